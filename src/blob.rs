@@ -1,0 +1,106 @@
+//! The content of one file, in memory or left on disk.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use crate::{limits, platform};
+
+/// Files up to this size are read at once; larger ones are streamed, so memory stays bounded.
+const HELD_BYTES: u64 = 32 * 1024;
+
+/// The files below a folder, by relative path with `/` between names.
+pub type Files = BTreeMap<String, Blob>;
+
+#[derive(Debug, Clone)]
+pub struct Blob {
+    data: Data,
+    pub executable: bool,
+}
+
+#[derive(Debug, Clone)]
+enum Data {
+    Held(Arc<[u8]>),
+    OnDisk { path: PathBuf, len: u64 },
+}
+
+impl Blob {
+    pub fn new(bytes: impl Into<Arc<[u8]>>, executable: bool) -> Self {
+        Self { data: Data::Held(bytes.into()), executable }
+    }
+
+    pub fn from_text(text: &str) -> Self {
+        Self::new(text.as_bytes(), false)
+    }
+
+    /// The regular file at `path`, following links.
+    pub fn open(path: &Path) -> io::Result<Self> {
+        // Checked before opening, because opening a named pipe blocks.
+        let metadata = fs_err::metadata(path)?;
+        if !metadata.is_file() {
+            return Err(io::Error::other(format!("{} is not a regular file", path.display())));
+        }
+        let data = match metadata.len() {
+            len if len > HELD_BYTES => Data::OnDisk { path: path.to_owned(), len },
+            _ => Data::Held(fs_err::read(path)?.into()),
+        };
+        Ok(Self { data, executable: platform::is_executable(&metadata) })
+    }
+
+    pub fn size(&self) -> u64 {
+        match &self.data {
+            Data::Held(bytes) => bytes.len() as u64,
+            Data::OnDisk { len, .. } => *len,
+        }
+    }
+
+    /// The whole content, refused past [`limits::FILE_BYTES`].
+    pub fn bytes(&self) -> io::Result<Cow<'_, [u8]>> {
+        match &self.data {
+            Data::Held(bytes) => Ok(Cow::Borrowed(bytes)),
+            Data::OnDisk { path, len } if *len > limits::FILE_BYTES => Err(io::Error::other(
+                format!("{} is over the limit of {} MiB", path.display(), limits::FILE_BYTES >> 20),
+            )),
+            Data::OnDisk { path, .. } => Ok(fs_err::read(path)?.into()),
+        }
+    }
+
+    pub fn text(&self) -> io::Result<String> {
+        String::from_utf8(self.bytes()?.into_owned()).map_err(|_| {
+            io::Error::new(io::ErrorKind::InvalidData, "not UTF-8 text; save it as UTF-8")
+        })
+    }
+
+    pub fn reader(&self) -> io::Result<Box<dyn Read + '_>> {
+        Ok(match &self.data {
+            Data::Held(bytes) => Box::new(&bytes[..]),
+            Data::OnDisk { path, .. } => Box::new(fs_err::File::open(path)?),
+        })
+    }
+
+    pub fn write_to(&self, sink: &mut impl Write) -> io::Result<()> {
+        match &self.data {
+            Data::Held(bytes) => sink.write_all(bytes),
+            Data::OnDisk { path, .. } => {
+                io::copy(fs_err::File::open(path)?.file_mut(), sink).map(drop)
+            }
+        }
+    }
+}
+
+/// The text of a file, or `None` where there is no such file.
+pub fn read_text(path: &Path) -> anyhow::Result<Option<String>> {
+    match Blob::open(path) {
+        Ok(blob) => {
+            anyhow::Context::with_context(blob.text().map(Some), || path.display().to_string())
+        }
+        Err(error) if is_absent(&error) => Ok(None),
+        Err(error) => Err(error.into()),
+    }
+}
+
+pub fn is_absent(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
+}

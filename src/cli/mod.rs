@@ -1,0 +1,45 @@
+//! Arguments, prompts, rendering and exit codes.
+
+mod output;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::error::Failure;
+
+/// How a command that ran to its end turned out.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Outcome {
+    Done = 0,
+    /// The command has said what failed.
+    Failed = 1,
+    Findings = 3,
+}
+
+#[derive(Parser)]
+#[command(name = "rigger", version, about)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {}
+
+fn run(cli: Cli) -> anyhow::Result<Outcome> {
+    match cli.command {}
+}
+
+pub fn main() -> ExitCode {
+    let code = match run(Cli::parse()) {
+        Ok(outcome) => outcome as u8,
+        Err(error) => {
+            let failure = Failure::describe(&error);
+            output::failure(&failure);
+            failure.kind.exit_code()
+        }
+    };
+    output::flush();
+    ExitCode::from(code)
+}

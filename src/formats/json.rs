@@ -1,0 +1,226 @@
+//! JSON and JSONC, parsed with the position of every value.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use jsonc_parser::common::Ranged;
+use jsonc_parser::{CollectOptions, ParseOptions, ast};
+use serde_json::Value;
+
+use crate::{limits, text};
+
+/// What a reader tolerates beyond strict JSON. A BOM is always skipped.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Dialect {
+    Strict,
+    Comments,
+    /// Comments and trailing commas.
+    Jsonc,
+}
+
+/// Text that does not parse. The message never quotes the text.
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("line {line}, column {column}: {message}")]
+pub struct SyntaxError {
+    pub message: String,
+    pub offset: usize,
+    pub line: usize,
+    pub column: usize,
+}
+
+impl SyntaxError {
+    pub fn at(source: &str, offset: usize, message: impl Into<String>) -> Self {
+        let (line, column) = text::position(source, offset);
+        Self { message: message.into(), offset, line, column }
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Node<'a> {
+    /// Byte offsets in the parsed text, a BOM included.
+    pub span: Range<usize>,
+    pub kind: Kind<'a>,
+}
+
+#[derive(Debug, Clone)]
+pub enum Kind<'a> {
+    Null,
+    Bool(bool),
+    Number(serde_json::Number),
+    String(Cow<'a, str>),
+    Array(Vec<Node<'a>>),
+    /// In file order, repeated keys included.
+    Object(Vec<Field<'a>>),
+}
+
+#[derive(Debug, Clone)]
+pub struct Field<'a> {
+    pub key: Cow<'a, str>,
+    pub key_span: Range<usize>,
+    pub value: Node<'a>,
+}
+
+/// Parses `source`; `None` means that it holds nothing but white space and comments.
+pub fn parse(source: &str, dialect: Dialect) -> Result<Option<Node<'_>>, SyntaxError> {
+    let body = text::without_bom(source);
+    let builder = Builder { source, shift: source.len() - body.len() };
+    let options = ParseOptions {
+        allow_comments: dialect != Dialect::Strict,
+        allow_trailing_commas: dialect == Dialect::Jsonc,
+        allow_loose_object_property_names: false,
+        allow_missing_commas: false,
+        allow_single_quoted_strings: false,
+        allow_hexadecimal_numbers: false,
+        allow_unary_plus_numbers: false,
+        allow_bare_decimal_point_numbers: false,
+        allow_non_finite_numbers: false,
+        allow_extended_string_escapes: false,
+    };
+    let parsed = jsonc_parser::parse_to_ast(body, &CollectOptions::default(), &options)
+        .map_err(|error| builder.error(error.range().start, error.kind().to_string()))?;
+    parsed.value.map(|value| builder.node(value, 0)).transpose()
+}
+
+struct Builder<'a> {
+    source: &'a str,
+    shift: usize,
+}
+
+impl<'a> Builder<'a> {
+    fn error(&self, offset: usize, message: String) -> SyntaxError {
+        SyntaxError::at(self.source, offset + self.shift, message)
+    }
+
+    fn span(&self, ranged: &impl Ranged) -> Range<usize> {
+        ranged.start() + self.shift..ranged.end() + self.shift
+    }
+
+    fn node(&self, value: ast::Value<'a>, depth: usize) -> Result<Node<'a>, SyntaxError> {
+        if depth > limits::NESTING {
+            let message = format!("nested deeper than the limit of {}", limits::NESTING);
+            return Err(self.error(value.start(), message));
+        }
+        let span = self.span(&value);
+        let kind = match value {
+            ast::Value::NullKeyword(_) => Kind::Null,
+            ast::Value::BooleanLit(boolean) => Kind::Bool(boolean.value),
+            ast::Value::StringLit(string) => Kind::String(string.value),
+            ast::Value::NumberLit(number) => Kind::Number(
+                (number.value.parse())
+                    .map_err(|_| self.error(number.start(), "Number out of range".into()))?,
+            ),
+            ast::Value::Array(array) => {
+                let items = array.elements.into_iter().map(|item| self.node(item, depth + 1));
+                Kind::Array(items.collect::<Result<_, _>>()?)
+            }
+            ast::Value::Object(object) => {
+                let fields =
+                    object.properties.into_iter().map(|field| self.field(field, depth + 1));
+                Kind::Object(fields.collect::<Result<_, _>>()?)
+            }
+        };
+        Ok(Node { span, kind })
+    }
+
+    fn field(&self, field: ast::ObjectProp<'a>, depth: usize) -> Result<Field<'a>, SyntaxError> {
+        let key_span = self.span(&field.name);
+        let key = match field.name {
+            ast::ObjectPropName::String(string) => string.value,
+            ast::ObjectPropName::Word(word) => word.value.into(),
+        };
+        Ok(Field { key, key_span, value: self.node(field.value, depth)? })
+    }
+}
+
+impl<'a> Node<'a> {
+    /// The field named `key`; of repeated keys the last counts, as in every client.
+    pub fn field(&self, key: &str) -> Option<&Field<'a>> {
+        self.as_object()?.iter().rev().find(|field| field.key == key)
+    }
+
+    pub fn get(&self, key: &str) -> Option<&Node<'a>> {
+        self.field(key).map(|field| &field.value)
+    }
+
+    pub fn as_object(&self) -> Option<&[Field<'a>]> {
+        match &self.kind {
+            Kind::Object(fields) => Some(fields),
+            _ => None,
+        }
+    }
+
+    pub fn as_array(&self) -> Option<&[Node<'a>]> {
+        match &self.kind {
+            Kind::Array(items) => Some(items),
+            _ => None,
+        }
+    }
+
+    pub fn as_str(&self) -> Option<&str> {
+        match &self.kind {
+            Kind::String(string) => Some(string),
+            _ => None,
+        }
+    }
+
+    pub fn as_bool(&self) -> Option<bool> {
+        match self.kind {
+            Kind::Bool(boolean) => Some(boolean),
+            _ => None,
+        }
+    }
+
+    pub fn as_f64(&self) -> Option<f64> {
+        match &self.kind {
+            Kind::Number(number) => number.as_f64(),
+            _ => None,
+        }
+    }
+
+    /// The kind of value with its article, for messages.
+    pub fn type_name(&self) -> &'static str {
+        match self.kind {
+            Kind::Null => "null",
+            Kind::Bool(_) => "a boolean",
+            Kind::Number(_) => "a number",
+            Kind::String(_) => "a string",
+            Kind::Array(_) => "a list",
+            Kind::Object(_) => "an object",
+        }
+    }
+
+    pub fn to_value(&self) -> Value {
+        match &self.kind {
+            Kind::Null => Value::Null,
+            Kind::Bool(boolean) => Value::Bool(*boolean),
+            Kind::Number(number) => Value::Number(number.clone()),
+            Kind::String(string) => Value::String(string.to_string()),
+            Kind::Array(items) => items.iter().map(Node::to_value).collect(),
+            Kind::Object(fields) => {
+                fields.iter().map(|field| (field.key.to_string(), field.value.to_value())).collect()
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn spans_count_the_bom() {
+        let source = "\u{feff}{\"a\": true}";
+        let root = parse(source, Dialect::Strict).unwrap().unwrap();
+        assert_eq!(&source[root.get("a").unwrap().span.clone()], "true");
+    }
+
+    #[test]
+    fn each_dialect_accepts_only_its_own_extras() {
+        let accepts = |source| {
+            [Dialect::Strict, Dialect::Comments, Dialect::Jsonc].map(|d| parse(source, d).is_ok())
+        };
+        assert_eq!(accepts("{} // c"), [false, true, true]);
+        assert_eq!(accepts("[1,]"), [false, false, true]);
+        assert_eq!(accepts("{a: 1}"), [false; 3]);
+    }
+}

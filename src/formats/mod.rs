@@ -1,0 +1,3 @@
+//! Reading and splicing the files that assistants and people edit.
+
+pub mod json;

@@ -1,0 +1,15 @@
+//! Bounds on untrusted input, well above real use. `docs/safety.md` lists them.
+
+const MIB: u64 = 1024 * 1024;
+
+/// A file that is parsed or held in memory whole.
+pub const FILE_BYTES: u64 = 64 * MIB;
+/// Nested objects and lists in a document, and nested folders in a source.
+pub const NESTING: usize = 64;
+pub const CATALOG_ENTRIES: usize = 50_000;
+/// Files in one folder of a source, or in one archive.
+pub const TREE_FILES: usize = 200_000;
+/// What one folder of a git source may hold; it is read into memory.
+pub const GIT_TREE_BYTES: u64 = 512 * MIB;
+/// What an archive may expand to, and the size of a download.
+pub const ARCHIVE_BYTES: u64 = 4096 * MIB;

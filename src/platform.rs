@@ -1,0 +1,121 @@
+//! Everything that differs between Unix and Windows.
+
+use std::fs::{Metadata, OpenOptions};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+pub use imp::*;
+
+/// Whether files have an executable bit, and a POSIX shell can be counted on.
+pub const IS_UNIX: bool = cfg!(unix);
+
+/// The variable that holds a person's home folder.
+pub const HOME_VARIABLE: &str = if IS_UNIX { "HOME" } else { "USERPROFILE" };
+
+/// Where desktop apps keep their settings by default, below `home`.
+pub fn app_settings_dir(home: &Path) -> PathBuf {
+    match std::env::consts::OS {
+        "macos" => home.join("Library").join("Application Support"),
+        "windows" => home.join("AppData").join("Roaming"),
+        _ => home.join(".config"),
+    }
+}
+
+/// The variable that moves [`app_settings_dir`], if the platform has one.
+pub fn app_settings_variable() -> Option<&'static str> {
+    match std::env::consts::OS {
+        "macos" => None,
+        "windows" => Some("APPDATA"),
+        _ => Some("XDG_CONFIG_HOME"),
+    }
+}
+
+/// Runs `script` in the platform's shell.
+pub fn shell(script: &str) -> Command {
+    let (program, flag) = if IS_UNIX { ("/bin/sh", "-c") } else { ("cmd", "/C") };
+    let mut command = Command::new(program);
+    command.args([flag, script]);
+    command
+}
+
+#[cfg(unix)]
+mod imp {
+    use super::*;
+    use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
+    use std::os::unix::process::CommandExt;
+
+    pub fn is_executable(metadata: &Metadata) -> bool {
+        metadata.mode() & 0o100 != 0
+    }
+
+    /// Options that create a file which must not exist yet; the umask applies.
+    pub fn new_file(executable: bool) -> OpenOptions {
+        let mut options = OpenOptions::new();
+        options.write(true).create_new(true).mode(if executable { 0o777 } else { 0o666 });
+        options
+    }
+
+    /// Creates a folder, and its parents, that only this user can enter.
+    pub fn create_private_dir(path: &Path) -> io::Result<()> {
+        std::fs::DirBuilder::new().recursive(true).mode(0o700).create(path)
+    }
+
+    /// Gives a replacement file the owner of the original, which matters under `sudo`.
+    pub fn copy_owner(original: &Metadata, file: &std::fs::File) {
+        // Only root may give a file away; for anyone else the owner is right already.
+        let _ = std::os::unix::fs::fchown(file, Some(original.uid()), Some(original.gid()));
+    }
+
+    pub fn symlink(target: &Path, link: &Path) -> io::Result<()> {
+        std::os::unix::fs::symlink(target, link)
+    }
+
+    /// Makes the renames inside a folder survive a power cut.
+    pub fn sync_dir(path: &Path) -> io::Result<()> {
+        std::fs::File::open(path)?.sync_all()
+    }
+
+    /// Turns this process into `command`. It returns only on failure, except on Windows.
+    pub fn exec(command: &mut Command) -> io::Result<u8> {
+        Err(command.exec())
+    }
+}
+
+#[cfg(windows)]
+mod imp {
+    use super::*;
+
+    pub fn is_executable(_: &Metadata) -> bool {
+        false
+    }
+
+    pub fn new_file(_executable: bool) -> OpenOptions {
+        let mut options = OpenOptions::new();
+        options.write(true).create_new(true);
+        options
+    }
+
+    /// A profile folder is private already, and what is made in it inherits that.
+    pub fn create_private_dir(path: &Path) -> io::Result<()> {
+        std::fs::create_dir_all(path)
+    }
+
+    pub fn copy_owner(_: &Metadata, _: &std::fs::File) {}
+
+    pub fn symlink(target: &Path, link: &Path) -> io::Result<()> {
+        if target.is_dir() {
+            std::os::windows::fs::symlink_dir(target, link)
+        } else {
+            std::os::windows::fs::symlink_file(target, link)
+        }
+    }
+
+    pub fn sync_dir(_: &Path) -> io::Result<()> {
+        Ok(())
+    }
+
+    pub fn exec(command: &mut Command) -> io::Result<u8> {
+        Ok(command.status()?.code().and_then(|code| u8::try_from(code).ok()).unwrap_or(1))
+    }
+}
