@@ -1,0 +1,6 @@
+//! Tests that drive the real assistants and reference tools. `.ci/run` installs them.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod clients;

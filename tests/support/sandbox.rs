@@ -1,0 +1,212 @@
+//! A throwaway machine: a home, a project, a folder of programs, and nothing inherited.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use serde_json::Value;
+
+pub const RIGGER: &str = env!("CARGO_BIN_EXE_rigger");
+
+pub struct Sandbox {
+    _dir: tempfile::TempDir,
+    pub root: PathBuf,
+    /// Both `HOME` and `RIGGER_HOME`.
+    pub home: PathBuf,
+    /// The working folder of every command.
+    pub project: PathBuf,
+    /// First on `PATH`.
+    pub bin: PathBuf,
+    pub env: BTreeMap<String, OsString>,
+}
+
+impl Sandbox {
+    pub fn new() -> Self {
+        let dir = tempfile::tempdir().unwrap();
+        let root = dunce::canonicalize(dir.path()).unwrap();
+        // The spaces keep every test honest about quoting.
+        let [home, project, bin] = ["my home", "my app", "bin"].map(|name| root.join(name));
+        for folder in [&home, &project, &bin] {
+            fs::create_dir(folder).unwrap();
+        }
+        let git = which::which("git").expect("the tests need git");
+        let path = [&bin, git.parent().unwrap(), Path::new("/usr/bin"), Path::new("/bin")];
+        let mut env = BTreeMap::from([
+            ("PATH".to_owned(), std::env::join_paths(path).unwrap()),
+            ("HOME".to_owned(), home.clone().into()),
+            ("RIGGER_HOME".to_owned(), home.clone().into()),
+            ("NO_COLOR".to_owned(), "1".into()),
+            ("GIT_CONFIG_NOSYSTEM".to_owned(), "1".into()),
+        ]);
+        env.extend(std::env::var_os("SystemRoot").map(|value| ("SystemRoot".to_owned(), value)));
+        Self { _dir: dir, root, home, project, bin, env }
+    }
+
+    pub fn set(&mut self, name: &str, value: impl Into<OsString>) {
+        self.env.insert(name.to_owned(), value.into());
+    }
+
+    /// Any program, run in the project with only the sandbox's environment.
+    pub fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command.env_clear().envs(&self.env).current_dir(&self.project).stdin(Stdio::null());
+        command
+    }
+
+    /// `rigger` with `line` split as a shell would.
+    pub fn rigger_command(&self, line: &str) -> Command {
+        let mut command = self.command(RIGGER);
+        command.args(shlex::split(line).unwrap());
+        command
+    }
+
+    pub fn rigger(&self, line: &str) -> Run {
+        Run::of(&mut self.rigger_command(line))
+    }
+
+    pub fn git(&self, dir: &Path, line: &str) -> String {
+        let mut command = self.command("git");
+        command.current_dir(dir).args([
+            "-c",
+            "user.name=Test",
+            "-c",
+            "user.email=test@example.com",
+        ]);
+        command.args(["-c", "init.defaultBranch=main"]).args(shlex::split(line).unwrap());
+        Run::of(&mut command).ok().stdout.trim().to_owned()
+    }
+
+    /// Commits everything in `dir`, making it a repository first, and returns the commit.
+    pub fn commit(&self, dir: &Path) -> String {
+        for step in ["init -q", "add -A", "commit -q --allow-empty -m change"] {
+            self.git(dir, step);
+        }
+        self.git(dir, "rev-parse HEAD")
+    }
+}
+
+/// A finished process, with chainable assertions that show its whole output on failure.
+#[derive(Debug, Clone)]
+pub struct Run {
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Run {
+    pub fn of(command: &mut Command) -> Self {
+        let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        Self {
+            code: output.status.code(),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+        }
+    }
+
+    pub fn output(&self) -> String {
+        format!("{}{}", self.stdout, self.stderr)
+    }
+
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Self {
+        assert_eq!(self.code, Some(code), "\n{}", self.output());
+        self
+    }
+
+    #[track_caller]
+    pub fn ok(self) -> Self {
+        self.exits(0)
+    }
+
+    #[track_caller]
+    pub fn says(self, text: &str) -> Self {
+        assert!(self.output().contains(text), "{text:?} is missing from:\n{}", self.output());
+        self
+    }
+
+    #[track_caller]
+    pub fn never_says(self, text: &str) -> Self {
+        assert!(!self.output().contains(text), "{text:?} is in:\n{}", self.output());
+        self
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout)
+            .unwrap_or_else(|error| panic!("{error}:\n{}", self.output()))
+    }
+}
+
+/// Writes a file and the folders above it.
+pub fn write(path: impl AsRef<Path>, content: impl AsRef<[u8]>) {
+    fs::create_dir_all(path.as_ref().parent().unwrap()).unwrap();
+    fs::write(path, content).unwrap();
+}
+
+pub fn write_executable(path: impl AsRef<Path>, content: impl AsRef<[u8]>) {
+    write(&path, content);
+    #[cfg(unix)]
+    fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+}
+
+#[track_caller]
+pub fn read(path: impl AsRef<Path>) -> String {
+    fs_err::read_to_string(path).unwrap()
+}
+
+#[track_caller]
+pub fn read_json(path: impl AsRef<Path>) -> Value {
+    let text = read(path);
+    rigger::formats::json::parse(&text, rigger::formats::json::Dialect::Jsonc)
+        .unwrap()
+        .unwrap()
+        .to_value()
+}
+
+/// Every file, link and empty folder below `dir` with its content, except `.git` and rigger's own
+/// folders.
+pub fn snapshot(dir: &Path) -> BTreeMap<String, String> {
+    let is_own = |entry: &walkdir::DirEntry| {
+        [".git", "agent-rigger"].iter().any(|name| entry.file_name() == *name)
+    };
+    let mut found = BTreeMap::new();
+    for entry in
+        walkdir::WalkDir::new(dir).min_depth(1).into_iter().filter_entry(|entry| !is_own(entry))
+    {
+        let entry = entry.unwrap();
+        let content = if entry.path_is_symlink() {
+            format!("link to {}", fs::read_link(entry.path()).unwrap().display())
+        } else if entry.file_type().is_file() {
+            let mark = if rigger::platform::is_executable(&entry.metadata().unwrap()) {
+                "executable: "
+            } else {
+                ""
+            };
+            format!("{mark}{}", String::from_utf8_lossy(&fs::read(entry.path()).unwrap()))
+        } else if fs::read_dir(entry.path()).unwrap().next().is_none() {
+            "empty folder".to_owned()
+        } else {
+            continue;
+        };
+        found.insert(
+            entry.path().strip_prefix(dir).unwrap().to_string_lossy().replace('\\', "/"),
+            content,
+        );
+    }
+    found
+}
+
+/// The files below `dir`, rigger's own included, that hold `text`.
+pub fn files_containing(dir: &Path, text: &str) -> Vec<PathBuf> {
+    let holds = |path: &Path| {
+        fs::read(path).is_ok_and(|bytes| memchr::memmem::find(&bytes, text.as_bytes()).is_some())
+    };
+    let files = walkdir::WalkDir::new(dir)
+        .into_iter()
+        .flatten()
+        .filter(|entry| entry.file_type().is_file());
+    files.map(walkdir::DirEntry::into_path).filter(|path| holds(path)).collect()
+}
