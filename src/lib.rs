@@ -6,8 +6,10 @@ pub mod credentials;
 pub mod diagnostic;
 pub mod error;
 pub mod formats;
+pub mod http;
 pub mod limits;
 pub mod platform;
+pub mod progress;
 pub mod text;
 
 // The pipeline, in order: a module imports only what stands above it.

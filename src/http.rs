@@ -1,0 +1,25 @@
+//! The one HTTP client configuration.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use ureq::tls::{RootCerts, TlsConfig};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
+
+/// A client that trusts the platform's certificates and follows the proxy variables, `NO_PROXY`
+/// included. `timeout` bounds a whole call, body and all. An error status is a normal response.
+pub fn agent(timeout: Option<Duration>) -> ureq::Agent {
+    let tls = TlsConfig::builder()
+        .root_certs(RootCerts::PlatformVerifier)
+        .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()))
+        .build();
+    ureq::Agent::config_builder()
+        .tls_config(tls)
+        .user_agent(concat!("rigger/", env!("CARGO_PKG_VERSION")))
+        .http_status_as_error(false)
+        .timeout_connect(Some(CONNECT_TIMEOUT))
+        .timeout_global(timeout)
+        .build()
+        .new_agent()
+}
