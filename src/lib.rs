@@ -10,7 +10,10 @@ pub mod http;
 pub mod limits;
 pub mod platform;
 pub mod progress;
+pub mod scan;
 pub mod text;
 
 // The pipeline, in order: a module imports only what stands above it.
+pub mod validate;
+
 pub mod cli;

@@ -1,6 +1,7 @@
 //! Arguments, prompts, rendering and exit codes.
 
 mod output;
+mod validate;
 
 use std::process::ExitCode;
 
@@ -25,10 +26,15 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    /// Check a catalog, plugin, marketplace or MCP config before it ships
+    Validate(validate::Args),
+}
 
 fn run(cli: Cli) -> anyhow::Result<Outcome> {
-    match cli.command {}
+    match cli.command {
+        Command::Validate(args) => validate::run(&args),
+    }
 }
 
 pub fn main() -> ExitCode {

@@ -1,0 +1,57 @@
+//! A report for people.
+
+use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
+
+use super::excerpt::{self, Placed, Source};
+use crate::cli::output::{self, Tone};
+use crate::diagnostic::Severity;
+use crate::validate::report::{FileReport, Report};
+use crate::{credentials, text};
+
+pub fn show(report: &Report, strict: bool) {
+    for file in report.files().filter(|file| !file.diagnostics.is_empty()) {
+        let source = Source::new(file);
+        for placed in excerpt::placed(file) {
+            output::verbatim(&render(file, &source, &placed));
+        }
+    }
+    verdict(report, strict);
+}
+
+pub fn verdict(report: &Report, strict: bool) {
+    let (errors, warnings) = (report.count(Severity::Error), report.count(Severity::Warning));
+    let counts = [(errors, "error"), (warnings, "warning")].into_iter().filter(|(n, _)| *n > 0);
+    let counts = text::join(counts.map(|(n, noun)| text::count(n, noun)), " and ");
+    let (tone, tag, summary) = match (errors, warnings) {
+        (0, 0) => (Tone::Good, "[ok]", "passed".to_owned()),
+        (0, _) if !strict => (Tone::Good, "[ok]", format!("passed with {counts}")),
+        (0, _) => (Tone::Bad, "[failed]", format!("{counts}, which --strict does not allow")),
+        _ => (Tone::Bad, "[failed]", counts),
+    };
+    output::tagged(tone, tag, format!("{}: {summary}", report.target.display()));
+}
+
+fn safe(text: &str) -> String {
+    text::printable(&credentials::mask(text)).into_owned()
+}
+
+fn render(file: &FileReport, source: &Source, placed: &Placed) -> String {
+    let Placed { diagnostic, line, column } = placed;
+    let level = if diagnostic.is_error() { Level::ERROR } else { Level::WARNING };
+    let path = safe(&file.path.to_string_lossy());
+    let title = level.primary_title(safe(&diagnostic.message)).id(diagnostic.code);
+    let mut group = Group::with_title(title);
+    if file.text.is_empty() {
+        group = group.element(Origin::path(path));
+    } else {
+        // The excerpt is cut and masked, so the renderer could not work out the column from it.
+        let excerpt = source.excerpt(&diagnostic.span);
+        let spot = AnnotationKind::Primary.span(excerpt.spot).label(safe(&diagnostic.path));
+        group = group
+            .element(Origin::path(path).line(*line).char_column(*column))
+            .element(Snippet::source(excerpt.text).line_start(*line).annotation(spot));
+    }
+    let group = group.elements(diagnostic.fix.iter().map(|fix| Level::HELP.message(safe(fix))));
+    let renderer = if output::stdout_has_color() { Renderer::styled() } else { Renderer::plain() };
+    renderer.render(&[group]) + "\n\n"
+}

@@ -1,0 +1,205 @@
+//! Hiding credentials in text that is about to be shown.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use memchr::memmem;
+
+use super::names::{is_sensitive_name, is_sensitive_parameter};
+use super::{literal_spans, shapes};
+
+pub const MASK: &str = "***";
+
+/// Hides known tokens, private keys and the credentials in URLs. JSON stays valid.
+pub fn mask(text: &str) -> Cow<'_, str> {
+    hide(text, merged(evident_spans(text)))
+}
+
+/// [`mask`], and also any literal under a sensitive name in JSON, TOML, YAML, `NAME=value` or
+/// `--flag value` form. For source snippets and diffs.
+pub fn mask_assignments(line: &str) -> Cow<'_, str> {
+    hide(line, assignment_spans(line))
+}
+
+/// What [`mask_assignments`] hides, in order and without overlaps. `text` may have many lines.
+pub fn assignment_spans(text: &str) -> Vec<Range<usize>> {
+    let mut spans = evident_spans(text);
+    let is_name = |c: char| c.is_ascii_alphanumeric() || "_-.".contains(c);
+    let mut at = 0;
+    while let Some(offset) = text[at..].find(is_name) {
+        let start = at + offset;
+        at = end_of(text, start, |c| !is_name(c));
+        if let Some(value) = assigned_value(text, start..at) {
+            at = value.end;
+            spans.extend(literal_spans(text, value));
+        }
+    }
+    spans.extend(key_lines(text));
+    merged(spans)
+}
+
+fn evident_spans(text: &str) -> Vec<Range<usize>> {
+    let bytes = text.as_bytes();
+    let known = shapes::tokens(bytes).chain(shapes::private_keys(bytes)).map(|found| found.span);
+    // After a backslash the first letter may complete an escape, which must stay whole.
+    let keep_escape =
+        |span: Range<usize>| span.start + usize::from(text[..span.start].ends_with('\\'))..span.end;
+    known.map(keep_escape).chain(url_spans(text)).collect()
+}
+
+fn merged(mut spans: Vec<Range<usize>>) -> Vec<Range<usize>> {
+    spans.sort_by_key(|span| span.start);
+    spans.dedup_by(|next, kept| {
+        let overlaps = next.start <= kept.end;
+        if overlaps {
+            kept.end = kept.end.max(next.end);
+        }
+        overlaps
+    });
+    spans
+}
+
+fn hide(text: &str, spans: Vec<Range<usize>>) -> Cow<'_, str> {
+    if spans.is_empty() {
+        return text.into();
+    }
+    let (mut shown, mut at) = (String::with_capacity(text.len()), 0);
+    for span in spans {
+        shown.extend([&text[at..span.start], MASK]);
+        at = span.end;
+    }
+    (shown + &text[at..]).into()
+}
+
+fn end_of(text: &str, start: usize, is_end: impl Fn(char) -> bool) -> usize {
+    text[start..].find(is_end).map_or(text.len(), |len| start + len)
+}
+
+/// Passwords, tokens used as user names, and sensitive query values.
+pub(super) fn url_spans(text: &str) -> Vec<Range<usize>> {
+    let mut spans = Vec::new();
+    let mut marks = memmem::find_iter(text.as_bytes(), "://").peekable();
+    let mut word_end = 0;
+    while let Some(mark) = marks.next() {
+        let start = mark + 3;
+        if start > word_end {
+            word_end = end_of(text, start, |c| c.is_whitespace() || "\"\\`".contains(c));
+            spans.extend(query_spans(text, start..word_end));
+        }
+        let end = marks.peek().map_or(word_end, |next| word_end.min(*next));
+        let is_web = text[..mark].ends_with("http") || text[..mark].ends_with("https");
+        let secret = userinfo_secret(&text[start..end], is_web);
+        spans.extend(
+            secret
+                .into_iter()
+                .flat_map(|secret| literal_spans(text, start + secret.start..start + secret.end)),
+        );
+    }
+    spans
+}
+
+/// The secret part of `user:password@host/path`.
+fn userinfo_secret(address: &str, is_web: bool) -> Option<Range<usize>> {
+    let authority = &address[..end_of(address, 0, |c| "/?#".contains(c))];
+    let end = authority.rfind('@').or_else(|| {
+        // What follows the colon is no port, so this is a password with a raw `/`, `?` or `#`.
+        let (host, port) = authority.split_once(':')?;
+        let is_port = port.bytes().all(|b| b.is_ascii_digit()) || port.starts_with(['$', '{']);
+        address.find('@').filter(|_| !is_port && !host.contains(['[', '{']))
+    })?;
+    let userinfo = &address[..end];
+    let user_end = if userinfo.starts_with(['$', '{']) { userinfo.find('}') } else { None };
+    let colon = end_of(userinfo, user_end.unwrap_or(0), |c| c == ':');
+    let (user, password) = (&userinfo[..colon], userinfo.get(colon + 1..).unwrap_or_default());
+    let user_is_token = match password {
+        "" => is_web && user != "git",
+        "x-oauth-basic" => true,
+        _ => super::looks_like_pasted_token(user),
+    };
+    if user_is_token { Some(0..end) } else { (colon < end).then_some(colon + 1..end) }
+}
+
+fn query_spans(text: &str, url: Range<usize>) -> Vec<Range<usize>> {
+    let mut at = end_of(&text[..url.end], url.start, |c| "?#;".contains(c)) + 1;
+    let mut spans = Vec::new();
+    for pair in text.get(at..url.end).unwrap_or_default().split(['&', '?', '#', ';']) {
+        if let Some((name, value)) = pair.split_once('=')
+            && is_sensitive_parameter(name)
+        {
+            let start = at + name.len() + 1;
+            let value = value.trim_end_matches(['\'', ')', ',', '.', ':', '>']);
+            spans.extend(literal_spans(text, start..start + value.len()));
+        }
+        at += pair.len() + 1;
+    }
+    spans
+}
+
+/// The value that follows `text[name]`, if that is a sensitive name being given one.
+fn assigned_value(text: &str, name: Range<usize>) -> Option<Range<usize>> {
+    let after = text[name.end..].trim_start_matches(['\\', '"', '\'']);
+    let is_flag = text[name.clone()].starts_with('-');
+    let (rest, may_have_spaces) = match after.trim_start_matches([' ', '\t']).split_at_checked(1)? {
+        (":", rest) if rest.starts_with("//") => return None,
+        (":", rest) => (rest, true),
+        ("=", rest) => (rest, false),
+        (",", rest) if is_flag => (rest.trim_start(), false),
+        _ if is_flag && after.starts_with(' ') => (after, false),
+        _ => return None,
+    };
+    if !is_sensitive_name(&text[name.clone()]) {
+        return None;
+    }
+    if text[..name.start].ends_with("${") {
+        let start = text.len() - rest.strip_prefix('-')?.len();
+        return Some(start..end_of(text, start, |c| c == '}' || c == '\n'));
+    }
+    let value = match rest.trim_start() {
+        next_line if next_line.starts_with('"') && after.len() < text.len() - name.end => next_line,
+        _ => rest.trim_start_matches([' ', '\t']),
+    };
+    let span = value_span(text, text.len() - value.len(), may_have_spaces)?;
+    let is_next_flag = is_flag && text[span.clone()].starts_with("--");
+    (!is_next_flag).then_some(span)
+}
+
+fn value_span(text: &str, start: usize, may_have_spaces: bool) -> Option<Range<usize>> {
+    let value = &text[start..];
+    let quotes = ["\"\"\"", "'''", "\\\"", "\"", "'"];
+    if let Some(quote) = quotes.into_iter().find(|quote| value.starts_with(quote)) {
+        let start = start + quote.len();
+        return Some(start..start + quoted_len(&text[start..], quote));
+    }
+    let is_end = |c| "\"\r\n".contains(c) || !may_have_spaces && " \t'&".contains(c);
+    let value = text[start..end_of(text, start, is_end)].trim_end_matches([' ', ',', '\\', '\'']);
+    let word = value.trim_end_matches(['}', ']', ' ']);
+    let is_structure = value.starts_with(['[', '{']) || ["true", "false", "null"].contains(&word);
+    (!is_structure).then_some(start..start + value.len())
+}
+
+fn quoted_len(text: &str, quote: &str) -> usize {
+    let mut chars = text.char_indices();
+    while let Some((at, c)) = chars.next() {
+        if text[at..].starts_with(quote) || c == '\n' {
+            return at;
+        }
+        if c == '\\' {
+            chars.next();
+        }
+    }
+    text.len()
+}
+
+/// Whole lines of base64: a diff shows the inside of a private key without its heading.
+fn key_lines(text: &str) -> impl Iterator<Item = Range<usize>> {
+    let mut end = 0;
+    text.split_inclusive('\n').filter_map(move |line| {
+        end += line.len();
+        let (start, body) = (end - line.trim_start().len(), line.trim());
+        let is_key = body.len() >= 60
+            && body.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=".contains(&byte))
+            && !super::is_long_hex(body)
+            && super::changes_kind_often(body);
+        is_key.then_some(start..start + body.len())
+    })
+}

@@ -1,0 +1,61 @@
+//! Names under which people keep credentials.
+
+/// A word that ends in one of these is sensitive: `PGPASSWORD`, `authtoken`.
+const ENDINGS: &str = "token secret password passwd passphrase apikey accesskey secretkey \
+                       privatekey authorization credential credentials cookie";
+const WORDS: &str = "pat jwt bearer";
+/// Sensitive only at the end of a name.
+const LAST_WORDS: &str = "auth pass cookies";
+/// A name that ends in one of these describes a credential and does not hold it.
+const DESCRIPTIONS: &str = "file path dir directory url uri endpoint host port name names id ids \
+    type kind mode method scheme header prefix env var vars variable ref refs command cmd helper \
+    provider source store storage limit count budget length size ttl timeout expiry expires \
+    seconds ms enabled disabled required scope scopes server domain stdin user username address";
+/// A name that starts with one of these is a switch or a quantity.
+const SWITCHES: &str = "max min num no use is has enable disable skip require allow";
+/// Keys that unlock nothing.
+const PLAIN_KEYS: &str = "public pub publishable primary foreign sort partition cache project \
+    space issue idempotency row object routing group host hot config";
+
+fn is_among(list: &str, word: &str) -> bool {
+    list.split(' ').any(|listed| listed.eq_ignore_ascii_case(word))
+}
+
+fn has_sensitive_ending(word: &str) -> bool {
+    ENDINGS.split(' ').any(|ending| {
+        let start = word.len().checked_sub(ending.len());
+        start.is_some_and(|start| word[start..].eq_ignore_ascii_case(ending))
+    })
+}
+
+/// The words of `snake_case`, `kebab-case` and `camelCase`, without digits.
+fn words(name: &str) -> Vec<&str> {
+    let parts = name.split(|c: char| !c.is_ascii_alphabetic());
+    let mut words = Vec::new();
+    for mut rest in parts {
+        let is_hump = |a: &u8, b: &u8| a.is_ascii_lowercase() && b.is_ascii_uppercase();
+        for word in rest.as_bytes().chunk_by(|a, b| !is_hump(a, b)) {
+            let (word, after) = rest.split_at(word.len());
+            words.push(word);
+            rest = after;
+        }
+    }
+    words
+}
+
+/// Whether a variable, key, header or flag of this name is expected to hold a credential.
+pub fn is_sensitive_name(name: &str) -> bool {
+    let words = words(name);
+    let (Some(first), Some(last)) = (words.first(), words.last()) else { return false };
+    let is_unlocking =
+        |pair: &[&str]| is_among("key pwd", pair[1]) && !is_among(PLAIN_KEYS, pair[0]);
+    let mentions_one = words.iter().any(|word| has_sensitive_ending(word) || is_among(WORDS, word))
+        || words.windows(2).any(is_unlocking)
+        || is_among(LAST_WORDS, last);
+    mentions_one && !is_among(DESCRIPTIONS, last) && !is_among(SWITCHES, first)
+}
+
+/// In a URL's query, a few bare words carry credentials too.
+pub fn is_sensitive_parameter(name: &str) -> bool {
+    is_among("key sig signature x-amz-signature pwd", name) || is_sensitive_name(name)
+}
