@@ -180,7 +180,7 @@ pub fn snapshot(dir: &Path) -> BTreeMap<String, String> {
         let content = if entry.path_is_symlink() {
             format!("link to {}", fs::read_link(entry.path()).unwrap().display())
         } else if entry.file_type().is_file() {
-            let mark = if rigger::platform::is_executable(&entry.metadata().unwrap()) {
+            let mark = if rigger::platform::is_executable(&fs::metadata(entry.path()).unwrap()) {
                 "executable: "
             } else {
                 ""
