@@ -4,3 +4,4 @@
 mod support;
 
 mod clients;
+mod stand_in;

@@ -3,4 +3,10 @@
 // Each binary uses a part of them.
 #![allow(dead_code)]
 
+pub mod double;
+pub mod fake_claude;
+pub mod http_server;
+pub mod mcp_replies;
+pub mod mcp_server;
+pub mod records;
 pub mod sandbox;
