@@ -8,6 +8,7 @@ use std::ops::Range;
 
 pub use masking::{MASK, assignment_spans, mask, mask_assignments};
 pub use names::is_sensitive_name;
+pub use shapes::starts_like_token;
 
 /// Words that tell a reader to put their own value there.
 const PLACEHOLDER_MARKS: [&str; 15] = [
@@ -66,7 +67,7 @@ pub fn looks_like_pasted_token(word: &str) -> bool {
     let is_snake_case =
         word.contains('_') && (word == word.to_uppercase() || word == word.to_lowercase());
     shapes::tokens(word.as_bytes()).next().is_some()
-        || shapes::starts_like_token(word)
+        || starts_like_token(word)
         || word.split('_').any(is_random)
         || !is_snake_case && is_random(&word.replace(['-', '_'], ""))
 }
@@ -130,6 +131,11 @@ fn literal_spans(text: &str, span: Range<usize>) -> Vec<Range<usize>> {
     spans.push(from..span.end);
     spans.retain(|span| text[span.clone()].contains(char::is_alphanumeric));
     spans
+}
+
+/// A header value without its leading `Bearer`, `Basic`, `Token` or `Bot`.
+pub fn without_scheme(value: &str) -> &str {
+    &value[scheme_len(value)..]
 }
 
 fn scheme_len(value: &str) -> usize {

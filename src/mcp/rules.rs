@@ -1,0 +1,91 @@
+//! The one set of rules about a server entry. An error means that the client drops the entry or
+//! refuses the file; a warning, that the entry loads but is unsafe or unlikely to work.
+
+mod address;
+mod claude;
+mod command;
+mod keys;
+mod opencode;
+mod secrets;
+mod variables;
+
+use std::collections::HashMap;
+use std::path::Path;
+
+pub use address::is_cleartext;
+pub use claude::{check_claude_shape, claude_server};
+pub use opencode::{opencode_server, opencode_servers};
+pub use secrets::holds_credential;
+pub use variables::option_keys;
+
+use crate::formats::shape::Place;
+
+/// Where an entry lives. The default is a person's own config.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Context<'a> {
+    /// Other people get this entry, so it must work on their machines and on a later day.
+    pub shared: bool,
+    pub plugin: Option<Plugin<'a>>,
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Plugin<'a> {
+    /// The folder that `${CLAUDE_PLUGIN_ROOT}` stands for, where it is on disk.
+    pub root: Option<&'a Path>,
+    /// `None` where the manifest could not be read.
+    pub options: Option<&'a Options>,
+}
+
+/// The keys that `${user_config.KEY}` may name, each with whether it is sensitive.
+#[derive(Debug, Clone, Default)]
+pub struct Options {
+    pub common: HashMap<String, bool>,
+    /// A channel's options count only for the server it names.
+    pub by_server: HashMap<String, HashMap<String, bool>>,
+}
+
+impl Options {
+    fn tables<'a>(&'a self, server: &str) -> impl Iterator<Item = &'a HashMap<String, bool>> {
+        self.by_server.get(server).into_iter().chain([&self.common])
+    }
+
+    fn is_sensitive(&self, server: &str, key: &str) -> Option<bool> {
+        self.tables(server).find_map(|table| table.get(key).copied())
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Role {
+    Command,
+    Argument,
+    /// The argument that a shell runs.
+    Script,
+    Variable,
+    Url,
+    Header,
+    HeadersHelper,
+    OAuth,
+}
+
+/// One string of an entry.
+struct Value<'a> {
+    role: Role,
+    /// The key or flag that it stands under.
+    name: &'a str,
+    text: &'a str,
+    place: Place<'a>,
+}
+
+impl<'a> Value<'a> {
+    fn of(role: Role, place: Place<'a>) -> Option<Self> {
+        Some(Self { role, name: place.key, text: place.node.as_str()?, place })
+    }
+
+    fn in_map(role: Role, map: Option<Place<'a>>) -> impl Iterator<Item = Self> {
+        let fields = map.map(|map| map.fields()).unwrap_or_default();
+        fields.into_iter().filter_map(move |place| Self::of(role, place))
+    }
+}
+
+#[cfg(test)]
+mod tests;

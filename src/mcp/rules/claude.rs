@@ -1,0 +1,152 @@
+//! An entry of Claude Code's `mcpServers`.
+
+use super::{Context, Role, Value, address, command, keys, secrets, variables};
+use crate::diagnostic::Diagnostic;
+use crate::formats::json::Node;
+use crate::formats::shape::Shape::{Bool, Filled, List, Map, Matching, Object, OneOf, Text};
+use crate::formats::shape::{
+    ANY_OBJECT, Key, POSITIVE, Place, STRING_MAP, STRINGS, optional, required,
+};
+
+const DROPPED: &str = "Claude Code drops this server";
+
+const COMMON: &[Key] = &[optional("timeout", POSITIVE), optional("alwaysLoad", Bool)];
+const STDIO: &[Key] =
+    &[required("command", Filled), optional("args", STRINGS), optional("env", STRING_MAP)];
+const REMOTE: &[Key] =
+    &[required("url", Text), optional("headers", STRING_MAP), optional("headersHelper", Text)];
+const WEB: &[Key] = &[
+    optional("oauth", Object(OAUTH)),
+    optional("tools", List(&Object(TOOL))),
+    optional("toolPermissions", Map(&OneOf(&["allow", "ask", "blocked"]))),
+    optional("discoveryCache", Bool),
+];
+const HTTP: &[Key] = &[optional("bareElicitationCapability", Bool)];
+const OAUTH: &[Key] = &[
+    optional("clientId", Text),
+    optional("callbackPort", POSITIVE),
+    optional("authServerMetadataUrl", Matching(is_https, "an https:// URL")),
+    optional(
+        "scopes",
+        Matching(|scopes| !scopes.is_empty(), "one string of space-separated scopes"),
+    ),
+];
+const TOOL: &[Key] = &[
+    required("name", Text),
+    optional("permission_policy", OneOf(&["always_allow", "always_ask", "always_deny"])),
+];
+const SDK: &[Key] = &[required("name", Text)];
+const IDE: &[Key] = &[required("url", Text), required("ideName", Text)];
+const PROXY: &[Key] = &[required("url", Text), required("id", Text)];
+
+fn is_https(url: &str) -> bool {
+    url.starts_with("https://") && url::Url::parse(url).is_ok()
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Transport {
+    Stdio,
+    Http,
+    Sse,
+    WebSocket,
+    /// One that only Claude Code itself may set up.
+    Internal,
+}
+
+fn transport(server: &Node) -> Option<(Transport, &'static [&'static [Key]])> {
+    Some(match server.get("type").map_or(Some("stdio"), Node::as_str)? {
+        "stdio" => (Transport::Stdio, &[STDIO, COMMON]),
+        "http" | "streamable-http" => (Transport::Http, &[REMOTE, WEB, HTTP, COMMON]),
+        "sse" => (Transport::Sse, &[REMOTE, WEB, COMMON]),
+        "ws" => (Transport::WebSocket, &[REMOTE, COMMON]),
+        "sdk" => (Transport::Internal, &[SDK]),
+        "sse-ide" | "ws-ide" => (Transport::Internal, &[IDE]),
+        "claudeai-proxy" => (Transport::Internal, &[PROXY]),
+        _ => return None,
+    })
+}
+
+/// Only the schema: whether Claude Code can read the entry at all.
+pub fn check_claude_shape(server: &Place, out: &mut Vec<Diagnostic>) -> bool {
+    if !ANY_OBJECT.check(server, DROPPED, out) {
+        return false;
+    }
+    let has = |key| server.node.get(key).is_some();
+    if has("url") && !has("type") && !has("command") {
+        let error = server.error("missing-type", format!("`url` needs a `type`; {DROPPED}"));
+        out.push(server.at_absent("type", error.fix(r#"add "type": "http""#)));
+        return false;
+    }
+    let Some((_, tables)) = transport(server.node) else {
+        const TYPE: Key =
+            required("type", OneOf(&["stdio", "http", "streamable-http", "sse", "ws"]));
+        return Object(&[TYPE]).check(server, DROPPED, out);
+    };
+    tables.iter().filter(|keys| !Object(keys).check(server, DROPPED, out)).count() == 0
+}
+
+/// Checks the entry `node`, which stands under the key `name` at `path`.
+pub fn claude_server(
+    name: &str,
+    node: &Node,
+    path: &str,
+    context: &Context,
+    out: &mut Vec<Diagnostic>,
+) {
+    let server = Place::new(node, path);
+    let is_readable = check_claude_shape(&server, out);
+    let Some((transport, tables)) = transport(node) else { return };
+    if transport == Transport::Internal {
+        let message = format!("this transport is for Claude Code's own use; {DROPPED}");
+        let error = server.get("type").map(|kind| kind.error("internal-transport", message));
+        return out.extend(error.map(|error| error.fix("use `stdio`, `http`, `sse` or `ws`")));
+    }
+    let values = values(&server, transport);
+    values.iter().for_each(|value| secrets::check(value, out));
+    let known: Vec<_> = tables.iter().copied().flatten().map(|key| key.name).collect();
+    // Without a `type`, the keys of a remote server are not mistakes of their own.
+    if is_readable || node.get("url").is_none() {
+        keys::check(&server, &known, &keys::CLAUDE, out);
+    }
+    if !is_readable {
+        return;
+    }
+    check_name(name, &server, out);
+    command::check(&values, context, out);
+    for value in &values {
+        variables::check_claude(name, value, context, out);
+        match (value.role, transport) {
+            (Role::Url, Transport::WebSocket) => address::check_claude(value, address::WS, out),
+            (Role::Url, _) => address::check_claude(value, address::HTTP, out),
+            (Role::Header, _) => address::check_header(value, out),
+            _ => {}
+        }
+    }
+    let port = server.get("oauth").and_then(|oauth| oauth.get("callbackPort"));
+    if let Some(port) = port.filter(|port| port.node.as_f64().is_some_and(|port| port > 65535.0)) {
+        let message = "there is no such port, so signing in fails";
+        out.push(port.warning("invalid-port", message).fix("use a port up to 65535"));
+    }
+}
+
+fn values<'a>(server: &Place<'a>, transport: Transport) -> Vec<Value<'a>> {
+    if transport == Transport::Stdio {
+        let arguments = server.get("args").map(|args| args.items()).unwrap_or_default();
+        let mut values = command::values(server.get("command").into_iter().chain(arguments));
+        values.extend(Value::in_map(Role::Variable, server.get("env")));
+        return values;
+    }
+    [("url", Role::Url), ("headersHelper", Role::HeadersHelper)]
+        .into_iter()
+        .filter_map(|(key, role)| Value::of(role, server.get(key)?))
+        .chain(Value::in_map(Role::Header, server.get("headers")))
+        .chain(Value::in_map(Role::OAuth, server.get("oauth")))
+        .collect()
+}
+
+fn check_name(name: &str, server: &Place, out: &mut Vec<Diagnostic>) {
+    if name.is_empty() || name.contains(|c: char| c.is_whitespace() || c.is_control()) {
+        let message = "a server name that is empty or has spaces does not match its tool names";
+        out.push(server.warning("server-name", message).fix("use letters, digits, `-` and `_`"));
+    }
+}

@@ -1,0 +1,68 @@
+//! Keys that a client ignores although their author meant something by them.
+
+use crate::diagnostic::Diagnostic;
+use crate::formats::json::Kind;
+use crate::formats::shape::{Place, did_you_mean};
+
+pub struct Client {
+    name: &'static str,
+    /// Keys that another client or transport reads, with what to do instead.
+    foreign: &'static [(&'static [&'static str], &'static str)],
+}
+
+const URL_KEYS: (&[&str], &str) = (&["serverUrl", "httpUrl", "uri"], "did you mean `url`?");
+const REMOTE_ONLY: (&[&str], &str) = (
+    &["url", "headers", "headersHelper", "oauth"],
+    "remove it, or set `type` to a transport that has it",
+);
+
+pub const CLAUDE: Client = Client {
+    name: "Claude Code",
+    foreign: &[
+        URL_KEYS,
+        REMOTE_ONLY,
+        (&["command", "args"], "remove it: a remote server starts no program"),
+        (&["env"], "a remote server has no environment; pass values in `headers`"),
+        (&["environment", "envs"], "did you mean `env`?"),
+        (&["arguments"], "did you mean `args`?"),
+        (&["cmd"], "did you mean `command`?"),
+        (&["http_headers"], "did you mean `headers`?"),
+        (&["envFile"], "list the variables in `env`"),
+        (&["cwd"], "pass the folder as an argument, or change to it in a script"),
+        (&["disabled"], "the server still starts; remove the entry instead"),
+    ],
+};
+
+pub const OPENCODE: Client = Client {
+    name: "opencode",
+    foreign: &[
+        URL_KEYS,
+        REMOTE_ONLY,
+        (&["command"], "remove it: a remote server starts no program"),
+        (&["environment"], "a remote server has no environment; pass values in `headers`"),
+        (&["env"], "did you mean `environment`?"),
+        (&["args"], "add the arguments to the `command` list"),
+    ],
+};
+
+/// Other unknown keys, such as `description`, are notes for people or for other tools.
+pub fn check(server: &Place, known: &[&str], client: &Client, out: &mut Vec<Diagnostic>) {
+    for field in server.fields() {
+        let says_nothing = match &field.node.kind {
+            Kind::Null | Kind::Bool(false) => true,
+            Kind::Array(items) => items.is_empty(),
+            Kind::Object(fields) => fields.is_empty(),
+            _ => false,
+        };
+        if field.key == "type" || known.contains(&field.key) || says_nothing {
+            continue;
+        }
+        let foreign = client.foreign.iter().find(|(keys, _)| keys.contains(&field.key));
+        let fix = (foreign.map(|(_, fix)| (*fix).to_owned()))
+            .or_else(|| did_you_mean(field.key, known.iter().copied().chain(["type"])));
+        if let Some(fix) = fix {
+            let message = format!("{} ignores `{}` on this server", client.name, field.key);
+            out.push(field.key_warning("ignored-key", message).fix(fix));
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! An entry of opencode's `mcp` or `mcp.servers`.
+
+use super::{Context, Role, Value, address, command, keys, secrets, variables};
+use crate::diagnostic::Diagnostic;
+use crate::formats::json::Node;
+use crate::formats::shape::Shape::{Bool, Either, False, Object, OneOf, Text, UpTo};
+use crate::formats::shape::{
+    ANY_OBJECT, Key, POSITIVE, Place, STRING_MAP, STRINGS, optional, required,
+};
+
+const TYPE: &[Key] = &[required("type", OneOf(&["local", "remote"]))];
+const SWITCHES: &[Key] = &[optional("enabled", Bool), optional("disabled", Bool)];
+const FLAT: &[Key] = &[optional("timeout", Either(&[POSITIVE, ANY_OBJECT]))];
+const NESTED: &[Key] = &[optional("timeout", ANY_OBJECT)];
+const LOCAL: &[Key] =
+    &[required("command", STRINGS), optional("environment", STRING_MAP), optional("cwd", Text)];
+const REMOTE: &[Key] = &[
+    required("url", Text),
+    optional("headers", STRING_MAP),
+    optional("oauth", Either(&[False, Object(OAUTH)])),
+];
+const OAUTH: &[Key] = &[
+    optional("clientId", Text),
+    optional("clientSecret", Text),
+    optional("scope", Text),
+    optional("callbackPort", UpTo(65535)),
+    optional("redirectUri", Text),
+];
+
+/// The entries below the `mcp` key, in either layout.
+pub fn opencode_servers<'a>(mcp: &Place<'a>) -> Vec<Place<'a>> {
+    let is_entry = |place: &Place| {
+        let scalar = |key| place.node.get(key).is_some_and(|value| value.as_object().is_none());
+        scalar("type") || scalar("enabled") || place.node.as_object().is_none()
+    };
+    let entries = |place: Place<'a>| match place.key {
+        "servers" if !is_entry(&place) => place.fields(),
+        "timeout" if !is_entry(&place) => Vec::new(),
+        _ => vec![place],
+    };
+    mcp.fields().into_iter().flat_map(entries).collect()
+}
+
+/// Checks the entry `node`, which stands under the key `name` at `path`.
+pub fn opencode_server(name: &str, node: &Node, path: &str, out: &mut Vec<Diagnostic>) {
+    let server = Place::new(node, path);
+    let is_switch = node.get("enabled").and_then(Node::as_bool).is_some();
+    if is_switch && server.fields().len() == 1 {
+        // This turns a server from another config file on or off.
+        return;
+    }
+    let is_nested = path.strip_suffix(name) == Some("mcp.servers.");
+    let outcome = if is_nested || is_switch {
+        "opencode drops this server"
+    } else {
+        "opencode refuses the whole config"
+    };
+    if !Object(TYPE).check(&server, outcome, out) {
+        return;
+    }
+    let is_local = node.get("type").and_then(Node::as_str) == Some("local");
+    let tables =
+        [if is_local { LOCAL } else { REMOTE }, if is_nested { NESTED } else { FLAT }, SWITCHES];
+    let is_readable =
+        tables.iter().filter(|keys| !Object(keys).check(&server, outcome, out)).count() == 0;
+    let known: Vec<_> = tables.into_iter().flatten().map(|key| key.name).collect();
+    keys::check(&server, &known, &keys::OPENCODE, out);
+    let values = values(&server, is_local);
+    values.iter().for_each(|value| secrets::check(value, out));
+    if is_readable {
+        check_values(&server, &values, out);
+    }
+}
+
+fn values<'a>(server: &Place<'a>, is_local: bool) -> Vec<Value<'a>> {
+    if is_local {
+        let mut values = command::values(server.get("command").iter().flat_map(Place::items));
+        values.extend(Value::in_map(Role::Variable, server.get("environment")));
+        return values;
+    }
+    (server.get("url").and_then(|url| Value::of(Role::Url, url)).into_iter())
+        .chain(Value::in_map(Role::Header, server.get("headers")))
+        .chain(Value::in_map(Role::OAuth, server.get("oauth")))
+        .collect()
+}
+
+fn check_values(server: &Place, values: &[Value], out: &mut Vec<Diagnostic>) {
+    let is_empty = |command: &Place| command.node.as_array().is_some_and(<[_]>::is_empty);
+    out.extend(server.get("command").filter(is_empty).as_ref().map(command::blank));
+    command::check(values, &Context::default(), out);
+    for value in values {
+        variables::check_opencode(value, out);
+        match value.role {
+            Role::Url => address::check_opencode(value, out),
+            Role::Header => address::check_header(value, out),
+            _ => {}
+        }
+    }
+}

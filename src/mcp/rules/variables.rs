@@ -1,0 +1,186 @@
+//! References to variables and plugin options.
+
+use std::ops::Range;
+
+use indexmap::IndexSet;
+
+use super::{Context, Options, Role, Value};
+use crate::diagnostic::Diagnostic;
+use crate::formats::shape::did_you_mean;
+use crate::{credentials, text};
+
+pub const PLUGIN_ROOT: &str = "${CLAUDE_PLUGIN_ROOT}";
+const PLUGIN_VARIABLES: [&str; 2] = ["CLAUDE_PLUGIN_ROOT", "CLAUDE_PLUGIN_DATA"];
+const PROJECT_DIR: &str = "CLAUDE_PROJECT_DIR";
+
+/// `${name}` or `${name:-default}`.
+pub struct Reference<'a> {
+    pub span: Range<usize>,
+    pub name: &'a str,
+    pub default: Option<&'a str>,
+}
+
+/// Each `open…}` in `text`, with what it encloses unless that is nothing.
+fn enclosed<'a>(text: &'a str, open: &'a str) -> impl Iterator<Item = (Range<usize>, &'a str)> {
+    let mut at = 0;
+    let all = std::iter::from_fn(move || {
+        let start = at + text[at..].find(open)?;
+        let (inside, _) = text[start + open.len()..].split_once('}')?;
+        at = start + open.len() + inside.len() + 1;
+        Some((start..at, inside))
+    });
+    all.filter(|(_, inside)| !inside.is_empty())
+}
+
+pub fn references(text: &str) -> impl Iterator<Item = Reference<'_>> {
+    enclosed(text, "${").map(|(span, inside)| match inside.split_once(":-") {
+        Some((name, default)) => Reference { span, name, default: Some(default) },
+        None => Reference { span, name: inside, default: None },
+    })
+}
+
+/// The `KEY` of each `${user_config.KEY}`: everything up to the brace.
+pub fn option_keys(text: &str) -> impl Iterator<Item = &str> {
+    enclosed(text, "${user_config.").map(|(_, key)| key)
+}
+
+/// `text` with each reference replaced by its default, or by `unknown`.
+pub fn expand(text: &str, unknown: &str) -> String {
+    let (mut expanded, mut at) = (String::new(), 0);
+    for Reference { span, default, .. } in references(text) {
+        expanded.extend([&text[at..span.start], default.unwrap_or(unknown)]);
+        at = span.end;
+    }
+    expanded + &text[at..]
+}
+
+/// The name in a `$NAME` that starts the value, follows a scheme or `=`, and ends a word.
+pub fn unbraced(text: &str) -> Option<&str> {
+    let value = text.split_once('=').map_or(text, |(_, value)| value);
+    let name = credentials::without_scheme(value).strip_prefix('$')?.split('/').next()?;
+    (name.len() > 1 && text::is_identifier(name) && name == name.to_uppercase()).then_some(name)
+}
+
+fn unexpanded(value: &Value, client: &str, written: &str, fix: String) -> Diagnostic {
+    let message = format!("{client} does not expand `{written}`; the server gets it as it stands");
+    value.place.warning("unexpanded-variable", message).fix(fix)
+}
+
+pub fn check_opencode(value: &Value, out: &mut Vec<Diagnostic>) {
+    let mut warn = |written: String, name: &str| {
+        out.push(unexpanded(value, "opencode", &written, format!("write `{{env:{name}}}`")));
+    };
+    if value.role != Role::Script {
+        let names = references(value.text).map(|found| found.name.trim_start_matches("env:"));
+        names.for_each(|name| warn(format!("${{{name}}}"), name));
+        unbraced(value.text).into_iter().for_each(|name| warn(format!("${name}"), name));
+    }
+    if enclosed(value.text, "{env:").any(|(_, inside)| inside.contains(":-")) {
+        let message = "opencode has no defaults in `{env:…}`, so this is always empty";
+        out.push(value.place.warning("unexpanded-variable", message).fix("remove the default"));
+    }
+}
+
+pub fn check_claude(server: &str, value: &Value, context: &Context, out: &mut Vec<Diagnostic>) {
+    let none = Options::default();
+    let options = context.plugin.map_or(Some(&none), |plugin| plugin.options);
+    for key in option_keys(value.text).collect::<IndexSet<_>>() {
+        out.extend(check_option(server, key, value, options));
+    }
+    let is_shell = matches!(value.role, Role::Script | Role::HeadersHelper);
+    let mut warn = |written: String, fix| out.push(unexpanded(value, "Claude Code", &written, fix));
+    for name in references(value.text).map(|found| found.name).collect::<IndexSet<_>>() {
+        if let Some(fix) = misnamed(name, is_shell, context.plugin.is_some()) {
+            warn(format!("${{{name}}}"), fix);
+        }
+    }
+    for (span, name) in enclosed(value.text, "{env:") {
+        if !value.text[..span.start].ends_with('$') {
+            warn(format!("{{env:{name}}}"), format!("write `${{{name}}}`"));
+        }
+    }
+    if let Some(name) = unbraced(value.text).filter(|_| !is_shell) {
+        warn(format!("${name}"), format!("write `${{{name}}}`"));
+    }
+}
+
+/// The fix for a reference that Claude Code will leave as it is.
+fn misnamed(name: &str, is_shell: bool, in_plugin: bool) -> Option<String> {
+    let meant = |name: &str| Some(format!("did you mean `${{{name}}}`?"));
+    if PLUGIN_VARIABLES.contains(&name) {
+        let fix = "only a plugin has it: add .claude-plugin/plugin.json, or use another path";
+        return (!in_plugin).then(|| fix.to_owned());
+    }
+    if name == PROJECT_DIR || name.starts_with("CLAUDE_PLUGIN_OPTION_") {
+        return None;
+    }
+    match name.split_once(['.', ':']) {
+        Some(("user_config", _)) if name.starts_with("user_config.") => None,
+        Some(("env", variable)) => meant(variable),
+        Some(("input", _)) => Some("use `${VARIABLE}`, or an option of the plugin".to_owned()),
+        Some((table, key)) if text::closest(table, ["user_config", "config"]).is_some() => {
+            meant(&format!("user_config.{key}"))
+        }
+        _ if ["__dirname", "extensionPath", "pluginRoot", "PLUGIN_ROOT"].contains(&name) => {
+            meant(PLUGIN_VARIABLES[0])
+        }
+        _ if ["workspaceFolder", "workspaceRoot"].contains(&name) => meant(PROJECT_DIR),
+        _ if name.starts_with("CLAUDE_PLUGIN_") => {
+            meant(text::closest(name, PLUGIN_VARIABLES).unwrap_or(PLUGIN_VARIABLES[0]))
+        }
+        _ if text::is_identifier(name) => {
+            meant(text::closest(name, [PLUGIN_VARIABLES[0], PLUGIN_VARIABLES[1]])?)
+        }
+        // A shell has forms of its own, such as `${1}` and `${NAME%suffix}`.
+        _ if is_shell => None,
+        _ => Some("write `${NAME}` or `${NAME:-default}`".to_owned()),
+    }
+}
+
+fn check_option(
+    server: &str,
+    key: &str,
+    value: &Value,
+    options: Option<&Options>,
+) -> Option<Diagnostic> {
+    let place = &value.place;
+    if value.role == Role::HeadersHelper {
+        let message = "`headersHelper` runs in a shell, so Claude Code refuses options in it";
+        let error = place.error("option-in-helper", message);
+        return Some(error.fix("put the option in `headers`, or have the script read the value"));
+    }
+    let Some(is_sensitive) = options?.is_sensitive(server, key) else {
+        return Some(undeclared(server, key, value, options?));
+    };
+    match value.role {
+        Role::Script => {
+            let message = format!("the shell runs whatever a user enters for `{key}`");
+            let fix = "pass it in `env`, and quote the variable in the script";
+            Some(place.warning("option-in-shell", message).fix(fix))
+        }
+        Role::Command | Role::Argument if is_sensitive => {
+            let message = format!("`{key}` is sensitive, and any process can read arguments");
+            Some(place.warning("secret-in-arguments", message).fix("pass it in `env`"))
+        }
+        _ => None,
+    }
+}
+
+fn undeclared(server: &str, key: &str, value: &Value, options: &Options) -> Diagnostic {
+    let declared = options.tables(server).flat_map(|table| table.keys().map(String::as_str));
+    let (message, fix) = match key.split_once(":-") {
+        Some((key, _)) => (
+            format!("`{key}` cannot have a default here; the server does not load"),
+            "move it to the option's `default` in plugin.json".to_owned(),
+        ),
+        None => (
+            format!("the option `{key}` is not declared, so it never gets a value"),
+            did_you_mean(key, declared)
+                .unwrap_or_else(|| "declare it under `userConfig` in plugin.json".to_owned()),
+        ),
+    };
+    match value.role {
+        Role::OAuth => value.place.warning("undeclared-option", message).fix(fix),
+        _ => value.place.error("undeclared-option", message).fix(fix),
+    }
+}
