@@ -10,9 +10,11 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 /// A client that trusts the platform's certificates and follows the proxy variables, `NO_PROXY`
 /// included. `timeout` bounds a whole call, body and all. An error status is a normal response.
 pub fn agent(timeout: Option<Duration>) -> ureq::Agent {
+    #[allow(deprecated, reason = "the alternative, aws-lc, is a long C build")]
+    let ciphers = rustls::crypto::ring::default_provider();
     let tls = TlsConfig::builder()
         .root_certs(RootCerts::PlatformVerifier)
-        .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()))
+        .unversioned_rustls_crypto_provider(Arc::new(ciphers))
         .build();
     ureq::Agent::config_builder()
         .tls_config(tls)

@@ -14,6 +14,8 @@ pub mod scan;
 pub mod text;
 
 // The pipeline, in order: a module imports only what stands above it.
+pub mod source;
+
 pub mod mcp;
 pub mod validate;
 

@@ -13,3 +13,7 @@ pub const TREE_FILES: usize = 200_000;
 pub const GIT_TREE_BYTES: u64 = 512 * MIB;
 /// What an archive may expand to, and the size of a download.
 pub const ARCHIVE_BYTES: u64 = 4096 * MIB;
+/// Links followed to resolve one path in a source.
+pub const LINK_HOPS: usize = 40;
+/// Links to folders below one folder of a source; each one multiplies what is read.
+pub const FOLDER_LINKS: usize = 1_000;

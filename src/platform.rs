@@ -10,6 +10,9 @@ pub use imp::*;
 /// Whether files have an executable bit, and a POSIX shell can be counted on.
 pub const IS_UNIX: bool = cfg!(unix);
 
+/// Whether the usual file system takes `a` and `A` for one name.
+pub const NAMES_IGNORE_CASE: bool = cfg!(any(windows, target_os = "macos"));
+
 /// The variable that holds a person's home folder.
 pub const HOME_VARIABLE: &str = if IS_UNIX { "HOME" } else { "USERPROFILE" };
 

@@ -1,0 +1,153 @@
+//! A remote address whose credentials stay in memory.
+
+use std::cmp::Ordering;
+use std::fmt;
+use std::hash::{Hash, Hasher};
+
+use percent_encoding::percent_decode_str;
+use url::Url;
+
+use crate::error::Failure;
+
+/// Parts of the names of query parameters that grant access, as in signed URLs.
+const SECRET_PARAMETERS: [&str; 9] =
+    ["token", "sig", "key", "secret", "pass", "credential", "auth", "jwt", "x-amz-"];
+
+/// A URL or an scp-style address. Showing, comparing and hashing leave the credentials out.
+#[derive(Clone)]
+pub struct Address {
+    public: String,
+    login: Option<Login>,
+    /// The whole query, where `public` lacks a part of it.
+    secret_query: Option<String>,
+}
+
+#[derive(Clone)]
+pub(super) struct Login {
+    pub user: String,
+    pub password: Option<String>,
+}
+
+impl Login {
+    pub fn of(url: &Url) -> Option<Self> {
+        let decode = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
+        (!url.username().is_empty() || url.password().is_some())
+            .then(|| Self { user: decode(url.username()), password: url.password().map(decode) })
+    }
+}
+
+impl Address {
+    pub(super) fn from_url(mut url: Url) -> Self {
+        // An ssh user, such as `git`, is part of the address.
+        let is_ssh = url.scheme() == "ssh";
+        let login = Login::of(&url).filter(|login| !is_ssh || login.password.is_some());
+        let _ = url.set_password(None);
+        if !is_ssh {
+            let _ = url.set_username("");
+        }
+        let query = url.query().unwrap_or_default().to_owned();
+        let (secret, harmless): (Vec<_>, Vec<_>) = query.split('&').partition(|pair| {
+            let name = pair.split('=').next().unwrap_or_default().to_ascii_lowercase();
+            SECRET_PARAMETERS.iter().any(|part| name.contains(part))
+        });
+        let harmless = harmless.join("&");
+        url.set_query(Some(harmless.as_str()).filter(|query| !query.is_empty()));
+        let secret_query = (!secret.is_empty()).then(|| query.clone());
+        Self { public: url.into(), login, secret_query }
+    }
+
+    /// `[user@]host:path`, where the host may be an alias from the ssh configuration.
+    pub(super) fn from_scp(text: &str) -> Result<Self, Failure> {
+        let (host, path) = text.split_once(':').unwrap_or_default();
+        if path.split('/').next().is_some_and(|first| first.contains('@')) {
+            return Err(Failure::request("an address with a password needs a scheme")
+                .hint("start it with https://"));
+        }
+        let is_option = |part: &str| part.is_empty() || part.starts_with('-');
+        if host.split('@').any(is_option) || is_option(path) {
+            return Err(Failure::request(format!("\"{text}\" is not an ssh address"))
+                .hint("write it as user@host:path"));
+        }
+        Ok(Self { public: text.to_owned(), login: None, secret_query: None })
+    }
+
+    /// The address without credentials.
+    pub fn as_str(&self) -> &str {
+        &self.public
+    }
+
+    pub(super) fn had_credentials(&self) -> bool {
+        self.login.is_some() || self.secret_query.is_some()
+    }
+
+    pub(super) fn login(&self) -> Option<&Login> {
+        self.login.as_ref()
+    }
+
+    /// The address without credentials, unless it is scp-style.
+    pub(super) fn url(&self) -> Option<Url> {
+        self.public.contains("://").then(|| Url::parse(&self.public).ok()).flatten()
+    }
+
+    /// The URL to request, with the secret part of its query.
+    pub(super) fn request_url(&self) -> Option<Url> {
+        let mut url = self.url()?;
+        if let Some(query) = &self.secret_query {
+            url.set_query(Some(query));
+        }
+        Some(url)
+    }
+
+    /// The host, which a `file://` address lacks, and the last name of the path.
+    pub(super) fn host_and_name(&self) -> (Option<String>, String) {
+        let last = |text: &str, separator| text.rsplit(separator).next().unwrap_or("").to_owned();
+        match self.url() {
+            Some(url) => {
+                let path = percent_decode_str(url.path()).decode_utf8_lossy();
+                (url.host_str().map(str::to_owned), last(path.trim_end_matches("/.git"), '/'))
+            }
+            None => {
+                let (host, path) = self.public.split_once(':').unwrap_or_default();
+                (Some(last(host, '@')), last(path, '/'))
+            }
+        }
+    }
+}
+
+impl fmt::Display for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.public)
+    }
+}
+
+impl fmt::Debug for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(&self.public, f)
+    }
+}
+
+impl PartialEq for Address {
+    fn eq(&self, other: &Self) -> bool {
+        self.public == other.public
+    }
+}
+
+impl Eq for Address {}
+
+impl PartialOrd for Address {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Ord for Address {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.public.cmp(&other.public)
+    }
+}
+
+impl Hash for Address {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.public.hash(state);
+    }
+}

@@ -1,0 +1,101 @@
+//! The layout of the cache, and its memory of what each source last resolved to.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use sha2::{Digest, Sha256};
+
+use super::{Address, Revision, Want};
+use crate::error::Failure;
+use crate::platform;
+
+pub struct Cache {
+    dir: PathBuf,
+    pub offline: bool,
+}
+
+impl Cache {
+    pub fn new(dir: PathBuf, offline: bool) -> Self {
+        Self { dir, offline }
+    }
+
+    pub fn repository(&self, address: &Address) -> PathBuf {
+        self.dir.join("git").join(key(address.as_str()))
+    }
+
+    pub fn downloads(&self) -> PathBuf {
+        self.dir.join("downloads")
+    }
+
+    /// The revision that `want` stands for where the network must not be asked.
+    pub fn settled(
+        &self,
+        address: &Address,
+        pin: Option<&str>,
+        want: &Want,
+    ) -> Result<Option<Revision>, Failure> {
+        match want {
+            Want::Exact(revision) => Ok(Some(revision.clone())),
+            _ if self.offline || *want == Want::Cached => {
+                let wanted = pin.map_or_else(|| address.to_string(), |p| format!("{address}#{p}"));
+                self.last(address, pin).map(Some).ok_or_else(|| self.missing(&wanted))
+            }
+            _ => Ok(None),
+        }
+    }
+
+    pub fn may_fetch(&self, want: &Want) -> bool {
+        !self.offline && *want != Want::Cached
+    }
+
+    pub fn missing(&self, what: &str) -> Failure {
+        Failure::environment(format!("{what} is not in the cache")).hint(if self.offline {
+            "run the command once without --offline"
+        } else {
+            "`rigger update` fetches it"
+        })
+    }
+
+    pub fn remember(
+        &self,
+        address: &Address,
+        pin: Option<&str>,
+        revision: &Revision,
+    ) -> anyhow::Result<()> {
+        if self.last(address, pin).as_ref() != Some(revision) {
+            let mut file = temporary_file(&self.dir.join("resolved"))?;
+            file.write_all(&serde_json::to_vec(revision)?)?;
+            file.persist(self.record(address, pin))?;
+        }
+        Ok(())
+    }
+
+    /// A damaged record counts as none: the next fetch replaces it.
+    fn last(&self, address: &Address, pin: Option<&str>) -> Option<Revision> {
+        let record = std::fs::read(self.record(address, pin)).ok()?;
+        let revision: Revision = serde_json::from_slice(&record).ok()?;
+        matches!(Want::Exact(revision.clone()).normalized(), Ok(Want::Exact(_))).then_some(revision)
+    }
+
+    fn record(&self, address: &Address, pin: Option<&str>) -> PathBuf {
+        self.dir.join("resolved").join(key(&format!("{address}#{}", pin.unwrap_or_default())))
+    }
+}
+
+/// Cached catalogs may be private, so the folders are too.
+pub fn create_dir(dir: &Path) -> anyhow::Result<()> {
+    platform::create_private_dir(dir).map_err(|error| unwritable(dir, &error).into())
+}
+
+pub fn temporary_file(dir: &Path) -> anyhow::Result<tempfile::NamedTempFile> {
+    create_dir(dir)?;
+    tempfile::NamedTempFile::new_in(dir).map_err(|error| unwritable(dir, &error).into())
+}
+
+fn unwritable(dir: &Path, error: &io::Error) -> Failure {
+    Failure::environment(format!("cannot write to the cache at {}: {error}", dir.display()))
+}
+
+fn key(text: &str) -> String {
+    hex::encode(&Sha256::digest(text)[..16])
+}

@@ -1,0 +1,160 @@
+//! Bundles behind a URL, cached by their SHA-256.
+
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::Context;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use sha2::{Digest, Sha256};
+use ureq::http::{Response, StatusCode, header};
+use url::{Host, Url};
+
+use super::cache::{self, Cache};
+use super::{Address, Revision, Want};
+use crate::error::Failure;
+use crate::{http, limits, progress};
+
+const REDIRECTS: usize = 10;
+const STALL: Duration = Duration::from_secs(30);
+const CHUNK_BYTES: usize = 64 * 1024;
+
+pub fn open(cache: &Cache, address: &Address, want: &Want) -> anyhow::Result<(Revision, PathBuf)> {
+    let Some(revision) = cache.settled(address, None, want)? else {
+        let revision = Revision::of_archive(download(cache, address, None)?);
+        cache.remember(address, None, &revision)?;
+        let path = cached_path(cache, revision.sha256.as_deref().unwrap_or_default());
+        return Ok((revision, path));
+    };
+    let expected = revision.sha256.as_deref().unwrap_or_default().to_ascii_lowercase();
+    let path = cached_path(cache, &expected);
+    if !hash_file(&path).is_ok_and(|found| found == expected) {
+        if !cache.may_fetch(want) {
+            return Err(cache.missing(&format!("{address} at {revision}")).into());
+        }
+        download(cache, address, Some(&expected))?;
+    }
+    Ok((revision, path))
+}
+
+pub fn hash_file(path: &Path) -> io::Result<String> {
+    hash_stream(fs_err::File::open(path)?, |_| Ok(()))
+}
+
+/// The error for an archive that is not the one that was recorded.
+pub fn changed(place: impl std::fmt::Display, expected: &str, found: &str) -> Failure {
+    Failure::request(format!("{place} has changed since it was recorded"))
+        .details([format!("recorded SHA-256: {expected}"), format!("actual SHA-256:   {found}")])
+        .hint("if you trust the new content, `rigger update` takes it")
+}
+
+fn cached_path(cache: &Cache, sha256: &str) -> PathBuf {
+    cache.downloads().join(format!("{sha256}.mcpb"))
+}
+
+fn hash_stream(
+    mut reader: impl Read,
+    mut each: impl FnMut(&[u8]) -> io::Result<()>,
+) -> io::Result<String> {
+    let mut hasher = Sha256::new();
+    let mut chunk = vec![0; CHUNK_BYTES];
+    loop {
+        match reader.read(&mut chunk) {
+            Ok(0) => return Ok(hex::encode(hasher.finalize())),
+            Ok(length) => {
+                hasher.update(&chunk[..length]);
+                each(&chunk[..length])?;
+            }
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
+        }
+    }
+}
+
+/// Streams the file into the cache and returns its hash.
+fn download(cache: &Cache, address: &Address, expected: Option<&str>) -> anyhow::Result<String> {
+    let context = || format!("cannot download {address}");
+    let message = format!("Downloading {address}");
+    let waiting = progress::spinner(&message);
+    let body = request(address).with_context(context)?.into_body();
+    drop(waiting);
+    if body.content_length().is_some_and(|length| length > limits::ARCHIVE_BYTES) {
+        let limit = limits::ARCHIVE_BYTES >> 20;
+        return Err(Failure::request(format!("{address} is over the limit of {limit} MiB")).into());
+    }
+    let progress = progress::bytes(body.content_length(), &message);
+    let mut file = cache::temporary_file(&cache.downloads())?;
+    let reader = body.into_with_config().limit(limits::ARCHIVE_BYTES).reader();
+    let found = hash_stream(reader, |chunk| {
+        progress.inc(chunk.len() as u64);
+        file.write_all(chunk)
+    })
+    .with_context(context)?;
+    if let Some(expected) = expected.filter(|expected| *expected != found) {
+        return Err(changed(address, expected, &found).into());
+    }
+    file.persist(cached_path(cache, &found))?;
+    Ok(found)
+}
+
+/// Follows redirects here, so that every hop is checked and the login stays with its own host.
+fn request(address: &Address) -> Result<Response<ureq::Body>, Failure> {
+    let mut url = address.request_url().ok_or_else(|| Failure::request("it is not a URL"))?;
+    let first = url.clone();
+    let agent = http::agent(None);
+    for _ in 0..=REDIRECTS {
+        check_transport(&url, &first)?;
+        let config = agent.get(url.as_str()).config();
+        let mut request = config.max_redirects(0).timeout_per_read(Some(STALL)).build();
+        if let Some(login) = address.login().filter(|_| url.origin() == first.origin()) {
+            let pair = format!("{}:{}", login.user, login.password.as_deref().unwrap_or_default());
+            let value = format!("Basic {}", BASE64_STANDARD.encode(pair));
+            request = request.header(header::AUTHORIZATION, value);
+        }
+        let response = request.call().map_err(no_answer)?;
+        let location = response.headers().get(header::LOCATION).and_then(|to| to.to_str().ok());
+        match (response.status(), location.and_then(|to| url.join(to).ok())) {
+            (StatusCode::OK, _) => return Ok(response),
+            (status, Some(next)) if status.is_redirection() => url = next,
+            (status, _) => return Err(refused(status)),
+        }
+    }
+    Err(Failure::environment(format!("it redirects more than {REDIRECTS} times")))
+}
+
+/// A bundle is code that will run, so nobody on the way may be able to change it.
+fn check_transport(url: &Url, first: &Url) -> Result<(), Failure> {
+    let is_loopback = match url.host() {
+        Some(Host::Domain(name)) => name == "localhost",
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        None => false,
+    };
+    match (url.scheme(), first.scheme()) {
+        ("https", _) => Ok(()),
+        ("http", "http") if is_loopback => Ok(()),
+        (scheme, _) => {
+            let host = url.host_str().unwrap_or_default();
+            Err(Failure::request(format!("{scheme}://{host} is not encrypted"))
+                .hint("use an https:// address, or download the file and install it by its path"))
+        }
+    }
+}
+
+fn no_answer(error: ureq::Error) -> Failure {
+    // This is the one error that quotes the URL, whose query may be secret.
+    let cause = match error {
+        ureq::Error::BadUri(_) => "the address is not valid".to_owned(),
+        other => other.to_string(),
+    };
+    Failure::environment(cause).hint("check the address, your network and HTTPS_PROXY")
+}
+
+fn refused(status: StatusCode) -> Failure {
+    Failure::environment(format!("the server answered {status}")).hint(match status.as_u16() {
+        401 | 403 | 404 => {
+            "check the address; if the file is private, download it and install it by its path"
+        }
+        _ => "try again later",
+    })
+}

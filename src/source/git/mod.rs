@@ -1,0 +1,163 @@
+//! The only place that runs the `git` program, so that ssh configuration, credential helpers,
+//! proxies and `insteadOf` work as they do for `git clone`.
+
+mod auth;
+mod mirror;
+mod trouble;
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{self, Read, Seek};
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use wait_timeout::ChildExt;
+
+pub use auth::AuthMethod;
+pub use mirror::Mirror;
+
+use super::Address;
+use crate::{limits, progress};
+use auth::Attempt;
+use trouble::Trouble;
+
+/// git is stopped after this long without a sign of life, unless it may be waiting for a person.
+const STALL: Duration = Duration::from_secs(30);
+
+/// Set when rigger runs from a git hook. They would point git at the hook's repository.
+const REPOSITORY_VARIABLES: [&str; 14] = [
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_COMMON_DIR",
+    "GIT_INDEX_FILE",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_QUARANTINE_PATH",
+    "GIT_NAMESPACE",
+    "GIT_PREFIX",
+    "GIT_SHALLOW_FILE",
+    "GIT_GRAFT_FILE",
+    "GIT_REPLACE_REF_BASE",
+    "GIT_IMPLICIT_WORK_TREE",
+    "GIT_CONFIG",
+];
+
+const SETTINGS: [&str; 7] = [
+    // Nothing may outlive the fetch, or drop objects that another run is reading.
+    "gc.auto=0",
+    "maintenance.auto=false",
+    "fetch.writeCommitGraph=false",
+    "core.fsmonitor=false",
+    "core.hooksPath=/dev/null",
+    // One pack is quicker to write and to read than loose objects, and appears at once.
+    "fetch.unpackLimit=1",
+    "protocol.ext.allow=never",
+];
+
+pub struct Git {
+    pub auth: AuthMethod,
+    /// Replaces the environment of this process.
+    pub environment: Option<BTreeMap<OsString, OsString>>,
+    interactive: bool,
+}
+
+/// One conversation with a remote: `git <verb> -- <address> <refspecs>`.
+struct Call<'a> {
+    address: &'a Address,
+    /// It need not exist. Naming it keeps git away from the repository in the working folder.
+    git_dir: &'a Path,
+    verb: &'a [&'a str],
+    refspecs: &'a [&'a str],
+    /// Handed to git, so that the lock is held for as long as git lives, even if rigger is killed.
+    lock: Option<&'a File>,
+}
+
+impl Git {
+    pub fn new(interactive: bool) -> Self {
+        Self { auth: AuthMethod::default(), environment: None, interactive }
+    }
+
+    /// Tries each way to authenticate once, and returns git's output.
+    fn call(&self, call: &Call) -> Result<String, Trouble> {
+        let mut tried = Vec::new();
+        let mut attempt = Attempt::first(call.address);
+        loop {
+            tried.extend(self.describe(attempt, call.address));
+            let outcome = match attempt {
+                Attempt::Prompt => progress::suspend(|| self.run(call, attempt)),
+                _ => self.run(call, attempt),
+            };
+            match (outcome, attempt.next(call.address, self.interactive)) {
+                (Err(trouble), Some(next)) if trouble.is_about_access() => attempt = next,
+                (outcome, _) => return outcome.map_err(|trouble| trouble.after(tried)),
+            }
+        }
+    }
+
+    fn run(&self, call: &Call, attempt: Attempt) -> Result<String, Trouble> {
+        let url = self.auth.fetch_url(call.address);
+        let mut command = self.command(call);
+        for setting in SETTINGS {
+            command.args(["-c", setting]);
+        }
+        self.authenticate(&mut command, call, attempt);
+        command.args(call.verb).args(["--", &url]).args(call.refspecs);
+        if let Some(lock) = call.lock {
+            command.stdin(lock.try_clone()?);
+        }
+        capture(command, (attempt != Attempt::Prompt).then_some(STALL))
+    }
+
+    fn command(&self, call: &Call) -> Command {
+        let mut command = Command::new("git");
+        if let Some(environment) = &self.environment {
+            command.env_clear().envs(environment);
+        }
+        for name in REPOSITORY_VARIABLES {
+            command.env_remove(name);
+        }
+        // Failures are told apart by their English wording.
+        command.env("LC_ALL", "C").env_remove("LANGUAGE").stdin(Stdio::null());
+        command.arg("--git-dir").arg(call.git_dir);
+        // The remote's only use is to match `includeIf "hasconfig:remote.*.url:…"`.
+        command.args(["-c", &format!("remote.rigger.url={}", self.auth.fetch_url(call.address))]);
+        command
+    }
+
+    fn variable(&self, name: &str) -> Option<OsString> {
+        match &self.environment {
+            Some(environment) => environment.get(std::ffi::OsStr::new(name)).cloned(),
+            None => std::env::var_os(name),
+        }
+    }
+}
+
+/// Output goes to unnamed files: a pipe would stay open for as long as an ssh master lives.
+fn capture(mut command: Command, stall: Option<Duration>) -> Result<String, Trouble> {
+    let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
+    command.stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
+    let mut child = command.spawn().map_err(Trouble::cannot_start)?;
+    let mut written = 0;
+    let status = loop {
+        let Some(stall) = stall else { break child.wait()? };
+        if let Some(status) = child.wait_timeout(stall)? {
+            break status;
+        }
+        let now = stdout.metadata()?.len() + stderr.metadata()?.len();
+        if std::mem::replace(&mut written, now) == now {
+            child.kill()?;
+            child.wait()?;
+            return Err(Trouble::stalled(stall));
+        }
+    };
+    if status.success() { Ok(read_back(stdout)?) } else { Err(Trouble::said(&read_back(stderr)?)) }
+}
+
+fn read_back(mut file: File) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    file.rewind()?;
+    file.take(limits::GIT_TREE_BYTES).read_to_end(&mut bytes)?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}

@@ -1,0 +1,223 @@
+//! Sources on this machine: a file, a plain folder, or a repository read without the `git` program.
+
+use std::ffi::OsStr;
+use std::path::Path;
+
+use git2::{ErrorCode, Oid, Repository, RepositoryOpenFlags, StatusOptions};
+
+use super::locator::is_bundle_name;
+use super::refs::{self, Choice, Refs};
+use super::{Content, Locator, Revision, Snapshot, Tree, Want, download};
+use crate::error::Failure;
+use crate::{blob, text};
+
+const SHOWN_CHANGES: usize = 5;
+
+pub fn open(locator: &Locator, path: &Path, want: &Want) -> anyhow::Result<Snapshot> {
+    let snapshot = |revision, content, warnings| Snapshot {
+        locator: locator.clone(),
+        revision,
+        content,
+        warnings,
+    };
+    let subdir = locator.subdir.as_deref().unwrap_or_default();
+    if is_file(path)? {
+        refuse_history(locator, want)?;
+        return Ok(snapshot(file_revision(path, want)?, Content::File(path.to_owned()), vec![]));
+    }
+    if *want != Want::Worktree {
+        if let Some(tracked) = Tracked::find(path, subdir, want)? {
+            let revision = tracked.resolve(locator.pin.as_deref(), want)?;
+            let tree = tracked.tree(&revision)?;
+            let is_exact = matches!(want, Want::Exact(_));
+            let warning = if is_exact { None } else { tracked.uncommitted(&revision) };
+            return Ok(snapshot(revision, Content::Tree(tree), warning.into_iter().collect()));
+        }
+        refuse_history(locator, want)?;
+    }
+    let tree = Tree::folder(path)?.subtree(subdir)?;
+    Ok(snapshot(Revision::default(), Content::Tree(tree), vec![]))
+}
+
+pub fn newest(locator: &Locator, path: &Path) -> anyhow::Result<Revision> {
+    if is_file(path)? {
+        return file_revision(path, &Want::Latest);
+    }
+    let subdir = locator.subdir.as_deref().unwrap_or_default();
+    match Tracked::find(path, subdir, &Want::Released)? {
+        Some(tracked) => tracked.resolve(None, &Want::Released),
+        None => Ok(Revision::default()),
+    }
+}
+
+fn is_file(path: &Path) -> anyhow::Result<bool> {
+    match fs_err::metadata(path) {
+        Ok(metadata) if metadata.is_file() || metadata.is_dir() => Ok(metadata.is_file()),
+        Ok(_) => {
+            Err(Failure::request(format!("{} is not a file or folder", path.display())).into())
+        }
+        Err(error) if blob::is_absent(&error) => {
+            let failure = Failure::environment(format!("{} does not exist", path.display()));
+            Err(failure.hint("check the path; a remote source needs its URL").into())
+        }
+        Err(error) => Err(error.into()),
+    }
+}
+
+fn file_revision(path: &Path, want: &Want) -> anyhow::Result<Revision> {
+    if !is_bundle_name(&path.to_string_lossy()) {
+        return Ok(Revision::default());
+    }
+    let found = download::hash_file(path)?;
+    if let Want::Exact(Revision { sha256: Some(expected), .. }) = want
+        && !expected.eq_ignore_ascii_case(&found)
+    {
+        return Err(download::changed(path.display(), expected, &found).into());
+    }
+    Ok(Revision::of_archive(found))
+}
+
+/// Something outside git has one state only, which must not pass for the one that was asked for.
+fn refuse_history(locator: &Locator, want: &Want) -> Result<(), Failure> {
+    let wanted = match want {
+        Want::Exact(revision) => &revision.commit,
+        _ => &locator.pin,
+    };
+    let Some(wanted) = wanted else { return Ok(()) };
+    let location = locator.location();
+    Err(Failure::request(format!("cannot read {location} at {wanted}: git does not track it"))
+        .hint("use a clone of its repository, or install it again as it is now"))
+}
+
+/// A folder of a repository, or all of it.
+struct Tracked {
+    repository: Repository,
+    refs: Refs,
+    /// The top of the repository, for messages.
+    top: String,
+    /// From the top, with `/` between names.
+    folder: String,
+}
+
+impl Tracked {
+    fn find(path: &Path, subdir: &str, want: &Want) -> anyhow::Result<Option<Self>> {
+        let place = dunce::canonicalize(path)?;
+        // The subfolder may be a repository of its own, or be in git only.
+        let inner = dunce::canonicalize(place.join(subdir)).ok().filter(|d| d.starts_with(&place));
+        let (start, rest) = inner.as_deref().map_or((place.as_path(), subdir), |dir| (dir, ""));
+        let Some(repository) = discover(start)? else { return Ok(None) };
+        let git_dir = dunce::canonicalize(repository.path())?;
+        let top = match repository.workdir() {
+            Some(workdir) if start != git_dir => dunce::canonicalize(workdir)?,
+            _ => git_dir,
+        };
+        let Ok(below) = start.strip_prefix(&top) else { return Ok(None) };
+        let names = below.iter().map(OsStr::to_string_lossy).chain([rest.into()]);
+        let folder = text::join(names.filter(|name| !name.is_empty()), "/");
+        let refs = Refs::from_repository(&repository)?;
+        let found = Self { repository, refs, top: top.display().to_string(), folder };
+        let holds = |commit: Option<Oid>| commit.is_some_and(|commit| found.holds_folder(commit));
+        let is_tracked = start == top
+            || holds(found.refs.head().map(|head| head.commit))
+            || matches!(want, Want::Exact(revision) if holds(commit_of(revision)));
+        Ok(is_tracked.then_some(found))
+    }
+
+    fn holds_folder(&self, commit: Oid) -> bool {
+        let tree = self.repository.find_commit(commit).and_then(|commit| commit.tree());
+        self.folder.is_empty()
+            || tree.and_then(|tree| tree.get_path(Path::new(&self.folder))).is_ok()
+    }
+
+    fn resolve(&self, pin: Option<&str>, want: &Want) -> anyhow::Result<Revision> {
+        let tip = match (want, pin) {
+            (Want::Exact(revision), _) => return Ok(revision.clone()),
+            (_, Some(pin)) => return Ok(self.resolve_pin(pin)?),
+            (Want::Latest, None) => self.refs.head(),
+            // The tags may be those of a project that is older than the catalog inside it.
+            (_, None) => {
+                let released = self.refs.released().filter(|tip| self.holds_folder(tip.commit));
+                released.or_else(|| self.refs.head())
+            }
+        };
+        let empty = || {
+            Failure::environment(format!("the repository {} has no commit yet", self.top))
+                .hint("commit the files, or pass --worktree to read them as they are")
+        };
+        Ok(tip.ok_or_else(empty)?.revision())
+    }
+
+    fn resolve_pin(&self, pin: &str) -> Result<Revision, Failure> {
+        let found = match self.refs.pinned(pin, &self.top) {
+            Ok(Choice::Named(tip)) => return Ok(tip.revision()),
+            Ok(Choice::Commit(prefix)) => self.repository.find_commit_by_prefix(prefix),
+            // A clone has most branches only as its remote's.
+            Err(_) => self
+                .repository
+                .find_reference(&format!("refs/remotes/origin/{pin}"))
+                .and_then(|branch| branch.peel_to_commit()),
+        };
+        let commit = found.map_err(|_| self.refs.no_match(pin, &self.top))?.id();
+        Ok(Revision::of_commit(commit, self.refs.version_of(commit)))
+    }
+
+    fn tree(&self, revision: &Revision) -> anyhow::Result<Tree> {
+        let commit = commit_of(revision).filter(|id| self.repository.find_commit(*id).is_ok());
+        let commit = commit.ok_or_else(|| {
+            let id = revision.commit.as_deref().unwrap_or_default();
+            Failure::environment(format!("the repository {} has no commit {id}", self.top))
+                .hint("run `git fetch` there, with --unshallow if it is a shallow clone")
+        })?;
+        let label = format!("{}/", self.top);
+        Tree::commit(self.repository.commondir(), commit, label)?.subtree(&self.folder)
+    }
+
+    /// The warning is a courtesy: a status that cannot be read must not stop the run.
+    fn uncommitted(&self, revision: &Revision) -> Option<String> {
+        let mut options = StatusOptions::new();
+        options.include_untracked(true).exclude_submodules(true);
+        if !self.folder.is_empty() {
+            options.pathspec(&self.folder).ok()?.disable_pathspec_match(true);
+        }
+        let changes = self.repository.statuses(Some(&mut options)).ok()?;
+        let names = changes.iter().map(|c| String::from_utf8_lossy(c.path_bytes()).into_owned());
+        let mut names: Vec<_> = names.take(SHOWN_CHANGES).collect();
+        if changes.len() > SHOWN_CHANGES {
+            names.push(format!("and {} more", changes.len() - SHOWN_CHANGES));
+        }
+        (!names.is_empty()).then(|| {
+            format!(
+                "{} is read at {revision}, without its uncommitted changes ({}); \
+                 commit them, or pass --worktree",
+                self.top,
+                names.join(", ")
+            )
+        })
+    }
+}
+
+fn commit_of(revision: &Revision) -> Option<Oid> {
+    revision.commit.as_deref().and_then(refs::full_id)
+}
+
+fn discover(start: &Path) -> Result<Option<Repository>, Failure> {
+    // Starting libgit2 costs more than reading a small plain folder.
+    let looks_like_git = |dir: &Path| dir.join(".git").exists() || dir.join("HEAD").is_file();
+    if !start.ancestors().any(looks_like_git) {
+        return Ok(None);
+    }
+    match Repository::open_ext(start, RepositoryOpenFlags::empty(), [] as [&OsStr; 0]) {
+        Ok(repository) => Ok(Some(repository)),
+        Err(error) if error.code() == ErrorCode::NotFound && !start.join(".git").exists() => {
+            Ok(None)
+        }
+        Err(error) => {
+            let (place, cause) = (start.display(), error.message());
+            Err(Failure::environment(format!("cannot open the repository at {place}: {cause}"))
+                .hint(match error.code() {
+                    ErrorCode::Owner => "add it to git's safe.directory, or pass --worktree",
+                    _ => "pass --worktree to read the files as they are",
+                }))
+        }
+    }
+}

@@ -1,0 +1,310 @@
+//! Where a source is, as people type it: `<where>[//<subdir>][#<ref>]`.
+
+use std::net::IpAddr;
+use std::path::{Component, Path, PathBuf};
+
+use percent_encoding::percent_decode_str;
+use url::Url;
+
+use super::Address;
+use crate::error::Failure;
+
+/// Hosts that may be typed without a scheme.
+const FORGES: [&str; 3] = ["github.com/", "gitlab.com/", "bitbucket.org/"];
+const FORMS: &str = "a source is a path, owner/repo, user@host:path, \
+                     or a URL starting with https://, http://, ssh:// or file://";
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Locator {
+    pub place: Place,
+    /// A folder inside the place, with `/` between names.
+    pub subdir: Option<String>,
+    /// A tag, a branch, a commit or a semver range.
+    pub pin: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Place {
+    /// The absolute path of a folder or a single file.
+    Path(PathBuf),
+    Git(Address),
+    /// A bundle behind an http(s) URL.
+    Download(Address),
+}
+
+impl Locator {
+    /// Whether an argument names a source rather than an entry, judging by its text alone.
+    pub fn is_source(argument: &str) -> bool {
+        let text = argument.split('#').next().unwrap_or_default();
+        if is_explicit_path(text) || text.contains("://") || text.ends_with(".git") {
+            return true;
+        }
+        match text.split_once(':') {
+            // An id is `nature:name` or `catalog/nature:name`.
+            Some((host, path)) => !host.contains('/') && (host.contains('@') || path.contains('/')),
+            None => text.contains(['/', '\\']) || is_file_name(text),
+        }
+    }
+
+    /// Relative paths start at `base`, and `~` is `home`.
+    pub fn parse(text: &str, base: &Path, home: &Path) -> anyhow::Result<Self> {
+        let text = text.trim();
+        check_text(text)?;
+        let exists = |text: &str| !text.contains("://") && absolute(text, base, home).exists();
+        let (rest, pin) = match text.rsplit_once('#') {
+            Some((rest, pin)) if !exists(text) && !exists_as_place(text, exists) => {
+                (rest, Some(pin))
+            }
+            _ => (text, None),
+        };
+        let (place, subdir) = split_subdir(rest);
+        let mut locator = if place.contains("://") {
+            from_url(place)?
+        } else if is_explicit_path(place) || exists(place) {
+            Self::at(Place::Path(absolute(place, base, home)))
+        } else if let Some(remote) = from_shorthand(place) {
+            remote?
+        } else {
+            Self::at(Place::Path(absolute(place, base, home)))
+        };
+        locator.subdir = clean_subdir(locator.subdir.as_deref().into_iter().chain(subdir))?;
+        locator.pin = pin.map(str::to_owned).or(locator.pin).filter(|pin| !pin.is_empty());
+        if locator.is_file() && (locator.subdir.is_some() || locator.pin.is_some()) {
+            let message = format!("{} is a file: it has no subfolders or refs", locator.place);
+            return Err(Failure::request(message).hint("leave out what follows // or #").into());
+        }
+        Ok(locator)
+    }
+
+    /// The place and subfolder, with no pin and no credentials: what files store.
+    pub fn location(&self) -> String {
+        match &self.subdir {
+            Some(subdir) => format!("{}//{subdir}", self.place),
+            None => self.place.to_string(),
+        }
+    }
+
+    pub fn had_credentials(&self) -> bool {
+        match &self.place {
+            Place::Path(_) => false,
+            Place::Git(address) | Place::Download(address) => address.had_credentials(),
+        }
+    }
+
+    /// The catalog name of a source that is not registered, such as `gh-tools`.
+    pub fn prefix(&self) -> String {
+        let (origin, name) = match &self.place {
+            Place::Path(path) => ("local".to_owned(), path_name(path)),
+            Place::Git(address) | Place::Download(address) => {
+                let (host, name) = address.host_and_name();
+                (host.map_or_else(|| "local".to_owned(), |host| host_label(&host)), name)
+            }
+        };
+        let name = match name.rsplit_once('.') {
+            Some((stem, extension)) if extension == "git" || self.is_file() => stem,
+            _ => &name,
+        };
+        let folder = self.subdir.as_deref().and_then(|dir| dir.rsplit('/').next()).unwrap_or("");
+        let words = format!("{origin} {name} {folder}").to_ascii_lowercase();
+        let words = words.split(|c: char| !c.is_ascii_alphanumeric()).filter(|w| !w.is_empty());
+        Some(crate::text::join(words, "-"))
+            .filter(|prefix| !prefix.is_empty())
+            .unwrap_or_else(|| "git".to_owned())
+    }
+
+    fn at(place: Place) -> Self {
+        Self { place, subdir: None, pin: None }
+    }
+
+    fn is_file(&self) -> bool {
+        match &self.place {
+            Place::Path(path) => is_file_name(&path.to_string_lossy()) && !path.is_dir(),
+            Place::Git(_) => false,
+            Place::Download(_) => true,
+        }
+    }
+}
+
+impl std::fmt::Display for Place {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Path(path) => path.display().fmt(f),
+            Self::Git(address) | Self::Download(address) => address.fmt(f),
+        }
+    }
+}
+
+/// None of these messages repeats the text: it may hold a password.
+fn check_text(text: &str) -> Result<(), Failure> {
+    let is_transport = |name: &str| name.chars().all(|c| c.is_alphanumeric() || "+-.".contains(c));
+    let problem = if text.is_empty() || text.starts_with('#') {
+        "a source cannot be empty".to_owned()
+    } else if text.starts_with('-') {
+        "a source cannot start with \"-\"".to_owned()
+    } else if text.contains(char::is_control) {
+        "a source cannot hold control characters".to_owned()
+    } else if let Some((name, _)) = text.split_once("::").filter(|(name, _)| is_transport(name)) {
+        format!("the git transport \"{name}::\" is not supported")
+    } else {
+        return Ok(());
+    };
+    Err(Failure::request(problem).hint(FORMS))
+}
+
+/// Whether the `#` belongs to a path whose subfolder is in git only, as in a bare repository.
+fn exists_as_place(text: &str, exists: impl Fn(&str) -> bool) -> bool {
+    let (place, subdir) = split_subdir(text);
+    subdir.is_some_and(|subdir| !subdir.contains('#')) && exists(place)
+}
+
+fn split_subdir(text: &str) -> (&str, Option<&str>) {
+    // The slashes after a scheme, and those that start a network path, separate nothing.
+    let start = text.find("://").map_or(0, |scheme| scheme + "://".len());
+    let start = text.len() - text[start..].trim_start_matches('/').len();
+    let end = text.find('?').filter(|_| text.contains("://")).unwrap_or(text.len());
+    match text.get(start..end).and_then(|path| path.find("//")) {
+        Some(at) => (&text[..start + at], Some(&text[start + at + "//".len()..])),
+        None => (text, None),
+    }
+}
+
+fn clean_subdir<'a>(parts: impl Iterator<Item = &'a str>) -> Result<Option<String>, Failure> {
+    let names = parts.flat_map(|part| part.split(['/', '\\']));
+    let names: Vec<_> = names.filter(|name| !matches!(*name, "" | ".")).collect();
+    if names.contains(&"..") {
+        return Err(Failure::request("a subfolder cannot hold \"..\"")
+            .hint("name it from the top of the source, as in <source>//plugins/review"));
+    }
+    Ok((!names.is_empty()).then(|| names.join("/")))
+}
+
+fn is_explicit_path(text: &str) -> bool {
+    let first = text.split(['/', '\\']).next().unwrap_or_default();
+    let is_drive = matches!(first.as_bytes(), [letter, b':'] if letter.is_ascii_alphabetic());
+    !text.is_empty() && (matches!(first, "" | "." | ".." | "~") || is_drive)
+}
+
+pub(super) fn is_bundle_name(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    name.ends_with(".mcpb") || name.ends_with(".dxt")
+}
+
+fn is_file_name(name: &str) -> bool {
+    is_bundle_name(name) || name.to_ascii_lowercase().ends_with(".json")
+}
+
+fn absolute(text: &str, base: &Path, home: &Path) -> PathBuf {
+    let path = Path::new(text);
+    let path = path.strip_prefix("~").map_or_else(|_| base.join(path), |rest| home.join(rest));
+    let mut clean = PathBuf::new();
+    for component in path.components() {
+        if component != Component::ParentDir {
+            clean.push(component);
+            continue;
+        }
+        // The parent of a link is the parent of its target.
+        if clean.is_symlink() {
+            clean = dunce::canonicalize(&clean).unwrap_or(clean);
+        }
+        clean.pop();
+    }
+    clean
+}
+
+/// A remote that is named without a scheme.
+fn from_shorthand(text: &str) -> Option<Result<Locator, Failure>> {
+    if FORGES.iter().any(|forge| text.starts_with(forge)) {
+        return Some(from_url(&format!("https://{text}")));
+    }
+    if text.split_once(':').is_some_and(|(host, _)| !host.contains('/')) {
+        let address = Address::from_scp(text.trim_end_matches('/'));
+        return Some(address.map(|address| Locator::at(Place::Git(address))));
+    }
+    let (owner, repository) = text.trim_end_matches('/').split_once('/')?;
+    let is_owner = owner.chars().all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_');
+    if repository.split('/').any(|name| name == "..") {
+        return None;
+    }
+    (is_owner && !is_file_name(text)).then(|| from_url(&format!("https://github.com/{text}")))
+}
+
+fn from_url(text: &str) -> Result<Locator, Failure> {
+    let refuse = |problem: String| Failure::request(problem).hint(FORMS);
+    let mut url = Url::parse(text).map_err(|error| {
+        Failure::request(format!("the source is not a valid URL: {error}"))
+            .hint("percent-encode any / # ? or @ in a password; in ssh:// a colon starts a port")
+    })?;
+    url.set_fragment(None);
+    match url.scheme() {
+        "http" | "https" if is_bundle_name(url.path()) => {
+            return Ok(Locator::at(Place::Download(Address::from_url(url))));
+        }
+        "file" if is_file_name(url.path()) => {
+            let path = url.to_file_path().map_err(|()| refuse("the file is not local".into()))?;
+            return Ok(Locator::at(Place::Path(path)));
+        }
+        "http" | "https" | "ssh" | "file" => {}
+        other => return Err(refuse(format!("\"{other}://\" addresses are not supported"))),
+    }
+    if url.scheme() == "ssh" && url.username().starts_with('-')
+        || url.host_str().is_some_and(|host| host.starts_with('-'))
+    {
+        return Err(refuse("a host cannot start with \"-\"".into()));
+    }
+    // A query on a repository's address comes from a browser, and means nothing to git.
+    url.set_query(None);
+    let path = url.path().trim_end_matches('/').to_owned();
+    let page = WebPage::of(&url, &path);
+    url.set_path(page.repository);
+    let decode = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
+    let place = Place::Git(Address::from_url(url));
+    Ok(Locator { place, subdir: Some(decode(page.folder)), pin: page.reference.map(decode) })
+}
+
+/// What the path of a forge's web page says, such as `/owner/repo/tree/main/skills`.
+struct WebPage<'a> {
+    repository: &'a str,
+    reference: Option<&'a str>,
+    folder: &'a str,
+}
+
+impl<'a> WebPage<'a> {
+    fn of(url: &Url, path: &'a str) -> Self {
+        let split = match url.host_str() {
+            _ if !url.scheme().starts_with("http") => None,
+            Some("github.com" | "www.github.com") => {
+                path.match_indices('/').nth(2).map(|(at, _)| (&path[..at], &path[at + 1..]))
+            }
+            _ => path.split_once("/-/"),
+        };
+        let (repository, rest) = split.unwrap_or((path, ""));
+        let (reference, folder) = match rest.splitn(3, '/').collect::<Vec<_>>()[..] {
+            ["tree", reference] | ["releases", "tag", reference] => (Some(reference), ""),
+            ["tree", reference, folder] => (Some(reference), folder),
+            ["blob", reference, file] => {
+                (Some(reference), file.rsplit_once('/').map_or("", |(folder, _)| folder))
+            }
+            _ => (None, rest),
+        };
+        Self { repository, reference, folder }
+    }
+}
+
+/// `.mcp.json` and `.git` say nothing, so their folder names them.
+fn path_name(path: &Path) -> String {
+    let mut names = path.iter().rev().map(|name| name.to_string_lossy());
+    match names.next() {
+        Some(name) if name == ".mcp.json" => format!("{}.json", names.next().unwrap_or_default()),
+        Some(name) if name == ".git" => names.next().unwrap_or_default().into_owned(),
+        name => name.unwrap_or_default().into_owned(),
+    }
+}
+
+fn host_label(host: &str) -> String {
+    match host.to_ascii_lowercase().trim_start_matches("www.") {
+        "github.com" => "gh".to_owned(),
+        "gitlab.com" => "glab".to_owned(),
+        address if address.parse::<IpAddr>().is_ok() => address.to_owned(),
+        name => name.rsplit('.').nth(1).unwrap_or(name).to_owned(),
+    }
+}

@@ -1,0 +1,143 @@
+//! Gives a read-only file tree for a git commit or a folder, or the path of a single file.
+//! It never knows what an entry is.
+
+mod address;
+mod cache;
+mod download;
+mod git;
+mod local;
+mod locator;
+mod refs;
+mod remote;
+mod revision;
+mod tree;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread;
+
+pub use address::Address;
+pub use git::AuthMethod;
+pub use locator::{Locator, Place};
+pub use revision::{Revision, Want};
+pub use tree::{EntryKind, Tree};
+
+use crate::{progress, text};
+use cache::Cache;
+use remote::Remotes;
+
+/// Fetching waits on the network, not on cores, but servers limit connections per client.
+const PARALLEL_FETCHES: usize = 8;
+
+/// A source at one revision.
+#[derive(Debug, Clone)]
+pub struct Snapshot {
+    pub locator: Locator,
+    pub revision: Revision,
+    pub content: Content,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Debug, Clone)]
+pub enum Content {
+    Tree(Tree),
+    /// A local file, or a download in the cache.
+    File(PathBuf),
+}
+
+/// Opens sources for one run: each remote is asked once what it has, so the run sees one state.
+pub struct Sources {
+    cache: Cache,
+    remotes: Remotes,
+}
+
+impl Sources {
+    /// `interactive` lets git ask for credentials on the terminal.
+    pub fn new(cache_dir: PathBuf, offline: bool, interactive: bool) -> Self {
+        Self { cache: Cache::new(cache_dir, offline), remotes: Remotes::new(interactive) }
+    }
+
+    #[must_use]
+    pub fn with_auth(mut self, method: AuthMethod) -> Self {
+        self.remotes.git.auth = method;
+        self
+    }
+
+    /// Gives the `git` program exactly this environment instead of the process's own.
+    #[must_use]
+    pub fn with_env(
+        mut self,
+        variables: impl IntoIterator<Item = (impl Into<OsString>, impl Into<OsString>)>,
+    ) -> Self {
+        let variables = variables.into_iter().map(|(name, value)| (name.into(), value.into()));
+        self.remotes.git.environment = Some(variables.collect());
+        self
+    }
+
+    pub fn open(&self, locator: &Locator, want: &Want) -> anyhow::Result<Snapshot> {
+        let _progress = matches!(locator.place, Place::Git(_))
+            .then(|| progress::spinner(format!("Fetching {}", locator.location())));
+        self.open_quietly(locator, want)
+    }
+
+    /// Opens sources in parallel. The results are in the order of the requests.
+    pub fn open_all(&self, requests: &[(Locator, Want)]) -> Vec<anyhow::Result<Snapshot>> {
+        if requests.len() < 2 {
+            return requests.iter().map(|(locator, want)| self.open(locator, want)).collect();
+        }
+        let message = format!("Fetching {}", text::count(requests.len(), "source"));
+        let progress = progress::bar(requests.len() as u64, message);
+        let results: Vec<_> = requests.iter().map(|_| OnceLock::new()).collect();
+        let next = AtomicUsize::new(0);
+        let work = || {
+            loop {
+                let index = next.fetch_add(1, Ordering::Relaxed);
+                let Some((locator, want)) = requests.get(index) else { break };
+                results[index].get_or_init(|| self.open_quietly(locator, want));
+                progress.inc(1);
+            }
+        };
+        thread::scope(|scope| {
+            for _ in 1..requests.len().min(PARALLEL_FETCHES) {
+                scope.spawn(work);
+            }
+            work();
+        });
+        results.into_iter().filter_map(OnceLock::into_inner).collect()
+    }
+
+    /// The newest release whatever the pin says, without fetching a repository's content.
+    /// A download has no version to ask for, so it is downloaded.
+    pub fn newest(&self, locator: &Locator) -> anyhow::Result<Revision> {
+        match &locator.place {
+            Place::Path(path) => local::newest(locator, path),
+            Place::Git(address) => self.remotes.newest(&self.cache, address),
+            Place::Download(address) => Ok(download::open(&self.cache, address, &Want::Latest)?.0),
+        }
+    }
+
+    fn open_quietly(&self, locator: &Locator, want: &Want) -> anyhow::Result<Snapshot> {
+        let want = want.normalized()?;
+        let (revision, content) = match &locator.place {
+            Place::Path(path) => return local::open(locator, path, want),
+            Place::Git(address) => {
+                let pin = locator.pin.as_deref();
+                let (revision, root) = self.remotes.open(&self.cache, address, pin, want)?;
+                let tree = root.subtree(locator.subdir.as_deref().unwrap_or_default())?;
+                (revision, Content::Tree(tree))
+            }
+            Place::Download(address) => {
+                let (revision, path) = download::open(&self.cache, address, want)?;
+                (revision, Content::File(path))
+            }
+        };
+        let mut warnings = Vec::new();
+        if *want == Want::Worktree {
+            warnings
+                .push(format!("{} has no working tree; reading {revision}", locator.location()));
+        }
+        Ok(Snapshot { locator: locator.clone(), revision, content, warnings })
+    }
+}

@@ -1,0 +1,191 @@
+//! The tags and branches of a repository, and the commit that a pin picks among them.
+
+use std::collections::BTreeMap;
+
+use git2::{ObjectFormat, Oid, Repository};
+use semver::{Version, VersionReq};
+
+use super::Revision;
+use crate::error::Failure;
+use crate::text;
+
+const SHORTEST_COMMIT: usize = 4;
+/// Fewer digits than this are more likely a version, as in `#2024`.
+const SHORTEST_NUMERIC_COMMIT: usize = 7;
+const SHOWN_VERSIONS: usize = 5;
+
+/// Commits by name. Annotated tags are peeled.
+#[derive(Debug, Default)]
+pub struct Refs {
+    head: Option<Oid>,
+    tags: BTreeMap<String, Oid>,
+    branches: BTreeMap<String, Oid>,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Choice<'a> {
+    Named(Tip<'a>),
+    /// A commit id, or the start of one, which only the repository's history can resolve.
+    Commit(&'a str),
+}
+
+/// A commit that has a ref.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Tip<'a> {
+    pub commit: Oid,
+    pub reference: String,
+    pub version: Option<&'a str>,
+}
+
+impl Tip<'_> {
+    pub fn revision(&self) -> Revision {
+        Revision::of_commit(self.commit, self.version)
+    }
+}
+
+impl Refs {
+    /// Reads the output of `git ls-remote`, where a peeled tag follows the tag itself.
+    pub fn from_listing(listing: &str) -> Self {
+        let mut refs = Self::default();
+        for (id, name) in listing.lines().filter_map(|line| line.split_once('\t')) {
+            if let Some(id) = full_id(id) {
+                refs.insert(name.trim_end_matches("^{}"), id);
+            }
+        }
+        refs
+    }
+
+    pub fn from_repository(repository: &Repository) -> Result<Self, git2::Error> {
+        let mut refs = Self { head: repository.refname_to_id("HEAD").ok(), ..Self::default() };
+        for pattern in ["refs/tags/*", "refs/heads/*"] {
+            for reference in repository.references_glob(pattern)?.flatten() {
+                let commit = reference.target_peel();
+                let commit = commit.or_else(|| Some(reference.peel_to_commit().ok()?.id()));
+                if let (Ok(name), Some(commit)) = (reference.name(), commit) {
+                    refs.insert(name, commit);
+                }
+            }
+        }
+        Ok(refs)
+    }
+
+    fn insert(&mut self, name: &str, commit: Oid) {
+        if name == "HEAD" {
+            self.head = Some(commit);
+        } else if let Some(tag) = name.strip_prefix("refs/tags/") {
+            self.tags.insert(tag.to_owned(), commit);
+        } else if let Some(branch) = name.strip_prefix("refs/heads/") {
+            self.branches.insert(branch.to_owned(), commit);
+        }
+    }
+
+    pub fn object_format(&self) -> ObjectFormat {
+        let mut commits = self.head.iter().chain(self.tags.values()).chain(self.branches.values());
+        commits.next().map_or(ObjectFormat::Sha1, Oid::object_format)
+    }
+
+    pub fn has_branches(&self) -> bool {
+        !self.branches.is_empty()
+    }
+
+    pub fn head(&self) -> Option<Tip<'_>> {
+        let commit = self.head?;
+        Some(Tip { commit, reference: "HEAD".to_owned(), version: self.version_of(commit) })
+    }
+
+    /// The highest stable version, else HEAD.
+    pub fn released(&self) -> Option<Tip<'_>> {
+        self.highest(|version, _| version.pre.is_empty()).or_else(|| self.head())
+    }
+
+    /// The highest semver tag on a commit.
+    pub fn version_of(&self, commit: Oid) -> Option<&str> {
+        self.highest(|_, tagged| tagged == commit)?.version
+    }
+
+    /// `source` names the repository in the error.
+    pub fn pinned<'a>(&'a self, pin: &'a str, source: &str) -> Result<Choice<'a>, Failure> {
+        let named = |kind: &str, names: &BTreeMap<String, Oid>| {
+            let prefix = format!("refs/{kind}/");
+            let name = pin.strip_prefix(&prefix).unwrap_or(pin);
+            let commit = *names.get(name)?;
+            Some(Tip { commit, reference: prefix + name, version: Some(name) })
+        };
+        let tip = named("tags", &self.tags).or_else(|| named("heads", &self.branches));
+        let tip = tip.or_else(|| self.head().filter(|_| pin == "HEAD")).or_else(|| {
+            let ranges = parse_ranges(pin)?;
+            self.highest(|version, _| ranges.iter().any(|range| range.matches(version)))
+        });
+        match tip {
+            Some(tip) => Ok(Choice::Named(tip)),
+            None if is_commit_prefix(pin) => Ok(Choice::Commit(pin)),
+            None => Err(self.no_match(pin, source)),
+        }
+    }
+
+    pub fn no_match(&self, pin: &str, source: &str) -> Failure {
+        let names = self.tags.keys().chain(self.branches.keys()).map(String::as_str);
+        let mut versions: Vec<_> = self.versions().collect();
+        versions.sort_by(|a, b| b.0.cmp_precedence(&a.0));
+        let newest = versions.iter().take(SHOWN_VERSIONS).map(|(_, name, _)| name);
+        let hint = match text::closest(pin, names) {
+            _ if !versions.is_empty() && parse_ranges(pin).is_some() => {
+                format!("its newest versions are {}", text::join(newest, ", "))
+            }
+            Some(name) => format!("did you mean \"{name}\"?"),
+            None => format!("`git ls-remote {}` lists its refs", text::shell_word(source)),
+        };
+        Failure::request(format!("no tag, branch, commit or version of {source} matches \"{pin}\""))
+            .hint(hint)
+    }
+
+    fn versions(&self) -> impl Iterator<Item = (Version, &str, Oid)> {
+        self.tags.iter().filter_map(|(name, commit)| {
+            let version = Version::parse(name.strip_prefix('v').unwrap_or(name)).ok()?;
+            Some((version, name.as_str(), *commit))
+        })
+    }
+
+    fn highest(&self, fits: impl Fn(&Version, Oid) -> bool) -> Option<Tip<'_>> {
+        let fitting = self.versions().filter(|(version, _, commit)| fits(version, *commit));
+        let (_, name, commit) = fitting.max_by(|a, b| a.0.cmp_precedence(&b.0))?;
+        Some(Tip { commit, reference: format!("refs/tags/{name}"), version: Some(name) })
+    }
+}
+
+pub fn full_id(text: &str) -> Option<Oid> {
+    let format = match text.len() {
+        40 => ObjectFormat::Sha1,
+        64 => ObjectFormat::Sha256,
+        _ => return None,
+    };
+    Oid::from_str_ext(text, format).ok()
+}
+
+fn is_commit_prefix(pin: &str) -> bool {
+    let is_numeric = pin.bytes().all(|byte| byte.is_ascii_digit());
+    let shortest = if is_numeric { SHORTEST_NUMERIC_COMMIT } else { SHORTEST_COMMIT };
+    pin.len() >= shortest && pin.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+/// Ranges as npm or Cargo spell them. A bare `1.2` is `1.2.x`, and a bare `1.2.3` only itself.
+fn parse_ranges(pin: &str) -> Option<Vec<VersionReq>> {
+    let parse = |range: &str| {
+        let mut comparators = Vec::new();
+        let mut operator = "";
+        for word in range.split([' ', ',']).filter(|word| !word.is_empty()) {
+            let version = word.trim_start_matches(['<', '>', '=', '^', '~']);
+            if version.len() < word.len() {
+                operator = &word[..word.len() - version.len()];
+            }
+            if !version.is_empty() {
+                let version = version.trim_start_matches('v');
+                let is_bare = operator.is_empty() && version.starts_with(char::is_numeric);
+                comparators.push(format!("{}{version}", if is_bare { "=" } else { operator }));
+                operator = "";
+            }
+        }
+        VersionReq::parse(&comparators.join(",")).ok()
+    };
+    pin.split("||").map(parse).collect()
+}

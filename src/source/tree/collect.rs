@@ -1,0 +1,100 @@
+//! Gathers every file below a folder, within the limits.
+
+use std::collections::HashSet;
+
+use super::{EntryKind, Found, Node, Refusal, Tree, is_safe_name, join};
+use crate::blob::Files;
+use crate::error::Failure;
+use crate::{limits, platform};
+
+/// Lists first and reads after, so that a tree that multiplies itself is refused cheaply.
+pub fn files(tree: &Tree, dir: &str) -> anyhow::Result<Files> {
+    let mut walk = Walk { tree, top: dir, found: Vec::new(), open: Vec::new(), seen: 0, links: 0 };
+    walk.visit(dir, "")?;
+    let mut files = Files::new();
+    // Links may name one file many times; it is read and held once.
+    walk.found.sort_unstable();
+    let mut bytes = 0;
+    for names in walk.found.chunk_by(|a, b| a.real == b.real) {
+        let blob = tree.read(&names[0].real)?;
+        bytes += blob.size() * names.len() as u64;
+        if bytes > tree.store.byte_limit() {
+            return Err(walk.too_much(&format!("{} MiB", tree.store.byte_limit() >> 20)).into());
+        }
+        files.extend(names.iter().map(|file| (file.path.clone(), blob.clone())));
+    }
+    Ok(files)
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct File {
+    real: String,
+    /// From the folder that was asked for, through links.
+    path: String,
+}
+
+struct Walk<'a> {
+    tree: &'a Tree,
+    top: &'a str,
+    found: Vec<File>,
+    /// The folders being visited, outermost first.
+    open: Vec<String>,
+    seen: usize,
+    links: usize,
+}
+
+impl Walk<'_> {
+    fn visit(&mut self, dir: &str, path: &str) -> anyhow::Result<()> {
+        let children = self.tree.store.children(dir)?;
+        self.seen += children.len();
+        self.open.push(dir.to_owned());
+        self.check_limits()?;
+        let mut folded = HashSet::new();
+        for (name, node) in children {
+            let refuse = |refusal: Refusal, name: &str| {
+                Err(refusal.at(&self.tree.store.describe(&join(dir, name))).into())
+            };
+            let name = match name {
+                Ok(name) if is_safe_name(&name) => name,
+                Ok(name) => return refuse(Refusal::Name, &name),
+                Err(name) => return refuse(Refusal::Name, &name.to_string_lossy()),
+            };
+            if platform::NAMES_IGNORE_CASE && !folded.insert(name.to_lowercase()) {
+                return refuse(Refusal::CaseClash, &name);
+            }
+            match self.tree.follow(dir, &name, node)? {
+                Found::At(real, EntryKind::File) => {
+                    self.found.push(File { real, path: join(path, &name) });
+                }
+                Found::At(real, EntryKind::Dir) if self.open.contains(&real) => {
+                    return refuse(Refusal::Loop, &name);
+                }
+                Found::At(real, EntryKind::Dir) => {
+                    self.links += usize::from(node == Node::Link);
+                    self.visit(&real, &join(path, &name))?;
+                }
+                Found::Nothing => return refuse(Refusal::Dangling, &name),
+                Found::Refused(refusal) => return refuse(refusal, &name),
+            }
+        }
+        self.open.pop();
+        Ok(())
+    }
+
+    fn check_limits(&self) -> Result<(), Failure> {
+        let limits = [
+            (self.seen, limits::TREE_FILES, "files"),
+            (self.open.len(), limits::NESTING, "levels of folders"),
+            (self.links, limits::FOLDER_LINKS, "links to folders"),
+        ];
+        match limits.iter().find(|(count, limit, _)| count > limit) {
+            Some((_, limit, what)) => Err(self.too_much(&format!("{limit} {what}"))),
+            None => Ok(()),
+        }
+    }
+
+    fn too_much(&self, limit: &str) -> Failure {
+        let place = self.tree.store.describe(self.top);
+        Failure::environment(format!("{place} holds more than the limit of {limit}"))
+    }
+}

@@ -1,0 +1,143 @@
+//! A tree that is a git commit, read straight from the object database.
+
+use std::collections::{BTreeMap, HashMap};
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError, RwLock};
+
+use anyhow::{Context, ensure};
+use git2::{Oid, Repository};
+
+use super::{Node, Store};
+use crate::blob::Blob;
+use crate::limits;
+
+const LINK_BYTES: u64 = 4096;
+
+pub struct Commit {
+    git_dir: PathBuf,
+    root: Oid,
+    label: String,
+    /// libgit2 reads one object at a time per handle, so each busy thread gets its own.
+    idle: Mutex<Vec<Repository>>,
+    /// By path. Without it, finding each of n skills would parse their folder n times.
+    listings: RwLock<HashMap<String, Arc<Listing>>>,
+}
+
+type Listing = BTreeMap<Box<[u8]>, Entry>;
+
+#[derive(Clone, Copy)]
+struct Entry {
+    id: Oid,
+    node: Node,
+    executable: bool,
+}
+
+impl Commit {
+    pub fn open(git_dir: &Path, commit: Oid, label: String) -> anyhow::Result<Self> {
+        let repository = Repository::open_bare(git_dir)?;
+        let root = repository.find_commit(commit)?.tree_id();
+        Ok(Self {
+            git_dir: git_dir.to_owned(),
+            root,
+            label,
+            idle: Mutex::new(vec![repository]),
+            listings: RwLock::default(),
+        })
+    }
+
+    /// Hands `work` the repository, once the object is known to be small enough to inflate.
+    fn load<T>(
+        &self,
+        path: &str,
+        id: Oid,
+        limit: u64,
+        work: impl FnOnce(&Repository) -> Result<T, git2::Error>,
+    ) -> anyhow::Result<T> {
+        let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
+        let spare = idle().pop();
+        let repository = spare.map_or_else(|| Repository::open_bare(&self.git_dir), Ok)?;
+        let unreadable = || format!("cannot read {} from git", self.describe(path));
+        let (size, _) = repository.odb()?.read_header(id).with_context(unreadable)?;
+        ensure!(size as u64 <= limit, "{} is over the limit of {limit} bytes", self.describe(path));
+        let result = work(&repository).with_context(unreadable);
+        idle().push(repository);
+        result
+    }
+
+    fn listing(&self, dir: &str) -> anyhow::Result<Arc<Listing>> {
+        if let Some(known) = self.listings.read().unwrap_or_else(PoisonError::into_inner).get(dir) {
+            return Ok(known.clone());
+        }
+        let id = if dir.is_empty() { self.root } else { self.existing(dir)?.id };
+        let listing: Arc<Listing> = self.load(dir, id, limits::FILE_BYTES, |repository| {
+            let tree = repository.find_tree(id)?;
+            Ok(Arc::new(tree.iter().map(|e| (e.name_bytes().into(), Entry::of(&e))).collect()))
+        })?;
+        let mut listings = self.listings.write().unwrap_or_else(PoisonError::into_inner);
+        listings.insert(dir.to_owned(), listing.clone());
+        Ok(listing)
+    }
+
+    fn entry(&self, path: &str) -> anyhow::Result<Option<Entry>> {
+        let (dir, name) = path.rsplit_once('/').unwrap_or(("", path));
+        Ok(self.listing(dir)?.get(name.as_bytes()).copied())
+    }
+
+    fn existing(&self, path: &str) -> anyhow::Result<Entry> {
+        self.entry(path)?.with_context(|| format!("{} does not exist", self.describe(path)))
+    }
+
+    fn blob(&self, path: &str, limit: u64) -> anyhow::Result<Blob> {
+        let Entry { id, executable, .. } = self.existing(path)?;
+        self.load(path, id, limit, |repository| {
+            Ok(Blob::new(repository.odb()?.read(id)?.data(), executable))
+        })
+    }
+}
+
+impl Entry {
+    fn of(entry: &git2::TreeEntry) -> Self {
+        let node = match entry.filemode() {
+            0o040_000 => Node::Dir,
+            0o120_000 => Node::Link,
+            0o160_000 => Node::Submodule,
+            _ => Node::File,
+        };
+        Self { id: entry.id(), node, executable: entry.filemode() == 0o100_755 }
+    }
+}
+
+impl Store for Commit {
+    fn node(&self, path: &str) -> anyhow::Result<Option<Node>> {
+        Ok(self.entry(path)?.map(|entry| entry.node))
+    }
+
+    fn children(&self, dir: &str) -> anyhow::Result<Vec<(Result<String, OsString>, Node)>> {
+        let name = |bytes: &[u8]| {
+            let lossy = |_| String::from_utf8_lossy(bytes).into_owned().into();
+            str::from_utf8(bytes).map(str::to_owned).map_err(lossy)
+        };
+        Ok(self.listing(dir)?.iter().map(|(bytes, entry)| (name(bytes), entry.node)).collect())
+    }
+
+    fn target(&self, link: &str) -> anyhow::Result<Option<String>> {
+        let target = String::from_utf8_lossy(&self.blob(link, LINK_BYTES)?.bytes()?).into_owned();
+        Ok(Some(target).filter(|target| !target.starts_with('/')))
+    }
+
+    fn read(&self, file: &str) -> anyhow::Result<Blob> {
+        self.blob(file, limits::FILE_BYTES)
+    }
+
+    fn byte_limit(&self) -> u64 {
+        limits::GIT_TREE_BYTES
+    }
+
+    fn describe(&self, path: &str) -> String {
+        match path {
+            "" => self.label.trim_end_matches('/').to_owned(),
+            _ => format!("{}{path}", self.label),
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! A tree that is a folder on disk.
+
+use std::ffi::OsString;
+use std::fs::FileType;
+use std::path::{Component, Path, PathBuf};
+
+use super::{Node, Store};
+use crate::blob::{self, Blob};
+use crate::error::Failure;
+use crate::{limits, text};
+
+pub struct Folder {
+    /// As the user knows it.
+    shown: PathBuf,
+    /// With no link in it.
+    root: PathBuf,
+}
+
+impl Folder {
+    pub fn open(path: &Path) -> anyhow::Result<Self> {
+        let root = dunce::simplified(&fs_err::canonicalize(path)?).to_owned();
+        if !root.is_dir() {
+            return Err(Failure::request(format!("{} is not a folder", path.display())).into());
+        }
+        Ok(Self { shown: path.to_owned(), root })
+    }
+}
+
+impl Store for Folder {
+    fn node(&self, path: &str) -> anyhow::Result<Option<Node>> {
+        match fs_err::symlink_metadata(self.root.join(path)) {
+            Ok(metadata) => Ok(Some(node(metadata.file_type()))),
+            Err(error) if blob::is_absent(&error) => Ok(None),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    fn children(&self, dir: &str) -> anyhow::Result<Vec<(Result<String, OsString>, Node)>> {
+        let mut children = Vec::new();
+        for entry in fs_err::read_dir(self.root.join(dir))? {
+            let entry = entry?;
+            let name = entry.file_name();
+            if name != ".git" {
+                children.push((name.into_string(), node(entry.file_type()?)));
+            }
+        }
+        children.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+        Ok(children)
+    }
+
+    fn target(&self, link: &str) -> anyhow::Result<Option<String>> {
+        let target = fs_err::read_link(self.root.join(link))?;
+        let spell = |path: &Path| text::join(path.iter().map(|name| name.display()), "/");
+        if !matches!(target.components().next(), Some(Component::RootDir | Component::Prefix(_))) {
+            return Ok(Some(spell(&target)));
+        }
+        let target = dunce::canonicalize(&target).unwrap_or(target);
+        Ok(target.strip_prefix(&self.root).ok().map(|inside| format!("/{}", spell(inside))))
+    }
+
+    fn read(&self, file: &str) -> anyhow::Result<Blob> {
+        Ok(Blob::open(&self.root.join(file))?)
+    }
+
+    fn byte_limit(&self) -> u64 {
+        limits::ARCHIVE_BYTES
+    }
+
+    fn describe(&self, path: &str) -> String {
+        let mut shown = self.shown.clone();
+        shown.extend(path.split('/').filter(|name| !name.is_empty()));
+        shown.display().to_string()
+    }
+}
+
+fn node(kind: FileType) -> Node {
+    match kind {
+        _ if kind.is_symlink() => Node::Link,
+        _ if kind.is_dir() => Node::Dir,
+        _ if kind.is_file() => Node::File,
+        _ => Node::Special,
+    }
+}

@@ -1,0 +1,265 @@
+//! A read-only file tree. Links are resolved here, the same way for a folder and for a commit.
+
+mod collect;
+mod commit;
+mod folder;
+
+use std::ffi::OsString;
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::Context;
+
+use crate::blob::{Blob, Files};
+use crate::error::Failure;
+use crate::{limits, platform};
+
+const LFS_POINTER: &[u8] = b"version https://git-lfs.github.com/spec/v1";
+const LFS_POINTER_BYTES: u64 = 1024;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum EntryKind {
+    File,
+    Dir,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Node {
+    File,
+    Dir,
+    Link,
+    Submodule,
+    /// A pipe, a socket or a device.
+    Special,
+}
+
+/// Where the bytes are. Paths start at the root and pass through no link.
+trait Store: Send + Sync {
+    fn node(&self, path: &str) -> anyhow::Result<Option<Node>>;
+    /// A name that is not UTF-8 is an `Err`, spelt as well as it can be.
+    fn children(&self, dir: &str) -> anyhow::Result<Vec<(Result<String, OsString>, Node)>>;
+    /// A target that starts with `/` starts at the root. `None` leads outside.
+    fn target(&self, link: &str) -> anyhow::Result<Option<String>>;
+    fn read(&self, file: &str) -> anyhow::Result<Blob>;
+    /// The most that the files below one folder may hold.
+    fn byte_limit(&self) -> u64;
+    fn describe(&self, path: &str) -> String;
+}
+
+/// Where a path leads once its links are followed.
+enum Found {
+    At(String, EntryKind),
+    Nothing,
+    Refused(Refusal),
+}
+
+#[derive(Debug, Clone, Copy)]
+enum Refusal {
+    Outside,
+    Loop,
+    Dangling,
+    Submodule,
+    Special,
+    LfsPointer,
+    Name,
+    CaseClash,
+}
+
+/// Paths are relative, with `/` between names; `""` is the root. Clones share everything.
+#[derive(Clone)]
+pub struct Tree {
+    store: Arc<dyn Store>,
+    /// This tree's root inside the store.
+    base: Arc<str>,
+}
+
+impl Tree {
+    /// A folder as it is on disk.
+    pub fn folder(path: &Path) -> anyhow::Result<Self> {
+        Ok(Self { store: Arc::new(folder::Folder::open(path)?), base: "".into() })
+    }
+
+    /// `label` comes before each path in messages.
+    pub(super) fn commit(git_dir: &Path, id: git2::Oid, label: String) -> anyhow::Result<Self> {
+        Ok(Self { store: Arc::new(commit::Commit::open(git_dir, id, label)?), base: "".into() })
+    }
+
+    pub fn kind(&self, path: &str) -> anyhow::Result<Option<EntryKind>> {
+        Ok(self.locate(path)?.map(|(_, kind)| kind))
+    }
+
+    /// `None` where there is nothing, or a folder.
+    pub fn file(&self, path: &str) -> anyhow::Result<Option<Blob>> {
+        match self.locate(path)? {
+            Some((real, EntryKind::File)) => self.read(&real).map(Some),
+            _ => Ok(None),
+        }
+    }
+
+    pub fn text(&self, path: &str) -> anyhow::Result<Option<String>> {
+        let text = self.file(path)?.map(|blob| blob.text());
+        text.transpose().with_context(|| self.describe(path))
+    }
+
+    /// The files and folders in `dir`, sorted; none if it is absent. What cannot be read, such as
+    /// a submodule or a link that leads nowhere or outside, is left out.
+    pub fn list(&self, dir: &str) -> anyhow::Result<Vec<(String, EntryKind)>> {
+        let Some((real, EntryKind::Dir)) = self.locate(dir)? else { return Ok(Vec::new()) };
+        let mut entries = Vec::new();
+        for (name, node) in self.store.children(&real)? {
+            let Some(name) = name.ok().filter(|name| is_safe_name(name)) else { continue };
+            if let Found::At(_, kind) = self.follow(&real, &name, node)? {
+                entries.push((name, kind));
+            }
+        }
+        entries.sort_unstable();
+        Ok(entries)
+    }
+
+    /// Every file below `dir`, by its path from there; none if it is absent.
+    pub fn files(&self, dir: &str) -> anyhow::Result<Files> {
+        match self.locate(dir)? {
+            Some((real, EntryKind::Dir)) => collect::files(self, &real),
+            Some((_, EntryKind::File)) => Err(self.not_a_folder(dir).into()),
+            None => Ok(Files::new()),
+        }
+    }
+
+    /// The tree below `dir`. Its links may still reach anywhere in the original root.
+    pub fn subtree(&self, dir: &str) -> anyhow::Result<Self> {
+        match self.locate(dir)? {
+            Some((real, EntryKind::Dir)) => Ok(Self { base: real.into(), ..self.clone() }),
+            _ => Err(self.not_a_folder(dir).into()),
+        }
+    }
+
+    /// Names a path for a message.
+    pub fn describe(&self, path: &str) -> String {
+        self.store.describe(&join(&self.base, path.trim_start_matches("./")))
+    }
+
+    fn not_a_folder(&self, path: &str) -> Failure {
+        Failure::environment(format!("there is no folder {}", self.describe(path)))
+            .hint("check the name; in a git source it must be committed in the version being read")
+    }
+
+    fn read(&self, real: &str) -> anyhow::Result<Blob> {
+        let blob = self.store.read(real)?;
+        if blob.size() < LFS_POINTER_BYTES && blob.bytes()?.starts_with(LFS_POINTER) {
+            return Err(Refusal::LfsPointer.at(&self.store.describe(real)).into());
+        }
+        Ok(blob)
+    }
+
+    fn locate(&self, path: &str) -> anyhow::Result<Option<(String, EntryKind)>> {
+        if path.starts_with('/') {
+            return Err(Refusal::Outside.at(path).into());
+        }
+        match self.resolve(&self.base, path)? {
+            Found::At(real, kind) => Ok(Some((real, kind))),
+            Found::Nothing => Ok(None),
+            Found::Refused(refusal) => Err(refusal.at(&self.describe(path)).into()),
+        }
+    }
+
+    /// Where an entry of a listing leads; only a link needs another look at the store.
+    fn follow(&self, dir: &str, name: &str, node: Node) -> anyhow::Result<Found> {
+        Ok(match node {
+            Node::File => Found::At(join(dir, name), EntryKind::File),
+            Node::Dir => Found::At(join(dir, name), EntryKind::Dir),
+            Node::Link => self.resolve(dir, name)?,
+            Node::Submodule => Found::Refused(Refusal::Submodule),
+            Node::Special => Found::Refused(Refusal::Special),
+        })
+    }
+
+    /// Walks one name at a time, so that no link is followed unseen.
+    fn resolve(&self, dir: &str, path: &str) -> anyhow::Result<Found> {
+        let (mut real, mut kind) = (dir.to_owned(), EntryKind::Dir);
+        let mut pending: Vec<String> = path.rsplit('/').map(str::to_owned).collect();
+        let mut hops = 0;
+        while let Some(name) = pending.pop() {
+            match name.as_str() {
+                _ if kind == EntryKind::File => return Ok(Found::Nothing),
+                "" | "." => continue,
+                ".." if real.is_empty() => return Ok(Found::Refused(Refusal::Outside)),
+                ".." => {
+                    real.truncate(real.rfind('/').unwrap_or(0));
+                    continue;
+                }
+                name if !is_safe_name(name) => return Ok(Found::Refused(Refusal::Name)),
+                _ => {}
+            }
+            let next = join(&real, &name);
+            match self.store.node(&next)? {
+                None => return Ok(Found::Nothing),
+                Some(Node::Link) if hops == limits::LINK_HOPS => {
+                    return Ok(Found::Refused(Refusal::Loop));
+                }
+                Some(Node::Link) => {
+                    let Some(target) = self.store.target(&next)? else {
+                        return Ok(Found::Refused(Refusal::Outside));
+                    };
+                    if target.starts_with('/') {
+                        real.clear();
+                    }
+                    pending.extend(target.rsplit('/').map(str::to_owned));
+                    hops += 1;
+                }
+                Some(node) => match self.follow(&real, &name, node)? {
+                    Found::At(path, found) => (real, kind) = (path, found),
+                    refused => return Ok(refused),
+                },
+            }
+        }
+        Ok(Found::At(real, kind))
+    }
+}
+
+impl fmt::Debug for Tree {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Tree").field(&self.describe("")).finish()
+    }
+}
+
+impl Refusal {
+    fn at(self, place: &str) -> Failure {
+        let real_files = "put the files themselves in the source";
+        let (problem, hint) = match self {
+            Self::Outside => ("leads outside its source", real_files),
+            Self::Loop => ("is a link that leads back to itself", "remove the link"),
+            Self::Dangling => ("is a link to nothing", "remove the link, or add its target"),
+            Self::Submodule => ("is in a git submodule, which is not fetched", real_files),
+            Self::Special => ("is not a regular file", "remove it from the source"),
+            Self::LfsPointer => (
+                "is a Git LFS pointer, not the file",
+                "commit it without LFS, or install from a clone with --worktree",
+            ),
+            Self::Name => ("has a name that is not safe to install", "rename it in the source"),
+            Self::CaseClash => {
+                ("differs only by case from another name", "rename one of them in the source")
+            }
+        };
+        Failure::environment(format!("{place} {problem}")).hint(hint)
+    }
+}
+
+/// Whether a name stays one ordinary name wherever it is written.
+fn is_safe_name(name: &str) -> bool {
+    // Windows drops trailing dots and spaces, and macOS ignores these joiners and marks.
+    let is_ignored = |c: &char| matches!(c, '\u{200c}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{206a}'..='\u{206f}' | '\u{feff}');
+    let stem = name.trim_end_matches(['.', ' ']);
+    let spells = |word: &str| {
+        stem.chars().filter(|c| !is_ignored(c)).map(|c| c.to_ascii_lowercase()).eq(word.chars())
+    };
+    let is_forbidden = |c: char| {
+        c.is_control() || matches!(c, '/' | '\\') || (!platform::IS_UNIX && ":*?\"<>|".contains(c))
+    };
+    !(stem.is_empty() || spells(".git") || spells("git~1") || name.contains(is_forbidden))
+}
+
+fn join(dir: &str, name: &str) -> String {
+    let separator = if dir.is_empty() || name.is_empty() { "" } else { "/" };
+    [dir, separator, name].concat()
+}
