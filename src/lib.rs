@@ -9,6 +9,7 @@ pub mod formats;
 pub mod http;
 pub mod limits;
 pub mod platform;
+pub mod probe;
 pub mod progress;
 pub mod scan;
 pub mod text;

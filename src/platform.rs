@@ -3,7 +3,7 @@
 use std::fs::{Metadata, OpenOptions};
 use std::io;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Child, Command};
 
 pub use imp::*;
 
@@ -48,6 +48,8 @@ mod imp {
     use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
     use std::os::unix::process::CommandExt;
 
+    use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
+
     pub fn is_executable(metadata: &Metadata) -> bool {
         metadata.mode() & 0o100 != 0
     }
@@ -82,6 +84,26 @@ mod imp {
     /// Turns this process into `command`. It returns only on failure, except on Windows.
     pub fn exec(command: &mut Command) -> io::Result<u8> {
         Err(command.exec())
+    }
+
+    /// Makes the child lead a process group, so that what it starts can be ended with it.
+    pub fn in_own_group(command: &mut Command) -> &mut Command {
+        command.process_group(0)
+    }
+
+    pub fn ask_group_to_stop(leader: &Child) {
+        // It fails only when the group is gone already.
+        let _ = kill_process_group(Pid::from_child(leader), Signal::TERM);
+    }
+
+    pub fn group_has_ended(leader: &mut Child) -> bool {
+        !matches!(leader.try_wait(), Ok(None))
+            && test_kill_process_group(Pid::from_child(leader)).is_err()
+    }
+
+    pub fn kill_group(leader: &mut Child) {
+        let _ = kill_process_group(Pid::from_child(leader), Signal::KILL);
+        let _ = leader.kill().and_then(|()| leader.wait());
     }
 }
 
@@ -120,5 +142,25 @@ mod imp {
 
     pub fn exec(command: &mut Command) -> io::Result<u8> {
         Ok(command.status()?.code().and_then(|code| u8::try_from(code).ok()).unwrap_or(1))
+    }
+
+    /// Windows finds a process's descendants by their parent, with no preparation.
+    pub fn in_own_group(command: &mut Command) -> &mut Command {
+        command
+    }
+
+    /// A console program cannot be asked, so this ends the tree at once.
+    pub fn ask_group_to_stop(leader: &Child) {
+        let _ =
+            Command::new("taskkill").args(["/T", "/F", "/PID", &leader.id().to_string()]).output();
+    }
+
+    pub fn group_has_ended(leader: &mut Child) -> bool {
+        !matches!(leader.try_wait(), Ok(None))
+    }
+
+    pub fn kill_group(leader: &mut Child) {
+        ask_group_to_stop(leader);
+        let _ = leader.kill().and_then(|()| leader.wait());
     }
 }

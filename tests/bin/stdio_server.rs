@@ -99,6 +99,9 @@ fn serve(switches: &Switches) -> ExitCode {
             messages.find(|pong| pong["id"] == message["id"] && pong["result"].is_object());
         }
         println!("{reply}");
+        if switches.has("--leaves-after-error") && reply["error"].is_object() {
+            return ExitCode::FAILURE;
+        }
     }
     if switches.has("--ignore-eof") { linger() } else { ExitCode::SUCCESS }
 }

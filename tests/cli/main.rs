@@ -1,4 +1,5 @@
 //! End-to-end tests of the binary. They need only git.
 
+mod probe;
 #[path = "../support/mod.rs"]
 mod support;

@@ -9,7 +9,7 @@
 //! | `--crash`, `--hang`, `--delay MS` | Exits with 3, never answers, or starts slowly |
 //! | `--grandchild`, `--ignore-eof` | Leaves a process behind; stays when its input ends |
 //! | `--old-only`, `--new-only` | Speaks one protocol generation |
-//! | `--silent-on-unknown`, `--dies-on-unknown` | Mishandles a method that it does not know |
+//! | `--silent-on-unknown`, `--dies-on-unknown`, `--leaves-after-error` | Mishandles an unknown method |
 //! | `--paged`, `--no-tools`, `--ping` | One tool a page; none; pings before it lists them |
 
 use std::path::PathBuf;

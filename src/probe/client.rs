@@ -1,0 +1,170 @@
+//! Requests and their answers, within a time budget.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::RecvTimeoutError;
+use std::time::{Duration, Instant};
+
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::Endpoint;
+use super::link::{self, Link, Message, Outgoing};
+use super::problem::Problem;
+use super::process::Process;
+use super::remote::{self, Remote};
+
+/// How often a wait looks at the clock, the interrupt flag and the process.
+const TICK: Duration = Duration::from_millis(25);
+/// The time for a process's last output to arrive after it has exited.
+const LAST_WORDS: Duration = Duration::from_millis(250);
+const METHOD_NOT_FOUND: i64 = -32601;
+
+#[derive(Clone, Copy)]
+pub struct Budget<'a> {
+    pub started: Instant,
+    pub timeout: Duration,
+    pub interrupted: &'a AtomicBool,
+}
+
+impl Budget<'_> {
+    fn check(self) -> Result<(), Problem> {
+        if self.interrupted.load(Ordering::Relaxed) {
+            Err(Problem::Interrupted)
+        } else if self.started.elapsed() >= self.timeout {
+            Err(Problem::TimedOut(self.timeout))
+        } else {
+            Ok(())
+        }
+    }
+}
+
+enum Peer {
+    Process(Process),
+    Remote(remote::Worker),
+}
+
+pub struct Client<'a> {
+    pub endpoint: &'a Endpoint,
+    pub connected: Instant,
+    pub revision: Option<&'static str>,
+    budget: Budget<'a>,
+    link: Link,
+    peer: Peer,
+    last_id: u64,
+}
+
+impl<'a> Client<'a> {
+    pub fn connect(endpoint: &'a Endpoint, budget: Budget<'a>) -> Result<Self, Problem> {
+        budget.check()?;
+        let connected = Instant::now();
+        let (link, wire) = link::pair();
+        let peer = match endpoint {
+            Endpoint::Stdio { command, args, env, inherit_env, cwd } => Peer::Process(
+                Process::start(command, args, env, *inherit_env, cwd.as_deref(), wire)?,
+            ),
+            Endpoint::Http { url, headers } => {
+                Peer::Remote(Remote::new(url, headers, budget.timeout)?.streamable(wire))
+            }
+            Endpoint::Sse { url, headers } => {
+                Peer::Remote(Remote::new(url, headers, budget.timeout)?.sse(wire))
+            }
+        };
+        Ok(Self { endpoint, connected, revision: None, budget, link, peer, last_id: 0 })
+    }
+
+    pub fn reconnect(&mut self) -> Result<(), Problem> {
+        let fresh = Self::connect(self.endpoint, self.budget)?;
+        std::mem::replace(self, fresh).close();
+        Ok(())
+    }
+
+    /// Ends the process or the session, and returns the end of what it wrote to stderr.
+    pub fn close(self) -> String {
+        drop(self.link);
+        match self.peer {
+            Peer::Process(process) => process.stop(),
+            Peer::Remote(worker) => {
+                worker.finish();
+                String::new()
+            }
+        }
+    }
+
+    pub fn notify(&self, method: &str) {
+        self.send(json!({"jsonrpc": "2.0", "method": method}));
+    }
+
+    /// Waits for the answer until the budget is spent, or for `patience` if that is shorter.
+    pub fn request<T: DeserializeOwned>(
+        &mut self,
+        method: &'static str,
+        params: Value,
+        patience: Option<Duration>,
+    ) -> Result<T, Problem> {
+        self.last_id += 1;
+        self.send(
+            json!({"jsonrpc": "2.0", "id": self.last_id, "method": method, "params": params}),
+        );
+        let budget = patience
+            .filter(|patience| self.budget.started.elapsed() + *patience < self.budget.timeout)
+            .map_or(self.budget, |timeout| Budget {
+                started: Instant::now(),
+                timeout,
+                ..self.budget
+            });
+        let answer = self.answer(budget)?;
+        if let Some(error) = answer.error {
+            return Err(Problem::Refused { method, message: error.message, code: error.code });
+        }
+        serde_json::from_value(answer.result.unwrap_or_default())
+            .map_err(|error| Problem::Malformed { method, detail: error.to_string() })
+    }
+
+    fn send(&self, body: Value) {
+        // A server that has gone, or does not read, shows as a missing answer.
+        let _ = self.link.outbox.try_send(Outgoing { body, revision: self.revision });
+    }
+
+    fn answer(&mut self, budget: Budget) -> Result<Message, Problem> {
+        loop {
+            let message = self.receive(budget)?;
+            match (message.method.as_deref(), &message.id) {
+                (Some("ping"), Some(id)) => {
+                    self.send(json!({"jsonrpc": "2.0", "id": id, "result": {}}))
+                }
+                (Some(_), Some(id)) => {
+                    let error = json!({"code": METHOD_NOT_FOUND, "message": "Method not found"});
+                    self.send(json!({"jsonrpc": "2.0", "id": id, "error": error}));
+                }
+                (None, Some(id)) if *id == self.last_id => return Ok(message),
+                // A server that could not read a request does not know its id.
+                (None, None) if message.error.is_some() => return Ok(message),
+                _ => {}
+            }
+        }
+    }
+
+    fn receive(&mut self, budget: Budget) -> Result<Message, Problem> {
+        loop {
+            budget.check()?;
+            // A grandchild can keep the pipe open after the server has died.
+            let has_exited = self.exit_status(Duration::ZERO).is_some();
+            match self.link.inbox.recv_timeout(if has_exited { LAST_WORDS } else { TICK }) {
+                Err(RecvTimeoutError::Timeout) if !has_exited => {}
+                Err(_) | Ok(Err(Problem::Closed)) => {
+                    return Err(self
+                        .exit_status(LAST_WORDS * 4)
+                        .map_or(Problem::Closed, Problem::Exited));
+                }
+                Ok(incoming) => return incoming,
+            }
+        }
+    }
+
+    fn exit_status(&mut self, wait: Duration) -> Option<std::process::ExitStatus> {
+        match &mut self.peer {
+            Peer::Process(process) => process.exit_status(wait),
+            Peer::Remote(_) => None,
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! Proves that an MCP server works: starts it or connects to it, shakes hands and lists its tools.
+
+mod client;
+mod handshake;
+mod link;
+mod problem;
+mod process;
+mod remote;
+mod scrub;
+mod sse;
+
+use std::path::PathBuf;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
+
+use serde::Serialize;
+
+use client::{Budget, Client};
+use problem::Problem;
+use scrub::Scrubber;
+
+/// More would slow each other's start, and so distort the times reported.
+const SERVERS_AT_ONCE: usize = 8;
+
+/// A server with every reference replaced by its value. It holds secrets, hence no `Debug`.
+pub enum Endpoint {
+    Stdio {
+        command: String,
+        args: Vec<String>,
+        env: Vec<(String, String)>,
+        /// Whether `env` adds to this process's environment, or is all there is.
+        inherit_env: bool,
+        cwd: Option<PathBuf>,
+    },
+    /// Streamable HTTP.
+    Http {
+        url: String,
+        headers: Vec<(String, String)>,
+    },
+    Sse {
+        url: String,
+        headers: Vec<(String, String)>,
+    },
+}
+
+pub struct Target {
+    pub endpoint: Endpoint,
+    /// Values to blank out of everything that the server says.
+    pub secrets: Vec<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Healthy {
+    pub name: Option<String>,
+    pub version: Option<String>,
+    /// The newest protocol revision for which the handshake succeeded.
+    pub protocol: String,
+    pub tools: Vec<String>,
+    /// From the start of the process or connection to the answer to the handshake.
+    pub startup_ms: u64,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Unhealthy {
+    pub cause: String,
+    pub hint: Option<String>,
+    pub stderr_tail: Vec<String>,
+}
+
+/// Gives one result per target, in order. `timeout` applies to each on its own. Every process
+/// started has ended on return, which setting `interrupted` brings forward.
+pub fn probe_all(
+    targets: &[Target],
+    timeout: Duration,
+    interrupted: &AtomicBool,
+) -> Vec<Result<Healthy, Unhealthy>> {
+    let jobs: Vec<_> = targets.iter().map(|target| (target, OnceLock::new())).collect();
+    let next = AtomicUsize::new(0);
+    std::thread::scope(|scope| {
+        for _ in 0..targets.len().min(SERVERS_AT_ONCE) {
+            scope.spawn(|| {
+                while let Some((target, result)) = jobs.get(next.fetch_add(1, Ordering::Relaxed)) {
+                    let budget = Budget { started: Instant::now(), timeout, interrupted };
+                    result.get_or_init(|| probe(target, budget));
+                }
+            });
+        }
+    });
+    jobs.into_iter().filter_map(|(_, result)| result.into_inner()).collect()
+}
+
+fn probe(target: &Target, budget: Budget) -> Result<Healthy, Unhealthy> {
+    let scrubber = Scrubber::new(&target.secrets);
+    let unhealthy = |problem: Problem, stderr: &str| {
+        let (cause, hint) = problem.explain(&target.endpoint, &scrubber);
+        Unhealthy { cause, hint: hint.map(str::to_owned), stderr_tail: scrubber.tail(stderr) }
+    };
+    let mut client =
+        Client::connect(&target.endpoint, budget).map_err(|problem| unhealthy(problem, ""))?;
+    let outcome = handshake::examine(&mut client);
+    let stderr = client.close();
+    let found = outcome.map_err(|problem| unhealthy(problem, &stderr))?;
+    Ok(Healthy {
+        name: found.name.map(|name| scrubber.line(&name)),
+        version: found.version.map(|version| scrubber.line(&version)),
+        tools: found.tools.iter().map(|tool| scrubber.line(tool)).collect(),
+        ..found
+    })
+}
