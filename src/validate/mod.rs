@@ -1,5 +1,8 @@
 //! Checks what authors publish, from the working tree, with no assistant and no network.
 
+mod claude;
+mod document;
+mod opencode;
 pub mod report;
 
 use std::path::Path;
@@ -11,7 +14,7 @@ use report::{FileReport, Report};
 type Check = fn(&Path) -> anyhow::Result<Vec<FileReport>>;
 
 /// A path gets every check that recognises it. The first to do so supplies the manifest.
-const CHECKS: &[Check] = &[];
+const CHECKS: &[Check] = &[claude::check, opencode::check];
 
 pub fn check(path: &Path) -> anyhow::Result<Report> {
     fs_err::metadata(path)?;

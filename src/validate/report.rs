@@ -13,6 +13,7 @@ pub enum FileKind {
     Plugin,
     Marketplace,
     Mcp,
+    Hooks,
     Opencode,
     Catalog,
     Content,

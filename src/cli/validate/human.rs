@@ -2,7 +2,7 @@
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 
-use super::excerpt::{self, Placed, Source};
+use super::excerpt::{self, Excerpt, Placed, Source};
 use crate::cli::output::{self, Tone};
 use crate::diagnostic::Severity;
 use crate::validate::report::{FileReport, Report};
@@ -40,18 +40,17 @@ fn render(file: &FileReport, source: &Source, placed: &Placed) -> String {
     let level = if diagnostic.is_error() { Level::ERROR } else { Level::WARNING };
     let path = safe(&file.path.to_string_lossy());
     let title = level.primary_title(safe(&diagnostic.message)).id(diagnostic.code);
-    let mut group = Group::with_title(title);
-    if file.text.is_empty() {
-        group = group.element(Origin::path(path));
-    } else {
-        // The excerpt is cut and masked, so the renderer could not work out the column from it.
-        let excerpt = source.excerpt(&diagnostic.span);
-        let spot = AnnotationKind::Primary.span(excerpt.spot).label(safe(&diagnostic.path));
-        group = group
-            .element(Origin::path(path).line(*line).char_column(*column))
-            .element(Snippet::source(excerpt.text).line_start(*line).annotation(spot));
-    }
-    let group = group.elements(diagnostic.fix.iter().map(|fix| Level::HELP.message(safe(fix))));
+    let group = Group::with_title(title);
+    let help = diagnostic.fix.iter().map(|fix| Level::HELP.message(safe(fix)));
     let renderer = if output::stdout_has_color() { Renderer::styled() } else { Renderer::plain() };
-    renderer.render(&[group]) + "\n\n"
+    if file.text.is_empty() {
+        return renderer.render(&[group.element(Origin::path(path)).elements(help)]) + "\n\n";
+    }
+    let Excerpt { text, spot } = source.excerpt(&diagnostic.span);
+    // The renderer counts the column in the excerpt, which is cut and masked.
+    let counted = format!("{path}:{line}:{}", text[..spot.start].chars().count() + 1);
+    let spot = AnnotationKind::Primary.span(spot).label(safe(&diagnostic.path));
+    let snippet = Snippet::source(text).path(&path).line_start(*line).annotation(spot);
+    let rendered = renderer.render(&[group.element(snippet).elements(help)]);
+    rendered.replacen(&counted, &format!("{path}:{line}:{column}"), 1) + "\n\n"
 }

@@ -111,7 +111,7 @@ pub fn claude_server(
     if !is_readable {
         return;
     }
-    check_name(name, &server, out);
+    check_name(name, &server, context, out);
     command::check(&values, context, out);
     for value in &values {
         variables::check_claude(name, value, context, out);
@@ -144,9 +144,11 @@ fn values<'a>(server: &Place<'a>, transport: Transport) -> Vec<Value<'a>> {
         .collect()
 }
 
-fn check_name(name: &str, server: &Place, out: &mut Vec<Diagnostic>) {
-    if name.is_empty() || name.contains(|c: char| c.is_whitespace() || c.is_control()) {
-        let message = "a server name that is empty or has spaces does not match its tool names";
+fn check_name(name: &str, server: &Place, context: &Context, out: &mut Vec<Diagnostic>) {
+    // Plugins use names such as `google drive` as labels, and those work.
+    let is_label = context.plugin.is_some() && name.trim() == name;
+    if name.is_empty() || name.contains(char::is_control) || name.contains(' ') && !is_label {
+        let message = "Claude Code renames or refuses a server whose name is empty or has spaces";
         out.push(server.warning("server-name", message).fix("use letters, digits, `-` and `_`"));
     }
 }

@@ -1,0 +1,81 @@
+//! The files and folders that a manifest points to.
+
+use std::path::Path;
+
+use crate::diagnostic::Diagnostic;
+use crate::formats::shape::Place;
+use crate::validate::document;
+use crate::validate::report::{FileKind, FileReport};
+
+const KEYS: &str =
+    "commands agents skills outputStyles themes workflows monitors hooks lspServers mcpServers";
+
+/// Checks the paths in `owner`, a manifest or its `experimental` object.
+pub fn check_paths(root: &Path, owner: &Place, out: &mut Vec<Diagnostic>) {
+    for component in KEYS.split(' ').filter_map(|key| owner.get(key)) {
+        let mut paths = component.one_or_many();
+        if component.key == "commands" {
+            paths.extend(component.fields().iter().filter_map(|command| command.get("source")));
+        }
+        for (place, path) in paths.into_iter().filter_map(Place::with_text) {
+            out.extend(check_path(root, component.key, &place, path));
+        }
+    }
+}
+
+fn check_path(root: &Path, component: &str, place: &Place, path: &str) -> Option<Diagnostic> {
+    if document::climbs(path) {
+        return Some(climbing(place));
+    }
+    if !path.starts_with("./") {
+        // A URL, or a path that the schema has refused.
+        return None;
+    }
+    let Ok(metadata) = document::below(root, path).metadata() else {
+        let error =
+            place.error("missing-path", "there is no such file or folder, so nothing loads");
+        return Some(error.fix("paths start at the plugin's root, above `.claude-plugin`"));
+    };
+    let ignored = |ending| {
+        let message = format!("Claude Code ignores a file here unless it ends in `{ending}`");
+        (!path.ends_with(ending)).then(|| place.warning("wrong-path-kind", message))
+    };
+    match (component, metadata.is_dir()) {
+        ("skills", false) => Some(
+            (place.error("wrong-path-kind", "a skill is a folder, and this is a file"))
+                .fix("name the folder that holds SKILL.md"),
+        ),
+        ("mcpServers", true) => {
+            Some(place.error("wrong-path-kind", "this is a folder, not a file"))
+        }
+        ("commands" | "outputStyles", false) => ignored(".md"),
+        ("workflows", false) => ignored(".js"),
+        _ => None,
+    }
+}
+
+pub fn climbing(place: &Place) -> Diagnostic {
+    let error = place.error("escaping-path", "Claude Code refuses a path with `..`");
+    error.fix("paths start at the folder that holds `.claude-plugin`, and stay inside it")
+}
+
+/// A hooks file that does not parse takes the whole plugin down, servers included.
+pub fn check_hooks(root: &Path, manifest: Option<&Place>) -> Vec<FileReport> {
+    const OUTCOME: &str = "the whole plugin fails to load";
+    let named = manifest.and_then(|manifest| manifest.get("hooks")).map(|h| h.one_or_many());
+    let named = named.iter().flatten().filter_map(|hooks| hooks.node.as_str()?.strip_prefix("./"));
+    let paths: indexmap::IndexSet<_> = named.chain(["hooks/hooks.json"]).collect();
+    let check = |path| {
+        let mut file = document::open_below(root, path, FileKind::Hooks)?;
+        let out = &mut file.diagnostics;
+        if let Some(hooks) = document::parse_without_bom(&file.text, OUTCOME, out)
+            && hooks.get("hooks").or(hooks.get("modules")).is_none()
+        {
+            let message = format!("`hooks` is missing; {OUTCOME}");
+            let error = Place::new(&hooks, "").error("missing-key", message);
+            out.push(error.fix(r#"wrap the events in {"hooks": …}"#));
+        }
+        Some(file)
+    };
+    paths.into_iter().filter(|path| !document::climbs(path)).filter_map(check).collect()
+}

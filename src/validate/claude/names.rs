@@ -1,0 +1,104 @@
+//! Names of plugins and marketplaces.
+
+use crate::diagnostic::Diagnostic;
+use crate::formats::shape::Place;
+use crate::text;
+
+const KEBAB_FIX: &str = "use small letters, digits and single hyphens";
+const BRANDS: [&str; 3] = ["claude", "anthropic", "anthropics"];
+/// Sources that Claude Code makes up itself.
+const BUILT_IN_MARKETPLACES: [&str; 4] = ["inline", "builtin", "skills-dir", "synced"];
+/// Anthropic's own, which pass although they fit the pattern of an imitation.
+const OFFICIAL_MARKETPLACES: [&str; 4] = [
+    "claude-plugins-official",
+    "claude-plugins-community",
+    "anthropic-marketplace",
+    "anthropic-plugins",
+];
+
+fn words(lowercase: &str) -> Vec<&str> {
+    lowercase.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect()
+}
+
+fn claims_to_be_official(words: &[&str]) -> bool {
+    words
+        .windows(2)
+        .any(|pair| pair.contains(&"official") && pair.iter().any(|w| BRANDS.contains(w)))
+}
+
+/// Whether `name` can be one half of `plugin@marketplace`.
+fn is_id_part(name: &str) -> bool {
+    name.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
+}
+
+fn invalid(place: &Place) -> Diagnostic {
+    let message = "Claude Code cannot install under a name with these characters";
+    place.error("invalid-name", message).fix(KEBAB_FIX)
+}
+
+fn reserved(place: &Place) -> Diagnostic {
+    let message = "Claude Code reserves this name for Anthropic";
+    place.error("reserved-name", message).fix("name it after what it does")
+}
+
+fn name_of<'a>(owner: &Place<'a>) -> Option<(Place<'a>, &'a str)> {
+    owner.string("name").filter(|(_, name)| !name.is_empty())
+}
+
+pub fn check_plugin(manifest: &Place, out: &mut Vec<Diagnostic>) {
+    let Some((place, name)) = name_of(manifest) else { return };
+    let is_word = |word: &str| {
+        !word.is_empty() && word.bytes().all(|b| b.is_ascii_lowercase() || b.is_ascii_digit())
+    };
+    if name.contains([' ', '\t']) || text::printable(name) != name {
+        out.push(invalid(&place));
+    } else if !name.split('-').all(is_word) {
+        let message = "this name is not kebab-case, which some marketplaces refuse";
+        out.push(place.warning("name-style", message).fix(KEBAB_FIX));
+    }
+    check_brand(&place, name, out);
+}
+
+pub fn check_entry(entry: &Place, out: &mut Vec<Diagnostic>) {
+    let Some((place, name)) = name_of(entry) else { return };
+    if !is_id_part(name) {
+        out.push(invalid(&place));
+    } else if name.len() > 128 {
+        out.push(place.warning("name-style", "Claude Desktop refuses a name this long"));
+    }
+    check_brand(&place, name, out);
+}
+
+fn check_brand(place: &Place, name: &str, out: &mut Vec<Diagnostic>) {
+    let lowercase = name.to_lowercase();
+    let words = words(&lowercase);
+    match words.iter().position(|word| BRANDS.contains(word)) {
+        Some(0) => out.push(reserved(place)),
+        _ if words.starts_with(&["cc", "plugin"]) || claims_to_be_official(&words) => {
+            out.push(reserved(place));
+        }
+        Some(_) => {
+            let warning = place.warning("name-style", "this name reads as one of Anthropic's own");
+            out.push(warning.fix("name it after what it does"));
+        }
+        None => {}
+    }
+}
+
+pub fn check_marketplace(marketplace: &Place, out: &mut Vec<Diagnostic>) {
+    let Some((place, name)) = name_of(marketplace) else { return };
+    let lowercase = name.to_lowercase();
+    let words = words(&lowercase);
+    let imitates = claims_to_be_official(&words)
+        || matches!(words[..], ["claude" | "anthropic", "plugins" | "marketplace", ..]);
+    if !is_id_part(name) || name.contains("..") {
+        out.push(invalid(&place));
+    } else if BUILT_IN_MARKETPLACES.contains(&&*lowercase)
+        || imitates && !OFFICIAL_MARKETPLACES.contains(&&*lowercase)
+    {
+        out.push(reserved(&place));
+    } else if lowercase == "org" {
+        out.push(place.warning("name-style", "Claude Desktop reserves this name"));
+    }
+}

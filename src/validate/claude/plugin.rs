@@ -1,0 +1,98 @@
+//! A plugin: its manifest, and the files that it loads.
+
+use std::path::Path;
+
+use super::servers::Loader;
+use super::{MCP_FILE, components, manifest, names, options};
+use crate::diagnostic::Diagnostic;
+use crate::formats::json::Dialect;
+use crate::formats::shape::{ANY_OBJECT, Place, Shape, did_you_mean};
+use crate::mcp::rules::Options;
+use crate::validate::document;
+use crate::validate::report::{FileKind, FileReport};
+
+const OUTCOME: &str = "the plugin does not load";
+
+/// The manifest first, then the other files that were read.
+pub fn check(root: &Path, mut manifest: FileReport) -> Vec<FileReport> {
+    let FileReport { text, diagnostics: out, .. } = &mut manifest;
+    let node = document::parse(text, Dialect::Strict, OUTCOME, out);
+    let mut files = match node.as_ref().map(|node| Place::new(node, "")) {
+        Some(place) if ANY_OBJECT.check(&place, OUTCOME, out) => {
+            check_manifest(root, &place, text, out)
+        }
+        _ => check_default_files(root, None),
+    };
+    files.insert(0, manifest);
+    files
+}
+
+/// What a plugin loads when no manifest says more.
+pub fn check_default_files(root: &Path, options: Option<&Options>) -> Vec<FileReport> {
+    let mut loader = Loader::new(Some(root), options);
+    loader.load_file(MCP_FILE);
+    loader.files.into_iter().chain(components::check_hooks(root, None)).collect()
+}
+
+fn check_manifest(
+    root: &Path,
+    place: &Place,
+    text: &str,
+    out: &mut Vec<Diagnostic>,
+) -> Vec<FileReport> {
+    Shape::Object(manifest::KEYS).check(place, OUTCOME, out);
+    names::check_plugin(place, out);
+    manifest::check_metadata(place, out);
+    manifest::check_unknown_keys(place, &[manifest::KEYS], out);
+    options::check(place, out);
+    for owner in place.get("experimental").iter().chain([place]) {
+        components::check_paths(root, owner, out);
+    }
+
+    let declared = options::declared(place);
+    let mut loader = Loader::new(Some(root), Some(&declared));
+    loader.load_file(MCP_FILE);
+    if let Some(servers) = place.get("mcpServers") {
+        loader.load_declared(&servers, out);
+    }
+    if !loader.has_unseen {
+        let texts: Vec<_> = loader.files.iter().map(|file| &*file.text).chain([text]).collect();
+        options::check_unused(root, place, &texts, out);
+        check_channels(place, &loader, out);
+    }
+    let strays = stray_files(root, &loader);
+    loader
+        .files
+        .into_iter()
+        .chain(strays)
+        .chain(components::check_hooks(root, Some(place)))
+        .collect()
+}
+
+fn check_channels(manifest: &Place, loader: &Loader, out: &mut Vec<Diagnostic>) {
+    for (place, server) in options::channels(manifest).iter().filter_map(|c| c.string("server")) {
+        if !server.is_empty() && loader.names().all(|name| name != server) {
+            let warning = place.warning("unknown-server", "the plugin has no server of this name");
+            out.push(Diagnostic { fix: did_you_mean(server, loader.names()), ..warning });
+        }
+    }
+}
+
+/// Server files under a name that Claude Code does not look for.
+fn stray_files(root: &Path, loader: &Loader) -> Vec<FileReport> {
+    // Beside other servers, a top-level `mcp.json` is there for another client.
+    let has_servers = loader.has_unseen || loader.names().next().is_some();
+    let top_level = (!has_servers).then_some("mcp.json");
+    let candidates = [".claude-plugin/.mcp.json", ".claude-plugin/mcp.json"].into_iter();
+    let report = |relative| {
+        let path = document::below(root, relative);
+        (path.is_file() && !loader.has_read(&path)).then(|| {
+            let message = "nothing refers to this file, so its servers never load";
+            let fix = format!("move it to {MCP_FILE}, or name `./{relative}` in `mcpServers`");
+            let diagnostics =
+                vec![Diagnostic::warning("unused-file", "file", 0..0, message).fix(fix)];
+            FileReport { path, kind: FileKind::Mcp, text: String::new(), diagnostics }
+        })
+    };
+    candidates.chain(top_level).filter_map(report).collect()
+}

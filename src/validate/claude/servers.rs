@@ -1,0 +1,184 @@
+//! Server files, and the servers that a plugin declares in all its places together.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use serde_json::Value;
+
+use super::{MCP_FILE, manifest};
+use crate::diagnostic::Diagnostic;
+use crate::formats::json::{Dialect, Kind, Node};
+use crate::formats::shape::{ANY_OBJECT, Place};
+use crate::mcp::rules::{self, Context, Options, Plugin};
+use crate::text;
+use crate::validate::document;
+use crate::validate::report::{FileKind, FileReport};
+
+const NONE_LOAD: &str = "no server loads from this file";
+/// Claude Code's validator reads no more than this, so a larger file cannot fail there.
+const LARGEST_FILE: usize = 1024 * 1024;
+
+/// A project's `.mcp.json`.
+pub fn check_project(mut file: FileReport) -> FileReport {
+    let out = &mut file.diagnostics;
+    if !text::without_bom(&file.text).trim().is_empty()
+        && let Some(root) = document::parse(&file.text, Dialect::Strict, NONE_LOAD, out)
+    {
+        let root = Place::new(&root, "");
+        let servers = entries(&root, out);
+        if !servers.is_empty() && root.get("mcpServers").is_none() {
+            let message = "outside a plugin, Claude Code reads servers only from `mcpServers`";
+            let warning = root.warning("misplaced-server", message);
+            out.push(warning.fix(r#"wrap them in {"mcpServers": …}"#));
+        }
+        let context = Context { shared: true, plugin: None };
+        servers.iter().for_each(|s| rules::claude_server(s.key, s.node, &s.path, &context, out));
+    }
+    file
+}
+
+/// The servers of a file, whether it wraps them in `mcpServers` or not.
+fn entries<'a>(root: &Place<'a>, out: &mut Vec<Diagnostic>) -> Vec<Place<'a>> {
+    let is_truthy = |place: &Place| match &place.node.kind {
+        Kind::Null | Kind::Bool(false) => false,
+        _ => place.node.as_str() != Some("") && place.node.as_f64() != Some(0.0),
+    };
+    let Some(wrapped) = root.get("mcpServers").filter(is_truthy) else { return table(root, out) };
+    let is_server = |place: &Place| ["command", "url"].iter().any(|key| place.get(key).is_some());
+    for stray in root.fields().iter().filter(|f| f.key != "mcpServers" && is_server(f)) {
+        let message = "a server beside `mcpServers` is never loaded";
+        out.push(stray.key_warning("misplaced-server", message).fix("move it into `mcpServers`"));
+    }
+    table(&wrapped, out)
+}
+
+fn table<'a>(table: &Place<'a>, out: &mut Vec<Diagnostic>) -> Vec<Place<'a>> {
+    if let Some(items) = table.node.as_array() {
+        if !items.is_empty() {
+            let warning =
+                table.warning("server-list", "servers in a list are named 0, 1 and so on");
+            out.push(warning.fix("write an object, with each server under its name"));
+        }
+        return table.dotted_items();
+    }
+    ANY_OBJECT.check(table, NONE_LOAD, out);
+    let mut earlier = HashMap::new();
+    for field in table.node.as_object().unwrap_or_default() {
+        if let Some(lost) = earlier.insert(&field.key, field) {
+            let message = "a later server has the same name, so this one is lost";
+            let warning = table.child(lost).key_warning("duplicate-server", message);
+            out.push(warning.fix("rename or remove one of them"));
+        }
+    }
+    table.fields()
+}
+
+/// Follows Claude Code's loading order: `.mcp.json`, then what `mcpServers` lists.
+pub struct Loader<'a> {
+    /// `None` for a plugin that is not on disk.
+    root: Option<&'a Path>,
+    context: Context<'a>,
+    /// Each server so far, with the place it came from.
+    loaded: HashMap<String, (String, Value)>,
+    pub files: Vec<FileReport>,
+    /// Whether a bundle or an unread file may hold further servers.
+    pub has_unseen: bool,
+}
+
+impl<'a> Loader<'a> {
+    pub fn new(root: Option<&'a Path>, options: Option<&'a Options>) -> Self {
+        let context = Context { shared: true, plugin: Some(Plugin { root, options }) };
+        Self { root, context, loaded: HashMap::new(), files: Vec::new(), has_unseen: false }
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.loaded.keys().map(String::as_str)
+    }
+
+    pub fn has_read(&self, path: &Path) -> bool {
+        self.files.iter().any(|file| file.path == path)
+    }
+
+    /// Loads the value of a manifest's `mcpServers`, whose own diagnostics go to `out`.
+    pub fn load_declared(&mut self, declared: &Place, out: &mut Vec<Diagnostic>) {
+        for item in declared.one_or_many() {
+            match item.node.as_str() {
+                Some(path) if document::climbs(path) => {}
+                Some(path) if manifest::is_bundle(path) => self.load_bundle(&item, path, out),
+                Some(path) if manifest::is_json_path(path) => self.load_file(path),
+                None if item.node.as_object().is_some() => self.load_inline(&item, out),
+                _ => {}
+            }
+        }
+    }
+
+    pub fn load_file(&mut self, relative: &str) {
+        let Some(root) = self.root else { return };
+        if self.has_read(&document::below(root, relative)) {
+            return;
+        }
+        let Some(mut file) = document::open_below(root, relative, FileKind::Mcp) else { return };
+        if file.text.len() > LARGEST_FILE {
+            file = document::skipped(file.path, file.kind, "it is larger than 1 MiB");
+        }
+        let out = &mut file.diagnostics;
+        match document::parse_without_bom(&file.text, NONE_LOAD, out) {
+            Some(root) => {
+                let servers = entries(&Place::new(&root, ""), out);
+                if self.is_variant(&servers) {
+                    self.loaded.clear();
+                }
+                self.load(relative, &servers, out);
+            }
+            None => self.has_unseen = true,
+        }
+        self.files.push(file);
+    }
+
+    /// A repository may keep `.mcp.json` for another use, and give the plugin a file that starts
+    /// the same programs with other arguments.
+    fn is_variant(&self, servers: &[Place]) -> bool {
+        let restates = |server: &&Place| {
+            self.loaded.get(server.key).is_some_and(|(origin, earlier)| {
+                let command = server.node.get("command").map(Node::to_value);
+                origin == MCP_FILE
+                    && command.is_some()
+                    && command.as_ref() == earlier.get("command")
+            })
+        };
+        servers.iter().filter(restates).count() == self.loaded.len()
+    }
+
+    fn load_inline(&mut self, map: &Place, out: &mut Vec<Diagnostic>) {
+        let first = out.len();
+        let servers = table(map, out);
+        self.load(&map.path, &servers, out);
+        document::soften(out[first..].iter_mut().filter(|d| d.code == "internal-transport"));
+    }
+
+    fn load(&mut self, origin: &str, servers: &[Place], out: &mut Vec<Diagnostic>) {
+        for server in servers {
+            // Items of a list have no key, and go by their index.
+            let is_item =
+                server.key.is_empty() && server.path.ends_with(|c: char| c.is_ascii_digit());
+            let name = if is_item { &server.path } else { server.key };
+            rules::claude_server(name, server.node, &server.path, &self.context, out);
+            let value = server.node.to_value();
+            if let Some((earlier, _)) = self.loaded.get(name).filter(|(_, other)| *other != value) {
+                let message =
+                    format!("this replaces a different server of that name in `{earlier}`");
+                let warning = server.key_warning("duplicate-server", message);
+                out.push(warning.fix("rename or remove one of them"));
+            }
+            self.loaded.insert(name.to_owned(), (origin.to_owned(), value));
+        }
+    }
+
+    fn load_bundle(&mut self, place: &Place, path: &str, out: &mut Vec<Diagnostic>) {
+        self.has_unseen = true;
+        if url::Url::parse(path).is_ok_and(|url| rules::is_cleartext(&url)) {
+            let message = "anyone on the network can replace a bundle that is downloaded this way";
+            out.push(place.warning("cleartext-url", message).fix("use https://"));
+        }
+    }
+}
