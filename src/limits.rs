@@ -20,3 +20,5 @@ pub const FOLDER_LINKS: usize = 1_000;
 /// One message from an MCP server under test, and the names of all its tools.
 pub const MCP_MESSAGE_BYTES: u64 = 16 * MIB;
 pub const MCP_TOOL_PAGES: usize = 1000;
+/// What anchors and aliases may copy in one YAML header.
+pub const YAML_ALIAS_BYTES: usize = 256 * 1024;

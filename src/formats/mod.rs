@@ -1,4 +1,13 @@
 //! Reading and splicing the files that assistants and people edit.
 
+pub mod blocks;
+pub mod document;
+pub mod frontmatter;
 pub mod json;
+mod lines;
+pub mod patch;
+mod scaffold;
+mod sequence;
 pub mod shape;
+
+pub use scaffold::{Scaffold, Seed};

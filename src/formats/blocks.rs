@@ -1,0 +1,248 @@
+//! Marked blocks in a Markdown file that people also write in.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use anyhow::{Context, ensure};
+use indexmap::IndexMap;
+
+use super::json::SyntaxError;
+use super::lines::{self, Lines};
+use super::scaffold::{Scaffold, Was};
+
+/// The id of the block that agent-rigger wrote. No other id can hold a `>`.
+pub const LEGACY: &str = "<agent-rigger>";
+const LEGACY_BEGIN: &str = "<!-- BEGIN agent-rigger (managed — do not edit) -->";
+const LEGACY_END: &str = "<!-- END agent-rigger -->";
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct BlockEdit {
+    pub id: String,
+    /// `None` removes the block.
+    pub body: Option<String>,
+    /// The block that a new one goes before, if that exists. Otherwise it goes last.
+    pub before: Option<String>,
+}
+
+/// The body of each block by id, normalised.
+pub fn read(text: &str) -> Result<IndexMap<String, String>, SyntaxError> {
+    let blocks = find(text)?.into_iter();
+    Ok(blocks.map(|(id, block)| (id.to_owned(), normalise(&text[block.body]))).collect())
+}
+
+/// `body` as [`read`] gives it back: no BOM, LF line ends, and one final line end unless empty.
+pub fn normalise(body: &str) -> String {
+    let body = body.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']);
+    if body.is_empty() {
+        String::new()
+    } else {
+        body.replace("\r\n", "\n").replace('\r', "\n") + "\n"
+    }
+}
+
+/// Refuses a body that would be mistaken for the edge of a block.
+pub fn check_body(body: &str) -> Result<(), SyntaxError> {
+    let content = body.trim_start_matches('\u{feff}');
+    let mut offset = body.len() - content.len();
+    for line in content.split(['\r', '\n']) {
+        if marker(line).is_some() {
+            return Err(SyntaxError::at(body, offset, "a block cannot hold a block marker"));
+        }
+        offset += line.len() + 1;
+    }
+    Ok(())
+}
+
+/// Applies `edits` to `text`. `None` stands for no file, going in and coming out.
+pub fn splice(
+    text: Option<&str>,
+    edits: &[BlockEdit],
+    scaffold: &mut Scaffold,
+) -> anyhow::Result<Option<String>> {
+    let adds = edits.iter().any(|edit| edit.body.is_some());
+    let mut was = match (text, scaffold.file()) {
+        (Some(_), Some(was)) if *was != Was::Unterminated => Some(was.clone()),
+        (_, recorded) => lines::vacancy(text).or(recorded.cloned()),
+    };
+    let source = text.unwrap_or_default();
+    let mut edited = apply(source, edits)?;
+    let remaining = find(&edited).context("the edit would damage the block markers")?;
+    let has_blocks = !remaining.is_empty();
+    let (bom, body) = lines::split_bom(&edited);
+    let is_blank = body.trim().is_empty();
+    let result = match &was {
+        Some(Was::Absent) if is_blank => None,
+        Some(Was::Blank(space)) if is_blank => Some(format!("{bom}{space}")),
+        Some(Was::Unterminated) if !has_blocks && ends_in_block(source) => {
+            let last = edited.strip_suffix(lines::line_end(&edited)).unwrap_or(&edited);
+            Some(last.to_owned())
+        }
+        // Without a final line end, whatever is appended next would land on the marker's line.
+        _ if adds && !edited.ends_with('\n') && ends_in_marker(&edited) => {
+            was.get_or_insert(Was::Unterminated);
+            edited.push_str(lines::line_end(&edited));
+            Some(edited)
+        }
+        _ => Some(edited),
+    };
+    *scaffold = Scaffold::default();
+    if let Some(was) = was.filter(|_| has_blocks) {
+        scaffold.record(Vec::new(), was);
+    }
+    Ok(result)
+}
+
+fn ends_in_marker(text: &str) -> bool {
+    text.rsplit('\n').next().and_then(marker).is_some()
+}
+
+fn ends_in_block(text: &str) -> bool {
+    text.strip_suffix('\n').is_some_and(ends_in_marker)
+}
+
+fn apply(source: &str, edits: &[BlockEdit]) -> anyhow::Result<String> {
+    let blocks = find(source)?;
+    let spans: Vec<_> = blocks.values().map(|block| block.span.clone()).collect();
+    let mut lines = Lines::new(source, &spans);
+    let end = lines.place(lines.before_blanks(lines.original().len()));
+    let mut added = HashMap::new();
+    let last_edits: IndexMap<_, _> = edits.iter().map(|edit| (edit.id.as_str(), edit)).collect();
+    for (id, edit) in last_edits {
+        let existing = blocks.get(id).map(|block| (block, lines.id_at(block.span.start)));
+        match (existing, &edit.body) {
+            (None, None) => {}
+            (Some((_, line)), None) => remove(&mut lines, line),
+            (Some((block, _)), Some(body))
+                if normalise(body) == normalise(&source[block.body.clone()]) => {}
+            (Some((_, line)), Some(body)) => {
+                lines[line].text = render(id, body, lines.line_end)?.into();
+            }
+            (None, Some(body)) => {
+                let anchor = edit.before.as_deref().and_then(|before| match blocks.get(before) {
+                    Some(block) => Some(lines.before_blanks(lines.id_at(block.span.start))),
+                    None => added.get(before).copied(),
+                });
+                let text = render(id, body, lines.line_end)?;
+                added.insert(id, lines.insert_paragraph(text, anchor.or(end)));
+            }
+        }
+    }
+    Ok(lines.render())
+}
+
+fn remove(lines: &mut Lines, id: usize) {
+    lines[id].removed = true;
+    // Text written right under the block must not join the paragraph above it.
+    let next = lines.original().get(id + 1);
+    if next.is_none_or(|next| next.is_blank() || ends_in_marker(&next.text)) {
+        lines.remove_blank_before(id);
+    }
+}
+
+fn render(id: &str, body: &str, line_end: &str) -> anyhow::Result<String> {
+    check_body(body).with_context(|| format!("in the text of block {id}"))?;
+    let body = normalise(body);
+    let block = if id == LEGACY {
+        format!("{LEGACY_BEGIN}\n{body}{LEGACY_END}")
+    } else {
+        ensure!(is_id(id), "{id:?} cannot name a block: it is empty, or holds > or a line end");
+        format!("<!-- BEGIN rigger:{id} -->\n{body}<!-- END rigger:{id} -->")
+    };
+    Ok(block.replace('\n', line_end))
+}
+
+fn is_id(id: &str) -> bool {
+    !id.is_empty() && !id.contains(['>', '\r', '\n'])
+}
+
+struct Block {
+    /// From the start of the first marker's line to the end of the second's.
+    span: Range<usize>,
+    body: Range<usize>,
+}
+
+/// A line that matters for finding blocks.
+#[derive(Clone, Copy, PartialEq)]
+enum Sign<'a> {
+    Begin(&'a str),
+    End(&'a str),
+    Fence { symbol: char, length: usize, can_close: bool },
+}
+
+fn marker(line: &str) -> Option<Sign<'_>> {
+    // Four spaces make a code block.
+    let line = Some(line).filter(|line| !line.starts_with("    "))?;
+    let line = line.trim_start_matches(' ').trim_end();
+    let id = |prefix| line.strip_prefix(prefix)?.strip_suffix(" -->").filter(|id| is_id(id));
+    match line {
+        LEGACY_BEGIN => Some(Sign::Begin(LEGACY)),
+        LEGACY_END => Some(Sign::End(LEGACY)),
+        _ => (id("<!-- BEGIN rigger:").map(Sign::Begin)).or(id("<!-- END rigger:").map(Sign::End)),
+    }
+}
+
+fn fence(line: &str) -> Option<Sign<'_>> {
+    let quoted = line.trim_start_matches([' ', '\t', '>']);
+    let item = quoted.trim_start_matches(|c: char| c.is_ascii_digit() || "-*+.) ".contains(c));
+    let symbol = item.chars().next().filter(|c| matches!(c, '`' | '~'))?;
+    let info = item.trim_start_matches(symbol);
+    let length = item.len() - info.len();
+    let can_close = info.trim().is_empty() && item.len() == quoted.len();
+    (length >= 3 && !info.contains('`')).then_some(Sign::Fence { symbol, length, can_close })
+}
+
+type Signs<'a> = [(Range<usize>, Sign<'a>)];
+
+fn find(text: &str) -> Result<IndexMap<&str, Block>, SyntaxError> {
+    let sign = |span: Range<usize>| {
+        let line = &text[span.clone()];
+        Some((span, marker(line).or_else(|| fence(line))?))
+    };
+    let signs: Vec<_> = lines::spans(text).filter_map(sign).collect();
+    let mut blocks = IndexMap::new();
+    let mut rest = signs.as_slice();
+    while let [(line, sign), after @ ..] = rest {
+        let error = |message: String| SyntaxError::at(text, line.start, message);
+        rest = match *sign {
+            Sign::Fence { symbol, length, .. } => {
+                after_fence(after, symbol, length).unwrap_or(after)
+            }
+            Sign::End(id) => return Err(error(format!("block {id} has no BEGIN marker"))),
+            Sign::Begin(id) => {
+                let (end, after) = block_end(after, id).ok_or_else(|| {
+                    error(format!("block {id} has no END marker before the next marker"))
+                })?;
+                let body_start =
+                    text[line.end..].find('\n').map_or(end.start, |n| line.end + n + 1);
+                let block = Block { span: line.start..end.end, body: body_start..end.start };
+                if blocks.insert(id, block).is_some() {
+                    return Err(error(format!("block {id} appears twice")));
+                }
+                after
+            }
+        };
+    }
+    Ok(blocks)
+}
+
+/// The line that ends block `id`, and what follows it. Fences in a body mean nothing.
+fn block_end<'s, 'a>(signs: &'s Signs<'a>, id: &str) -> Option<(Range<usize>, &'s Signs<'a>)> {
+    let index = signs.iter().position(|(_, sign)| !matches!(sign, Sign::Fence { .. }))?;
+    let (line, sign) = &signs[index];
+    (*sign == Sign::End(id)).then(|| (line.clone(), &signs[index + 1..]))
+}
+
+/// What follows the line that closes a fence. `None` if it was left open, which a second opening
+/// line gives away too. A fence in a block's body closes nothing outside that block.
+fn after_fence<'s, 'a>(mut rest: &'s Signs<'a>, open: char, least: usize) -> Option<&'s Signs<'a>> {
+    while let [(_, sign), after @ ..] = rest {
+        rest = match *sign {
+            Sign::Fence { symbol, length, can_close } if symbol == open && length >= least => {
+                return can_close.then_some(after);
+            }
+            Sign::Begin(id) => block_end(after, id).map_or(after, |(_, after)| after),
+            _ => after,
+        };
+    }
+    None
+}

@@ -1,0 +1,144 @@
+//! A batch of edits as a tree, so that each container is visited once.
+
+use std::fmt::{self, Display};
+
+use anyhow::ensure;
+use indexmap::IndexMap;
+use serde_json::Value;
+
+use super::{Edit, Scaffold, Step};
+use crate::formats::scaffold::Was;
+use crate::limits;
+
+/// A borrowed [`Step`].
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Name<'a> {
+    Key(&'a str),
+    Index(usize),
+}
+
+impl<'a> Name<'a> {
+    pub fn key(self) -> Option<&'a str> {
+        match self {
+            Self::Key(key) => Some(key),
+            Self::Index(_) => None,
+        }
+    }
+}
+
+impl<'a> From<&'a Step> for Name<'a> {
+    fn from(step: &'a Step) -> Self {
+        match step {
+            Step::Key(key) => Self::Key(key),
+            Step::Index(index) => Self::Index(*index),
+        }
+    }
+}
+
+/// A path as messages show it: `hooks.Stop[0]`.
+pub(super) struct Dotted<'a>(pub &'a [Name<'a>]);
+
+impl Display for Dotted<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        if self.0.is_empty() {
+            return f.write_str("the document");
+        }
+        self.0.iter().enumerate().try_for_each(|(depth, name)| match name {
+            Name::Key(key) if depth == 0 => write!(f, "{key}"),
+            Name::Key(key) => write!(f, ".{key}"),
+            Name::Index(index) => write!(f, "[{index}]"),
+        })
+    }
+}
+
+/// What happens to one value, and to those inside it.
+#[derive(Default)]
+pub(super) struct Changes<'a> {
+    pub remove: bool,
+    pub set: Option<&'a Value>,
+    pub before: Option<&'a str>,
+    pub inserts: Vec<(&'a Value, Option<usize>)>,
+    /// Additions come first, in batch order.
+    pub children: IndexMap<Name<'a>, Changes<'a>>,
+    /// Whether anything is set or inserted inside this value.
+    pub adds: bool,
+    /// False where only the scaffold leads here.
+    pub edited: bool,
+    pub was: Option<&'a Was>,
+}
+
+impl<'a> Changes<'a> {
+    /// `seeds` go first, unless the edits add nothing.
+    pub fn gather(
+        seeds: &'a [(String, Value)],
+        edits: &'a [Edit],
+        scaffold: &'a Scaffold,
+    ) -> anyhow::Result<Self> {
+        let mut root = Self::default();
+        if edits.iter().any(|edit| !matches!(edit, Edit::Remove { .. })) {
+            for (key, value) in seeds {
+                root.children.entry(Name::Key(key)).or_default().set = Some(value);
+            }
+        }
+        for edit in edits {
+            match edit {
+                Edit::Set { path, value, before } => {
+                    let changes = root.reach(path, true)?;
+                    (changes.set, changes.before) = (Some(value), before.as_deref());
+                }
+                Edit::Insert { list, value, before } => {
+                    let changes = root.reach(list, true)?;
+                    changes.inserts.push((value, *before));
+                    changes.adds = true;
+                }
+                Edit::Remove { .. } => {}
+            }
+        }
+        for edit in edits {
+            if let Edit::Remove { path } = edit {
+                root.reach(path, false)?.remove = true;
+            }
+        }
+        for (path, was) in scaffold.marks().filter(|(path, _)| path.len() <= limits::NESTING) {
+            let mut at = &mut root;
+            for key in path {
+                at = at.children.entry(Name::Key(key)).or_default();
+            }
+            at.was = Some(was);
+        }
+        root.check(&mut Vec::new())?;
+        Ok(root)
+    }
+
+    fn reach(&mut self, path: &'a [Step], adds: bool) -> anyhow::Result<&mut Self> {
+        let limit = limits::NESTING;
+        ensure!((1..=limit).contains(&path.len()), "an edit needs a path of 1 to {limit} steps");
+        let mut at = self;
+        for step in path {
+            at.adds |= adds;
+            at = at.children.entry(step.into()).or_default();
+            at.edited = true;
+        }
+        Ok(at)
+    }
+
+    fn check(&self, path: &mut Vec<Name<'a>>) -> anyhow::Result<()> {
+        let overlaps = self.set.is_some() && self.adds;
+        ensure!(!overlaps, "{} is both set and added to in one batch", Dotted(path));
+        for (name, child) in &self.children {
+            path.push(*name);
+            child.check(path)?;
+            path.pop();
+        }
+        Ok(())
+    }
+
+    /// Whether the edits need an object here.
+    pub fn needs_object(&self) -> bool {
+        self.children.iter().any(|(name, child)| child.edited && name.key().is_some())
+    }
+
+    pub fn needs_list(&self) -> bool {
+        !self.inserts.is_empty() || self.children.keys().any(|name| name.key().is_none())
+    }
+}

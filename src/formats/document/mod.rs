@@ -1,0 +1,85 @@
+//! Edits JSON, JSONC and TOML files, changing only the bytes concerned.
+//!
+//! Adding and then removing gives back the original bytes, in any order and any batching.
+
+mod changes;
+mod container;
+mod editor;
+mod gap;
+mod json;
+mod style;
+mod toml;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::json::{Dialect, SyntaxError};
+pub use super::scaffold::{Scaffold, Seed};
+pub use toml::to_toml;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Format {
+    /// Strict JSON.
+    Json,
+    JsonComments,
+    /// JSON with comments and trailing commas.
+    Jsonc,
+    Toml,
+}
+
+impl Format {
+    fn dialect(self) -> Option<Dialect> {
+        match self {
+            Self::Json => Some(Dialect::Strict),
+            Self::JsonComments => Some(Dialect::Comments),
+            Self::Jsonc => Some(Dialect::Jsonc),
+            Self::Toml => None,
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Step {
+    Key(String),
+    Index(usize),
+}
+
+/// Paths and indices refer to the document as it was before the batch.
+///
+/// Parents made inside a list member have no lasting path, so they stay when they become empty.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Edit {
+    /// Replaces the value in place, or adds the key and any missing parents. It goes before the
+    /// sibling `before` if that exists or was added earlier in the batch, and otherwise last.
+    Set { path: Vec<Step>, value: Value, before: Option<String> },
+    /// Adds a member before the index `before`, or last, making the list and its parents.
+    Insert { list: Vec<Step>, value: Value, before: Option<usize> },
+    /// Does nothing if the value is missing. With a `Set` of the same key, it moves that key.
+    Remove { path: Vec<Step> },
+}
+
+/// The document as an object; one that is blank or all comments is an empty object.
+pub fn read(format: Format, text: &str) -> Result<Value, SyntaxError> {
+    match format.dialect() {
+        Some(dialect) => json::read(text, dialect),
+        None => toml::read(text),
+    }
+}
+
+/// Applies `edits` to `text`, then takes down whatever part of `scaffold` holds nothing more.
+/// `None` stands for no file, going in and coming out. An error leaves `scaffold` as it was.
+pub fn splice(
+    format: Format,
+    text: Option<&str>,
+    edits: &[Edit],
+    seed: &Seed,
+    scaffold: &mut Scaffold,
+) -> anyhow::Result<Option<String>> {
+    let (edited, remaining) = match format.dialect() {
+        Some(dialect) => json::splice(text, dialect, edits, seed, scaffold)?,
+        None => toml::splice(text, edits, seed, scaffold)?,
+    };
+    *scaffold = remaining;
+    Ok(edited)
+}

@@ -1,0 +1,73 @@
+//! Block YAML that means the same to parsers of YAML 1.1 and 1.2.
+
+use std::borrow::Cow;
+
+use serde_json::{Map, Value};
+
+/// Words that some parser takes for something other than text, in any case.
+const RESERVED: [&str; 12] =
+    ["y", "n", "yes", "no", "on", "off", "true", "false", "null", "nan", "inf", "infinity"];
+
+/// A Markdown file with `fields` as its header.
+pub fn render(fields: &Map<String, Value>, body: &str) -> String {
+    let mut text = String::from("---\n");
+    write_map(&mut text, fields, "", "");
+    text + "---\n" + body
+}
+
+/// The first line starts with `first`, and the others with `indent`.
+fn write_map(text: &mut String, fields: &Map<String, Value>, first: &str, indent: &str) {
+    let inner = format!("{indent}  ");
+    for (index, (key, value)) in fields.iter().enumerate() {
+        text.extend([if index == 0 { first } else { indent }, &string(key), ":"]);
+        write_value(text, value, &inner);
+    }
+}
+
+/// Follows a `key:` or a `-`.
+fn write_value(text: &mut String, value: &Value, indent: &str) {
+    match value {
+        Value::Object(fields) if !fields.is_empty() => {
+            text.push('\n');
+            write_map(text, fields, indent, indent);
+        }
+        Value::Array(items) if !items.is_empty() => {
+            text.push('\n');
+            let inner = format!("{indent}  ");
+            for item in items {
+                text.extend([indent, "-"]);
+                match item {
+                    Value::Object(map) if !map.is_empty() => write_map(text, map, " ", &inner),
+                    _ => write_value(text, item, &inner),
+                }
+            }
+        }
+        Value::String(value) => text.extend([" ", &string(value), "\n"]),
+        _ => text.extend([" ", &value.to_string(), "\n"]),
+    }
+}
+
+fn string(text: &str) -> Cow<'_, str> {
+    let is_plain = text.starts_with(char::is_alphabetic)
+        && !text.ends_with(|c: char| c == ':' || c.is_whitespace())
+        && !text.contains(needs_escape)
+        && !text.contains(": ")
+        && !text.contains(" #")
+        && !RESERVED.iter().any(|word| text.eq_ignore_ascii_case(word));
+    if is_plain {
+        return text.into();
+    }
+    let mut quoted = String::from('"');
+    for c in text.chars() {
+        match c {
+            '"' | '\\' | '\n' | '\r' | '\t' => quoted.extend(c.escape_default()),
+            _ if needs_escape(c) => quoted.push_str(&format!("\\u{:04x}", u32::from(c))),
+            _ => quoted.push(c),
+        }
+    }
+    (quoted + "\"").into()
+}
+
+fn needs_escape(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
+}

@@ -1,0 +1,98 @@
+//! What must be remembered about a file to give back its exact bytes.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+/// The conventions of one kind of file.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Seed {
+    /// Written first into a file that is new or blank, such as `$schema`.
+    pub keys: Vec<(String, Value)>,
+    /// The key that a bare `"allow"`, `"ask"` or `"deny"` is short for, in place of an object.
+    pub scalar_key: Option<String>,
+}
+
+/// The file and containers that a splice made or reshaped to hold its additions.
+/// Each is put back, and forgotten, once nothing else is in it.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Scaffold {
+    /// Sorted by path.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    marks: Vec<Mark>,
+    /// The seed keys of a file that was new or blank.
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    seed: Map<String, Value>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+struct Mark {
+    /// Empty for the file itself.
+    path: Vec<String>,
+    was: Was,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(super) enum Was {
+    Absent,
+    /// A file without content, ending in this white space.
+    Blank(String),
+    /// A file without a final line end.
+    Unterminated,
+    /// A container with only this white space between its brackets.
+    Empty(String),
+    /// The string `value`, now spelt `{key: value}`.
+    Scalar {
+        key: String,
+        value: String,
+    },
+}
+
+impl Scaffold {
+    pub fn is_empty(&self) -> bool {
+        self.marks.is_empty()
+    }
+
+    /// For a file whose history is unknown: counts the file and every container above `path` as
+    /// made by a splice, so that they go when empty. What is already recorded stays.
+    ///
+    /// `path` itself is not claimed. To claim a list, add one more step for its member.
+    pub fn claim(&mut self, path: &[String], seed: &Seed) {
+        if self.file().is_none() {
+            self.record_file(Was::Absent, seed.keys.iter().cloned().collect());
+        }
+        for depth in 1..path.len() {
+            if self.find(&path[..depth]).is_err() {
+                self.record(path[..depth].to_vec(), Was::Absent);
+            }
+        }
+    }
+
+    fn find(&self, path: &[String]) -> Result<usize, usize> {
+        self.marks.binary_search_by(|mark| mark.path.as_slice().cmp(path))
+    }
+
+    pub(super) fn record(&mut self, path: Vec<String>, was: Was) {
+        match self.find(&path) {
+            Ok(index) => self.marks[index].was = was,
+            Err(index) => self.marks.insert(index, Mark { path, was }),
+        }
+    }
+
+    pub(super) fn record_file(&mut self, was: Was, seed: Map<String, Value>) {
+        self.record(Vec::new(), was);
+        self.seed = seed;
+    }
+
+    pub(super) fn marks(&self) -> impl Iterator<Item = (&[String], &Was)> {
+        self.marks.iter().map(|mark| (mark.path.as_slice(), &mark.was))
+    }
+
+    pub(super) fn file(&self) -> Option<&Was> {
+        self.marks.first().filter(|mark| mark.path.is_empty()).map(|mark| &mark.was)
+    }
+
+    pub(super) fn seed(&self) -> &Map<String, Value> {
+        &self.seed
+    }
+}
