@@ -4,4 +4,5 @@
 mod support;
 
 mod clients;
+mod probe;
 mod stand_in;

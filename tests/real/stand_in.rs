@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::clients;
 use crate::support::fake_claude;
-use crate::support::sandbox::{Run, Sandbox, read_json, write};
+use crate::support::sandbox::{Sandbox, read_json, write};
 
 const CALLS: &[&str] = &[
     "--version",
@@ -45,7 +45,7 @@ fn add_marketplace(sandbox: &Sandbox) {
 }
 
 fn after(sandbox: &Sandbox, line: &str) -> Value {
-    let run = Run::of(sandbox.command("claude").args(shlex::split(line).unwrap()));
+    let run = clients::process::run(sandbox.command("claude").args(shlex::split(line).unwrap()));
     let load = |path: std::path::PathBuf| if path.exists() { read_json(path) } else { Value::Null };
     let installed = load(sandbox.home.join(".claude/plugins/installed_plugins.json"));
     let records = installed["plugins"]["tool@market"].as_array().into_iter().flatten();
