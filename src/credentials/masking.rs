@@ -170,11 +170,13 @@ fn value_span(text: &str, start: usize, may_have_spaces: bool) -> Option<Range<u
         let start = start + quote.len();
         return Some(start..start + quoted_len(&text[start..], quote));
     }
+    if value.starts_with(['[', '{']) {
+        return None;
+    }
     let is_end = |c| "\"\r\n".contains(c) || !may_have_spaces && " \t'&".contains(c);
     let value = text[start..end_of(text, start, is_end)].trim_end_matches([' ', ',', '\\', '\'']);
     let word = value.trim_end_matches(['}', ']', ' ']);
-    let is_structure = value.starts_with(['[', '{']) || ["true", "false", "null"].contains(&word);
-    (!is_structure).then_some(start..start + value.len())
+    (!["true", "false", "null"].contains(&word)).then_some(start..start + value.len())
 }
 
 fn quoted_len(text: &str, quote: &str) -> usize {

@@ -9,7 +9,7 @@ mod opencode;
 mod secrets;
 mod variables;
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::path::Path;
 
 pub use address::is_cleartext;
@@ -39,13 +39,13 @@ pub struct Plugin<'a> {
 /// The keys that `${user_config.KEY}` may name, each with whether it is sensitive.
 #[derive(Debug, Clone, Default)]
 pub struct Options {
-    pub common: HashMap<String, bool>,
+    pub common: BTreeMap<String, bool>,
     /// A channel's options count only for the server it names.
-    pub by_server: HashMap<String, HashMap<String, bool>>,
+    pub by_server: BTreeMap<String, BTreeMap<String, bool>>,
 }
 
 impl Options {
-    fn tables<'a>(&'a self, server: &str) -> impl Iterator<Item = &'a HashMap<String, bool>> {
+    fn tables<'a>(&'a self, server: &str) -> impl Iterator<Item = &'a BTreeMap<String, bool>> {
         self.by_server.get(server).into_iter().chain([&self.common])
     }
 

@@ -17,13 +17,15 @@ pub fn open(path: PathBuf, kind: FileKind) -> FileReport {
     }
 }
 
-/// The file `relative` below `root`, if there is one. No link is followed: what is being checked
-/// may come from anyone, and its lines are printed.
+/// The file `relative` below `root`, if there is one. No link is followed out of `root`: what is
+/// being checked may come from anyone, and its lines are printed.
 pub fn open_below(root: &Path, relative: &str, kind: FileKind) -> Option<FileReport> {
     let path = below(root, relative);
-    match path.symlink_metadata() {
-        Err(error) if blob::is_absent(&error) => None,
-        _ if passes_link(root, relative) => Some(skipped(path, kind, "it is behind a link")),
+    match path.metadata() {
+        Err(error) if blob::is_absent(&error) && !path.is_symlink() => None,
+        _ if passes_link(root, relative) && !stays_within(root, &path) => {
+            Some(skipped(path, kind, "it is a link that leaves the folder"))
+        }
         Ok(metadata) if !metadata.is_file() => {
             Some(skipped(path, kind, "it is not a regular file"))
         }
@@ -59,6 +61,10 @@ pub fn passes_link(root: &Path, relative: &str) -> bool {
     })
 }
 
+fn stays_within(root: &Path, path: &Path) -> bool {
+    matches!((root.canonicalize(), path.canonicalize()), (Ok(root), Ok(path)) if path.starts_with(&root))
+}
+
 pub fn climbs(path: &str) -> bool {
     path.split(['/', '\\']).any(|name| name == "..")
 }
@@ -74,13 +80,26 @@ pub fn parse<'a>(
         return None;
     }
     let (offset, cause) = match json::parse(text, dialect) {
-        Ok(Some(root)) => return Some(root),
+        Ok(Some(root)) => match odd_space(text).filter(|_| dialect == Dialect::Strict) {
+            Some(offset) => (offset, "a special space, often pasted from a web page".to_owned()),
+            None => return Some(root),
+        },
         Ok(None) => (0, "the file holds no value".to_owned()),
         Err(error) => (error.offset, error.message),
     };
     let message = format!("invalid JSON ({cause}); {outcome}");
     out.push(Diagnostic::error("invalid-json", "json", offset..offset + 1, message));
     None
+}
+
+/// Where a space that JSON does not know, such as a no-break space, stands between values.
+fn odd_space(text: &str) -> Option<usize> {
+    let (mut in_string, mut is_escaped) = (false, false);
+    text.find(|c: char| {
+        in_string ^= c == '"' && !is_escaped;
+        is_escaped = c == '\\' && !is_escaped;
+        !in_string && c.is_whitespace() && !" \t\r\n".contains(c)
+    })
 }
 
 /// Turns errors into warnings, for what `claude plugin validate` lets pass.

@@ -3,3 +3,5 @@
 mod probe;
 #[path = "../support/mod.rs"]
 mod support;
+
+mod validate;

@@ -6,3 +6,4 @@ mod support;
 mod clients;
 mod probe;
 mod stand_in;
+mod validate;

@@ -4,6 +4,7 @@ use url::{Host, Url};
 
 use super::{Value, variables};
 use crate::diagnostic::Diagnostic;
+use crate::text;
 
 /// A transport's plain and encrypted scheme.
 type Schemes = [&'static str; 2];
@@ -60,7 +61,7 @@ fn start_with([_, secure]: Schemes) -> String {
 fn check_literal(value: &Value, schemes: Schemes, out: &mut Vec<Diagnostic>) {
     match Url::parse(value.text) {
         Ok(url) => check_scheme(value, &url, schemes, out),
-        Err(_) if value.text.trim().is_empty() => {}
+        Err(_) if text::without_bom(value.text).trim().is_empty() => {}
         Err(cause) => {
             let message = format!("not an absolute URL ({cause}); the server never connects");
             out.push(value.place.error("invalid-url", message).fix(start_with(schemes)));

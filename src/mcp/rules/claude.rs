@@ -10,7 +10,11 @@ use crate::formats::shape::{
 
 const DROPPED: &str = "Claude Code drops this server";
 
-const COMMON: &[Key] = &[optional("timeout", POSITIVE), optional("alwaysLoad", Bool)];
+const COMMON: &[Key] = &[
+    optional("timeout", POSITIVE),
+    optional("alwaysLoad", Bool),
+    optional("bareElicitationCapability", Bool),
+];
 const STDIO: &[Key] =
     &[required("command", Filled), optional("args", STRINGS), optional("env", STRING_MAP)];
 const REMOTE: &[Key] =
@@ -21,7 +25,6 @@ const WEB: &[Key] = &[
     optional("toolPermissions", Map(&OneOf(&["allow", "ask", "blocked"]))),
     optional("discoveryCache", Bool),
 ];
-const HTTP: &[Key] = &[optional("bareElicitationCapability", Bool)];
 const OAUTH: &[Key] = &[
     optional("clientId", Text),
     optional("callbackPort", POSITIVE),
@@ -47,7 +50,6 @@ fn is_https(url: &str) -> bool {
 enum Transport {
     Stdio,
     Http,
-    Sse,
     WebSocket,
     /// One that only Claude Code itself may set up.
     Internal,
@@ -56,8 +58,7 @@ enum Transport {
 fn transport(server: &Node) -> Option<(Transport, &'static [&'static [Key]])> {
     Some(match server.get("type").map_or(Some("stdio"), Node::as_str)? {
         "stdio" => (Transport::Stdio, &[STDIO, COMMON]),
-        "http" | "streamable-http" => (Transport::Http, &[REMOTE, WEB, HTTP, COMMON]),
-        "sse" => (Transport::Sse, &[REMOTE, WEB, COMMON]),
+        "http" | "streamable-http" | "sse" => (Transport::Http, &[REMOTE, WEB, COMMON]),
         "ws" => (Transport::WebSocket, &[REMOTE, COMMON]),
         "sdk" => (Transport::Internal, &[SDK]),
         "sse-ide" | "ws-ide" => (Transport::Internal, &[IDE]),

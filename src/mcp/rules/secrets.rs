@@ -24,7 +24,7 @@ pub fn check(value: &Value, out: &mut Vec<Diagnostic>) {
 
 /// The looser test that `claude plugin validate` applies to headers.
 fn is_suspect_header(name: &str, text: &str) -> bool {
-    const EXEMPT: &str = "${ {env: {file: example placeholder changeme dummy replace redacted \
+    const EXEMPT: &str = "{env: {file: example placeholder changeme dummy replace redacted \
                           your_ your- xxx *** < >";
     const NAMES: &str = "authorization token secret password credential apikey api-key api_key";
     let mentions = |text: &str, words: &str| {
@@ -34,6 +34,7 @@ fn is_suspect_header(name: &str, text: &str) -> bool {
     let bare = credentials::without_scheme(text.trim()).trim_start();
     let is_opaque = !bare.contains(' ') && bare.len() >= 20 && entropy(bare) >= 3.0;
     !mentions(text, EXEMPT)
+        && variables::references(text).next().is_none()
         && variables::unbraced(text).is_none()
         && (mentions(name, NAMES) && is_opaque || has_token_prefix(text))
 }

@@ -1,6 +1,6 @@
 //! `userConfig` and `channels`: what a plugin asks its user for.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
 use crate::blob::Blob;
@@ -51,7 +51,7 @@ pub fn channels<'a>(manifest: &Place<'a>) -> Vec<Place<'a>> {
 }
 
 pub fn declared(manifest: &Place) -> Options {
-    let table = |owner: &Place| -> HashMap<_, _> {
+    let table = |owner: &Place| -> BTreeMap<_, _> {
         options_of(owner).iter().map(|o| (o.key.to_owned(), is_on(o, "sensitive"))).collect()
     };
     let mut options = Options { common: table(manifest), ..Options::default() };

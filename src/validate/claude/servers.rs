@@ -1,6 +1,6 @@
 //! Server files, and the servers that a plugin declares in all its places together.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde_json::Value;
@@ -15,7 +15,7 @@ use crate::validate::document;
 use crate::validate::report::{FileKind, FileReport};
 
 const NONE_LOAD: &str = "no server loads from this file";
-/// Claude Code's validator reads no more than this, so a larger file cannot fail there.
+/// `claude plugin validate` skips a larger file, and a linked one, so neither can fail there.
 const LARGEST_FILE: usize = 1024 * 1024;
 
 /// A project's `.mcp.json`.
@@ -62,7 +62,7 @@ fn table<'a>(table: &Place<'a>, out: &mut Vec<Diagnostic>) -> Vec<Place<'a>> {
         return table.dotted_items();
     }
     ANY_OBJECT.check(table, NONE_LOAD, out);
-    let mut earlier = HashMap::new();
+    let mut earlier = BTreeMap::new();
     for field in table.node.as_object().unwrap_or_default() {
         if let Some(lost) = earlier.insert(&field.key, field) {
             let message = "a later server has the same name, so this one is lost";
@@ -79,7 +79,7 @@ pub struct Loader<'a> {
     root: Option<&'a Path>,
     context: Context<'a>,
     /// Each server so far, with the place it came from.
-    loaded: HashMap<String, (String, Value)>,
+    loaded: BTreeMap<String, (String, Value)>,
     pub files: Vec<FileReport>,
     /// Whether a bundle or an unread file may hold further servers.
     pub has_unseen: bool,
@@ -88,7 +88,7 @@ pub struct Loader<'a> {
 impl<'a> Loader<'a> {
     pub fn new(root: Option<&'a Path>, options: Option<&'a Options>) -> Self {
         let context = Context { shared: true, plugin: Some(Plugin { root, options }) };
-        Self { root, context, loaded: HashMap::new(), files: Vec::new(), has_unseen: false }
+        Self { root, context, loaded: BTreeMap::new(), files: Vec::new(), has_unseen: false }
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
@@ -120,6 +120,8 @@ impl<'a> Loader<'a> {
         let Some(mut file) = document::open_below(root, relative, FileKind::Mcp) else { return };
         if file.text.len() > LARGEST_FILE {
             file = document::skipped(file.path, file.kind, "it is larger than 1 MiB");
+        } else if document::passes_link(root, relative) {
+            file = document::skipped(file.path, file.kind, "it is behind a link");
         }
         let out = &mut file.diagnostics;
         match document::parse_without_bom(&file.text, NONE_LOAD, out) {
