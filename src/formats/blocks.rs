@@ -9,6 +9,7 @@ use indexmap::IndexMap;
 use super::json::SyntaxError;
 use super::lines::{self, Lines};
 use super::scaffold::{Scaffold, Was};
+use crate::text;
 
 /// The id of the block that agent-rigger wrote. No other id can hold a `>`.
 pub const LEGACY: &str = "<agent-rigger>";
@@ -59,45 +60,44 @@ pub fn splice(
     edits: &[BlockEdit],
     scaffold: &mut Scaffold,
 ) -> anyhow::Result<Option<String>> {
-    let adds = edits.iter().any(|edit| edit.body.is_some());
+    let source = text.unwrap_or_default();
     let mut was = match (text, scaffold.file()) {
         (Some(_), Some(was)) if *was != Was::Unterminated => Some(was.clone()),
         (_, recorded) => lines::vacancy(text).or(recorded.cloned()),
     };
-    let source = text.unwrap_or_default();
     let mut edited = apply(source, edits)?;
-    let remaining = find(&edited).context("the edit would damage the block markers")?;
-    let has_blocks = !remaining.is_empty();
-    let (bom, body) = lines::split_bom(&edited);
-    let is_blank = body.trim().is_empty();
-    let result = match &was {
-        Some(Was::Absent) if is_blank => None,
-        Some(Was::Blank(space)) if is_blank => Some(format!("{bom}{space}")),
-        Some(Was::Unterminated) if !has_blocks && ends_in_block(source) => {
-            let last = edited.strip_suffix(lines::line_end(&edited)).unwrap_or(&edited);
-            Some(last.to_owned())
-        }
+    if ends_in_marker(&edited) && !ends_in_marker(source) {
         // Without a final line end, whatever is appended next would land on the marker's line.
-        _ if adds && !edited.ends_with('\n') && ends_in_marker(&edited) => {
-            was.get_or_insert(Was::Unterminated);
-            edited.push_str(lines::line_end(&edited));
-            Some(edited)
-        }
-        _ => Some(edited),
-    };
-    *scaffold = Scaffold::default();
-    if let Some(was) = was.filter(|_| has_blocks) {
-        scaffold.record(Vec::new(), was);
+        edited.push_str(lines::line_end(&edited));
+        was.get_or_insert(Was::Unterminated);
+    } else if was == Some(Was::Unterminated) && ends_in_block(source) && !ends_in_block(&edited) {
+        edited.truncate(without_line_end(&edited).len());
+        was = None;
     }
-    Ok(result)
+    let has_blocks = !find(&edited).context("the edit would damage the block markers")?.is_empty();
+    *scaffold = Scaffold::default();
+    let (bom, body) = lines::split_bom(&edited);
+    match was {
+        Some(Was::Absent) if body.trim().is_empty() => return Ok(None),
+        Some(Was::Blank(space)) if body.trim().is_empty() => {
+            return Ok(Some([bom, &space].concat()));
+        }
+        Some(was) if has_blocks => scaffold.record(Vec::new(), was),
+        _ => {}
+    }
+    Ok(Some(edited))
+}
+
+fn without_line_end(text: &str) -> &str {
+    text.strip_suffix("\r\n").or(text.strip_suffix('\n')).unwrap_or(text)
 }
 
 fn ends_in_marker(text: &str) -> bool {
-    text.rsplit('\n').next().and_then(marker).is_some()
+    text::without_bom(text).rsplit('\n').next().and_then(marker).is_some()
 }
 
 fn ends_in_block(text: &str) -> bool {
-    text.strip_suffix('\n').is_some_and(ends_in_marker)
+    ends_in_marker(without_line_end(text))
 }
 
 fn apply(source: &str, edits: &[BlockEdit]) -> anyhow::Result<String> {

@@ -13,10 +13,7 @@ use crate::text;
 
 /// The line end that additions to `text` use: that of its first line.
 pub(super) fn line_end(text: &str) -> &'static str {
-    match text.split_once('\n') {
-        Some((line, _)) if line.ends_with('\r') => "\r\n",
-        _ => "\n",
-    }
+    if text.split('\n').next().is_some_and(|line| line.ends_with('\r')) { "\r\n" } else { "\n" }
 }
 
 /// The BOM, if any, and the rest.
@@ -135,7 +132,10 @@ impl<'a> Lines<'a> {
         lines.next_if(|line| line.text.is_empty());
         let mut text = self.bom.to_owned();
         text.extend(lines.next().map(|line| &*line.text));
-        text.extend(lines.flat_map(|line| [line.end_before, &line.text]));
+        for line in lines {
+            // A stray CR must not turn into part of the line end that follows it.
+            text.extend([if text.ends_with('\r') { "\r\n" } else { line.end_before }, &line.text]);
+        }
         text
     }
 }

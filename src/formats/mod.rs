@@ -9,5 +9,7 @@ pub mod patch;
 mod scaffold;
 mod sequence;
 pub mod shape;
+#[cfg(test)]
+mod tests;
 
 pub use scaffold::{Scaffold, Seed};

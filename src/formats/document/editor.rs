@@ -1,8 +1,8 @@
 //! Applies a tree of changes to bracketed values: all of JSON, and TOML's inline tables.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 use serde_json::Value;
 
 use super::changes::{Changes, Dotted, Name};
@@ -20,6 +20,8 @@ pub(super) struct Editor<'a> {
     scalar_key: Option<&'a str>,
     /// Of the value being edited.
     pub path: Vec<Name<'a>>,
+    /// Where dotted TOML keys start. Each is a member named after its first part.
+    pub dotted: HashSet<usize>,
     /// What is still standing after the batch.
     pub scaffold: Scaffold,
 }
@@ -29,7 +31,13 @@ type Ids<'k> = HashMap<&'k str, Vec<usize>>;
 
 impl<'a> Editor<'a> {
     pub fn new(source: &'a str, scalar_key: Option<&'a str>) -> Self {
-        Self { source, scalar_key, path: Vec::new(), scaffold: Scaffold::default() }
+        Self {
+            source,
+            scalar_key,
+            path: Vec::new(),
+            dotted: HashSet::new(),
+            scaffold: Scaffold::default(),
+        }
     }
 
     /// The new text of `node`, which is made if missing. `None` means that it is to go.
@@ -112,13 +120,19 @@ impl<'a> Editor<'a> {
             self.path.push(*name);
             let Some(key) = name.key() else { bail!("{} is missing", Dotted(&self.path)) };
             let own = ids.get(key).map(Vec::as_slice).unwrap_or_default();
-            if child.remove {
+            let last = own.last().and_then(|&id| fields.get(id));
+            let is_dotted = last.is_some_and(|field| self.dotted.contains(&field.key_span.start));
+            let goes = child.remove || (is_dotted && child.set.is_some());
+            if goes {
                 own.iter().for_each(|&id| container.remove(id));
             }
-            if let Some(&id) = own.last().filter(|_| !child.remove) {
+            if is_dotted && !goes {
+                let path = Dotted(&self.path);
+                ensure!(!child.edited, "{path} has dotted keys in braces; give it its own table");
+            } else if let Some(&id) = own.last().filter(|_| !goes) {
                 // Taking away a repeated key would bring the earlier one back into force.
                 let was = child.was.filter(|was| own.len() == 1 || **was != Was::Absent);
-                self.edit_member(container, id, fields.get(id).map(|f| &f.value), child, was)?;
+                self.edit_member(container, id, last.map(|field| &field.value), child, was)?;
             } else if let Some(text) = self.create(child, &container.style(None))? {
                 // A repeated key has the place of its first appearance.
                 let before = child.before.and_then(|before| ids.get(before)?.first().copied());
@@ -182,7 +196,7 @@ impl<'a> Editor<'a> {
     }
 
     /// The text of a value that does not exist yet, if `changes` call for one.
-    fn create(
+    pub fn create(
         &mut self,
         changes: &Changes<'a>,
         style: &Style<'a>,

@@ -34,6 +34,12 @@ pub(super) fn ends_in_line_comment(gap: &str) -> bool {
     has_comment(gap) && pieces(gap).last().is_some_and(|(_, piece)| is_line_comment(piece))
 }
 
+/// The length of the gap that `text` starts with.
+pub(super) fn length(text: &str) -> usize {
+    let is_content = |piece: &str| !has_comment(piece) && !matches!(piece.trim(), "" | ",");
+    pieces(text).find(|(_, piece)| is_content(piece)).map_or(text.len(), |(offset, _)| offset)
+}
+
 pub(super) fn has_break(gap: &str) -> bool {
     gap.contains(BREAKS)
 }

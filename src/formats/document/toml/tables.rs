@@ -1,0 +1,202 @@
+//! Applies a tree of changes to TOML's tables. An object is added as sections, and anything else
+//! as a pair under the nearest header, so no parent ever needs a header of its own.
+
+use std::collections::HashMap;
+
+use anyhow::{Context, ensure};
+use serde_json::{Map, Value};
+use toml_edit::{Document, Item, Table};
+
+use super::layout::Layout;
+use super::values;
+use crate::formats::document::changes::{Changes, Dotted};
+use crate::formats::document::editor::Editor;
+use crate::formats::document::style::{Style, Syntax};
+use crate::formats::scaffold::{Scaffold, Was};
+
+pub(super) fn edit<'a>(
+    source: &'a str,
+    document: &Document<&str>,
+    changes: &Changes<'a>,
+) -> anyhow::Result<(String, Scaffold)> {
+    let layout = Layout::new(source, document.as_table());
+    let places = Places { pairs: layout.after_pairs(0), depth: 0, sections: layout.end() };
+    let style = Style::new(Syntax::Toml, layout.lines.line_end);
+    let editor = Editor::new(source, None);
+    let mut tables = Tables { layout, editor, style, sections: Vec::new() };
+    ensure!(!changes.needs_list(), "the document is a table, not a list");
+    tables.edit_children(Some(document.as_table()), changes, places)?;
+
+    // Sections go in last, so that none comes between a header and a new pair of its own.
+    let mut lines = tables.layout.lines;
+    let mut ids = Vec::new();
+    for (text, anchor) in tables.sections {
+        let place = match anchor {
+            Anchor::Place(place) => place,
+            Anchor::Section(index) => Some(ids[index]),
+        };
+        ids.push(lines.insert_paragraph(text, place));
+    }
+    Ok((lines.render(), tables.editor.scaffold))
+}
+
+/// Where additions to one table go.
+#[derive(Clone, Copy)]
+struct Places {
+    pairs: Option<usize>,
+    /// How many steps of a path the header above `pairs` spells.
+    depth: usize,
+    sections: Option<usize>,
+}
+
+#[derive(Clone, Copy)]
+enum Anchor {
+    Place(Option<usize>),
+    /// Before an earlier addition.
+    Section(usize),
+}
+
+struct Tables<'a> {
+    layout: Layout<'a>,
+    editor: Editor<'a>,
+    style: Style<'a>,
+    sections: Vec<(String, Anchor)>,
+}
+
+/// What became of an item.
+#[derive(PartialEq)]
+enum Fate {
+    Stays,
+    Gone,
+}
+
+impl<'a> Tables<'a> {
+    /// Returns how many entries the table is left with.
+    fn edit_children(
+        &mut self,
+        table: Option<&Table>,
+        changes: &Changes<'a>,
+        places: Places,
+    ) -> anyhow::Result<usize> {
+        let mut count = table.map_or(0, Table::len);
+        let mut missing = Vec::new();
+        for (&name, child) in &changes.children {
+            let key = name.key().context("a table has no indices")?;
+            self.editor.path.push(name);
+            let item = table.and_then(|table| table.get(key));
+            let fate = item.map(|item| self.edit_item(item, child, places)).transpose()?;
+            self.editor.path.pop();
+            count -= usize::from(fate == Some(Fate::Gone));
+            if fate != Some(Fate::Stays) && (child.adds || child.set.is_some()) {
+                missing.push((name, key, child));
+            }
+        }
+        let mut added = HashMap::new();
+        for &(name, key, child) in &missing {
+            self.editor.path.push(name);
+            if let Some(Value::Object(fields)) = child.set {
+                let anchor = child.before.and_then(|before| {
+                    let line = || self.layout.before_sections(table?.get(before)?);
+                    added.get(before).copied().or_else(|| Some(Anchor::Place(Some(line()?))))
+                });
+                added.insert(key, Anchor::Section(self.sections.len()));
+                let text = self.render_sections(fields)?;
+                self.sections.push((text, anchor.unwrap_or(Anchor::Place(places.sections))));
+            } else {
+                self.add_other(child, places)?;
+            }
+            self.editor.path.pop();
+        }
+        Ok(count + missing.len())
+    }
+
+    fn add_other(&mut self, changes: &Changes<'a>, places: Places) -> anyhow::Result<()> {
+        if changes.set.is_none() && changes.inserts.is_empty() {
+            let path = Dotted(&self.editor.path);
+            ensure!(!changes.needs_list(), "{path} is missing");
+            self.edit_children(None, changes, places)?;
+        } else if let Some(value) = self.editor.create(changes, &self.style)? {
+            let key = values::dotted_key(self.keys().skip(places.depth));
+            self.layout.lines.insert([&key, self.style.colon, &value].concat(), places.pairs);
+        }
+        Ok(())
+    }
+
+    /// An item that cannot be replaced where it is goes, and is then added anew.
+    fn edit_item(
+        &mut self,
+        item: &Item,
+        changes: &Changes<'a>,
+        places: Places,
+    ) -> anyhow::Result<Fate> {
+        let stays = match (item, changes.set) {
+            _ if changes.remove => false,
+            (_, Some(value)) if values::of_item(item) == *value => true,
+            (Item::Value(old), Some(value)) => {
+                self.layout.replace_value(old, &self.editor.render(value, &self.style)?);
+                true
+            }
+            (_, Some(Value::Object(fields))) => {
+                self.layout.replace_sections(item, &self.render_sections(fields)?)
+            }
+            (_, Some(_)) => false,
+            (Item::Value(value), None) => {
+                let node = values::node(self.editor.source, value, &mut self.editor.dotted);
+                let text = self.editor.rewrite(Some(&node), changes, changes.was, &self.style)?;
+                text.map(|text| self.layout.replace_value(value, &text)).is_some()
+            }
+            (Item::Table(table), None) if !changes.needs_list() => {
+                return self.edit_table(table, changes, places);
+            }
+            _ if changes.edited => {
+                let found = if item.is_table() { "a table" } else { "a list of tables" };
+                let needed = if changes.needs_list() { "a list in brackets" } else { "a table" };
+                return Err(self.editor.wrong_type(
+                    item.span().map_or(0, |s| s.start),
+                    found,
+                    needed,
+                ));
+            }
+            _ => true,
+        };
+        if stays {
+            return Ok(Fate::Stays);
+        }
+        self.layout.remove(item);
+        Ok(Fate::Gone)
+    }
+
+    fn edit_table(
+        &mut self,
+        table: &Table,
+        changes: &Changes<'a>,
+        mut places: Places,
+    ) -> anyhow::Result<Fate> {
+        let header = self.layout.header(table);
+        if let Some(header) = header {
+            (places.pairs, places.depth) =
+                (self.layout.after_pairs(header), self.editor.path.len());
+        }
+        places.sections = self.layout.after_sections(table).unwrap_or(places.sections);
+        let is_empty = self.edit_children(Some(table), changes, places)? == 0;
+        let Some(header) = header else {
+            return Ok(if is_empty { Fate::Gone } else { Fate::Stays });
+        };
+        if changes.was == Some(&Was::Absent) {
+            if is_empty && !self.layout.has_comments(header) {
+                self.layout.remove_section(header);
+                return Ok(Fate::Gone);
+            }
+            self.editor.remember(Was::Absent);
+        }
+        Ok(Fate::Stays)
+    }
+
+    fn keys(&self) -> impl Iterator<Item = &'a str> {
+        self.editor.path.iter().filter_map(|name| name.key())
+    }
+
+    fn render_sections(&self, fields: &Map<String, Value>) -> anyhow::Result<String> {
+        values::sections(&mut self.keys().collect(), fields, self.style.line_end)
+    }
+}
