@@ -104,7 +104,11 @@ fn request(address: &Address) -> Result<Response<ureq::Body>, Failure> {
     let agent = http::agent(None);
     for _ in 0..=REDIRECTS {
         check_transport(&url, &first)?;
-        let config = agent.get(url.as_str()).config();
+        let mut config = agent.get(url.as_str()).config();
+        if is_loopback(&url) {
+            // Through a proxy it would cross the network, to reach the wrong machine.
+            config = config.proxy(None);
+        }
         let mut request = config.max_redirects(0).timeout_per_read(Some(STALL)).build();
         if let Some(login) = address.login().filter(|_| url.origin() == first.origin()) {
             let pair = format!("{}:{}", login.user, login.password.as_deref().unwrap_or_default());
@@ -124,20 +128,23 @@ fn request(address: &Address) -> Result<Response<ureq::Body>, Failure> {
 
 /// A bundle is code that will run, so nobody on the way may be able to change it.
 fn check_transport(url: &Url, first: &Url) -> Result<(), Failure> {
-    let is_loopback = match url.host() {
-        Some(Host::Domain(name)) => name == "localhost",
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
-    };
     match (url.scheme(), first.scheme()) {
         ("https", _) => Ok(()),
-        ("http", "http") if is_loopback => Ok(()),
+        ("http", "http") if is_loopback(url) => Ok(()),
         (scheme, _) => {
             let host = url.host_str().unwrap_or_default();
             Err(Failure::request(format!("{scheme}://{host} is not encrypted"))
                 .hint("use an https:// address, or download the file and install it by its path"))
         }
+    }
+}
+
+fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Domain(name)) => name == "localhost",
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        None => false,
     }
 }
 
@@ -157,4 +164,22 @@ fn refused(status: StatusCode) -> Failure {
         }
         _ => "try again later",
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn plain_http_is_for_loopback_only_and_never_a_downgrade() {
+        let allowed = |url: &str, first: &str| {
+            check_transport(&url.parse().unwrap(), &first.parse().unwrap()).is_ok()
+        };
+        for url in ["https://a.test", "http://localhost", "http://127.0.0.1:1", "http://[::1]"] {
+            assert!(allowed(url, url), "{url}");
+        }
+        assert!(!allowed("http://a.test", "http://a.test"));
+        assert!(!allowed("http://localhost.a.test", "http://localhost"));
+        assert!(!allowed("http://localhost", "https://a.test"));
+    }
 }

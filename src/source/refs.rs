@@ -189,3 +189,44 @@ fn parse_ranges(pin: &str) -> Option<Vec<VersionReq>> {
     };
     pin.split("||").map(parse).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn tagged(names: &str) -> Refs {
+        let lines = names.split(' ').zip(1..).map(|(name, n)| format!("{n:040}\trefs/tags/{name}"));
+        Refs::from_listing(&text::join(lines, "\n"))
+    }
+
+    #[test]
+    fn an_annotated_tag_stands_for_its_commit() {
+        let refs = tagged("v1.0.0+build v1.0.0+build^{} v1.1.0-rc.1 nightly");
+        let revision = refs.released().unwrap().revision();
+        assert_eq!(revision.version.as_deref(), Some("v1.0.0+build"));
+        assert_eq!(revision.commit, Some(format!("{:040}", 2)));
+    }
+
+    #[test]
+    fn ranges_are_read_as_people_write_them() {
+        let refs = tagged("v1.2.3 v1.2.9 v1.10.0 v2.0.0 v2.1.0-rc.1");
+        for (pin, expected) in [
+            ("1.2.3", "v1.2.3"),
+            ("1.2", "v1.2.9"),
+            ("v1", "v1.10.0"),
+            ("1.x", "v1.10.0"),
+            ("~1.2", "v1.2.9"),
+            ("^v1.2", "v1.10.0"),
+            (">=1.2 <1.10", "v1.2.9"),
+            (">= 1.2, < 2", "v1.10.0"),
+            ("~1.2 || ^3", "v1.2.9"),
+            ("*", "v2.0.0"),
+            ("^2.1.0-rc.0", "v2.1.0-rc.1"),
+        ] {
+            let Ok(Choice::Named(tip)) = refs.pinned(pin, "source") else { panic!("{pin}") };
+            assert_eq!(tip.version, Some(expected), "{pin}");
+        }
+        assert!(refs.pinned("2024", "source").is_err());
+        assert_eq!(refs.pinned("beef", "source").unwrap(), Choice::Commit("beef"));
+    }
+}

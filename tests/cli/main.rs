@@ -5,3 +5,4 @@ mod probe;
 mod support;
 
 mod validate;
+mod sources;

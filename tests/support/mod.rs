@@ -9,4 +9,5 @@ pub mod http_server;
 pub mod mcp_replies;
 pub mod mcp_server;
 pub mod records;
+pub mod git_server;
 pub mod sandbox;

@@ -44,7 +44,7 @@ const REPOSITORY_VARIABLES: [&str; 14] = [
     "GIT_CONFIG",
 ];
 
-const SETTINGS: [&str; 7] = [
+const SETTINGS: [&str; 9] = [
     // Nothing may outlive the fetch, or drop objects that another run is reading.
     "gc.auto=0",
     "maintenance.auto=false",
@@ -54,6 +54,9 @@ const SETTINGS: [&str; 7] = [
     // One pack is quicker to write and to read than loose objects, and appears at once.
     "fetch.unpackLimit=1",
     "protocol.ext.allow=never",
+    // Ends a dead transfer after a prompt, and the helper process of a git that was stopped.
+    "http.lowSpeedLimit=1",
+    "http.lowSpeedTime=120",
 ];
 
 pub struct Git {

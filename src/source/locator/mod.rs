@@ -36,7 +36,7 @@ impl Locator {
     /// Whether an argument names a source rather than an entry, judging by its text alone.
     pub fn is_source(argument: &str) -> bool {
         let text = argument.split('#').next().unwrap_or_default();
-        if is_explicit_path(text) || text.contains("://") || text.ends_with(".git") {
+        if is_explicit_path(text) || is_url(text) || text.ends_with(".git") {
             return true;
         }
         match text.split_once(':') {
@@ -48,17 +48,11 @@ impl Locator {
 
     /// Relative paths start at `base`, and `~` is `home`.
     pub fn parse(text: &str, base: &Path, home: &Path) -> anyhow::Result<Self> {
-        let text = text.trim();
         check_text(text)?;
-        let exists = |text: &str| !text.contains("://") && absolute(text, base, home).exists();
-        let (rest, pin) = match text.rsplit_once('#') {
-            Some((rest, pin)) if !exists(text) && !exists_as_place(text, exists) => {
-                (rest, Some(pin))
-            }
-            _ => (text, None),
-        };
+        let exists = |text: &str| !is_url(text) && absolute(text, base, home).exists();
+        let (rest, pin) = split_pin(text, exists);
         let (place, subdir) = split_subdir(rest);
-        let mut locator = if place.contains("://") {
+        let mut locator = if is_url(place) {
             from_url(place)?
         } else if is_explicit_path(place) || exists(place) {
             Self::at(Place::Path(absolute(place, base, home)))
@@ -67,6 +61,11 @@ impl Locator {
         } else {
             Self::at(Place::Path(absolute(place, base, home)))
         };
+        if !matches!(locator.place, Place::Path(_)) && has_stray_password(text) {
+            return Err(Failure::request("the address seems to hold a password with / or # in it")
+                .hint("write it as https://user:password@host/…, with %2F for / and %23 for #")
+                .into());
+        }
         locator.subdir = clean_subdir(locator.subdir.as_deref().into_iter().chain(subdir))?;
         locator.pin = pin.map(str::to_owned).or(locator.pin).filter(|pin| !pin.is_empty());
         if locator.is_file() && (locator.subdir.is_some() || locator.pin.is_some()) {
@@ -151,17 +150,37 @@ fn check_text(text: &str) -> Result<(), Failure> {
     Err(Failure::request(problem).hint(FORMS))
 }
 
-/// Whether the `#` belongs to a path whose subfolder is in git only, as in a bare repository.
-fn exists_as_place(text: &str, exists: impl Fn(&str) -> bool) -> bool {
-    let (place, subdir) = split_subdir(text);
-    subdir.is_some_and(|subdir| !subdir.contains('#')) && exists(place)
+/// A `/` or `#` cuts `user:password@host/` short, and the password would be shown as a path or ref.
+fn has_stray_password(text: &str) -> bool {
+    let text = text.split_once("://").map_or(text, |(_, rest)| rest);
+    let (authority, rest) = text.split_once(['/', '#']).unwrap_or_default();
+    let is_host = |text: &str| {
+        let domain = text.split_once('/').and_then(|(host, _)| host.rsplit_once('.'));
+        domain.is_some_and(|(_, top)| top.starts_with(char::is_alphabetic))
+    };
+    authority.contains(':') && !authority.contains('@') && rest.split('@').skip(1).any(is_host)
+}
+
+/// A `#` that is part of an existing path starts no pin.
+fn split_pin(text: &str, exists: impl Fn(&str) -> bool) -> (&str, Option<&str>) {
+    let Some((first, pin)) = text.split_once('#') else { return (text, None) };
+    // The subfolder may be in git only, as in a bare repository.
+    let is_path = |text: &str| match split_subdir(text) {
+        (place, Some(subdir)) if !subdir.contains('#') => exists(place),
+        _ => exists(text),
+    };
+    match text.rsplit_once('#') {
+        _ if is_path(text) => (text, None),
+        Some((path, pin)) if is_path(path) => (path, Some(pin)),
+        _ => (first, Some(pin)),
+    }
 }
 
 fn split_subdir(text: &str) -> (&str, Option<&str>) {
     // The slashes after a scheme, and those that start a network path, separate nothing.
-    let start = text.find("://").map_or(0, |scheme| scheme + "://".len());
+    let start = text.find("://").filter(|_| is_url(text)).map_or(0, |scheme| scheme + "://".len());
     let start = text.len() - text[start..].trim_start_matches('/').len();
-    let end = text.find('?').filter(|_| text.contains("://")).unwrap_or(text.len());
+    let end = text.find('?').filter(|_| is_url(text)).unwrap_or(text.len());
     match text.get(start..end).and_then(|path| path.find("//")) {
         Some(at) => (&text[..start + at], Some(&text[start + at + "//".len()..])),
         None => (text, None),
@@ -176,6 +195,10 @@ fn clean_subdir<'a>(parts: impl Iterator<Item = &'a str>) -> Result<Option<Strin
             .hint("name it from the top of the source, as in <source>//plugins/review"));
     }
     Ok((!names.is_empty()).then(|| names.join("/")))
+}
+
+fn is_url(text: &str) -> bool {
+    text.split_once("://").is_some_and(|(scheme, _)| !scheme.contains(['/', '\\']))
 }
 
 fn is_explicit_path(text: &str) -> bool {
@@ -235,13 +258,15 @@ fn from_url(text: &str) -> Result<Locator, Failure> {
             .hint("percent-encode any / # ? or @ in a password; in ssh:// a colon starts a port")
     })?;
     url.set_fragment(None);
+    let path = url.path().trim_end_matches('/').to_owned();
+    url.set_path(&path);
     match url.scheme() {
         "http" | "https" if is_bundle_name(url.path()) => {
             return Ok(Locator::at(Place::Download(Address::from_url(url))));
         }
         "file" if is_file_name(url.path()) => {
             let path = url.to_file_path().map_err(|()| refuse("the file is not local".into()))?;
-            return Ok(Locator::at(Place::Path(path)));
+            return Ok(Locator::at(Place::Path(path.components().collect())));
         }
         "http" | "https" | "ssh" | "file" => {}
         other => return Err(refuse(format!("\"{other}://\" addresses are not supported"))),
@@ -253,12 +278,16 @@ fn from_url(text: &str) -> Result<Locator, Failure> {
     }
     // A query on a repository's address comes from a browser, and means nothing to git.
     url.set_query(None);
-    let path = url.path().trim_end_matches('/').to_owned();
     let page = WebPage::of(&url, &path);
     url.set_path(page.repository);
     let decode = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
+    let folder = decode(page.folder);
+    if url.path().len() < 2 && url.host().is_none()
+ || url.scheme() != "ssh" && is_bundle_name(url.path()) || folder.contains(['#', '?']) {
+        return Err(refuse("the URL names no repository or folder that can be read".into()));
+    }
     let place = Place::Git(Address::from_url(url));
-    Ok(Locator { place, subdir: Some(decode(page.folder)), pin: page.reference.map(decode) })
+    Ok(Locator { place, subdir: Some(folder), pin: page.reference.map(decode) })
 }
 
 /// What the path of a forge's web page says, such as `/owner/repo/tree/main/skills`.
@@ -308,3 +337,6 @@ fn host_label(host: &str) -> String {
         name => name.rsplit('.').nth(1).unwrap_or(name).to_owned(),
     }
 }
+
+#[cfg(test)]
+mod tests;

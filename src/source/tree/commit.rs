@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex, PoisonError, RwLock};
 use anyhow::{Context, ensure};
 use git2::{Oid, Repository};
 
+use super::loose::LooseObjects;
 use super::{Node, Store};
 use crate::blob::Blob;
 use crate::limits;
@@ -18,6 +19,7 @@ pub struct Commit {
     git_dir: PathBuf,
     root: Oid,
     label: String,
+    loose: LooseObjects,
     /// libgit2 reads one object at a time per handle, so each busy thread gets its own.
     idle: Mutex<Vec<Repository>>,
     /// By path. Without it, finding each of n skills would parse their folder n times.
@@ -41,6 +43,7 @@ impl Commit {
             git_dir: git_dir.to_owned(),
             root,
             label,
+            loose: LooseObjects::of(git_dir),
             idle: Mutex::new(vec![repository]),
             listings: RwLock::default(),
         })
@@ -90,6 +93,9 @@ impl Commit {
 
     fn blob(&self, path: &str, limit: u64) -> anyhow::Result<Blob> {
         let Entry { id, executable, .. } = self.existing(path)?;
+        if let Some(blob) = self.loose.blob(id, limit, executable) {
+            return Ok(blob);
+        }
         self.load(path, id, limit, |repository| {
             Ok(Blob::new(repository.odb()?.read(id)?.data(), executable))
         })

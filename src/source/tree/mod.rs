@@ -3,6 +3,7 @@
 mod collect;
 mod commit;
 mod folder;
+mod loose;
 
 use std::ffi::OsString;
 use std::fmt;
