@@ -7,7 +7,7 @@ mod shapes;
 use std::ops::Range;
 
 pub use masking::{MASK, assignment_spans, mask, mask_assignments};
-pub use names::is_sensitive_name;
+pub use names::{is_sensitive_name, is_sensitive_parameter};
 pub use shapes::starts_like_token;
 
 /// Words that tell a reader to put their own value there.

@@ -7,11 +7,8 @@ use std::hash::{Hash, Hasher};
 use percent_encoding::percent_decode_str;
 use url::Url;
 
+use crate::credentials;
 use crate::error::Failure;
-
-/// Parts of the names of query parameters that grant access, as in signed URLs.
-const SECRET_PARAMETERS: [&str; 9] =
-    ["token", "sig", "key", "secret", "pass", "credential", "auth", "jwt", "x-amz-"];
 
 /// A URL or an scp-style address. Showing, comparing and hashing leave the credentials out.
 #[derive(Clone)]
@@ -47,8 +44,9 @@ impl Address {
         }
         let query = url.query().unwrap_or_default().to_owned();
         let (secret, harmless): (Vec<_>, Vec<_>) = query.split('&').partition(|pair| {
-            let name = pair.split('=').next().unwrap_or_default().to_ascii_lowercase();
-            SECRET_PARAMETERS.iter().any(|part| name.contains(part))
+            let (name, value) = pair.split_once('=').unwrap_or(("", pair));
+            credentials::is_sensitive_parameter(name)
+                || credentials::looks_like_credential(name, value)
         });
         let harmless = harmless.join("&");
         url.set_query(Some(harmless.as_str()).filter(|query| !query.is_empty()));

@@ -4,5 +4,5 @@ mod probe;
 #[path = "../support/mod.rs"]
 mod support;
 
-mod validate;
 mod sources;
+mod validate;

@@ -5,9 +5,9 @@
 
 pub mod double;
 pub mod fake_claude;
+pub mod git_server;
 pub mod http_server;
 pub mod mcp_replies;
 pub mod mcp_server;
 pub mod records;
-pub mod git_server;
 pub mod sandbox;

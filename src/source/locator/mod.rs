@@ -283,7 +283,9 @@ fn from_url(text: &str) -> Result<Locator, Failure> {
     let decode = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
     let folder = decode(page.folder);
     if url.path().len() < 2 && url.host().is_none()
- || url.scheme() != "ssh" && is_bundle_name(url.path()) || folder.contains(['#', '?']) {
+        || url.scheme() != "ssh" && is_bundle_name(url.path())
+        || folder.contains(['#', '?'])
+    {
         return Err(refuse("the URL names no repository or folder that can be read".into()));
     }
     let place = Place::Git(Address::from_url(url));
