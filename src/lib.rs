@@ -15,6 +15,7 @@ pub mod scan;
 pub mod text;
 
 // The pipeline, in order: a module imports only what stands above it.
+pub mod bundle;
 pub mod source;
 
 pub mod mcp;

@@ -1,5 +1,6 @@
 //! Arguments, prompts, rendering and exit codes.
 
+mod bundle;
 mod output;
 mod validate;
 
@@ -29,11 +30,14 @@ struct Cli {
 enum Command {
     /// Check a catalog, plugin, marketplace or MCP config before it ships
     Validate(validate::Args),
+    /// Write, pack, inspect and sign MCPB bundles
+    Bundle(bundle::Args),
 }
 
 fn run(cli: Cli) -> anyhow::Result<Outcome> {
     match cli.command {
         Command::Validate(args) => validate::run(&args),
+        Command::Bundle(args) => bundle::run(&args),
     }
 }
 

@@ -1,5 +1,6 @@
 //! End-to-end tests of the binary. They need only git.
 
+mod bundle;
 mod probe;
 #[path = "../support/mod.rs"]
 mod support;

@@ -3,6 +3,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod bundle;
 mod clients;
 mod probe;
 mod stand_in;

@@ -1,0 +1,164 @@
+//! Whether `server` can start: its command, its entry point and its platform overrides.
+
+use super::contents::{Contents, Presence};
+use super::place::{Place, suggestion};
+use crate::bundle::manifest::{Platform, ServerKind};
+use crate::bundle::{entry, variables};
+use crate::credentials;
+use crate::diagnostic::Diagnostic;
+
+const OVERRIDES: &str = "server.mcp_config.platform_overrides";
+const INTERPRETERS: [&str; 3] = ["node", "python", "python3"];
+
+/// `mcp_config`, then each of its overrides.
+pub fn configs<'a>(root: &Place<'a>) -> Vec<Place<'a>> {
+    root.get("server.mcp_config").into_iter().chain(root.children_of(OVERRIDES)).collect()
+}
+
+pub fn check(root: &Place, contents: &dyn Contents, found: &mut Vec<Diagnostic>) {
+    let Some(server) = root.get("server") else { return };
+    let kind = server.text("type").and_then(|(_, word)| ServerKind::named(word));
+    let files = Files { kind, contents, entry_point: server.text("entry_point") };
+    let configs = configs(root);
+    let mut programs = Vec::new();
+    for config in &configs {
+        programs.extend(files.programs(config));
+        found.extend(files.relative_program(config));
+        found.extend(config.children_of("env").iter().filter_map(literal_secret));
+    }
+    let entry_point = files.entry_point_name();
+    // One missing file is one problem, however many places name it.
+    if !programs.iter().any(|(name, _)| name.is_some() && *name == entry_point) {
+        found.extend(files.unused_entry_point());
+    }
+    found.extend(programs.into_iter().map(|(_, problem)| problem));
+    found.extend(empty_command(root));
+    for (at, _) in server.text("type").filter(|_| kind == Some(ServerKind::Uv)).iter() {
+        let complaint = contents.presence("pyproject.toml").complaint();
+        found.extend(complaint.map(|complaint| {
+            let message = format!("uv finds the dependencies in pyproject.toml, which {complaint}");
+            at.warning("bundle-missing-file", message)
+        }));
+    }
+    if let [base, overrides @ ..] = configs.as_slice() {
+        let base_env = base.children_of("env");
+        found.extend(overrides.iter().filter_map(|at| platform_override(&base_env, at)));
+    }
+}
+
+struct Files<'a> {
+    kind: Option<ServerKind>,
+    entry_point: Option<(Place<'a>, &'a str)>,
+    contents: &'a dyn Contents,
+}
+
+impl Files<'_> {
+    fn entry_point_name(&self) -> Option<String> {
+        entry::normal_name(self.entry_point.as_ref()?.1).ok()
+    }
+
+    fn presence(&self, path: &str) -> Presence {
+        // Windows adds the one ending, and Node the other.
+        let ending = match self.kind {
+            Some(ServerKind::Node) => ".js",
+            _ => ".exe",
+        };
+        match self.contents.presence(path) {
+            Presence::Missing => self.contents.presence(&format!("{path}{ending}")),
+            presence => presence,
+        }
+    }
+
+    /// The files that `config` runs and the bundle lacks. Other arguments may name files to come.
+    fn programs(&self, config: &Place) -> Vec<(Option<String>, Diagnostic)> {
+        let command = config.text("command");
+        let is_script = command.as_ref().is_some_and(|(_, word)| INTERPRETERS.contains(word));
+        let entry_point = self.entry_point_name().filter(|_| self.entry_point_is_file());
+        let args = config.children_of("args").into_iter().filter_map(Place::with_text);
+        let run_args = args.enumerate().filter_map(|(index, (at, word))| {
+            let bundled = variables::bundled_path(word);
+            let is_first = is_script && index == 0 && bundled.is_some();
+            let path = bundled.unwrap_or_else(|| word.to_owned());
+            let is_entry = entry_point.is_some() && entry::normal_name(&path).ok() == entry_point;
+            (is_first || is_entry).then_some((at, path))
+        });
+        let run_command = command.and_then(|(at, word)| Some((at, variables::bundled_path(word)?)));
+        let absent = |(at, path): (Place, String)| {
+            let complaint = self.presence(&path).complaint()?;
+            let message = format!("the server cannot start: `{path}` {complaint}");
+            let problem = at.warning("bundle-no-program", message);
+            Some((
+                entry::normal_name(&path).ok(),
+                problem.fix("build the server, or correct the path"),
+            ))
+        };
+        run_command.into_iter().chain(run_args).filter_map(absent).collect()
+    }
+
+    /// `uv run` also takes the name of a script that `pyproject.toml` declares.
+    fn entry_point_is_file(&self) -> bool {
+        let is_path = |(_, path): &(Place, &str)| path.contains(['/', '.']);
+        self.kind != Some(ServerKind::Uv) || self.entry_point.as_ref().is_some_and(is_path)
+    }
+
+    fn unused_entry_point(&self) -> Option<Diagnostic> {
+        let (at, path) = self.entry_point.as_ref().filter(|_| self.entry_point_is_file())?;
+        let message = match path.trim() {
+            "" => "the entry point is empty".to_owned(),
+            _ => format!("the entry point `{path}` {}", self.presence(path).complaint()?),
+        };
+        Some(at.warning("bundle-missing-file", message))
+    }
+
+    /// Hosts do not start the server in the bundle's folder.
+    fn relative_program(&self, config: &Place) -> Option<Diagnostic> {
+        let (mut at, mut word) = config.text("command")?;
+        if INTERPRETERS.contains(&word) {
+            (at, word) = config.children_of("args").into_iter().next()?.with_text()?;
+        } else if !word.contains('/') {
+            return None;
+        }
+        let name = entry::normal_name(word).ok()?;
+        (self.contents.presence(&name) == Presence::Present).then(|| {
+            let message = "a relative path is looked up in the host's folder, not the bundle's";
+            at.warning("bundle-relative-path", message).fix(format!("write ${{__dirname}}/{name}"))
+        })
+    }
+}
+
+/// An empty command does no harm where every supported platform overrides it.
+fn empty_command(root: &Place) -> Option<Diagnostic> {
+    let (at, _) = root.text("server.mcp_config.command").filter(|it| it.1.trim().is_empty())?;
+    let listed = root.children_of("compatibility.platforms");
+    let mut platforms: Vec<_> = listed.iter().filter_map(|item| item.node.as_str()).collect();
+    if platforms.is_empty() {
+        platforms.extend(Platform::WORDS);
+    }
+    let is_overridden = |platform| {
+        root.text(&format!("{OVERRIDES}.{platform}.command")).is_some_and(|it| !it.1.is_empty())
+    };
+    (!platforms.into_iter().all(is_overridden))
+        .then(|| at.warning("bundle-no-command", "the server cannot start: the command is empty"))
+}
+
+fn platform_override(base_env: &[Place], at: &Place) -> Option<Diagnostic> {
+    if Platform::named(at.key).is_none() {
+        let choices = format!("use one of {}", Platform::WORDS.join(", "));
+        let warning = at.warning("bundle-override", "not a platform, so this is never applied");
+        return Some(at.on_key(warning.fix(suggestion(at.key, Platform::WORDS.to_vec(), choices))));
+    }
+    let env = at.get("env")?;
+    let kept: std::collections::HashSet<_> = env.children().iter().map(|it| it.key).collect();
+    let lost = base_env.iter().find(|variable| !kept.contains(variable.key))?;
+    let message = format!("this replaces the whole of `env`, so {} is not set here", lost.key);
+    Some(env.on_key(env.warning("bundle-override", message).fix("repeat every variable")))
+}
+
+fn literal_secret(variable: &Place) -> Option<Diagnostic> {
+    let value = variable.node.as_str().filter(|value| !value.contains("${"))?;
+    credentials::looks_like_credential(variable.key, value).then(|| {
+        variable
+            .warning("bundle-secret", "this looks like a credential, and anyone can read a bundle")
+            .fix("ask for it with a `sensitive` option in `user_config`")
+    })
+}

@@ -1,0 +1,52 @@
+//! What stays out of a bundle: the format's default exclusions, then `.mcpbignore`.
+
+use std::path::Path;
+
+use anyhow::Context;
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
+
+use super::entry;
+use crate::{blob, text};
+
+pub const IGNORE_FILE: &str = ".mcpbignore";
+
+const DEFAULTS: [&str; 4] = [
+    // Left by the system, by git and by earlier runs.
+    ".DS_Store Thumbs.db .git .gitignore .mcpbignore *.mcpb *.log .env*",
+    // Package managers.
+    ".npm .npmrc .yarn .yarnrc .pnp.* package-lock.json yarn.lock node_modules/.bin \
+     node_modules/.cache npm-debug.log* yarn-debug.log* yarn-error.log*",
+    // Settings of development tools.
+    ".babelrc .editorconfig .eslintignore .eslintrc .nycrc .prettierignore .prettierrc",
+    // Needed only to compile or debug.
+    "*.d.ts *.map *.tsbuildinfo tsconfig.json",
+];
+
+pub struct Exclusions(Gitignore);
+
+impl Exclusions {
+    pub fn of(root: &Path) -> anyhow::Result<Self> {
+        let mut builder = GitignoreBuilder::new(".");
+        builder.case_insensitive(true)?;
+        for pattern in DEFAULTS.iter().flat_map(|group| group.split(' ')) {
+            builder.add_line(None, pattern)?;
+        }
+        let path = root.join(IGNORE_FILE);
+        let own = blob::read_text(&path)?.unwrap_or_default();
+        for (index, line) in text::without_bom(&own).lines().enumerate() {
+            let place = || format!("{}, line {}", path.display(), index + 1);
+            builder.add_line(None, line.trim()).with_context(place)?;
+        }
+        Ok(Self(builder.build()?))
+    }
+
+    /// Whether a pattern names this very path, relative to the root.
+    pub fn names(&self, path: &str, is_folder: bool) -> bool {
+        self.0.matched(path, is_folder).is_ignore()
+    }
+
+    /// Whether the path is left out, itself or with a folder above it.
+    pub fn covers(&self, path: &str, is_folder: bool) -> bool {
+        self.names(path, is_folder) || entry::parents(path).any(|folder| self.names(folder, true))
+    }
+}

@@ -1,0 +1,181 @@
+//! What a manifest says, as far as showing and running the server need it.
+
+mod read;
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use indexmap::IndexMap;
+use serde::Serialize;
+
+/// The values of `manifest_version`, oldest first.
+pub const VERSIONS: [&str; 4] = ["0.1", "0.2", "0.3", "0.4"];
+/// The first version that knows [`ServerKind::Uv`].
+pub const UV_VERSION: &str = "0.4";
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Manifest {
+    pub manifest_version: Option<String>,
+    /// Any text at all: never use it as a path.
+    pub name: String,
+    pub display_name: Option<String>,
+    pub version: Option<String>,
+    pub description: Option<String>,
+    pub author: Option<String>,
+    pub license: Option<String>,
+    pub homepage: Option<String>,
+    pub server: Server,
+    pub tools: Vec<Offering>,
+    pub prompts: Vec<Offering>,
+    pub compatibility: Compatibility,
+    /// The `user_config` options by key, in the author's order.
+    pub options: IndexMap<String, UserOption>,
+}
+
+/// A tool or prompt that the manifest advertises.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Offering {
+    pub name: String,
+    pub description: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Server {
+    #[serde(rename = "type")]
+    pub kind: ServerKind,
+    /// As written, so it may be empty or point outside the bundle.
+    pub entry_point: String,
+    pub launch: Launch,
+    /// The whole launch for each platform that overrides a part of it.
+    pub platform_launches: BTreeMap<Platform, Launch>,
+}
+
+impl Server {
+    pub fn launch_on(&self, platform: Platform) -> &Launch {
+        self.platform_launches.get(&platform).unwrap_or(&self.launch)
+    }
+}
+
+/// How to start the server, with its [variables](super::variables) still in place.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+pub struct Launch {
+    pub command: String,
+    pub args: Vec<String>,
+    pub env: IndexMap<String, String>,
+}
+
+impl Launch {
+    /// The usual way to start a server of this kind.
+    pub fn conventional(kind: ServerKind, entry_point: &str) -> Self {
+        let entry = format!("${{__dirname}}/{entry_point}");
+        let (command, args) = match kind {
+            ServerKind::Node => ("node", vec![entry.as_str()]),
+            ServerKind::Python => ("python", vec![entry.as_str()]),
+            ServerKind::Binary => (entry.as_str(), vec![]),
+            ServerKind::Uv => ("uv", vec!["run", "--directory", "${__dirname}", entry_point]),
+        };
+        let mut env = IndexMap::new();
+        if kind == ServerKind::Python {
+            env.insert("PYTHONPATH".into(), "${__dirname}/server/lib".into());
+        }
+        Self { command: command.into(), args: args.into_iter().map(Into::into).collect(), env }
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+pub struct Compatibility {
+    /// `None` means all of them.
+    pub platforms: Option<Vec<Platform>>,
+    /// A [range](super::range::VersionRange), as written.
+    pub node: Option<String>,
+    pub python: Option<String>,
+}
+
+impl Compatibility {
+    pub fn supports(&self, platform: Platform) -> bool {
+        self.platforms.as_ref().is_none_or(|platforms| platforms.contains(&platform))
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct UserOption {
+    #[serde(rename = "type")]
+    pub kind: OptionKind,
+    pub title: Option<String>,
+    pub description: Option<String>,
+    pub required: bool,
+    pub multiple: bool,
+    pub sensitive: bool,
+    /// As written, so it may not fit `kind`.
+    pub default: Option<OptionValue>,
+    pub min: Option<f64>,
+    pub max: Option<f64>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[serde(untagged)]
+pub enum OptionValue {
+    Text(String),
+    Number(serde_json::Number),
+    Boolean(bool),
+    List(Vec<String>),
+}
+
+impl fmt::Display for OptionValue {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Text(text) => text.fmt(f),
+            Self::Number(number) => number.fmt(f),
+            Self::Boolean(boolean) => boolean.fmt(f),
+            Self::List(items) => items.join(", ").fmt(f),
+        }
+    }
+}
+
+/// An enum whose variants are fixed words of the manifest format.
+macro_rules! words {
+    ($name:ident { $($variant:ident = $word:literal),+ }) => {
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+        pub enum $name {
+            $(#[serde(rename = $word)] $variant),+
+        }
+
+        impl $name {
+            pub const ALL: &[Self] = &[$(Self::$variant),+];
+            pub const WORDS: &[&str] = &[$($word),+];
+
+            pub fn named(word: &str) -> Option<Self> {
+                match word {
+                    $($word => Some(Self::$variant),)+
+                    _ => None,
+                }
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(match self { $(Self::$variant => $word),+ })
+            }
+        }
+    };
+}
+
+words!(ServerKind { Node = "node", Python = "python", Binary = "binary", Uv = "uv" });
+words!(Platform { MacOs = "darwin", Windows = "win32", Linux = "linux" });
+words!(OptionKind {
+    String = "string",
+    Number = "number",
+    Boolean = "boolean",
+    Directory = "directory",
+    File = "file"
+});
+
+impl Platform {
+    pub fn current() -> Self {
+        match std::env::consts::OS {
+            "macos" => Self::MacOs,
+            "windows" => Self::Windows,
+            _ => Self::Linux,
+        }
+    }
+}

@@ -1,0 +1,30 @@
+//! MCPB bundles: a zip that holds an MCP server and its `manifest.json`.
+
+mod archive;
+pub mod check;
+mod entry;
+mod exclusions;
+mod extract;
+pub mod init;
+pub mod interrupt;
+pub mod manifest;
+pub mod pack;
+pub mod range;
+mod replacement;
+pub mod signature;
+mod unpack;
+pub mod variables;
+
+use std::path::Path;
+
+pub use archive::Archive;
+pub use manifest::Manifest;
+pub use unpack::Existing;
+
+pub const MANIFEST_FILE: &str = "manifest.json";
+
+/// Whether `path` is named like a bundle. `.dxt` is the former extension.
+pub fn has_bundle_extension(path: &Path) -> bool {
+    let extension = path.extension().unwrap_or_default();
+    ["mcpb", "dxt"].iter().any(|known| extension.eq_ignore_ascii_case(known))
+}

@@ -1,0 +1,119 @@
+//! Compresses files on every core while one thread writes them in order.
+
+use std::io::{self, BufWriter, Write};
+use std::iter;
+use std::path::Path;
+use std::sync::mpsc::{self, SyncSender};
+
+use anyhow::Context;
+use rawzip::path::EntryPath;
+use rawzip::time::UtcDateTime;
+use rawzip::{CompressionMethod, DataDescriptorOutput, ZipArchiveWriter};
+use rayon::prelude::*;
+use sha2::{Digest, Sha256};
+
+use super::piece::{Compressed, Piece};
+use super::{File, Secret};
+use crate::bundle::interrupt;
+use crate::progress;
+
+/// One batch is compressed while the one before it is written, which bounds the memory.
+const BATCH_BYTES: u64 = 16 * 1024 * 1024;
+const BATCH_PIECES: usize = 1024;
+/// Every entry's time: 1980-02-01, which is within the zip format's range in every time zone.
+const FIXED_TIME: i64 = 318_211_200;
+
+pub struct Written {
+    pub size: u64,
+    pub sha256: String,
+    pub secrets: Vec<Secret>,
+}
+
+type Batch = anyhow::Result<Vec<Compressed>>;
+
+pub fn zip(root: &Path, files: &[File], sink: impl Write) -> anyhow::Result<Written> {
+    let (sender, batches) = mpsc::sync_channel(0);
+    std::thread::scope(|scope| {
+        scope.spawn(move || compress(root, files, &sender));
+        let pieces = batches.into_iter().flat_map(|batch: Batch| match batch {
+            Ok(pieces) => pieces.into_iter().map(Ok).collect(),
+            Err(error) => vec![Err(error)],
+        });
+        assemble(files, pieces, sink)
+    })
+}
+
+/// Stops when the writer hangs up, as it does at the first error.
+fn compress(root: &Path, files: &[File], sender: &SyncSender<Batch>) {
+    let progress = progress::bytes(Some(files.iter().map(|file| file.size).sum()), "Packing");
+    let mut pieces = files.iter().flat_map(Piece::all_of).peekable();
+    while pieces.peek().is_some() {
+        let mut size = 0;
+        let mut has_room = |piece: &Piece| {
+            size += piece.size();
+            size <= BATCH_BYTES
+        };
+        let batch: Vec<_> =
+            iter::from_fn(|| pieces.next_if(&mut has_room)).take(BATCH_PIECES).collect();
+        // Pieces differ too much in size to be handed out in runs.
+        let compressed = batch.par_iter().with_max_len(1).map(|piece| {
+            interrupt::check()?;
+            piece.compress(root).inspect(|_| progress.inc(piece.size()))
+        });
+        if sender.send(compressed.collect()).is_err() {
+            return;
+        }
+    }
+}
+
+fn assemble(
+    files: &[File],
+    mut pieces: impl Iterator<Item = anyhow::Result<Compressed>>,
+    sink: impl Write,
+) -> anyhow::Result<Written> {
+    let mut sink =
+        BufWriter::with_capacity(256 * 1024, Tally { sink, size: 0, hash: Sha256::new() });
+    let mut zip = ZipArchiveWriter::builder().with_capacity(files.len()).build(&mut sink);
+    let mut secrets = Vec::new();
+    for file in files {
+        let (mut entry, _) = zip
+            .new_file(EntryPath::conformant(file.name.as_str()))
+            .compression_method(CompressionMethod::DEFLATE)
+            .last_modified(UtcDateTime::from_unix(FIXED_TIME))
+            .unix_permissions(if file.executable { 0o100_755 } else { 0o100_644 })
+            .start()?;
+        let (mut checksum, mut lines) = (crc32fast::Hasher::new(), 0);
+        for _ in Piece::all_of(file) {
+            let piece = pieces.next().context("compression stopped early")??;
+            entry.write_all(&piece.bytes).context("cannot write the bundle")?;
+            checksum.combine(&piece.checksum);
+            secrets
+                .extend(piece.secrets.into_iter().map(|it| Secret { line: it.line + lines, ..it }));
+            lines += piece.line_breaks;
+        }
+        entry.finish(DataDescriptorOutput::new(checksum.finalize(), file.size))?;
+    }
+    zip.finish().context("cannot write the bundle")?;
+    let Tally { size, hash, .. } = sink.into_inner().map_err(io::IntoInnerError::into_error)?;
+    Ok(Written { size, sha256: hex::encode(hash.finalize()), secrets })
+}
+
+/// Counts and hashes what passes through.
+struct Tally<W> {
+    sink: W,
+    size: u64,
+    hash: Sha256,
+}
+
+impl<W: Write> Write for Tally<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let count = self.sink.write(bytes)?;
+        self.hash.update(&bytes[..count]);
+        self.size += count as u64;
+        Ok(count)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.sink.flush()
+    }
+}

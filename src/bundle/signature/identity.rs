@@ -1,0 +1,146 @@
+//! Who signs: a private key, its certificate, and the certificates that lead to an authority.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{anyhow, ensure};
+use der::Any;
+use der::oid::db::rfc5912 as oid;
+use ring::rand::SystemRandom;
+use ring::signature::{self as scheme, EcdsaKeyPair, KeyPair, RsaKeyPair};
+use rustls::pki_types::PrivateKeyDer;
+use rustls::pki_types::pem::PemObject;
+use x509_cert::spki::AlgorithmIdentifierOwned;
+
+use super::algorithm::Hash;
+use super::certificate::{self, Certificate, Signer};
+use crate::error::Failure;
+
+pub struct Identity {
+    key: Key,
+    pub(super) certificate: Certificate,
+    pub(super) intermediates: Vec<Certificate>,
+}
+
+enum Key {
+    Rsa(RsaKeyPair),
+    Ecdsa(EcdsaKeyPair, Hash),
+}
+
+impl Identity {
+    /// All are PEM files. The key picks its own certificate, so each file may hold a whole chain.
+    pub fn read(certificate: &Path, key: &Path, intermediates: &[PathBuf]) -> anyhow::Result<Self> {
+        let mut chain = Certificate::read_all(certificate)?;
+        let pair = Key::read(key)?;
+        let is_own = |it: &Certificate| {
+            it.fields().subject_public_key_info.subject_public_key.raw_bytes() == pair.public()
+        };
+        let position = chain.iter().position(is_own).ok_or_else(|| {
+            anyhow!("the key in {} does not belong to {}", key.display(), certificate.display())
+        })?;
+        let own = chain.remove(position);
+        let Signer { valid_from, valid_to, .. } = own.signer();
+        ensure!(
+            own.is_current(),
+            "{} is valid only from {valid_from} to {valid_to}",
+            certificate.display()
+        );
+        for path in intermediates {
+            chain.extend(Certificate::read_all(path)?);
+        }
+        let mut seen = std::collections::HashSet::from([own.der.to_vec()]);
+        chain.retain(|certificate| seen.insert(certificate.der.to_vec()));
+        Ok(Self { key: pair, certificate: own, intermediates: chain })
+    }
+
+    /// A new key that exists only in memory, and so can never leak.
+    pub fn self_signed() -> anyhow::Result<Self> {
+        let pair = rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?;
+        let year = i32::from(der::DateTime::from_system_time(std::time::SystemTime::now())?.year());
+        let mut params = rcgen::CertificateParams::default();
+        params.distinguished_name = rcgen::DistinguishedName::new();
+        params.distinguished_name.push(rcgen::DnType::CommonName, "Self-signed bundle");
+        params.extended_key_usages = vec![rcgen::ExtendedKeyUsagePurpose::CodeSigning];
+        params.not_before = rcgen::date_time_ymd(year, 1, 1);
+        params.not_after = rcgen::date_time_ymd(year + 10, 12, 31);
+        let certificate = Certificate::parse(params.self_signed(&pair)?.der().clone())?;
+        let key = Key::parse(&PrivateKeyDer::Pkcs8(pair.serialize_der().into()));
+        let key = key.ok_or_else(|| anyhow!("cannot create a key"))?;
+        Ok(Self { key, certificate, intermediates: Vec::new() })
+    }
+
+    pub fn signer(&self) -> Signer {
+        self.certificate.signer()
+    }
+
+    pub(super) fn hash(&self) -> Hash {
+        match self.key {
+            Key::Rsa(_) => Hash::Sha256,
+            Key::Ecdsa(_, hash) => hash,
+        }
+    }
+
+    pub(super) fn scheme(&self) -> AlgorithmIdentifierOwned {
+        let (oid, parameters) = match self.key {
+            Key::Rsa(_) => (oid::RSA_ENCRYPTION, Some(Any::null())),
+            Key::Ecdsa(_, Hash::Sha256) => (oid::ECDSA_WITH_SHA_256, None),
+            Key::Ecdsa(..) => (oid::ECDSA_WITH_SHA_384, None),
+        };
+        AlgorithmIdentifierOwned { oid, parameters }
+    }
+
+    pub(super) fn sign(&self, message: &[u8]) -> anyhow::Result<Vec<u8>> {
+        let random = SystemRandom::new();
+        let signature = match &self.key {
+            Key::Rsa(pair) => {
+                let mut bytes = vec![0; pair.public().modulus_len()];
+                pair.sign(&scheme::RSA_PKCS1_SHA256, &random, message, &mut bytes).map(|()| bytes)
+            }
+            Key::Ecdsa(pair, _) => pair.sign(&random, message).map(|it| it.as_ref().to_vec()),
+        };
+        signature.map_err(|_| anyhow!("the key cannot sign"))
+    }
+}
+
+impl Key {
+    fn read(path: &Path) -> anyhow::Result<Self> {
+        let pem = certificate::read_pem(path)?;
+        let refuse = |why: &str| Failure::environment(format!("{} {why}", path.display()));
+        let convert = format!(
+            "--key <(openssl pkey -in {})",
+            crate::text::shell_word(&path.to_string_lossy())
+        );
+        if pem.contains("BEGIN ENCRYPTED") || pem.contains("4,ENCRYPTED") {
+            return Err(refuse("is encrypted").hint(format!("decrypt it: {convert}")).into());
+        }
+        // The parser's own errors may quote a line of the key.
+        let der = PrivateKeyDer::from_pem_slice(pem.as_bytes())
+            .map_err(|_| refuse("holds no PEM private key"))?;
+        Ok(Self::parse(&der).ok_or_else(|| {
+            refuse("holds a kind of key that cannot sign a bundle").hint(match der {
+                PrivateKeyDer::Sec1(_) => format!("convert it to PKCS#8: {convert}"),
+                _ => "use RSA of 2048, 3072 or 4096 bits, or ECDSA on P-256 or P-384".into(),
+            })
+        })?)
+    }
+
+    fn parse(der: &PrivateKeyDer) -> Option<Self> {
+        let bytes = der.secret_der();
+        let ecdsa = |curve, hash| {
+            let pair = EcdsaKeyPair::from_pkcs8(curve, bytes, &SystemRandom::new()).ok()?;
+            Some(Self::Ecdsa(pair, hash))
+        };
+        match der {
+            PrivateKeyDer::Pkcs1(_) => RsaKeyPair::from_der(bytes).ok().map(Self::Rsa),
+            _ => (RsaKeyPair::from_pkcs8(bytes).ok().map(Self::Rsa))
+                .or_else(|| ecdsa(&scheme::ECDSA_P256_SHA256_ASN1_SIGNING, Hash::Sha256))
+                .or_else(|| ecdsa(&scheme::ECDSA_P384_SHA384_ASN1_SIGNING, Hash::Sha384)),
+        }
+    }
+
+    fn public(&self) -> &[u8] {
+        match self {
+            Self::Rsa(pair) => pair.public_key().as_ref(),
+            Self::Ecdsa(pair, _) => pair.public_key().as_ref(),
+        }
+    }
+}

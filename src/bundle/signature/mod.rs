@@ -1,0 +1,148 @@
+//! Bundle signatures: a detached PKCS#7 signature over the zip, in a block after it.
+
+mod algorithm;
+mod certificate;
+mod envelope;
+mod identity;
+mod layout;
+mod trust;
+
+use std::io::{self, Write};
+use std::path::Path;
+
+use anyhow::Context;
+use rawzip::{FileReader, RangeReader};
+use ring::digest;
+
+use super::replacement::Replacement;
+use super::{Archive, interrupt};
+use crate::progress;
+use algorithm::Hash;
+pub use certificate::Signer;
+use envelope::Envelope;
+pub use identity::Identity;
+use layout::Block;
+pub(super) use layout::Layout;
+pub use trust::Authorities;
+
+#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize)]
+#[serde(tag = "status", rename_all = "kebab-case")]
+pub enum Signature {
+    Unsigned,
+    /// The bundle was changed after signing, or the signature cannot be read.
+    Broken {
+        reason: String,
+    },
+    /// Intact, but nobody vouches for the signer's name.
+    SelfSigned {
+        signer: Signer,
+    },
+    /// Intact, but the certificate does not lead to a trusted authority.
+    Untrusted {
+        signer: Signer,
+        reason: String,
+    },
+    Trusted {
+        signer: Signer,
+    },
+}
+
+impl Signature {
+    pub fn signer(&self) -> Option<&Signer> {
+        match self {
+            Self::Unsigned | Self::Broken { .. } => None,
+            Self::SelfSigned { signer }
+            | Self::Untrusted { signer, .. }
+            | Self::Trusted { signer } => Some(signer),
+        }
+    }
+}
+
+/// Unlike [`Archive::signature`], this also judges a signed file whose zip was damaged.
+pub fn verify(path: &Path, authorities: &Authorities) -> anyhow::Result<Signature> {
+    let (file, layout) = Layout::open(path)?;
+    if let Block::Absent = layout.block {
+        layout.locate_zip(&file).with_context(|| path.display().to_string())?;
+    }
+    examine(&file, &layout, authorities)
+}
+
+pub(super) fn examine(
+    file: &FileReader,
+    layout: &Layout,
+    authorities: &Authorities,
+) -> anyhow::Result<Signature> {
+    let broken = |reason: &str| Ok(Signature::Broken { reason: reason.into() });
+    let (der, signed_size) = match &layout.block {
+        Block::Absent => return Ok(Signature::Unsigned),
+        Block::Damaged => {
+            return broken("the signature is cut short, damaged, or followed by data");
+        }
+        Block::Present { der, signed_size } => (der, *signed_size),
+    };
+    let envelope = match Envelope::open(der) {
+        Ok(envelope) => envelope,
+        Err(error) => return broken(&format!("{error:#}")),
+    };
+    if copy_start(file, signed_size, envelope.hash, io::sink())?.as_ref() != envelope.digest {
+        return broken("the bundle was changed after it was signed");
+    }
+    Ok(authorities.judge(&envelope.signer, &envelope.others))
+}
+
+/// Signs in place, replacing any earlier signature.
+pub fn sign(path: &Path, identity: &Identity, dry_run: bool) -> anyhow::Result<()> {
+    let archive = Archive::open(path)?;
+    rewrite(path, dry_run, |mut sink| {
+        let (file, size) = (archive.zip.get_ref(), archive.layout.zip_size);
+        let digest = copy_start(file, size, identity.hash(), &mut sink)?;
+        Ok(sink.write_all(&layout::block(&envelope::seal(identity, digest.as_ref())?)?)?)
+    })
+}
+
+/// Gives back the bytes from before the first signing. Returns whether there was a signature.
+pub fn unsign(path: &Path, dry_run: bool) -> anyhow::Result<bool> {
+    let (file, layout) = Layout::open(path)?;
+    if let Block::Absent = layout.block {
+        return Ok(false);
+    }
+    rewrite(path, dry_run, |sink| {
+        copy_start(&file, layout.zip_size, Hash::Sha256, sink).map(drop)
+    })?;
+    Ok(true)
+}
+
+fn rewrite(
+    path: &Path,
+    dry_run: bool,
+    write: impl FnOnce(&mut dyn Write) -> anyhow::Result<()>,
+) -> anyhow::Result<()> {
+    if dry_run {
+        return write(&mut io::sink());
+    }
+    let replacement = Replacement::of(path)?;
+    write(&mut replacement.file())?;
+    // This may be the only copy, so it is on disk before the original goes.
+    replacement.file().sync_all()?;
+    replacement.commit()
+}
+
+/// Copies the first `size` bytes of `file`, and gives their digest.
+fn copy_start(
+    file: &FileReader,
+    size: u64,
+    hash: Hash,
+    mut sink: impl Write,
+) -> anyhow::Result<digest::Digest> {
+    let progress = progress::bytes(Some(size), "Reading");
+    let (mut reader, mut buffer) = (RangeReader::new(file, 0..size), vec![0; 256 * 1024]);
+    let mut context = digest::Context::new(hash.algorithm());
+    while let count @ 1.. = io::Read::read(&mut reader, &mut buffer)? {
+        interrupt::check()?;
+        context.update(&buffer[..count]);
+        sink.write_all(&buffer[..count])?;
+        progress.inc(count as u64);
+    }
+    anyhow::ensure!(reader.remaining() == 0, "the bundle changed while it was being read");
+    Ok(context.finish())
+}

@@ -1,0 +1,107 @@
+//! `rigger bundle`. Arguments and exit codes are those of `mcpb`: every failure is 1.
+
+mod info;
+mod init;
+mod pack;
+mod signing;
+
+use std::path::PathBuf;
+
+use super::Outcome;
+use super::output::{self, Tone};
+use super::validate::{self, ReportArgs};
+use crate::error::Failure;
+use crate::validate::report::Report;
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  rigger bundle init --yes
+  rigger bundle pack . weather.mcpb
+  rigger bundle sign weather.mcpb --self-signed")]
+pub struct Args {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Write a first manifest.json
+    Init(init::Args),
+    /// Check a manifest, a folder or a packed bundle
+    Validate(ValidateArgs),
+    /// Pack a folder into a bundle
+    Pack(pack::PackArgs),
+    /// Unpack a bundle into a folder
+    Unpack(pack::UnpackArgs),
+    /// Show what a bundle holds and who signed it
+    Info(info::Args),
+    /// Sign a bundle in place
+    Sign(signing::SignArgs),
+    /// Check a bundle's signature
+    Verify(signing::VerifyArgs),
+    /// Remove a bundle's signature
+    Unsign(signing::UnsignArgs),
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  rigger bundle validate manifest.json
+  rigger bundle validate weather.mcpb --strict")]
+struct ValidateArgs {
+    /// A manifest, its folder, or a bundle
+    #[arg(default_value = ".")]
+    path: PathBuf,
+    #[command(flatten)]
+    report: ReportArgs,
+}
+
+/// The flags of every command that writes.
+#[derive(Clone, Copy, clap::Args)]
+struct WriteArgs {
+    /// Check and report everything, but write nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Print the result as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl WriteArgs {
+    /// Reports a step as done, or as one that would be.
+    fn announce(self, done: &str, would: &str, rest: impl std::fmt::Display) {
+        match self.dry_run {
+            true => output::tagged(Tone::Quiet, "[dry run]", format!("Would {would} {rest}")),
+            false => output::tagged(Tone::Good, "[ok]", format!("{done} {rest}")),
+        }
+    }
+}
+
+pub fn run(args: &Args) -> anyhow::Result<Outcome> {
+    match &args.command {
+        Command::Init(args) => init::run(args),
+        Command::Validate(args) => check(args),
+        Command::Pack(args) => pack::pack(args),
+        Command::Unpack(args) => pack::unpack(args),
+        Command::Info(args) => info::run(args),
+        Command::Sign(args) => signing::sign(args),
+        Command::Verify(args) => signing::verify(args),
+        Command::Unsign(args) => signing::unsign(args),
+    }
+}
+
+fn check(args: &ValidateArgs) -> anyhow::Result<Outcome> {
+    let report = match crate::validate::bundle::check(&args.path) {
+        Ok(files) => Report::of(files),
+        Err(error) => Some(Report::unreadable(&args.path, Failure::describe(&error))),
+    };
+    validate::show(report.as_slice(), &args.report)
+}
+
+/// An indented `label  value` line.
+fn field(label: &str, value: impl AsRef<str>) {
+    output::parts(&[(Tone::Quiet, &format!("  {label:<12} ")), (Tone::Plain, value.as_ref())]);
+}
+
+fn size(bytes: u64) -> String {
+    indicatif::HumanBytes(bytes).to_string()
+}
