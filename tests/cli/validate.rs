@@ -305,7 +305,7 @@ fn nothing_outside_the_folder_is_read() {
 #[test]
 fn every_code_in_the_source_is_documented() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let page = read(root.join("docs/validation.md"));
+    let page = read(root.join("docs/validation.md")) + &read(root.join("docs/bundles.md"));
     let is_code = |word: &&str| word.bytes().all(|b| b.is_ascii_lowercase() || b == b'-');
     let mut codes = Vec::new();
     for file in walkdir::WalkDir::new(root.join("src")).into_iter().flatten() {
