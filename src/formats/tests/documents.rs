@@ -62,7 +62,7 @@ fn toml_layout(dice: &mut Dice) -> String {
             0 | 1 => format!("[{key}]"),
             2 | 3 => format!("{key} = {}", dice.pick(&values)),
             4 => "# note".into(),
-            5 if dice.one_in(3) => format!("[[{key}]]"),
+            5 if dice.one_in(3) => format!("[[{}]]", dice.pick(&keys)),
             _ => String::new(),
         };
         lines.push([dice.pick(&["", "", "  "]), &line, dice.pick(&["", "", " # note"])].concat());

@@ -73,6 +73,14 @@ fn refusals_name_the_place_and_quote_nothing() {
 }
 
 #[test]
+fn an_edit_that_would_break_the_file_is_refused() {
+    // The parser lets the last line reach into the list of tables, which TOML forbids.
+    let mut file = toml("[[m.x]]\na.a = 1\n\n[m]\nx.a.b = 1\n");
+    let refusal = file.try_splice(&[set("m/x", json!({"k": 1}))]).unwrap_err();
+    assert_eq!(refusal.to_string(), "the edit would break the file");
+}
+
+#[test]
 fn whole_files_read_back_the_same() {
     property(|dice| {
         let value = json!({"a": dice.value(3), "b c": dice.value(3)});
