@@ -129,6 +129,24 @@ fn deliberate_repetition_is_not_reported() {
 }
 
 #[test]
+fn a_plugins_bundles_must_be_sound_and_safely_downloaded() {
+    let declared =
+        manifest(json!({"mcpServers": ["./junk.mcpb", "./bare.mcpb", "http://host.test/a.mcpb"]}));
+    let sandbox = project(&[(MANIFEST, &declared), ("junk.mcpb", "junk")]);
+    let source = sandbox.root.join("source");
+    write(source.join("manifest.json"), r#"{"manifest_version": "0.3"}"#);
+    sandbox.commit(&source);
+    sandbox.git(&source, "archive --format=zip -o '../my app/bare.mcpb' HEAD");
+    sandbox.rigger("validate").ok().says("this bundle gives no server: name");
+    let expected = [
+        "invalid-bundle@mcpServers[0]",
+        "invalid-bundle@mcpServers[1]",
+        "cleartext-url@mcpServers[2]",
+    ];
+    assert_eq!(found(&sandbox, "."), expected);
+}
+
+#[test]
 fn options_are_checked_against_their_use() {
     let declared = manifest(json!({
         "userConfig": {

@@ -11,8 +11,8 @@ use crate::formats::json::{Dialect, Kind, Node};
 use crate::formats::shape::{ANY_OBJECT, Place};
 use crate::mcp::rules::{self, Context, Options, Plugin};
 use crate::text;
-use crate::validate::document;
 use crate::validate::report::{FileKind, FileReport};
+use crate::validate::{bundle, document};
 
 const NONE_LOAD: &str = "no server loads from this file";
 /// `claude plugin validate` skips a larger file, and a linked one, so neither can fail there.
@@ -182,5 +182,26 @@ impl<'a> Loader<'a> {
             let message = "anyone on the network can replace a bundle that is downloaded this way";
             out.push(place.warning("cleartext-url", message).fix("use https://"));
         }
+        let Some(root) = self.root.filter(|root| !document::passes_link(root, path)) else {
+            return;
+        };
+        let file = document::below(root, path);
+        if path.starts_with("./") && file.is_file() {
+            out.extend(bundle_fault(&file).map(|fault| {
+                let message = format!("this bundle gives no server: {fault}");
+                let fix = "`rigger validate` on the bundle itself lists every problem";
+                place.warning("invalid-bundle", message).fix(fix)
+            }));
+        }
+    }
+}
+
+/// The first reason why the bundle at `path` cannot be used.
+fn bundle_fault(path: &Path) -> Option<String> {
+    match bundle::check(path) {
+        Ok(files) => (files.into_iter().flat_map(|file| file.diagnostics))
+            .find(Diagnostic::is_error)
+            .map(|error| format!("{}: {}", error.path, error.message)),
+        Err(error) => Some(format!("{error:#}")),
     }
 }
