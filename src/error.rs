@@ -68,3 +68,20 @@ impl Failure {
         }
     }
 }
+
+/// Why an entry, or a part of one, cannot go to an assistant. The plan lists it and goes on.
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("{0}")]
+pub struct Skip(pub String);
+
+pub fn skip<T>(reason: impl Into<String>) -> anyhow::Result<T> {
+    Err(Skip(reason.into()).into())
+}
+
+/// Sets a skip apart from the errors that end the run.
+pub fn or_skip<T>(result: anyhow::Result<T>) -> anyhow::Result<Result<T, Skip>> {
+    match result {
+        Ok(value) => Ok(Ok(value)),
+        Err(error) => error.downcast().map(Err),
+    }
+}

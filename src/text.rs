@@ -50,6 +50,13 @@ pub fn join(items: impl IntoIterator<Item = impl ToString>, separator: &str) -> 
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
 }
 
+/// The first few of `items`, and how many more there are.
+pub fn some_of(items: &[impl ToString]) -> String {
+    const SHOWN: usize = 3;
+    let first = join(items.iter().take(SHOWN).map(ToString::to_string), ", ");
+    if items.len() > SHOWN { format!("{first} and {} more", items.len() - SHOWN) } else { first }
+}
+
 pub fn without_bom(text: &str) -> &str {
     text.strip_prefix('\u{feff}').unwrap_or(text)
 }

@@ -1,3 +1,6 @@
-//! MCP servers.
+//! The one model of an MCP server, and the one set of rules about it.
 
+pub mod input;
 pub mod rules;
+pub mod server;
+pub mod template;

@@ -84,8 +84,10 @@ impl<'a> Changes<'a> {
             match edit {
                 Edit::Set { path, value, before } => {
                     let changes = root.reach(path, true)?;
-                    (changes.set, changes.before) = (Some(value), before.as_deref());
+                    (changes.set, changes.before) =
+                        (Some(value), before.as_deref().or(changes.before));
                 }
+                Edit::Place { path, before } => root.reach(path, false)?.before = before.as_deref(),
                 Edit::Insert { list, value, before } => {
                     let changes = root.reach(list, true)?;
                     changes.inserts.push((value, *before));

@@ -55,6 +55,9 @@ pub enum Edit {
     Set { path: Vec<Step>, value: Value, before: Option<String> },
     /// Adds a member before the index `before`, or last, making the list and its parents.
     Insert { list: Vec<Step>, value: Value, before: Option<usize> },
+    /// Says where the key goes if the batch adds it, as a value or as a parent. New siblings
+    /// with one anchor land in the order in which the batch first names them.
+    Place { path: Vec<Step>, before: Option<String> },
     /// Does nothing if the value is missing. With a `Set` of the same key, it moves that key.
     Remove { path: Vec<Step> },
 }

@@ -1,0 +1,61 @@
+//! Replaces a file so that no reader, and no power cut, ever finds half of it.
+
+use std::ffi::OsString;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use crate::machine::real_path;
+use crate::{blob, platform};
+
+/// Where the next content of `path` is put together. The name is fixed, so that the run after a
+/// killed one can clear it away; the run lock keeps two writers apart.
+pub fn staging(path: &Path) -> PathBuf {
+    let mut name = OsString::from(".");
+    name.extend([path.file_name().unwrap_or_default(), ".rigger-new".as_ref()]);
+    path.with_file_name(name)
+}
+
+/// Writes through a link, and keeps the file's mode and owner.
+pub fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
+    replace_if(&real_path(path), bytes, || Ok(()))
+}
+
+/// `is_unchanged` runs at the last moment before the new content takes the file's place.
+pub fn replace_if(
+    path: &Path,
+    bytes: &[u8],
+    is_unchanged: impl FnOnce() -> Result<()>,
+) -> Result<()> {
+    let staged = staging(path);
+    remove(&staged)?;
+    let written =
+        stage(path, &staged, bytes).with_context(|| format!("cannot write {}", path.display()));
+    let outcome =
+        written.and_then(|()| is_unchanged()).and_then(|()| Ok(fs_err::rename(&staged, path)?));
+    if outcome.is_err() {
+        let _ = remove(&staged);
+    }
+    outcome
+}
+
+fn stage(path: &Path, staged: &Path, bytes: &[u8]) -> std::io::Result<()> {
+    let mut file = platform::new_file(false).open(staged)?;
+    if let Ok(original) = std::fs::metadata(path) {
+        platform::copy_owner(&original, &file);
+        file.set_permissions(original.permissions())?;
+    }
+    file.write_all(bytes)?;
+    file.sync_all()
+}
+
+/// Removes a file, a link or a whole folder, if there is one.
+pub fn remove(path: &Path) -> std::io::Result<()> {
+    match fs_err::symlink_metadata(path) {
+        Ok(metadata) if metadata.is_dir() => fs_err::remove_dir_all(path),
+        Ok(_) => fs_err::remove_file(path),
+        Err(error) if blob::is_absent(&error) => Ok(()),
+        Err(error) => Err(error),
+    }
+}

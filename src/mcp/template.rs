@@ -1,0 +1,190 @@
+//! Text with references in it: as a source wrote it, and once its inputs are bound.
+
+use std::fmt;
+
+use crate::text;
+
+/// A folder that only the installing machine can name.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Folder {
+    /// Where the files shipped with the server are installed.
+    Root,
+    /// Where the server may keep data of its own.
+    Data,
+    Home,
+    Project,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Piece {
+    Text(String),
+    Input(String),
+    Folder(Folder),
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Template(pub Vec<Piece>);
+
+/// One `${…}` as written: the name, and the text after `:-`.
+#[derive(Debug, Clone, Copy)]
+pub struct Reference<'a> {
+    pub name: &'a str,
+    pub fallback: Option<&'a str>,
+}
+
+impl Template {
+    pub fn literal(text: &str) -> Self {
+        Self(vec![Piece::Text(text.to_owned())])
+    }
+
+    /// Splits `text` at each `${…}`, and at opencode's `{env:…}`, in one pass. Each source format
+    /// has names of its own, so `meaning` says what a reference stands for.
+    pub fn parse<E>(
+        text: &str,
+        meaning: &mut impl FnMut(Reference<'_>) -> Result<Vec<Piece>, E>,
+    ) -> Result<Self, E> {
+        let mut pieces = Vec::new();
+        let mut rest = text;
+        while let Some((before, inner, after)) = next_reference(rest) {
+            pieces.push(Piece::Text(before.to_owned()));
+            let (name, fallback) = inner
+                .split_once(":-")
+                .map_or((inner, None), |(name, fallback)| (name, Some(fallback)));
+            pieces.extend(meaning(Reference { name, fallback })?);
+            rest = after;
+        }
+        pieces.push(Piece::Text(rest.to_owned()));
+        pieces.retain(|piece| !matches!(piece, Piece::Text(text) if text.is_empty()));
+        Ok(Self(pieces))
+    }
+
+    pub fn inputs(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().filter_map(|piece| match piece {
+            Piece::Input(name) => Some(name.as_str()),
+            _ => None,
+        })
+    }
+
+    /// The input that this template consists of, if it holds nothing else.
+    pub fn sole_input(&self) -> Option<&str> {
+        self.inputs().next().filter(|_| self.0.len() == 1)
+    }
+}
+
+fn next_reference(text: &str) -> Option<(&str, &str, &str)> {
+    text.match_indices('{').find_map(|(at, _)| {
+        let (before, opened) = (&text[..at], &text[at + 1..]);
+        let (before, opened) = match before.strip_suffix('$') {
+            Some(before) => (before, opened),
+            None => (before, opened.strip_prefix("env:")?),
+        };
+        let (inner, after) = opened.split_once('}')?;
+        Some((before, inner, after))
+    })
+}
+
+/// Whether `text` is `${NAME}` and nothing else.
+pub fn is_plain_reference(text: &str) -> bool {
+    text.strip_prefix("${").and_then(|rest| rest.strip_suffix('}')).is_some_and(text::is_identifier)
+}
+
+/// A variable that the assistant reads when it starts the server.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Variable {
+    pub name: String,
+    /// The input that it supplies; `None` for one that rigger added, such as the home folder.
+    pub input: Option<String>,
+    /// What to use when it is unset; `None` means that it must be set.
+    pub fallback: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Segment {
+    Text(String),
+    Variable(Variable),
+    /// The named secret, which the launcher fetches by running the user's command.
+    Fetched(String),
+}
+
+/// A template whose inputs are bound. It holds no secret value.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Bound(Vec<Segment>);
+
+impl Bound {
+    pub fn text(text: impl Into<String>) -> Self {
+        Self::from_iter([Segment::Text(text.into())])
+    }
+
+    /// Neighbouring text is always one segment, and never empty.
+    pub fn segments(&self) -> &[Segment] {
+        &self.0
+    }
+
+    pub fn as_text(&self) -> Option<&str> {
+        match self.segments() {
+            [] => Some(""),
+            [Segment::Text(text)] => Some(text),
+            _ => None,
+        }
+    }
+
+    pub fn variables(&self) -> impl Iterator<Item = &Variable> {
+        self.0.iter().filter_map(|segment| match segment {
+            Segment::Variable(variable) => Some(variable),
+            _ => None,
+        })
+    }
+
+    pub fn fetched(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().filter_map(|segment| match segment {
+            Segment::Fetched(input) => Some(input.as_str()),
+            _ => None,
+        })
+    }
+}
+
+impl FromIterator<Segment> for Bound {
+    fn from_iter<I: IntoIterator<Item = Segment>>(segments: I) -> Self {
+        let mut joined = Vec::new();
+        for segment in segments {
+            match (joined.last_mut(), segment) {
+                (_, Segment::Text(text)) if text.is_empty() => {}
+                (Some(Segment::Text(last)), Segment::Text(text)) => last.push_str(&text),
+                (_, segment) => joined.push(segment),
+            }
+        }
+        Self(joined)
+    }
+}
+
+/// The neutral spelling that plans use.
+impl fmt::Display for Bound {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.iter().try_for_each(|segment| match segment {
+            Segment::Text(text) => f.write_str(text),
+            Segment::Variable(variable) => write!(f, "${{{}}}", variable.name),
+            Segment::Fetched(input) => write!(f, "(your command for {input})"),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(text: &str) -> Vec<Piece> {
+        Template::parse::<()>(text, &mut |reference| Ok(vec![Piece::Input(reference.name.into())]))
+            .unwrap()
+            .0
+    }
+
+    #[test]
+    fn both_spellings_are_references_and_other_braces_are_text() {
+        let (text, input) = (|s: &str| Piece::Text(s.into()), |s: &str| Piece::Input(s.into()));
+        assert_eq!(parse("a${B:-x}{env:C}"), [text("a"), input("B"), input("C")]);
+        assert_eq!(
+            parse(r#"{"k":"${V}"} ${open"#),
+            [text(r#"{"k":""#), input("V"), text(r#""} ${open"#)]
+        );
+    }
+}
