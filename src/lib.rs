@@ -28,6 +28,10 @@ pub mod bundle;
 
 pub mod mcp;
 
+pub mod catalog;
+
+pub mod resolve;
+
 pub mod validate;
 
 pub mod cli;

@@ -1,0 +1,121 @@
+//! One typed entry, whichever kind of source it came from.
+
+use std::num::NonZeroU32;
+use std::ops::Range;
+
+use super::schema::{InstallHints, Level, Target};
+use super::server::ServerSpec;
+use crate::names::{self, AssistantId, Nature, Scope};
+
+#[derive(Debug, Clone)]
+pub struct Entry {
+    pub id: String,
+    pub description: Option<String>,
+    pub targets: Vec<Target>,
+    pub scopes: Vec<Scope>,
+    pub requires: Vec<String>,
+    pub body: Body,
+    /// Where in the catalog's manifest it is declared, if it has one.
+    pub span: Range<usize>,
+}
+
+#[derive(Debug, Clone)]
+pub enum Body {
+    Pack {
+        members: Vec<String>,
+    },
+    Mcp(McpSource),
+    /// `at` is the place in the source; without it, the catalog layouts are tried.
+    Skill {
+        at: Option<String>,
+    },
+    Agent,
+    Command,
+    Guardrail,
+    Context,
+    Hook(HookSpec),
+    Plugin,
+    Tool(Tool),
+    Lib,
+}
+
+#[derive(Debug, Clone)]
+pub enum McpSource {
+    Config(Box<ServerSpec>),
+    Bundle {
+        location: String,
+        sha256: Option<String>,
+    },
+    /// agent-rigger's schema allows an entry with no config; it cannot be installed.
+    Missing,
+}
+
+#[derive(Debug, Clone)]
+pub struct HookSpec {
+    pub event: Option<String>,
+    pub matcher: Option<String>,
+    pub timeout: Option<NonZeroU32>,
+}
+
+/// A program that entries need. rigger looks for it, and never installs it.
+#[derive(Debug, Clone)]
+pub struct Tool {
+    pub check: Option<String>,
+    pub level: Level,
+    pub install: InstallHints,
+}
+
+impl Entry {
+    /// An entry for every assistant and scope, as sources without a catalog give them.
+    pub fn universal(id: String, description: Option<String>, body: Body) -> Self {
+        Self {
+            id,
+            description,
+            targets: vec![Target::Any],
+            scopes: Scope::ALL.to_vec(),
+            requires: Vec::new(),
+            body,
+            span: 0..0,
+        }
+    }
+
+    pub fn name(&self) -> &str {
+        names::entry_name(&self.id)
+    }
+
+    pub fn nature(&self) -> Nature {
+        match self.body {
+            Body::Pack { .. } => Nature::Pack,
+            Body::Mcp(_) => Nature::Mcp,
+            Body::Skill { .. } => Nature::Skill,
+            Body::Agent => Nature::Agent,
+            Body::Command => Nature::Command,
+            Body::Guardrail => Nature::Guardrail,
+            Body::Context => Nature::Context,
+            Body::Hook(_) => Nature::Hook,
+            Body::Plugin => Nature::Plugin,
+            Body::Tool(_) => Nature::Tool,
+            Body::Lib => Nature::Lib,
+        }
+    }
+
+    pub fn members(&self) -> &[String] {
+        match &self.body {
+            Body::Pack { members } => members,
+            _ => &[],
+        }
+    }
+
+    pub fn serves(&self, assistant: AssistantId) -> bool {
+        self.targets.contains(&Target::Any) || self.names_target(assistant)
+    }
+
+    /// Whether the author promised this assistant by name, and not through `*`.
+    pub fn names_target(&self, assistant: AssistantId) -> bool {
+        self.targets.contains(&Target::One(assistant))
+    }
+
+    pub fn assistants(&self) -> impl Iterator<Item = AssistantId> {
+        AssistantId::ALL.iter().copied().filter(|assistant| self.serves(*assistant))
+    }
+}

@@ -1,0 +1,244 @@
+//! Finds an entry's files, in the current repository layout or the older flat one.
+
+use std::sync::Arc;
+
+use anyhow::{Context as _, Result};
+
+use super::entry::{Body, Entry, HookSpec, McpSource};
+use super::package::{Context, Hook, Package, Payload};
+use super::{Catalog, join};
+use crate::blob::{Blob, Files};
+use crate::error::{Failure, skip};
+use crate::names::AssistantId;
+use crate::source::{EntryKind, Sources};
+
+pub const SCRIPT_EXTENSIONS: &[&str] = &["ts", "js", "mjs", "cjs", "py", "sh"];
+
+impl Catalog {
+    /// Reads what `entry` gives to `assistant`. It fails with a `Skip` where that is nothing.
+    pub fn package(
+        &self,
+        entry: &Entry,
+        assistant: AssistantId,
+        sources: &Sources,
+    ) -> Result<Package> {
+        let mut reader = Reader { catalog: self, entry, assistant, package: Package::default() };
+        let name = entry.name();
+        let payload = match &entry.body {
+            Body::Pack { .. } | Body::Tool(_) => return Ok(reader.package),
+            Body::Mcp(McpSource::Missing) => {
+                let failure =
+                    Failure::environment(format!("mcp entry \"{}\" has no config", entry.id));
+                return Err(failure.hint("its author must add \"config\" or \"bundle\"").into());
+            }
+            Body::Mcp(McpSource::Bundle { location, sha256 }) => {
+                return super::bundle::package(self, entry, location, sha256.as_deref(), sources);
+            }
+            Body::Mcp(McpSource::Config(spec)) => {
+                reader.package.inputs.clone_from(&spec.inputs);
+                Payload::Server(Box::new(spec.server.clone()))
+            }
+            Body::Skill { at } => Payload::Skill(reader.skill(at.as_deref())?),
+            Body::Agent => Payload::Agent(reader.text(&common(&format!("agents/{name}.md")))?),
+            Body::Command => {
+                Payload::Command(reader.text(&common(&format!("commands/{name}.md")))?)
+            }
+            Body::Lib => Payload::Lib(reader.folder(&common(&format!("libs/{name}")))?),
+            Body::Guardrail => {
+                Payload::Guardrail(reader.folder(&reader.native(&format!("guardrails/{name}")))?)
+            }
+            Body::Context => Payload::Context(reader.context()?),
+            Body::Hook(spec) => Payload::Hook(reader.hook(spec)?),
+            Body::Plugin => match reader.module()? {
+                Some(module) => module,
+                None => return super::plugin::package(self, entry, assistant, sources),
+            },
+        };
+        reader.package.add(name, payload);
+        Ok(reader.package)
+    }
+
+    /// The first of `places` that exists.
+    pub(super) fn find<'p>(
+        &self,
+        places: &'p [String],
+        kind: EntryKind,
+    ) -> Result<Option<&'p str>> {
+        for place in places {
+            if self.tree()?.kind(place)? == Some(kind) {
+                return Ok(Some(place));
+            }
+        }
+        Ok(None)
+    }
+}
+
+pub(super) fn common(path: &str) -> Vec<String> {
+    vec![format!("common/{path}"), path.to_owned()]
+}
+
+fn context_places(name: &str, assistant: AssistantId) -> Vec<String> {
+    let path = format!("contexts/{name}/AGENTS.md");
+    [vec![format!("{assistant}/{path}")], common(&path)].concat()
+}
+
+/// No file for this assistant: a broken catalog if its author named the assistant, else a skip.
+pub(super) fn missing<T>(entry: &Entry, assistant: AssistantId, wanted: &str) -> Result<T> {
+    let per_assistant =
+        matches!(entry.body, Body::Guardrail | Body::Context | Body::Hook(_) | Body::Plugin);
+    let was_promised = match assistant {
+        AssistantId::Claude => entry.names_target(assistant),
+        AssistantId::Opencode => {
+            entry.names_target(assistant) && !matches!(entry.body, Body::Hook(_))
+        }
+        _ => false,
+    };
+    if per_assistant && !was_promised {
+        return skip(format!("the catalog has no {wanted}"));
+    }
+    let failure = Failure::environment(format!(
+        "{} has no files: {wanted} is missing from the catalog",
+        entry.id
+    ));
+    Err(failure
+        .hint("a git catalog is read from its commits, so the files must be committed")
+        .into())
+}
+
+struct Reader<'a> {
+    catalog: &'a Catalog,
+    entry: &'a Entry,
+    assistant: AssistantId,
+    package: Package,
+}
+
+impl Reader<'_> {
+    /// The flat layout is older than every assistant but the first two.
+    fn native(&self, path: &str) -> Vec<String> {
+        let flat = matches!(self.assistant, AssistantId::Claude | AssistantId::Opencode)
+            .then(|| path.to_owned());
+        [format!("{}/{path}", self.assistant)].into_iter().chain(flat).collect()
+    }
+
+    fn locate<'p>(&self, places: &'p [String], kind: EntryKind) -> Result<&'p str> {
+        match self.catalog.find(places, kind)? {
+            Some(place) => Ok(place),
+            None => missing(self.entry, self.assistant, places.first().map_or("", String::as_str)),
+        }
+    }
+
+    fn folder(&mut self, places: &[String]) -> Result<Files> {
+        let place = self.locate(places, EntryKind::Dir)?;
+        let files = self.catalog.tree()?.files(place)?;
+        self.package.note_read(place, &files);
+        Ok(files)
+    }
+
+    fn file(&mut self, place: &str) -> Result<Blob> {
+        let blob =
+            self.catalog.tree()?.file(place)?.with_context(|| format!("{place} has vanished"))?;
+        self.package.read.insert(place.to_owned(), blob.clone());
+        Ok(blob)
+    }
+
+    fn text(&mut self, places: &[String]) -> Result<String> {
+        let place = self.locate(places, EntryKind::File)?;
+        self.file(place)?.text().with_context(|| place.to_owned())
+    }
+
+    fn skill(&mut self, at: Option<&str>) -> Result<Files> {
+        let places = at.map_or_else(
+            || common(&format!("skills/{}", self.entry.name())),
+            |at| vec![at.to_owned()],
+        );
+        let files = self.folder(&places)?;
+        if !files.contains_key("SKILL.md") {
+            return missing(
+                self.entry,
+                self.assistant,
+                &join(self.locate(&places, EntryKind::Dir)?, "SKILL.md"),
+            );
+        }
+        Ok(files)
+    }
+
+    fn context(&mut self) -> Result<Context> {
+        let text = self.text(&context_places(self.entry.name(), self.assistant))?;
+        let (mut readers, mut uniform) = (Vec::new(), true);
+        for reader in self.entry.assistants() {
+            if let Some(place) =
+                self.catalog.find(&context_places(self.entry.name(), reader), EntryKind::File)?
+            {
+                readers.push(reader);
+                uniform &= self.package.read.contains_key(place)
+                    || self.catalog.tree()?.text(place)?.as_ref() == Some(&text);
+            }
+        }
+        Ok(Context { text, readers, uniform })
+    }
+
+    fn hook(&mut self, spec: &HookSpec) -> Result<Hook> {
+        let extensions = match self.assistant {
+            AssistantId::Opencode => {
+                return skip("opencode has no hooks; a plugin entry can do the same job");
+            }
+            AssistantId::Claude => SCRIPT_EXTENSIONS,
+            _ => &["json"],
+        };
+        let places = self.with_extensions(&format!("hooks/{}", self.entry.name()), extensions);
+        let (dir, main) =
+            self.locate(&places, EntryKind::File)?.rsplit_once('/').unwrap_or_default();
+        let folder = self
+            .catalog
+            .hook_folders
+            .try_get(dir.to_owned(), || self.catalog.tree()?.files(dir).map(Arc::new))?;
+        let files = self.with_siblings(main, &folder)?;
+        self.package.note_read(dir, &files);
+        Ok(Hook { spec: spec.clone(), main: main.to_owned(), files })
+    }
+
+    /// The hooks folder, less other hooks' scripts that nothing here mentions.
+    fn with_siblings(&self, main: &str, folder: &Files) -> Result<Files> {
+        let stem = |file: &str| file.rsplit_once('.').map_or(file, |(stem, _)| stem).to_owned();
+        let is_other_hook = |file: &str| {
+            stem(file) != stem(main)
+                && self.catalog.entries.contains_key(&format!("hook:{}", stem(file)))
+        };
+        let (mut others, mut unread): (Vec<_>, Vec<_>) =
+            folder.iter().partition(|(file, _)| is_other_hook(file));
+        let mut files = Files::new();
+        while let Some((file, blob)) = unread.pop() {
+            let bytes = blob.bytes()?;
+            unread.extend(others.extract_if(.., |(other, _)| {
+                memchr::memmem::find(&bytes, stem(other).as_bytes()).is_some()
+            }));
+            files.insert(file.clone(), blob.clone());
+        }
+        Ok(files)
+    }
+
+    fn with_extensions(&self, stem: &str, extensions: &[&str]) -> Vec<String> {
+        let places = self.native(stem);
+        places
+            .iter()
+            .flat_map(|place| {
+                extensions.iter().map(move |extension| format!("{place}.{extension}"))
+            })
+            .collect()
+    }
+
+    /// opencode's own kind of plugin, if the catalog has one of this name.
+    fn module(&mut self) -> Result<Option<Payload>> {
+        if self.assistant != AssistantId::Opencode {
+            return Ok(None);
+        }
+        let places = self.with_extensions(
+            &format!("plugins/{}", self.entry.name()),
+            &["ts", "js", "mts", "mjs"],
+        );
+        let Some(place) = self.catalog.find(&places, EntryKind::File)? else { return Ok(None) };
+        // opencode looks only for these two endings; both are read as ES modules.
+        let extension = if place.ends_with("ts") { "ts" } else { "js" };
+        Ok(Some(Payload::Module { extension: extension.to_owned(), code: self.file(place)? }))
+    }
+}

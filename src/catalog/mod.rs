@@ -1,0 +1,114 @@
+//! Reads a source into typed entries. It never touches the machine.
+
+mod bundle;
+pub mod entry;
+mod layout;
+pub mod package;
+pub mod parse;
+mod plugin;
+pub mod schema;
+pub mod server;
+
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use indexmap::IndexMap;
+
+use self::entry::{Body, Entry};
+use self::schema::Meta;
+use crate::blob::Files;
+use crate::error::Failure;
+use crate::formats::frontmatter;
+use crate::memo::Memo;
+use crate::names::QualifiedId;
+use crate::source::{Content, Snapshot, Tree};
+use crate::text;
+
+pub const CATALOG_FILE: &str = "catalog.json";
+
+pub struct Catalog {
+    /// The prefix of its ids: the configured name, or one derived from the source.
+    pub name: String,
+    /// Whether a config names it, as opposed to the command line.
+    pub registered: bool,
+    pub snapshot: Snapshot,
+    pub meta: Meta,
+    pub entries: IndexMap<String, Entry>,
+    /// The file that declares the entries, if there is one.
+    pub manifest: Option<Manifest>,
+    hook_folders: Memo<String, Arc<Files>>,
+}
+
+pub struct Manifest {
+    pub path: String,
+    pub text: String,
+}
+
+impl Catalog {
+    pub fn new(
+        name: &str,
+        snapshot: Snapshot,
+        meta: Meta,
+        entries: IndexMap<String, Entry>,
+        manifest: Option<Manifest>,
+    ) -> Self {
+        Self {
+            name: name.to_owned(),
+            registered: false,
+            snapshot,
+            meta,
+            entries,
+            manifest,
+            hook_folders: Memo::default(),
+        }
+    }
+
+    pub fn read(name: &str, snapshot: Snapshot) -> Result<Self> {
+        if let Content::Tree(tree) = &snapshot.content
+            && let Some(text) = tree.text(CATALOG_FILE)?
+        {
+            let parsed = parse::parse(&text);
+            if !parsed.errors.is_empty() {
+                return Err(
+                    parse::failure(&tree.describe(CATALOG_FILE), &text, &parsed.errors).into()
+                );
+            }
+            let manifest = Manifest { path: CATALOG_FILE.to_owned(), text };
+            return Ok(Self::new(name, snapshot, parsed.meta, parsed.entries, Some(manifest)));
+        }
+        let failure =
+            Failure::environment(format!("{} has no {CATALOG_FILE}", snapshot.locator.location()));
+        Err(failure.details(snapshot.warnings).into())
+    }
+
+    pub fn tree(&self) -> Result<&Tree> {
+        match &self.snapshot.content {
+            Content::Tree(tree) => Ok(tree),
+            Content::File(file) => bail!("{} is a single file, not a folder", file.display()),
+        }
+    }
+
+    pub fn qualify(&self, entry: &Entry) -> QualifiedId {
+        QualifiedId::new(&self.name, &entry.id)
+    }
+
+    /// The entry's own description, else the one in its frontmatter.
+    pub fn description(&self, entry: &Entry) -> Option<String> {
+        let name = entry.name();
+        let places = match &entry.body {
+            _ if entry.description.is_some() => return entry.description.clone(),
+            Body::Skill { at: Some(at) } => vec![join(at, "SKILL.md")],
+            Body::Skill { at: None } => layout::common(&format!("skills/{name}/SKILL.md")),
+            Body::Agent => layout::common(&format!("agents/{name}.md")),
+            Body::Command => layout::common(&format!("commands/{name}.md")),
+            _ => return None,
+        };
+        let text = places.iter().find_map(|place| self.tree().ok()?.text(place).ok()?)?;
+        Some(frontmatter::parse(&text).fields.get("description")?.as_str()?.to_owned())
+    }
+}
+
+/// Joins paths inside a source, where the root is the empty string.
+pub fn join(dir: &str, path: &str) -> String {
+    text::join(dir.split('/').chain(path.split('/')).filter(|name| !matches!(*name, "" | ".")), "/")
+}

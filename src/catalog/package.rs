@@ -1,0 +1,105 @@
+//! An entry's content, read for one assistant and ready to be mapped to its files.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use super::entry::HookSpec;
+use crate::blob::{Blob, Files};
+use crate::mcp::input::Input;
+use crate::mcp::server::Server;
+use crate::mcp::template::Template;
+use crate::names::AssistantId;
+
+#[derive(Debug, Clone, Default)]
+pub struct Package {
+    /// One for most entries; a translated plugin has many.
+    pub parts: Vec<Part>,
+    pub inputs: Vec<Input>,
+    /// Files that the parts run from. They go to the store, and `Folder::Root` names the place.
+    pub shipped: Option<Files>,
+    /// What cannot carry over to this assistant, each with its reason.
+    pub left_out: Vec<String>,
+    /// Everything that was read, by its path in the source, for the scan.
+    pub read: BTreeMap<String, Blob>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Part {
+    pub name: String,
+    pub payload: Payload,
+}
+
+#[derive(Debug, Clone)]
+pub enum Payload {
+    Server(Box<Server<Template>>),
+    Skill(Files),
+    /// Markdown with Claude Code's frontmatter.
+    Agent(String),
+    Command(String),
+    Context(Context),
+    /// The guardrail's folder for this assistant, in that assistant's own format.
+    Guardrail(Files),
+    Hook(Hook),
+    Lib(Files),
+    /// An opencode plugin.
+    Module {
+        extension: String,
+        code: Blob,
+    },
+    ClaudePlugin(ClaudePlugin),
+}
+
+#[derive(Debug, Clone)]
+pub struct Context {
+    pub text: String,
+    /// Every assistant that the entry gives a text to.
+    pub readers: Vec<AssistantId>,
+    /// Whether they all get this same text, so that one file can serve them.
+    pub uniform: bool,
+}
+
+#[derive(Debug, Clone)]
+pub struct Hook {
+    pub spec: HookSpec,
+    /// The name in `files` of the script, or of another assistant's native `.json` file.
+    pub main: String,
+    pub files: Files,
+}
+
+/// A plugin, and the marketplace that Claude Code installs it from.
+#[derive(Debug, Clone)]
+pub struct ClaudePlugin {
+    pub marketplace: String,
+    /// Its `marketplace.json`, in which a plugin with files has the source `./plugins/<name>`.
+    pub manifest: Value,
+    /// `None` where Claude Code fetches the plugin itself.
+    pub files: Option<Files>,
+}
+
+impl Payload {
+    pub fn noun(&self) -> &'static str {
+        match self {
+            Self::Server(_) => "server",
+            Self::Skill(_) => "skill",
+            Self::Agent(_) => "agent",
+            Self::Command(_) => "command",
+            Self::Context(_) => "context",
+            Self::Guardrail(_) => "guardrail",
+            Self::Hook(_) => "hook",
+            Self::Lib(_) => "lib",
+            Self::Module { .. } | Self::ClaudePlugin(_) => "plugin",
+        }
+    }
+}
+
+impl Package {
+    pub fn add(&mut self, name: &str, payload: Payload) {
+        self.parts.push(Part { name: name.to_owned(), payload });
+    }
+
+    /// Remembers the files of the source folder `dir` for the scan.
+    pub fn note_read(&mut self, dir: &str, files: &Files) {
+        self.read.extend(files.iter().map(|(name, blob)| (super::join(dir, name), blob.clone())));
+    }
+}

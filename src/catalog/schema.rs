@@ -1,0 +1,201 @@
+//! `catalog.json` as it is written. `rigger schema catalog` is generated from these types.
+
+use std::num::NonZeroU32;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use crate::mcp::input::ValueType;
+use crate::names::{AssistantId, Nature, Scope};
+
+/// A rigger catalog.
+#[derive(JsonSchema)]
+pub struct CatalogFile {
+    pub meta: Meta,
+    pub entries: Vec<RawEntry>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+pub struct Meta {
+    #[schemars(length(min = 1))]
+    pub name: String,
+    pub description: Option<String>,
+    /// Entries that everyone must have; `rigger check` reports a missing one.
+    #[serde(default)]
+    pub required: Vec<String>,
+    /// Entries that the picker ticks.
+    #[serde(default)]
+    pub recommended: Vec<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum EntryKind {
+    Artifact,
+    Pack,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[schemars(rename = "Entry")]
+pub struct RawEntry {
+    pub kind: EntryKind,
+    /// `nature:name`.
+    #[schemars(regex(pattern = "^[A-Za-z0-9._-]+(:[A-Za-z0-9._-]+)?$"))]
+    pub id: String,
+    /// Required for an artifact.
+    pub nature: Option<Nature>,
+    pub description: Option<String>,
+    /// Required, except for a lib.
+    pub targets: Option<Vec<Target>>,
+    /// Required, except for a lib.
+    pub scopes: Option<Vec<Scope>>,
+    /// Entries installed with this one; `other/id` names another catalog's.
+    #[serde(default)]
+    pub requires: Vec<String>,
+    /// pack: its entries.
+    pub members: Option<Vec<String>>,
+    /// hook: the event that runs it.
+    pub event: Option<String>,
+    /// hook: the tools that it applies to.
+    pub matcher: Option<String>,
+    /// hook: in seconds.
+    pub timeout: Option<NonZeroU32>,
+    /// mcp: the server, in Claude Code's shape or opencode's.
+    pub config: Option<Map<String, Value>>,
+    /// mcp: a bundle in place of `config`, as a path in the catalog or a URL.
+    pub bundle: Option<String>,
+    /// mcp: the bundle's SHA-256; required with a URL.
+    pub sha256: Option<String>,
+    /// mcp: values passed by reference.
+    #[serde(default)]
+    pub secrets: Vec<RawSecret>,
+    /// mcp: values written into the config.
+    #[serde(default)]
+    pub settings: Vec<RawSetting>,
+    /// tool: a shell command that succeeds when the tool is present.
+    pub check: Option<String>,
+    /// tool: how much it matters.
+    pub level: Option<Level>,
+    /// tool: its name in each package manager.
+    pub install: Option<InstallHints>,
+}
+
+/// An assistant, or `*` for every assistant that can take the entry.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(try_from = "String")]
+pub enum Target {
+    Any,
+    One(AssistantId),
+}
+
+impl TryFrom<String> for Target {
+    type Error = String;
+
+    fn try_from(word: String) -> Result<Self, String> {
+        if word == "*" { Ok(Self::Any) } else { word.parse().map(Self::One) }
+    }
+}
+
+impl JsonSchema for Target {
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        "Target".into()
+    }
+
+    fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        let words: Vec<_> =
+            AssistantId::ALL.iter().map(|id| id.as_str()).chain(["vscode", "*"]).collect();
+        schemars::json_schema!({ "enum": words })
+    }
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[schemars(rename = "Secret")]
+pub struct RawSecret {
+    /// The name that `config` refers to as `${NAME}`.
+    #[serde(rename = "ref")]
+    pub name: String,
+    pub prompt: Option<String>,
+    #[serde(default)]
+    pub required: bool,
+    pub example: Option<String>,
+    pub help: Option<String>,
+    /// Text put before the secret, such as `Bearer `.
+    #[serde(default)]
+    pub prefix: String,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[schemars(rename = "Setting")]
+pub struct RawSetting {
+    /// The name that `config` refers to as `${NAME}`.
+    #[serde(rename = "ref")]
+    pub name: String,
+    pub prompt: Option<String>,
+    pub help: Option<String>,
+    #[serde(rename = "type", default)]
+    #[schemars(!default)]
+    pub value_type: ValueType,
+    pub default: Option<Value>,
+    #[serde(default)]
+    pub required: bool,
+    pub min: Option<f64>,
+    pub max: Option<f64>,
+    /// Takes several values; as a whole argument it gives one argument each.
+    #[serde(default)]
+    pub multiple: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Level {
+    Required,
+    Recommended,
+}
+
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+pub struct InstallHints {
+    pub brew: Option<String>,
+    pub npm: Option<String>,
+    pub pnpm: Option<String>,
+    pub mise: Option<String>,
+}
+
+/// The events that Claude Code runs hooks on.
+pub const HOOK_EVENTS: &[&str] = &[
+    "ConfigChange",
+    "CwdChanged",
+    "DirectoryAdded",
+    "Elicitation",
+    "ElicitationResult",
+    "FileChanged",
+    "InstructionsLoaded",
+    "Interrupt",
+    "MessageDisplay",
+    "Notification",
+    "PermissionDenied",
+    "PermissionRequest",
+    "PostCompact",
+    "PostModelSwitch",
+    "PostToolBatch",
+    "PostToolUse",
+    "PostToolUseFailure",
+    "PreCompact",
+    "PreModelSwitch",
+    "PreSkillShellCommand",
+    "PreToolUse",
+    "SessionEnd",
+    "SessionStart",
+    "Setup",
+    "Stop",
+    "StopFailure",
+    "SubagentStart",
+    "SubagentStop",
+    "TaskCompleted",
+    "TaskCreated",
+    "TeammateIdle",
+    "UserPromptExpansion",
+    "UserPromptSubmit",
+    "WorktreeCreate",
+    "WorktreeRemove",
+];

@@ -1,0 +1,151 @@
+//! Puts the user's answers into a server: references for secrets, values for settings.
+
+use anyhow::Result;
+
+use crate::catalog::server::with_home;
+use crate::error::Failure;
+use crate::mcp::input::{Binding, Bindings, Input, InputKind, Setting};
+use crate::mcp::server::{Server, Transport};
+use crate::mcp::template::{Bound, Folder, Piece, Segment, Template, Variable};
+
+pub struct Binder<'a> {
+    pub inputs: &'a [Input],
+    pub bindings: &'a Bindings,
+    /// How this site spells each folder.
+    pub folder: &'a dyn Fn(Folder) -> Bound,
+}
+
+impl Binder<'_> {
+    pub fn server(&self, server: &Server<Template>) -> Result<Server<Bound>> {
+        let mut bound = server.try_map(|_, template| self.text(template))?;
+        match (&server.transport, &mut bound.transport) {
+            (
+                Transport::Stdio { args, env, .. },
+                Transport::Stdio { args: bound_args, env: bound_env, .. },
+            ) => {
+                *bound_args = self.arguments(args)?;
+                bound_env.retain(|name, _| !self.is_unset_setting(&env[name]));
+            }
+            (
+                Transport::Remote { headers, .. },
+                Transport::Remote { headers: bound_headers, .. },
+            ) => {
+                bound_headers.retain(|name, _| {
+                    !self.is_unset_setting(&headers[name]) && !self.lacks_secret(&headers[name])
+                });
+            }
+            _ => {}
+        }
+        Ok(bound)
+    }
+
+    /// A setting that is a whole argument gives one argument for each of its values.
+    fn arguments(&self, templates: &[Template]) -> Result<Vec<Bound>> {
+        let mut arguments: Vec<Bound> = Vec::new();
+        for template in templates {
+            let Some((input, setting)) = self.sole_setting(template) else {
+                arguments.push(self.text(template)?);
+                continue;
+            };
+            let values = self.values(input, setting);
+            let follows_flag = arguments
+                .last()
+                .and_then(Bound::as_text)
+                .is_some_and(|last| last.starts_with("--") && !last.contains('='));
+            // Dropping it would make the flag swallow the next argument.
+            if values.is_empty() && follows_flag && !setting.multiple {
+                arguments.push(Bound::default());
+            }
+            for value in &values {
+                arguments.push(self.text(value)?);
+            }
+        }
+        Ok(arguments)
+    }
+
+    pub fn text(&self, template: &Template) -> Result<Bound> {
+        let mut segments = Vec::new();
+        for piece in &template.0 {
+            match piece {
+                Piece::Text(text) => segments.push(Segment::Text(text.clone())),
+                Piece::Folder(folder) => {
+                    segments.extend_from_slice((self.folder)(*folder).segments())
+                }
+                Piece::Input(name) => {
+                    let input = self.input(name).ok_or_else(|| {
+                        Failure::environment(format!("\"{name}\" is not declared"))
+                    })?;
+                    self.push_input(input, &mut segments)?;
+                }
+            }
+        }
+        Ok(segments.into_iter().collect())
+    }
+
+    fn push_input(&self, input: &Input, segments: &mut Vec<Segment>) -> Result<()> {
+        let fallback = match &input.kind {
+            InputKind::Setting(setting) => {
+                for (index, value) in self.values(input, setting).iter().enumerate() {
+                    segments.extend((index > 0).then(|| Segment::Text(",".to_owned())));
+                    segments.extend_from_slice(self.text(value)?.segments());
+                }
+                return Ok(());
+            }
+            InputKind::Secret { prefix } => {
+                segments.push(Segment::Text(prefix.clone()));
+                (!input.required).then(String::new)
+            }
+            InputKind::Ambient { fallback } => fallback.clone(),
+        };
+        let variable = |name: &str| {
+            Segment::Variable(Variable {
+                name: name.to_owned(),
+                input: Some(input.name.clone()),
+                fallback,
+            })
+        };
+        segments.push(match self.bindings.get(&input.name) {
+            Some(Binding::Variable(name)) => variable(name),
+            Some(Binding::Command(_) | Binding::Launcher) => Segment::Fetched(input.name.clone()),
+            Some(Binding::Values(values)) => Segment::Text(values.join(",")),
+            None => variable(&input.name),
+        });
+        Ok(())
+    }
+
+    fn input(&self, name: &str) -> Option<&Input> {
+        self.inputs.iter().find(|input| input.name == name)
+    }
+
+    fn values(&self, input: &Input, setting: &Setting) -> Vec<Template> {
+        match self.bindings.get(&input.name) {
+            Some(Binding::Values(values)) => {
+                values.iter().map(|value| with_home(value, setting)).collect()
+            }
+            _ => setting.default.clone().unwrap_or_default(),
+        }
+    }
+
+    fn sole_setting(&self, template: &Template) -> Option<(&Input, &Setting)> {
+        let input = self.input(template.sole_input()?)?;
+        match &input.kind {
+            InputKind::Setting(setting) => Some((input, setting)),
+            _ => None,
+        }
+    }
+
+    fn is_unset_setting(&self, template: &Template) -> bool {
+        self.sole_setting(template)
+            .is_some_and(|(input, setting)| self.values(input, setting).is_empty())
+    }
+
+    /// A header with nothing after `Bearer ` is refused where no header is let in.
+    fn lacks_secret(&self, template: &Template) -> bool {
+        let is_unbound_secret = |input: &Input| {
+            matches!(input.kind, InputKind::Secret { .. })
+                && !input.required
+                && !self.bindings.contains_key(&input.name)
+        };
+        template.inputs().filter_map(|name| self.input(name)).any(is_unbound_secret)
+    }
+}

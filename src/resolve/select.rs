@@ -1,0 +1,263 @@
+//! Expands packs and `requires` into the entries that each assistant gets.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use anyhow::Result;
+use indexmap::IndexMap;
+
+use crate::catalog::Catalog;
+use crate::catalog::entry::{Body, Entry};
+use crate::error::Failure;
+use crate::names::{AssistantId, Nature, QualifiedId, Scope};
+use crate::text;
+
+/// Deeper than any real chain of requirements, and shallow enough for the stack.
+const LONGEST_CHAIN: usize = 500;
+
+/// An entry of a catalog that is at hand.
+#[derive(Clone)]
+pub struct Found {
+    pub catalog: Arc<Catalog>,
+    index: usize,
+}
+
+impl Found {
+    pub fn new(catalog: &Arc<Catalog>, entry_id: &str) -> Option<Self> {
+        catalog
+            .entries
+            .get_index_of(entry_id)
+            .map(|index| Self { catalog: Arc::clone(catalog), index })
+    }
+
+    pub fn all(catalog: &Arc<Catalog>) -> impl Iterator<Item = Self> {
+        (0..catalog.entries.len()).map(|index| Self { catalog: Arc::clone(catalog), index })
+    }
+
+    pub fn entry(&self) -> &Entry {
+        &self.catalog.entries[self.index]
+    }
+
+    pub fn id(&self) -> QualifiedId {
+        self.catalog.qualify(self.entry())
+    }
+}
+
+/// The one id among `known` that `typed` names; `None` if it names none.
+pub fn unambiguous<'a>(
+    typed: &str,
+    known: impl IntoIterator<Item = &'a QualifiedId>,
+) -> Result<Option<&'a QualifiedId>> {
+    let mut matches: BTreeSet<_> = known.into_iter().filter(|id| id.answers_to(typed)).collect();
+    if matches.len() > 1 {
+        let failure = Failure::request(format!("unqualified id \"{typed}\" is ambiguous"));
+        return Err(failure.hint(format!("name one of {}", text::join(matches, ", "))).into());
+    }
+    Ok(matches.pop_first())
+}
+
+/// The id among `known` that `typed` may be a misspelling of.
+pub fn suggestion<'a>(
+    typed: &str,
+    known: impl IntoIterator<Item = &'a QualifiedId> + Clone,
+) -> Option<&'a QualifiedId> {
+    let name = crate::names::entry_name(typed.rsplit('/').next().unwrap_or(typed));
+    let near = text::closest(name, known.clone().into_iter().map(QualifiedId::name))?;
+    known
+        .into_iter()
+        .filter(|id| id.name() == near)
+        .min_by_key(|id| strsim::osa_distance(typed, &id.to_string()))
+}
+
+/// Looks typed ids up in the catalogs.
+pub fn find(typed_ids: &[String], catalogs: &[Arc<Catalog>]) -> Result<Vec<Found>> {
+    let all: IndexMap<_, _> =
+        catalogs.iter().flat_map(Found::all).map(|found| (found.id(), found)).collect();
+    let find_one = |typed: &String| {
+        if let Some(exact) = QualifiedId::try_from(typed.clone()).ok().and_then(|id| all.get(&id)) {
+            return Ok(exact.clone());
+        }
+        match unambiguous(typed, all.keys())? {
+            Some(id) => Ok(all[id].clone()),
+            None => {
+                let hint = suggestion(typed, all.keys()).map(|id| format!("did you mean {id}?"));
+                let hint =
+                    hint.unwrap_or_else(|| "`rigger ls` lists what the catalogs hold".to_owned());
+                Err(Failure::request(format!("unknown id \"{typed}\"")).hint(hint).into())
+            }
+        }
+    };
+    typed_ids.iter().map(find_one).collect()
+}
+
+#[derive(Clone)]
+pub struct Selected {
+    pub found: Found,
+    pub assistant: AssistantId,
+    /// What it needs, packs expanded, its packs' needs included.
+    pub requires: BTreeSet<QualifiedId>,
+}
+
+#[derive(Debug, Clone, serde::Serialize)]
+pub struct Skipped {
+    pub id: QualifiedId,
+    pub assistant: AssistantId,
+    pub reason: String,
+}
+
+#[derive(Default)]
+pub struct Selection {
+    pub entries: IndexMap<(QualifiedId, AssistantId), Selected>,
+    pub tools: IndexMap<QualifiedId, Found>,
+    pub skipped: Vec<Skipped>,
+    /// What each root or requirement stands for: itself, or a pack's members.
+    pub expansions: HashMap<(QualifiedId, AssistantId), Vec<QualifiedId>>,
+}
+
+pub struct Selector<'a> {
+    pub scope: Scope,
+    /// Where requirements on other catalogs are looked for.
+    pub catalogs: &'a [Arc<Catalog>],
+    pub is_installed: &'a dyn Fn(&QualifiedId, AssistantId) -> bool,
+}
+
+impl Selector<'_> {
+    pub fn select(
+        &self,
+        roots: impl IntoIterator<Item = (Found, AssistantId)>,
+    ) -> Result<Selection> {
+        let mut selection = Selection::default();
+        for (root, assistant) in roots {
+            self.visit(&root, assistant, &mut Vec::new(), &mut selection)?;
+        }
+        Ok(selection)
+    }
+
+    /// Selects `found` with all that it needs, and returns what it stands for.
+    fn visit(
+        &self,
+        found: &Found,
+        assistant: AssistantId,
+        trail: &mut Vec<QualifiedId>,
+        selection: &mut Selection,
+    ) -> Result<Vec<QualifiedId>> {
+        let (id, entry) = (found.id(), found.entry());
+        let key = (id.clone(), assistant);
+        if let Some(known) = selection.expansions.get(&key) {
+            return Ok(known.clone());
+        }
+        check_trail(trail, &id)?;
+        if let Some(reason) = self.misfit(entry, assistant) {
+            // A tool or lib for another assistant is nothing that the user asked for.
+            if entry.nature() != Nature::Tool {
+                selection.skipped.push(Skipped { id, assistant, reason });
+            }
+            selection.expansions.insert(key, Vec::new());
+            return Ok(Vec::new());
+        }
+        trail.push(id.clone());
+        let requires = self.follow(found, &entry.requires, true, assistant, trail, selection)?;
+        let members = self.follow(found, entry.members(), false, assistant, trail, selection)?;
+        trail.pop();
+        let stands_for = match entry.body {
+            Body::Pack { .. } => {
+                for member in members.iter().filter(|member| !requires.contains(member)) {
+                    if let Some(selected) = selection.entries.get_mut(&(member.clone(), assistant))
+                    {
+                        selected.requires.extend(requires.iter().cloned());
+                    }
+                }
+                members.into_iter().collect()
+            }
+            Body::Tool(_) => {
+                selection.tools.insert(id.clone(), found.clone());
+                vec![id]
+            }
+            _ => {
+                selection
+                    .entries
+                    .insert(key.clone(), Selected { found: found.clone(), assistant, requires });
+                vec![id]
+            }
+        };
+        selection.expansions.insert(key, stands_for.clone());
+        Ok(stands_for)
+    }
+
+    fn misfit(&self, entry: &Entry, assistant: AssistantId) -> Option<String> {
+        if !entry.serves(assistant) {
+            Some(format!("it targets {}", text::join(entry.assistants(), ", ")))
+        } else if !entry.scopes.contains(&self.scope) && entry.nature() != Nature::Tool {
+            Some(format!("it is for {} scope only", text::join(&entry.scopes, ", ")))
+        } else {
+            None
+        }
+    }
+
+    fn follow(
+        &self,
+        from: &Found,
+        references: &[String],
+        is_need: bool,
+        assistant: AssistantId,
+        trail: &mut Vec<QualifiedId>,
+        selection: &mut Selection,
+    ) -> Result<BTreeSet<QualifiedId>> {
+        let mut reached = BTreeSet::new();
+        for reference in references {
+            let id = QualifiedId::from_reference(reference, &from.catalog.name);
+            let is_foreign = id.catalog != from.catalog.name;
+            if is_foreign && (self.is_installed)(&id, assistant) {
+                reached.insert(id);
+                continue;
+            }
+            let catalog = [&from.catalog]
+                .into_iter()
+                .chain(self.catalogs)
+                .find(|catalog| catalog.name == id.catalog);
+            let Some(found) = catalog.and_then(|catalog| Found::new(catalog, &id.entry)) else {
+                return Err(unmet(from, &id, is_foreign).into());
+            };
+            let entry = found.entry();
+            if is_need
+                && entry.serves(assistant)
+                && let Some(reason) = self.misfit(entry, assistant)
+            {
+                let failure =
+                    Failure::request(format!("{} requires {id}, but {reason}", from.id()));
+                return Err(failure.hint("install both at the scope that they share").into());
+            }
+            reached.extend(self.visit(&found, assistant, trail, selection)?);
+        }
+        Ok(reached)
+    }
+}
+
+fn check_trail(trail: &[QualifiedId], id: &QualifiedId) -> Result<(), Failure> {
+    if let Some(start) = trail.iter().position(|earlier| earlier == id) {
+        return Err(Failure::request(format!(
+            "dependency cycle: {} → {id}",
+            text::join(&trail[start..], " → ")
+        )));
+    }
+    if trail.len() >= LONGEST_CHAIN {
+        return Err(Failure::request(format!(
+            "{id} is more than {LONGEST_CHAIN} requirements deep"
+        )));
+    }
+    Ok(())
+}
+
+fn unmet(from: &Found, id: &QualifiedId, is_foreign: bool) -> Failure {
+    if is_foreign {
+        Failure::request(format!("{} requires {id}, which is not installed", from.id()))
+            .hint(format!("install {id} first, or name it in the same command"))
+    } else {
+        Failure::request(format!(
+            "{} refers to \"{}\", which its catalog does not have",
+            from.id(),
+            id.entry
+        ))
+        .hint("the catalog's author can find such faults with `rigger validate`")
+    }
+}
