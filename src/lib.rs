@@ -32,6 +32,8 @@ pub mod catalog;
 
 pub mod resolve;
 
+pub mod assistants;
+
 pub mod validate;
 
 pub mod cli;

@@ -1,0 +1,93 @@
+//! Where a project's context goes, so that each client sees it once and loses sight of nothing.
+//!
+//! Most clients read `AGENTS.md`. Claude Code does only while there is no `CLAUDE.md`, and opencode
+//! reads `CLAUDE.md` only while there is no `AGENTS.md`. The choice depends on the entry and the
+//! project's files, never on who installs, so that teammates get the same files.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::mapper::Mapper;
+use super::opencode;
+use crate::catalog::package::Context;
+use crate::names::AssistantId;
+
+/// The files that hide `AGENTS.md` from Claude Code, each with the import that shows it again.
+const CLAUDE_FILES: [(&str, &str); 3] = [
+    ("CLAUDE.md", "@AGENTS.md"),
+    (".claude/CLAUDE.md", "@../AGENTS.md"),
+    ("CLAUDE.local.md", "@AGENTS.md"),
+];
+
+/// The id of the block that imports `AGENTS.md`; every context shares it.
+pub const IMPORT_BLOCK: &str = "agents-md";
+
+/// Whether the context belongs in `AGENTS.md`. If not, Claude Code and opencode each get a file
+/// that only they read.
+pub(super) fn goes_in_agents_md(to: &Mapper<'_>, root: &Path, context: &Context) -> bool {
+    let has_other_readers = context
+        .readers
+        .iter()
+        .any(|reader| !matches!(reader, AssistantId::Claude | AssistantId::Opencode));
+    context.uniform && (has_other_readers || claude_files(to, root).next().is_none())
+}
+
+/// Adds the context's block to `AGENTS.md`, and keeps `CLAUDE.md` in opencode's sight.
+pub(super) fn add_to_agents_md(to: &mut Mapper<'_>, root: &Path, context: &Context) -> Result<()> {
+    let (agents, claude) = (root.join("AGENTS.md"), root.join("CLAUDE.md"));
+    if to.exists(&claude)?
+        && to.disk.real(&claude) != to.disk.real(&agents)
+        && !has_own_text(to, &agents)?
+    {
+        if context.readers.contains(&AssistantId::Opencode) {
+            opencode::add_instructions(to, "CLAUDE.md")?;
+        } else {
+            to.remark("opencode, if you use it here, reads a new AGENTS.md in place of CLAUDE.md");
+        }
+    }
+    to.block(agents, &to.id.to_string(), &context.text)
+}
+
+/// Makes Claude Code read `AGENTS.md` although the project has a `CLAUDE.md`.
+pub(super) fn show_agents_md_to_claude(to: &mut Mapper<'_>, root: &Path) -> Result<()> {
+    let files: Vec<_> = claude_files(to, root).collect();
+    for (file, import) in &files {
+        if is_agents_md_or_imports_it(to, root, file, import)? {
+            return Ok(());
+        }
+    }
+    files.into_iter().next().map_or(Ok(()), |(file, import)| to.block(file, IMPORT_BLOCK, import))
+}
+
+/// Whether the user has already made `file` show `AGENTS.md`.
+pub(super) fn is_agents_md_or_imports_it(
+    to: &Mapper<'_>,
+    root: &Path,
+    file: &Path,
+    import: &str,
+) -> Result<bool> {
+    if to.disk.confine(file, to.site)? == to.disk.real(&root.join("AGENTS.md")) {
+        return Ok(true);
+    }
+    let bare = |word: &str| word.replace("@./", "@");
+    Ok(own_text(to, file)?.split_whitespace().any(|word| bare(word) == bare(import)))
+}
+
+fn claude_files(
+    to: &Mapper<'_>,
+    root: &Path,
+) -> impl Iterator<Item = (PathBuf, &'static str)> + use<> {
+    let files = CLAUDE_FILES.iter().map(|(name, import)| (root.join(name), *import));
+    files.filter(|(file, _)| to.disk.exists(file)).collect::<Vec<_>>().into_iter()
+}
+
+pub(super) fn has_own_text(to: &Mapper<'_>, file: &Path) -> Result<bool> {
+    Ok(!own_text(to, file)?.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}').is_empty())
+}
+
+/// What `file` says outside rigger's blocks.
+fn own_text(to: &Mapper<'_>, file: &Path) -> Result<std::sync::Arc<str>> {
+    to.disk.confine(file, to.site)?;
+    to.disk.text_outside_blocks(file)
+}

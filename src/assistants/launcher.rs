@@ -1,0 +1,132 @@
+//! `rigger exec`: stands between an assistant and a server whose secret comes from a command.
+
+use anyhow::{Context, Result};
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+use super::mapper::Mapper;
+use crate::error::{Failure, skip};
+use crate::machine::real_path;
+use crate::mcp::server::{Position, Server, Transport};
+use crate::mcp::template::{Bound, Segment};
+
+/// A launcher call that the user has confirmed. `rigger exec` fetches secrets for no other, so an
+/// edited config cannot send them to another program.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Launch {
+    /// The `NAME=template` pairs.
+    pub assignments: Vec<String>,
+    /// The server's command line, empty for a header helper; `None` is a word that the assistant
+    /// fills in from a variable.
+    pub words: Vec<Option<String>>,
+}
+
+impl Launch {
+    pub fn allows(&self, assignments: &[String], words: &[String]) -> bool {
+        self.assignments == assignments
+            && self.words.len() == words.len()
+            && self
+                .words
+                .iter()
+                .zip(words)
+                .all(|(known, word)| known.as_ref().is_none_or(|known| known == word))
+    }
+}
+
+/// Puts a stdio server behind the launcher if one of its variables is fetched by a command.
+pub(super) fn wrap(to: &mut Mapper<'_>, mut server: Server<Bound>) -> Result<Server<Bound>> {
+    server.try_map(|position, text| match (position, text.fetched().next()) {
+        (Position::Env(_) | Position::Header(_), _) | (_, None) => Ok(()),
+        (_, Some(input)) => Err(Failure::request(format!(
+            "\"{input}\" is used in {}, and a fetched secret goes only into the environment or a header",
+            position.describe()
+        ))
+        .hint(format!("export it, and pass --secret-env {input}=<VAR_NAME>"))),
+    })?;
+    let Transport::Stdio { command, args, env } = &mut server.transport else { return Ok(server) };
+    let assignments = take_fetched(env)?;
+    if assignments.is_empty() {
+        return Ok(server);
+    }
+    let words: Vec<_> = [command.clone()].into_iter().chain(args.drain(..)).collect();
+    let mut call = call(to, "--env", assignments, &words)?.into_iter().map(Bound::text);
+    *command = call.next().unwrap_or_default();
+    *args = call.chain([Bound::text("--")]).chain(words).collect();
+    Ok(server)
+}
+
+/// Takes the fetched headers out of `headers`, and gives the command line that prints them as JSON.
+pub(super) fn header_helper(
+    to: &mut Mapper<'_>,
+    headers: &mut IndexMap<String, Bound>,
+) -> Result<Option<Vec<String>>> {
+    let assignments = take_fetched(headers)?;
+    if assignments.is_empty() {
+        return Ok(None);
+    }
+    call(to, "--header", assignments, &[]).map(Some)
+}
+
+fn take_fetched(values: &mut IndexMap<String, Bound>) -> Result<Vec<String>> {
+    let fetched = values.extract_if(.., |_, value| value.fetched().next().is_some());
+    fetched.map(|(name, value)| Ok(format!("{name}={}", template(&value)?))).collect()
+}
+
+fn template(value: &Bound) -> Result<String> {
+    let spell = |segment: &Segment| match segment {
+        Segment::Text(text) if text.contains("{{") => {
+            skip("text beside a fetched secret holds \"{{\"")
+        }
+        Segment::Text(text) => Ok(text.clone()),
+        Segment::Fetched(input) => Ok(format!("{{{{{input}}}}}")),
+        Segment::Variable(variable) => {
+            Ok(format!("{{{{{}}}}}", variable.input.as_ref().unwrap_or(&variable.name)))
+        }
+    };
+    value.segments().iter().map(spell).collect()
+}
+
+/// Fills each `{{NAME}}` of a launcher template, in one pass.
+pub fn fill(template: &str, mut value_of: impl FnMut(&str) -> Result<String>) -> Result<String> {
+    let (mut filled, mut rest) = (String::new(), template);
+    while let Some((before, (name, after))) =
+        rest.split_once("{{").and_then(|(before, open)| Some((before, open.split_once("}}")?)))
+    {
+        filled = filled + before + &value_of(name)?;
+        rest = after;
+    }
+    Ok(filled + rest)
+}
+
+fn call(
+    to: &mut Mapper<'_>,
+    flag: &str,
+    assignments: Vec<String>,
+    words: &[Bound],
+) -> Result<Vec<String>> {
+    let mut call = vec![program(to)?, "exec".to_owned(), to.id.to_string()];
+    if to.site.project().is_some() {
+        call.extend(["--scope", "project"].map(str::to_owned));
+    } else if to.machine.sandboxed {
+        call.extend(["--home".to_owned(), to.machine.home.to_string_lossy().into_owned()]);
+    }
+    call.extend(assignments.iter().flat_map(|assignment| [flag.to_owned(), assignment.clone()]));
+    let words = words.iter().map(|word| word.as_text().map(str::to_owned)).collect();
+    to.out.launches.push(Launch { assignments, words });
+    Ok(call)
+}
+
+/// A project names rigger portably. A user's config holds its path, for desktop apps have no `PATH`
+/// to speak of; the one on `PATH` is preferred, since package managers keep it across upgrades.
+fn program(to: &mut Mapper<'_>) -> Result<String> {
+    let on_path = to.machine.program("rigger");
+    if to.site.project().is_some() {
+        if on_path.is_none() {
+            to.next_step("put `rigger` on PATH: the assistant starts the server through it");
+        }
+        return Ok("rigger".to_owned());
+    }
+    let running = std::env::current_exe().context("the path of rigger itself is unknown")?;
+    let path = on_path.filter(|path| real_path(path) == real_path(&running)).unwrap_or(running);
+    Ok(path.to_string_lossy().into_owned())
+}

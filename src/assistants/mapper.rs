@@ -1,0 +1,265 @@
+//! What every mapping works with: the site, the disk as it is, and the result so far.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde::Serialize;
+use serde_json::Value;
+
+use super::launcher::Launch;
+use super::{Assistant, servers};
+use crate::blob::{Blob, Files};
+use crate::catalog::package::{Package, Part, Payload};
+use crate::digest::Digest;
+use crate::disk::Disk;
+use crate::error::{Failure, or_skip, skip};
+use crate::formats::blocks;
+use crate::formats::document::Format;
+use crate::machine::{Machine, slashed};
+use crate::mcp::input::Bindings;
+use crate::mcp::template::{Bound, Folder, Segment, Variable};
+use crate::names::{AssistantId, QualifiedId, Site};
+use crate::resolve::bind::Binder;
+use crate::resource::{Address, Content, Document, Fingerprint, Resource};
+use crate::{platform, text};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum NoteKind {
+    /// What will run or apply: a command, a URL, a variable, a rule.
+    Effect,
+    /// Something that was left out or changed on the way.
+    Remark,
+    /// A widened permission, or something that will not work as it stands.
+    Caution,
+    /// What the user must still do.
+    NextStep,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Note {
+    pub kind: NoteKind,
+    pub text: String,
+}
+
+#[derive(Debug, Default)]
+pub struct Mapped {
+    pub resources: Vec<Resource>,
+    pub notes: Vec<Note>,
+    /// The command lines that the launcher may hand secrets to.
+    pub launches: Vec<Launch>,
+}
+
+pub struct Mapper<'a> {
+    pub disk: &'a Disk<'a>,
+    pub machine: &'a Machine,
+    pub site: &'a Site,
+    pub id: &'a QualifiedId,
+    pub assistant: &'static dyn Assistant,
+    pub(super) out: Mapped,
+}
+
+/// The resources that `assistant` needs for `package`; a `Skip` if it can take no part of it.
+pub fn map(
+    disk: &Disk<'_>,
+    site: &Site,
+    id: &QualifiedId,
+    assistant: AssistantId,
+    package: &Package,
+    bindings: &Bindings,
+) -> Result<Mapped> {
+    let mut to = Mapper::new(disk, site, id, assistant);
+    let root =
+        package.shipped.as_ref().map(|files| to.store(files)).transpose()?.unwrap_or_default();
+    let folder = |folder| folder_at(disk.machine, site, id, &root, folder);
+    let binder = Binder { inputs: &package.inputs, bindings, folder: &folder };
+    let mut left_out = package.left_out.clone();
+    let mut landed = 0;
+    for part in &package.parts {
+        let before = (to.out.resources.len(), to.out.notes.len());
+        match or_skip(to.part(part, &binder))? {
+            Ok(()) => landed += 1,
+            Err(reason) if package.parts.len() == 1 && left_out.is_empty() => {
+                return Err(reason.into());
+            }
+            Err(reason) => {
+                to.out.resources.truncate(before.0);
+                to.out.notes.truncate(before.1);
+                left_out.push(format!("{} {}: {reason}", part.payload.noun(), part.name));
+            }
+        }
+    }
+    if landed == 0 {
+        let reasons = left_out.iter().map(|reason| format!("; {reason}")).collect::<String>();
+        return skip(format!("it holds nothing that {} can take{reasons}", to.assistant.title()));
+    }
+    for reason in left_out {
+        to.remark(format!("left out: {reason}"));
+    }
+    Ok(to.out)
+}
+
+/// A folder as a config at `site` names it. Project files reach the home through its variable.
+fn folder_at(
+    machine: &Machine,
+    site: &Site,
+    id: &QualifiedId,
+    root: &Path,
+    folder: Folder,
+) -> Bound {
+    let path = match folder {
+        // Clients start a server in the folder that they were opened in.
+        Folder::Project => return Bound::text("."),
+        Folder::Home => machine.home.clone(),
+        Folder::Root => root.to_owned(),
+        Folder::Data => machine.own_dir().join("data").join(&id.catalog).join(id.name()),
+    };
+    match (site, path.strip_prefix(&machine.home)) {
+        (Site::Project(_), Ok(below)) => {
+            let home =
+                Variable { name: platform::HOME_VARIABLE.to_owned(), input: None, fallback: None };
+            let below = format!("/{}", slashed(below)).trim_end_matches('/').to_owned();
+            [Segment::Variable(home), Segment::Text(below)].into_iter().collect()
+        }
+        _ => Bound::text(path.to_string_lossy()),
+    }
+}
+
+impl<'a> Mapper<'a> {
+    pub fn new(
+        disk: &'a Disk<'a>,
+        site: &'a Site,
+        id: &'a QualifiedId,
+        assistant: AssistantId,
+    ) -> Self {
+        Self {
+            disk,
+            machine: disk.machine,
+            site,
+            id,
+            assistant: super::get(assistant),
+            out: Mapped::default(),
+        }
+    }
+
+    fn part(&mut self, part: &Part, binder: &Binder<'_>) -> Result<()> {
+        let (assistant, name) = (self.assistant, part.name.as_str());
+        match &part.payload {
+            Payload::Server(server) => servers::map(self, name, binder.server(server)?, binder),
+            Payload::Skill(files) => assistant.skill(self, name, files),
+            Payload::Agent(markdown) => assistant.agent(self, name, markdown),
+            Payload::Command(markdown) => assistant.command(self, name, markdown),
+            Payload::Context(context) => assistant.context(self, context),
+            Payload::Guardrail(files) => assistant.guardrail(self, files),
+            Payload::Hook(hook) => assistant.hook(self, hook),
+            Payload::Lib(files) => assistant.lib(self, name, files),
+            Payload::Module { extension, code } => {
+                assistant.module(self, &format!("{name}.{extension}"), code)
+            }
+            Payload::ClaudePlugin(plugin) => assistant.claude_plugin(self, name, plugin),
+        }
+    }
+
+    /// Puts shipped files in the store, under their hash, so that two projects can hold two versions.
+    fn store(&mut self, files: &Files) -> Result<PathBuf> {
+        let marks = Fingerprint::of_tree(files)?;
+        // Executable bits are left out of the name: it must be the same on every platform.
+        let listing = marks
+            .files()
+            .into_iter()
+            .flatten()
+            .map(|(name, mark)| format!("{} {name}", mark.digest));
+        let name = format!("{}-{}", self.id.name(), Digest::of(text::join(listing, "\n")).short());
+        let root = self.machine.own_dir().join("store").join(name);
+        self.tree(root.clone(), files.clone());
+        Ok(root)
+    }
+
+    /// The assistant's user folder, or `in_project` below the project's root.
+    pub fn dir(&self, in_project: &str) -> PathBuf {
+        self.site
+            .project()
+            .map_or_else(|| self.assistant.user_dir(self.machine), |root| root.join(in_project))
+    }
+
+    pub fn own_dir(&self) -> PathBuf {
+        self.machine.own_dir_at(self.site)
+    }
+
+    /// Whether `path` exists; a link that leads out of the project is refused.
+    pub fn exists(&self, path: &Path) -> Result<bool> {
+        Ok(self.disk.exists(path) && self.disk.confine(path, self.site).map(|_| true)?)
+    }
+
+    pub fn read(&self, document: &Document) -> Result<std::sync::Arc<Value>> {
+        self.disk.confine(&document.file, self.site)?;
+        self.disk.value(document)
+    }
+
+    pub fn add(&mut self, resource: Resource) {
+        self.out.resources.push(resource);
+    }
+
+    pub fn file(&mut self, path: PathBuf, blob: Blob) {
+        self.add(Resource::new(Address::Path(path), Content::File(blob)));
+    }
+
+    pub fn text_file(&mut self, path: PathBuf, text: &str) {
+        self.file(path, Blob::from_text(text));
+    }
+
+    pub fn tree(&mut self, path: PathBuf, files: Files) {
+        self.add(Resource::new(Address::Path(path), Content::Tree(files)));
+    }
+
+    /// A key or a list member in a document.
+    pub fn value(&mut self, address: Address, value: impl Into<Value>) {
+        self.add(Resource::new(address, Content::Value(value.into())));
+    }
+
+    pub fn block(&mut self, file: PathBuf, id: &str, body: &str) -> Result<()> {
+        blocks::check_body(body)
+            .map_err(|error| Failure::environment(format!("its text is invalid at {error}")))?;
+        self.value(Address::Block { file, id: id.to_owned() }, blocks::normalise(body));
+        Ok(())
+    }
+
+    /// Makes `#libs/<name>/…` resolve for every script below `base`.
+    pub fn lib_in(&mut self, base: PathBuf, name: &str, files: &Files) {
+        self.tree(base.join("libs").join(name), files.clone());
+        self.value(
+            Document::new(base.join("package.json"), Format::Json).key(&["imports", "#libs/*"]),
+            "./libs/*",
+        );
+    }
+
+    fn note(&mut self, kind: NoteKind, text: String) {
+        let note = Note { kind, text };
+        if kind == NoteKind::Effect || !self.out.notes.contains(&note) {
+            self.out.notes.push(note);
+        }
+    }
+
+    pub fn effect(&mut self, text: impl Into<String>) {
+        self.note(NoteKind::Effect, text.into());
+    }
+
+    pub fn remark(&mut self, text: impl Into<String>) {
+        self.note(NoteKind::Remark, text.into());
+    }
+
+    pub fn caution(&mut self, text: impl Into<String>) {
+        self.note(NoteKind::Caution, text.into());
+    }
+
+    pub fn next_step(&mut self, text: impl Into<String>) {
+        self.note(NoteKind::NextStep, text.into());
+    }
+
+    /// A next step that only a project install has, such as trusting the folder.
+    pub fn next_step_in_project(&mut self, text: &str) {
+        if self.site.project().is_some() {
+            self.next_step(text);
+        }
+    }
+}

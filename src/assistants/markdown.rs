@@ -1,0 +1,87 @@
+//! Skills, agents and commands: Markdown whose frontmatter each client reads in its own way.
+
+use anyhow::{Context, Result};
+use serde_json::{Map, Value};
+
+use super::mapper::Mapper;
+use crate::blob::{Blob, Files};
+use crate::error::skip;
+use crate::formats::frontmatter::{self, Markdown};
+
+pub fn text_field<'a>(fields: &'a Map<String, Value>, key: &str) -> Option<&'a str> {
+    fields.get(key)?.as_str().filter(|text| !text.trim().is_empty())
+}
+
+/// The `description`, without which `client` passes the file over.
+pub fn description<'a>(markdown: &'a Markdown<'_>, client: &str) -> Result<&'a str> {
+    text_field(&markdown.fields, "description").map_or_else(
+        || skip(format!("its frontmatter has no description, and {client} would not load it")),
+        Ok,
+    )
+}
+
+/// The file rewritten with a `name`, and as valid YAML, if it lacks either.
+pub fn repaired(markdown: &Markdown<'_>, name: &str) -> Option<String> {
+    let has_name = text_field(&markdown.fields, "name").is_some();
+    if has_name && markdown.strict_error.is_none() {
+        return None;
+    }
+    let mut fields = markdown.fields.clone();
+    if !has_name {
+        fields.shift_insert(0, "name".to_owned(), name.into());
+    }
+    Some(frontmatter::render(&fields, markdown.body))
+}
+
+/// A skill for the clients that go by its frontmatter, and not by its folder.
+pub fn portable_skill(
+    files: &Files,
+    name: &str,
+    check: impl Fn(&Markdown<'_>) -> Result<()>,
+) -> Result<Files> {
+    let text = files.get("SKILL.md").context("SKILL.md is missing")?.text().context("SKILL.md")?;
+    let markdown = frontmatter::parse(&text);
+    check(&markdown)?;
+    let mut files = files.clone();
+    files.extend(
+        repaired(&markdown, name).map(|text| ("SKILL.md".to_owned(), Blob::from_text(&text))),
+    );
+    Ok(files)
+}
+
+/// The tool names under `key`, written as a list or with commas; `None` if the key is absent.
+pub fn tool_names(fields: &Map<String, Value>, key: &str) -> Option<Vec<String>> {
+    let split = |text: &str| {
+        let mut depth = 0_i32;
+        let is_separator = move |c: char| {
+            depth += i32::from(c == '(') - i32::from(c == ')');
+            depth <= 0 && (c == ',' || c.is_whitespace())
+        };
+        text.split(is_separator)
+            .filter(|name| !name.is_empty())
+            .map(str::to_owned)
+            .collect::<Vec<_>>()
+    };
+    match fields.get(key)? {
+        Value::Null => None,
+        Value::String(text) => Some(split(text)),
+        Value::Array(items) => {
+            Some(items.iter().filter_map(Value::as_str).flat_map(split).collect())
+        }
+        // Unreadable: the narrowest reading is that it names no tool.
+        _ => Some(Vec::new()),
+    }
+}
+
+/// Lists the frontmatter keys that are not among `handled`.
+pub fn report_dropped(to: &mut Mapper<'_>, fields: &Map<String, Value>, handled: &[&str]) {
+    let dropped: Vec<_> =
+        fields.keys().map(String::as_str).filter(|key| !handled.contains(key)).collect();
+    if !dropped.is_empty() {
+        to.remark(format!(
+            "left out: frontmatter that {} does not share: {}",
+            to.assistant.title(),
+            dropped.join(", ")
+        ));
+    }
+}

@@ -1,0 +1,102 @@
+//! One module per client: a mapping from an entry's content to the resources that it wants.
+//! A mapping may read the machine; it never writes, diffs or rolls back.
+
+mod claude;
+pub mod instructions;
+pub mod launcher;
+pub mod mapper;
+mod markdown;
+mod opencode;
+pub mod quirks;
+mod scripts;
+mod servers;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use self::mapper::Mapper;
+use crate::blob::{Blob, Files};
+use crate::catalog::package::{ClaudePlugin, Context, Hook};
+use crate::error::skip;
+use crate::machine::Machine;
+use crate::mcp::server::Server;
+use crate::mcp::template::Bound;
+use crate::names::AssistantId;
+
+pub fn get(id: AssistantId) -> &'static dyn Assistant {
+    match id {
+        AssistantId::Claude => &claude::Claude,
+        _ => &opencode::Opencode,
+    }
+}
+
+/// The assistants that are on `PATH`, or have a folder in the home.
+pub fn detected(machine: &Machine) -> Vec<AssistantId> {
+    let is_present = |assistant: &dyn Assistant| {
+        assistant.user_dir(machine).is_dir()
+            || assistant.programs().iter().any(|name| machine.program(name).is_some())
+    };
+    AssistantId::ALL.iter().copied().filter(|id| is_present(get(*id))).collect()
+}
+
+/// A method fails with a `Skip` where the client cannot take that content; the plan says why.
+pub trait Assistant: Sync {
+    /// The product's name, for messages.
+    fn title(&self) -> &'static str;
+
+    /// The names of its executable.
+    fn programs(&self) -> &'static [&'static str];
+
+    /// The folder that holds its user-scope files.
+    fn user_dir(&self, machine: &Machine) -> PathBuf;
+
+    fn server(&self, to: &mut Mapper<'_>, name: &str, server: &Server<Bound>) -> Result<()>;
+
+    fn skill(&self, _to: &mut Mapper<'_>, _name: &str, _files: &Files) -> Result<()> {
+        lacks(self, "skills")
+    }
+
+    fn agent(&self, _to: &mut Mapper<'_>, _name: &str, _markdown: &str) -> Result<()> {
+        lacks(self, "agents")
+    }
+
+    fn command(&self, _to: &mut Mapper<'_>, _name: &str, _markdown: &str) -> Result<()> {
+        lacks(self, "commands")
+    }
+
+    fn context(&self, _to: &mut Mapper<'_>, _context: &Context) -> Result<()> {
+        lacks(self, "context")
+    }
+
+    fn guardrail(&self, _to: &mut Mapper<'_>, _files: &Files) -> Result<()> {
+        lacks(self, "guardrails")
+    }
+
+    fn hook(&self, _to: &mut Mapper<'_>, _hook: &Hook) -> Result<()> {
+        lacks(self, "hooks")
+    }
+
+    /// By default a lib lies beside the hook scripts.
+    fn lib(&self, to: &mut Mapper<'_>, name: &str, files: &Files) -> Result<()> {
+        to.lib_in(to.own_dir(), name, files);
+        Ok(())
+    }
+
+    fn module(&self, _to: &mut Mapper<'_>, _file_name: &str, _code: &Blob) -> Result<()> {
+        lacks(self, "opencode's plugins")
+    }
+
+    fn claude_plugin(
+        &self,
+        _to: &mut Mapper<'_>,
+        _name: &str,
+        _plugin: &ClaudePlugin,
+    ) -> Result<()> {
+        lacks(self, "Claude Code's plugins")
+    }
+}
+
+fn lacks(assistant: &(impl Assistant + ?Sized), what: &str) -> Result<()> {
+    skip(format!("{} has no file for {what}", assistant.title()))
+}

@@ -1,0 +1,261 @@
+//! opencode.
+
+mod agent;
+mod permission;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde_json::{Map, Value};
+
+use super::mapper::Mapper;
+use super::quirks::{Held, Quirks};
+use super::servers::{self, Spelling};
+use super::{Assistant, instructions, markdown};
+use crate::blob::{Blob, Files};
+use crate::catalog::package::Context;
+use crate::disk::{Disk, lookup};
+use crate::error::skip;
+use crate::formats::document::{Format, Seed};
+use crate::machine::{Machine, slashed};
+use crate::mcp::rules;
+use crate::mcp::server::{Position, Protocol, Server, Shape, Transport, insert_map};
+use crate::mcp::template::{Bound, Variable};
+use crate::names::Site;
+use crate::resource::{Address, Document, QuirksId};
+
+/// opencode replaces these in the raw text of its config, keys included.
+const SUBSTITUTIONS: [&str; 2] = ["{env:", "{file:"];
+
+pub struct Opencode;
+
+impl Assistant for Opencode {
+    fn title(&self) -> &'static str {
+        "opencode"
+    }
+
+    fn programs(&self) -> &'static [&'static str] {
+        &["opencode"]
+    }
+
+    fn user_dir(&self, machine: &Machine) -> PathBuf {
+        machine.config_home().join("opencode")
+    }
+
+    fn server(&self, to: &mut Mapper<'_>, name: &str, server: &Server<Bound>) -> Result<()> {
+        let config = server_config(to, name, server)?;
+        let (flat, nested) = (["mcp", name], ["mcp", "servers", name]);
+        let document = config_holding(to, &[&flat, &nested])?;
+        let value = to.read(&document)?;
+        let has_nested_layout = value["mcp"]["servers"]
+            .as_object()
+            .is_some_and(|servers| !servers.get("type").is_some_and(Value::is_string));
+        let is_nested = has_nested_layout && (name == "servers" || lookup(&value, &flat).is_none());
+        to.value(document.key(if is_nested { &nested } else { &flat }), config);
+        Ok(())
+    }
+
+    fn skill(&self, to: &mut Mapper<'_>, name: &str, files: &Files) -> Result<()> {
+        to.tree(
+            to.dir(".opencode").join("skills").join(name),
+            markdown::portable_skill(files, name, |_| Ok(()))?,
+        );
+        Ok(())
+    }
+
+    fn agent(&self, to: &mut Mapper<'_>, name: &str, text: &str) -> Result<()> {
+        let translated = agent::translate_agent(to, text);
+        to.text_file(to.dir(".opencode").join("agents").join(format!("{name}.md")), &translated);
+        Ok(())
+    }
+
+    fn command(&self, to: &mut Mapper<'_>, name: &str, text: &str) -> Result<()> {
+        let translated = agent::translate_command(to, text);
+        to.text_file(to.dir(".opencode").join("commands").join(format!("{name}.md")), &translated);
+        Ok(())
+    }
+
+    fn context(&self, to: &mut Mapper<'_>, context: &Context) -> Result<()> {
+        match to.site {
+            Site::Project(root) if instructions::goes_in_agents_md(to, root, context) => {
+                return instructions::add_to_agents_md(to, root, context);
+            }
+            Site::Project(_) => {}
+            Site::User => {
+                // A new AGENTS.md would hide the CLAUDE.md that opencode falls back on.
+                let agents = self.user_dir(to.machine).join("AGENTS.md");
+                if to.disk.exists(&agents)
+                    || !to.disk.exists(&to.machine.home.join(".claude").join("CLAUDE.md"))
+                {
+                    return to.block(agents, &to.id.to_string(), &context.text);
+                }
+            }
+        }
+        let file = to
+            .dir(".opencode")
+            .join("context")
+            .join(&to.id.catalog)
+            .join(format!("{}.md", to.id.name()));
+        add_instructions(to, &slashed(Path::new(&to.machine.show(&file, to.site))))?;
+        to.text_file(file, &context.text);
+        Ok(())
+    }
+
+    fn guardrail(&self, to: &mut Mapper<'_>, files: &Files) -> Result<()> {
+        permission::map(to, files)
+    }
+
+    /// opencode loads no subfolder of `plugin`, so libs can lie there.
+    fn lib(&self, to: &mut Mapper<'_>, name: &str, files: &Files) -> Result<()> {
+        to.lib_in(to.dir(".opencode").join("plugin"), name, files);
+        Ok(())
+    }
+
+    fn module(&self, to: &mut Mapper<'_>, file_name: &str, code: &Blob) -> Result<()> {
+        to.effect(format!("runs {file_name} inside opencode, at every start"));
+        to.file(to.dir(".opencode").join("plugin").join(file_name), code.clone());
+        Ok(())
+    }
+}
+
+/// The config files of a site, the one that wins last.
+pub fn config_files(machine: &Machine, site: &Site) -> Vec<Document> {
+    let (dir, names): (_, &[&str]) = match site {
+        Site::User => {
+            (Opencode.user_dir(machine), &["config.json", "opencode.json", "opencode.jsonc"])
+        }
+        Site::Project(root) => (
+            root.clone(),
+            &[
+                "opencode.json",
+                "opencode.jsonc",
+                ".opencode/opencode.json",
+                ".opencode/opencode.jsonc",
+            ],
+        ),
+    };
+    names.iter().map(|name| config_at(dir.join(name))).collect()
+}
+
+fn config_at(file: PathBuf) -> Document {
+    Document { file, format: Format::Jsonc, quirks: Some(QuirksId::Opencode) }
+}
+
+/// The file to edit. opencode merges its files deeply, so one that has the key already comes first.
+fn config_holding(to: &Mapper<'_>, key_paths: &[&[&str]]) -> Result<Document> {
+    let mut winner = None;
+    for document in config_files(to.machine, to.site)
+        .into_iter()
+        .rev()
+        .filter(|document| to.disk.exists(&document.file))
+    {
+        let value = to.read(&document)?;
+        if key_paths.iter().any(|keys| lookup(&value, keys).is_some()) {
+            return Ok(document);
+        }
+        winner.get_or_insert(document);
+    }
+    Ok(winner.unwrap_or_else(|| config_at(to.dir("").join("opencode.json"))))
+}
+
+pub(super) fn add_instructions(to: &mut Mapper<'_>, path: &str) -> Result<()> {
+    to.value(config_holding(to, &[&["instructions"]])?.member(&["instructions"], path), path);
+    Ok(())
+}
+
+fn refuse_substitution(text: &str) -> Result<()> {
+    match SUBSTITUTIONS.iter().find(|pattern| text.contains(**pattern)) {
+        Some(pattern) => {
+            skip(format!("a name in it holds \"{pattern}\", which opencode would expand"))
+        }
+        None => Ok(()),
+    }
+}
+
+fn refuse_substitution_in_keys(value: &Value) -> Result<()> {
+    match value {
+        Value::Object(fields) => fields.iter().try_for_each(|(key, field)| {
+            refuse_substitution(key).and_then(|()| refuse_substitution_in_keys(field))
+        }),
+        Value::Array(items) => items.iter().try_for_each(refuse_substitution_in_keys),
+        _ => Ok(()),
+    }
+}
+
+fn reference(_: Position<'_>, variable: &Variable) -> Result<String> {
+    if let Some(fallback) = servers::fixed_fallback(variable) {
+        return refuse_substitution(fallback).map(|()| fallback.to_owned());
+    }
+    let why = "its value holds a quote, a backslash or a line break, which opencode pastes into its config unescaped";
+    servers::check_value(
+        variable,
+        |value| value.contains(|c: char| c == '"' || c == '\\' || c.is_ascii_control()),
+        why,
+    )?;
+    Ok(format!("{{env:{}}}", variable.name))
+}
+
+fn server_config(to: &mut Mapper<'_>, name: &str, server: &Server<Bound>) -> Result<Value> {
+    let server = Spelling { reference: &reference, reserved: &SUBSTITUTIONS }.server(to, server)?;
+    let mut config = Map::new();
+    match &server.transport {
+        Transport::Stdio { command, args, env } => {
+            config.insert("type".into(), "local".into());
+            config.insert("command".into(), [command].into_iter().chain(args).cloned().collect());
+            insert_map(&mut config, "environment", env);
+        }
+        Transport::Remote { protocol: Protocol::WebSocket, .. } => {
+            return skip("opencode has no WebSocket transport");
+        }
+        Transport::Remote { url, headers, .. } => {
+            config.insert("type".into(), "remote".into());
+            config.insert("url".into(), url.as_str().into());
+            insert_map(&mut config, "headers", headers);
+        }
+    }
+    servers::carry_extras(to, &server, &mut config, |key, value| match (server.shape, key) {
+        (Shape::Opencode, _) | (_, "timeout" | "cwd") => Some(value),
+        (_, "oauth") => servers::shared_oauth(value, "scope"),
+        _ => None,
+    })?;
+    let config = Value::Object(config);
+    refuse_substitution_in_keys(&config)?;
+    servers::enforce(to, &config, |node, found| {
+        rules::opencode_server(name, node, "config", found)
+    })?;
+    Ok(config)
+}
+
+pub struct OpencodeConfig;
+
+impl Quirks for OpencodeConfig {
+    /// opencode rewrites a config that has no `$schema`.
+    fn seed(&self) -> Seed {
+        Seed {
+            keys: vec![("$schema".to_owned(), "https://opencode.ai/config.json".into())],
+            scalar_key: Some("*".to_owned()),
+        }
+    }
+
+    fn is_ordered(&self, parent: &[String]) -> bool {
+        parent.first().is_some_and(|key| key == "permission")
+    }
+
+    fn position(&self, new: (&str, &Value), siblings: &[(&str, &Value)], usual: usize) -> usize {
+        permission::position(new, siblings, usual)
+    }
+
+    fn can_defeat(&self, address: &Address) -> bool {
+        self.is_ordered(address.keys())
+    }
+
+    fn ineffective(
+        &self,
+        disk: &Disk<'_>,
+        document: &Document,
+        value: &Value,
+        held: &[Held<'_>],
+    ) -> Result<Vec<(usize, String)>> {
+        permission::defeated(disk, document, value, held)
+    }
+}

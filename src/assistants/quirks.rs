@@ -1,0 +1,102 @@
+//! The special handling that some clients' documents need. The planner asks; it knows no client.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde_json::Value;
+
+use super::{claude, opencode};
+use crate::disk::Disk;
+use crate::formats::document::Seed;
+use crate::names::QualifiedId;
+use crate::resource::{Address, Document, QuirksId};
+
+pub fn of(document: &Document) -> &'static dyn Quirks {
+    match document.quirks {
+        None => &Plain,
+        Some(QuirksId::ClaudeState) => &claude::documents::Servers::User,
+        Some(QuirksId::ClaudeProjectServers) => &claude::documents::Servers::Project,
+        Some(QuirksId::ClaudeSettings) => &claude::documents::Settings,
+        Some(QuirksId::Opencode) => &opencode::OpencodeConfig,
+    }
+}
+
+struct Plain;
+
+impl Quirks for Plain {}
+
+pub trait Quirks: Sync {
+    fn seed(&self) -> Seed {
+        Seed::default()
+    }
+
+    /// A value of ours as the client keeps it, so that its own tidying does not count as an edit.
+    fn normalise(&self, value: &Value) -> Value {
+        value.clone()
+    }
+
+    /// Whether the client keeps live state in the file, so that rigger must never write it.
+    fn is_off_limits(&self) -> bool {
+        false
+    }
+
+    /// Whether the order of the keys below `parent` has a meaning; if so, `position` is asked.
+    fn is_ordered(&self, _parent: &[String]) -> bool {
+        false
+    }
+
+    /// Where a new key goes among `siblings`, given where it would go otherwise.
+    fn position(&self, _new: (&str, &Value), _siblings: &[(&str, &Value)], usual: usize) -> usize {
+        usual
+    }
+
+    /// Whether something else in the document could undo what stands at `address`.
+    fn can_defeat(&self, _address: &Address) -> bool {
+        false
+    }
+
+    /// Which of `held` have no effect in a document that holds `value`, by index, and why.
+    fn ineffective(
+        &self,
+        _disk: &Disk<'_>,
+        _document: &Document,
+        _value: &Value,
+        _held: &[Held<'_>],
+    ) -> Result<Vec<(usize, String)>> {
+        Ok(Vec::new())
+    }
+
+    /// The client's own commands that change the key at `address`; `None` to edit the file.
+    fn delegate(
+        &self,
+        _disk: &Disk<'_>,
+        _address: &Address,
+        _is_present: bool,
+        _after: Option<&Value>,
+    ) -> Result<Option<Job>> {
+        Ok(None)
+    }
+}
+
+/// A key or member of ours, and the entry that wants it.
+#[derive(Debug, Clone, Copy)]
+pub struct Held<'a> {
+    pub address: &'a Address,
+    pub owner: &'a QualifiedId,
+}
+
+/// Calls of one program, to be made in order.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Job {
+    pub program: PathBuf,
+    pub calls: Vec<Vec<String>>,
+    pub cwd: PathBuf,
+    /// Variables to set, or with `None` to remove.
+    pub env: Vec<(&'static str, Option<PathBuf>)>,
+    /// Jobs of a lower stage run first.
+    pub stage: u8,
+    /// Whether it can run beside others of its stage without losing their updates.
+    pub concurrent: bool,
+    /// What it did, for the result.
+    pub summary: String,
+}
