@@ -34,6 +34,12 @@ pub mod resolve;
 
 pub mod assistants;
 
+pub mod store;
+
+pub mod plan;
+
+pub mod apply;
+
 pub mod validate;
 
 pub mod cli;

@@ -1,0 +1,81 @@
+//! Writes the files that rigger shares with their users and with assistants.
+
+use std::path::Path;
+
+use anyhow::Result;
+use serde_json::Value;
+
+use super::{Stale, faults, interrupt};
+use crate::assistants::quirks;
+use crate::formats::document::{self, Scaffold};
+use crate::plan::work::Rewrite;
+use crate::resource::Document;
+use crate::{atomic, blob};
+
+pub fn write_direct(rewrite: &Rewrite) -> Result<()> {
+    interrupt::check()?;
+    replace(&rewrite.file, rewrite.before.as_deref(), rewrite.direct.as_deref())
+}
+
+/// A client's command reformats the file that it edits. If it changed nothing but what was
+/// planned, the file gets its own style back.
+pub fn restyle(rewrite: &Rewrite) -> Result<()> {
+    let Some(document) = &rewrite.delegated else { return Ok(()) };
+    let written = blob::read_text(&rewrite.file)?;
+    let meaning = |text: Option<&str>| {
+        document::read(document.format, text.unwrap_or_default())
+            .ok()
+            .map(|value| essence(document, value))
+    };
+    if meaning(written.as_deref()) == meaning(rewrite.after.as_deref()) {
+        replace(&rewrite.file, written.as_deref(), rewrite.after.as_deref())
+    } else {
+        tidy(document, &rewrite.scaffold_before)
+    }
+}
+
+/// Takes down what is left of `scaffold` around nothing.
+pub fn tidy(document: &Document, scaffold: &Scaffold) -> Result<()> {
+    let Some(text) = blob::read_text(&document.file)? else { return Ok(()) };
+    // A file that no longer parses is the user's to mend.
+    match document::splice(
+        document.format,
+        Some(&text),
+        &[],
+        &quirks::of(document).seed(),
+        &mut scaffold.clone(),
+    ) {
+        Ok(tidied) => replace(&document.file, Some(&text), tidied.as_deref()),
+        Err(_) => Ok(()),
+    }
+}
+
+/// The document less its empty sections, with each entry as the client keeps it.
+fn essence(document: &Document, mut root: Value) -> Value {
+    if let Some(sections) = root.as_object_mut() {
+        sections.retain(|_, section| section.as_object().is_none_or(|entries| !entries.is_empty()));
+        for entry in sections
+            .values_mut()
+            .filter_map(Value::as_object_mut)
+            .flat_map(|entries| entries.values_mut())
+        {
+            *entry = quirks::of(document).normalise(entry);
+        }
+    }
+    root
+}
+
+fn replace(file: &Path, expected: Option<&str>, text: Option<&str>) -> Result<()> {
+    if expected == text {
+        return Ok(());
+    }
+    let is_unchanged = || {
+        faults::point("document")?;
+        anyhow::ensure!(blob::read_text(file)?.as_deref() == expected, Stale(file.to_owned()));
+        Ok(())
+    };
+    match text {
+        Some(text) => atomic::replace_if(file, text.as_bytes(), is_unchanged),
+        None => is_unchanged().and_then(|()| Ok(fs_err::remove_file(file)?)),
+    }
+}

@@ -1,0 +1,57 @@
+//! Ctrl+C during a transaction becomes a rollback; at any other time it ends the process.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, LazyLock, OnceLock};
+
+use anyhow::Result;
+use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::flag;
+
+use crate::error::{Failure, Kind};
+
+static RAISED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
+static IMMEDIATE: LazyLock<Arc<AtomicBool>> = LazyLock::new(|| Arc::new(AtomicBool::new(true)));
+
+/// While this lives, a signal only raises a flag.
+pub struct Deferred(());
+
+impl Drop for Deferred {
+    fn drop(&mut self) {
+        IMMEDIATE.store(true, Ordering::SeqCst);
+    }
+}
+
+/// From now on, a signal that is not deferred ends the process with the documented code.
+pub fn watch() -> Result<()> {
+    static WATCHING: OnceLock<()> = OnceLock::new();
+    if WATCHING.set(()).is_ok() {
+        for signal in [SIGINT, SIGTERM] {
+            flag::register_conditional_shutdown(
+                signal,
+                Kind::Interrupted.exit_code().into(),
+                Arc::clone(&IMMEDIATE),
+            )?;
+            flag::register(signal, Arc::clone(&RAISED))?;
+        }
+    }
+    Ok(())
+}
+
+pub fn defer() -> Result<Deferred> {
+    watch()?;
+    IMMEDIATE.store(false, Ordering::SeqCst);
+    Ok(Deferred(()))
+}
+
+pub fn raised() -> &'static AtomicBool {
+    &RAISED
+}
+
+pub fn check() -> Result<()> {
+    if RAISED.load(Ordering::SeqCst) { Err(Failure::interrupted().into()) } else { Ok(()) }
+}
+
+/// Lets the rollback run; a second Ctrl+C leaves it to the next run.
+pub(super) fn forget() {
+    RAISED.store(false, Ordering::SeqCst);
+}

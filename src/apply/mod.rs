@@ -1,0 +1,171 @@
+//! Carries out a plan under the run lock and a journal. It knows no nature and no client.
+//!
+//! The journal is on disk before the first write, and the new `state.json` is the commit. A
+//! journal without its commit is rolled back, by this run or by the next.
+
+mod documents;
+mod faults;
+pub mod interrupt;
+mod jobs;
+pub mod lock;
+mod paths;
+pub mod recovery;
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use self::lock::RunLock;
+use crate::digest::Digest;
+use crate::error::Failure;
+use crate::formats::patch::Patch;
+use crate::machine::Machine;
+use crate::names::Site;
+use crate::plan::Plan;
+use crate::plan::work::Work;
+use crate::store::history::{self, LoggedChange, LoggedDocument, Steps, Summary};
+use crate::store::state::State;
+use crate::{atomic, platform};
+
+/// A file changed between planning and writing. Nothing was lost, and planning again will do.
+#[derive(Debug, thiserror::Error)]
+#[error("{} changed while rigger was working", .0.display())]
+pub struct Stale(pub PathBuf);
+
+/// What the history says of a transaction.
+#[derive(Debug, Clone)]
+pub struct Label {
+    pub command: &'static str,
+    pub site: Site,
+    pub undoes: Option<u64>,
+}
+
+/// Applies all of `plan` or none of it, and returns the folder that holds what it displaced.
+pub fn apply(
+    machine: &Machine,
+    lock: &RunLock,
+    state: State,
+    plan: &Plan,
+    label: &Label,
+) -> Result<PathBuf> {
+    let _deferred = interrupt::defer()?;
+    let serial = state.serial + 1;
+    let journal = history::journal_dir(machine);
+    let new_folders = paths::missing_folders(&plan.work);
+    let outcome = write_journal(&journal, serial, plan, label, &new_folders).and_then(|()| {
+        perform(&plan.work, &new_folders, &journal, &journal)?;
+        interrupt::check()?;
+        let state = advance(state, serial, plan, new_folders)?;
+        faults::point("state")?;
+        state.save(machine)
+    });
+    match outcome {
+        Ok(()) => {
+            // The transaction stands; if filing it fails, the next run does that.
+            Ok(recovery::file_away(machine, serial).unwrap_or(journal))
+        }
+        Err(error) => Err(roll_back(machine, lock, error)),
+    }
+}
+
+fn roll_back(machine: &Machine, lock: &RunLock, error: anyhow::Error) -> anyhow::Error {
+    interrupt::forget();
+    let failure = Failure::describe(&error);
+    match recovery::recover(machine, lock) {
+        Ok(_) if error.is::<Stale>() => error,
+        Ok(kept) => failure
+            .details(["everything was rolled back".to_owned()])
+            .details(kept.into_iter().flat_map(|report| report.kept))
+            .into(),
+        Err(second) => failure
+            .details([format!("rolling back failed too: {second:#}")])
+            .hint("the next rigger command finishes the rollback")
+            .into(),
+    }
+}
+
+fn write_journal(
+    dir: &Path,
+    serial: u64,
+    plan: &Plan,
+    label: &Label,
+    new_folders: &[PathBuf],
+) -> Result<()> {
+    let entries: indexmap::IndexSet<_> =
+        plan.changed().map(|item| format!("{} {}", item.action().sign(), item.key.id)).collect();
+    let summary = Summary {
+        serial,
+        at: format!("{:.0}", jiff::Timestamp::now()),
+        command: label.command.to_owned(),
+        site: label.site.clone(),
+        entries: entries.into_iter().collect(),
+        undoes: label.undoes,
+    };
+    let log = history::encode(&summary, &steps(plan, new_folders))?;
+    faults::point("journal")?;
+    platform::create_private_dir(dir)?;
+    atomic::replace(&history::log_path(dir), &log)?;
+    Ok(platform::sync_dir(dir)?)
+}
+
+fn steps(plan: &Plan, new_folders: &[PathBuf]) -> Steps {
+    let changes = plan.work.changes.iter().map(|change| LoggedChange {
+        address: change.address.clone(),
+        before: change.before.as_ref().map(|found| found.fingerprint.clone()),
+        value: change.before.as_ref().and_then(|found| found.value.clone()),
+        after: change.after.as_ref().map(|after| after.fingerprint.clone()),
+        delegated: change.delegated,
+    });
+    let documents = plan.work.rewrites.iter().map(|rewrite| LoggedDocument {
+        file: rewrite.file.clone(),
+        after: rewrite.after.as_deref().map(Digest::of),
+        back: rewrite
+            .before
+            .as_deref()
+            .map(|before| Patch::between(rewrite.after.as_deref().unwrap_or_default(), before)),
+        scaffold_before: rewrite.scaffold_before.clone(),
+        scaffold_after: rewrite.scaffold_after.clone(),
+    });
+    let altered = plan.items.iter().filter(|item| item.before != item.after);
+    Steps {
+        changes: changes.collect(),
+        documents: documents.collect(),
+        folders: new_folders.to_vec(),
+        former: altered.clone().filter_map(|item| item.before.clone()).collect(),
+        written: altered.filter(|item| item.after.is_some()).map(|item| item.key.clone()).collect(),
+    }
+}
+
+/// Files come before the documents that point at them, and a client's commands come last.
+fn perform(work: &Work, new_folders: &[PathBuf], backups: &Path, journal: &Path) -> Result<()> {
+    for folder in new_folders {
+        faults::point("folder")?;
+        fs_err::create_dir_all(folder)?;
+    }
+    paths::swap_all(&work.changes, backups)?;
+    work.rewrites.iter().try_for_each(documents::write_direct)?;
+    jobs::run_all(&work.jobs, journal)?;
+    work.rewrites.iter().try_for_each(documents::restyle)
+}
+
+/// The state after `plan`. Folders that it left empty are taken away here.
+fn advance(mut state: State, serial: u64, plan: &Plan, new_folders: Vec<PathBuf>) -> Result<State> {
+    state.serial = serial;
+    for item in &plan.items {
+        match &item.after {
+            Some(record) => state.insert(record.clone()),
+            None => drop(state.records.remove(&item.key)),
+        }
+    }
+    for rewrite in &plan.work.rewrites {
+        state.scaffolds.insert(rewrite.file.clone(), rewrite.scaffold_after.clone());
+    }
+    state.scaffolds.retain(|_, scaffold| !scaffold.is_empty());
+    state.folders.extend(new_folders.into_iter().chain(plan.folders.iter().cloned()));
+    let removals = plan.work.changes.iter().filter(|change| change.after.is_none());
+    let vacated: BTreeSet<_> =
+        removals.flat_map(|change| change.address.file().ancestors().skip(1)).collect();
+    paths::prune(&mut state.folders, |folder| vacated.contains(folder))?;
+    Ok(state)
+}

@@ -1,0 +1,102 @@
+//! The one decision of the planner: what to do at an address, given three views of it.
+
+use anyhow::Result;
+
+use super::observe::{Observed, Observer};
+use crate::resource::{Address, Content, Fingerprint};
+
+#[derive(Debug, Clone)]
+pub struct Wanted {
+    pub content: Content,
+    pub fingerprint: Fingerprint,
+}
+
+#[derive(Debug, Clone)]
+pub struct Change {
+    /// With its links resolved.
+    pub address: Address,
+    pub before: Option<Observed>,
+    pub after: Option<Wanted>,
+    /// Files that the user added to a folder; they move into its replacement.
+    pub keep: Vec<String>,
+    pub delegated: bool,
+    /// It replaces something of the user's, as `--overwrite` allows.
+    pub overwrites: bool,
+}
+
+#[derive(Debug)]
+pub enum Verdict {
+    /// It is as wanted already.
+    Settled,
+    Change(Box<Change>),
+    /// The user's work is in the way. The change is what `--overwrite` would do.
+    Blocked(Box<Change>),
+}
+
+/// `ours` is what rigger last put at the address, if it owns it.
+pub fn decide(
+    observer: &Observer<'_>,
+    address: &Address,
+    ours: &[&Fingerprint],
+    wanted: Option<Wanted>,
+    delegated: bool,
+) -> Result<Verdict> {
+    let known: Vec<_> =
+        ours.iter().copied().chain(wanted.as_ref().map(|wanted| &wanted.fingerprint)).collect();
+    let before = observer.observe(address, &known)?;
+    let (is_free, keep) = match (&before, &wanted) {
+        (None, None) => return Ok(Verdict::Settled),
+        (Some(found), Some(wanted)) if found.is(&wanted.fingerprint) => {
+            return Ok(Verdict::Settled);
+        }
+        (Some(found), None) if holds_only_extras(found) => return Ok(Verdict::Settled),
+        (None, Some(_)) => (true, Vec::new()),
+        // A folder that holds none of the wanted files is no rival; what it does hold stays.
+        (Some(found), Some(wanted)) if ours.is_empty() => {
+            let is_free = found.fingerprint.files().is_some_and(|files| files.is_empty())
+                && wanted.fingerprint.files().is_some();
+            (is_free, if is_free { found.extras.clone() } else { Vec::new() })
+        }
+        (Some(found), _) => (found.is_accounted_for(&known), found.extras.clone()),
+    };
+    let after = match wanted {
+        None if !keep.is_empty() => Some(Wanted {
+            content: Content::Tree(Default::default()),
+            fingerprint: Fingerprint::Tree(Default::default()),
+        }),
+        wanted => wanted,
+    };
+    // Only a folder can take the user's files along.
+    let is_free = is_free
+        && (keep.is_empty()
+            || after.as_ref().is_some_and(|after| after.fingerprint.files().is_some()));
+    let change = Box::new(Change {
+        address: address.clone(),
+        before,
+        after,
+        keep,
+        delegated,
+        overwrites: !is_free,
+    });
+    Ok(if is_free { Verdict::Change(change) } else { Verdict::Blocked(change) })
+}
+
+fn holds_only_extras(found: &Observed) -> bool {
+    found.fingerprint.files().is_some_and(|files| files.is_empty()) && !found.extras.is_empty()
+}
+
+impl Change {
+    /// Whether nothing of rigger's is left at the address afterwards.
+    pub fn is_removal(&self) -> bool {
+        self.after
+            .as_ref()
+            .is_none_or(|after| after.fingerprint.files().is_some_and(|files| files.is_empty()))
+    }
+
+    pub fn value_after(&self) -> Option<&serde_json::Value> {
+        match &self.after.as_ref()?.content {
+            Content::Value(value) => Some(value),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,252 @@
+//! Reads what is really at an address.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::Result;
+use serde_json::Value;
+
+use crate::assistants::quirks;
+use crate::blob::{self, Blob};
+use crate::digest::Digest;
+use crate::disk::{Disk, lookup};
+use crate::machine::slashed;
+use crate::memo::Memo;
+use crate::resource::{Address, Content, Document, Fingerprint, Mark};
+
+/// What running a skill or a server leaves in its folder. It is nobody's work, and is not kept.
+const DISPOSABLE: &[&str] = &["__pycache__", ".venv", ".DS_Store", "uv.lock"];
+
+#[derive(Debug, Clone)]
+pub struct Observed {
+    /// Of a folder, only the files that were asked about.
+    pub fingerprint: Fingerprint,
+    /// What a key, member or block holds.
+    pub value: Option<Value>,
+    /// A folder's other files, which the user added.
+    pub extras: Vec<String>,
+}
+
+/// Where in its list a member is.
+#[derive(Debug, Clone)]
+pub struct Spot {
+    pub index: usize,
+    /// Where the member is a group with a list of its own, as hooks are: that list's key, the
+    /// place in it, and its length.
+    pub inner: Option<(String, usize, usize)>,
+}
+
+type Spots = HashMap<String, Spot>;
+
+pub struct Observer<'a> {
+    pub disk: &'a Disk<'a>,
+    spots: Memo<(PathBuf, Vec<String>), Arc<Spots>>,
+}
+
+impl<'a> Observer<'a> {
+    pub fn new(disk: &'a Disk<'a>) -> Self {
+        Self { disk, spots: Memo::default() }
+    }
+
+    /// `of_interest` names the files of a folder that are worth hashing.
+    pub fn observe(
+        &self,
+        address: &Address,
+        of_interest: &[&Fingerprint],
+    ) -> Result<Option<Observed>> {
+        let value = match address {
+            Address::Path(path) => return observe_path(path, of_interest),
+            Address::Key { document, path } => self.key(document, path)?,
+            Address::Member { document, path, mark } => self.member(document, path, mark)?,
+            Address::Block { file, id } => {
+                self.disk.blocks(file)?.get(id).map(|body| body.as_str().into())
+            }
+        };
+        Ok(value.map(|value| Observed {
+            fingerprint: of_value(address, &value),
+            value: Some(value),
+            extras: Vec::new(),
+        }))
+    }
+
+    fn key(&self, document: &Document, path: &[String]) -> Result<Option<Value>> {
+        let root = self.disk.value(document)?;
+        let shorthand = || {
+            let (last, parents) = path.split_last()?;
+            lookup(&root, parents).filter(|parent| {
+                parent.is_string() && quirks::of(document).seed().scalar_key.as_ref() == Some(last)
+            })
+        };
+        Ok(lookup(&root, path).or_else(shorthand).cloned())
+    }
+
+    /// A group that others share is seen as if it held only our part.
+    fn member(&self, document: &Document, path: &[String], mark: &str) -> Result<Option<Value>> {
+        let Some(spot) = self.spot(document, path, mark)? else { return Ok(None) };
+        let mut member =
+            lookup(&*self.disk.value(document)?, path).map(|list| list[spot.index].clone());
+        if let (Some(member), Some((key, index, _))) = (&mut member, spot.inner) {
+            member[&key] = Value::Array(vec![member[&key][index].take()]);
+        }
+        Ok(member)
+    }
+
+    pub fn spot(&self, document: &Document, path: &[String], mark: &str) -> Result<Option<Spot>> {
+        let root = self.disk.value(document)?;
+        let spots = self
+            .spots
+            .get((document.file.clone(), path.to_vec()), || Arc::new(spots(lookup(&root, path))));
+        Ok(spots.get(mark).cloned())
+    }
+}
+
+/// Every string that marks a member of `list`.
+fn spots(list: Option<&Value>) -> Spots {
+    fn strings(value: &Value) -> impl Iterator<Item = &str> {
+        value
+            .as_object()
+            .into_iter()
+            .flat_map(|fields| fields.values())
+            .chain([value])
+            .filter_map(Value::as_str)
+    }
+    let mut spots = Spots::new();
+    for (index, member) in list.and_then(Value::as_array).into_iter().flatten().enumerate() {
+        let mut add = |value, inner: Option<(String, usize, usize)>| {
+            for mark in strings(value) {
+                spots
+                    .entry(mark.to_owned())
+                    .or_insert_with(|| Spot { index, inner: inner.clone() });
+            }
+        };
+        add(member, None);
+        for (key, field) in member.as_object().into_iter().flatten() {
+            let items = field.as_array().map(Vec::as_slice).unwrap_or_default();
+            for (at, item) in items.iter().enumerate().filter(|(_, item)| item.is_object()) {
+                add(item, Some((key.clone(), at, items.len())));
+            }
+        }
+    }
+    spots
+}
+
+pub fn of_value(address: &Address, value: &Value) -> Fingerprint {
+    let normalised = address.document().map(|document| quirks::of(document).normalise(value));
+    Fingerprint::Value(Digest::of_value(normalised.as_ref().unwrap_or(value)))
+}
+
+pub fn of_content(address: &Address, content: &Content) -> Result<Fingerprint> {
+    Ok(match content {
+        Content::File(blob) => Fingerprint::File(Mark::of(blob)?),
+        Content::Tree(files) => Fingerprint::of_tree(files)?,
+        Content::Value(value) => of_value(address, value),
+        Content::Saved(path) => {
+            anyhow::bail!("{} is known only by its logged hash", path.display())
+        }
+    })
+}
+
+fn observe_path(path: &Path, of_interest: &[&Fingerprint]) -> Result<Option<Observed>> {
+    let kind = match fs_err::symlink_metadata(path) {
+        Ok(metadata) => metadata.file_type(),
+        Err(error) if blob::is_absent(&error) => return Ok(None),
+        Err(error) => return Err(error.into()),
+    };
+    let mut extras = Vec::new();
+    let fingerprint = if kind.is_symlink() {
+        Fingerprint::Link(fs_err::read_link(path)?)
+    } else if kind.is_dir() {
+        let is_of_interest = |name: &str| {
+            of_interest
+                .iter()
+                .filter_map(|known| known.files())
+                .any(|files| files.contains_key(name))
+        };
+        let mut marks = BTreeMap::new();
+        walk(path, Path::new(""), &mut |relative, kind| {
+            let name = slashed(relative);
+            if is_of_interest(&name) {
+                marks.insert(name, mark(&path.join(relative), kind)?);
+            } else if !name.split('/').any(|part| DISPOSABLE.contains(&part)) {
+                extras.push(name);
+            }
+            Ok(())
+        })?;
+        Fingerprint::Tree(marks)
+    } else {
+        Fingerprint::File(mark(path, kind)?)
+    };
+    Ok(Some(Observed { fingerprint, value: None, extras }))
+}
+
+/// Visits everything but folders, following no link.
+fn walk(
+    root: &Path,
+    below: &Path,
+    visit: &mut dyn FnMut(&Path, std::fs::FileType) -> Result<()>,
+) -> Result<()> {
+    for entry in fs_err::read_dir(root.join(below))? {
+        let entry = entry?;
+        let (relative, kind) = (below.join(entry.file_name()), entry.file_type()?);
+        if kind.is_dir() {
+            walk(root, &relative, visit)?;
+        } else {
+            visit(&relative, kind)?;
+        }
+    }
+    Ok(())
+}
+
+fn mark(path: &Path, kind: std::fs::FileType) -> Result<Mark> {
+    if kind.is_file() {
+        Ok(Mark::of(&Blob::open(path)?)?)
+    } else {
+        Ok(Mark { digest: Digest::of(b"\0not a regular file"), executable: false })
+    }
+}
+
+impl Observed {
+    pub fn is(&self, wanted: &Fingerprint) -> bool {
+        match (&self.fingerprint, wanted) {
+            (Fingerprint::File(found), Fingerprint::File(wanted)) => found.satisfies(*wanted),
+            (Fingerprint::Tree(found), Fingerprint::Tree(wanted)) => {
+                found.len() == wanted.len()
+                    && wanted.iter().all(|(name, wanted)| {
+                        found.get(name).is_some_and(|found| found.satisfies(*wanted))
+                    })
+            }
+            (found, wanted) => found == wanted,
+        }
+    }
+
+    /// Whether all that is there is one of `known`, so that replacing it loses nothing.
+    pub fn is_accounted_for(&self, known: &[&Fingerprint]) -> bool {
+        match &self.fingerprint {
+            Fingerprint::File(found) => known.iter().any(
+                |known| matches!(known, Fingerprint::File(mark) if mark.digest == found.digest),
+            ),
+            Fingerprint::Tree(_) => {
+                known.iter().any(|known| known.files().is_some())
+                    && self.edited_files(known).next().is_none()
+            }
+            found => known.contains(&found),
+        }
+    }
+
+    /// The files of a folder whose content is none of `known`'s.
+    pub fn edited_files<'s>(&'s self, known: &'s [&Fingerprint]) -> impl Iterator<Item = &'s str> {
+        let is_known = |name: &str, found: &Mark| {
+            known
+                .iter()
+                .filter_map(|known| known.files()?.get(name))
+                .any(|mark| mark.digest == found.digest)
+        };
+        self.fingerprint
+            .files()
+            .into_iter()
+            .flatten()
+            .filter(move |(name, found)| !is_known(name, found))
+            .map(|(name, _)| name.as_str())
+    }
+}

@@ -1,0 +1,125 @@
+//! Plans the reversal of a transaction: for `undo`, for a rollback, and after a killed run.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::change::{Verdict, Wanted, decide};
+use super::observe::Observer;
+use super::work::{Exact, Lowering};
+use super::{Cause, Conflict, Item, Plan, ownership};
+use crate::digest::Digest;
+use crate::disk::Disk;
+use crate::resource::{Address, Content};
+use crate::store::history::{self, LoggedChange, Steps, Transaction};
+use crate::store::state::State;
+
+/// What to do where the user has changed something since.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum OnEdit {
+    /// Lists the conflict, and plans the rest.
+    Keep,
+    Overwrite,
+}
+
+/// Reverses as much of the transaction as has happened, so it can be planned again at any point.
+pub fn plan(
+    disk: &Disk<'_>,
+    state: &State,
+    transaction: &Transaction,
+    steps: &Steps,
+    on_edit: OnEdit,
+) -> Result<Plan> {
+    let observer = Observer::new(disk);
+    let (mut changes, mut conflicts) = (Vec::new(), Vec::new());
+    for (index, logged) in steps.changes.iter().enumerate() {
+        let Some(wanted) = former_content(transaction, index, logged) else { continue };
+        let address = disk.resolve(&logged.address, &transaction.summary.site)?;
+        let ours = Vec::from_iter(logged.after.as_ref());
+        match decide(&observer, &address, &ours, wanted, logged.delegated)? {
+            Verdict::Settled => {}
+            Verdict::Blocked(change) if on_edit == OnEdit::Keep => {
+                let edited = change
+                    .before
+                    .iter()
+                    .flat_map(|found| found.edited_files(&ours))
+                    .map(str::to_owned)
+                    .collect();
+                conflicts.push(Conflict { key: None, address, cause: Cause::Edited(edited) });
+            }
+            Verdict::Change(change) | Verdict::Blocked(change) => changes.push(*change),
+        }
+    }
+
+    let former: BTreeMap<_, _> = steps.former.iter().map(|record| (record.key(), record)).collect();
+    let keys: BTreeSet<_> = former.keys().chain(&steps.written).collect();
+    let by_address: HashMap<_, _> =
+        changes.iter().enumerate().map(|(index, change)| (&change.address, index)).collect();
+    let mut items = Vec::new();
+    for key in &keys {
+        let (before, after) = (state.records.get(key), former.get(key).copied());
+        let held = ownership::all_holdings(disk, before.into_iter().chain(after))?;
+        let changes: BTreeSet<_> =
+            held.iter().filter_map(|holding| by_address.get(&holding.address).copied()).collect();
+        items.push(Item {
+            key: (*key).clone(),
+            before: before.cloned(),
+            after: after.cloned(),
+            changes: changes.into_iter().collect(),
+            notes: Vec::new(),
+        });
+    }
+
+    let untouched =
+        state.records.iter().filter(|(key, _)| !keys.contains(key)).map(|(_, record)| record);
+    let holdings = ownership::all_holdings(disk, untouched.chain(&steps.former))?;
+    let mut scaffolds = state.scaffolds.clone();
+    scaffolds.extend(
+        steps.documents.iter().map(|logged| (logged.file.clone(), logged.scaffold_after.clone())),
+    );
+    let lowering = Lowering {
+        observer: &observer,
+        ranks: &ownership::ranks(&holdings),
+        scaffolds: &scaffolds,
+        exact: &exact_texts(disk, steps)?,
+    };
+    Ok(Plan { items, conflicts, work: lowering.work(changes)?, folders: steps.folders.clone() })
+}
+
+/// What the address held before; the outer `None` where the change has displaced nothing yet.
+fn former_content(
+    transaction: &Transaction,
+    index: usize,
+    logged: &LoggedChange,
+) -> Option<Option<Wanted>> {
+    let Some(fingerprint) = logged.before.clone() else { return Some(None) };
+    let content = match &logged.address {
+        Address::Path(path) => {
+            let saved = history::backup_path(&transaction.dir, index, path);
+            saved.symlink_metadata().ok()?;
+            Content::Saved(saved)
+        }
+        _ => Content::Value(logged.value.clone().unwrap_or_default()),
+    };
+    Some(Some(Wanted { content, fingerprint }))
+}
+
+fn exact_texts(disk: &Disk<'_>, steps: &Steps) -> Result<Exact> {
+    let mut exact = Exact::new();
+    for logged in &steps.documents {
+        let text = disk.text(&logged.file)?;
+        if text.as_deref().map(Digest::of) != logged.after {
+            continue;
+        }
+        let former =
+            logged.back.as_ref().map(|patch| patch.apply(text.as_deref().unwrap_or_default()));
+        if let Some(former) = former.map_or(Some(None), |applied| applied.map(Some)) {
+            exact.insert(
+                logged.file.clone(),
+                (former.map(Arc::from), logged.scaffold_before.clone()),
+            );
+        }
+    }
+    Ok(exact)
+}

@@ -1,0 +1,157 @@
+//! Lowers changes to what `apply` does: swap paths, rewrite shared files, call a client.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+
+use super::change::Change;
+use super::edits::{self, Ranks};
+use super::observe::Observer;
+use crate::assistants::quirks::{self, Job};
+use crate::error::Failure;
+use crate::formats::blocks;
+use crate::formats::document::{self, Scaffold};
+use crate::resource::{Address, Document};
+
+#[derive(Debug, Default)]
+pub struct Work {
+    pub changes: Vec<Change>,
+    pub rewrites: Vec<Rewrite>,
+    pub jobs: Vec<Job>,
+}
+
+/// A shared file before and after; `None` is no file.
+#[derive(Debug)]
+pub struct Rewrite {
+    pub file: PathBuf,
+    pub before: Option<Arc<str>>,
+    /// With the edits that rigger makes itself.
+    pub direct: Option<Arc<str>>,
+    /// With the client's edits too, in the file's own style.
+    pub after: Option<Arc<str>>,
+    /// Set where a client's command edits the file as well.
+    pub delegated: Option<Document>,
+    pub scaffold_before: Scaffold,
+    pub scaffold_after: Scaffold,
+}
+
+/// What a file is known to have held, where a transaction is reversed before anyone touched it.
+pub type Exact = HashMap<PathBuf, (Option<Arc<str>>, Scaffold)>;
+
+pub struct Lowering<'a> {
+    pub observer: &'a Observer<'a>,
+    pub ranks: &'a HashMap<&'a Path, Ranks<'a>>,
+    pub scaffolds: &'a BTreeMap<PathBuf, Scaffold>,
+    pub exact: &'a Exact,
+}
+
+impl Lowering<'_> {
+    pub fn work(&self, changes: Vec<Change>) -> Result<Work> {
+        let mut by_file: BTreeMap<&Path, Vec<&Change>> = BTreeMap::new();
+        for change in changes.iter().filter(|change| !matches!(change.address, Address::Path(_))) {
+            by_file.entry(change.address.file()).or_default().push(change);
+        }
+        let (mut rewrites, mut jobs) = (Vec::new(), Vec::new());
+        for (file, changes) in by_file {
+            let document = changes.iter().find_map(|change| change.address.document());
+            let mut direct = Vec::new();
+            for change in &changes {
+                match self.job(change)? {
+                    Some(job) => jobs.push(job),
+                    None => direct.push(*change),
+                }
+            }
+            if !document.is_some_and(|document| quirks::of(document).is_off_limits()) {
+                rewrites.push(self.rewrite(file, document, &direct, &changes)?);
+            }
+        }
+        jobs.sort_by_key(|job| job.stage);
+        Ok(Work { changes, rewrites, jobs })
+    }
+
+    fn job(&self, change: &Change) -> Result<Option<Job>> {
+        let Some(quirks) = change
+            .address
+            .document()
+            .map(quirks::of)
+            .filter(|quirks| change.delegated || quirks.is_off_limits())
+        else {
+            return Ok(None);
+        };
+        quirks.delegate(
+            self.observer.disk,
+            &change.address,
+            change.before.is_some(),
+            change.value_after(),
+        )
+    }
+
+    fn rewrite(
+        &self,
+        file: &Path,
+        document: Option<&Document>,
+        direct: &[&Change],
+        all: &[&Change],
+    ) -> Result<Rewrite> {
+        let before = self.observer.disk.text(file)?;
+        let scaffold_before = self.scaffolds.get(file).cloned().unwrap_or_default();
+        let splice = |changes: &[&Change]| -> Result<(Option<Arc<str>>, Scaffold)> {
+            let mut scaffold = scaffold_before.clone();
+            let text = self.splice(file, document, before.as_deref(), changes, &mut scaffold);
+            let cannot = || {
+                Failure::request(format!("cannot edit {}", file.display()))
+                    .hint("mend the file, then run the command again")
+            };
+            Ok((text.with_context(cannot)?.map(Arc::from), scaffold))
+        };
+        let (after, scaffold_after) =
+            self.exact.get(file).cloned().map_or_else(|| splice(all), Ok)?;
+        let is_delegated = direct.len() < all.len();
+        let direct = match direct {
+            [] => before.clone(),
+            _ if is_delegated => splice(direct)?.0,
+            _ => after.clone(),
+        };
+        let delegated = document.filter(|_| is_delegated).cloned();
+        Ok(Rewrite {
+            file: file.to_owned(),
+            before,
+            direct,
+            after,
+            delegated,
+            scaffold_before,
+            scaffold_after,
+        })
+    }
+
+    fn splice(
+        &self,
+        file: &Path,
+        document: Option<&Document>,
+        text: Option<&str>,
+        changes: &[&Change],
+        scaffold: &mut Scaffold,
+    ) -> Result<Option<String>> {
+        let unranked = Ranks::new();
+        let ranks = self.ranks.get(file).unwrap_or(&unranked);
+        match document {
+            Some(document) => {
+                let edits = edits::document_edits(self.observer, document, changes, ranks)?;
+                document::splice(
+                    document.format,
+                    text,
+                    &edits,
+                    &quirks::of(document).seed(),
+                    scaffold,
+                )
+            }
+            None => {
+                let present = self.observer.disk.blocks(file)?;
+                let present: Vec<_> = present.keys().map(String::as_str).collect();
+                blocks::splice(text, &edits::block_edits(&present, changes, ranks), scaffold)
+            }
+        }
+    }
+}

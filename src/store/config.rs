@@ -1,0 +1,119 @@
+//! `config.json`: the user's, and a project's, whose keys each replace the user's.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::error::Failure;
+use crate::formats::document::{self, Edit, Format, Scaffold, Seed};
+use crate::machine::Machine;
+use crate::names::{self, AssistantId, Scope, Site};
+use crate::source::{AuthMethod, Locator};
+use crate::{atomic, blob};
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Config {
+    pub catalogs: Option<Vec<Registered>>,
+    pub assistants: Option<Vec<AssistantId>>,
+    pub default_scope: Option<Scope>,
+    pub auth_method: Option<AuthMethod>,
+}
+
+/// A catalog under the name that its ids start with.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Registered {
+    pub name: String,
+    pub url: String,
+    #[serde(rename = "ref", default, skip_serializing_if = "Option::is_none")]
+    pub pin: Option<String>,
+    /// The project whose config names it; a relative `url` starts there.
+    #[serde(skip)]
+    pub project: Option<PathBuf>,
+}
+
+impl Registered {
+    pub fn locator(&self, machine: &Machine) -> Result<Locator> {
+        let locator = Locator::parse(
+            &self.url,
+            self.project.as_deref().unwrap_or(&machine.home),
+            &machine.home,
+        )?;
+        Ok(Locator { pin: self.pin.clone().or(locator.pin.clone()), ..locator })
+    }
+}
+
+pub fn path(machine: &Machine, site: &Site) -> PathBuf {
+    machine.own_dir_at(site).join("config.json")
+}
+
+impl Config {
+    /// One site's file alone.
+    pub fn load(machine: &Machine, site: &Site) -> Result<Self> {
+        let path = path(machine, site);
+        let Some(text) = blob::read_text(&path)? else { return Ok(Self::default()) };
+        let invalid = |why: String| {
+            Failure::environment(format!("{} is invalid at {why}", path.display()))
+                .hint("mend the file by hand")
+        };
+        let value =
+            document::read(Format::Jsonc, &text).map_err(|error| invalid(error.to_string()))?;
+        if value.get("catalogUrl").is_some() && value.get("catalogs").is_none() {
+            let failure =
+                Failure::request(format!("{} has the legacy key \"catalogUrl\"", path.display()));
+            return Err(failure
+                .hint("replace it with \"catalogs\": [{\"name\": \"principal\", \"url\": …}]")
+                .into());
+        }
+        let mut config: Self =
+            serde_path_to_error::deserialize(value).map_err(|error| invalid(error.to_string()))?;
+        for (index, catalog) in config.catalogs.iter_mut().flatten().enumerate() {
+            if !names::is_segment(&catalog.name) {
+                return Err(invalid(format!(
+                    "catalogs[{index}].name: use letters, digits, \".\", \"_\" and \"-\""
+                ))
+                .into());
+            }
+            catalog.project = site.project().map(Path::to_owned);
+        }
+        Ok(config)
+    }
+
+    #[must_use]
+    pub fn over(self, base: &Self) -> Self {
+        Self {
+            catalogs: self.catalogs.or_else(|| base.catalogs.clone()),
+            assistants: self.assistants.or_else(|| base.assistants.clone()),
+            default_scope: self.default_scope.or(base.default_scope),
+            auth_method: self.auth_method.or(base.auth_method),
+        }
+    }
+
+    pub fn catalogs(&self) -> &[Registered] {
+        self.catalogs.as_deref().unwrap_or_default()
+    }
+
+    pub fn catalog(&self, name: &str) -> Option<&Registered> {
+        self.catalogs().iter().find(|catalog| catalog.name == name)
+    }
+}
+
+/// Changes a config file in place, keeping its comments. The caller holds the run lock.
+pub fn edit(path: &Path, edits: impl FnOnce(&Value) -> Result<Vec<Edit>>) -> Result<()> {
+    let text = blob::read_text(path)?;
+    let edits = edits(&document::read(Format::Jsonc, text.as_deref().unwrap_or_default())?)?;
+    let edited = document::splice(
+        Format::Jsonc,
+        text.as_deref(),
+        &edits,
+        &Seed::default(),
+        &mut Scaffold::default(),
+    )?;
+    if let (Some(edited), Some(folder)) = (edited, path.parent()) {
+        fs_err::create_dir_all(folder)?;
+        atomic::replace(path, edited.as_bytes())?;
+    }
+    Ok(())
+}

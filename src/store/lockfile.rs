@@ -1,0 +1,264 @@
+//! `rigger.lock`: what a project has installed, for teammates to reproduce.
+//!
+//! Each entry is a block that stands alone, so that branches which touch different entries merge.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Write;
+use std::path::Path;
+
+use anyhow::Result;
+use serde::Deserialize;
+
+use super::record::{Origin, Record};
+use super::state::too_new;
+use crate::digest::Digest;
+use crate::error::Failure;
+use crate::formats::json::SyntaxError;
+use crate::machine::{Machine, real_path, slashed};
+use crate::mcp::input::{Binding, Bindings};
+use crate::names::{AssistantId, QualifiedId};
+use crate::resource::Address;
+use crate::source::{Locator, Place, Revision};
+use crate::text;
+
+const VERSION: u32 = 1;
+const HEADER: &str = "# Written by rigger. Commit it; `rigger sync` makes a clone match it.";
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Lock {
+    pub entries: BTreeMap<(QualifiedId, AssistantId), Locked>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Locked {
+    /// Its location may be relative to the project, or start with `~`.
+    pub source: Origin,
+    /// Never a command: those are personal.
+    pub bindings: Bindings,
+    pub requires: BTreeSet<QualifiedId>,
+    /// The project had these resources before the entry came, so no teammate's `remove` takes them.
+    preexisting: BTreeSet<String>,
+}
+
+#[derive(Deserialize)]
+struct LockFile {
+    version: u32,
+    #[serde(default)]
+    entry: Vec<Block>,
+}
+
+#[derive(Deserialize)]
+struct Block {
+    id: QualifiedId,
+    assistants: Vec<AssistantId>,
+    source: String,
+    #[serde(default)]
+    registered: bool,
+    #[serde(rename = "ref")]
+    pin: Option<String>,
+    version: Option<String>,
+    commit: Option<String>,
+    sha256: Option<String>,
+    #[serde(default)]
+    requires: BTreeSet<QualifiedId>,
+    #[serde(default)]
+    secrets: BTreeMap<String, String>,
+    #[serde(default)]
+    launched: Vec<String>,
+    #[serde(default)]
+    settings: BTreeMap<String, Vec<String>>,
+    #[serde(default)]
+    preexisting: BTreeSet<String>,
+}
+
+/// A binding as teammates get it.
+fn shared(bindings: &Bindings) -> Bindings {
+    let share = |binding: &Binding| {
+        if matches!(binding, Binding::Command(_)) { Binding::Launcher } else { binding.clone() }
+    };
+    bindings.iter().map(|(name, binding)| (name.clone(), share(binding))).collect()
+}
+
+/// A locked source as this machine reaches it.
+pub fn resolve(source: &Origin, root: &Path, machine: &Machine) -> Result<Origin> {
+    Ok(Origin {
+        location: Locator::parse(&source.location, root, &machine.home)?.location(),
+        ..source.clone()
+    })
+}
+
+impl Locked {
+    /// `location` is the record's source in its portable form.
+    pub fn of(record: &Record, location: String, root: &Path) -> Self {
+        let kept = record.claims.iter().filter(|claim| claim.preexisting);
+        Self {
+            source: Origin { location, ..record.source.clone() },
+            bindings: shared(&record.bindings),
+            requires: record.requires.clone(),
+            preexisting: kept.filter_map(|claim| resource_id(&claim.address, root)).collect(),
+        }
+    }
+
+    /// Whether `record` is of this very version, with these answers.
+    pub fn is_met_by(&self, record: &Record) -> bool {
+        self.source.revision == record.source.revision
+            && self.source.pin == record.source.pin
+            && self.bindings == shared(&record.bindings)
+    }
+
+    pub fn was_preexisting(&self, address: &Address, root: &Path) -> bool {
+        !self.preexisting.is_empty()
+            && resource_id(address, root).is_some_and(|id| self.preexisting.contains(&id))
+    }
+}
+
+/// Names a resource of the project without giving its path.
+fn resource_id(address: &Address, root: &Path) -> Option<String> {
+    let file = slashed(address.file().strip_prefix(root).ok()?);
+    Some(Digest::of(format!("{file} {}", address.part().unwrap_or_default())).short())
+}
+
+/// Whether a teammate can reach the source: it is a URL, or lies inside the project.
+pub fn is_reachable(locator: &Locator, root: &Path) -> bool {
+    match &locator.place {
+        Place::Path(path) => real_path(path).starts_with(root),
+        _ => !locator.location().starts_with("file:"),
+    }
+}
+
+/// A local source without the user's name, where it lies in the project or the home.
+pub fn portable_location(locator: &Locator, root: &Path, home: &Path) -> String {
+    let Place::Path(path) = &locator.place else { return locator.location() };
+    let below = |path: &Path, base: &Path, start: &str| {
+        Some(format!("{start}/{}", slashed(path.strip_prefix(base).ok()?)))
+    };
+    let Some(place) = below(&real_path(path), root, ".").or_else(|| below(path, home, "~")) else {
+        return locator.location();
+    };
+    match &locator.subdir {
+        Some(subdir) => format!("{}//{subdir}", place.trim_end_matches('/')),
+        None => place,
+    }
+}
+
+impl Lock {
+    pub fn parse(path: &Path, source: &str) -> Result<Self> {
+        let source = text::without_bom(source);
+        let invalid = |why: String| {
+            let is_conflicted = source.lines().any(|line| line.starts_with("<<<<<<<"));
+            let hint = if is_conflicted {
+                "it holds git's conflict markers; keep both sides' entries, then run `rigger sync`"
+            } else {
+                "restore it from git"
+            };
+            Failure::request(format!("{} is invalid at {why}", path.display())).hint(hint)
+        };
+        let file: LockFile = toml_edit::de::from_str(source).map_err(|error| {
+            invalid(
+                SyntaxError::at(source, error.span().unwrap_or_default().start, error.message())
+                    .to_string(),
+            )
+        })?;
+        if file.version > VERSION {
+            return Err(too_new(path, file.version).into());
+        }
+        let mut lock = Self::default();
+        for block in file.entry {
+            if !block.secrets.values().all(|variable| text::is_identifier(variable)) {
+                return Err(invalid(format!("{}: a secret must name a variable", block.id)).into());
+            }
+            let secrets = block
+                .secrets
+                .into_iter()
+                .map(|(name, variable)| (name, Binding::Variable(variable)));
+            let launched = block.launched.into_iter().map(|name| (name, Binding::Launcher));
+            let settings =
+                block.settings.into_iter().map(|(name, values)| (name, Binding::Values(values)));
+            let revision =
+                Revision { version: block.version, commit: block.commit, sha256: block.sha256 };
+            let locked = Locked {
+                source: Origin {
+                    location: block.source,
+                    pin: block.pin,
+                    registered: block.registered,
+                    revision,
+                },
+                bindings: secrets.chain(launched).chain(settings).collect(),
+                requires: block.requires,
+                preexisting: block.preexisting,
+            };
+            for assistant in block.assistants {
+                if lock
+                    .entries
+                    .insert((block.id.clone(), assistant), locked.clone())
+                    .is_some_and(|other| other != locked)
+                {
+                    return Err(invalid(format!(
+                        "{}: it is locked twice for {assistant}; keep one block",
+                        block.id
+                    ))
+                    .into());
+                }
+            }
+        }
+        Ok(lock)
+    }
+
+    /// `None` for a lock with no entries, which is no file.
+    pub fn render(&self) -> Option<String> {
+        let mut blocks: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for ((id, assistant), locked) in &self.entries {
+            blocks.entry((id, locked)).or_default().push(assistant.as_str());
+        }
+        let mut out = format!("{HEADER}\nversion = {VERSION}\n");
+        for ((id, locked), assistants) in &blocks {
+            out.push_str("\n[[entry]]\n");
+            for (key, value) in fields(id, locked, assistants) {
+                let _ = writeln!(out, "{key} = {value}");
+            }
+        }
+        (!blocks.is_empty()).then_some(out)
+    }
+}
+
+fn fields(
+    id: &QualifiedId,
+    locked: &Locked,
+    assistants: &[&str],
+) -> Vec<(String, toml_edit::Value)> {
+    let Origin { location, pin, registered, revision } = &locked.source;
+    let mut fields = vec![
+        ("id".to_owned(), id.to_string().into()),
+        ("assistants".to_owned(), assistants.iter().copied().collect()),
+        ("source".to_owned(), location.into()),
+    ];
+    fields.extend(registered.then(|| ("registered".to_owned(), true.into())));
+    for (key, value) in [
+        ("ref", pin),
+        ("version", &revision.version),
+        ("commit", &revision.commit),
+        ("sha256", &revision.sha256),
+    ] {
+        fields.extend(value.as_ref().map(|value| (key.to_owned(), value.into())));
+    }
+    let mut launched = Vec::new();
+    for (name, binding) in &locked.bindings {
+        let key = toml_edit::Key::new(name);
+        match binding {
+            Binding::Variable(variable) => fields.push((format!("secrets.{key}"), variable.into())),
+            Binding::Values(values) => {
+                fields.push((format!("settings.{key}"), values.iter().collect()))
+            }
+            Binding::Command(_) | Binding::Launcher => launched.push(name.clone()),
+        }
+    }
+    let requires = locked.requires.iter().map(ToString::to_string).collect();
+    for (key, list) in [
+        ("launched", launched),
+        ("requires", requires),
+        ("preexisting", locked.preexisting.iter().cloned().collect()),
+    ] {
+        fields.extend((!list.is_empty()).then(|| (key.to_owned(), list.into_iter().collect())));
+    }
+    fields
+}

@@ -1,0 +1,8 @@
+//! rigger's own files: configuration, state, consent, history and the project's lock.
+
+pub mod config;
+pub mod consent;
+pub mod history;
+pub mod lockfile;
+pub mod record;
+pub mod state;

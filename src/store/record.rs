@@ -1,0 +1,84 @@
+//! What is remembered about one installed entry.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::assistants::launcher::Launch;
+use crate::machine::Machine;
+use crate::mcp::input::Bindings;
+use crate::names::{AssistantId, Nature, QualifiedId, Site};
+use crate::resource::{Address, Fingerprint};
+use crate::source::{Locator, Revision};
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct RecordKey {
+    pub site: Site,
+    pub id: QualifiedId,
+    pub assistant: AssistantId,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Record {
+    pub site: Site,
+    pub id: QualifiedId,
+    pub assistant: AssistantId,
+    pub nature: Nature,
+    pub source: Origin,
+    #[serde(default, skip_serializing_if = "Bindings::is_empty")]
+    pub bindings: Bindings,
+    /// Every input that the entry had, answered or not, so that an update asks only for new ones.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub inputs: Vec<String>,
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub requires: BTreeSet<QualifiedId>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub launches: Vec<Launch>,
+    /// agent-rigger installed it, and rigger has not installed it again since.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub migrated: bool,
+    pub claims: Vec<Claim>,
+}
+
+impl Record {
+    pub fn key(&self) -> RecordKey {
+        RecordKey { site: self.site.clone(), id: self.id.clone(), assistant: self.assistant }
+    }
+}
+
+/// Where an entry came from.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Origin {
+    /// A path or a URL without credentials; empty where only the catalog's name is known.
+    pub location: String,
+    /// The tag, branch, commit or range that updates stay within.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pin: Option<String>,
+    /// Whether it was a registered catalog, which follows releases even as a local repository.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub registered: bool,
+    pub revision: Revision,
+}
+
+impl Origin {
+    pub fn locator(&self, machine: &Machine) -> Result<Locator> {
+        let locator = Locator::parse(&self.location, Path::new("/"), &machine.home)?;
+        Ok(Locator { pin: self.pin.clone(), ..locator })
+    }
+}
+
+/// A record's hold on one resource. A resource goes with its last claim.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Claim {
+    #[serde(rename = "at")]
+    pub address: Address,
+    #[serde(rename = "hash")]
+    pub fingerprint: Fingerprint,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub delegated: bool,
+    /// The user had it before rigger did, so rigger never changes or removes it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub preexisting: bool,
+}

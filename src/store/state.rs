@@ -1,0 +1,116 @@
+//! `state.json`: what is installed, and what was made only to hold it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::record::{Record, RecordKey};
+use crate::error::Failure;
+use crate::formats::document::Scaffold;
+use crate::machine::Machine;
+use crate::names::Site;
+use crate::{atomic, blob, text};
+
+const VERSION: u32 = 2;
+
+#[derive(Debug, Clone, Default)]
+pub struct State {
+    /// The number of the last transaction. Writing it here is what commits that transaction.
+    pub serial: u64,
+    pub records: BTreeMap<RecordKey, Arc<Record>>,
+    /// By file: what must be taken down to give back its original bytes.
+    pub scaffolds: BTreeMap<PathBuf, Scaffold>,
+    /// Folders that rigger made; each goes when it is empty.
+    pub folders: BTreeSet<PathBuf>,
+    /// Whether it differs from the file, having been migrated or completed from a lock.
+    pub unsaved: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StateFile {
+    version: u32,
+    serial: u64,
+    records: Vec<Arc<Record>>,
+    #[serde(default)]
+    scaffolds: BTreeMap<PathBuf, Scaffold>,
+    #[serde(default)]
+    folders: BTreeSet<PathBuf>,
+}
+
+#[derive(Deserialize)]
+struct Versioned {
+    version: u32,
+}
+
+pub fn path(machine: &Machine) -> PathBuf {
+    machine.own_dir().join("state.json")
+}
+
+impl State {
+    pub fn load(machine: &Machine) -> Result<Self> {
+        Self::parse(machine, blob::read_text(&path(machine))?.as_deref())
+    }
+
+    /// `None` is a machine on which nothing was installed yet.
+    pub fn parse(machine: &Machine, text: Option<&str>) -> Result<Self> {
+        let Some(text) = text.map(text::without_bom) else { return Ok(Self::default()) };
+        let path = path(machine);
+        let file = match serde_json::from_str::<StateFile>(text) {
+            Ok(file) if file.version == VERSION => file,
+            outcome => {
+                return match serde_json::from_str::<Versioned>(text) {
+                    Ok(Versioned { version }) if version > VERSION => {
+                        Err(too_new(&path, version).into())
+                    }
+                    _ => Err(invalid(&path, outcome.err()).into()),
+                };
+            }
+        };
+        let records = file.records.into_iter().map(|record| (record.key(), record)).collect();
+        Ok(Self {
+            serial: file.serial,
+            records,
+            scaffolds: file.scaffolds,
+            folders: file.folders,
+            unsaved: false,
+        })
+    }
+
+    pub fn save(&self, machine: &Machine) -> Result<()> {
+        let file = StateFile {
+            version: VERSION,
+            serial: self.serial,
+            records: self.records.values().cloned().collect(),
+            scaffolds: self.scaffolds.clone(),
+            folders: self.folders.clone(),
+        };
+        atomic::replace(&path(machine), &[serde_json::to_vec(&file)?, b"\n".to_vec()].concat())
+    }
+
+    pub fn at<'a>(&'a self, site: &'a Site) -> impl Iterator<Item = &'a Arc<Record>> + Clone {
+        self.records.values().filter(move |record| record.site == *site)
+    }
+
+    pub fn insert(&mut self, record: Arc<Record>) {
+        self.records.insert(record.key(), record);
+    }
+}
+
+pub fn too_new(path: &Path, version: u32) -> Failure {
+    Failure::request(format!(
+        "{} has version {version}, which a newer rigger wrote",
+        path.display()
+    ))
+    .hint("upgrade rigger")
+}
+
+pub fn invalid(path: &Path, error: Option<serde_json::Error>) -> Failure {
+    let place = error
+        .map(|error| format!(" at line {}, column {}", error.line(), error.column()))
+        .unwrap_or_default();
+    Failure::request(format!("{} is invalid{place}", path.display()))
+        .hint("restore it, or move it away; without it, what is installed counts as your own")
+}
