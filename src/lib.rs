@@ -42,4 +42,6 @@ pub mod apply;
 
 pub mod validate;
 
+pub mod ops;
+
 pub mod cli;

@@ -1,7 +1,16 @@
 //! Arguments, prompts, rendering and exit codes.
 
 mod bundle;
+mod catalog;
+mod change;
+mod check;
+mod flags;
+mod list;
 mod output;
+mod plan_view;
+mod result_view;
+mod terminal;
+mod usage;
 mod validate;
 
 use std::process::ExitCode;
@@ -20,7 +29,17 @@ enum Outcome {
 }
 
 #[derive(Parser)]
-#[command(name = "rigger", version, about)]
+#[command(
+    name = "rigger",
+    version,
+    about,
+    max_term_width = 100,
+    after_help = "\
+Examples:
+  rigger catalog add team https://git.example.com/team/catalog.git
+  rigger install team/mcp:github --secret-env GITHUB_TOKEN=MY_PAT
+  rigger check"
+)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -28,6 +47,30 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Install entries from a catalog, a folder or a git URL
+    #[command(alias = "add")]
+    Install(change::InstallArgs),
+    /// Move installed entries to their newest versions
+    Update(change::UpdateArgs),
+    /// Take installed entries out again
+    #[command(aliases = ["uninstall", "rm"])]
+    Remove(change::RemoveArgs),
+    /// Make this project match its rigger.lock
+    Sync(change::SyncArgs),
+    /// Reverse the last change
+    Undo(change::UndoArgs),
+    /// List the changes that can be undone
+    History(list::HistoryArgs),
+    /// List what the catalogs offer and what is installed
+    #[command(alias = "list")]
+    Ls(list::ListArgs),
+    /// See whether what was installed is still intact
+    Check(check::CheckArgs),
+    /// List installed entries that have a newer version
+    Outdated(check::OutdatedArgs),
+    /// Register, list or remove catalogs
+    #[command(subcommand)]
+    Catalog(catalog::Command),
     /// Check a catalog, plugin, marketplace or MCP config before it ships
     Validate(validate::Args),
     /// Write, pack, inspect and sign MCPB bundles
@@ -36,17 +79,31 @@ enum Command {
 
 fn run(cli: Cli) -> anyhow::Result<Outcome> {
     match cli.command {
+        Command::Install(args) => change::install(&args),
+        Command::Update(args) => change::update(&args),
+        Command::Remove(args) => change::remove(&args),
+        Command::Sync(args) => change::sync(&args),
+        Command::Undo(args) => change::undo(&args),
+        Command::History(args) => list::history(&args),
+        Command::Ls(args) => list::list(&args, None),
+        Command::Check(args) => check::check(&args, None),
+        Command::Outdated(args) => check::outdated(&args),
+        Command::Catalog(command) => catalog::run(&command),
         Command::Validate(args) => validate::run(&args),
         Command::Bundle(args) => bundle::run(&args),
     }
 }
 
 pub fn main() -> ExitCode {
-    let code = match run(Cli::parse()) {
+    let arguments = usage::Arguments::of_process();
+    let code = match arguments.parse::<Cli>().and_then(|cli| cli.map_or(Ok(Outcome::Done), run)) {
         Ok(outcome) => outcome as u8,
         Err(error) => {
             let failure = Failure::describe(&error);
             output::failure(&failure);
+            if arguments.ask_for_json() {
+                output::failure_as_json(&failure);
+            }
             failure.kind.exit_code()
         }
     };

@@ -111,3 +111,10 @@ pub fn failure(failure: &Failure) {
         aside(Tone::Heading, "  hint:", hint);
     }
 }
+
+/// A script that asked for JSON gets JSON on a failure too.
+pub fn failure_as_json(failure: &Failure) {
+    let Failure { kind, message, details, hint } = failure;
+    let error = serde_json::json!({ "code": kind.exit_code(), "message": message, "details": details, "hint": hint });
+    let _ = json(&serde_json::json!({ "error": error }));
+}

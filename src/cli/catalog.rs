@@ -1,0 +1,171 @@
+//! `catalog add`, `ls` and `remove`.
+
+use anyhow::Result;
+use clap::{Args, Subcommand};
+use serde_json::json;
+
+use super::flags::{Reading, Writing};
+use super::output::{self, Tone};
+use super::{Outcome, result_view};
+use crate::names::Scope;
+use crate::ops::catalogs;
+use crate::ops::dialog::Dialog;
+use crate::ops::install::{self, Roots};
+use crate::ops::session::Session;
+use crate::resolve::answers::Answers;
+use crate::store::config::Registered;
+use crate::text;
+
+#[derive(Debug, Subcommand)]
+#[command(after_help = "\
+Example:
+  rigger catalog add team https://git.example.com/team/catalog.git")]
+pub enum Command {
+    /// Register a catalog under a name
+    Add(AddArgs),
+    /// List the registered catalogs
+    #[command(alias = "list", after_help = "Example:\n  rigger catalog ls --json")]
+    Ls(Reading),
+    /// Forget a catalog; what came from it stays installed
+    #[command(alias = "rm")]
+    Remove(RemoveArgs),
+}
+
+#[derive(Debug, Args)]
+#[command(after_help = "\
+Examples:
+  rigger catalog add team git@git.example.com:team/catalog.git
+  rigger catalog add team owner/repo --ref '^2' --scope project")]
+pub struct AddArgs {
+    /// The prefix of its ids, as in <name>/skill:review
+    name: String,
+    /// A git URL, owner/repo, or a path
+    url: String,
+    /// Stay on a tag, branch, commit or semver range
+    #[arg(long = "ref", value_name = "REF")]
+    pin: Option<String>,
+    #[command(flatten)]
+    writing: Writing,
+}
+
+#[derive(Debug, Args)]
+#[command(after_help = "\
+Example:
+  rigger catalog remove team")]
+pub struct RemoveArgs {
+    /// The name that it was added under
+    name: String,
+    /// Write nothing
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    reading: Reading,
+}
+
+pub fn run(command: &Command) -> Result<Outcome> {
+    match command {
+        Command::Add(args) => add(args),
+        Command::Ls(reading) => list(reading),
+        Command::Remove(args) => remove(args),
+    }
+}
+
+fn add(args: &AddArgs) -> Result<Outcome> {
+    let (terminal, dry_run) = (args.writing.terminal(), args.writing.dry_run);
+    let session = Session::new(args.writing.options(), &terminal)?;
+    let added = catalogs::add(&session, &args.name, &args.url, args.pin.as_deref())?;
+    let entries = added.catalog.as_ref().map(|catalog| catalog.entries.len());
+    if terminal.json {
+        output::json(
+            &json!({ "added": added.registered, "config": added.config, "entries": entries, "dryRun": dry_run }),
+        )?;
+        return Ok(Outcome::Done);
+    }
+    let holds = added.catalog.as_ref().map(|catalog| {
+        format!(" ({}, {})", text::count(catalog.entries.len(), "entry"), catalog.snapshot.revision)
+    });
+    let verb = if dry_run { "would be added" } else { "added" };
+    output::tagged(
+        Tone::Good,
+        "[ok]",
+        format!("catalog \"{}\" {verb}{}", args.name, holds.unwrap_or_default()),
+    );
+    let offers = terminal.is_interactive() && !args.writing.yes && !dry_run;
+    let Some(catalog) = added.catalog.filter(|catalog| offers && !catalog.entries.is_empty())
+    else {
+        return Ok(Outcome::Done);
+    };
+    output::flush();
+    let catalogs = vec![catalog];
+    let entries = install::pick(&session, &session.state()?, &catalogs)?;
+    if entries.is_empty() {
+        return Ok(Outcome::Done);
+    }
+    result_view::show(
+        &terminal,
+        &install::install_roots(
+            &session,
+            &Roots { catalogs, entries, named: false },
+            &Answers::default(),
+        )?,
+    )
+}
+
+fn list(reading: &Reading) -> Result<Outcome> {
+    let terminal = reading.terminal();
+    let session = Session::new(reading.place.options(), &terminal)?;
+    let catalogs = if reading.place.scope == Some(Scope::User) {
+        session.user_config.catalogs()
+    } else {
+        session.config.catalogs()
+    };
+    let scope =
+        |catalog: &Registered| if catalog.project.is_some() { Scope::Project } else { Scope::User };
+    if reading.json {
+        let catalogs = catalogs.iter().map(|catalog| json!({ "name": catalog.name, "url": catalog.url, "ref": catalog.pin, "scope": scope(catalog) }));
+        return output::json(&json!({ "catalogs": catalogs.collect::<Vec<_>>() }))
+            .map(|()| Outcome::Done);
+    }
+    if catalogs.is_empty() {
+        output::line("no catalog configured; add one with `rigger catalog add <name> <url>`");
+    }
+    let width = catalogs.iter().map(|catalog| catalog.name.len()).max().unwrap_or_default();
+    for catalog in catalogs {
+        let pin = catalog.pin.as_ref().map(|pin| format!("#{pin}")).unwrap_or_default();
+        output::parts(&[
+            (Tone::Heading, &format!("{:width$}", catalog.name)),
+            (Tone::Plain, &format!("  {}{pin}", catalog.url)),
+            (Tone::Quiet, &format!("  ({})", scope(catalog))),
+        ]);
+    }
+    Ok(Outcome::Done)
+}
+
+fn remove(args: &RemoveArgs) -> Result<Outcome> {
+    let terminal = args.reading.terminal();
+    let options =
+        crate::ops::session::Options { dry_run: args.dry_run, ..args.reading.place.options() };
+    let (config, installed) = catalogs::remove(&Session::new(options, &terminal)?, &args.name)?;
+    if terminal.json {
+        output::json(
+            &json!({ "removed": args.name, "config": config, "stillInstalled": installed, "dryRun": args.dry_run }),
+        )?;
+        return Ok(Outcome::Done);
+    }
+    output::tagged(
+        Tone::Good,
+        "[ok]",
+        format!(
+            "catalog \"{}\" {}",
+            args.name,
+            if args.dry_run { "would be removed" } else { "removed" }
+        ),
+    );
+    if installed > 0 {
+        output::line(format!(
+            "What came from it stays installed; `rigger remove '{}/*'` takes that out.",
+            args.name
+        ));
+    }
+    Ok(Outcome::Done)
+}

@@ -1,0 +1,182 @@
+//! `check` and `outdated`.
+
+use anyhow::Result;
+use clap::Args;
+use serde_json::{Value, json};
+
+use super::flags::Reading;
+use super::output::{self, Tone};
+use super::{Outcome, plan_view};
+use crate::error::Failure;
+use crate::machine::Machine;
+use crate::names::{Nature, Site};
+use crate::ops;
+use crate::ops::check::{Check, Checked, Findings};
+use crate::ops::session::Session;
+use crate::ops::update::Updates;
+use crate::plan::audit::Health;
+use crate::text;
+
+#[derive(Debug, Args)]
+#[command(after_help = "\
+Exits with 3 if anything is missing or was edited.
+
+Examples:
+  rigger check
+  rigger check team/skill:review --diff")]
+pub struct CheckArgs {
+    /// Installed ids; with none, yours and this project's
+    #[arg(value_name = "ID")]
+    pub ids: Vec<String>,
+    /// Also ask the sources for updates
+    #[arg(long)]
+    remote: bool,
+    /// Show how each edited thing differs from what was installed
+    #[arg(long)]
+    diff: bool,
+    #[command(flatten)]
+    reading: Reading,
+}
+
+#[derive(Debug, Args)]
+#[command(after_help = "\
+Example:
+  rigger outdated --scope project")]
+pub struct OutdatedArgs {
+    /// Installed ids; with none, yours and this project's
+    #[arg(value_name = "ID")]
+    ids: Vec<String>,
+    #[command(flatten)]
+    reading: Reading,
+}
+
+pub fn check(args: &CheckArgs, nature: Option<Nature>) -> Result<Outcome> {
+    let terminal = args.reading.terminal();
+    let options = args.reading.place.options();
+    let session = Session::new(options, &terminal)?;
+    let findings = ops::check::check(
+        &session,
+        &Check { ids: args.ids.clone(), nature, remote: args.remote, diff: args.diff },
+    )?;
+    let faulty = findings.entries.iter().filter(|entry| entry.health() != Health::Ok).count()
+        + findings.missing_required.len();
+    if terminal.json {
+        output::json(&as_json(&session.machine, &findings, faulty))?;
+    } else {
+        print(&session, &findings, faulty, args.diff);
+    }
+    findings.broken.iter().for_each(|error| output::failure(&Failure::describe(error)));
+    Ok(match (faulty, findings.broken.len()) {
+        (0, 0) => Outcome::Done,
+        (0, _) => Outcome::Failed,
+        _ => Outcome::Findings,
+    })
+}
+
+fn print(session: &Session<'_>, findings: &Findings, faulty: usize, with_diff: bool) {
+    for entry in &findings.entries {
+        print_entry(&session.machine, entry);
+    }
+    for id in &findings.missing_required {
+        output::tagged(
+            Tone::Bad,
+            "[miss ]",
+            format!("{id}  required by its catalog; run: rigger install {id}"),
+        );
+    }
+    print_updates(&findings.updates);
+    match (findings.entries.len(), faulty) {
+        (0, 0) if session.config.catalogs().is_empty() => {
+            output::line("Nothing is installed, and there is no catalog configured.")
+        }
+        (0, 0) => output::line("Nothing is installed."),
+        (all, 0) => output::line(format!("{} checked, all intact.", text::count(all, "entry"))),
+        (_, faulty) => {
+            output::line(format!("{} to look at.", text::count(faulty, "entry")));
+            if findings.entries.iter().any(|entry| entry.health() != Health::Ok) {
+                let see = if with_diff { "" } else { "`rigger check --diff` shows edits; " };
+                output::line(format!("{see}`rigger install <id> --overwrite` restores one."));
+            }
+        }
+    }
+}
+
+fn print_entry(machine: &Machine, entry: &Checked) {
+    let (tone, tag) = match entry.health() {
+        Health::Ok => (Tone::Good, "[ ok  ]"),
+        Health::Missing => (Tone::Bad, "[miss ]"),
+        Health::Drifted => (Tone::Caution, "[drift]"),
+    };
+    let scope = if entry.key.site == Site::User { "" } else { " · project" };
+    output::parts(&[
+        (tone, tag),
+        (Tone::Plain, &format!(" {}", entry.key.id)),
+        (Tone::Quiet, &format!("  {}{scope}", entry.key.assistant)),
+    ]);
+    for fault in &entry.faults {
+        output::line(format!(
+            "        {} {}",
+            fault.address.describe(machine, &entry.key.site),
+            fault.why
+        ));
+    }
+    for (_, diffs) in &entry.diffs {
+        plan_view::print_diff(diffs, usize::MAX);
+    }
+}
+
+fn as_json(machine: &Machine, findings: &Findings, faulty: usize) -> Value {
+    let entry = |entry: &Checked| {
+        let faults = entry.faults.iter().map(|fault| {
+            let diff: Vec<_> = entry.diffs.iter().filter(|(address, _)| *address == fault.address).flat_map(|(_, diffs)| diffs).collect();
+            let file = machine.show(fault.address.file(), &entry.key.site);
+            json!({ "status": fault.health, "file": file, "part": fault.address.part(), "message": fault.why, "diff": diff })
+        });
+        let key = &entry.key;
+        json!({ "id": key.id, "assistant": key.assistant, "scope": key.site.scope(), "status": entry.health(), "faults": faults.collect::<Vec<_>>() })
+    };
+    json!({
+        "ok": faulty == 0 && findings.broken.is_empty(),
+        "entries": findings.entries.iter().map(entry).collect::<Vec<_>>(),
+        "missingRequired": findings.missing_required,
+        "outdated": findings.updates.outdated,
+        "unreachable": findings.updates.unreachable,
+    })
+}
+
+fn print_updates(updates: &Updates) {
+    for entry in &updates.outdated {
+        let (id, installed) = (&entry.id, &entry.installed);
+        if let Some(wanted) = &entry.wanted {
+            output::tagged(
+                Tone::Caution,
+                "[update available]",
+                format!("{id}  {}", plan_view::versions(Some(installed), Some(wanted))),
+            );
+        }
+        if let (Some(newest), Some(pin)) = (&entry.beyond_pin, &entry.pin) {
+            output::tagged(
+                Tone::Quiet,
+                "[pinned]",
+                format!("{id}  {newest} is out, beyond the pin {pin}"),
+            );
+        }
+    }
+    for source in &updates.unreachable {
+        output::tagged(Tone::Bad, "[unreachable]", format!("{}: {}", source.catalog, source.error));
+    }
+}
+
+pub fn outdated(args: &OutdatedArgs) -> Result<Outcome> {
+    let terminal = args.reading.terminal();
+    let updates =
+        ops::update::outdated(&Session::new(args.reading.place.options(), &terminal)?, &args.ids)?;
+    if terminal.json {
+        output::json(&updates)?;
+    } else if updates.outdated.is_empty() && updates.unreachable.is_empty() {
+        output::tagged(Tone::Good, "[up-to-date]", "Nothing has a newer version.");
+    } else {
+        print_updates(&updates);
+    }
+    Ok(if updates.unreachable.is_empty() { Outcome::Done } else { Outcome::Failed })
+}

@@ -1,0 +1,131 @@
+//! The flags that several commands share.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Args;
+
+use super::plan_view::Detail;
+use super::terminal::Terminal;
+use crate::names::Scope;
+use crate::ops::session::{AssistantChoice, Options};
+use crate::resolve::answers::Answers;
+
+/// Where a command acts or looks.
+#[derive(Debug, Clone, Default, Args)]
+#[command(next_help_heading = "Where")]
+pub struct Place {
+    /// user or project
+    #[arg(long)]
+    pub scope: Option<Scope>,
+    /// claude, opencode, codex, gemini, copilot, cursor, claude-desktop or all; may be a list
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    pub assistant: Vec<AssistantChoice>,
+    /// The project's root; implies --scope project
+    #[arg(long, value_name = "DIR")]
+    pub project: Option<PathBuf>,
+    /// Use only what is cached
+    #[arg(long)]
+    pub offline: bool,
+}
+
+impl Place {
+    pub fn options(&self) -> Options {
+        Options {
+            scope: self.scope,
+            project: self.project.clone(),
+            assistants: self.assistant.clone(),
+            offline: self.offline,
+            ..Options::default()
+        }
+    }
+}
+
+/// The flags of a command that only reports.
+#[derive(Debug, Clone, Default, Args)]
+pub struct Reading {
+    /// Print JSON
+    #[arg(long, help_heading = None)]
+    pub json: bool,
+    // agent-rigger takes these on every command, so scripts pass them here too.
+    #[arg(long, short = 'y', aliases = ["force", "summary"], hide = true, action = clap::ArgAction::Count)]
+    yes: u8,
+    #[command(flatten)]
+    pub place: Place,
+}
+
+impl Reading {
+    pub fn terminal(&self) -> Terminal {
+        Terminal::new(self.json, Detail::Full)
+    }
+}
+
+/// The flags of a command that changes what is installed.
+#[derive(Debug, Clone, Default, Args)]
+#[command(next_help_heading = "Plan")]
+pub struct Writing {
+    /// Apply the plan without asking
+    #[arg(long, short = 'y')]
+    pub yes: bool,
+    /// Show the plan and write nothing
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Replace your own or edited content, keeping a backup
+    #[arg(long)]
+    pub overwrite: bool,
+    /// Go ahead despite scan findings, or entries that require this one
+    #[arg(long)]
+    pub force: bool,
+    /// Show what changes inside each file
+    #[arg(long)]
+    pub diff: bool,
+    /// One line for each entry
+    #[arg(long, conflicts_with = "diff")]
+    pub summary: bool,
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten)]
+    pub place: Place,
+}
+
+impl Writing {
+    pub fn options(&self) -> Options {
+        Options {
+            yes: self.yes,
+            dry_run: self.dry_run,
+            overwrite: self.overwrite,
+            force: self.force,
+            ..self.place.options()
+        }
+    }
+
+    pub fn terminal(&self) -> Terminal {
+        let detail = match (self.summary, self.diff) {
+            (true, _) => Detail::Summary,
+            (_, true) => Detail::Diff,
+            _ => Detail::Full,
+        };
+        Terminal::new(self.json, detail)
+    }
+}
+
+#[derive(Debug, Clone, Default, Args)]
+#[command(next_help_heading = "Secrets and settings")]
+pub struct Inputs {
+    /// Take the secret REF from the variable VAR
+    #[arg(long, value_name = "REF=VAR")]
+    secret_env: Vec<String>,
+    /// Fetch the secret REF with a command, at each start
+    #[arg(long, value_name = "REF=COMMAND")]
+    secret_cmd: Vec<String>,
+    /// Answer a setting; repeat it for several values
+    #[arg(long, value_name = "KEY=VALUE")]
+    set: Vec<String>,
+}
+
+impl Inputs {
+    pub fn answers(&self) -> Result<Answers> {
+        Answers::from_flags(&self.secret_env, &self.secret_cmd, &self.set)
+    }
+}

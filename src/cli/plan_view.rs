@@ -1,0 +1,338 @@
+//! A plan as people and scripts see it.
+
+use indexmap::{IndexMap, IndexSet};
+use serde::Serialize;
+
+use super::output::{self, Tone};
+use crate::assistants::mapper::{Note, NoteKind};
+use crate::machine::Machine;
+use crate::names::{AssistantId, QualifiedId, Scope, Site};
+use crate::ops::transaction::{Kept, Proposal};
+use crate::plan::change::Change;
+use crate::plan::diff::{self, FileDiff};
+use crate::plan::{Action, Item, Plan};
+use crate::resolve::select::Skipped;
+use crate::source::Revision;
+use crate::text;
+
+/// How much of an entry's diff is shown unless `--diff` asks for all of it.
+const DIFF_LINES: usize = 40;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Detail {
+    Summary,
+    /// What will run, where it lands, and the start of what an update changes.
+    Full,
+    Diff,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PlanView {
+    pub command: &'static str,
+    pub scope: Scope,
+    /// The home or the project's root.
+    pub root: String,
+    pub entries: Vec<EntryView>,
+    /// Changes that belong to no entry, such as the lock's.
+    pub other_changes: Vec<ChangeView>,
+    pub skipped: Vec<Skipped>,
+    pub kept: Vec<Kept>,
+    pub tool_checks: Vec<ToolView>,
+    pub remarks: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub struct EntryView {
+    pub id: QualifiedId,
+    pub assistant: AssistantId,
+    pub action: Action,
+    pub from: Option<Revision>,
+    pub to: Option<Revision>,
+    pub changes: Vec<ChangeView>,
+    pub notes: Vec<Note>,
+}
+
+#[derive(Serialize)]
+pub struct ChangeView {
+    pub operation: Operation,
+    pub file: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub part: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub diff: Vec<FileDiff>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Operation {
+    Add,
+    Update,
+    /// It replaces or removes something of the user's.
+    Overwrite,
+    Remove,
+}
+
+#[derive(Serialize)]
+pub struct ToolView {
+    id: QualifiedId,
+    command: String,
+    consented: bool,
+}
+
+impl ChangeView {
+    fn of(machine: &Machine, site: &Site, change: &Change, with_diff: bool) -> Self {
+        let operation = match (change.overwrites, change.is_removal(), &change.before) {
+            (true, ..) => Operation::Overwrite,
+            (_, true, _) => Operation::Remove,
+            (.., Some(_)) => Operation::Update,
+            (.., None) => Operation::Add,
+        };
+        let diff = if with_diff { diff::of(change) } else { Vec::new() };
+        Self {
+            operation,
+            file: machine.show(change.address.file(), site),
+            part: change.address.part(),
+            diff,
+        }
+    }
+}
+
+pub fn entries(machine: &Machine, plan: &Plan, detail: Detail) -> Vec<EntryView> {
+    let entry = |item: &Item| {
+        let view = |change: &Change| {
+            let is_replacement =
+                change.before.is_some() && (change.overwrites || !change.is_removal());
+            ChangeView::of(
+                machine,
+                &item.key.site,
+                change,
+                detail == Detail::Diff || (detail == Detail::Full && is_replacement),
+            )
+        };
+        EntryView {
+            id: item.key.id.clone(),
+            assistant: item.key.assistant,
+            action: item.action(),
+            from: item.before.as_ref().map(|record| record.source.revision.clone()),
+            to: item.after.as_ref().map(|record| record.source.revision.clone()),
+            changes: item
+                .changes
+                .iter()
+                .filter_map(|index| plan.work.changes.get(*index))
+                .map(view)
+                .collect(),
+            notes: item.notes.clone(),
+        }
+    };
+    plan.items.iter().map(entry).collect()
+}
+
+impl PlanView {
+    pub fn of(machine: &Machine, proposal: &Proposal, detail: Detail) -> Self {
+        let (plan, site) = (&proposal.plan, &proposal.label.site);
+        let owned: std::collections::HashSet<_> =
+            plan.items.iter().flat_map(|item| &item.changes).collect();
+        let others =
+            plan.work.changes.iter().enumerate().filter(|(index, _)| !owned.contains(index));
+        let ignored = machine
+            .ignored
+            .iter()
+            .map(|name| format!("{name} is ignored: it points outside RIGGER_HOME"));
+        Self {
+            command: proposal.label.command,
+            scope: site.scope(),
+            root: site.project().unwrap_or(&machine.home).display().to_string(),
+            entries: entries(machine, plan, detail),
+            other_changes: others
+                .map(|(_, change)| ChangeView::of(machine, site, change, detail == Detail::Diff))
+                .collect(),
+            skipped: proposal.skipped.clone(),
+            kept: proposal.kept.clone(),
+            tool_checks: proposal
+                .tools
+                .iter()
+                .map(|tool| ToolView {
+                    id: tool.id.clone(),
+                    command: tool.command.clone(),
+                    consented: tool.has_consent,
+                })
+                .collect(),
+            remarks: ignored.chain(proposal.remarks.iter().cloned()).collect(),
+        }
+    }
+
+    /// The entries by id, each with its assistants, where `keep` holds.
+    pub fn grouped(
+        &self,
+        keep: impl Fn(&EntryView) -> bool,
+    ) -> IndexMap<(&QualifiedId, Action), Vec<&EntryView>> {
+        let mut groups: IndexMap<_, Vec<_>> = IndexMap::new();
+        for entry in self.entries.iter().filter(|entry| keep(entry)) {
+            groups.entry((&entry.id, entry.action)).or_default().push(entry);
+        }
+        groups
+    }
+
+    pub fn print(&self, detail: Detail) {
+        let groups = self.grouped(|entry| entry.action != Action::Unchanged);
+        output::parts(&[(Tone::Heading, "--- Plan ---")]);
+        if groups.is_empty() && self.other_changes.is_empty() {
+            output::line(if self.kept.iter().any(|kept| kept.is_failure) {
+                "Nothing can be applied."
+            } else {
+                "Nothing to apply — already up to date."
+            });
+        } else {
+            let title = if self.command == "remove" { "Removal plan" } else { "Plan" };
+            output::line(format!(
+                "{title} · {} · scope: {} ({})",
+                text::count(groups.len().max(1), "change"),
+                self.scope,
+                self.root
+            ));
+            output::line("");
+        }
+        for ((id, action), entries) in &groups {
+            print_entry(id, *action, entries, detail);
+        }
+        for change in &self.other_changes {
+            output::parts(&[(
+                Tone::Quiet,
+                &format!("  {} {}", change.operation.verb(), change.file),
+            )]);
+            print_diff(&change.diff, usize::MAX);
+        }
+        for tool in self.tool_checks.iter().filter(|tool| !tool.consented) {
+            output::tagged(Tone::Caution, "?", tool.id.to_string());
+            output::line(format!("    looks for it by running: {}", tool.command));
+        }
+        self.print_skipped();
+        self.remarks.iter().for_each(|remark| output::tagged(Tone::Caution, "[note]", remark));
+        output::line("");
+    }
+
+    fn print_skipped(&self) {
+        let mut groups: IndexMap<_, Vec<_>> = IndexMap::new();
+        for skip in &self.skipped {
+            groups.entry((&skip.id, &skip.reason)).or_default().push(skip.assistant);
+        }
+        for ((id, reason), assistants) in groups {
+            output::tagged(
+                Tone::Quiet,
+                "[skipped]",
+                format!("{id} for {}: {reason}", text::join(assistants, ", ")),
+            );
+        }
+    }
+}
+
+impl Operation {
+    fn verb(self) -> &'static str {
+        match self {
+            Self::Add => "writes",
+            Self::Update => "updates",
+            Self::Overwrite => "overwrites",
+            Self::Remove => "removes",
+        }
+    }
+}
+
+impl EntryView {
+    pub fn versions(&self) -> String {
+        versions(self.from.as_ref(), self.to.as_ref())
+    }
+}
+
+/// `v1.0.0`, or `v1.0.0 → v1.1.0`; nothing for a folder, which has no versions.
+pub fn versions(from: Option<&Revision>, to: Option<&Revision>) -> String {
+    let revisions =
+        [from, to].into_iter().flatten().filter(|revision| **revision != Revision::default());
+    let mut shown: IndexSet<_> = revisions.clone().map(ToString::to_string).collect();
+    // A moved tag or a branch keeps its name.
+    if shown.len() == 1
+        && from.zip(to).is_some_and(|(from, to)| from.commit != to.commit && from.version.is_some())
+    {
+        shown = revisions
+            .map(|revision| {
+                format!("{revision} ({})", Revision { version: None, ..revision.clone() })
+            })
+            .collect();
+    }
+    text::join(shown, " → ")
+}
+
+fn print_entry(id: &QualifiedId, action: Action, entries: &[&EntryView], detail: Detail) {
+    let tone = match action {
+        Action::Add => Tone::Good,
+        Action::Update => Tone::Caution,
+        Action::Remove | Action::Purge => Tone::Bad,
+        Action::Adopt | Action::Unchanged => Tone::Quiet,
+    };
+    let assistants = text::join(entries.iter().map(|entry| entry.assistant), ", ");
+    let versions =
+        entries.first().map(|entry| entry.versions()).filter(|versions| !versions.is_empty());
+    let beside = format!("  {}", text::join([assistants].into_iter().chain(versions), " · "));
+    output::parts(&[(tone, &format!("{} {id}", action.sign())), (Tone::Quiet, &beside)]);
+    let notes = |kind: NoteKind| {
+        entries
+            .iter()
+            .flat_map(|entry| &entry.notes)
+            .filter(|note| note.kind == kind)
+            .map(|note| &note.text)
+            .collect::<IndexSet<_>>()
+    };
+    if detail != Detail::Summary {
+        notes(NoteKind::Effect).iter().for_each(|effect| output::line(format!("    {effect}")));
+        print_changes(entries, detail);
+        notes(NoteKind::Remark).iter().for_each(|remark| output::line(format!("    {remark}")));
+    }
+    notes(NoteKind::Caution)
+        .iter()
+        .for_each(|caution| output::parts(&[(Tone::Caution, &format!("    [warning] {caution}"))]));
+}
+
+/// One line for each file, with the diffs of its parts beneath.
+fn print_changes(entries: &[&EntryView], detail: Detail) {
+    let mut by_file: IndexMap<_, IndexMap<_, &ChangeView>> = IndexMap::new();
+    for change in entries.iter().flat_map(|entry| &entry.changes) {
+        by_file.entry((change.operation, &change.file)).or_default().insert(&change.part, change);
+    }
+    let mut budget = if detail == Detail::Diff { usize::MAX } else { DIFF_LINES };
+    for ((operation, file), changes) in by_file {
+        let parts: Vec<_> = changes.keys().filter_map(|part| part.as_deref()).collect();
+        // What is added stands above as the entry's effects; what goes is named only here.
+        let what = match (&parts[..], operation) {
+            ([], _) | (_, Operation::Add) => file.clone(),
+            _ => format!("{} in {file}", text::join(parts, ", ")),
+        };
+        let tone = if operation == Operation::Overwrite { Tone::Caution } else { Tone::Quiet };
+        output::parts(&[(tone, &format!("    {} {what}", operation.verb()))]);
+        for change in changes.values() {
+            budget -= print_diff(&change.diff, budget);
+        }
+    }
+}
+
+/// Prints at most `budget` lines, and returns how many that was.
+pub fn print_diff(diffs: &[FileDiff], budget: usize) -> usize {
+    let lines = diffs.iter().flat_map(|diff| {
+        [&diff.name].into_iter().filter(|name| !name.is_empty()).chain(&diff.lines)
+    });
+    let total = lines.clone().count();
+    for line in lines.take(budget) {
+        let tone = match line.chars().next() {
+            Some('+') => Tone::Good,
+            Some('-') => Tone::Bad,
+            _ => Tone::Quiet,
+        };
+        output::parts(&[(Tone::Quiet, "      │ "), (tone, line)]);
+    }
+    if total > budget {
+        output::parts(&[(
+            Tone::Quiet,
+            &format!("      │ … {}; --diff shows them", text::count(total - budget, "more line")),
+        )]);
+    }
+    total.min(budget)
+}

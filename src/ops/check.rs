@@ -1,0 +1,232 @@
+//! `check`: whether the machine still holds what the records say. It works offline.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::session::Session;
+use super::update::{self, Updates, Upstream};
+use super::{candidates, install, remove, team};
+use crate::catalog::Catalog;
+use crate::disk::Disk;
+use crate::names::{AssistantId, Nature, QualifiedId, Site};
+use crate::plan::audit::{self, Fault, Health};
+use crate::plan::diff::{self, FileDiff};
+use crate::plan::{self, Request};
+use crate::resolve::select::{Found, Selected, Selector};
+use crate::resource::Address;
+use crate::source::Want;
+use crate::store::record::{Record, RecordKey};
+use crate::store::state::State;
+
+#[derive(Debug, Default)]
+pub struct Check {
+    pub ids: Vec<String>,
+    pub nature: Option<Nature>,
+    pub remote: bool,
+    pub diff: bool,
+}
+
+pub type Diffs = Vec<(Address, Vec<FileDiff>)>;
+
+pub struct Checked {
+    pub key: RecordKey,
+    pub faults: Vec<Fault>,
+    /// From what is there to what was installed.
+    pub diffs: Diffs,
+}
+
+impl Checked {
+    pub fn health(&self) -> Health {
+        self.faults.iter().map(|fault| fault.health).max().unwrap_or(Health::Ok)
+    }
+}
+
+pub struct Findings {
+    pub entries: Vec<Checked>,
+    /// Entries that a catalog requires of everyone, and that are not installed.
+    pub missing_required: Vec<QualifiedId>,
+    pub updates: Updates,
+    /// Catalogs that are at hand but cannot be read.
+    pub broken: Vec<anyhow::Error>,
+}
+
+pub fn check(session: &Session<'_>, check: &Check) -> Result<Findings> {
+    let (state, sites) = team::reported_state(session)?;
+    let mut records = remove::installed(session, &state, &sites, &check.ids)?;
+    records.retain(|record| check.nature.is_none_or(|nature| nature == record.nature));
+    let disk = Disk::new(&session.machine);
+    let faults = audit::audit(&disk, &records)?;
+    let faulty: Vec<_> = records
+        .iter()
+        .zip(&faults)
+        .filter(|(_, faults)| check.diff && !faults.is_empty())
+        .map(|(record, _)| *record)
+        .collect();
+    let mut diffs = diffs(session, &disk, &state, &faulty)?;
+    let entries = records.iter().zip(faults).map(|(record, faults)| Checked {
+        diffs: diffs.remove(&record.key()).unwrap_or_default(),
+        key: record.key(),
+        faults,
+    });
+    let mut findings = Findings {
+        entries: entries.collect(),
+        missing_required: Vec::new(),
+        updates: Updates::default(),
+        broken: Vec::new(),
+    };
+    if check.remote {
+        findings.updates = update::available(session, &records);
+    }
+    if check.ids.is_empty() {
+        let catalogs = catalogs_at_hand(session, check.remote, &mut findings.broken)?;
+        findings.missing_required =
+            missing_required(session, &state, &sites, &catalogs, check.nature)?;
+    }
+    Ok(findings)
+}
+
+/// The registered catalogs, from the cache unless `remote`. One that is not there is passed over.
+pub fn catalogs_at_hand(
+    session: &Session<'_>,
+    remote: bool,
+    broken: &mut Vec<anyhow::Error>,
+) -> Result<Vec<Arc<Catalog>>> {
+    let want = if remote { Want::Released } else { Want::Cached };
+    let openings = session
+        .config
+        .catalogs()
+        .iter()
+        .map(|catalog| session.registered(catalog, want.clone()))
+        .collect::<Result<Vec<_>>>()?;
+    let requests: Vec<_> =
+        openings.iter().map(|opening| (opening.locator.clone(), opening.want.clone())).collect();
+    let mut catalogs = Vec::new();
+    for (opening, snapshot) in openings.iter().zip(session.sources.open_all(&requests)) {
+        match snapshot.map(|snapshot| Catalog::read(&opening.name, snapshot)) {
+            Ok(Ok(catalog)) => catalogs.push(Arc::new(catalog)),
+            Ok(Err(error)) => broken.push(error.context(format!("catalog \"{}\"", opening.name))),
+            Err(error) => session.dialog.warn(&format!(
+                "the required entries of \"{}\" are not checked: {error:#}",
+                opening.name
+            )),
+        }
+    }
+    Ok(catalogs)
+}
+
+pub fn missing_required(
+    session: &Session<'_>,
+    state: &State,
+    sites: &[Site],
+    catalogs: &[Arc<Catalog>],
+    nature: Option<Nature>,
+) -> Result<Vec<QualifiedId>> {
+    // Either scope meets the requirement, whichever is being checked.
+    let here = state.records.values().filter(|record| {
+        (record.site == Site::User || record.site == session.project())
+            && session.is_flagged(record.assistant)
+    });
+    let installed: HashSet<_> = here.clone().map(|record| &record.id).collect();
+    let mut assistants: BTreeSet<_> = here.map(|record| record.assistant).collect();
+    if assistants.is_empty() {
+        assistants.extend(
+            install::preset_assistants(session)?.unwrap_or_else(|| vec![AssistantId::Claude]),
+        );
+    }
+    let mut missing = BTreeSet::new();
+    for (catalog, site) in
+        catalogs.iter().flat_map(|catalog| sites.iter().map(move |site| (catalog, site)))
+    {
+        let required = catalog.meta.required.iter().filter_map(|reference| {
+            Found::new(catalog, &QualifiedId::from_reference(reference, &catalog.name).entry)
+        });
+        let roots = required
+            .flat_map(|found| assistants.iter().map(move |assistant| (found.clone(), *assistant)));
+        let selection =
+            Selector { scope: site.scope(), catalogs, is_installed: &|_, _| true }.select(roots)?;
+        let counts = |selected: &Selected| {
+            let (found, entry) = (&selected.found, selected.found.entry());
+            entry.nature() != Nature::Lib
+                && nature.is_none_or(|nature| nature == entry.nature())
+                && !installed.contains(&found.id())
+                // What an assistant cannot take is not missing from it.
+                && !found.catalog.package(entry, selected.assistant, &session.sources).is_err_and(|error| error.is::<crate::error::Skip>())
+        };
+        missing.extend(
+            selection
+                .entries
+                .values()
+                .filter(|selected| counts(selected))
+                .map(|selected| selected.found.id()),
+        );
+    }
+    Ok(missing.into_iter().collect())
+}
+
+/// The records' entries as their sources give them at the installed revision.
+pub fn as_installed(
+    session: &Session<'_>,
+    records: &[&Record],
+) -> Result<Vec<candidates::Candidate>> {
+    let mut all = Vec::new();
+    for Upstream { records, catalog } in update::upstreams(session, records, |record| {
+        session.as_installed(&record.id.catalog, &record.source)
+    }) {
+        let catalog = match catalog {
+            Ok(catalog) => catalog,
+            Err(error) => {
+                session.dialog.warn(&format!(
+                    "the installed version of \"{}\" cannot be read: {error:#}",
+                    records[0].id.catalog
+                ));
+                continue;
+            }
+        };
+        for record in records {
+            let selected = Found::new(&catalog, &record.id.entry).map(|found| Selected {
+                found,
+                assistant: record.assistant,
+                requires: record.requires.clone(),
+            });
+            for candidate in candidates::load(
+                session,
+                &record.site,
+                selected.into_iter().collect(),
+                &mut Vec::new(),
+            )? {
+                all.push(candidates::Candidate {
+                    record: Record { claims: Vec::new(), migrated: false, ..record.clone() },
+                    ..candidate
+                });
+            }
+        }
+    }
+    Ok(all)
+}
+
+fn diffs(
+    session: &Session<'_>,
+    disk: &Disk<'_>,
+    state: &State,
+    records: &[&Record],
+) -> Result<HashMap<RecordKey, Diffs>> {
+    if records.is_empty() {
+        return Ok(HashMap::new());
+    }
+    let put = candidates::desire(disk, &as_installed(session, records)?, &mut Vec::new())?;
+    let plan = plan::compare(disk, state, &Request { put, drop: Vec::new(), overwrite: true })?;
+    let of_item = |item: &plan::Item| {
+        let changes = item
+            .changes
+            .iter()
+            .filter_map(|index| plan.work.changes.get(*index))
+            .filter(|change| change.before.is_some());
+        (
+            item.key.clone(),
+            changes.map(|change| (change.address.clone(), diff::of(change))).collect(),
+        )
+    };
+    Ok(plan.items.iter().map(of_item).collect())
+}

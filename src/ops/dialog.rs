@@ -1,0 +1,56 @@
+//! What operations need from the person who runs them.
+
+use anyhow::Result;
+
+use super::transaction::Proposal;
+use crate::machine::Machine;
+use crate::mcp::input::{Binding, Input};
+use crate::names::{AssistantId, QualifiedId, Site};
+
+/// Only `warn` and `show` are called where there is no terminal.
+pub trait Dialog: Sync {
+    fn is_interactive(&self) -> bool;
+
+    fn warn(&self, text: &str);
+
+    fn show(&self, machine: &Machine, proposal: &Proposal);
+
+    fn confirm(&self, question: &str) -> Result<bool>;
+
+    /// The answer for a secret or a setting; `None` leaves it to its default.
+    fn ask(
+        &self,
+        machine: &Machine,
+        site: &Site,
+        entry: &QualifiedId,
+        input: &Input,
+    ) -> Result<Option<Binding>>;
+
+    /// The indices of the chosen entries.
+    fn pick(&self, choices: &[Choice]) -> Result<Vec<usize>>;
+
+    fn choose_assistants(
+        &self,
+        offered: &[AssistantId],
+        ticked: &[AssistantId],
+    ) -> Result<Vec<AssistantId>>;
+}
+
+/// An entry in the picker.
+#[derive(Debug, Clone)]
+pub struct Choice {
+    pub id: QualifiedId,
+    pub nature: crate::names::Nature,
+    pub description: Option<String>,
+    pub standing: Standing,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Standing {
+    /// Ticked, and cannot be unticked.
+    Required,
+    /// Ticked.
+    Recommended,
+    Optional,
+    Installed,
+}

@@ -1,0 +1,18 @@
+//! One function for each command: it opens the sources, decides the desired state, and hands it
+//! to the planner. Whatever needs a person goes through a `Dialog`.
+
+mod candidates;
+pub mod catalogs;
+pub mod check;
+pub mod dialog;
+pub mod install;
+pub mod list;
+pub mod remove;
+mod screening;
+pub mod session;
+pub mod sync;
+mod team;
+pub mod tools;
+pub mod transaction;
+pub mod undo;
+pub mod update;

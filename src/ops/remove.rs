@@ -1,0 +1,116 @@
+//! `remove`: the named entries leave the installed state. It needs no source.
+
+use std::collections::{BTreeSet, HashSet};
+
+use anyhow::Result;
+
+use super::candidates;
+use super::session::Session;
+use super::team::Adoption;
+use super::transaction::{self, Proposal, Report};
+use crate::error::Failure;
+use crate::names::{QualifiedId, Site};
+use crate::plan::Request;
+use crate::resolve::select;
+use crate::store::record::{Record, RecordKey};
+use crate::store::state::State;
+
+/// No ids means everything at the site.
+pub fn remove(session: &Session<'_>, ids: &[String]) -> Result<Report> {
+    session.ensure_confirmable()?;
+    let mut adoption = Adoption::default();
+    transaction::run(session, |disk, state| {
+        adoption.complete(session, disk, state, &session.site)?;
+        let drop: Vec<_> = installed(session, state, std::slice::from_ref(&session.site), ids)?
+            .iter()
+            .map(|record| record.key())
+            .collect();
+        if !session.options.force {
+            check_not_needed(state, &session.site, &drop)?;
+        }
+        let mut request = Request { put: Vec::new(), drop, overwrite: session.options.overwrite };
+        candidates::drop_orphaned_libs(&mut request, state, &session.site);
+        Proposal::of("remove", &session.site, disk, state, &request)
+    })
+}
+
+/// The records that `typed_ids` name, for every assistant unless `--assistant` narrows it. An id
+/// may be `catalog/*`; no ids means every record.
+pub fn installed<'s>(
+    session: &Session<'_>,
+    state: &'s State,
+    sites: &[Site],
+    typed_ids: &[String],
+) -> Result<Vec<&'s Record>> {
+    let records = state
+        .records
+        .values()
+        .map(AsRef::as_ref)
+        .filter(|record| sites.contains(&record.site) && session.is_flagged(record.assistant));
+    let known: BTreeSet<_> = records.clone().map(|record| &record.id).collect();
+    let mut chosen = HashSet::new();
+    for typed in typed_ids {
+        let exact =
+            QualifiedId::try_from(typed.clone()).ok().and_then(|id| known.get(&id).copied());
+        let found: Vec<_> = match (exact, typed.strip_suffix("/*")) {
+            (Some(id), _) => vec![id],
+            (_, Some(catalog)) => {
+                known.iter().copied().filter(|id| id.catalog == catalog).collect()
+            }
+            _ => select::unambiguous(typed, known.iter().copied())?.into_iter().collect(),
+        };
+        if found.is_empty() {
+            return Err(not_installed(session, state, typed, &known).into());
+        }
+        chosen.extend(found);
+    }
+    Ok(records.filter(|record| typed_ids.is_empty() || chosen.contains(&record.id)).collect())
+}
+
+fn not_installed(
+    session: &Session<'_>,
+    state: &State,
+    typed: &str,
+    known: &BTreeSet<&QualifiedId>,
+) -> Failure {
+    let elsewhere = state.records.keys().find(|key| {
+        key.id.answers_to(typed) && (key.site == Site::User || key.site == session.project())
+    });
+    let hint = match (elsewhere, select::suggestion(typed, known.iter().copied())) {
+        (Some(key), _) => format!(
+            "it is installed with --scope {} --assistant {}",
+            key.site.scope(),
+            key.assistant
+        ),
+        _ if typed.rsplit('/').next().is_some_and(|id| id.starts_with("pack:")) => {
+            "a pack is not recorded; name its entries, or <catalog>/* for all".to_owned()
+        }
+        (_, Some(near)) => format!("did you mean {near}?"),
+        _ if session.site == Site::User
+            && session.root.join(crate::machine::LOCK_FILE).exists() =>
+        {
+            "for this project's entries, add --scope project".to_owned()
+        }
+        _ => "`rigger ls --installed` lists what is".to_owned(),
+    };
+    Failure::request(format!("\"{typed}\" is not installed.")).hint(hint)
+}
+
+fn check_not_needed(state: &State, site: &Site, dropped: &[RecordKey]) -> Result<()> {
+    let dropped: HashSet<_> = dropped.iter().map(|key| (&key.id, key.assistant)).collect();
+    let mut needs = Vec::new();
+    for record in state.at(site).filter(|record| !dropped.contains(&(&record.id, record.assistant)))
+    {
+        let needed = record.requires.iter().filter(|id| dropped.contains(&(id, record.assistant)));
+        needs.extend(
+            needed.map(|id| {
+                format!("{id} is still required by {} ({})", record.id, record.assistant)
+            }),
+        );
+    }
+    if needs.is_empty() {
+        return Ok(());
+    }
+    let failure = Failure::request(needs.remove(0)).details(needs);
+    Err(failure.hint("remove those too, or pass --force to leave them without it").into())
+}

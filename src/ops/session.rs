@@ -1,0 +1,302 @@
+//! What every operation starts from: the machine, its configuration and the common flags.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::dialog::Dialog;
+use crate::apply::lock::RunLock;
+use crate::apply::recovery;
+use crate::catalog::Catalog;
+use crate::error::Failure;
+use crate::machine::{LOCK_FILE, Machine};
+use crate::memo::Memo;
+use crate::names::{AssistantId, Scope, Site};
+use crate::source::{Locator, Sources, Want};
+use crate::store::config::{Config, Registered};
+use crate::store::record::{Origin, Record};
+use crate::store::state::{self, State};
+use crate::{assistants, blob, digest::Digest};
+
+#[derive(Debug, Clone, Default)]
+pub struct Options {
+    pub scope: Option<Scope>,
+    pub project: Option<PathBuf>,
+    /// Empty where the command line chose none.
+    pub assistants: Vec<AssistantChoice>,
+    pub offline: bool,
+    pub yes: bool,
+    pub dry_run: bool,
+    pub overwrite: bool,
+    pub force: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum AssistantChoice {
+    One(AssistantId),
+    /// Those that are detected.
+    All,
+}
+
+impl std::str::FromStr for AssistantChoice {
+    type Err = String;
+
+    fn from_str(word: &str) -> Result<Self, String> {
+        if word.trim() == "all" { Ok(Self::All) } else { word.trim().parse().map(Self::One) }
+    }
+}
+
+pub struct Session<'a> {
+    pub machine: Machine,
+    pub options: Options,
+    pub dialog: &'a dyn Dialog,
+    /// The project around the working folder, whatever the scope.
+    pub root: PathBuf,
+    /// Where the command acts.
+    pub site: Site,
+    pub user_config: Config,
+    /// The project's config over the user's.
+    pub config: Config,
+    pub sources: Sources,
+    states: Memo<Option<Digest>, State>,
+}
+
+/// A catalog to open, under the name that its ids get.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Opening {
+    pub name: String,
+    pub locator: Locator,
+    pub want: Want,
+    pub registered: bool,
+}
+
+impl<'a> Session<'a> {
+    pub fn new(options: Options, dialog: &'a dyn Dialog) -> Result<Self> {
+        let machine = Machine::detect()?;
+        let root = machine.project_root(options.project.as_deref())?;
+        let user_config = Config::load(&machine, &Site::User)?;
+        let config = Config::load(&machine, &Site::Project(root.clone()))?.over(&user_config);
+        let scope = options
+            .scope
+            .or(options.project.as_ref().map(|_| Scope::Project))
+            .or(variable("RIGGER_SCOPE")?)
+            .or(config.default_scope);
+        let site =
+            if scope == Some(Scope::Project) { Site::Project(root.clone()) } else { Site::User };
+        let auth = variable("RIGGER_AUTH_METHOD")?.or(config.auth_method).unwrap_or_default();
+        let sources = Sources::new(machine.cache_dir(), options.offline, dialog.is_interactive())
+            .with_auth(auth);
+        Ok(Self {
+            machine,
+            options,
+            dialog,
+            root,
+            site,
+            user_config,
+            config,
+            sources,
+            states: Memo::default(),
+        })
+    }
+
+    pub fn project(&self) -> Site {
+        Site::Project(self.root.clone())
+    }
+
+    pub fn scope_was_chosen(&self) -> bool {
+        self.options.scope.is_some() || self.options.project.is_some()
+    }
+
+    /// Where a report looks: the chosen scope, else the user's and this project's.
+    pub fn reported_sites(&self, state: &State) -> Vec<Site> {
+        let project = self.project();
+        if self.scope_was_chosen() {
+            vec![self.site.clone()]
+        } else if state.at(&project).next().is_some() || self.root.join(LOCK_FILE).exists() {
+            vec![Site::User, project]
+        } else {
+            vec![Site::User]
+        }
+    }
+
+    /// The state as it is now. It is parsed again only if the file has changed.
+    pub fn state(&self) -> Result<State> {
+        let text = blob::read_text(&state::path(&self.machine))?;
+        self.states
+            .try_get(text.as_ref().map(Digest::of), || State::parse(&self.machine, text.as_deref()))
+    }
+
+    /// The state for a report, once whatever an earlier run left unfinished is rolled back.
+    pub fn settled_state(&self) -> Result<State> {
+        if recovery::is_needed(&self.machine)
+            && let Err(error) = self.lock_if_writing()
+        {
+            self.dialog.warn(&format!("{error:#}"));
+        }
+        self.state()
+    }
+
+    /// Takes the run lock, and recovers from a killed run.
+    pub fn lock(&self) -> Result<RunLock> {
+        let lock = RunLock::acquire(&self.machine, || {
+            self.dialog.warn("another rigger is running; waiting for it to finish")
+        })?;
+        if let Some(rolled_back) = recovery::recover(&self.machine, &lock)? {
+            self.dialog.warn(&format!("rolled back an interrupted `{}`", rolled_back.command));
+            rolled_back.kept.iter().for_each(|line| self.dialog.warn(line));
+        }
+        Ok(lock)
+    }
+
+    /// As `lock`, except in a dry run, which writes nothing at all.
+    pub fn lock_if_writing(&self) -> Result<Option<RunLock>> {
+        if !self.options.dry_run {
+            return self.lock().map(Some);
+        }
+        if recovery::is_needed(&self.machine) {
+            self.dialog.warn("another run is unfinished, so this may be out of date; the next real run settles it");
+        }
+        Ok(None)
+    }
+
+    /// Refuses, before any work, a command that would have to ask and cannot.
+    pub fn ensure_confirmable(&self) -> Result<()> {
+        if self.options.yes || self.options.dry_run || self.dialog.is_interactive() {
+            return Ok(());
+        }
+        Err(Failure::request("non-interactive session: there is no terminal to confirm on")
+            .hint("pass --yes to go ahead, or --dry-run to see the plan")
+            .into())
+    }
+
+    /// What `--assistant` names, if it was given.
+    pub fn flagged_assistants(&self) -> Result<Option<Vec<AssistantId>>> {
+        let expand = |choice: &AssistantChoice| match choice {
+            AssistantChoice::One(id) => vec![*id],
+            AssistantChoice::All => assistants::detected(&self.machine),
+        };
+        let chosen: std::collections::BTreeSet<_> =
+            self.options.assistants.iter().flat_map(expand).collect();
+        if chosen.is_empty() && !self.options.assistants.is_empty() {
+            return Err(Failure::request("--assistant all: no assistant was detected")
+                .hint("name one, such as --assistant claude")
+                .into());
+        }
+        Ok((!chosen.is_empty()).then(|| chosen.into_iter().collect()))
+    }
+
+    /// Whether `--assistant` lets an installed record through. `all` means every record here, since
+    /// an assistant may be gone while its files are not.
+    pub fn is_flagged(&self, assistant: AssistantId) -> bool {
+        let chosen = &self.options.assistants;
+        chosen.is_empty()
+            || chosen.contains(&AssistantChoice::All)
+            || chosen.contains(&AssistantChoice::One(assistant))
+    }
+
+    pub fn registered(&self, catalog: &Registered, want: Want) -> Result<Opening> {
+        Ok(Opening {
+            name: catalog.name.clone(),
+            locator: catalog.locator(&self.machine)?,
+            want,
+            registered: true,
+        })
+    }
+
+    /// The source of `record` at the very revision that is installed.
+    pub fn as_installed(&self, name: &str, origin: &Origin) -> Result<Opening> {
+        Ok(Opening {
+            name: name.to_owned(),
+            locator: origin.locator(&self.machine)?,
+            want: Want::Exact(origin.revision.clone()),
+            registered: origin.registered,
+        })
+    }
+
+    /// The source that updates of `record` come from.
+    pub fn upstream(&self, record: &Record) -> Result<Opening> {
+        let Origin { location, registered, revision, .. } = &record.source;
+        let name = &record.id.catalog;
+        // A cloned project's config must never redirect what the user installed for themselves.
+        let config = if record.site == Site::User { &self.user_config } else { &self.config };
+        if let Some(catalog) = config.catalog(name).filter(|_| *registered) {
+            let mut opening = self.registered(catalog, Want::Released)?;
+            // A teammate's own config has no say in the project's source or pin.
+            let rules =
+                record.site == Site::User || catalog.project.is_some() || location.is_empty();
+            if rules || opening.locator.location() == *location {
+                opening.locator.pin =
+                    opening.locator.pin.or(record.source.pin.clone().filter(|_| !rules));
+                return Ok(opening);
+            }
+        }
+        if location.is_empty() {
+            let failure = Failure::request(format!("the source of \"{name}\" is unknown"));
+            return Err(failure
+                .hint(format!("register it: rigger catalog add {name} <url>"))
+                .into());
+        }
+        let want = match (revision.commit.is_some() || revision.sha256.is_some(), registered) {
+            (false, _) => Want::Worktree,
+            (true, true) => Want::Released,
+            (true, false) => Want::Latest,
+        };
+        Ok(Opening {
+            name: name.clone(),
+            locator: record.source.locator(&self.machine)?,
+            want,
+            registered: *registered,
+        })
+    }
+
+    /// Fetches in parallel; the results are in the order of `openings`.
+    pub fn open(&self, openings: &[Opening]) -> Vec<Result<Arc<Catalog>>> {
+        let requests: Vec<_> = openings
+            .iter()
+            .map(|opening| (opening.locator.clone(), opening.want.clone()))
+            .collect();
+        let read = |(opening, snapshot): (&Opening, Result<_>)| {
+            let mut catalog = Catalog::read(&opening.name, snapshot?)?;
+            catalog.registered = opening.registered;
+            catalog.snapshot.warnings.iter().for_each(|warning| self.dialog.warn(warning));
+            Ok(Arc::new(catalog))
+        };
+        openings.iter().zip(self.sources.open_all(&requests)).map(read).collect()
+    }
+
+    pub fn open_each(&self, openings: &[Opening]) -> Result<Vec<Arc<Catalog>>> {
+        self.open(openings).into_iter().collect()
+    }
+
+    /// A source as it was typed on the command line.
+    pub fn locator(&self, typed: &str) -> Result<Locator> {
+        let locator = Locator::parse(typed, &self.machine.cwd, &self.machine.home)?;
+        if locator.had_credentials() {
+            self.dialog.warn("the credentials in the URL are used for this run only; for later ones, set up a git credential helper");
+        }
+        Ok(locator)
+    }
+}
+
+fn variable<T: std::str::FromStr<Err: std::fmt::Display>>(name: &str) -> Result<Option<T>> {
+    let value = std::env::var(name).ok().filter(|value| !value.is_empty());
+    Ok(value
+        .map(|value| value.parse())
+        .transpose()
+        .map_err(|error| Failure::request(format!("{name}: {error}")))?)
+}
+
+pub fn no_catalog() -> Failure {
+    Failure::request("no catalog configured").hint("add one with `rigger catalog add <name> <url>`, or name a source: `rigger install <path or URL>`")
+}
+
+pub fn origin_of(catalog: &Catalog) -> Origin {
+    let locator = &catalog.snapshot.locator;
+    Origin {
+        location: locator.location(),
+        pin: locator.pin.clone(),
+        registered: catalog.registered,
+        revision: catalog.snapshot.revision.clone(),
+    }
+}

@@ -1,0 +1,113 @@
+//! `sync`: the project is made to match its lock.
+
+use anyhow::Result;
+
+use super::candidates::{self, Candidate};
+use super::screening::Screening;
+use super::session::Session;
+use super::team;
+use super::transaction::{self, Proposal, Report};
+use crate::disk::Disk;
+use crate::error::Failure;
+use crate::machine::LOCK_FILE;
+use crate::plan::{self, Plan, Request};
+use crate::resolve::answers::Answers;
+use crate::resolve::select::Skipped;
+use crate::store::lockfile::Lock;
+use crate::store::state::State;
+
+struct Locked {
+    lock: Lock,
+    candidates: Vec<Candidate>,
+    skipped: Vec<Skipped>,
+}
+
+impl Locked {
+    fn read(session: &Session<'_>) -> Result<Self> {
+        let state = session.state()?;
+        let lock = match team::read_lock(&Disk::new(&session.machine), &session.root)? {
+            Some(lock) => lock,
+            // The lock goes with its last entry, so a teammate's pull may have taken it away.
+            None if state.at(&session.project()).any(|record| !record.migrated) => Lock::default(),
+            None => {
+                let failure = Failure::request(format!(
+                    "there is no {LOCK_FILE} in {}",
+                    session.root.display()
+                ));
+                return Err(failure
+                    .hint("`rigger install --scope project <id>` starts one")
+                    .into());
+            }
+        };
+        let mut skipped = Vec::new();
+        let candidates =
+            team::locked_candidates(session, &state, &lock, |_, _| true, &mut skipped)?;
+        Ok(Self { lock, candidates, skipped })
+    }
+
+    fn request(
+        &self,
+        session: &Session<'_>,
+        disk: &Disk<'_>,
+        state: &mut State,
+        overwrite: bool,
+    ) -> Result<Request> {
+        let mut skipped = self.skipped.clone();
+        let put = candidates::desire(disk, &self.candidates, &mut skipped)?;
+        if let Some(Skipped { id, assistant, reason }) = skipped.first() {
+            return Err(Failure::request(format!(
+                "{LOCK_FILE} has {id} for {assistant}, but {reason}"
+            ))
+            .into());
+        }
+        team::adopt(disk, state, &session.root, &self.lock, &put)?;
+        let project = session.project();
+        let unlocked = state.at(&project).filter(|record| {
+            !record.migrated
+                && !self.lock.entries.contains_key(&(record.id.clone(), record.assistant))
+        });
+        Ok(Request { put, drop: unlocked.map(|record| record.key()).collect(), overwrite })
+    }
+}
+
+pub fn sync(session: &Session<'_>, answers: &Answers) -> Result<Report> {
+    let mut locked = Locked::read(session)?;
+    candidates::check_flags_are_used(session, answers, &locked.candidates)?;
+    for Candidate { record, package, .. } in &mut locked.candidates {
+        for input in &package.inputs {
+            record.bindings.extend(
+                answers
+                    .for_input(input, &session.machine, &record.site)?
+                    .map(|binding| (input.name.clone(), binding)),
+            );
+        }
+    }
+    let mut screening = Screening::default();
+    transaction::run(session, |disk, state| {
+        let known = state.records.clone();
+        let request = locked.request(session, disk, state, session.options.overwrite)?;
+        let mut proposal = Proposal::of("sync", &session.project(), disk, state, &request)?;
+        // To this person, an entry that came with the clone is new.
+        for item in &mut proposal.plan.items {
+            item.before = item.before.take().filter(|_| known.contains_key(&item.key));
+        }
+        screening.check(session, &proposal.plan, &locked.candidates)?;
+        Ok(proposal)
+    })
+}
+
+/// How the project differs from its lock. It writes nothing, and needs no secret and no assistant.
+pub fn differences(session: &Session<'_>) -> Result<Plan> {
+    let locked = Locked::read(session)?;
+    let (disk, mut state) = (Disk::new(&session.machine), session.state()?);
+    let known = state.records.clone();
+    let mut request = locked.request(session, &disk, &mut state, true)?;
+    // A CI machine has an empty home; what belongs there counts only where it was installed.
+    for desired in
+        request.put.iter_mut().filter(|desired| !known.contains_key(&desired.record.key()))
+    {
+        desired.resources.retain(|resource| resource.address.file().starts_with(&session.root));
+        desired.record.claims.retain(|claim| claim.address.file().starts_with(&session.root));
+    }
+    plan::compare(&disk, &state, &request)
+}
