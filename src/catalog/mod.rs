@@ -3,6 +3,7 @@
 mod bundle;
 pub mod entry;
 mod layout;
+pub mod options;
 pub mod package;
 pub mod parse;
 mod plugin;
