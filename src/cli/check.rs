@@ -9,7 +9,7 @@ use super::output::{self, Tone};
 use super::{Outcome, plan_view};
 use crate::error::Failure;
 use crate::machine::Machine;
-use crate::names::{Nature, Site};
+use crate::names::Site;
 use crate::ops;
 use crate::ops::check::{Check, Checked, Findings};
 use crate::ops::session::Session;
@@ -30,12 +30,12 @@ pub struct CheckArgs {
     pub ids: Vec<String>,
     /// Also ask the sources for updates
     #[arg(long)]
-    remote: bool,
+    pub remote: bool,
     /// Show how each edited thing differs from what was installed
     #[arg(long)]
     diff: bool,
     #[command(flatten)]
-    reading: Reading,
+    pub reading: Reading,
 }
 
 #[derive(Debug, Args)]
@@ -50,13 +50,13 @@ pub struct OutdatedArgs {
     reading: Reading,
 }
 
-pub fn check(args: &CheckArgs, nature: Option<Nature>) -> Result<Outcome> {
+pub fn check(args: &CheckArgs) -> Result<Outcome> {
     let terminal = args.reading.terminal();
     let options = args.reading.place.options();
     let session = Session::new(options, &terminal)?;
     let findings = ops::check::check(
         &session,
-        &Check { ids: args.ids.clone(), nature, remote: args.remote, diff: args.diff },
+        &Check { ids: args.ids.clone(), remote: args.remote, diff: args.diff },
     )?;
     let faulty = findings.entries.iter().filter(|entry| entry.health() != Health::Ok).count()
         + findings.missing_required.len();

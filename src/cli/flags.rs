@@ -7,7 +7,7 @@ use clap::Args;
 
 use super::plan_view::Detail;
 use super::terminal::Terminal;
-use crate::names::Scope;
+use crate::names::{Nature, Scope};
 use crate::ops::session::{AssistantChoice, Options};
 use crate::resolve::answers::Answers;
 
@@ -27,6 +27,9 @@ pub struct Place {
     /// Use only what is cached
     #[arg(long)]
     pub offline: bool,
+    /// Set by `rigger <nature> <verb>`.
+    #[arg(skip)]
+    pub nature: Option<Nature>,
 }
 
 impl Place {
@@ -36,6 +39,7 @@ impl Place {
             project: self.project.clone(),
             assistants: self.assistant.clone(),
             offline: self.offline,
+            nature: self.nature,
             ..Options::default()
         }
     }

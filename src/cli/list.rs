@@ -7,7 +7,7 @@ use indexmap::IndexSet;
 use super::Outcome;
 use super::flags::Reading;
 use super::output::{self, Tone};
-use crate::names::{Nature, Scope};
+use crate::names::Scope;
 use crate::ops::list::{Filter, Row};
 use crate::ops::session::{Options, Session};
 use crate::source::Revision;
@@ -28,7 +28,7 @@ pub struct ListArgs {
     #[arg(long)]
     installed: bool,
     #[command(flatten)]
-    reading: Reading,
+    pub reading: Reading,
 }
 
 #[derive(Debug, Args)]
@@ -41,13 +41,11 @@ pub struct HistoryArgs {
     json: bool,
 }
 
-pub fn list(args: &ListArgs, nature: Option<Nature>) -> Result<Outcome> {
+pub fn list(args: &ListArgs) -> Result<Outcome> {
     let terminal = args.reading.terminal();
     let session = Session::new(args.reading.place.options(), &terminal)?;
-    let listing = ops::list::list(
-        &session,
-        &Filter { text: args.text.clone(), nature, installed: args.installed },
-    )?;
+    let listing =
+        ops::list::list(&session, &Filter { text: args.text.clone(), installed: args.installed })?;
     for source in &listing.unreachable {
         output::warning(format!("[unreachable] {}: {}", source.catalog, source.error));
     }

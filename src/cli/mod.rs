@@ -8,8 +8,10 @@ mod flags;
 mod list;
 mod output;
 mod plan_view;
+mod resource;
 mod result_view;
 mod terminal;
+mod tools;
 mod usage;
 mod validate;
 
@@ -35,6 +37,9 @@ enum Outcome {
     about,
     max_term_width = 100,
     after_help = "\
+For one nature (skill, agent, command, guardrail, context, plugin, hook, tool,
+lib, pack, mcp): rigger <nature> ls|add|info|check|remove|update
+
 Examples:
   rigger catalog add team https://git.example.com/team/catalog.git
   rigger install team/mcp:github --secret-env GITHUB_TOKEN=MY_PAT
@@ -68,6 +73,8 @@ enum Command {
     Check(check::CheckArgs),
     /// List installed entries that have a newer version
     Outdated(check::OutdatedArgs),
+    #[command(flatten)]
+    Resource(resource::Resource),
     /// Register, list or remove catalogs
     #[command(subcommand)]
     Catalog(catalog::Command),
@@ -85,9 +92,10 @@ fn run(cli: Cli) -> anyhow::Result<Outcome> {
         Command::Sync(args) => change::sync(&args),
         Command::Undo(args) => change::undo(&args),
         Command::History(args) => list::history(&args),
-        Command::Ls(args) => list::list(&args, None),
-        Command::Check(args) => check::check(&args, None),
+        Command::Ls(args) => list::list(&args),
+        Command::Check(args) => check::check(&args),
         Command::Outdated(args) => check::outdated(&args),
+        Command::Resource(resource) => resource::run(resource),
         Command::Catalog(command) => catalog::run(&command),
         Command::Validate(args) => validate::run(&args),
         Command::Bundle(args) => bundle::run(&args),

@@ -23,7 +23,6 @@ use crate::store::state::State;
 #[derive(Debug, Default)]
 pub struct Check {
     pub ids: Vec<String>,
-    pub nature: Option<Nature>,
     pub remote: bool,
     pub diff: bool,
 }
@@ -54,8 +53,7 @@ pub struct Findings {
 
 pub fn check(session: &Session<'_>, check: &Check) -> Result<Findings> {
     let (state, sites) = team::reported_state(session)?;
-    let mut records = remove::installed(session, &state, &sites, &check.ids)?;
-    records.retain(|record| check.nature.is_none_or(|nature| nature == record.nature));
+    let records = remove::installed(session, &state, &sites, &check.ids)?;
     let disk = Disk::new(&session.machine);
     let faults = audit::audit(&disk, &records)?;
     let faulty: Vec<_> = records
@@ -82,7 +80,7 @@ pub fn check(session: &Session<'_>, check: &Check) -> Result<Findings> {
     if check.ids.is_empty() {
         let catalogs = catalogs_at_hand(session, check.remote, &mut findings.broken)?;
         findings.missing_required =
-            missing_required(session, &state, &sites, &catalogs, check.nature)?;
+            missing_required(session, &state, &sites, &catalogs, session.options.nature)?;
     }
     Ok(findings)
 }

@@ -79,8 +79,10 @@ fn roots(session: &Session<'_>, state: &State, install: &Install) -> Result<Root
     }
     let catalogs =
         session.open_each(&openings(session, state, &sources, &ids, install.worktree)?)?;
+    let covered =
+        catalogs.iter().flat_map(Found::all).filter(|found| session.covers(found.entry().nature()));
     if !ids.is_empty() {
-        let entries = select::find(&ids, &catalogs)?;
+        let entries = select::find_among(&ids, covered)?;
         if let Some(lib) = entries.iter().find(|found| found.entry().nature() == Nature::Lib) {
             return Err(Failure::request(format!(
                 "{} is a lib, and comes only with an entry that requires it",
@@ -90,15 +92,11 @@ fn roots(session: &Session<'_>, state: &State, install: &Install) -> Result<Root
         }
         return Ok(Roots { catalogs, entries, named: true });
     }
-    let all: Vec<_> = catalogs
-        .iter()
-        .flat_map(Found::all)
-        .filter(|found| found.entry().nature() != Nature::Lib)
-        .collect();
+    let all: Vec<_> = covered.filter(|found| found.entry().nature() != Nature::Lib).collect();
     if all.is_empty() {
-        return Err(
-            Failure::request("there is nothing to install: the catalog has no entries").into()
-        );
+        let nature = session.options.nature.map(|nature| format!("{nature} ")).unwrap_or_default();
+        let why = format!("there is nothing to install: the catalog has no {nature}entries");
+        return Err(Failure::request(why).into());
     }
     let can_pick = session.dialog.is_interactive() && !session.options.yes;
     match (sources.is_empty(), can_pick && (sources.is_empty() || all.len() > 1)) {
@@ -188,6 +186,7 @@ pub fn pick(session: &Session<'_>, state: &State, catalogs: &[Arc<Catalog>]) -> 
     let fits = |found: &Found| {
         let entry = found.entry();
         entry.nature() != Nature::Lib
+            && session.covers(entry.nature())
             && entry.scopes.contains(&session.site.scope())
             && assistants
                 .as_ref()

@@ -16,7 +16,6 @@ use crate::store::record::Record;
 pub struct Filter {
     /// Looked for in ids and descriptions, whatever the case.
     pub text: Option<String>,
-    pub nature: Option<Nature>,
     /// Only what is installed; no catalog is read.
     pub installed: bool,
 }
@@ -71,7 +70,7 @@ pub fn list(session: &Session<'_>, filter: &Filter) -> Result<Listing> {
     let fits = |found: &&Found| {
         let entry = found.entry();
         entry.assistants().any(|assistant| session.is_flagged(assistant))
-            && filter.nature.is_none_or(|nature| nature == entry.nature())
+            && session.covers(entry.nature())
     };
     let row = |found: &Found| Row {
         id: found.id(),
@@ -89,7 +88,7 @@ pub fn list(session: &Session<'_>, filter: &Filter) -> Result<Listing> {
     let counts = |record: &&std::sync::Arc<Record>| {
         sites.contains(&record.site)
             && session.is_flagged(record.assistant)
-            && filter.nature.is_none_or(|nature| nature == record.nature)
+            && session.covers(record.nature)
     };
     for record in state.records.values().filter(counts) {
         let unlisted = || Row {

@@ -10,6 +10,7 @@ pub mod list;
 pub mod remove;
 mod screening;
 pub mod session;
+pub mod survey;
 pub mod sync;
 mod team;
 pub mod tools;

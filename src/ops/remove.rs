@@ -9,7 +9,7 @@ use super::session::Session;
 use super::team::Adoption;
 use super::transaction::{self, Proposal, Report};
 use crate::error::Failure;
-use crate::names::{QualifiedId, Site};
+use crate::names::{Nature, QualifiedId, Site};
 use crate::plan::Request;
 use crate::resolve::select;
 use crate::store::record::{Record, RecordKey};
@@ -46,7 +46,8 @@ pub fn installed<'s>(
         .records
         .values()
         .map(AsRef::as_ref)
-        .filter(|record| sites.contains(&record.site) && session.is_flagged(record.assistant));
+        .filter(|record| sites.contains(&record.site) && session.is_flagged(record.assistant))
+        .filter(|record| session.covers(record.nature));
     let known: BTreeSet<_> = records.clone().map(|record| &record.id).collect();
     let mut chosen = HashSet::new();
     for typed in typed_ids {
@@ -73,16 +74,20 @@ fn not_installed(
     typed: &str,
     known: &BTreeSet<&QualifiedId>,
 ) -> Failure {
-    let elsewhere = state.records.keys().find(|key| {
-        key.id.answers_to(typed) && (key.site == Site::User || key.site == session.project())
+    let elsewhere = state.records.values().find(|record| {
+        record.id.answers_to(typed)
+            && session.covers(record.nature)
+            && (record.site == Site::User || record.site == session.project())
     });
     let hint = match (elsewhere, select::suggestion(typed, known.iter().copied())) {
-        (Some(key), _) => format!(
+        (Some(record), _) => format!(
             "it is installed with --scope {} --assistant {}",
-            key.site.scope(),
-            key.assistant
+            record.site.scope(),
+            record.assistant
         ),
-        _ if typed.rsplit('/').next().is_some_and(|id| id.starts_with("pack:")) => {
+        _ if session.options.nature == Some(Nature::Pack)
+            || typed.rsplit('/').next().is_some_and(|id| id.starts_with("pack:")) =>
+        {
             "a pack is not recorded; name its entries, or <catalog>/* for all".to_owned()
         }
         (_, Some(near)) => format!("did you mean {near}?"),

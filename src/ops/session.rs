@@ -12,7 +12,7 @@ use crate::catalog::Catalog;
 use crate::error::Failure;
 use crate::machine::{LOCK_FILE, Machine};
 use crate::memo::Memo;
-use crate::names::{AssistantId, Scope, Site};
+use crate::names::{AssistantId, Nature, Scope, Site};
 use crate::source::{Locator, Sources, Want};
 use crate::store::config::{Config, Registered};
 use crate::store::record::{Origin, Record};
@@ -25,6 +25,8 @@ pub struct Options {
     pub project: Option<PathBuf>,
     /// Empty where the command line chose none.
     pub assistants: Vec<AssistantChoice>,
+    /// The only nature that ids may name, and that "everything" covers.
+    pub nature: Option<Nature>,
     pub offline: bool,
     pub yes: bool,
     pub dry_run: bool,
@@ -193,6 +195,10 @@ impl<'a> Session<'a> {
         chosen.is_empty()
             || chosen.contains(&AssistantChoice::All)
             || chosen.contains(&AssistantChoice::One(assistant))
+    }
+
+    pub fn covers(&self, nature: Nature) -> bool {
+        self.options.nature.is_none_or(|only| only == nature)
     }
 
     pub fn registered(&self, catalog: &Registered, want: Want) -> Result<Opening> {

@@ -71,8 +71,11 @@ pub fn suggestion<'a>(
 
 /// Looks typed ids up in the catalogs.
 pub fn find(typed_ids: &[String], catalogs: &[Arc<Catalog>]) -> Result<Vec<Found>> {
-    let all: IndexMap<_, _> =
-        catalogs.iter().flat_map(Found::all).map(|found| (found.id(), found)).collect();
+    find_among(typed_ids, catalogs.iter().flat_map(Found::all))
+}
+
+pub fn find_among(typed_ids: &[String], known: impl Iterator<Item = Found>) -> Result<Vec<Found>> {
+    let all: IndexMap<_, _> = known.map(|found| (found.id(), found)).collect();
     let find_one = |typed: &String| {
         if let Some(exact) = QualifiedId::try_from(typed.clone()).ok().and_then(|id| all.get(&id)) {
             return Ok(exact.clone());

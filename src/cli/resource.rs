@@ -1,0 +1,154 @@
+//! `rigger <nature> <verb>`: the usual commands, narrowed to one nature.
+
+use anyhow::Result;
+use clap::{ArgMatches, Command, FromArgMatches, Subcommand};
+
+use super::flags::Place;
+use super::{Outcome, change, check, list, tools};
+use crate::error::Failure;
+use crate::names::Nature;
+
+#[derive(Debug, Subcommand)]
+enum Verb {
+    /// List them
+    #[command(alias = "list")]
+    Ls(list::ListArgs),
+    /// Install them
+    #[command(alias = "install")]
+    Add(change::InstallArgs),
+    /// See whether they are still intact
+    Check(check::CheckArgs),
+    /// Take them out again
+    #[command(aliases = ["uninstall", "rm"])]
+    Remove(change::RemoveArgs),
+    /// Move them to their newest versions
+    Update(change::UpdateArgs),
+}
+
+fn has_verb(nature: Nature, verb: &str) -> bool {
+    match verb {
+        "check" => nature != Nature::Pack,
+        "test" => nature == Nature::Mcp,
+        _ => true,
+    }
+}
+
+pub struct Resource {
+    nature: Nature,
+    verb: Verb,
+}
+
+pub fn run(Resource { nature, mut verb }: Resource) -> Result<Outcome> {
+    let narrow = |ids: &[String], place: &mut Place| {
+        place.nature = Some(nature);
+        ids.iter().try_for_each(|id| check_nature(nature, id))
+    };
+    match &mut verb {
+        Verb::Ls(args) => {
+            narrow(&[], &mut args.reading.place)?;
+            list::list(args)
+        }
+        Verb::Add(args) => {
+            narrow(&args.arguments, &mut args.writing.place)?;
+            change::install(args)
+        }
+        Verb::Check(args) => {
+            narrow(&args.ids, &mut args.reading.place)?;
+            if nature == Nature::Tool { tools::check(args) } else { check::check(args) }
+        }
+        Verb::Remove(args) => {
+            narrow(&args.ids, &mut args.writing.place)?;
+            change::remove(args)
+        }
+        Verb::Update(args) => {
+            narrow(&args.ids, &mut args.writing.place)?;
+            change::update(args)
+        }
+    }
+}
+
+/// Refuses an id that spells out another nature, before any source is fetched.
+fn check_nature(nature: Nature, typed: &str) -> Result<(), Failure> {
+    let entry = typed.split_once('/').map_or(typed, |(_, entry)| entry);
+    match entry.split_once(':').and_then(|(prefix, _)| prefix.parse::<Nature>().ok()) {
+        Some(other) if other != nature => {
+            Err(Failure::request(format!("\"{typed}\" is of the nature {other}, not {nature}"))
+                .hint(format!("write `rigger {other}` in place of `rigger {nature}`")))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn plural(nature: Nature) -> &'static str {
+    match nature {
+        Nature::Pack => "packs",
+        Nature::Mcp => "mcps",
+        Nature::Skill => "skills",
+        Nature::Agent => "agents",
+        Nature::Command => "commands",
+        Nature::Guardrail => "guardrails",
+        Nature::Context => "contexts",
+        Nature::Hook => "hooks",
+        Nature::Plugin => "plugins",
+        Nature::Tool => "tools",
+        Nature::Lib => "libs",
+    }
+}
+
+/// Runs only for the nature that was typed, which keeps the others out of every start-up.
+fn with_verbs(command: Command) -> Command {
+    let Ok(nature) = command.get_name().parse::<Nature>() else { return command };
+    let all = Verb::augment_subcommands(Command::new("verbs"));
+    let verbs = all.get_subcommands().filter(|verb| has_verb(nature, verb.get_name()));
+    command
+        .about(format!("List, install and remove entries of the nature {nature}"))
+        .after_help(format!("Example:\n  rigger {} ls", plural(nature)))
+        .subcommand_required(true)
+        .arg_required_else_help(true)
+        .subcommands(verbs.cloned().map(|verb| reworded(nature, verb)))
+}
+
+fn reworded(nature: Nature, verb: Command) -> Command {
+    let arguments = match verb.get_name() {
+        "ls" => "--installed",
+        "add" | "info" | "remove" => "team/<name>",
+        "check" | "update" => "--scope project",
+        _ => return verb,
+    };
+    let example = format!("Example:\n  rigger {nature} {} {arguments}", verb.get_name());
+    match (nature, verb.get_name()) {
+        (Nature::Tool, "check") => verb.about("Run the checks that you have agreed to"),
+        _ => verb,
+    }
+    .after_help(example)
+}
+
+impl Subcommand for Resource {
+    fn augment_subcommands(command: Command) -> Command {
+        command.subcommands(Nature::ALL.iter().map(|nature| {
+            Command::new(nature.as_str()).alias(plural(*nature)).hide(true).defer(with_verbs)
+        }))
+    }
+
+    fn augment_subcommands_for_update(command: Command) -> Command {
+        Self::augment_subcommands(command)
+    }
+
+    fn has_subcommand(name: &str) -> bool {
+        name.parse::<Nature>().is_ok()
+    }
+}
+
+impl FromArgMatches for Resource {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let (nature, matches) = matches
+            .subcommand()
+            .and_then(|(name, matches)| Some((name.parse().ok()?, matches)))
+            .ok_or_else(|| clap::Error::new(clap::error::ErrorKind::MissingSubcommand))?;
+        Ok(Self { nature, verb: Verb::from_arg_matches(matches)? })
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        Self::from_arg_matches(matches).map(|parsed| *self = parsed)
+    }
+}

@@ -1,0 +1,50 @@
+//! `tools check`.
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::Outcome;
+use super::check::CheckArgs;
+use super::output::{self, Tone};
+use crate::error::Failure;
+use crate::ops::session::Session;
+use crate::ops::survey::{self, Presence};
+
+pub fn check(args: &CheckArgs) -> Result<Outcome> {
+    let terminal = args.reading.terminal();
+    let session = Session::new(args.reading.place.options(), &terminal)?;
+    let mut broken = Vec::new();
+    let tools = survey::tools(&session, &args.ids, args.remote, &mut broken)?;
+    let lacks_required =
+        tools.values().any(|presence| matches!(presence, Presence::Missing(tool) if tool.required));
+    if terminal.json {
+        let rows: Vec<_> = tools.iter().map(|(id, presence)| match presence {
+            Presence::Present => json!({ "id": id, "status": "ok" }),
+            Presence::Missing(tool) => json!({ "id": id, "status": "missing", "required": tool.required, "install": tool.install }),
+            Presence::Unchecked => json!({ "id": id, "status": "unchecked" }),
+        }).collect();
+        output::json(&json!({ "ok": !lacks_required && broken.is_empty(), "tools": rows }))?;
+    } else if tools.is_empty() {
+        output::line("No catalog names a tool with a check.");
+    } else {
+        for (id, presence) in &tools {
+            match presence {
+                Presence::Present => output::tagged(Tone::Good, "[ ok  ]", id.to_string()),
+                Presence::Missing(tool) => {
+                    output::tagged(Tone::Bad, "[miss ]", format!("{id}  {tool}"));
+                }
+                Presence::Unchecked => output::tagged(
+                    Tone::Caution,
+                    "[skipped]",
+                    format!("{id}  to agree to its check, run: rigger tool add {id}"),
+                ),
+            }
+        }
+    }
+    broken.iter().for_each(|error| output::failure(&Failure::describe(error)));
+    Ok(match (lacks_required, broken.is_empty()) {
+        (true, _) => Outcome::Findings,
+        (false, false) => Outcome::Failed,
+        (false, true) => Outcome::Done,
+    })
+}

@@ -1,0 +1,43 @@
+//! `tools check`: which of the programs that the catalogs name are on this machine.
+
+use anyhow::Result;
+use indexmap::IndexMap;
+
+use super::check;
+use super::session::Session;
+use super::tools::{self, MissingTool};
+use crate::names::{Nature, QualifiedId};
+use crate::resolve::select::{self, Found};
+
+pub enum Presence {
+    Present,
+    Missing(MissingTool),
+    /// The user has not agreed to the check as it now stands.
+    Unchecked,
+}
+
+/// No ids means every tool that has a check. Catalogs that cannot be read go to `broken`.
+pub fn tools(
+    session: &Session<'_>,
+    ids: &[String],
+    remote: bool,
+    broken: &mut Vec<anyhow::Error>,
+) -> Result<IndexMap<QualifiedId, Presence>> {
+    let catalogs = check::catalogs_at_hand(session, remote, broken)?;
+    let all =
+        catalogs.iter().flat_map(Found::all).filter(|found| found.entry().nature() == Nature::Tool);
+    let named = if ids.is_empty() { all.collect() } else { select::find_among(ids, all)? };
+    let checks = tools::checks(&session.machine, &named);
+    let mut presences: IndexMap<_, _> = checks
+        .iter()
+        .map(|check| {
+            (
+                check.id.clone(),
+                if check.has_consent { Presence::Present } else { Presence::Unchecked },
+            )
+        })
+        .collect();
+    let missing = tools::run(&session.machine, &checks, None)?;
+    presences.extend(missing.into_iter().map(|tool| (tool.id.clone(), Presence::Missing(tool))));
+    Ok(presences)
+}
