@@ -22,6 +22,8 @@ pub enum Existing {
 }
 
 const LISTED_CONFLICTS: usize = 10;
+/// Where in the staging folder the bundle is extracted.
+const STAGED: &str = "staged";
 
 impl Archive {
     /// Other files in `destination` stay. On failure it is left as it was.
@@ -33,16 +35,16 @@ impl Archive {
         let home = destination.parent().filter(|_| is_new).unwrap_or(destination);
         let scaffold = FolderScaffold::create(home)?;
         let staging = tempfile::Builder::new().prefix(".rigger-unpack-").tempdir_in(home)?;
-        let staged = staging.path().join("new");
+        let staged = staging.path().join(STAGED);
         fs_err::create_dir(&staged)?;
         extract(self, Some(&staged)).with_context(|| self.path.display().to_string())?;
-        let mut moves = Moves { aside: staging.path(), done: Vec::new() };
+        let mut merge = Merge { staging: staging.path(), destination, done: Vec::new() };
         let moved = match is_new {
-            true => moves.rename(&staged, destination),
-            false => moves.merge(&staged, destination),
+            true => fs_err::rename(&staged, destination),
+            false => merge.folder(Path::new("")),
         };
         if let Err(error) = moved {
-            return Err(match moves.undo() {
+            return Err(match merge.undo() {
                 Ok(()) => error.into(),
                 Err(_) => anyhow::Error::from(error)
                     .context(format!("the files that were replaced are in {:?}", staging.keep())),
@@ -124,37 +126,57 @@ fn is_same(entry: &Entry, path: &Path, is_link: bool) -> io::Result<bool> {
     Ok(checksum.crc().sum() == entry.crc)
 }
 
-/// Renames that can be taken back.
-struct Moves<'a> {
-    /// Where replaced files wait until everything is in place.
-    aside: &'a Path,
-    done: Vec<(PathBuf, PathBuf)>,
+/// Moves what is staged into a folder that exists, in a way that can be taken back.
+struct Merge<'a> {
+    staging: &'a Path,
+    destination: &'a Path,
+    done: Vec<(Step, Box<Path>)>,
 }
 
-impl Moves<'_> {
-    fn rename(&mut self, from: &Path, to: &Path) -> io::Result<()> {
-        fs_err::rename(from, to)?;
-        self.done.push((from.to_owned(), to.to_owned()));
-        Ok(())
-    }
+#[derive(Clone, Copy)]
+enum Step {
+    /// The file that was there waits in the staging folder until everything is in place.
+    SetAside,
+    MoveIn,
+}
 
-    fn merge(&mut self, staged: &Path, folder: &Path) -> io::Result<()> {
-        for item in fs_err::read_dir(staged)?.collect::<io::Result<Vec<_>>>()? {
-            let (from, to) = (item.path(), folder.join(item.file_name()));
-            match look_at(&to)? {
-                Some(found) if found.is_dir() => self.merge(&from, &to)?,
+impl Merge<'_> {
+    fn folder(&mut self, folder: &Path) -> io::Result<()> {
+        let items = fs_err::read_dir(self.staging.join(STAGED).join(folder))?;
+        let names = items.map(|item| Ok(folder.join(item?.file_name())));
+        for name in names.collect::<io::Result<Vec<_>>>()? {
+            match look_at(&self.destination.join(&name))? {
+                Some(found) if found.is_dir() => self.folder(&name)?,
                 Some(_) => {
-                    self.rename(&to, &self.aside.join(self.done.len().to_string()))?;
-                    self.rename(&from, &to)?;
+                    self.take(Step::SetAside, &name)?;
+                    self.take(Step::MoveIn, &name)?;
                 }
-                None => self.rename(&from, &to)?,
+                None => self.take(Step::MoveIn, &name)?,
             }
         }
         Ok(())
     }
 
+    fn take(&mut self, step: Step, name: &Path) -> io::Result<()> {
+        let (from, to) = self.ends(self.done.len(), step, name);
+        fs_err::rename(from, to)?;
+        self.done.push((step, name.into()));
+        Ok(())
+    }
+
     fn undo(self) -> io::Result<()> {
-        self.done.iter().rev().try_for_each(|(from, to)| fs_err::rename(to, from))
+        self.done.iter().enumerate().rev().try_for_each(|(number, (step, name))| {
+            let (from, to) = self.ends(number, *step, name);
+            fs_err::rename(to, from)
+        })
+    }
+
+    fn ends(&self, number: usize, step: Step, name: &Path) -> (PathBuf, PathBuf) {
+        let place = self.destination.join(name);
+        match step {
+            Step::SetAside => (place, self.staging.join(number.to_string())),
+            Step::MoveIn => (self.staging.join(STAGED).join(name), place),
+        }
     }
 }
 
@@ -172,10 +194,11 @@ mod tests {
         }
         let state =
             || (fs_err::read_to_string(at("there/lib/old")).unwrap(), at("there/new").exists());
-        let mut moves = Moves { aside: dir.path(), done: Vec::new() };
-        moves.merge(&at("staged"), &at("there")).unwrap();
+        let destination = &at("there");
+        let mut merge = Merge { staging: dir.path(), destination, done: Vec::new() };
+        merge.folder(Path::new("")).unwrap();
         assert_eq!(state(), ("staged/lib/old".into(), true));
-        moves.undo().unwrap();
+        merge.undo().unwrap();
         assert_eq!(state(), ("there/lib/old".into(), false));
     }
 }
