@@ -22,5 +22,3 @@ pub const MCP_MESSAGE_BYTES: u64 = 16 * MIB;
 pub const MCP_TOOL_PAGES: usize = 1000;
 /// What anchors and aliases may copy in one YAML header.
 pub const YAML_ALIAS_BYTES: usize = 256 * 1024;
-/// The manifest of a packed bundle, which takes far more memory parsed than compressed.
-pub const MANIFEST_BYTES: u64 = 2 * MIB;

@@ -145,7 +145,7 @@ impl<'a> Mapper<'a> {
     fn part(&mut self, part: &Part, binder: &Binder<'_>) -> Result<()> {
         let (assistant, name) = (self.assistant, part.name.as_str());
         match &part.payload {
-            Payload::Server(server) => servers::map(self, name, binder.server(server)?, binder),
+            Payload::Server(server) => servers::map(self, name, server, binder),
             Payload::Skill(files) => assistant.skill(self, name, files),
             Payload::Agent(markdown) => assistant.agent(self, name, markdown),
             Payload::Command(markdown) => assistant.command(self, name, markdown),

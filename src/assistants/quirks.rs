@@ -1,6 +1,7 @@
 //! The special handling that some clients' documents need. The planner asks; it knows no client.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::Result;
 use serde_json::Value;
@@ -20,6 +21,9 @@ pub fn of(document: &Document) -> &'static dyn Quirks {
         Some(QuirksId::Opencode) => &opencode::OpencodeConfig,
     }
 }
+
+/// What a document holds, or will hold once the plan is applied.
+pub type ValueOf<'a> = dyn Fn(&Document) -> Result<Arc<Value>> + 'a;
 
 struct Plain;
 
@@ -55,12 +59,12 @@ pub trait Quirks: Sync {
         false
     }
 
-    /// Which of `held` have no effect in a document that holds `value`, by index, and why.
+    /// Which of `held` have no effect in `document`, by index, and why.
     fn ineffective(
         &self,
         _disk: &Disk<'_>,
         _document: &Document,
-        _value: &Value,
+        _value_of: &ValueOf<'_>,
         _held: &[Held<'_>],
     ) -> Result<Vec<(usize, String)>> {
         Ok(Vec::new())

@@ -10,16 +10,26 @@ use crate::error::{Failure, skip};
 use crate::formats::json::{self, Dialect, Node};
 use crate::mcp::input::Binding;
 use crate::mcp::server::{Position, Server, Transport};
-use crate::mcp::template::{Bound, Segment, Variable};
+use crate::mcp::template::{Bound, Segment, Template, Variable};
 use crate::resolve::bind::Binder;
 use crate::text;
 
 pub fn map(
     to: &mut Mapper<'_>,
     name: &str,
-    server: Server<Bound>,
+    server: &Server<Template>,
     binder: &Binder<'_>,
 ) -> Result<()> {
+    server.visit(|position, template| {
+        if let (Position::Header(header), Some(secret)) =
+            (position, binder.missing_secret(template))
+        {
+            to.remark(format!(
+                "left out: header {header}; --secret-env {secret}=<VAR_NAME> adds it"
+            ));
+        }
+    });
+    let server = binder.server(server)?;
     describe(to, &server, binder);
     let server = launcher::wrap(to, server)?;
     to.assistant.server(to, name, &server)

@@ -51,7 +51,7 @@ impl Archive {
     pub fn manifest_text(&self) -> anyhow::Result<String> {
         let read = || {
             let entry = self.entry(MANIFEST_FILE).ok_or_else(|| self.lacks_manifest())?;
-            let limit = limits::MANIFEST_BYTES;
+            let limit = limits::FILE_BYTES;
             ensure!(entry.size() <= limit, "{MANIFEST_FILE} is over {} MiB", limit >> 20);
             io::read_to_string(self.reader(entry)?).context(MANIFEST_FILE)
         };

@@ -1,20 +1,24 @@
 //! Lets long work stop at Ctrl-C by way of an error, so that its temporary files are removed.
 
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, LazyLock};
+
+use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::flag;
 
 use crate::error::Failure;
 
-static FLAG: OnceLock<&AtomicBool> = OnceLock::new();
+static REQUESTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 
-/// From now on, work on a bundle stops once `flag` is raised. A process has one such flag.
-pub fn observe(flag: &'static AtomicBool) {
-    FLAG.get_or_init(|| flag);
+/// From now on the first signal asks for a stop, and a second one ends the process.
+pub fn catch() -> std::io::Result<()> {
+    for signal in [SIGINT, SIGTERM] {
+        flag::register_conditional_default(signal, Arc::clone(&REQUESTED))?;
+        flag::register(signal, Arc::clone(&REQUESTED))?;
+    }
+    Ok(())
 }
 
 pub(super) fn check() -> Result<(), Failure> {
-    match FLAG.get() {
-        Some(flag) if flag.load(Ordering::Relaxed) => Err(Failure::interrupted()),
-        _ => Ok(()),
-    }
+    if REQUESTED.load(Ordering::Relaxed) { Err(Failure::interrupted()) } else { Ok(()) }
 }

@@ -22,8 +22,6 @@ pub enum Existing {
 }
 
 const LISTED_CONFLICTS: usize = 10;
-/// Where in the staging folder the bundle is extracted.
-const STAGED: &str = "staged";
 
 impl Archive {
     /// Other files in `destination` stay. On failure it is left as it was.
@@ -35,16 +33,16 @@ impl Archive {
         let home = destination.parent().filter(|_| is_new).unwrap_or(destination);
         let scaffold = FolderScaffold::create(home)?;
         let staging = tempfile::Builder::new().prefix(".rigger-unpack-").tempdir_in(home)?;
-        let staged = staging.path().join(STAGED);
+        let staged = staging.path().join("new");
         fs_err::create_dir(&staged)?;
         extract(self, Some(&staged)).with_context(|| self.path.display().to_string())?;
-        let mut merge = Merge { staging: staging.path(), destination, done: Vec::new() };
+        let mut moves = Moves { aside: staging.path(), done: Vec::new() };
         let moved = match is_new {
-            true => fs_err::rename(&staged, destination),
-            false => merge.folder(Path::new("")),
+            true => moves.rename(&staged, destination),
+            false => moves.merge(&staged, destination),
         };
         if let Err(error) = moved {
-            return Err(match merge.undo() {
+            return Err(match moves.undo() {
                 Ok(()) => error.into(),
                 Err(_) => anyhow::Error::from(error)
                     .context(format!("the files that were replaced are in {:?}", staging.keep())),
@@ -126,57 +124,37 @@ fn is_same(entry: &Entry, path: &Path, is_link: bool) -> io::Result<bool> {
     Ok(checksum.crc().sum() == entry.crc)
 }
 
-/// Moves what is staged into a folder that exists, in a way that can be taken back.
-struct Merge<'a> {
-    staging: &'a Path,
-    destination: &'a Path,
-    done: Vec<(Step, Box<Path>)>,
+/// Renames that can be taken back.
+struct Moves<'a> {
+    /// Where replaced files wait until everything is in place.
+    aside: &'a Path,
+    done: Vec<(PathBuf, PathBuf)>,
 }
 
-#[derive(Clone, Copy)]
-enum Step {
-    /// The file that was there waits in the staging folder until everything is in place.
-    SetAside,
-    MoveIn,
-}
+impl Moves<'_> {
+    fn rename(&mut self, from: &Path, to: &Path) -> io::Result<()> {
+        fs_err::rename(from, to)?;
+        self.done.push((from.to_owned(), to.to_owned()));
+        Ok(())
+    }
 
-impl Merge<'_> {
-    fn folder(&mut self, folder: &Path) -> io::Result<()> {
-        let items = fs_err::read_dir(self.staging.join(STAGED).join(folder))?;
-        let names = items.map(|item| Ok(folder.join(item?.file_name())));
-        for name in names.collect::<io::Result<Vec<_>>>()? {
-            match look_at(&self.destination.join(&name))? {
-                Some(found) if found.is_dir() => self.folder(&name)?,
+    fn merge(&mut self, staged: &Path, folder: &Path) -> io::Result<()> {
+        for item in fs_err::read_dir(staged)?.collect::<io::Result<Vec<_>>>()? {
+            let (from, to) = (item.path(), folder.join(item.file_name()));
+            match look_at(&to)? {
+                Some(found) if found.is_dir() => self.merge(&from, &to)?,
                 Some(_) => {
-                    self.take(Step::SetAside, &name)?;
-                    self.take(Step::MoveIn, &name)?;
+                    self.rename(&to, &self.aside.join(self.done.len().to_string()))?;
+                    self.rename(&from, &to)?;
                 }
-                None => self.take(Step::MoveIn, &name)?,
+                None => self.rename(&from, &to)?,
             }
         }
         Ok(())
     }
 
-    fn take(&mut self, step: Step, name: &Path) -> io::Result<()> {
-        let (from, to) = self.ends(self.done.len(), step, name);
-        fs_err::rename(from, to)?;
-        self.done.push((step, name.into()));
-        Ok(())
-    }
-
     fn undo(self) -> io::Result<()> {
-        self.done.iter().enumerate().rev().try_for_each(|(number, (step, name))| {
-            let (from, to) = self.ends(number, *step, name);
-            fs_err::rename(to, from)
-        })
-    }
-
-    fn ends(&self, number: usize, step: Step, name: &Path) -> (PathBuf, PathBuf) {
-        let place = self.destination.join(name);
-        match step {
-            Step::SetAside => (place, self.staging.join(number.to_string())),
-            Step::MoveIn => (self.staging.join(STAGED).join(name), place),
-        }
+        self.done.iter().rev().try_for_each(|(from, to)| fs_err::rename(to, from))
     }
 }
 
@@ -194,11 +172,10 @@ mod tests {
         }
         let state =
             || (fs_err::read_to_string(at("there/lib/old")).unwrap(), at("there/new").exists());
-        let destination = &at("there");
-        let mut merge = Merge { staging: dir.path(), destination, done: Vec::new() };
-        merge.folder(Path::new("")).unwrap();
+        let mut moves = Moves { aside: dir.path(), done: Vec::new() };
+        moves.merge(&at("staged"), &at("there")).unwrap();
         assert_eq!(state(), ("staged/lib/old".into(), true));
-        merge.undo().unwrap();
+        moves.undo().unwrap();
         assert_eq!(state(), ("there/lib/old".into(), false));
     }
 }

@@ -94,8 +94,7 @@ pub fn ineffective<'h, 'a>(
             .iter()
             .map(|holding| Held { address: &holding.address, owner: &holding.record.id })
             .collect();
-        let reasons =
-            quirks::of(document).ineffective(disk, document, &*value_of(document)?, &held)?;
+        let reasons = quirks::of(document).ineffective(disk, document, &value_of, &held)?;
         found.extend(
             reasons.into_iter().filter_map(|(index, why)| Some((*holdings.get(index)?, why))),
         );

@@ -164,7 +164,7 @@ fn without_effect<'a>(
     let value_of = |document: &Document| match work
         .rewrites
         .iter()
-        .find(|rewrite| rewrite.file == document.file)
+        .find(|rewrite| rewrite.file == disk.real(&document.file))
     {
         Some(rewrite) => Ok(Arc::new(document::read(
             document.format,

@@ -31,7 +31,8 @@ impl Binder<'_> {
                 Transport::Remote { headers: bound_headers, .. },
             ) => {
                 bound_headers.retain(|name, _| {
-                    !self.is_unset_setting(&headers[name]) && !self.lacks_secret(&headers[name])
+                    !self.is_unset_setting(&headers[name])
+                        && self.missing_secret(&headers[name]).is_none()
                 });
             }
             _ => {}
@@ -139,13 +140,13 @@ impl Binder<'_> {
             .is_some_and(|(input, setting)| self.values(input, setting).is_empty())
     }
 
-    /// A header with nothing after `Bearer ` is refused where no header is let in.
-    fn lacks_secret(&self, template: &Template) -> bool {
-        let is_unbound_secret = |input: &Input| {
-            matches!(input.kind, InputKind::Secret { .. })
-                && !input.required
-                && !self.bindings.contains_key(&input.name)
-        };
-        template.inputs().filter_map(|name| self.input(name)).any(is_unbound_secret)
+    /// The optional secret that `template` needs and the user has not given. A header then stays
+    /// out: servers refuse a bare `Bearer ` where they accept no header at all.
+    pub fn missing_secret<'t>(&self, template: &'t Template) -> Option<&'t str> {
+        let is_optional_secret =
+            |input: &Input| matches!(input.kind, InputKind::Secret { .. }) && !input.required;
+        template.inputs().find(|name| {
+            !self.bindings.contains_key(*name) && self.input(name).is_some_and(is_optional_secret)
+        })
     }
 }

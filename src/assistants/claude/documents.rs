@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::Claude;
 use crate::assistants::Assistant;
-use crate::assistants::quirks::{Held, Job, Quirks};
+use crate::assistants::quirks::{Held, Job, Quirks, ValueOf};
 use crate::disk::{Disk, lookup};
 use crate::error::Failure;
 use crate::formats::document::Format;
@@ -184,10 +184,11 @@ impl Quirks for Settings {
     fn ineffective(
         &self,
         _: &Disk<'_>,
-        _: &Document,
-        settings: &Value,
+        document: &Document,
+        value_of: &ValueOf<'_>,
         held: &[Held<'_>],
     ) -> Result<Vec<(usize, String)>> {
+        let settings = &*value_of(document)?;
         let ignored = why_ignored(settings)
             .map(|why| format!("Claude Code ignores the whole file, because {why}"));
         let hooks_off = (settings["disableAllHooks"] == true)

@@ -9,7 +9,7 @@ use anyhow::Result;
 use serde_json::{Map, Value};
 
 use super::mapper::Mapper;
-use super::quirks::{Held, Quirks};
+use super::quirks::{Held, Quirks, ValueOf};
 use super::servers::{self, Spelling};
 use super::{Assistant, instructions, markdown};
 use crate::blob::{Blob, Files};
@@ -253,9 +253,9 @@ impl Quirks for OpencodeConfig {
         &self,
         disk: &Disk<'_>,
         document: &Document,
-        value: &Value,
+        value_of: &ValueOf<'_>,
         held: &[Held<'_>],
     ) -> Result<Vec<(usize, String)>> {
-        permission::defeated(disk, document, value, held)
+        permission::defeated(disk, document, value_of, held)
     }
 }

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::{config_files, config_holding, refuse_substitution_in_keys};
 use crate::assistants::mapper::Mapper;
-use crate::assistants::quirks::Held;
+use crate::assistants::quirks::{Held, ValueOf};
 use crate::blob::Files;
 use crate::disk::Disk;
 use crate::formats::document::{self, Format};
@@ -104,7 +104,8 @@ pub fn map(to: &mut Mapper<'_>, files: &Files) -> Result<()> {
     )?;
     let users = match to.site {
         Site::Project(_) => {
-            merged(to.disk, &config_files(to.machine, &Site::User), None).unwrap_or_default()
+            merged(&config_files(to.machine, &Site::User), &|layer| to.disk.value(layer))
+                .unwrap_or_default()
         }
         Site::User => Value::Null,
     };
@@ -155,22 +156,11 @@ pub fn position((key, value): (&str, &Value), siblings: &[(&str, &Value)], usual
     siblings.iter().position(hidden_by_new).map_or(after_laxer, |index| after_laxer.min(index))
 }
 
-/// What opencode makes of `layers`, with `edited` standing in for one of them.
-fn merged(
-    disk: &Disk<'_>,
-    layers: &[Document],
-    edited: Option<(&Document, &Value)>,
-) -> Result<Value> {
+/// What opencode makes of `layers`.
+fn merged(layers: &[Document], value_of: &ValueOf<'_>) -> Result<Value> {
     let mut all = Value::Null;
     for layer in layers {
-        let on_disk;
-        let value = match edited {
-            Some((document, value)) if disk.real(&document.file) == disk.real(&layer.file) => value,
-            _ => {
-                on_disk = disk.value(layer)?;
-                &on_disk
-            }
-        };
+        let value = value_of(layer)?;
         for key in ["permission", "agent"] {
             if let Some(section) = value.get(key) {
                 merge(&mut all[key], section);
@@ -196,9 +186,10 @@ fn merge(base: &mut Value, over: &Value) {
 pub fn defeated(
     disk: &Disk<'_>,
     document: &Document,
-    value: &Value,
+    value_of: &ValueOf<'_>,
     held: &[Held<'_>],
 ) -> Result<Vec<(usize, String)>> {
+    let value = value_of(document)?;
     let own = rules(&value["permission"]);
     let place = |held: &Held<'_>| match held.address.keys() {
         [section, tool, pattern @ ..] if section == "permission" => {
@@ -211,7 +202,7 @@ pub fn defeated(
     if ours.is_empty() {
         return Ok(Vec::new());
     }
-    let config = merged(disk, &layers_around(disk, document), Some((document, value)))?;
+    let config = merged(&layers_around(disk, document), value_of)?;
     let mut in_force = rules(&config["permission"]);
     in_force.extend(rules(&config["agent"]["build"]["permission"]));
     let why = |held: &Held<'_>| {

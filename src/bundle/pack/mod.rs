@@ -14,9 +14,9 @@ use super::exclusions::IGNORE_FILE;
 use super::manifest::{Manifest, Platform, ServerKind};
 use super::replacement::Replacement;
 use super::{MANIFEST_FILE, entry, variables};
+use crate::blob;
 use crate::diagnostic::{Diagnostic, Severity};
 use crate::error::Failure;
-use crate::{blob, limits, text};
 pub use walk::File;
 
 const LISTED_SECRETS: usize = 20;
@@ -89,9 +89,6 @@ impl Project {
         if self.diagnostics.iter().any(Diagnostic::is_error) {
             anyhow::bail!("nothing was packed, because {MANIFEST_FILE} has errors");
         }
-        let limit = limits::MANIFEST_BYTES;
-        let size = self.manifest_text.len() as u64;
-        ensure!(size <= limit, "{MANIFEST_FILE} is over {} MiB", limit >> 20);
         let manifest = Manifest::parse(&self.manifest_text)?;
         check_output(output)?;
         let (mut files, excluded) = walk::select(&self.folder, output)?;
@@ -145,7 +142,7 @@ fn refuse_secrets(secrets: &[Secret]) -> Result<(), Failure> {
     if own.is_empty() {
         return Ok(());
     }
-    let count = text::count(own.len(), "credential");
+    let count = crate::text::count(own.len(), "credential");
     Err(Failure::environment(format!("nothing was packed, because the bundle would hold {count}"))
         .details(own.iter().take(LISTED_SECRETS).map(ToString::to_string))
         .hint(format!("remove them, list their files in {IGNORE_FILE}, or pass --force")))

@@ -13,7 +13,7 @@ use super::{File, Secret};
 use crate::credentials;
 
 /// Changing this changes the bytes of every bundle that holds a larger file.
-const PIECE_BYTES: u64 = 1024 * 1024;
+const PIECE_BYTES: u64 = 2 * 1024 * 1024;
 /// How far the scan looks into the pieces on either side, so that no credential is cut in two.
 const MARGIN: u64 = 16 * 1024;
 /// More findings in one piece tell the author nothing new, and would cost memory.

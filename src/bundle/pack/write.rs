@@ -10,7 +10,6 @@ use rawzip::path::EntryPath;
 use rawzip::time::UtcDateTime;
 use rawzip::{CompressionMethod, DataDescriptorOutput, ZipArchiveWriter};
 use rayon::prelude::*;
-use rayon::{ThreadPool, ThreadPoolBuilder};
 use sha2::{Digest, Sha256};
 
 use super::piece::{Compressed, Piece};
@@ -21,8 +20,6 @@ use crate::progress;
 /// One batch is compressed while the one before it is written, which bounds the memory.
 const BATCH_BYTES: u64 = 16 * 1024 * 1024;
 const BATCH_PIECES: usize = 1024;
-/// The allocator keeps a few pieces' worth of memory for every thread that has compressed one.
-const THREADS: usize = 16;
 /// Every entry's time: 1980-02-01, which is within the zip format's range in every time zone.
 const FIXED_TIME: i64 = 318_211_200;
 
@@ -35,11 +32,9 @@ pub struct Written {
 type Batch = anyhow::Result<Vec<Compressed>>;
 
 pub fn zip(root: &Path, files: &[File], sink: impl Write) -> anyhow::Result<Written> {
-    let threads = rayon::current_num_threads().min(THREADS);
-    let pool = ThreadPoolBuilder::new().num_threads(threads).build()?;
     let (sender, batches) = mpsc::sync_channel(0);
     std::thread::scope(|scope| {
-        scope.spawn(move || compress(root, files, &pool, &sender));
+        scope.spawn(move || compress(root, files, &sender));
         let pieces = batches.into_iter().flat_map(|batch: Batch| match batch {
             Ok(pieces) => pieces.into_iter().map(Ok).collect(),
             Err(error) => vec![Err(error)],
@@ -49,7 +44,7 @@ pub fn zip(root: &Path, files: &[File], sink: impl Write) -> anyhow::Result<Writ
 }
 
 /// Stops when the writer hangs up, as it does at the first error.
-fn compress(root: &Path, files: &[File], pool: &ThreadPool, sender: &SyncSender<Batch>) {
+fn compress(root: &Path, files: &[File], sender: &SyncSender<Batch>) {
     let progress = progress::bytes(Some(files.iter().map(|file| file.size).sum()), "Packing");
     let mut pieces = files.iter().flat_map(Piece::all_of).peekable();
     while pieces.peek().is_some() {
@@ -65,7 +60,7 @@ fn compress(root: &Path, files: &[File], pool: &ThreadPool, sender: &SyncSender<
             interrupt::check()?;
             piece.compress(root).inspect(|_| progress.inc(piece.size()))
         });
-        if sender.send(pool.install(|| compressed.collect())).is_err() {
+        if sender.send(compressed.collect()).is_err() {
             return;
         }
     }

@@ -121,7 +121,7 @@ fn rewrite(
         return write(&mut io::sink());
     }
     let replacement = Replacement::of(path)?;
-    write(&mut replacement.file()).with_context(|| format!("{} is unchanged", path.display()))?;
+    write(&mut replacement.file())?;
     // This may be the only copy, so it is on disk before the original goes.
     replacement.file().sync_all()?;
     replacement.commit()

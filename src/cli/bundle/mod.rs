@@ -10,7 +10,6 @@ use std::path::PathBuf;
 use super::Outcome;
 use super::output::{self, Tone};
 use super::validate::{self, ReportArgs};
-use crate::apply::interrupt::{self, Deferred};
 use crate::error::Failure;
 use crate::validate::report::Report;
 
@@ -96,12 +95,6 @@ fn check(args: &ValidateArgs) -> anyhow::Result<Outcome> {
         Err(error) => Some(Report::unreadable(&args.path, Failure::describe(&error))),
     };
     validate::show(report.as_slice(), &args.report)
-}
-
-/// While the result lives, Ctrl-C lets the work clean up after itself.
-fn defer_interrupts() -> anyhow::Result<Deferred> {
-    crate::bundle::interrupt::observe(interrupt::raised());
-    interrupt::defer()
 }
 
 /// An indented `label  value` line.
