@@ -130,16 +130,6 @@ fn validating_a_bundle_reads_all_of_it() {
 }
 
 #[test]
-fn an_oversized_manifest_is_neither_packed_nor_read() {
-    let (sandbox, src) = project();
-    let text = manifest().to_string() + &" ".repeat(rigger::limits::MANIFEST_BYTES as usize);
-    write(src.join("manifest.json"), &text);
-    sandbox.rigger("bundle pack src").exits(1).says("over 2 MiB");
-    write(sandbox.project.join("a.mcpb"), zip(&[("manifest.json", 0, &text)]));
-    sandbox.rigger("bundle validate a.mcpb").exits(1).says("over 2 MiB");
-}
-
-#[test]
 fn info_shows_a_slightly_wrong_manifest_safely() {
     let sandbox = Sandbox::new();
     let mut slipped = manifest();

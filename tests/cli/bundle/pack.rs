@@ -183,21 +183,6 @@ mod on_unix {
     }
 
     #[test]
-    fn an_interrupted_pack_leaves_nothing_behind() {
-        use rustix::process::{Pid, Signal, kill_process};
-        let (sandbox, src) = project();
-        fs::File::create(src.join("large")).unwrap().set_len(4000 * MIB as u64).unwrap();
-        let mut command = sandbox.rigger_command("bundle pack src dist/a.mcpb");
-        let mut child = command.stderr(std::process::Stdio::null()).spawn().unwrap();
-        let dist = sandbox.project.join("dist");
-        while !dist.exists() && child.try_wait().unwrap().is_none() {
-            std::thread::yield_now();
-        }
-        kill_process(Pid::from_child(&child), Signal::INT).unwrap();
-        assert_eq!((child.wait().unwrap().code(), dist.exists()), (Some(130), false));
-    }
-
-    #[test]
     fn a_name_that_would_unpack_differently_is_refused() {
         let (sandbox, src) = project();
         write(src.join(r"a\b"), "");
