@@ -1,0 +1,59 @@
+# What `run` and `bench` share: the pinned clients, and running with loopback only.
+
+clients=(
+  @anthropic-ai/claude-code@2.1.358
+  @anthropic-ai/mcpb@2.1.2
+  @github/copilot@1.0.102
+  @google/gemini-cli@0.72.0
+  @modelcontextprotocol/server-everything@2026.8.31
+  @openai/codex@0.177.4
+  add-mcp@2.4.0
+  bun@1.5.0
+  opencode-ai@1.19.5
+)
+export RIGGER_TEST_CLIENTS="${RIGGER_TEST_CLIENTS:-${XDG_CACHE_HOME:-$HOME/.cache}/rigger-ci/clients}"
+
+step() {
+  printf '\n==> %s\n' "$*"
+  "$@"
+}
+
+# Takes PROGRAM:PACKAGE pairs. Without root it only says what is missing.
+install_system_packages() {
+  local pair missing=()
+  for pair in "$@"; do
+    command -v "${pair%:*}" >/dev/null || missing+=("${pair#*:}")
+  done
+  ((${#missing[@]})) || return 0
+  if ((EUID == 0)) && command -v apt-get >/dev/null; then
+    step apt-get update -qq
+    DEBIAN_FRONTEND=noninteractive step apt-get install -qq --no-install-recommends "${missing[@]}"
+  else
+    echo "note: these packages are not installed: ${missing[*]}" >&2
+  fi
+}
+
+clients_are_installed() {
+  local client version
+  for client in "${clients[@]}"; do
+    version=$(npm --prefix "$RIGGER_TEST_CLIENTS/node_modules/${client%@*}" pkg get version 2>/dev/null) || return 1
+    [[ ${version//\"/} == "${client##*@}" ]] || return 1
+  done
+}
+
+# With loopback only, no client can update itself or phone home, and no test can rely on a network.
+offline() {
+  local loopback='ip link set lo up && exec "$@"'
+  if unshare -n sh -c "$loopback" sh true 2>/dev/null; then
+    unshare -n sh -c "$loopback" sh "$@"
+  else
+    echo "note: network namespaces are not permitted here, so the network stays reachable" >&2
+    "$@"
+  fi
+}
+
+install_clients() {
+  clients_are_installed && return
+  mkdir -p "$RIGGER_TEST_CLIENTS"
+  step npm install --prefix "$RIGGER_TEST_CLIENTS" --save-exact --no-audit --no-fund "${clients[@]}"
+}

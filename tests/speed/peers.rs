@@ -1,0 +1,221 @@
+//! rigger beside the floor, and beside the published tools that do the same work.
+
+use std::path::Path;
+use std::process::Command;
+
+use serde_json::json;
+
+use crate::clients;
+use crate::inputs::{self, word};
+use crate::support::sandbox::{Run, Sandbox, write};
+use crate::timing::{Contender, Trial, medians, milliseconds};
+
+struct Table<'a> {
+    filter: &'a str,
+    /// Holds the inputs.
+    shelf: Sandbox,
+}
+
+pub fn print(filter: &str) {
+    println!("| Work | rigger, ms | Beside | ms | That ÷ rigger |\n|---|--:|---|--:|--:|");
+    let table = Table { filter, shelf: Sandbox::new() };
+    table.claude_servers();
+    table.opencode_servers();
+    table.skills();
+    table.bundles();
+    table.validation();
+    table.launcher();
+}
+
+fn rigger(line: &str) -> Trial {
+    Trial::rigger(clients::sandbox(), line)
+}
+
+fn client(line: &str) -> Trial {
+    Trial::single(clients::sandbox(), |sandbox| clients::command(sandbox, line))
+}
+
+fn program(sandbox: &Sandbox, path: impl AsRef<Path>, line: &str) -> Command {
+    let mut command = sandbox.command(path.as_ref());
+    command.args(shlex::split(line).unwrap());
+    command
+}
+
+impl Table<'_> {
+    fn row(&self, work: &str, ours: Contender<'_>, others: &[(&str, Contender<'_>)]) {
+        for (name, other) in others.iter().filter(|_| work.contains(self.filter)) {
+            let times = medians(&[ours, *other]);
+            println!(
+                "| {work} | {} | {name} | {} | {:.2} |",
+                milliseconds(times[0]),
+                milliseconds(times[1]),
+                times[1] / times[0]
+            );
+        }
+    }
+
+    fn claude_servers(&self) {
+        for (count, work, floor) in [
+            (1, "1 Claude Code server", "the `claude` call alone"),
+            (8, "8 Claude Code servers", "the calls alone, two at a time"),
+        ] {
+            let catalog =
+                word(&inputs::servers(self.shelf.root.join(format!("claude-{count}")), count));
+            let call = |sandbox: &Sandbox, index| {
+                clients::command(
+                    sandbox,
+                    &format!(
+                        "claude mcp add-json item-{index} '{}' -s user",
+                        inputs::server_config(index)
+                    ),
+                )
+            };
+            let lanes = |sandbox: &Sandbox| {
+                (0..count.min(2))
+                    .map(|lane| {
+                        (lane..count).step_by(2).map(|index| call(sandbox, index)).collect()
+                    })
+                    .collect()
+            };
+            self.row(
+                work,
+                &|| rigger(&format!("install {catalog} --assistant claude --yes")),
+                &[(floor, &|| Trial::of(clients::sandbox(), lanes))],
+            );
+        }
+    }
+
+    fn opencode_servers(&self) {
+        for (count, work, peer) in [
+            (1, "1 opencode server", "`add-mcp`"),
+            (50, "50 opencode servers", "`add-mcp`, once for each"),
+        ] {
+            let catalog =
+                word(&inputs::servers(self.shelf.root.join(format!("opencode-{count}")), count));
+            let call = |sandbox: &Sandbox, index| {
+                clients::command(
+                    sandbox,
+                    &format!("add-mcp server-{index} -n item-{index} -g -a opencode -y"),
+                )
+            };
+            let calls =
+                |sandbox: &Sandbox| vec![(0..count).map(|index| call(sandbox, index)).collect()];
+            self.row(
+                work,
+                &|| rigger(&format!("install {catalog} --assistant opencode --yes")),
+                &[(peer, &|| Trial::of(clients::sandbox(), calls))],
+            );
+        }
+    }
+
+    fn skills(&self) {
+        let [folder, repository] =
+            ["folder", "repository"].map(|name| inputs::skills(self.shelf.root.join(name), 200));
+        inputs::release(&self.shelf, &repository, "v1.0.0");
+        let package = self.shelf.root.join("package");
+        inputs::write_skills(&package.join(".apm/skills"), 200, 1);
+        write(package.join("apm.yml"), "name: bench\nversion: 1.0.0\n");
+        let copy = || {
+            Trial::single(Sandbox::new(), |sandbox| {
+                program(
+                    sandbox,
+                    "cp",
+                    &format!("-r {} skills", word(&folder.join("common/skills"))),
+                )
+            })
+        };
+        let apm = clients::node_modules().with_file_name("apm").join("bin/apm");
+        let apm = || {
+            Trial::single(Sandbox::new(), |sandbox| {
+                program(sandbox, &apm, &format!("install {} --target claude", word(&package)))
+            })
+        };
+        let install =
+            |source: &Path| rigger(&format!("install {} --assistant claude --yes", word(source)));
+        self.row(
+            "200 skills, from a folder",
+            &|| install(&folder),
+            &[("`cp -r`", &copy), ("`apm install`", &apm)],
+        );
+        self.row("200 skills, from a repository", &|| install(&repository), &[("`cp -r`", &copy)]);
+    }
+
+    fn bundles(&self) {
+        let dir = clients::node_modules().with_file_name("server");
+        let entry_point = "node_modules/@modelcontextprotocol/server-everything/dist/index.js";
+        let server = json!({ "type": "node", "entry_point": entry_point, "mcp_config": { "command": "node", "args": [format!("${{__dirname}}/{entry_point}")] } });
+        let manifest = json!({ "manifest_version": "0.3", "name": "everything", "version": "1.0.0", "description": "A server", "author": { "name": "Bench" }, "server": server });
+        write(dir.join("manifest.json"), format!("{manifest:#}"));
+        let packed = self.shelf.project.join("server.mcpb");
+        let packed_by_mcpb = clients::sandbox();
+        Run::of(&mut clients::command(
+            &packed_by_mcpb,
+            &format!("mcpb pack {} {}", word(&dir), word(&packed)),
+        ))
+        .ok();
+        for (work, line) in [
+            ("Pack server-everything", format!("pack {} out.mcpb", word(&dir))),
+            ("Unpack it", format!("unpack {} out", word(&packed))),
+            ("Validate its manifest", format!("validate {}", word(&dir.join("manifest.json")))),
+        ] {
+            self.row(
+                work,
+                &|| rigger(&format!("bundle {line}")),
+                &[("`mcpb`", &|| client(&format!("mcpb {line}")))],
+            );
+        }
+    }
+
+    fn validation(&self) {
+        let marketplace = inputs::marketplace(self.shelf.root.join("marketplace"), 500);
+        for (work, dir) in [
+            ("Validate a plugin", marketplace.join("plugins/item-0")),
+            ("Validate 500 plugins", marketplace.clone()),
+        ] {
+            let line = format!("validate {}", word(&dir));
+            self.row(
+                work,
+                &|| rigger(&line),
+                &[("`claude plugin validate`", &|| client(&format!("claude plugin {line}")))],
+            );
+        }
+    }
+
+    fn launcher(&self) {
+        let mut catalog = crate::support::catalog::TestCatalog::new(&self.shelf, "launched");
+        catalog
+            .secret_server("s")
+            .with(json!({ "config": { "command": "true", "env": { "TOKEN": "${TOKEN}" } } }));
+        let launch = || {
+            let sandbox = Sandbox::new();
+            sandbox
+                .rigger(&format!(
+                    "install {} --assistant opencode --secret-cmd 'TOKEN=echo x' --yes",
+                    catalog.path()
+                ))
+                .ok();
+            let config = crate::support::sandbox::read_json(
+                sandbox.home.join(".config/opencode/opencode.json"),
+            );
+            let words: Vec<String> =
+                serde_json::from_value(config["mcp"]["s"]["command"].clone()).unwrap();
+            Trial::single(sandbox, |sandbox| {
+                program(
+                    sandbox,
+                    &words[0],
+                    &shlex::try_join(words[1..].iter().map(String::as_str)).unwrap(),
+                )
+            })
+        };
+        let bare = || {
+            Trial::of(Sandbox::new(), |sandbox| {
+                vec![vec![program(sandbox, "sh", "-c 'echo x'"), program(sandbox, "true", "")]]
+            })
+        };
+        self.row(
+            "Start a server through `exec`",
+            &launch,
+            &[("the secret's command and the server", &bare)],
+        );
+    }
+}
