@@ -1,11 +1,12 @@
-//! The content of one file, in memory or left on disk.
+//! The content of one file, in memory, or left on disk or in an archive.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
+use crate::digest::Digest;
 use crate::{limits, platform};
 
 /// Files up to this size are read at once; larger ones are streamed, so memory stays bounded.
@@ -24,6 +25,21 @@ pub struct Blob {
 enum Data {
     Held(Arc<[u8]>),
     OnDisk { path: PathBuf, len: u64 },
+    Packed { member: Arc<dyn Packed>, len: u64 },
+}
+
+/// A file that stays in its archive, and is expanded whenever it is read.
+pub trait Packed: Send + Sync {
+    fn reader(&self) -> io::Result<Box<dyn Read + '_>>;
+
+    /// Where its hash is kept, so that it is worked out once.
+    fn digest(&self) -> &OnceLock<Digest>;
+}
+
+impl std::fmt::Debug for dyn Packed {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("Packed")
+    }
 }
 
 impl Blob {
@@ -33,6 +49,26 @@ impl Blob {
 
     pub fn from_text(text: &str) -> Self {
         Self::new(text.as_bytes(), false)
+    }
+
+    pub fn packed(member: Arc<dyn Packed>, len: u64, executable: bool) -> Self {
+        Self { data: Data::Packed { member, len }, executable }
+    }
+
+    pub fn digest_slot(&self) -> Option<&OnceLock<Digest>> {
+        match &self.data {
+            Data::Packed { member, .. } => Some(member.digest()),
+            _ => None,
+        }
+    }
+
+    /// The content as an open file; where it has none, one without a name is made.
+    pub fn to_file(&self) -> io::Result<std::fs::File> {
+        if let Data::OnDisk { path, .. } = &self.data {
+            return Ok(fs_err::File::open(path)?.into_file());
+        }
+        let mut file = tempfile::tempfile()?;
+        self.write_to(&mut file).map(|()| file)
     }
 
     /// The regular file at `path`, following links.
@@ -52,7 +88,7 @@ impl Blob {
     pub fn size(&self) -> u64 {
         match &self.data {
             Data::Held(bytes) => bytes.len() as u64,
-            Data::OnDisk { len, .. } => *len,
+            Data::OnDisk { len, .. } | Data::Packed { len, .. } => *len,
         }
     }
 
@@ -64,6 +100,13 @@ impl Blob {
                 format!("{} is over the limit of {} MiB", path.display(), limits::FILE_BYTES >> 20),
             )),
             Data::OnDisk { path, .. } => Ok(fs_err::read(path)?.into()),
+            Data::Packed { len, .. } if *len > limits::FILE_BYTES => Err(io::Error::other(
+                format!("a packed file is over the limit of {} MiB", limits::FILE_BYTES >> 20),
+            )),
+            Data::Packed { member, len } => {
+                let mut bytes = Vec::with_capacity(*len as usize);
+                member.reader()?.read_to_end(&mut bytes).map(|_| bytes.into())
+            }
         }
     }
 
@@ -77,6 +120,7 @@ impl Blob {
         Ok(match &self.data {
             Data::Held(bytes) => Box::new(&bytes[..]),
             Data::OnDisk { path, .. } => Box::new(fs_err::File::open(path)?),
+            Data::Packed { member, .. } => member.reader()?,
         })
     }
 
@@ -85,6 +129,11 @@ impl Blob {
             Data::Held(bytes) => sink.write_all(bytes),
             Data::OnDisk { path, .. } => {
                 io::copy(fs_err::File::open(path)?.file_mut(), sink).map(drop)
+            }
+            Data::Packed { member, len } => {
+                let capacity = (*len).clamp(1, 256 * 1024) as usize;
+                io::copy(&mut io::BufReader::with_capacity(capacity, member.reader()?), sink)
+                    .map(drop)
             }
         }
     }

@@ -26,6 +26,15 @@ impl Digest {
 
     /// Of a file, reading CRLF as LF, because git converts line ends on checkout.
     pub fn of_blob(blob: &Blob) -> io::Result<Self> {
+        let slot = blob.digest_slot();
+        if let Some(known) = slot.and_then(std::sync::OnceLock::get) {
+            return Ok(*known);
+        }
+        let digest = Self::of_lines(blob)?;
+        Ok(slot.map_or(digest, |slot| *slot.get_or_init(|| digest)))
+    }
+
+    fn of_lines(blob: &Blob) -> io::Result<Self> {
         let mut hasher = Sha256::new();
         let mut reader = blob.reader()?;
         let mut buffer = vec![0; blob.size().clamp(1, 64 * 1024) as usize];

@@ -25,7 +25,15 @@ pub struct Archive {
 
 impl Archive {
     pub fn open(path: &Path) -> anyhow::Result<Self> {
-        let (file, layout) = Layout::open(path)?;
+        Self::read(Layout::open(path)?, path)
+    }
+
+    /// `name` stands for the file in messages.
+    pub fn from_file(file: std::fs::File, name: &Path) -> anyhow::Result<Self> {
+        Self::read(Layout::of(file)?, name)
+    }
+
+    fn read((file, layout): (FileReader, Layout), path: &Path) -> anyhow::Result<Self> {
         let read = || {
             let zip = layout.locate_zip(file)?;
             let archive = Self { path: path.to_owned(), entries: entries(&zip)?, zip, layout };
@@ -68,17 +76,15 @@ impl Archive {
         signature::examine(self.zip.get_ref(), &self.layout, authorities)
     }
 
-    /// Has the file at `path` unpacked as executable whatever its stored mode, which bundles made
-    /// on Windows need. Returns whether there is such a file.
-    pub fn make_executable(&mut self, path: &str) -> bool {
-        let index = entry::normal_name(path).ok().and_then(|name| self.index(&name));
-        let Some(Entry { kind: EntryKind::File { executable }, .. }) =
-            index.map(|index| &mut self.entries[index])
-        else {
-            return false;
-        };
-        *executable = true;
-        true
+    /// Where a link points, which is inside the bundle.
+    pub(super) fn link_target(&self, link: &Entry) -> anyhow::Result<String> {
+        ensure!(link.size() <= entry::NAME_BYTES as u64, "this link's target is too long");
+        let target = io::read_to_string(self.reader(link)?)?;
+        ensure!(
+            entry::link_stays_inside(&link.name, &target),
+            "this link to `{target}` may lead outside the bundle"
+        );
+        Ok(target)
     }
 
     /// Whether there is a file or folder of this [normal name](entry::normal_name).

@@ -58,12 +58,7 @@ fn create_folders(archive: &Archive, root: &Path) -> anyhow::Result<()> {
 }
 
 fn create_link(archive: &Archive, link: &Entry, root: Option<&Path>) -> anyhow::Result<()> {
-    ensure!(link.size() <= entry::NAME_BYTES as u64, "this link's target is too long");
-    let target = io::read_to_string(archive.reader(link)?)?;
-    ensure!(
-        entry::link_stays_inside(&link.name, &target),
-        "this link to `{target}` may lead outside the bundle"
-    );
+    let target = archive.link_target(link)?;
     let Some(path) = root.map(|root| root.join(&link.name)) else { return Ok(()) };
     if platform::IS_UNIX {
         platform::symlink(Path::new(&target), &path)?;

@@ -2,9 +2,11 @@
 
 mod archive;
 pub mod check;
+pub mod dependency;
 mod entry;
 mod exclusions;
 mod extract;
+mod files;
 pub mod init;
 pub mod interrupt;
 pub mod manifest;
@@ -18,6 +20,7 @@ pub mod variables;
 use std::path::Path;
 
 pub use archive::Archive;
+pub use entry::normal_name;
 pub use manifest::Manifest;
 pub use unpack::Existing;
 

@@ -38,6 +38,7 @@ pub struct Catalog {
     /// The file that declares the entries, if there is one.
     pub manifest: Option<Manifest>,
     hook_folders: Memo<String, Arc<Files>>,
+    bundles: Memo<String, Arc<package::Package>>,
 }
 
 pub struct Manifest {
@@ -61,10 +62,16 @@ impl Catalog {
             entries,
             manifest,
             hook_folders: Memo::default(),
+            bundles: Memo::default(),
         }
     }
 
     pub fn read(name: &str, snapshot: Snapshot) -> Result<Self> {
+        if let Content::File(file) = &snapshot.content
+            && crate::bundle::has_bundle_extension(file)
+        {
+            return bundle::catalog(name, &file.clone(), snapshot);
+        }
         if let Content::Tree(tree) = &snapshot.content
             && let Some(text) = tree.text(CATALOG_FILE)?
         {

@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::entry::HookSpec;
 use crate::blob::{Blob, Files};
+use crate::bundle::manifest::Platform;
 use crate::mcp::input::Input;
 use crate::mcp::server::Server;
 use crate::mcp::template::Template;
@@ -22,6 +23,25 @@ pub struct Package {
     pub left_out: Vec<String>,
     /// Everything that was read, by its path in the source, for the scan.
     pub read: BTreeMap<String, Blob>,
+    pub needs: Needs,
+}
+
+/// What the machine must offer before shipped files can run.
+#[derive(Debug, Clone, Default)]
+pub struct Needs {
+    /// The platforms that they are made for, where this is none of them.
+    pub other_platforms: Option<Vec<Platform>>,
+    pub runtimes: Vec<Runtime>,
+    /// Whether another platform would get another command line.
+    pub varies_by_platform: bool,
+}
+
+/// A program that must be on `PATH`.
+#[derive(Debug, Clone)]
+pub struct Runtime {
+    pub program: String,
+    /// The range that its `--version` must be in.
+    pub versions: Option<String>,
 }
 
 #[derive(Debug, Clone)]

@@ -8,6 +8,7 @@ pub mod dialog;
 pub mod install;
 pub mod list;
 pub mod remove;
+mod runtimes;
 mod screening;
 pub mod session;
 pub mod survey;

@@ -28,6 +28,8 @@ impl Screening {
     ) -> Result<()> {
         let fresh: HashSet<_> =
             plan.changed().map(|item| &item.key).filter(|key| !self.0.contains(key)).collect();
+        let is_fresh = |candidate: &&Candidate| fresh.contains(&candidate.record.key());
+        super::runtimes::check(session, candidates.iter().filter(is_fresh))?;
         let mut files: BTreeMap<String, &Blob> = BTreeMap::new();
         let mut findings = indexmap::IndexSet::new();
         for Candidate { found, package, .. } in

@@ -109,6 +109,8 @@ impl Binder<'_> {
             Some(Binding::Variable(name)) => variable(name),
             Some(Binding::Command(_) | Binding::Launcher) => Segment::Fetched(input.name.clone()),
             Some(Binding::Values(values)) => Segment::Text(values.join(",")),
+            // No variable can have the name of an option such as `api-key`.
+            None if !crate::text::is_identifier(&input.name) => Segment::Text(String::new()),
             None => variable(&input.name),
         });
         Ok(())

@@ -10,12 +10,11 @@ use anyhow::{Context, ensure};
 use rayon::prelude::*;
 
 use crate::bundle::check::Folder;
+use crate::bundle::dependency::{is_dependency_folder, is_package_record};
 use crate::bundle::exclusions::IGNORE_FILE;
 use crate::bundle::{entry, interrupt};
 use crate::error::Failure;
 use crate::{limits, platform};
-
-const DEPENDENCY_FOLDERS: [&str; 2] = ["node_modules", "site-packages"];
 
 #[derive(Debug, Clone)]
 pub struct File {
@@ -70,10 +69,8 @@ impl Walk<'_> {
         let items = (std::fs::read_dir(visit.real)
             .and_then(Iterator::collect::<io::Result<Vec<_>>>))
         .with_context(|| format!("cannot read {}", visit.real.display()))?;
-        // `pip install --target` leaves one of these for each package.
-        let is_package_record =
-            |item: &DirEntry| item.file_name().as_encoded_bytes().ends_with(b".dist-info");
-        let holds_packages = visit.parent.is_some() && items.iter().any(is_package_record);
+        let holds_packages =
+            visit.parent.is_some() && items.iter().any(|item| is_package_record(&item.file_name()));
         let visit = Visit { in_dependency: visit.in_dependency || holds_packages, ..*visit };
         items.par_iter().try_for_each(|item| self.item(&visit, item))
     }
@@ -130,10 +127,6 @@ impl Walk<'_> {
         }
         Ok(real)
     }
-}
-
-fn is_dependency_folder(name: &std::ffi::OsStr) -> bool {
-    DEPENDENCY_FOLDERS.iter().any(|folder| name == *folder)
 }
 
 fn count(counter: &AtomicUsize, what: &str) -> anyhow::Result<()> {

@@ -34,9 +34,12 @@ impl Layout {
     pub fn open(path: &Path) -> anyhow::Result<(FileReader, Self)> {
         // Checked before opening, because opening a named pipe blocks.
         ensure!(fs_err::metadata(path)?.is_file(), "{} is not a bundle file", path.display());
-        let file = fs_err::File::open(path)?;
+        Self::of(fs_err::File::open(path)?.into_file())
+    }
+
+    pub fn of(file: std::fs::File) -> anyhow::Result<(FileReader, Self)> {
         let file_size = file.metadata()?.len();
-        let file = FileReader::from(file.into_parts().0);
+        let file = FileReader::from(file);
         let start = file_size.saturating_sub(TAIL_BYTES);
         let mut tail = vec![0; (file_size - start) as usize];
         file.read_exact_at(&mut tail, start)?;

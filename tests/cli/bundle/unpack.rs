@@ -117,18 +117,16 @@ fn nothing_is_written_through_a_link_in_the_destination() {
 
 #[cfg(unix)]
 #[test]
-fn links_and_executable_bits_are_restored_and_can_be_added() {
+fn links_and_executable_bits_are_restored() {
     let sandbox = Sandbox::new();
     let (path, out) = (sandbox.project.join("a.mcpb"), sandbox.project.join("out"));
     write(
         &path,
         zip(&[("a", 0o104_755, "a"), ("b", 0, "b"), ("bin/a", LINK, "../a"), ("c", 0, "c")]),
     );
-    let mut archive = Archive::open(&path).unwrap();
-    assert!(archive.make_executable("./b") && !archive.make_executable("absent"));
-    archive.unpack(&out, Existing::Refuse).unwrap();
+    Archive::open(&path).unwrap().unpack(&out, Existing::Refuse).unwrap();
     let found: Vec<_> = snapshot(&out).into_values().collect();
-    assert_eq!(found, ["executable: a", "executable: b", "link to ../a", "c"]);
+    assert_eq!(found, ["executable: a", "b", "link to ../a", "c"]);
     assert_eq!(
         std::os::unix::fs::MetadataExt::mode(&out.join("a").metadata().unwrap()) & 0o7000,
         0

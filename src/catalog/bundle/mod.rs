@@ -1,0 +1,142 @@
+//! Reads an MCPB bundle into an ordinary server.
+
+mod launch;
+mod templates;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use indexmap::IndexMap;
+use sha2::{Digest, Sha256};
+
+use super::entry::{Body, Entry, McpSource};
+use super::package::{Package, Payload};
+use super::schema::Meta;
+use super::{Catalog, join};
+use crate::blob::Blob;
+use crate::bundle::manifest::Platform;
+use crate::bundle::signature::{Authorities, Signature};
+use crate::bundle::{Archive, dependency};
+use crate::error::Failure;
+use crate::names;
+use crate::source::{Content, Locator, Place, Revision, Snapshot, Sources, Want};
+
+/// A bundle that is a source of its own: a catalog with one entry, named after the server.
+pub(super) fn catalog(name: &str, file: &Path, snapshot: Snapshot) -> Result<Catalog> {
+    let manifest = open_file(file, &snapshot.locator.location())?.manifest()?;
+    let id = format!("mcp:{}", names::slug(&manifest.name));
+    let source = McpSource::Bundle { location: String::new(), sha256: None };
+    let entry = Entry::universal(id.clone(), manifest.description, Body::Mcp(source));
+    Ok(Catalog::new(name, snapshot, Meta::default(), IndexMap::from([(id, entry)]), None))
+}
+
+/// The bundle is read once, however many assistants get it.
+pub(super) fn package(
+    catalog: &Catalog,
+    entry: &Entry,
+    location: &str,
+    sha256: Option<&str>,
+    sources: &Sources,
+) -> Result<Package> {
+    let package = catalog.bundles.try_get(entry.id.clone(), || {
+        let (archive, folder) = match &catalog.snapshot.content {
+            Content::File(file) => (open_file(file, &catalog.snapshot.locator.location())?, ""),
+            Content::Tree(_) if location.contains("://") => {
+                (download(location, sha256, sources)?, entry.name())
+            }
+            Content::Tree(_) => (open_in(catalog, location, sha256)?, location),
+        };
+        read(archive, entry.name(), folder).map(Arc::new)
+    })?;
+    Ok(Package::clone(&package))
+}
+
+fn open_file(file: &Path, shown: &str) -> Result<Archive> {
+    Archive::from_file(fs_err::File::open(file)?.into_file(), Path::new(shown))
+}
+
+fn download(url: &str, sha256: Option<&str>, sources: &Sources) -> Result<Archive> {
+    let locator = Locator::parse(url, Path::new("/"), Path::new("/"))?;
+    let refusal = || {
+        Failure::environment("its \"bundle\" is no https address of an .mcpb file")
+            .hint("its author must give such an address with \"sha256\", or a path in the catalog")
+    };
+    let (Place::Download(_), Some(sha256)) = (&locator.place, sha256) else {
+        return Err(refusal().into());
+    };
+    let wanted = Want::Exact(Revision { sha256: Some(sha256.to_owned()), ..Revision::default() });
+    let snapshot = sources.open(&locator, &wanted).map_err(|error| {
+        // No update mends this, for the hash is the catalog's.
+        match error.downcast_ref::<Failure>() {
+            Some(failure) if failure.details.iter().any(|line| line.contains(sha256)) => {
+                not_as_promised(&locator.location()).details(&failure.details).into()
+            }
+            _ => error,
+        }
+    })?;
+    match &snapshot.content {
+        Content::File(file) => open_file(file, &locator.location()),
+        Content::Tree(_) => Err(refusal().into()),
+    }
+}
+
+fn open_in(catalog: &Catalog, path: &str, sha256: Option<&str>) -> Result<Archive> {
+    // A tree would allow `..` anywhere in the repository that the catalog is a folder of.
+    let Ok(name) = crate::bundle::normal_name(path) else {
+        let failure = Failure::environment(format!("the bundle {path} is outside the catalog"));
+        return Err(failure
+            .hint("its author must move it in, or give its URL and \"sha256\"")
+            .into());
+    };
+    let tree = catalog.tree()?;
+    let shown = tree.describe(&name);
+    let blob = tree.file(&name)?.ok_or_else(|| {
+        Failure::environment(format!("the bundle {shown} is missing"))
+            .hint("a git catalog is read from its commits, so the file must be committed")
+    })?;
+    if let Some(expected) = sha256 {
+        let found = hash(&blob)?;
+        if found != expected {
+            let lines =
+                [format!("recorded SHA-256: {expected}"), format!("actual SHA-256:   {found}")];
+            return Err(not_as_promised(&shown).details(lines).into());
+        }
+    }
+    Archive::from_file(blob.to_file()?, Path::new(&shown))
+}
+
+fn hash(blob: &Blob) -> Result<String> {
+    let (mut reader, mut hasher, mut chunk) = (blob.reader()?, Sha256::new(), vec![0; 64 * 1024]);
+    while let length @ 1.. = reader.read(&mut chunk)? {
+        hasher.update(&chunk[..length]);
+    }
+    Ok(hex::encode(hasher.finalize()))
+}
+
+fn not_as_promised(place: &str) -> Failure {
+    Failure::environment(format!("{place} is not the bundle that the catalog's \"sha256\" names"))
+        .hint("tell the catalog's author")
+}
+
+/// `folder` is what the scan calls the place of the bundle's files.
+fn read(archive: Archive, name: &str, folder: &str) -> Result<Package> {
+    if let Signature::Broken { reason } = archive.signature(&Authorities::default())? {
+        let failure = Failure::environment(format!("the bundle's signature is broken: {reason}"));
+        return Err(failure.hint("get the bundle again from its author").into());
+    }
+    let manifest = archive.manifest()?;
+    let mut files = archive.into_files()?;
+    let (launch, needs) = launch::prepare(&manifest, Platform::current(), &mut files)?;
+    let server = templates::server(&launch, &manifest).context("manifest.json")?;
+    let own = dependency::own_files(&files);
+    let mut package = Package {
+        inputs: templates::inputs(&manifest).context("manifest.json")?,
+        left_out: templates::unused_defaults(&manifest),
+        read: own.map(|(path, blob)| (join(folder, path), blob.clone())).collect(),
+        needs,
+        ..Package::default()
+    };
+    package.add(name, Payload::Server(Box::new(server)));
+    Ok(Package { shipped: Some(files), ..package })
+}

@@ -1,0 +1,77 @@
+//! Refuses a server that this machine could not start. Only a plan that will write asks, so
+//! checking a project against its lock needs no runtime.
+
+use std::collections::HashSet;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use anyhow::Result;
+use semver::Version;
+
+use super::candidates::Candidate;
+use super::session::Session;
+use crate::bundle::manifest::Platform;
+use crate::bundle::range::VersionRange;
+use crate::catalog::package::Runtime;
+use crate::error::Failure;
+use crate::machine::Machine;
+use crate::text;
+
+pub fn check<'c>(
+    session: &Session<'_>,
+    candidates: impl Iterator<Item = &'c Candidate>,
+) -> Result<()> {
+    let mut seen = HashSet::new();
+    for Candidate { record, package, .. } in candidates.filter(|it| seen.insert(&it.record.id)) {
+        let (id, needs) = (&record.id, &package.needs);
+        if let Some(platforms) = &needs.other_platforms {
+            let failure =
+                Failure::environment(format!("{id} does not run on {}", Platform::current()));
+            let listed = format!("it is made for: {}", text::join(platforms, ", "));
+            return Err(failure.details([listed]).hint("ask its author for another build").into());
+        }
+        for lack in needs.runtimes.iter().filter_map(|runtime| lack(&session.machine, runtime)) {
+            if !session.options.force {
+                let hint = "install it first; if your assistant has another PATH, pass --force";
+                return Err(Failure::environment(format!("{id} {lack}")).hint(hint).into());
+            }
+            session.dialog.warn(&format!("{id} {lack}"));
+        }
+        if needs.varies_by_platform && record.site.project().is_some() {
+            session.dialog.warn(&format!(
+                "{id} starts differently on each platform, and the project's config is for {}",
+                Platform::current()
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// What is wrong, as the end of a sentence about the entry. A range that is prose asks nothing.
+fn lack(machine: &Machine, Runtime { program, versions }: &Runtime) -> Option<String> {
+    let Some(path) = machine.program(program) else {
+        return Some(format!("needs `{program}`, which is not on PATH"));
+    };
+    let versions = versions.as_deref()?;
+    let range = VersionRange::parse(versions)?;
+    let found = match version_of(&path) {
+        Some(version) if range.allows(&version) => return None,
+        Some(version) => format!("is {version}"),
+        None => "does not tell its version".to_owned(),
+    };
+    Some(format!("needs {program} {versions}, but {} {found}", path.display()))
+}
+
+fn version_of(program: &Path) -> Option<Version> {
+    let output = Command::new(program).arg("--version").stdin(Stdio::null()).output().ok()?;
+    // Old Pythons answer on stderr.
+    let said = [output.stdout, output.stderr].concat();
+    parse_version(&String::from_utf8_lossy(&said)).filter(|_| output.status.success())
+}
+
+/// Reads `v22.1.0` and `Python 3.13.0rc1`; a release candidate counts as its release.
+fn parse_version(said: &str) -> Option<Version> {
+    let numbers = said.split(|c: char| !c.is_ascii_digit()).filter(|digits| !digits.is_empty());
+    let mut numbers = numbers.map_while(|digits| digits.parse().ok());
+    Some(Version::new(numbers.next()?, numbers.next()?, numbers.next().unwrap_or(0)))
+}
