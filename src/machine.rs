@@ -149,6 +149,13 @@ impl Machine {
     }
 }
 
+/// Whether the system or the assistant sets this variable, so that nobody has to be asked for it.
+pub fn is_standard_variable(name: &str) -> bool {
+    const NAMES: &str = "HOME USERPROFILE USER USERNAME PATH PWD SHELL LANG TMPDIR TEMP TMP \
+                         APPDATA LOCALAPPDATA CLAUDE_PROJECT_DIR";
+    name.starts_with("XDG_") || NAMES.split(' ').any(|known| known == name)
+}
+
 /// Resolves `.` and `..` without asking the disk.
 fn tidy(path: &Path) -> PathBuf {
     let mut tidied = PathBuf::new();

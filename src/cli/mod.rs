@@ -10,6 +10,7 @@ mod output;
 mod plan_view;
 mod resource;
 mod result_view;
+mod schema;
 mod terminal;
 mod tools;
 mod usage;
@@ -80,6 +81,8 @@ enum Command {
     Catalog(catalog::Command),
     /// Check a catalog, plugin, marketplace or MCP config before it ships
     Validate(validate::Args),
+    /// Print the JSON Schema of catalog.json, for editors
+    Schema(schema::Args),
     /// Write, pack, inspect and sign MCPB bundles
     Bundle(bundle::Args),
 }
@@ -98,6 +101,7 @@ fn run(cli: Cli) -> anyhow::Result<Outcome> {
         Command::Resource(resource) => resource::run(resource),
         Command::Catalog(command) => catalog::run(&command),
         Command::Validate(args) => validate::run(&args),
+        Command::Schema(args) => schema::run(&args),
         Command::Bundle(args) => bundle::run(&args),
     }
 }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use jsonc_parser::common::Ranged;
-use jsonc_parser::{CollectOptions, ParseOptions, ast};
+use jsonc_parser::{CollectOptions, ParseOptions, Scanner, ScannerOptions, ast};
 use serde_json::Value;
 
 use crate::{limits, text};
@@ -78,7 +78,29 @@ pub fn parse(source: &str, dialect: Dialect) -> Result<Option<Node<'_>>, SyntaxE
     };
     let parsed = jsonc_parser::parse_to_ast(body, &CollectOptions::default(), &options)
         .map_err(|error| builder.error(error.range().start, error.kind().to_string()))?;
+    if let Some(offset) = odd_space(body) {
+        return Err(builder.error(offset, "A special space, often pasted from a web page".into()));
+    }
     parsed.value.map(|value| builder.node(value, 0)).transpose()
+}
+
+/// Where a space that the parser skips but no client does, such as a no-break space, stands
+/// outside strings and comments.
+fn odd_space(source: &str) -> Option<usize> {
+    let is_odd = |c: char| c.is_whitespace() && !matches!(c, ' ' | '\t' | '\r' | '\n');
+    let is_plain = source.is_ascii() && memchr::memchr2(0x0b, 0x0c, source.as_bytes()).is_none();
+    if is_plain || !source.contains(is_odd) {
+        return None;
+    }
+    let (mut scanner, mut gap) = (Scanner::new(source, &ScannerOptions::default()), 0);
+    let find = |gap: usize, end: usize| Some(gap + source.get(gap..end)?.find(is_odd)?);
+    while scanner.scan().ok()?.is_some() {
+        if let Some(offset) = find(gap, scanner.token_start()) {
+            return Some(offset);
+        }
+        gap = scanner.token_end();
+    }
+    find(gap, source.len())
 }
 
 struct Builder<'a> {
@@ -212,6 +234,14 @@ mod tests {
         let source = "\u{feff}{\"a\": true}";
         let root = parse(source, Dialect::Strict).unwrap().unwrap();
         assert_eq!(&source[root.get("a").unwrap().span.clone()], "true");
+    }
+
+    #[test]
+    fn a_special_space_is_refused_only_between_values() {
+        let column = |source| parse(source, Dialect::Jsonc).err().map(|error| error.column);
+        assert_eq!(column("{\"é\":\u{a0}1}"), Some(6));
+        assert_eq!(column("[] /* \" */\u{c}"), Some(11));
+        assert_eq!(column("[\"\\\"\u{a0}\"] // \u{a0}\""), None);
     }
 
     #[test]

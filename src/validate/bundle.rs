@@ -46,7 +46,7 @@ fn manifest_path(path: &Path) -> PathBuf {
     if path.is_dir() { path.join(MANIFEST_FILE) } else { path.to_owned() }
 }
 
-fn check_packed(path: &Path) -> anyhow::Result<Vec<FileReport>> {
+pub(super) fn check_packed(path: &Path) -> anyhow::Result<Vec<FileReport>> {
     let archive = Archive::open(path)?;
     let text = archive.manifest_text()?;
     let diagnostics = check::manifest(&text, &archive);

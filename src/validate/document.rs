@@ -80,26 +80,13 @@ pub fn parse<'a>(
         return None;
     }
     let (offset, cause) = match json::parse(text, dialect) {
-        Ok(Some(root)) => match odd_space(text).filter(|_| dialect == Dialect::Strict) {
-            Some(offset) => (offset, "a special space, often pasted from a web page".to_owned()),
-            None => return Some(root),
-        },
+        Ok(Some(root)) => return Some(root),
         Ok(None) => (0, "the file holds no value".to_owned()),
         Err(error) => (error.offset, error.message),
     };
     let message = format!("invalid JSON ({cause}); {outcome}");
     out.push(Diagnostic::error("invalid-json", "json", offset..offset + 1, message));
     None
-}
-
-/// Where a space that JSON does not know, such as a no-break space, stands between values.
-fn odd_space(text: &str) -> Option<usize> {
-    let (mut in_string, mut is_escaped) = (false, false);
-    text.find(|c: char| {
-        in_string ^= c == '"' && !is_escaped;
-        is_escaped = c == '\\' && !is_escaped;
-        !in_string && c.is_whitespace() && !" \t\r\n".contains(c)
-    })
 }
 
 /// Turns errors into warnings, for what `claude plugin validate` lets pass.

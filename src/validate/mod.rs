@@ -1,8 +1,10 @@
 //! Checks what authors publish, from the working tree, with no assistant and no network.
 
 pub mod bundle;
+pub mod catalog;
 mod claude;
 mod document;
+mod frontmatter;
 mod opencode;
 pub mod report;
 
@@ -15,7 +17,7 @@ use report::{FileReport, Report};
 type Check = fn(&Path) -> anyhow::Result<Vec<FileReport>>;
 
 /// A path gets every check that recognises it. The first to do so supplies the manifest.
-const CHECKS: &[Check] = &[claude::check, opencode::check, bundle::check_if_bundle];
+const CHECKS: &[Check] = &[catalog::check, claude::check, opencode::check, bundle::check_if_bundle];
 
 pub fn check(path: &Path) -> anyhow::Result<Report> {
     fs_err::metadata(path)?;

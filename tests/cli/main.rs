@@ -8,3 +8,4 @@ mod support;
 
 mod sources;
 mod validate;
+mod validate_catalog;

@@ -35,7 +35,7 @@ fn project(files: &[(&str, &str)]) -> Sandbox {
 
 /// Each diagnostic as `code@path`, with `!` before an error.
 #[track_caller]
-fn found(sandbox: &Sandbox, target: &str) -> Vec<String> {
+pub fn found(sandbox: &Sandbox, target: &str) -> Vec<String> {
     let run = sandbox.rigger(&format!("validate --json {target}"));
     let report = run.json();
     let mut found = Vec::new();
@@ -160,7 +160,7 @@ fn options_are_checked_against_their_use() {
         &[
             (MANIFEST, &declared),
             ("run.sh", "echo $CLAUDE_PLUGIN_OPTION_FOR_HOOK"),
-            ("skills/a/SKILL.md", "${user_config.for_skill}"),
+            ("skills/a/SKILL.md", "---\ndescription: d\n---\n${user_config.for_skill}"),
         ],
         &[
             "unused-option@userConfig.idle",
@@ -278,6 +278,30 @@ fn text_from_a_file_cannot_drive_the_terminal_or_the_workflow() {
 }
 
 #[test]
+fn broken_frontmatter_fails_a_plugin_but_only_warns_its_marketplace() {
+    let listing = marketplace(json!([{"name": "p", "source": "./p"}]));
+    let sandbox = project(&[
+        (MARKETPLACE, &listing),
+        ("p/.claude-plugin/plugin.json", &manifest(json!({}))),
+        (
+            "p/skills/a/SKILL.md",
+            "---\r\ndescription: Use when: x\r\nargument-hint: [a] [b]\r\n---\r\n",
+        ),
+        ("p/agents/deep/a.md", "---\ndescription: d\nname: 1.10\n---\n"),
+        ("p/commands/c.md", "---\nname: c\ndescription: 'it's'\n---\n"),
+    ]);
+    assert_eq!(
+        found(&sandbox, "p"),
+        ["!invalid-frontmatter@name", "!invalid-frontmatter@frontmatter"]
+    );
+    assert_eq!(
+        found(&sandbox, "."),
+        ["invalid-frontmatter@name", "invalid-frontmatter@frontmatter"]
+    );
+    sandbox.rigger("validate p").says("a.md:3:1").says("c.md:3:1");
+}
+
+#[test]
 fn json_has_the_shape_that_scripts_read() {
     let sandbox = project(&[(MANIFEST, &manifest(json!({}))), (".mcp.json", "{\n \"s\": 1}")]);
     let [target, servers] = [
@@ -328,7 +352,9 @@ fn every_code_in_the_source_is_documented() {
     let mut codes = Vec::new();
     for file in walkdir::WalkDir::new(root.join("src")).into_iter().flatten() {
         let source = if file.file_type().is_file() { read(file.path()) } else { continue };
-        let calls = ["error(", "warning("].iter().flat_map(|call| source.split(call).skip(1));
+        let calls = ["error(", "warning(", "problems.add(", "add_with_fix("]
+            .iter()
+            .flat_map(|call| source.split(call).skip(1));
         let literals =
             calls.filter_map(|rest| rest.trim_start().strip_prefix('"')?.split_once("\","));
         codes.extend(literals.map(|(code, _)| code).filter(is_code).map(str::to_owned));

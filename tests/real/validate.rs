@@ -218,9 +218,53 @@ fn marketplaces_get_the_same_verdicts() {
 }
 
 #[test]
+fn frontmatter_fails_the_same_files() {
+    const HEADERS: &str = "description: d|description: Use when: x|description: \"open|\
+        description: [a|description: [a]|description: [a] b|description: {{x}}|m: {{x}}|\
+        description: \"a\" or \"b\"|description: \"a\" b|description: 'it's'|description: a:|\
+        description: *a|description: @a|description: - a|description: 1|description:d|\
+        description: \"a --- b\"|description: a --- b\njunk|description: d\njunk|- a|text||# c|\
+        description: a\n  more: c|description: >\n  a\nname: a: b|k1: a: b|m:\n  k: a: b|\
+        m:\n\tk: v|name: 1\nname: a|name: a\nname: 1|name: 1.10|name: 0x1F|name: true|name: yes|\
+        name: [a]|name:|allowed-tools: 1|allowed-tools: [a, null]|allowed-tools: [a, b]|\
+        allowed-tools: {a: b}|m: a: b\nallowed-tools: {a: b}|m: a: b\nallowed-tools: [1]|\
+        allowed-tools: [a,\nb]|m: \"a\nb\"|m: [\n  a\n]|m:\n- a\n-\nk: v|\
+        m: >\n  a\n\n  b\n# c\nk: v|m: , a|m:\n  k:\nj: v|shell: zsh|shell: Bash|shell: 1|metadata: 1|a: 1\n...\nb: 2";
+    let mut texts: Vec<_> =
+        HEADERS.split('|').map(|it| format!("---\n{it}\n---\nbody\n")).collect();
+    let others = ["", "body", "---\n- a", "\u{feff}---\r\n- a\r\n---", "\n---\n- a\n---\n"];
+    texts.extend(others.map(str::to_owned));
+    let sandbox = clients::sandbox();
+    write(sandbox.project.join(MANIFEST), manifest(json!({})));
+    for (n, text) in texts.iter().enumerate() {
+        for path in
+            ["skills/#/SKILL.md", "skills/#/below/SKILL.md", "agents/#.md", "commands/a/#.MD"]
+        {
+            write(sandbox.project.join(path.replace('#', &n.to_string())), text);
+        }
+    }
+    let claude = Run::of(sandbox.command("claude").args(["plugin", "validate", "--json", "."]));
+    let [theirs, ours] = [claude.exits(1), sandbox.rigger("validate --json").exits(1)].map(|run| {
+        let issues = |file: &Value| {
+            let place = |list: &'static str| {
+                let issues = file[list].as_array().unwrap().iter();
+                issues.map(move |issue| format!("{list} {} {}", file["file"], issue["path"]))
+            };
+            place("errors").chain(place("warnings")).collect::<Vec<_>>()
+        };
+        run.json()["contents"].as_array().unwrap().iter().flat_map(issues).collect::<BTreeSet<_>>()
+    });
+    assert!(theirs.len() > 100);
+    assert_eq!(theirs.symmetric_difference(&ours).collect::<Vec<_>>(), [""; 0]);
+}
+
+#[test]
 fn opencode_refuses_the_configs_that_rigger_calls_fatal() {
     let sandbox = clients::sandbox();
     let local = json!({"type": "local", "command": ["x"]});
+    write(sandbox.project.join("opencode.json"), "{\"mcp\":\u{a0}{}}");
+    sandbox.rigger("validate").exits(1);
+    Run::of(sandbox.command("opencode").args(["debug", "config"])).exits(1);
     for (config, code) in [
         (json!({"mcp": {"a": local, "b": {"enabled": false}, "servers": {"c": local}}}), 0),
         (json!({"mcp": {"a": {"type": "http", "url": "https://host.test"}}}), 1),

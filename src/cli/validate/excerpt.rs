@@ -46,7 +46,8 @@ pub struct Excerpt {
 
 impl<'a> Source<'a> {
     pub fn new(file: &'a FileReport) -> Self {
-        let reported = file.diagnostics.iter().filter(|found| found.code.ends_with("-credential"));
+        let may_be_secret = |code: &str| code.ends_with("-credential") || code == "non-ref-value";
+        let reported = file.diagnostics.iter().filter(|found| may_be_secret(found.code));
         let mut is_secret = vec![false; file.text.len()];
         let spans = credentials::assignment_spans(&file.text);
         for span in spans.into_iter().chain(reported.map(|found| inside_quotes(&file.text, found)))

@@ -132,8 +132,10 @@ fn check_entry(
     if let Some(servers) = entry.get("mcpServers") {
         files.extend(check_own_servers(folder.as_deref(), &servers, out));
     }
-    let server_files = files.iter_mut().filter(|file| file.kind == FileKind::Mcp);
-    document::soften(server_files.flat_map(|file| &mut file.diagnostics));
+    // `claude plugin validate` reads only the manifest and the hooks of a listed plugin.
+    let unread =
+        files.iter_mut().filter(|it| !matches!(it.kind, FileKind::Plugin | FileKind::Hooks));
+    document::soften(unread.flat_map(|file| &mut file.diagnostics));
     files
 }
 

@@ -2,6 +2,7 @@
 
 mod components;
 mod manifest;
+mod markdown;
 mod marketplace;
 mod names;
 mod options;

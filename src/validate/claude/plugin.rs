@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::servers::Loader;
-use super::{MCP_FILE, components, manifest, names, options};
+use super::{MCP_FILE, components, manifest, markdown, names, options};
 use crate::diagnostic::Diagnostic;
 use crate::formats::json::Dialect;
 use crate::formats::shape::{ANY_OBJECT, Place, Shape, did_you_mean};
@@ -31,7 +31,8 @@ pub fn check(root: &Path, mut manifest: FileReport) -> Vec<FileReport> {
 pub fn check_default_files(root: &Path, options: Option<&Options>) -> Vec<FileReport> {
     let mut loader = Loader::new(Some(root), options);
     loader.load_file(MCP_FILE);
-    loader.files.into_iter().chain(components::check_hooks(root, None)).collect()
+    let hooks = components::check_hooks(root, None);
+    loader.files.into_iter().chain(hooks).chain(markdown::check(root)).collect()
 }
 
 fn check_manifest(
@@ -66,6 +67,7 @@ fn check_manifest(
         .into_iter()
         .chain(strays)
         .chain(components::check_hooks(root, Some(place)))
+        .chain(markdown::check(root))
         .collect()
 }
 

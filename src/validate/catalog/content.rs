@@ -1,0 +1,96 @@
+//! What an entry's files hold: the scan that `install` runs, and frontmatter.
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::Path;
+use std::sync::{Mutex, PoisonError};
+
+use super::path_at;
+use crate::blob::Blob;
+use crate::catalog::entry::{Body, Entry};
+use crate::diagnostic::Diagnostic;
+use crate::formats::shape::Place;
+use crate::scan::{self, Finding, FindingKind};
+use crate::validate::report::{FileKind, FileReport};
+use crate::validate::{document, frontmatter};
+
+pub struct Content<'a> {
+    pub root: &'a Path,
+    /// Hooks share files.
+    seen: Mutex<HashSet<String>>,
+}
+
+impl<'a> Content<'a> {
+    pub fn new(root: &'a Path) -> Self {
+        Self { root, seen: Mutex::default() }
+    }
+
+    /// Reports on those of `files` that have something wrong.
+    pub fn check(&self, entry: &Entry, mut files: BTreeMap<String, Blob>) -> Vec<FileReport> {
+        let main = main_file(entry, &files);
+        let mut seen = self.seen.lock().unwrap_or_else(PoisonError::into_inner);
+        files.retain(|path, _| seen.insert(path.clone()));
+        drop(seen);
+        let check = |(path, blob): (String, Blob)| {
+            let kind = main.as_ref().filter(|(main, _)| *main == path).map(|(_, kind)| *kind);
+            let (text, diagnostics) = check_file(entry, kind, &blob)?;
+            let (path, kind) =
+                (document::below(self.root, &path), kind.unwrap_or(FileKind::Content));
+            Some(FileReport { path, kind, text, diagnostics })
+        };
+        files.into_iter().filter_map(check).collect()
+    }
+}
+
+/// The file whose frontmatter describes the entry.
+fn main_file(entry: &Entry, files: &BTreeMap<String, Blob>) -> Option<(String, FileKind)> {
+    let (kind, ending) = match entry.body {
+        Body::Skill { .. } => (FileKind::Skill, "/SKILL.md"),
+        Body::Agent => (FileKind::Agent, ".md"),
+        Body::Command => (FileKind::Command, ".md"),
+        _ => return None,
+    };
+    let path = files.keys().filter(|path| path.ends_with(ending)).min_by_key(|path| path.len())?;
+    Some((path.clone(), kind))
+}
+
+fn check_file(
+    entry: &Entry,
+    kind: Option<FileKind>,
+    blob: &Blob,
+) -> Option<(String, Vec<Diagnostic>)> {
+    let findings = match scan::blob(blob) {
+        Ok(findings) if findings.is_empty() && kind.is_none() => return None,
+        Ok(findings) => findings,
+        Err(error) => {
+            let error = Diagnostic::error("unreadable", "file", 0..0, error.to_string());
+            return Some((String::new(), vec![error]));
+        }
+    };
+    let text = blob.text().unwrap_or_default();
+    let mut out: Vec<_> = findings.into_iter().map(|found| blocked(found, "content")).collect();
+    if let Some(kind) = kind.filter(|_| !text.is_empty() || blob.size() == 0) {
+        let mut found = frontmatter::check(&text, kind, Some(entry.name()));
+        // A command is complete without a description.
+        found.retain(|found| kind != FileKind::Command || found.code != "missing-description");
+        document::soften(&mut found);
+        out.append(&mut found);
+    }
+    (!out.is_empty()).then_some((text, out))
+}
+
+pub fn scan_manifest(file: &Place, text: &str, out: &mut Vec<Diagnostic>) {
+    for found in scan::content(text.as_bytes()) {
+        let path = path_at(file, found.span.start);
+        out.push(blocked(found, if path.is_empty() { "root" } else { &path }));
+    }
+}
+
+fn blocked(Finding { line, span, kind }: Finding, path: &str) -> Diagnostic {
+    let message = format!("line {line} holds {kind}, so `rigger install` refuses it");
+    match kind {
+        FindingKind::Credential(_) => Diagnostic::error("embedded-credential", path, span, message)
+            .fix("remove it, and revoke it if it was ever committed"),
+        FindingKind::HiddenText(_) => Diagnostic::error("hidden-text", path, span, message)
+            .fix("remove it: a model reads this text, and a reviewer does not see it"),
+    }
+}

@@ -1,0 +1,168 @@
+//! A catalog: its manifest, and every entry as each of its targets would get it.
+
+mod content;
+mod keys;
+mod references;
+mod render;
+mod schema;
+mod servers;
+
+use std::path::Path;
+
+use anyhow::Result;
+use rayon::prelude::*;
+
+pub use self::schema::json_schema;
+
+use self::content::Content;
+use self::render::Renderer;
+use super::document;
+use super::report::{FileKind, FileReport};
+use crate::catalog::entry::{Body, Entry, McpSource};
+use crate::catalog::{CATALOG_FILE, Catalog, parse};
+use crate::diagnostic::Diagnostic;
+use crate::disk::Disk;
+use crate::formats::json::{self, Dialect};
+use crate::formats::shape::Place;
+use crate::source::{self, Locator, Revision, Snapshot, Tree};
+
+/// With fewer entries, starting threads costs more than it saves.
+const PARALLEL_ENTRIES: usize = 64;
+
+/// A valid entry, and where it is written.
+struct Declared<'a> {
+    entry: &'a Entry,
+    place: &'a Place<'a>,
+}
+
+impl<'a> Declared<'a> {
+    /// The value of `key`, or the whole entry if it has none.
+    fn at(&self, key: &str) -> Place<'a> {
+        self.place.get(key).unwrap_or_else(|| self.place.clone())
+    }
+}
+
+pub fn check(path: &Path) -> Result<Vec<FileReport>> {
+    let (root, manifest) = if path.is_dir() {
+        let manifest = document::open_below(path, CATALOG_FILE, FileKind::Catalog);
+        (path, manifest.filter(|file| !is_data_of_a_plugin(path, &file.text)))
+    } else {
+        let root = path.parent().filter(|up| !up.as_os_str().is_empty());
+        let open = || document::open(path.to_owned(), FileKind::Catalog);
+        (root.unwrap_or(Path::new(".")), path.ends_with(CATALOG_FILE).then(open))
+    };
+    let Some(mut manifest) = manifest else { return Ok(Vec::new()) };
+    let mut files = Vec::new();
+    if manifest.diagnostics.is_empty() {
+        files = check_manifest(root, &manifest.text, &mut manifest.diagnostics)?;
+    }
+    files.insert(0, manifest);
+    Ok(files)
+}
+
+/// A plugin may have a `catalog.json` of its own, which is none of rigger's business.
+fn is_data_of_a_plugin(root: &Path, text: &str) -> bool {
+    let is_foreign = |root: json::Node| root.get("meta").and(root.get("entries")).is_none();
+    root.join(".claude-plugin").join("plugin.json").is_file()
+        && json::parse(text, Dialect::Jsonc).ok().flatten().is_some_and(is_foreign)
+}
+
+fn check_manifest(root: &Path, text: &str, out: &mut Vec<Diagnostic>) -> Result<Vec<FileReport>> {
+    let parse::Parsed { meta, entries, errors } = parse::parse(text);
+    out.extend(errors.into_iter().map(with_subject));
+    let Ok(Some(node)) = json::parse(text, Dialect::Jsonc) else { return Ok(Vec::new()) };
+    let file = Place::new(&node, "");
+    let places = file.get("entries").map(|list| list.dotted_items()).unwrap_or_default();
+    let catalog = Catalog::new("catalog", working_tree(root)?, meta, entries, None);
+    let declared: Vec<_> = places
+        .iter()
+        .filter_map(|place| {
+            let entry = catalog.entries.get(place.node.get("id")?.as_str()?)?;
+            (entry.span == place.node.span).then_some(Declared { entry, place })
+        })
+        .collect();
+
+    content::scan_manifest(&file, text, out);
+    keys::check(&file, &places, out);
+    references::check(&file, &places, &declared, out);
+
+    let machine = render::empty_machine(root)?;
+    let disk = Disk::new(&machine);
+    let (renderer, content) = (Renderer::new(&catalog, &disk), Content::new(root));
+    let check_one = |declared: &Declared| check_entry(declared, &renderer, &content);
+    let results: Vec<_> = if declared.len() < PARALLEL_ENTRIES {
+        declared.iter().map(check_one).collect()
+    } else {
+        declared.par_iter().map(check_one).collect()
+    };
+    let mut files = Vec::new();
+    for (diagnostics, more) in results {
+        out.extend(diagnostics);
+        files.extend(more);
+    }
+    files.sort_by(|a, b| a.path.cmp(&b.path));
+    Ok(files)
+}
+
+/// The entry's problems in the manifest, and the reports on its files.
+fn check_entry(
+    declared: &Declared,
+    renderer: &Renderer,
+    content: &Content,
+) -> (Vec<Diagnostic>, Vec<FileReport>) {
+    let mut out = Vec::new();
+    match &declared.entry.body {
+        Body::Pack { .. } | Body::Tool(_) => return (out, Vec::new()),
+        Body::Mcp(McpSource::Config(spec)) => servers::check_config(declared, spec, &mut out),
+        Body::Mcp(McpSource::Missing) => {
+            let error = declared.at("id").error("missing-key", "the entry describes no server");
+            out.push(error.fix("add `config` or `bundle`"));
+        }
+        // What a bundle gives depends on the platform that installs it, so it is not rendered.
+        Body::Mcp(McpSource::Bundle { location, sha256 }) => {
+            let bundle = servers::Bundle { location, sha256: sha256.as_deref() };
+            let files = bundle.check(declared, renderer.catalog, content.root, &mut out);
+            return (out, files);
+        }
+        _ => {}
+    }
+    if out.iter().any(Diagnostic::is_error) {
+        return (out, Vec::new());
+    }
+    let read = renderer.check(declared, &mut out);
+    (out, content.check(declared.entry, read))
+}
+
+fn working_tree(root: &Path) -> Result<Snapshot> {
+    let place = source::Place::Path(std::path::absolute(root)?);
+    Ok(Snapshot {
+        locator: Locator { place, subdir: None, pin: None },
+        revision: Revision::default(),
+        content: source::Content::Tree(Tree::folder(root)?),
+        warnings: Vec::new(),
+    })
+}
+
+/// The parser words many messages to follow their path, as in "must be a list".
+fn with_subject(mut error: Diagnostic) -> Diagnostic {
+    let verbs = ["must ", "needs ", "is ", "has ", "cannot ", "declares "];
+    if verbs.iter().any(|verb| error.message.starts_with(verb)) {
+        let subject = match error.path.rsplit('.').next().unwrap_or_default() {
+            "" => "the file".to_owned(),
+            key if key.parse::<usize>().is_ok() => "this item".to_owned(),
+            key => format!("`{key}`"),
+        };
+        error.message = format!("{subject} {}", error.message);
+    }
+    if error.path.is_empty() {
+        error.path = "root".to_owned();
+    }
+    error
+}
+
+/// The path of the innermost value of `place` that holds `offset`.
+fn path_at(place: &Place, offset: usize) -> String {
+    let mut inside = place.fields().into_iter().chain(place.dotted_items());
+    let inner = inside.find(|inner| inner.node.span.contains(&offset));
+    inner.map_or_else(|| place.path.clone(), |inner| path_at(&inner, offset))
+}

@@ -1,0 +1,120 @@
+//! Ids, and the references between entries.
+
+use std::collections::HashMap;
+
+use indexmap::IndexSet;
+
+use super::Declared;
+use crate::diagnostic::Diagnostic;
+use crate::formats::shape::{Place, did_you_mean};
+use crate::names::{self, Nature};
+use crate::text;
+
+/// Each suggestion looks at every id, so a catalog of nothing but mistakes gets only some.
+const SUGGESTIONS: usize = 50;
+/// The entries of a cycle that its message names.
+const CYCLE_SHOWN: usize = 8;
+
+pub fn check(file: &Place, entries: &[Place], valid: &[Declared], out: &mut Vec<Diagnostic>) {
+    check_dangling(file, entries, out);
+    let index: HashMap<_, _> =
+        valid.iter().enumerate().map(|(at, declared)| (&*declared.entry.id, at)).collect();
+    let edges = |at: usize| -> Vec<_> {
+        let links = lists(valid[at].place, ["requires", "members"]);
+        links.into_iter().filter_map(|(place, id)| Some((place, *index.get(id)?))).collect()
+    };
+    check_cycles(valid, &(0..valid.len()).map(edges).collect::<Vec<_>>(), out);
+    for declared in valid {
+        check_prefix(declared, out);
+        for (place, id) in lists(declared.place, ["requires"]) {
+            out.extend(index.get(id).and_then(|at| check_scopes(declared, &valid[*at], &place)));
+        }
+    }
+}
+
+fn lists<'a, const N: usize>(owner: &Place<'a>, keys: [&str; N]) -> Vec<(Place<'a>, &'a str)> {
+    let items = keys.iter().filter_map(|key| owner.get(key)).flat_map(|list| list.dotted_items());
+    items.filter_map(Place::with_text).collect()
+}
+
+/// An invalid entry has its own error, so its id counts as present.
+fn check_dangling(file: &Place, entries: &[Place], out: &mut Vec<Diagnostic>) {
+    let ids: IndexSet<_> =
+        entries.iter().filter_map(|entry| entry.node.get("id")?.as_str()).collect();
+    let meta = file.get("meta").map(|meta| lists(&meta, ["required", "recommended"]));
+    let links = entries.iter().flat_map(|entry| lists(entry, ["requires", "members"]));
+    let is_dangling = |(_, id): &(Place, &str)| !id.contains('/') && !ids.contains(id);
+    for (n, (place, id)) in meta.into_iter().flatten().chain(links).filter(is_dangling).enumerate()
+    {
+        let error = place.error("unknown-id", format!("the catalog has no entry `{id}`"));
+        let fix = (n < SUGGESTIONS).then(|| suggestion(id, &ids)).flatten();
+        let general = || "add the entry, or write another catalog's as `catalog/id`".to_owned();
+        out.push(error.fix(fix.unwrap_or_else(general)));
+    }
+}
+
+fn suggestion(id: &str, ids: &IndexSet<&str>) -> Option<String> {
+    let namesake = ids.iter().find(|other| names::entry_name(other) == names::entry_name(id));
+    (namesake.map(|other| format!("did you mean `{other}`?")))
+        .or_else(|| did_you_mean(id, ids.iter().copied()))
+}
+
+fn check_prefix(declared: &Declared, out: &mut Vec<Diagnostic>) {
+    let entry = declared.entry;
+    let expected = format!("{}:{}", entry.nature(), entry.name());
+    if entry.id != expected {
+        let message = format!("the id does not start with its nature, `{}:`", entry.nature());
+        let warning = declared.at("id").warning("id-prefix", message);
+        out.push(warning.fix(format!("write `{expected}`, or correct `nature`")));
+    }
+}
+
+fn check_scopes(from: &Declared, to: &Declared, place: &Place) -> Option<Diagnostic> {
+    let (from, to) = (from.entry, to.entry);
+    let applies = to.nature() != Nature::Tool && from.assistants().any(|id| to.serves(id));
+    let scope = from.scopes.iter().find(|scope| applies && !to.scopes.contains(scope))?;
+    let message =
+        format!("`{}` lacks {scope} scope, so `{}` cannot be installed there", to.id, from.id);
+    Some(place.error("scope-mismatch", message).fix("give both entries the same `scopes`"))
+}
+
+#[derive(Clone, Copy)]
+enum Visit {
+    Pending,
+    /// At this depth of the trail.
+    Open(usize),
+    Done,
+}
+
+/// One error for each reference that closes a cycle. A long chain must not overflow the stack.
+fn check_cycles(valid: &[Declared], edges: &[Vec<(Place, usize)>], out: &mut Vec<Diagnostic>) {
+    let mut visits = vec![Visit::Pending; valid.len()];
+    for start in 0..valid.len() {
+        let mut trail = Vec::new();
+        if let Visit::Pending = visits[start] {
+            visits[start] = Visit::Open(0);
+            trail.push((start, edges[start].iter()));
+        }
+        while let Some((from, unfollowed)) = trail.last_mut() {
+            let Some((place, to)) = unfollowed.next() else {
+                visits[*from] = Visit::Done;
+                trail.pop();
+                continue;
+            };
+            match visits[*to] {
+                Visit::Pending => {
+                    visits[*to] = Visit::Open(trail.len());
+                    trail.push((*to, edges[*to].iter()));
+                }
+                Visit::Open(depth) => {
+                    let ids = trail[depth..].iter().map(|(at, _)| &*valid[*at].entry.id);
+                    let more = (ids.len() > CYCLE_SHOWN).then_some("…");
+                    let ids = ids.take(CYCLE_SHOWN).chain(more).chain([&*valid[*to].entry.id]);
+                    let message = format!("dependency cycle: {}", text::join(ids, " → "));
+                    out.push(place.error("dependency-cycle", message).fix("remove one reference"));
+                }
+                Visit::Done => {}
+            }
+        }
+    }
+}

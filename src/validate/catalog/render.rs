@@ -1,0 +1,208 @@
+//! Maps each entry for every target and scope, as `install` would on an empty machine.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::Result;
+use indexmap::IndexMap;
+
+use super::Declared;
+use crate::assistants::mapper;
+use crate::blob::Blob;
+use crate::catalog::entry::{Body, Entry};
+use crate::catalog::package::{Package, Payload};
+use crate::catalog::{CATALOG_FILE, Catalog};
+use crate::diagnostic::Diagnostic;
+use crate::disk::Disk;
+use crate::error::{Failure, Kind, Skip};
+use crate::machine::Machine;
+use crate::mcp::input::{Binding, Bindings, Input, InputKind, ValueType};
+use crate::mcp::server::Transport;
+use crate::mcp::template::Piece;
+use crate::names::{AssistantId, Scope, Site};
+use crate::source::Sources;
+use crate::text;
+
+/// Inputs are bound to variables that nobody exports, so this process's own do not count.
+const UNSET: &str = "RIGGER_UNSET_";
+
+/// Its home and project lie below a file, where nothing can exist or be written.
+pub fn empty_machine(root: &Path) -> Result<Machine> {
+    let nowhere = dunce::canonicalize(root.join(CATALOG_FILE))?;
+    Ok(Machine::bare(nowhere.join("home"), nowhere.join("project")))
+}
+
+#[derive(PartialEq, Eq, Hash)]
+enum Problem {
+    Files(String),
+    Refused { reason: String, fix: Option<String> },
+    Skipped(String),
+}
+
+#[derive(Default)]
+struct Outcomes {
+    /// One problem often hits many targets, and is reported once.
+    problems: IndexMap<Problem, Vec<(AssistantId, Scope)>>,
+    lands: bool,
+}
+
+impl Outcomes {
+    fn add(&mut self, problem: Problem, assistant: AssistantId, scopes: &[Scope]) {
+        let hit = scopes.iter().map(|scope| (assistant, *scope));
+        self.problems.entry(problem).or_default().extend(hit);
+    }
+}
+
+pub struct Renderer<'a> {
+    pub catalog: &'a Catalog,
+    disk: &'a Disk<'a>,
+    sources: Sources,
+}
+
+impl<'a> Renderer<'a> {
+    pub fn new(catalog: &'a Catalog, disk: &'a Disk<'a>) -> Self {
+        Self { catalog, disk, sources: Sources::new(disk.machine.cache_dir(), true, false) }
+    }
+
+    /// Returns every file that was read for the entry, by its path in the catalog.
+    pub fn check(&self, declared: &Declared, out: &mut Vec<Diagnostic>) -> BTreeMap<String, Blob> {
+        let entry = declared.entry;
+        let assistants: Vec<_> =
+            entry.assistants().filter(|id| self.is_at_hand(entry, *id)).collect();
+        let is_same_for_all =
+            !matches!(entry.body, Body::Guardrail | Body::Context | Body::Hook(_) | Body::Plugin);
+        let (mut outcomes, mut read) = (Outcomes::default(), BTreeMap::new());
+        for group in assistants.chunk_by(|_, _| is_same_for_all) {
+            match self.catalog.package(entry, group[0], &self.sources) {
+                Ok(mut package) => {
+                    self.map(entry, group, &package, &mut outcomes);
+                    read.append(&mut package.read);
+                }
+                Err(error) => group.iter().for_each(|assistant| {
+                    let problem = match error.downcast_ref::<Skip>() {
+                        Some(Skip(reason)) => Problem::Skipped(reason.clone()),
+                        None => Problem::Files(format!("{error:#}")),
+                    };
+                    outcomes.add(problem, *assistant, &entry.scopes);
+                }),
+            }
+        }
+        report(declared, outcomes, out);
+        read
+    }
+
+    /// A plugin that lies in another repository would have to be fetched to be translated.
+    fn is_at_hand(&self, entry: &Entry, assistant: AssistantId) -> bool {
+        let is_elsewhere = |package: Package| {
+            let mut payloads = package.parts.iter().map(|part| &part.payload);
+            payloads.any(|it| matches!(it, Payload::ClaudePlugin(plugin) if plugin.files.is_none()))
+        };
+        !matches!(entry.body, Body::Plugin)
+            || assistant == AssistantId::Claude
+            || !self
+                .catalog
+                .package(entry, AssistantId::Claude, &self.sources)
+                .is_ok_and(is_elsewhere)
+    }
+
+    fn map(&self, entry: &Entry, group: &[AssistantId], package: &Package, to: &mut Outcomes) {
+        let (id, bindings) = (self.catalog.qualify(entry), placeholders(package));
+        for scope in &entry.scopes {
+            let site = match scope {
+                Scope::User => Site::User,
+                Scope::Project => Site::Project(self.disk.machine.cwd.clone()),
+            };
+            for assistant in group {
+                let mapped = mapper::map(self.disk, &site, &id, *assistant, package, &bindings);
+                match mapped.err().and_then(|error| problem(&error)) {
+                    Some(problem) => to.add(problem, *assistant, &[*scope]),
+                    None => to.lands = true,
+                }
+            }
+        }
+    }
+}
+
+/// `None` where the person who installs could answer differently, which is no fault of the catalog.
+fn problem(error: &anyhow::Error) -> Option<Problem> {
+    if let Some(Skip(reason)) = error.downcast_ref() {
+        return Some(Problem::Skipped(reason.replace(UNSET, "")));
+    }
+    let Failure { kind, message, hint, .. } = Failure::describe(error);
+    (kind != Kind::Request)
+        .then(|| Problem::Refused { reason: message.replace(UNSET, ""), fix: hint })
+}
+
+fn placeholders(package: &Package) -> Bindings {
+    let answer = |input: &Input| {
+        let InputKind::Setting(setting) = &input.kind else {
+            return Some(Binding::Variable(format!("{UNSET}{}", input.name)));
+        };
+        let value = match setting.value_type {
+            _ if setting.default.as_ref().is_some_and(|values| !values.is_empty()) => return None,
+            _ if !input.required => return None,
+            _ if starts_a_url(package, &input.name) => "https://host.example".to_owned(),
+            ValueType::Boolean => "true".to_owned(),
+            ValueType::Number => setting.min.or(setting.max).unwrap_or(1.0).to_string(),
+            // It passes for a word, a path, a host and a port.
+            _ => setting.choices.first().cloned().unwrap_or_else(|| "1".to_owned()),
+        };
+        Some(Binding::Values(vec![value]))
+    };
+    package.inputs.iter().filter_map(|input| Some((input.name.clone(), answer(input)?))).collect()
+}
+
+fn starts_a_url(package: &Package, input: &str) -> bool {
+    package.parts.iter().any(|part| {
+        let Payload::Server(server) = &part.payload else { return false };
+        let Transport::Remote { url, .. } = &server.transport else { return false };
+        matches!(url.0.first(), Some(Piece::Input(first)) if first == input)
+    })
+}
+
+fn report(declared: &Declared, outcomes: Outcomes, out: &mut Vec<Diagnostic>) {
+    let (entry, id) = (declared.entry, declared.at("id"));
+    let only_skips = outcomes.problems.keys().all(|it| matches!(it, Problem::Skipped(_)));
+    if let Some((Problem::Skipped(reason), _)) = outcomes.problems.first()
+        && only_skips
+        && !outcomes.lands
+    {
+        let error =
+            id.error("installs-nowhere", format!("every target skips this entry: {reason}"));
+        return out.push(error.fix("mend that, or name a target that can take it"));
+    }
+    for (problem, mut hit) in outcomes.problems {
+        out.push(match problem {
+            Problem::Files(reason) => {
+                (id.error("entry-files", reason)).fix("add or mend the file, or remove the target")
+            }
+            Problem::Refused { reason, fix } => {
+                let message = format!("installing for {} fails: {reason}", whom(entry, &hit));
+                Diagnostic { fix, ..id.error("install-fails", message) }
+            }
+            Problem::Skipped(reason) => {
+                hit.retain(|(assistant, _)| entry.names_target(*assistant));
+                if hit.is_empty() {
+                    continue;
+                }
+                let message =
+                    format!("`{}` is skipped for {}: {reason}", entry.id, whom(entry, &hit));
+                let warning = declared.at("targets").warning("skipped-target", message);
+                warning.fix("mend that, narrow `targets` or `scopes`, or target `*`")
+            }
+        });
+    }
+}
+
+/// `claude, opencode`, with the scope if the entry's other scope is fine.
+fn whom(entry: &Entry, hit: &[(AssistantId, Scope)]) -> String {
+    let describe = |assistant: AssistantId| {
+        let scopes: Vec<_> = hit.iter().filter(|(other, _)| *other == assistant).collect();
+        match scopes[..] {
+            [] => None,
+            [(_, scope)] if entry.scopes.len() > 1 => Some(format!("{assistant} at {scope} scope")),
+            _ => Some(assistant.to_string()),
+        }
+    };
+    text::join(entry.assistants().filter_map(describe), ", ")
+}
