@@ -14,11 +14,10 @@ use crate::catalog::package::Context;
 use crate::names::AssistantId;
 
 /// The files that hide `AGENTS.md` from Claude Code, each with the import that shows it again.
-const CLAUDE_FILES: [(&str, &str); 3] = [
-    ("CLAUDE.md", "@AGENTS.md"),
-    (".claude/CLAUDE.md", "@../AGENTS.md"),
-    ("CLAUDE.local.md", "@AGENTS.md"),
-];
+const CLAUDE_FILES: [(&str, &str); 3] =
+    [("CLAUDE.md", "@AGENTS.md"), NESTED_CLAUDE_FILE, ("CLAUDE.local.md", "@AGENTS.md")];
+
+const NESTED_CLAUDE_FILE: (&str, &str) = (".claude/CLAUDE.md", "@../AGENTS.md");
 
 /// The id of the block that imports `AGENTS.md`; every context shares it.
 pub const IMPORT_BLOCK: &str = "agents-md";
@@ -50,12 +49,21 @@ pub(super) fn add_to_agents_md(to: &mut Mapper<'_>, root: &Path, context: &Conte
 }
 
 /// Makes Claude Code read `AGENTS.md` although the project has a `CLAUDE.md`.
-pub(super) fn show_agents_md_to_claude(to: &mut Mapper<'_>, root: &Path) -> Result<()> {
+pub(super) fn show_agents_md_to_claude(
+    to: &mut Mapper<'_>,
+    root: &Path,
+    context: &Context,
+) -> Result<()> {
     let files: Vec<_> = claude_files(to, root).collect();
     for (file, import) in &files {
         if is_agents_md_or_imports_it(to, root, file, import)? {
             return Ok(());
         }
+    }
+    // Copilot would follow an import in the root's CLAUDE.md, and so see the text twice.
+    if !files.is_empty() && context.readers.contains(&AssistantId::Copilot) {
+        let (file, import) = NESTED_CLAUDE_FILE;
+        return to.block(root.join(file), IMPORT_BLOCK, import);
     }
     files.into_iter().next().map_or(Ok(()), |(file, import)| to.block(file, IMPORT_BLOCK, import))
 }

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::launcher::Launch;
 use super::{Assistant, servers};
 use crate::blob::{Blob, Files};
-use crate::catalog::package::{Package, Part, Payload};
+use crate::catalog::package::{Hook, Package, Part, Payload};
 use crate::digest::Digest;
 use crate::disk::Disk;
 use crate::error::{Failure, or_skip, skip};
@@ -57,6 +57,8 @@ pub struct Mapper<'a> {
     pub id: &'a QualifiedId,
     pub assistant: &'static dyn Assistant,
     pub(super) out: Mapped,
+    /// How many of the launches belong to parts before the one in hand.
+    pub(super) earlier_launches: usize,
 }
 
 /// The resources that `assistant` needs for `package`; a `Skip` if it can take no part of it.
@@ -139,11 +141,13 @@ impl<'a> Mapper<'a> {
             id,
             assistant: super::get(assistant),
             out: Mapped::default(),
+            earlier_launches: 0,
         }
     }
 
     fn part(&mut self, part: &Part, binder: &Binder<'_>) -> Result<()> {
         let (assistant, name) = (self.assistant, part.name.as_str());
+        self.earlier_launches = self.out.launches.len();
         match &part.payload {
             Payload::Server(server) => servers::map(self, name, server, binder),
             Payload::Skill(files) => assistant.skill(self, name, files),
@@ -152,11 +156,29 @@ impl<'a> Mapper<'a> {
             Payload::Context(context) => assistant.context(self, context),
             Payload::Guardrail(files) => assistant.guardrail(self, files),
             Payload::Hook(hook) => assistant.hook(self, hook),
+            Payload::SharedHook { claude, native } => self.shared_hook(claude, native.as_ref()),
             Payload::Lib(files) => assistant.lib(self, name, files),
             Payload::Module { extension, code } => {
                 assistant.module(self, &format!("{name}.{extension}"), code)
             }
             Payload::ClaudePlugin(plugin) => assistant.claude_plugin(self, name, plugin),
+        }
+    }
+
+    /// Where the client runs Claude Code's hook, it owns that too: a native one would run as well.
+    fn shared_hook(&mut self, claude: &Hook, native: Option<&Hook>) -> Result<()> {
+        let (assistant, event) = (self.assistant, claude.spec.event.as_deref().unwrap_or_default());
+        match (assistant.runs_claude_hooks(self, event), native) {
+            (Some(step), _) => {
+                self.remark(format!("{} runs the hook written for Claude Code", assistant.title()));
+                self.next_step(step);
+                super::get(AssistantId::Claude).hook(self, claude)
+            }
+            (None, Some(native)) => assistant.hook(self, native),
+            (None, None) => skip(format!(
+                "the catalog has no hook for {}, which would not run Claude Code's here",
+                assistant.title()
+            )),
         }
     }
 

@@ -2,14 +2,25 @@
 //! A mapping may read the machine; it never writes, diffs or rolls back.
 
 mod claude;
+mod claude_desktop;
+mod codex;
+mod copilot;
+mod cursor;
+mod dollars;
+mod gemini;
 pub mod instructions;
+mod launched;
 pub mod launcher;
 pub mod mapper;
 mod markdown;
+mod native_hooks;
 mod opencode;
 pub mod quirks;
+mod rule_files;
 mod scripts;
 mod servers;
+mod skills;
+mod subagent;
 
 use std::path::PathBuf;
 
@@ -27,7 +38,12 @@ use crate::names::AssistantId;
 pub fn get(id: AssistantId) -> &'static dyn Assistant {
     match id {
         AssistantId::Claude => &claude::Claude,
-        _ => &opencode::Opencode,
+        AssistantId::Opencode => &opencode::Opencode,
+        AssistantId::Codex => &codex::Codex,
+        AssistantId::Gemini => &gemini::Gemini,
+        AssistantId::Copilot => &copilot::Copilot,
+        AssistantId::Cursor => &cursor::Cursor,
+        AssistantId::ClaudeDesktop => &claude_desktop::ClaudeDesktop,
     }
 }
 
@@ -50,6 +66,11 @@ pub trait Assistant: Sync {
 
     /// The folder that holds its user-scope files.
     fn user_dir(&self, machine: &Machine) -> PathBuf;
+
+    /// Whether a reference to a variable that is unset can be kept from reaching the server as text.
+    fn has_variable_defaults(&self) -> bool {
+        true
+    }
 
     fn server(&self, to: &mut Mapper<'_>, name: &str, server: &Server<Bound>) -> Result<()>;
 
@@ -75,6 +96,11 @@ pub trait Assistant: Sync {
 
     fn hook(&self, _to: &mut Mapper<'_>, _hook: &Hook) -> Result<()> {
         lacks(self, "hooks")
+    }
+
+    /// If the client runs Claude Code's hooks on this event, what the user must do before it will.
+    fn runs_claude_hooks(&self, _to: &Mapper<'_>, _event: &str) -> Option<&'static str> {
+        None
     }
 
     /// By default a lib lies beside the hook scripts.

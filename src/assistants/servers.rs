@@ -30,9 +30,27 @@ pub fn map(
         }
     });
     let server = binder.server(server)?;
+    let server = match to.assistant.has_variable_defaults() {
+        true => server,
+        false => server.try_map(|_, text| anyhow::Ok(with_defaults(to, text, binder)))?,
+    };
     describe(to, &server, binder);
     let server = launcher::wrap(to, server)?;
     to.assistant.server(to, name, &server)
+}
+
+/// Puts its default for each optional variable that the user has not bound.
+fn with_defaults(to: &mut Mapper<'_>, text: &Bound, binder: &Binder<'_>) -> Bound {
+    let settle = |segment: &Segment| match segment {
+        Segment::Variable(Variable { input: Some(input), fallback: Some(fallback), .. })
+            if !binder.bindings.contains_key(input) =>
+        {
+            to.remark(format!("{input} is fixed at \"{fallback}\", since nothing is bound to it"));
+            Segment::Text(fallback.clone())
+        }
+        _ => segment.clone(),
+    };
+    text.segments().iter().map(settle).collect()
 }
 
 /// Tells the plan what will run, and which variable goes to it.

@@ -8,7 +8,7 @@ use super::entry::{Body, Entry, HookSpec, McpSource};
 use super::package::{Context, Hook, Package, Payload};
 use super::{Catalog, join};
 use crate::blob::{Blob, Files};
-use crate::error::{Failure, skip};
+use crate::error::{Failure, or_skip, skip};
 use crate::names::AssistantId;
 use crate::source::{EntryKind, Sources};
 
@@ -48,7 +48,7 @@ impl Catalog {
                 Payload::Guardrail(reader.folder(&reader.native(&format!("guardrails/{name}")))?)
             }
             Body::Context => Payload::Context(reader.context()?),
-            Body::Hook(spec) => Payload::Hook(reader.hook(spec)?),
+            Body::Hook(spec) => reader.hooks(spec)?,
             Body::Plugin => match reader.module()? {
                 Some(module) => module,
                 None => return super::plugin::package(self, entry, assistant, sources),
@@ -175,6 +175,19 @@ impl Reader<'_> {
             }
         }
         Ok(Context { text, readers, uniform })
+    }
+
+    fn hooks(&mut self, spec: &HookSpec) -> Result<Payload> {
+        let (own, claude) = (self.assistant, AssistantId::Claude);
+        if matches!(own, AssistantId::Copilot | AssistantId::Cursor) && self.entry.serves(claude) {
+            self.assistant = claude;
+            let for_claude = or_skip(self.hook(spec));
+            self.assistant = own;
+            if let Ok(claude) = for_claude? {
+                return Ok(Payload::SharedHook { claude, native: or_skip(self.hook(spec))?.ok() });
+            }
+        }
+        self.hook(spec).map(Payload::Hook)
     }
 
     fn hook(&mut self, spec: &HookSpec) -> Result<Hook> {

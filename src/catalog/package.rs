@@ -61,6 +61,11 @@ pub enum Payload {
     /// The guardrail's folder for this assistant, in that assistant's own format.
     Guardrail(Files),
     Hook(Hook),
+    /// For a client that also reads Claude Code's settings, where the entry has a hook for those.
+    SharedHook {
+        claude: Hook,
+        native: Option<Hook>,
+    },
     Lib(Files),
     /// An opencode plugin.
     Module {
@@ -106,7 +111,7 @@ impl Payload {
             Self::Command(_) => "command",
             Self::Context(_) => "context",
             Self::Guardrail(_) => "guardrail",
-            Self::Hook(_) => "hook",
+            Self::Hook(_) | Self::SharedHook { .. } => "hook",
             Self::Lib(_) => "lib",
             Self::Module { .. } | Self::ClaudePlugin(_) => "plugin",
         }

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use anyhow::{Context as _, Result};
 use serde_json::{Map, Value, json};
 
+use super::copilot::file_that_mcp_json_would_hide;
 use super::mapper::Mapper;
 use super::servers::{self, Spelling};
 use super::{Assistant, instructions, launcher, markdown, scripts};
@@ -58,6 +59,11 @@ impl Assistant for Claude {
     fn server(&self, to: &mut Mapper<'_>, name: &str, server: &Server<Bound>) -> Result<()> {
         let name = server_name(to, name)?;
         let config = server_config(to, &name, server)?;
+        if to.site.project().is_some_and(|root| file_that_mcp_json_would_hide(to, root).is_some()) {
+            to.caution(
+                "a new .mcp.json hides .github/mcp.json from Copilot; move its servers over",
+            );
+        }
         to.next_step_in_project("approve the project's servers when Claude Code asks");
         let address = documents::servers(to.disk, to.site).key(&["mcpServers", &name]);
         to.add(delegated(address, config));
@@ -100,7 +106,7 @@ impl Assistant for Claude {
             to.site.project().filter(|root| instructions::goes_in_agents_md(to, root, context))
         {
             instructions::add_to_agents_md(to, root, context)?;
-            return instructions::show_agents_md_to_claude(to, root);
+            return instructions::show_agents_md_to_claude(to, root, context);
         }
         let file = to
             .dir(".claude")

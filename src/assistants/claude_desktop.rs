@@ -1,0 +1,100 @@
+//! Claude Desktop: local servers, for the user. It expands nothing and has no shell's variables.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use indexmap::IndexSet;
+
+use super::mapper::Mapper;
+use super::servers::{self, Spelling};
+use super::{Assistant, launched};
+use crate::error::{Failure, skip};
+use crate::formats::document::Format;
+use crate::machine::Machine;
+use crate::mcp::server::{Position, Server, Transport};
+use crate::mcp::template::{Bound, Variable};
+use crate::platform;
+use crate::resource::Document;
+
+/// The `PATH` that a desktop app can count on.
+const SYSTEM_DIRS: [&str; 4] = ["/usr/bin", "/bin", "/usr/sbin", "/sbin"];
+
+pub struct ClaudeDesktop;
+
+impl Assistant for ClaudeDesktop {
+    fn title(&self) -> &'static str {
+        "Claude Desktop"
+    }
+
+    fn programs(&self) -> &'static [&'static str] {
+        &["claude-desktop"]
+    }
+
+    /// The build from the Microsoft Store reads a private copy of the usual folder.
+    fn user_dir(&self, machine: &Machine) -> PathBuf {
+        let packaged = (machine.folder("LOCALAPPDATA"))
+            .map(|local| local.join("Packages/Claude_pzs8sxrjxfjjc/LocalCache/Roaming"))
+            .filter(|dir| !platform::IS_UNIX && dir.is_dir());
+        let moved = platform::app_settings_variable().and_then(|name| machine.folder(name));
+        (packaged.or(moved.map(Path::to_owned)))
+            .unwrap_or_else(|| platform::app_settings_dir(&machine.home))
+            .join("Claude")
+    }
+
+    fn has_variable_defaults(&self) -> bool {
+        false
+    }
+
+    fn server(&self, to: &mut Mapper<'_>, name: &str, server: &Server<Bound>) -> Result<()> {
+        if to.site.project().is_some() {
+            return skip("Claude Desktop has no project scope");
+        }
+        if matches!(server.transport, Transport::Remote { .. }) {
+            return skip(
+                "Claude Desktop takes a remote server only as a connector, in its settings",
+            );
+        }
+        let mut server = Spelling { reference: &reference, reserved: &[] }.server(to, server)?;
+        if let Transport::Stdio { command, env, .. } = &mut server.transport {
+            let found = Some(&*command)
+                .filter(|command| !command.contains(['/', '\\']))
+                .and_then(|command| to.machine.program(command));
+            if let Some(path) = search_path(to, found.as_deref()) {
+                env.entry("PATH".to_owned()).or_insert(path);
+            }
+            // On Windows an app has the user's PATH, and finds a `.cmd` file only by its bare name.
+            if let Some(found) = found.filter(|_| platform::IS_UNIX) {
+                *command = found.to_string_lossy().into_owned();
+            }
+        }
+        let mut config = server.to_claude_config();
+        servers::carry_extras(to, &server, &mut config, |_, _| None)?;
+        let file = self.user_dir(to.machine).join("claude_desktop_config.json");
+        to.value(Document::new(file, Format::Json).key(&["mcpServers", name]), config);
+        to.next_step("quit and reopen Claude Desktop");
+        Ok(())
+    }
+}
+
+fn reference(_: Position<'_>, variable: &Variable) -> Result<String> {
+    let Variable { name, input, .. } = variable;
+    let input = input.as_deref().unwrap_or(name);
+    let failure = Failure::request(format!(
+        "{name} cannot supply \"{input}\": Claude Desktop passes no variable to a server"
+    ));
+    Err(failure.hint(format!("pass --secret-cmd {input}='<a command that prints it>'")).into())
+}
+
+/// The `PATH` to give a server, where the app's own would not do: `npx` looks for `node` beside it,
+/// and the launcher for both the server and the password manager.
+fn search_path(to: &Mapper<'_>, program: Option<&Path>) -> Option<String> {
+    let mut dirs: IndexSet<PathBuf> = if launched::is_launched(to) {
+        env::split_paths(&env::var_os("PATH")?).filter(|dir| dir.is_absolute()).collect()
+    } else {
+        IndexSet::from([program?.parent()?.to_owned()])
+    };
+    dirs.extend(SYSTEM_DIRS.map(PathBuf::from));
+    let is_needed = platform::IS_UNIX && dirs.len() > SYSTEM_DIRS.len();
+    env::join_paths(dirs).ok().filter(|_| is_needed)?.into_string().ok()
+}

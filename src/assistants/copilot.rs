@@ -1,0 +1,233 @@
+//! GitHub Copilot: the CLI and VS Code, which read the same files.
+
+use std::convert::Infallible;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::mapper::Mapper;
+use super::native_hooks::{COMMON_CLAUDE_EVENTS, Holds, HookFormat};
+use super::servers::{self, Spelling};
+use super::subagent::{Subagent, Toolbox};
+use super::{Assistant, claude, dollars, instructions, skills};
+use crate::blob::Files;
+use crate::catalog::package::{Context, Hook};
+use crate::error::skip;
+use crate::formats::document::Format;
+use crate::machine::Machine;
+use crate::mcp::server::{Position, Protocol, Server, Transport};
+use crate::mcp::template::{Bound, Segment, Variable};
+use crate::names::AssistantId;
+use crate::resource::Document;
+use crate::text;
+
+/// A reference to one of these reaches the server as its own text.
+const HIDDEN_VARIABLES: &[&str] = &[
+    "GITHUB_TOKEN",
+    "GITHUB_PERSONAL_ACCESS_TOKEN",
+    "COPILOT_GITHUB_TOKEN",
+    "ANTHROPIC_API_KEY",
+    "OPENAI_API_KEY",
+    "AZURE_OPENAI_API_KEY",
+];
+
+const TRUST: &str = "trust the folder in Copilot; until then its servers and hooks stay off";
+
+const TOOLS: Toolbox = Toolbox {
+    built_in: &[
+        ("read", &["Read"]),
+        ("search", &["Grep", "Glob"]),
+        ("edit", &["Edit", "Write"]),
+        ("execute", &["Bash"]),
+        ("web", &["WebFetch", "WebSearch"]),
+        ("agent", &["Agent"]),
+        ("todo", &["TodoWrite"]),
+    ],
+    served: |server, tool| format!("{server}/{tool}"),
+    all_served: None,
+};
+
+const HOOKS: HookFormat = HookFormat {
+    assistant: AssistantId::Copilot,
+    events: &[
+        "sessionStart",
+        "sessionEnd",
+        "userPromptSubmitted",
+        "userPromptTransformed",
+        "preToolUse",
+        "preMcpToolCall",
+        "postToolUse",
+        "postToolUseFailure",
+        "permissionRequest",
+        "agentStop",
+        "subagentStart",
+        "subagentStop",
+        "preCompact",
+        "notification",
+        "errorOccurred",
+    ],
+    group_keys: None,
+    handler_keys: &[
+        ("bash", Holds::Command),
+        ("powershell", Holds::Command),
+        ("command", Holds::Command),
+        ("matcher", Holds::Text),
+        ("cwd", Holds::Text),
+        ("env", Holds::Variables),
+        ("timeoutSec", Holds::Count),
+    ],
+    project_root: ".",
+};
+
+pub struct Copilot;
+
+impl Assistant for Copilot {
+    fn title(&self) -> &'static str {
+        "Copilot"
+    }
+
+    fn programs(&self) -> &'static [&'static str] {
+        &["copilot", "code"]
+    }
+
+    fn user_dir(&self, machine: &Machine) -> PathBuf {
+        machine.folder("COPILOT_HOME").map_or_else(|| machine.home.join(".copilot"), PathBuf::from)
+    }
+
+    fn server(&self, to: &mut Mapper<'_>, name: &str, server: &Server<Bound>) -> Result<()> {
+        if matches!(server.transport, Transport::Remote { protocol: Protocol::WebSocket, .. }) {
+            return skip("Copilot has no WebSocket transport");
+        }
+        let Ok(protected) = server
+            .try_map(|position, bound| Ok::<_, Infallible>(protect(to.machine, position, bound)));
+        let spelt = Spelling { reference: &reference, reserved: &[] }.server(to, &protected)?;
+        let mut config = spelt.to_claude_config();
+        servers::carry_extras(to, &spelt, &mut config, |key, value| {
+            let is_list = value.as_array().is_some_and(|tools| tools.iter().all(|t| t.is_string()));
+            match key {
+                "timeout" if value.is_u64() => Some(value),
+                "cwd" if value.is_string() => Some(value),
+                "tools" if is_list => Some(value),
+                _ => None,
+            }
+        })?;
+        if let Some(root) = to.site.project() {
+            return project_server(to, root, name, server);
+        }
+        let file = self.user_dir(to.machine).join("mcp-config.json");
+        to.value(Document::new(file, Format::Jsonc).key(&["mcpServers", name]), config);
+        Ok(())
+    }
+
+    /// Copilot lists a skill once although Claude Code's folder has it too.
+    fn skill(&self, to: &mut Mapper<'_>, name: &str, files: &Files) -> Result<()> {
+        let dir = match (to.site.project(), to.machine.folder("COPILOT_HOME")) {
+            (None, Some(moved)) => moved.join("skills"),
+            _ => skills::shared_dir(to, &to.machine.home),
+        };
+        skills::install(to, &dir, name, files)
+    }
+
+    /// It takes the place of the project's Claude Code agent of the same name.
+    fn agent(&self, to: &mut Mapper<'_>, name: &str, text: &str) -> Result<()> {
+        let agent = Subagent::read(to, name, text)?.render(to, &TOOLS);
+        to.text_file(to.dir(".github").join("agents").join(format!("{name}.agent.md")), &agent);
+        Ok(())
+    }
+
+    /// It takes the place of the project's Claude Code command of the same name.
+    fn command(&self, to: &mut Mapper<'_>, name: &str, text: &str) -> Result<()> {
+        skills::install_command(to, &to.dir(".github").join("skills"), name, text, Files::new());
+        Ok(())
+    }
+
+    fn context(&self, to: &mut Mapper<'_>, context: &Context) -> Result<()> {
+        if let Some(root) = to.site.project() {
+            if instructions::goes_in_agents_md(to, root, context) {
+                return instructions::add_to_agents_md(to, root, context);
+            }
+            to.remark("Copilot also reads the text that this entry gives other assistants here");
+        }
+        let file = to.dir(".github").join("copilot-instructions.md");
+        to.block(file, &to.id.to_string(), &context.text)
+    }
+
+    fn hook(&self, to: &mut Mapper<'_>, hook: &Hook) -> Result<()> {
+        let content = json!({ "version": 1, "hooks": HOOKS.read(to, hook)? });
+        let name = format!("{}-{}.json", to.id.catalog, to.id.name());
+        to.text_file(to.dir(".github").join("hooks").join(name), &format!("{content:#}\n"));
+        to.next_step_in_project(TRUST);
+        Ok(())
+    }
+
+    fn runs_claude_hooks(&self, to: &Mapper<'_>, event: &str) -> Option<&'static str> {
+        let others = ["Notification", "PermissionRequest", "PostToolUseFailure", "SubagentStart"];
+        let is_fired = COMMON_CLAUDE_EVENTS.contains(&event) || others.contains(&event);
+        (to.site.project().is_some() && is_fired).then_some(TRUST)
+    }
+}
+
+fn reference(_: Position<'_>, variable: &Variable) -> Result<String> {
+    if HIDDEN_VARIABLES.contains(&variable.name.as_str()) {
+        return Err(servers::unusable_variable(variable, "Copilot hides it from servers"));
+    }
+    dollars::reference(variable)
+}
+
+/// Copilot also replaces a value in `env` that is the name of a variable.
+fn protect(machine: &Machine, position: Position<'_>, bound: &Bound) -> Bound {
+    match variable_name(position, bound) {
+        Some(name) if is_capitals(name) || machine.is_exported(name) => {
+            Bound::text(dollars::verbatim(name))
+        }
+        _ => dollars::protect(bound, &dollars::verbatim("$")),
+    }
+}
+
+fn variable_name<'b>(position: Position<'_>, bound: &'b Bound) -> Option<&'b str> {
+    bound.as_text().filter(|text| matches!(position, Position::Env(_)) && text::is_identifier(text))
+}
+
+fn is_capitals(name: &str) -> bool {
+    !name.contains(char::is_lowercase)
+}
+
+/// `.mcp.json` is Claude Code's file too, so the entry must be Claude Code's to the byte.
+fn project_server(
+    to: &mut Mapper<'_>,
+    root: &Path,
+    name: &str,
+    server: &Server<Bound>,
+) -> Result<()> {
+    server.try_map(|position, bound| check_unprotected(to, position, bound))?;
+    let name = claude::server_name(to, name)?;
+    let config = claude::server_config(to, &name, server)?;
+    let document = match file_that_mcp_json_would_hide(to, root) {
+        Some(file) => Document::new(file, Format::Jsonc),
+        None => Document { format: Format::Jsonc, ..claude::documents::servers(to.disk, to.site) },
+    };
+    to.value(document.key(&["mcpServers", &name]), config);
+    to.next_step(TRUST);
+    Ok(())
+}
+
+/// Copilot reads `.github/mcp.json` only while there is no `.mcp.json`.
+pub(super) fn file_that_mcp_json_would_hide(to: &Mapper<'_>, root: &Path) -> Option<PathBuf> {
+    Some(root.join(".github").join("mcp.json"))
+        .filter(|file| to.disk.exists(file) && !to.disk.exists(&root.join(".mcp.json")))
+}
+
+fn check_unprotected(to: &mut Mapper<'_>, position: Position<'_>, bound: &Bound) -> Result<()> {
+    let expands = |segment: &Segment| matches!(segment, Segment::Text(t) if dollars::expands(t));
+    let (name, place) = (variable_name(position, bound), position.describe());
+    if bound.segments().iter().any(expands) || name.is_some_and(|n| to.machine.is_exported(n)) {
+        return skip(format!(
+            "Copilot would put a variable's value for the text of {place}; user scope can prevent that"
+        ));
+    }
+    if let Some(name) = name.filter(|name| is_capitals(name)) {
+        to.caution(format!("wherever a variable {name} is set, Copilot puts its value in {place}"));
+    }
+    Ok(())
+}
