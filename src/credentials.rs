@@ -85,7 +85,8 @@ fn changes_kind_often(word: &str) -> bool {
     word.len() >= 16 && changes.count() * 4 > word.len()
 }
 
-fn is_placeholder(value: &str) -> bool {
+/// Whether `value` tells the reader to put their own there.
+pub fn is_placeholder(value: &str) -> bool {
     let lower = value.to_ascii_lowercase();
     let is_padding = |tail: &[u8]| tail.iter().all(|byte| *byte == tail[0]);
     PLACEHOLDER_MARKS.iter().any(|mark| lower.contains(mark))

@@ -1,5 +1,6 @@
 //! What every mapping works with: the site, the disk as it is, and the result so far.
 
+use std::cell::Cell;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -73,13 +74,18 @@ pub fn map(
     let mut to = Mapper::new(disk, site, id, assistant);
     let root =
         package.shipped.as_ref().map(|files| to.store(files)).transpose()?.unwrap_or_default();
-    let folder = |folder| folder_at(disk.machine, site, id, &root, folder);
+    let keeps_data = Cell::new(false);
+    let folder = |folder| {
+        keeps_data.set(keeps_data.get() || folder == Folder::Data);
+        folder_at(disk.machine, site, id, &root, folder)
+    };
     let binder = Binder { inputs: &package.inputs, bindings, folder: &folder };
     let mut left_out = package.left_out.clone();
     let mut landed = 0;
     for part in &package.parts {
         let before = (to.out.resources.len(), to.out.notes.len());
-        match or_skip(to.part(part, &binder))? {
+        let filled = fill_placeholders(part, package, &binder)?;
+        match or_skip(to.part(filled.as_ref().unwrap_or(part), &binder))? {
             Ok(()) => landed += 1,
             Err(reason) if package.parts.len() == 1 && left_out.is_empty() => {
                 return Err(reason.into());
@@ -98,7 +104,31 @@ pub fn map(
     for reason in left_out {
         to.remark(format!("left out: {reason}"));
     }
+    package.cautions.iter().for_each(|caution| to.caution(caution));
+    if keeps_data.get() {
+        // The folder must exist, yet what the server writes there is not rigger's to remove.
+        to.text_file(data_folder(disk.machine, id).join(".keep"), "");
+    }
     Ok(to.out)
+}
+
+/// A project's files get the home as a variable, which a shell and a model both understand.
+fn fill_placeholders(part: &Part, package: &Package, binder: &Binder<'_>) -> Result<Option<Part>> {
+    if package.placeholders.is_empty() {
+        return Ok(None);
+    }
+    let payload = part.payload.with_markdown(|text| {
+        let mut filled = text.to_owned();
+        for (placeholder, template) in &package.placeholders {
+            filled = filled.replace(placeholder, &binder.text(template)?.to_string());
+        }
+        Ok(Some(filled))
+    })?;
+    Ok(payload.map(|payload| Part { name: part.name.clone(), payload }))
+}
+
+fn data_folder(machine: &Machine, id: &QualifiedId) -> PathBuf {
+    machine.own_dir().join("data").join(&id.catalog).join(id.name())
 }
 
 /// A folder as a config at `site` names it. Project files reach the home through its variable.
@@ -114,7 +144,7 @@ fn folder_at(
         Folder::Project => return Bound::text("."),
         Folder::Home => machine.home.clone(),
         Folder::Root => root.to_owned(),
-        Folder::Data => machine.own_dir().join("data").join(&id.catalog).join(id.name()),
+        Folder::Data => data_folder(machine, id),
     };
     match (site, path.strip_prefix(&machine.home)) {
         (Site::Project(_), Ok(below)) => {

@@ -2,14 +2,19 @@
 
 mod bundle;
 pub mod entry;
+mod foreign;
 mod layout;
+mod mcp_file;
 pub mod options;
 pub mod package;
 pub mod parse;
 mod plugin;
+mod references;
 pub mod schema;
 pub mod server;
+mod skills;
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
@@ -18,7 +23,6 @@ use indexmap::IndexMap;
 use self::entry::{Body, Entry};
 use self::schema::Meta;
 use crate::blob::Files;
-use crate::error::Failure;
 use crate::formats::frontmatter;
 use crate::memo::Memo;
 use crate::names::QualifiedId;
@@ -37,6 +41,10 @@ pub struct Catalog {
     pub entries: IndexMap<String, Entry>,
     /// The file that declares the entries, if there is one.
     pub manifest: Option<Manifest>,
+    /// Entries that installing the whole source passes over, such as a skill that one of its
+    /// plugins brings too.
+    pub on_request: HashSet<String>,
+    marketplace: Memo<(), Option<Arc<plugin::Marketplace>>>,
     hook_folders: Memo<String, Arc<Files>>,
     bundles: Memo<String, Arc<package::Package>>,
 }
@@ -61,6 +69,8 @@ impl Catalog {
             meta,
             entries,
             manifest,
+            on_request: HashSet::new(),
+            marketplace: Memo::default(),
             hook_folders: Memo::default(),
             bundles: Memo::default(),
         }
@@ -84,9 +94,7 @@ impl Catalog {
             let manifest = Manifest { path: CATALOG_FILE.to_owned(), text };
             return Ok(Self::new(name, snapshot, parsed.meta, parsed.entries, Some(manifest)));
         }
-        let failure =
-            Failure::environment(format!("{} has no {CATALOG_FILE}", snapshot.locator.location()));
-        Err(failure.details(snapshot.warnings).into())
+        foreign::read(name, snapshot)
     }
 
     pub fn tree(&self) -> Result<&Tree> {

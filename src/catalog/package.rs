@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::Value;
+use anyhow::Result;
 
 use super::entry::HookSpec;
 use crate::blob::{Blob, Files};
 use crate::bundle::manifest::Platform;
+use crate::formats::frontmatter;
 use crate::mcp::input::Input;
 use crate::mcp::server::Server;
 use crate::mcp::template::Template;
@@ -21,6 +22,10 @@ pub struct Package {
     pub shipped: Option<Files>,
     /// What cannot carry over to this assistant, each with its reason.
     pub left_out: Vec<String>,
+    /// What the person should know before they agree.
+    pub cautions: Vec<String>,
+    /// Text to replace in the Markdown of skills, agents and commands, with what it stands for.
+    pub placeholders: Vec<(String, Template)>,
     /// Everything that was read, by its path in the source, for the scan.
     pub read: BTreeMap<String, Blob>,
     pub needs: Needs,
@@ -97,12 +102,46 @@ pub struct Hook {
 pub struct ClaudePlugin {
     pub marketplace: String,
     /// Its `marketplace.json`, in which a plugin with files has the source `./plugins/<name>`.
-    pub manifest: Value,
+    pub manifest: Blob,
     /// `None` where Claude Code fetches the plugin itself.
     pub files: Option<Files>,
+    /// What it will run or connect to.
+    pub effects: Vec<String>,
+    /// The options that it cannot do without, which Claude Code keeps itself.
+    pub options: Vec<String>,
+    /// The variables that its servers cannot do without.
+    pub variables: Vec<String>,
 }
 
 impl Payload {
+    /// A copy in which `rewrite` may have replaced the Markdown below each frontmatter; `None` for
+    /// a payload that is not Markdown.
+    pub fn with_markdown(
+        &self,
+        mut rewrite: impl FnMut(&str) -> Result<Option<String>>,
+    ) -> Result<Option<Self>> {
+        let mut rewritten = |text: &str| -> Result<Option<String>> {
+            let body = frontmatter::parse(text).body;
+            Ok(rewrite(body)?.map(|new| text[..text.len() - body.len()].to_owned() + &new))
+        };
+        Ok(Some(match self {
+            Self::Agent(text) => Self::Agent(rewritten(text)?.unwrap_or_else(|| text.clone())),
+            Self::Command(text) => Self::Command(rewritten(text)?.unwrap_or_else(|| text.clone())),
+            Self::Skill(files) => {
+                let mut files = files.clone();
+                for (_, blob) in files.iter_mut().filter(|(path, _)| path.ends_with(".md")) {
+                    if let Ok(text) = blob.text()
+                        && let Some(new) = rewritten(&text)?
+                    {
+                        *blob = Blob::new(new.into_bytes(), blob.executable);
+                    }
+                }
+                Self::Skill(files)
+            }
+            _ => return Ok(None),
+        }))
+    }
+
     pub fn noun(&self) -> &'static str {
         match self {
             Self::Server(_) => "server",

@@ -11,7 +11,7 @@ use super::copilot::file_that_mcp_json_would_hide;
 use super::mapper::Mapper;
 use super::servers::{self, Spelling};
 use super::{Assistant, instructions, launcher, markdown, scripts};
-use crate::blob::{Blob, Files};
+use crate::blob::Files;
 use crate::catalog::package::{ClaudePlugin, Context, Hook};
 use crate::error::{Failure, skip};
 use crate::formats::document::{self, Format};
@@ -169,7 +169,7 @@ impl Assistant for Claude {
     /// rigger's. It is registered for the user at either scope: its path is no part of a project.
     fn claude_plugin(&self, to: &mut Mapper<'_>, name: &str, plugin: &ClaudePlugin) -> Result<()> {
         let folder = to.machine.own_dir().join("marketplaces").join(&plugin.marketplace);
-        let manifest = Blob::from_text(&format!("{:#}\n", plugin.manifest));
+        let manifest = plugin.manifest.clone();
         let mut contents =
             vec![(folder.join(".claude-plugin").join("marketplace.json"), Content::File(manifest))];
         contents.extend(
@@ -189,6 +189,14 @@ impl Assistant for Claude {
         ));
         let id = format!("{name}@{}", plugin.marketplace);
         to.effect(format!("enables the plugin {id}"));
+        plugin.effects.iter().for_each(|effect| to.effect(effect));
+        if !plugin.options.is_empty() {
+            let options = plugin.options.join(", ");
+            to.next_step(format!("set {options} with `/plugin configure {id}` in Claude Code"));
+        }
+        for variable in plugin.variables.iter().filter(|name| !to.machine.is_exported(name)) {
+            to.next_step(format!("export {variable} before you start the assistant"));
+        }
         to.add(delegated(
             documents::settings(to.machine, to.site).key(&["enabledPlugins", &id]),
             true.into(),

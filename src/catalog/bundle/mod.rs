@@ -120,7 +120,7 @@ fn not_as_promised(place: &str) -> Failure {
 }
 
 /// `folder` is what the scan calls the place of the bundle's files.
-fn read(archive: Archive, name: &str, folder: &str) -> Result<Package> {
+pub(super) fn read(archive: Archive, name: &str, folder: &str) -> Result<Package> {
     if let Signature::Broken { reason } = archive.signature(&Authorities::default())? {
         let failure = Failure::environment(format!("the bundle's signature is broken: {reason}"));
         return Err(failure.hint("get the bundle again from its author").into());

@@ -11,6 +11,8 @@ use crate::error::Failure;
 
 /// Hosts that may be typed without a scheme.
 const FORGES: [&str; 3] = ["github.com/", "gitlab.com/", "bitbucket.org/"];
+const MARKER_FILES: [&str; 3] =
+    ["SKILL.md", ".claude-plugin/plugin.json", ".claude-plugin/marketplace.json"];
 const FORMS: &str = "a source is a path, owner/repo, user@host:path, \
                      or a URL starting with https://, http://, ssh:// or file://";
 
@@ -42,7 +44,7 @@ impl Locator {
         match text.split_once(':') {
             // An id is `nature:name` or `catalog/nature:name`.
             Some((host, path)) => !host.contains('/') && (host.contains('@') || path.contains('/')),
-            None => text.contains(['/', '\\']) || is_file_name(text),
+            None => text.contains(['/', '\\']) || is_file_name(text) || text == "SKILL.md",
         }
     }
 
@@ -67,6 +69,7 @@ impl Locator {
                 .into());
         }
         locator.subdir = clean_subdir(locator.subdir.as_deref().into_iter().chain(subdir))?;
+        locator.leave_marker_file();
         locator.pin = pin.map(str::to_owned).or(locator.pin).filter(|pin| !pin.is_empty());
         if locator.is_file() && (locator.subdir.is_some() || locator.pin.is_some()) {
             let message = format!("{} is a file: it has no subfolders or refs", locator.place);
@@ -90,6 +93,17 @@ impl Locator {
         }
     }
 
+    /// The last name in its location: the subfolder's, the folder's or the repository's.
+    pub fn name(&self) -> String {
+        match (&self.subdir, &self.place) {
+            (Some(dir), _) => dir.rsplit('/').next().unwrap_or_default().to_owned(),
+            (_, Place::Path(path)) => path_name(path).trim_end_matches(".git").to_owned(),
+            (_, Place::Git(address) | Place::Download(address)) => {
+                address.host_and_name().1.trim_end_matches(".git").to_owned()
+            }
+        }
+    }
+
     /// The catalog name of a source that is not registered, such as `gh-tools`.
     pub fn prefix(&self) -> String {
         let (origin, name) = match &self.place {
@@ -109,6 +123,24 @@ impl Locator {
         Some(crate::text::join(words, "-"))
             .filter(|prefix| !prefix.is_empty())
             .unwrap_or_else(|| "git".to_owned())
+    }
+
+    /// The file that makes a folder a source stands for that folder.
+    fn leave_marker_file(&mut self) {
+        let marker = |path: &Path| MARKER_FILES.into_iter().find(|marker| path.ends_with(marker));
+        match (&mut self.subdir, &mut self.place) {
+            (Some(subdir), _) => {
+                let folder = marker(Path::new(subdir)).and_then(|file| subdir.strip_suffix(file));
+                let folder = folder.unwrap_or(subdir).trim_end_matches('/');
+                self.subdir = (!folder.is_empty()).then(|| folder.to_owned());
+            }
+            (None, Place::Path(path)) => {
+                for _ in marker(path).filter(|_| path.is_file()).iter().flat_map(|m| m.split('/')) {
+                    path.pop();
+                }
+            }
+            _ => {}
+        }
     }
 
     fn at(place: Place) -> Self {

@@ -1,0 +1,215 @@
+//! What one plugin holds, by its `plugin.json`, its marketplace's listing and the usual folders.
+
+use anyhow::{Context, Result, ensure};
+use indexmap::{IndexMap, IndexSet};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::PLUGIN_FILE;
+use super::marketplace::Listing;
+use super::origin::{Origin, inner_path};
+use crate::blob::{Blob, Files};
+use crate::catalog::join;
+use crate::catalog::mcp_file::{self, MCP_FILE};
+use crate::catalog::options::DeclaredOption;
+use crate::catalog::package::Package;
+use crate::catalog::references::Options;
+use crate::catalog::skills::{self, Skill};
+use crate::formats::json::{self, Dialect, Node};
+use crate::source::{EntryKind, Tree};
+
+pub const HOOKS_FILE: &str = "hooks/hooks.json";
+
+pub struct Plugin<'a> {
+    pub name: &'a str,
+    /// `None` where only Claude Code can fetch the files.
+    root: Option<Tree>,
+    /// Where its files are said to be in the scan's findings.
+    pub place: &'a str,
+    /// `plugin.json`, then the listing, which adds to it.
+    manifests: [Value; 2],
+    /// Plugins that are all the top of one repository share its `skills`, and each lists its own.
+    pub picks_skills: bool,
+    pub options: Options,
+    /// As they are written; of two with one name, the later.
+    pub servers: IndexMap<String, Value>,
+    /// The paths and URLs of its bundles.
+    pub bundles: Vec<String>,
+}
+
+impl<'a> Plugin<'a> {
+    /// What it reads goes to `package` for the scan, as does what cannot be found.
+    pub fn read(
+        name: &'a str,
+        root: Option<Tree>,
+        place: &'a str,
+        listing: &Listing,
+        package: &mut Package,
+    ) -> Result<Self> {
+        let own = root.as_ref().map(|root| read_json(root, PLUGIN_FILE)).transpose()?.flatten();
+        let is_top = matches!(&listing.origin, Origin::Folder(dir) if dir.is_empty());
+        let mut plugin = Self {
+            name,
+            root,
+            place,
+            manifests: [own.unwrap_or_default(), listing.fields.clone()],
+            picks_skills: is_top && !listing.fields["skills"].is_null(),
+            options: Options::new(),
+            servers: IndexMap::new(),
+            bundles: Vec::new(),
+        };
+        plugin.text(PLUGIN_FILE, package)?;
+        plugin.options = plugin.read_options()?;
+        plugin.read_servers(package)?;
+        for key in ["mcpServers", "hooks", "skills", "agents", "commands"] {
+            for path in plugin.declared(key).filter_map(Value::as_str) {
+                if plugin.root.is_some() && !path.contains("://") && plugin.kind(path)?.is_none() {
+                    package.left_out.push(format!("{key} at {path}: not found in the plugin"));
+                }
+            }
+        }
+        Ok(plugin)
+    }
+
+    /// Each value under `key`, which may hold one or a list.
+    pub fn declared(&self, key: &'a str) -> impl Iterator<Item = &Value> {
+        let places = self
+            .manifests
+            .iter()
+            .flat_map(move |fields| [&fields[key], &fields["experimental"][key]]);
+        places.flat_map(one_or_many)
+    }
+
+    /// The paths under `key` that stay inside the plugin.
+    pub fn paths(&self, key: &'a str) -> impl Iterator<Item = String> {
+        self.declared(key).filter_map(Value::as_str).filter_map(inner_path)
+    }
+
+    pub fn dependencies(&self) -> impl Iterator<Item = &str> {
+        self.manifests.iter().flat_map(dependencies)
+    }
+
+    pub fn kind(&self, path: &str) -> Result<Option<EntryKind>> {
+        match (&self.root, inner_path(path)) {
+            (Some(root), Some(path)) => root.kind(&path),
+            _ => Ok(None),
+        }
+    }
+
+    pub fn file(&self, path: &str) -> Result<Option<Blob>> {
+        match (&self.root, inner_path(path)) {
+            (Some(root), Some(path)) => root.file(&path),
+            _ => Ok(None),
+        }
+    }
+
+    pub fn text(&self, path: &str, package: &mut Package) -> Result<Option<String>> {
+        let Some(blob) = self.file(path)? else { return Ok(None) };
+        let text = blob.text().with_context(|| join(self.place, path))?;
+        package.read.insert(join(self.place, path), blob);
+        Ok(Some(text))
+    }
+
+    pub fn files(&self, dir: &str, package: &mut Package) -> Result<Files> {
+        let files = self.root.as_ref().map(|root| root.files(dir)).transpose()?.unwrap_or_default();
+        package.note_read(&join(self.place, dir), &files);
+        Ok(files)
+    }
+
+    /// The documents of a component: its usual file, the files under `key`, and what is inline.
+    pub fn documents(&self, key: &'a str, usual_file: &str) -> Result<Vec<Value>> {
+        let paths: IndexSet<_> =
+            [usual_file.to_owned()].into_iter().chain(self.paths(key)).collect();
+        let mut documents = Vec::new();
+        for (root, path) in self.root.iter().flat_map(|root| paths.iter().map(move |p| (root, p))) {
+            documents.extend(read_any_json(root, path)?);
+        }
+        documents.extend(self.declared(key).filter(|value| value.is_object()).cloned());
+        Ok(documents)
+    }
+
+    /// Listed folders add to `skills`. A plugin with neither may be one skill itself.
+    pub fn skills(&self) -> Result<Vec<Skill>> {
+        let Some(root) = &self.root else { return Ok(Vec::new()) };
+        let usual = (!self.picks_skills).then(|| "skills".to_owned());
+        let mut dirs = IndexSet::new();
+        for top in usual.into_iter().chain(self.paths("skills")) {
+            dirs.extend(skills::folders(root, &top, 1)?);
+        }
+        if dirs.is_empty() {
+            dirs.extend(skills::folders(root, "", 0)?);
+        }
+        dirs.iter().map(|dir| Skill::read(root, dir, self.name)).collect()
+    }
+
+    fn read_options(&self) -> Result<Options> {
+        let of_channels = self.declared("channels").map(|channel| &channel["userConfig"]);
+        let tables = self.declared("userConfig").chain(of_channels).filter_map(Value::as_object);
+        let read = |(key, option): (&String, &Value)| {
+            // serde's message may quote a value, which may be a secret.
+            let option = DeclaredOption::deserialize(option).ok().with_context(|| {
+                format!("its option \"{key}\" is malformed; `rigger validate` shows its author how")
+            })?;
+            Ok((key.clone(), option))
+        };
+        tables.flatten().map(read).collect()
+    }
+
+    /// In Claude Code's order: `.mcp.json`, then what `mcpServers` lists.
+    fn read_servers(&mut self, package: &mut Package) -> Result<()> {
+        let declared: Vec<_> = self.declared("mcpServers").cloned().collect();
+        for item in [Value::from(MCP_FILE)].into_iter().chain(declared) {
+            let (file, servers) = match item {
+                Value::String(path) if path.ends_with(".mcpb") || path.ends_with(".dxt") => {
+                    self.bundles.push(path);
+                    continue;
+                }
+                Value::String(path) => {
+                    let Some(path) = inner_path(&path) else { continue };
+                    let Some(text) = self.text(&path, package)? else { continue };
+                    let file = join(self.place, &path);
+                    let servers = mcp_file::configs(&file, &text)?;
+                    (file, servers)
+                }
+                Value::Object(inline) => ("mcpServers".to_owned(), inline.into_iter().collect()),
+                _ => continue,
+            };
+            for (name, config) in servers {
+                mcp_file::refuse_credentials(&file, &name, &config)?;
+                self.servers.insert(name, config);
+            }
+        }
+        Ok(())
+    }
+}
+
+pub fn one_or_many(value: &Value) -> &[Value] {
+    match value {
+        Value::Array(items) => items,
+        Value::Null => &[],
+        one => std::slice::from_ref(one),
+    }
+}
+
+/// The names of the plugins that a manifest needs; `name@marketplace` is one from elsewhere.
+pub fn dependencies(fields: &Value) -> impl Iterator<Item = &str> {
+    let listed = one_or_many(&fields["dependencies"]).iter();
+    listed.filter_map(|other| other.as_str().or_else(|| other["name"].as_str()))
+}
+
+/// A file that must hold an object.
+pub fn read_json(tree: &Tree, path: &str) -> Result<Option<Value>> {
+    let value = read_any_json(tree, path)?;
+    ensure!(
+        value.as_ref().is_none_or(Value::is_object),
+        "{} is not an object",
+        tree.describe(path)
+    );
+    Ok(value)
+}
+
+fn read_any_json(tree: &Tree, path: &str) -> Result<Option<Value>> {
+    let Some(text) = tree.text(path)? else { return Ok(None) };
+    let root = json::parse(&text, Dialect::Jsonc).with_context(|| tree.describe(path))?;
+    Ok(root.as_ref().map(Node::to_value))
+}

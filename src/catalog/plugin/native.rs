@@ -1,0 +1,154 @@
+//! A plugin for Claude Code itself, and an account of what it will run.
+
+use std::collections::HashSet;
+
+use anyhow::Result;
+use serde_json::Value;
+
+use super::manifest::{HOOKS_FILE, Plugin, one_or_many};
+use super::marketplace::Marketplace;
+use super::origin::Origin;
+use crate::blob::Files;
+use crate::catalog::package::{ClaudePlugin, Package, Payload};
+use crate::catalog::references::{self, References};
+use crate::mcp::input::InputKind;
+use crate::mcp::server::Transport;
+use crate::text;
+
+pub fn add(
+    plugin: &Plugin<'_>,
+    marketplace: &Marketplace,
+    origin: &Origin,
+    package: &mut Package,
+) -> Result<()> {
+    let mut effects = Vec::new();
+    let files = if let Origin::ClaudeOnly(what) = origin {
+        effects.push(format!("Claude Code gets it from {what}"));
+        package.cautions.push("its files are not scanned, and what they run is not shown".into());
+        None
+    } else {
+        Some(own_files(plugin, package)?)
+    };
+    describe_servers(plugin, &mut effects, &mut package.left_out);
+    describe_programs(plugin, &mut effects)?;
+    if files.iter().flat_map(Files::keys).any(|path| path.starts_with("bin/")) {
+        effects.push("puts its bin folder on the PATH of Claude Code's shell".to_owned());
+    }
+    let unanswered = plugin.options.iter().filter(|(_, o)| o.required && o.default.is_null());
+    let payload = ClaudePlugin {
+        marketplace: marketplace.name.clone(),
+        manifest: marketplace.rewritten.clone(),
+        files,
+        effects,
+        options: unanswered.map(|(key, _)| key.clone()).collect(),
+        variables: needed_variables(plugin),
+    };
+    package.add(plugin.name, Payload::ClaudePlugin(payload));
+    Ok(())
+}
+
+/// In a folder of its own, Claude Code would load all of `skills`, whatever the listing picks.
+fn own_files(plugin: &Plugin<'_>, package: &mut Package) -> Result<Files> {
+    let mut files = plugin.files("", package)?;
+    if plugin.picks_skills {
+        let picked: HashSet<_> = plugin.skills()?.into_iter().map(|skill| skill.dir).collect();
+        let others: HashSet<_> = (files.keys())
+            .filter_map(|path| path.strip_suffix("/SKILL.md"))
+            .filter(|dir| skill_folder(dir) == Some(dir) && !picked.contains(*dir))
+            .map(str::to_owned)
+            .collect();
+        files.retain(|path, _| skill_folder(path).is_none_or(|dir| !others.contains(dir)));
+    }
+    Ok(files)
+}
+
+/// The `skills/<name>` that `path` is, or lies in.
+fn skill_folder(path: &str) -> Option<&str> {
+    let name = path.strip_prefix("skills/")?.split('/').next()?;
+    path.get(.."skills/".len() + name.len())
+}
+
+fn describe_servers(plugin: &Plugin<'_>, effects: &mut Vec<String>, left_out: &mut Vec<String>) {
+    for (name, config) in &plugin.servers {
+        match references::loadable(name, config).map(|server| server.transport) {
+            Ok(Transport::Stdio { command, args, env }) => {
+                let words = [&command].into_iter().chain(&args).map(String::as_str);
+                effects.push(format!("server {name} runs: {}", line(words)));
+                effects.extend(env.iter().map(|(key, value)| format!("env: {key} = {value}")));
+            }
+            Ok(Transport::Remote { url, headers, .. }) => {
+                effects.push(format!("server {name} connects to: {url}"));
+                effects
+                    .extend(headers.iter().map(|(key, value)| format!("header: {key}: {value}")));
+                let helper = config["headersHelper"].as_str();
+                effects.extend(helper.map(|helper| format!("for its headers, runs: {helper}")));
+            }
+            // Claude Code has the last word on what it loads, so the plan hides nothing.
+            Err(_) if config.get("command").is_some() || config.get("headersHelper").is_some() => {
+                effects.push(format!("server {name} is declared as: {config}"));
+            }
+            Err(reason) => left_out.push(format!("server {name}: {reason}")),
+        }
+    }
+    effects.extend(plugin.bundles.iter().map(|bundle| format!("runs the bundle {bundle}")));
+}
+
+fn describe_programs(plugin: &Plugin<'_>, effects: &mut Vec<String>) -> Result<()> {
+    for document in plugin.documents("hooks", HOOKS_FILE)? {
+        let events = document.get("hooks").unwrap_or(&document).as_object();
+        for (event, groups) in events.into_iter().flatten() {
+            for group in one_or_many(groups) {
+                let matcher = group["matcher"].as_str().filter(|matcher| !matcher.is_empty());
+                let matcher = matcher.map(|matcher| format!(" ({matcher})")).unwrap_or_default();
+                let handlers = one_or_many(&group["hooks"]).iter();
+                effects
+                    .extend(handlers.map(|hook| format!("on {event}{matcher}, {}", action(hook))));
+            }
+        }
+    }
+    for document in plugin.documents("lspServers", ".lsp.json")? {
+        let servers = document.as_object().into_iter().flatten();
+        effects
+            .extend(servers.map(|(name, lsp)| format!("language server {name} {}", action(lsp))));
+    }
+    for document in plugin.documents("monitors", "monitors/monitors.json")? {
+        let monitors = one_or_many(&document).iter();
+        effects.extend(monitors.map(|monitor| format!("in the background, {}", action(monitor))));
+    }
+    Ok(())
+}
+
+fn action(handler: &Value) -> String {
+    match (handler["command"].as_str(), handler["url"].as_str(), handler["type"].as_str()) {
+        (Some(command), ..) => {
+            let arguments = line(one_or_many(&handler["args"]).iter().filter_map(Value::as_str));
+            format!("runs: {command} {arguments}").trim_end().to_owned()
+        }
+        (_, Some(url), _) => format!("posts to: {url}"),
+        (.., Some("prompt" | "agent")) => "asks the model".to_owned(),
+        _ => format!("does: {handler}"),
+    }
+}
+
+/// Quotes only what would otherwise read as several words, or as none.
+fn line<'a>(words: impl Iterator<Item = &'a str>) -> String {
+    let is_one_word = |word: &str| !word.is_empty() && !word.contains(char::is_whitespace);
+    text::join(words.map(|w| if is_one_word(w) { w.into() } else { text::shell_word(w) }), " ")
+}
+
+/// The variables that its servers take from the environment, with no default.
+fn needed_variables(plugin: &Plugin<'_>) -> Vec<String> {
+    let mut references = References::of_plugin(&plugin.options);
+    let mut mentioned = String::new();
+    for (name, config) in &plugin.servers {
+        if references.server(name, config).is_ok() {
+            mentioned.push_str(&config.to_string());
+        }
+    }
+    let inputs = references.into_inputs().into_iter();
+    let needed = inputs.filter(|input| {
+        (input.required || input.kind == InputKind::Ambient { fallback: None })
+            && mentioned.contains(&format!("${{{}}}", input.name))
+    });
+    needed.map(|input| input.name).collect()
+}

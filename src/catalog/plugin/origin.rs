@@ -1,0 +1,122 @@
+//! Where a marketplace says that a plugin is.
+
+use std::path::Path;
+
+use anyhow::{Result, bail};
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::catalog::join;
+use crate::error::skip;
+use crate::names;
+use crate::source::{Content, Locator, Place, Revision, Sources, Tree, Want};
+
+pub enum Origin {
+    /// A folder of the marketplace's own source.
+    Folder(String),
+    Git(Git),
+    /// One that Claude Code fetches itself, worded to follow "from".
+    ClaudeOnly(String),
+    Unusable(String),
+}
+
+#[derive(Deserialize)]
+pub struct Git {
+    #[serde(alias = "repo")]
+    url: String,
+    path: Option<String>,
+    #[serde(rename = "ref")]
+    reference: Option<String>,
+    sha: Option<String>,
+}
+
+impl Origin {
+    /// A bare name is a folder below `plugin_root`.
+    pub fn read(source: &Value, plugin_root: &str) -> Self {
+        let unusable = |problem: &str| Self::Unusable(format!("its \"source\" {problem}"));
+        if let Some(path) = source.as_str() {
+            let base = if path == "." || path.starts_with("./") { "" } else { plugin_root };
+            return match (inner_path(base), inner_path(path)) {
+                (Some(base), Some(path)) => Self::Folder(join(&base, &path)),
+                _ => unusable("is not a folder inside the marketplace"),
+            };
+        }
+        let field = |key: &str| source[key].as_str().unwrap_or_default();
+        match field("source") {
+            "github" | "url" | "git-subdir" => Git::deserialize(source)
+                .map_or_else(|_| unusable("names no git repository"), Self::Git),
+            "npm" => Self::ClaudeOnly(format!("the npm package {}", field("package"))),
+            "archive" => Self::ClaudeOnly(format!("the archive {}", field("url"))),
+            "command" => Self::ClaudeOnly(format!("running the command: {}", field("command"))),
+            _ => unusable("is of no known kind"),
+        }
+    }
+}
+
+/// `path` in its plain form, unless it could lead out of the folder that it starts in.
+pub fn inner_path(path: &str) -> Option<String> {
+    let leaves = path.starts_with('/')
+        || path.contains([':', '\\'])
+        || path.split('/').any(|name| name == "..");
+    (!leaves).then(|| join("", path))
+}
+
+impl Git {
+    /// `listed_in` is where the marketplace came from.
+    pub fn fetch(
+        &self,
+        listed_in: &Locator,
+        sources: &Sources,
+        cautions: &mut Vec<String>,
+    ) -> Result<Tree> {
+        let locator = self.locator(listed_in)?;
+        let want = self.sha.as_ref().map_or(Want::Latest, |sha| {
+            Want::Exact(Revision { commit: Some(sha.to_lowercase()), ..Revision::default() })
+        });
+        let snapshot = sources.open(&locator, &want)?;
+        if self.sha.is_none() {
+            cautions.push(format!(
+                "its marketplace gives no \"sha\" for {}, so no lock holds it at {}: \
+                 `update` and `sync` take what is there at the time",
+                locator.location(),
+                Revision { version: None, ..snapshot.revision }
+            ));
+        }
+        match snapshot.content {
+            Content::Tree(tree) => Ok(tree),
+            Content::File(_) => bail!("{} is not a repository", locator.location()),
+        }
+    }
+
+    fn locator(&self, listed_in: &Locator) -> Result<Locator> {
+        let is_shorthand = (self.url.split_once('/'))
+            .is_some_and(|(owner, name)| names::is_segment(owner) && names::is_segment(name));
+        let host = if is_shorthand { "https://github.com/" } else { "" };
+        let mut locator =
+            Locator::parse(&format!("{host}{}", self.url), Path::new(""), Path::new(""))?;
+        if !matches!(locator.place, Place::Git(_)) {
+            return skip("its \"source\" is not the address of a git repository");
+        }
+        if is_local(&locator) && !is_local(listed_in) {
+            return skip(
+                "its \"source\" is on this machine, where a remote marketplace has no say",
+            );
+        }
+        if let Some(path) = &self.path {
+            let Some(path) = inner_path(path) else {
+                return skip("its \"path\" is not a folder inside the repository");
+            };
+            locator.subdir = Some(path).filter(|path| !path.is_empty());
+        }
+        // Claude Code takes the default branch, and not the newest tag.
+        locator.pin = self.reference.clone().or(locator.pin).or_else(|| Some("HEAD".to_owned()));
+        Ok(locator)
+    }
+}
+
+fn is_local(locator: &Locator) -> bool {
+    match &locator.place {
+        Place::Path(_) => true,
+        Place::Git(address) | Place::Download(address) => address.as_str().starts_with("file:"),
+    }
+}

@@ -1,0 +1,201 @@
+//! A plugin taken apart into the servers, skills, agents and commands that other assistants have.
+
+use anyhow::{Context, Result};
+use indexmap::{IndexMap, IndexSet};
+use serde_json::{Map, Value};
+
+use super::bundled;
+use super::manifest::{HOOKS_FILE, Plugin};
+use super::origin::inner_path;
+use crate::catalog::join;
+use crate::catalog::mcp_file::Names;
+use crate::catalog::package::{Package, Payload};
+use crate::catalog::references::{PLUGIN_DATA, PLUGIN_ROOT, PROJECT_DIR, References};
+use crate::formats::frontmatter;
+use crate::mcp::input::InputKind;
+use crate::mcp::rules::option_keys;
+use crate::mcp::server::{Server, Transport};
+use crate::mcp::template::{Folder, Piece, Template};
+use crate::source::EntryKind;
+
+/// What only Claude Code has: its key in the manifest, its usual place, and its name.
+const CLAUDE_ONLY: [(&str, Option<&str>, &str); 9] = [
+    ("hooks", Some(HOOKS_FILE), "hooks"),
+    ("lspServers", Some(".lsp.json"), "language servers"),
+    ("outputStyles", Some("output-styles"), "output styles"),
+    ("themes", Some("themes"), "themes"),
+    ("monitors", Some("monitors/monitors.json"), "monitors"),
+    ("workflows", Some("workflows"), "workflows"),
+    ("settings", Some("settings.json"), "settings"),
+    ("binaries", Some("bin"), "programs on the shell's PATH"),
+    ("channels", None, "channels"),
+];
+
+pub fn add(plugin: &Plugin<'_>, package: &mut Package) -> Result<()> {
+    let mut references = References::of_plugin(&plugin.options);
+    let mut server_names = Names::default();
+    add_servers(plugin, &mut references, &mut server_names, package);
+    add_skills(plugin, package)?;
+    let mut names = Names::default();
+    for (file_name, text) in markdown_files(plugin, "agents", package)? {
+        let fields = frontmatter::parse(&text).fields;
+        let name = names.claim(fields.get("name").and_then(Value::as_str).unwrap_or(&file_name));
+        package.add(&name, Payload::Agent(text));
+    }
+    let mut names = Names::default();
+    for (name, text) in commands(plugin, package)? {
+        package.add(&names.claim(&name), Payload::Command(text));
+    }
+    add_placeholders(plugin, &mut references, package)?;
+    package.inputs = references.into_inputs();
+    if names_root(package) {
+        package.shipped = Some(plugin.files("", package)?);
+    }
+    for bundle in &plugin.bundles {
+        bundled::add(plugin, bundle, &mut server_names, package)?;
+    }
+    for (key, place, noun) in CLAUDE_ONLY {
+        let is_there = |place| plugin.kind(place).is_ok_and(|kind| kind.is_some());
+        if plugin.declared(key).next().is_some() || place.is_some_and(is_there) {
+            package.left_out.push(format!("its {noun}, which only Claude Code takes"));
+        }
+    }
+    Ok(())
+}
+
+fn add_servers(
+    plugin: &Plugin<'_>,
+    references: &mut References<'_>,
+    names: &mut Names,
+    package: &mut Package,
+) {
+    for (name, config) in &plugin.servers {
+        match references.server(name, config) {
+            Ok(mut server) => {
+                if config.to_string().contains("CLAUDE_PLUGIN_") {
+                    export_folders(&mut server);
+                }
+                package.add(&names.claim(name), Payload::Server(Box::new(server)));
+            }
+            Err(reason) => package.left_out.push(format!("server {name}: {reason}")),
+        }
+    }
+}
+
+/// Claude Code also puts the folders in a server's environment, and the plugin's code may read them.
+fn export_folders(server: &mut Server<Template>) {
+    if let Transport::Stdio { env, .. } = &mut server.transport {
+        for (name, folder) in [(PLUGIN_ROOT, Folder::Root), (PLUGIN_DATA, Folder::Data)] {
+            env.entry(name.to_owned()).or_insert_with(|| Template(vec![Piece::Folder(folder)]));
+        }
+    }
+}
+
+fn add_skills(plugin: &Plugin<'_>, package: &mut Package) -> Result<()> {
+    let mut names = IndexSet::new();
+    for skill in plugin.skills()? {
+        if names.insert(skill.name.to_lowercase()) {
+            let files = plugin.files(&skill.dir, package)?;
+            package.add(&skill.name, Payload::Skill(files));
+        } else {
+            let reason = format!("the skill in {}: another is named {}", skill.dir, skill.name);
+            package.left_out.push(reason);
+        }
+    }
+    Ok(())
+}
+
+/// Each file's text, by its path without `.md`. Paths under `key` replace the folder of that name.
+fn markdown_files(
+    plugin: &Plugin<'_>,
+    key: &'static str,
+    package: &mut Package,
+) -> Result<Vec<(String, String)>> {
+    let usual = plugin.declared(key).next().is_none().then(|| key.to_owned());
+    let mut found = IndexMap::new();
+    for path in usual.into_iter().chain(plugin.paths(key)) {
+        let files = match plugin.kind(&path)? {
+            Some(EntryKind::Dir) => plugin
+                .files(&path, package)?
+                .into_keys()
+                .map(|file| (join(&path, &file), file))
+                .collect(),
+            _ => vec![(path.clone(), path.rsplit('/').next().unwrap_or_default().to_owned())],
+        };
+        for (path, file) in files {
+            if let Some(stem) = file.strip_suffix(".md").filter(|stem| *stem != "README")
+                && let Some(text) = plugin.text(&path, package)?
+            {
+                found.insert(path, (stem.to_owned(), text));
+            }
+        }
+    }
+    Ok(found.into_values().collect())
+}
+
+/// The manifest may also name each command, with its text or its file.
+fn commands(plugin: &Plugin<'_>, package: &mut Package) -> Result<Vec<(String, String)>> {
+    let mut commands = markdown_files(plugin, "commands", package)?;
+    for (name, command) in plugin.declared("commands").filter_map(Value::as_object).flatten() {
+        let text = match command["source"].as_str().and_then(inner_path) {
+            Some(path) => plugin.text(&path, package)?,
+            None => command["content"].as_str().map(str::to_owned),
+        };
+        let Some(text) = text else {
+            package.left_out.push(format!("command {name}: its text is not in the plugin"));
+            continue;
+        };
+        let markdown = frontmatter::parse(&text);
+        let mut fields: Map<String, Value> = markdown.fields;
+        fields.extend(command.get("description").map(|text| ("description".into(), text.clone())));
+        let described = (!fields.is_empty()).then(|| frontmatter::render(&fields, markdown.body));
+        commands.push((name.clone(), described.unwrap_or(text)));
+    }
+    Ok(commands)
+}
+
+/// Claude Code fills its folders and options into the text of skills, agents and commands.
+fn add_placeholders(
+    plugin: &Plugin<'_>,
+    references: &mut References<'_>,
+    package: &mut Package,
+) -> Result<()> {
+    let mut written = IndexSet::new();
+    for part in &package.parts {
+        part.payload.with_markdown(|text| {
+            for name in [PLUGIN_ROOT, PLUGIN_DATA, PROJECT_DIR] {
+                let spellings = [format!("${{{name}}}"), format!("${name}")];
+                let found = spellings.into_iter().filter(|spelling| text.contains(spelling));
+                written.extend(found.map(|spelling| (spelling, format!("${{{name}}}"))));
+            }
+            // A secret has no place in a prompt.
+            let keys = option_keys(text)
+                .filter(|key| plugin.options.get(*key).is_some_and(|option| !option.sensitive));
+            let options = keys.map(|key| format!("${{user_config.{key}}}"));
+            written.extend(options.map(|reference| (reference.clone(), reference)));
+            Ok(None)
+        })?;
+    }
+    for (spelling, reference) in written {
+        let template = references.template("", &reference).map_err(anyhow::Error::msg);
+        package.placeholders.push((spelling, template.context("the text of a part")?));
+    }
+    Ok(())
+}
+
+fn names_root(package: &Package) -> bool {
+    let mut found = false;
+    let mut look = |template: &Template| found |= template.0.contains(&Piece::Folder(Folder::Root));
+    package.placeholders.iter().for_each(|(_, template)| look(template));
+    for part in &package.parts {
+        if let Payload::Server(server) = &part.payload {
+            server.visit(|_, template| look(template));
+        }
+    }
+    for input in &package.inputs {
+        if let InputKind::Setting(setting) = &input.kind {
+            setting.default.iter().flatten().for_each(&mut look);
+        }
+    }
+    found
+}
