@@ -27,8 +27,8 @@ macro_rules! words {
             }
         }
 
-        impl fmt::Display for $name {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
                 f.pad(self.as_str())
             }
         }
@@ -39,12 +39,14 @@ macro_rules! words {
             fn from_str(word: &str) -> Result<Self, String> {
                 match word {
                     $($word $(| $alias)? => Ok(Self::$variant),)+
-                    _ => Err(unknown_word($noun, word, &[$($word),+])),
+                    _ => Err($crate::names::unknown_word($noun, word, &[$($word),+])),
                 }
             }
         }
     };
 }
+
+pub(crate) use words;
 
 pub fn unknown_word(noun: &str, word: &str, known: &[&str]) -> String {
     match text::closest(word, known.iter().copied()) {

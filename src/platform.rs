@@ -49,6 +49,36 @@ mod imp {
     use std::os::unix::process::CommandExt;
 
     use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
+    use rustix::termios::{self, OptionalActions, QueueSelector, Termios};
+
+    /// While this lives, the terminal on stdin echoes nothing and hands over each key at once.
+    pub struct RawInput(Termios);
+
+    impl RawInput {
+        pub fn start() -> io::Result<Self> {
+            let original = termios::tcgetattr(io::stdin())?;
+            let mut raw = original.clone();
+            raw.make_raw();
+            raw.output_modes = original.output_modes;
+            termios::tcsetattr(io::stdin(), OptionalActions::Now, &raw)?;
+            Ok(Self(original))
+        }
+
+        pub fn is_pending(&self) -> bool {
+            rustix::io::ioctl_fionread(io::stdin()).is_ok_and(|bytes| bytes > 0)
+        }
+
+        pub fn discard(&self) {
+            let _ = termios::tcflush(io::stdin(), QueueSelector::IFlush);
+        }
+    }
+
+    impl Drop for RawInput {
+        fn drop(&mut self) {
+            // It fails only when the terminal is gone.
+            let _ = termios::tcsetattr(io::stdin(), OptionalActions::Now, &self.0);
+        }
+    }
 
     pub fn is_executable(metadata: &Metadata) -> bool {
         metadata.mode() & 0o100 != 0
@@ -110,6 +140,21 @@ mod imp {
 #[cfg(windows)]
 mod imp {
     use super::*;
+
+    /// A console echoes only during a read of whole lines, so there is no mode to hold.
+    pub struct RawInput(());
+
+    impl RawInput {
+        pub fn start() -> io::Result<Self> {
+            Ok(Self(()))
+        }
+
+        pub fn is_pending(&self) -> bool {
+            false
+        }
+
+        pub fn discard(&self) {}
+    }
 
     pub fn is_executable(_: &Metadata) -> bool {
         false

@@ -106,10 +106,7 @@ pub fn install(args: &InstallArgs) -> Result<Outcome> {
     };
     let terminal = args.writing.terminal();
     let session = Session::new(args.writing.options(), &terminal)?;
-    let Some(report) = ops::install::install(&session, &request)? else {
-        output::tagged(Tone::Caution, "[aborted]", "Nothing was chosen.");
-        return Ok(Outcome::Done);
-    };
+    let report = ops::install::install(&session, &request)?.ok_or(ops::dialog::Declined)?;
     result_view::show(&terminal, &report)
 }
 

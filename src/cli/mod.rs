@@ -4,10 +4,15 @@ mod bundle;
 mod catalog;
 mod change;
 mod check;
+mod config;
 mod flags;
+mod info;
+mod init;
 mod list;
+mod manual;
 mod output;
 mod plan_view;
+mod prompt;
 mod resource;
 mod result_view;
 mod schema;
@@ -20,7 +25,10 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
+use self::output::Tone;
+use crate::apply::interrupt;
 use crate::error::Failure;
+use crate::ops::dialog::Declined;
 
 /// How a command that ran to its end turned out.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -53,6 +61,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Set up a catalog and your assistants, step by step
+    Init(init::InitArgs),
     /// Install entries from a catalog, a folder or a git URL
     #[command(alias = "add")]
     Install(change::InstallArgs),
@@ -70,6 +80,8 @@ enum Command {
     /// List what the catalogs offer and what is installed
     #[command(alias = "list")]
     Ls(list::ListArgs),
+    /// Show what an entry is, needs and runs, and where it is installed
+    Info(info::InfoArgs),
     /// See whether what was installed is still intact
     Check(check::CheckArgs),
     /// List installed entries that have a newer version
@@ -79,16 +91,28 @@ enum Command {
     /// Register, list or remove catalogs
     #[command(subcommand)]
     Catalog(catalog::Command),
+    /// Read or change your defaults
+    #[command(subcommand)]
+    Config(config::Command),
     /// Check a catalog, plugin, marketplace or MCP config before it ships
     Validate(validate::Args),
     /// Print the JSON Schema of catalog.json, for editors
     Schema(schema::Args),
     /// Write, pack, inspect and sign MCPB bundles
     Bundle(bundle::Args),
+    /// Print a completion script for a shell
+    Completions(manual::CompletionsArgs),
+    /// Print the man page
+    Man(manual::ManArgs),
 }
 
 fn run(cli: Cli) -> anyhow::Result<Outcome> {
+    // Bundle work catches signals itself, to remove its temporary files first.
+    if !matches!(cli.command, Command::Bundle(_)) {
+        interrupt::watch()?;
+    }
     match cli.command {
+        Command::Init(args) => init::run(&args),
         Command::Install(args) => change::install(&args),
         Command::Update(args) => change::update(&args),
         Command::Remove(args) => change::remove(&args),
@@ -96,13 +120,17 @@ fn run(cli: Cli) -> anyhow::Result<Outcome> {
         Command::Undo(args) => change::undo(&args),
         Command::History(args) => list::history(&args),
         Command::Ls(args) => list::list(&args),
+        Command::Info(args) => info::run(&args),
         Command::Check(args) => check::check(&args),
         Command::Outdated(args) => check::outdated(&args),
         Command::Resource(resource) => resource::run(resource),
         Command::Catalog(command) => catalog::run(&command),
+        Command::Config(command) => config::run(&command),
         Command::Validate(args) => validate::run(&args),
         Command::Schema(args) => schema::run(&args),
         Command::Bundle(args) => bundle::run(&args),
+        Command::Completions(args) => manual::completions(&args),
+        Command::Man(_) => manual::man(),
     }
 }
 
@@ -110,6 +138,10 @@ pub fn main() -> ExitCode {
     let arguments = usage::Arguments::of_process();
     let code = match arguments.parse::<Cli>().and_then(|cli| cli.map_or(Ok(Outcome::Done), run)) {
         Ok(outcome) => outcome as u8,
+        Err(error) if error.is::<Declined>() => {
+            output::tagged(Tone::Caution, "[aborted]", Declined.to_string());
+            Outcome::Done as u8
+        }
         Err(error) => {
             let failure = Failure::describe(&error);
             output::failure(&failure);

@@ -57,7 +57,18 @@ fn render(parts: &[(Tone, &str)], color: bool) -> String {
             line += &shown;
         }
     }
-    line + "\n"
+    line
+}
+
+/// Parts as one safe line for [`draw`], without a line end.
+pub fn styled_for_stderr(parts: &[(Tone, &str)]) -> String {
+    render(parts, *COLOR_STDERR)
+}
+
+/// Writes text that is safe already on stderr, after whatever stdout holds so far.
+pub fn draw(text: &str) {
+    flush();
+    let _ = io::stderr().write_all(text.as_bytes());
 }
 
 /// Writes text that is safe already, such as a rendered snippet or a generated script.
@@ -72,7 +83,7 @@ pub fn flush() {
 
 /// One line of results, from parts with a tone each.
 pub fn parts(parts: &[(Tone, &str)]) {
-    verbatim(&render(parts, *COLOR_STDOUT));
+    verbatim(&(render(parts, *COLOR_STDOUT) + "\n"));
 }
 
 pub fn line(text: impl AsRef<str>) {
@@ -92,10 +103,8 @@ pub fn json(value: &impl serde::Serialize) -> anyhow::Result<()> {
 
 /// One line on stderr, after whatever stdout holds so far.
 pub fn aside(tone: Tone, tag: &str, text: impl AsRef<str>) {
-    flush();
-    let line =
-        render(&[(tone, tag), (Tone::Plain, " "), (Tone::Plain, text.as_ref())], *COLOR_STDERR);
-    let _ = io::stderr().write_all(line.as_bytes());
+    let line = styled_for_stderr(&[(tone, tag), (Tone::Plain, " "), (Tone::Plain, text.as_ref())]);
+    draw(&(line + "\n"));
 }
 
 pub fn warning(text: impl AsRef<str>) {

@@ -4,7 +4,7 @@ use anyhow::Result;
 use clap::{ArgMatches, Command, FromArgMatches, Subcommand};
 
 use super::flags::Place;
-use super::{Outcome, change, check, list, tools};
+use super::{Outcome, change, check, info, list, tools};
 use crate::error::Failure;
 use crate::names::Nature;
 
@@ -16,6 +16,8 @@ enum Verb {
     /// Install them
     #[command(alias = "install")]
     Add(change::InstallArgs),
+    /// Show one of them
+    Info(info::InfoArgs),
     /// See whether they are still intact
     Check(check::CheckArgs),
     /// Take them out again
@@ -31,6 +33,11 @@ fn has_verb(nature: Nature, verb: &str) -> bool {
         "test" => nature == Nature::Mcp,
         _ => true,
     }
+}
+
+/// Whether the verb is one of the usual commands, with the same flags.
+pub fn is_shared(verb: &str) -> bool {
+    has_verb(Nature::Skill, verb)
 }
 
 pub struct Resource {
@@ -51,6 +58,10 @@ pub fn run(Resource { nature, mut verb }: Resource) -> Result<Outcome> {
         Verb::Add(args) => {
             narrow(&args.arguments, &mut args.writing.place)?;
             change::install(args)
+        }
+        Verb::Info(args) => {
+            narrow(std::slice::from_ref(&args.id), &mut args.reading.place)?;
+            info::run(args)
         }
         Verb::Check(args) => {
             narrow(&args.ids, &mut args.reading.place)?;
@@ -121,6 +132,14 @@ fn reworded(nature: Nature, verb: Command) -> Command {
         _ => verb,
     }
     .after_help(example)
+}
+
+/// Shows the natures that `--help` leaves out, for what is generated from the tree.
+pub fn revealed(root: Command) -> Command {
+    root.mut_subcommands(|command| match command.get_name().parse() {
+        Ok(nature) => command.hide(false).alias(None).visible_alias(plural(nature)),
+        Err(_) => command,
+    })
 }
 
 impl Subcommand for Resource {

@@ -1,32 +1,34 @@
 //! The `Dialog` of a person at a terminal, or of a script without one.
 
+use std::collections::HashMap;
 use std::io::{self, IsTerminal};
 use std::sync::{Mutex, PoisonError};
 
 use anyhow::Result;
-use dialoguer::{Confirm, Input as Prompt, MultiSelect};
 
-use super::output::{self, Tone};
+use super::output;
 use super::plan_view::{Detail, PlanView};
-use crate::error::Failure;
+use super::prompt::list::{Item, List, Mark};
+use super::prompt::{self, setting::Asking};
+use crate::assistants;
 use crate::machine::Machine;
 use crate::mcp::input::{Binding, Input, InputKind};
 use crate::names::{AssistantId, QualifiedId, Site};
-use crate::ops::dialog::{Choice, Dialog, Standing};
+use crate::ops::dialog::{Choice, Declined, Dialog, Standing};
 use crate::ops::transaction::Proposal;
-use crate::resolve::answers;
-use crate::text;
 
 pub struct Terminal {
     pub json: bool,
     detail: Detail,
     /// The last plan shown. Diffs can be taken only before it is applied.
     shown: Mutex<Option<PlanView>>,
+    /// By the secret's name: the last answer, and the entry that it was for.
+    secrets: Mutex<HashMap<String, (QualifiedId, Binding)>>,
 }
 
 impl Terminal {
     pub fn new(json: bool, detail: Detail) -> Self {
-        Self { json, detail, shown: Mutex::default() }
+        Self { json, detail, shown: Mutex::default(), secrets: Mutex::default() }
     }
 
     pub fn take_plan(&self) -> Option<PlanView> {
@@ -34,11 +36,22 @@ impl Terminal {
     }
 }
 
-fn answered<T>(result: dialoguer::Result<T>) -> Result<T> {
-    result.map_err(|dialoguer::Error::IO(error)| match error.kind() {
-        io::ErrorKind::Interrupted => Failure::interrupted().into(),
-        _ => error.into(),
-    })
+fn item_of(choice: &Choice) -> Item {
+    let (mark, badge) = match choice.standing {
+        Standing::Required => (Mark::Locked, "required"),
+        Standing::Recommended => (Mark::Ticked, "recommended"),
+        Standing::Optional => (Mark::Clear, ""),
+        Standing::Installed => (Mark::Clear, "installed"),
+    };
+    Item {
+        // Spelt as its ids start, so that a search for a whole id finds it.
+        group: format!("{}/{}", choice.id.catalog, choice.nature),
+        keywords: choice.id.to_string(),
+        badge,
+        mark,
+        follows_group: choice.standing != Standing::Installed,
+        ..Item::new(choice.id.name().to_owned(), choice.description.as_deref().unwrap_or_default())
+    }
 }
 
 impl Dialog for Terminal {
@@ -61,49 +74,31 @@ impl Dialog for Terminal {
     }
 
     fn confirm(&self, question: &str) -> Result<bool> {
-        answered(Confirm::new().with_prompt(question).default(false).interact())
+        prompt::confirm(question, false)
     }
 
     fn ask(
         &self,
         machine: &Machine,
         site: &Site,
-        _: &QualifiedId,
+        entry: &QualifiedId,
         input: &Input,
     ) -> Result<Option<Binding>> {
-        loop {
-            let typed: String = answered(
-                Prompt::new()
-                    .with_prompt(text::printable(&input.prompt))
-                    .allow_empty(true)
-                    .interact_text(),
-            )?;
-            let binding = match &input.kind {
-                _ if typed.is_empty() => {
-                    answers::unattended(input, machine).map_err(|failure| failure.message)
-                }
-                InputKind::Setting(setting) => {
-                    answers::values_binding(input, setting, &[typed], machine, site).map(Some)
-                }
-                _ => answers::variable_binding(&typed).map(Some),
-            };
-            match binding {
-                Ok(binding) => return Ok(binding),
-                Err(why) => output::aside(Tone::Bad, "[error]", why),
-            }
+        if let InputKind::Setting(setting) = &input.kind {
+            return Asking { machine, site, input, setting }.ask(entry);
         }
+        let mut secrets = self.secrets.lock().unwrap_or_else(PoisonError::into_inner);
+        let binding = prompt::secret::ask(machine, entry, input, secrets.get(&input.name))?;
+        secrets.extend(binding.clone().map(|it| (input.name.clone(), (entry.clone(), it))));
+        Ok(binding)
     }
 
     fn pick(&self, choices: &[Choice]) -> Result<Vec<usize>> {
-        let items = choices.iter().map(|choice| {
-            (
-                choice.id.to_string(),
-                matches!(choice.standing, Standing::Required | Standing::Recommended),
-            )
-        });
-        answered(
-            MultiSelect::new().with_prompt("Entries to install").items_checked(items).interact(),
-        )
+        let mut order: Vec<_> = choices.iter().enumerate().collect();
+        order.sort_by_key(|(_, choice)| (&choice.id.catalog, choice.nature));
+        let items = order.iter().map(|(_, choice)| item_of(choice)).collect();
+        let chosen = prompt::choose("Entries to install", List::several(items))?;
+        Ok(chosen.into_iter().filter_map(|at| Some(order.get(at)?.0)).collect())
     }
 
     fn choose_assistants(
@@ -111,9 +106,13 @@ impl Dialog for Terminal {
         offered: &[AssistantId],
         ticked: &[AssistantId],
     ) -> Result<Vec<AssistantId>> {
-        let items = offered.iter().map(|assistant| (assistant, ticked.contains(assistant)));
+        let item = |assistant: &AssistantId| Item {
+            mark: if ticked.contains(assistant) { Mark::Ticked } else { Mark::Clear },
+            ..Item::new(assistant.to_string(), assistants::get(*assistant).title())
+        };
         let chosen =
-            answered(MultiSelect::new().with_prompt("Assistants").items_checked(items).interact())?;
+            prompt::choose("Assistants", List::several(offered.iter().map(item).collect()))?;
+        anyhow::ensure!(!chosen.is_empty(), Declined);
         Ok(chosen.into_iter().filter_map(|index| offered.get(index).copied()).collect())
     }
 }

@@ -64,6 +64,16 @@ pub enum ValueType {
 }
 
 impl ValueType {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::String => "string",
+            Self::Number => "number",
+            Self::Boolean => "boolean",
+            Self::File => "file",
+            Self::Directory => "directory",
+        }
+    }
+
     pub fn is_path(self) -> bool {
         matches!(self, Self::File | Self::Directory)
     }

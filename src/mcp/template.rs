@@ -71,6 +71,20 @@ impl Template {
     }
 }
 
+/// For people to read; it is not parsed again.
+impl fmt::Display for Template {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.iter().try_for_each(|piece| match piece {
+            Piece::Text(text) => f.write_str(text),
+            Piece::Input(name) => write!(f, "${{{name}}}"),
+            Piece::Folder(Folder::Root) => f.write_str("<its folder>"),
+            Piece::Folder(Folder::Data) => f.write_str("<its data>"),
+            Piece::Folder(Folder::Home) => f.write_str("~"),
+            Piece::Folder(Folder::Project) => f.write_str("<project>"),
+        })
+    }
+}
+
 fn next_reference(text: &str) -> Option<(&str, &str, &str)> {
     text.match_indices('{').find_map(|(at, _)| {
         let (before, opened) = (&text[..at], &text[at + 1..]);

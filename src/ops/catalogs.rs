@@ -42,7 +42,7 @@ pub struct Added {
     pub catalog: Option<Arc<Catalog>>,
 }
 
-fn index_of(config: &Value, name: &str) -> Option<usize> {
+pub(super) fn index_of(config: &Value, name: &str) -> Option<usize> {
     config["catalogs"].as_array()?.iter().position(|catalog| catalog["name"] == name)
 }
 
@@ -80,6 +80,26 @@ pub fn registration(
     ))
 }
 
+/// What a catalog in a project's config means for teammates, and for the user's own catalogs.
+pub(super) fn warn_of_reach(
+    session: &Session<'_>,
+    site: &Site,
+    registered: &Registered,
+    locator: &Locator,
+) -> Result<()> {
+    let own = Config::load(&session.machine, site)?;
+    if site.project().is_some_and(|root| !lockfile::is_reachable(locator, root)) {
+        session.dialog.warn(&format!(
+            "{} is on this machine only, so teammates cannot reach it",
+            registered.url
+        ));
+    }
+    if *site != Site::User && own.catalogs.is_none() && !session.user_config.catalogs().is_empty() {
+        session.dialog.warn("in this project, its list of catalogs now stands in place of yours");
+    }
+    Ok(())
+}
+
 pub fn add(session: &Session<'_>, name: &str, source: &str, pin: Option<&str>) -> Result<Added> {
     let site = config_site(session);
     let (registered, locator) = registration(session, &site, name, source, pin)?;
@@ -92,15 +112,7 @@ pub fn add(session: &Session<'_>, name: &str, source: &str, pin: Option<&str>) -
     if own.catalog(name).is_some() {
         return Err(exists().into());
     }
-    if site.project().is_some_and(|root| !lockfile::is_reachable(&locator, root)) {
-        session.dialog.warn(&format!(
-            "{} is on this machine only, so teammates cannot reach it",
-            registered.url
-        ));
-    }
-    if site != Site::User && own.catalogs.is_none() && !session.user_config.catalogs().is_empty() {
-        session.dialog.warn("in this project, its list of catalogs now stands in place of yours");
-    }
+    warn_of_reach(session, &site, &registered, &locator)?;
     // Scripts register a catalog before its host or its credentials are there, so this only warns.
     let opened = session
         .open(&[Opening { name: name.to_owned(), locator, want: Want::Released, registered: true }])

@@ -36,6 +36,11 @@ pub trait Dialog: Sync {
     ) -> Result<Vec<AssistantId>>;
 }
 
+/// The person chose nothing, which ends the command and is no failure.
+#[derive(Debug, thiserror::Error)]
+#[error("Nothing was chosen.")]
+pub struct Declined;
+
 /// An entry in the picker.
 #[derive(Debug, Clone)]
 pub struct Choice {

@@ -184,8 +184,8 @@ fn name_clash(name: &str, first: &str, second: &str) -> Failure {
         .hint("give one a name of its own with `rigger catalog add <name> <source>`")
 }
 
-/// Offers the entries that fit the scope and the assistants.
-pub fn pick(session: &Session<'_>, state: &State, catalogs: &[Arc<Catalog>]) -> Result<Vec<Found>> {
+/// The entries that fit the scope and the assistants.
+pub fn fitting(session: &Session<'_>, catalogs: &[Arc<Catalog>]) -> Result<Vec<Found>> {
     let assistants = preset_assistants(session)?;
     let fits = |found: &Found| {
         let entry = found.entry();
@@ -196,7 +196,11 @@ pub fn pick(session: &Session<'_>, state: &State, catalogs: &[Arc<Catalog>]) -> 
                 .as_ref()
                 .is_none_or(|chosen| chosen.iter().any(|assistant| entry.serves(*assistant)))
     };
-    let offered: Vec<_> = catalogs.iter().flat_map(Found::all).filter(fits).collect();
+    Ok(catalogs.iter().flat_map(Found::all).filter(fits).collect())
+}
+
+pub fn pick(session: &Session<'_>, state: &State, catalogs: &[Arc<Catalog>]) -> Result<Vec<Found>> {
+    let offered = fitting(session, catalogs)?;
     if offered.is_empty() {
         return Err(Failure::request("no entry fits this scope and these assistants")
             .hint("`rigger ls` lists them; try --scope or --assistant")

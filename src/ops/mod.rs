@@ -4,7 +4,10 @@
 mod candidates;
 pub mod catalogs;
 pub mod check;
+pub mod config;
 pub mod dialog;
+pub mod info;
+pub mod init;
 pub mod install;
 pub mod list;
 pub mod remove;

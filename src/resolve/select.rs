@@ -69,6 +69,15 @@ pub fn suggestion<'a>(
         .min_by_key(|id| strsim::osa_distance(typed, &id.to_string()))
 }
 
+pub fn unknown<'a>(
+    typed: &str,
+    known: impl IntoIterator<Item = &'a QualifiedId> + Clone,
+) -> Failure {
+    let hint = suggestion(typed, known).map(|id| format!("did you mean {id}?"));
+    let hint = hint.unwrap_or_else(|| "`rigger ls` lists what the catalogs hold".to_owned());
+    Failure::request(format!("unknown id \"{typed}\"")).hint(hint)
+}
+
 /// Looks typed ids up in the catalogs.
 pub fn find(typed_ids: &[String], catalogs: &[Arc<Catalog>]) -> Result<Vec<Found>> {
     find_among(typed_ids, catalogs.iter().flat_map(Found::all))
@@ -82,12 +91,7 @@ pub fn find_among(typed_ids: &[String], known: impl Iterator<Item = Found>) -> R
         }
         match unambiguous(typed, all.keys())? {
             Some(id) => Ok(all[id].clone()),
-            None => {
-                let hint = suggestion(typed, all.keys()).map(|id| format!("did you mean {id}?"));
-                let hint =
-                    hint.unwrap_or_else(|| "`rigger ls` lists what the catalogs hold".to_owned());
-                Err(Failure::request(format!("unknown id \"{typed}\"")).hint(hint).into())
-            }
+            None => Err(unknown(typed, all.keys()).into()),
         }
     };
     typed_ids.iter().map(find_one).collect()

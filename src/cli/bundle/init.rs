@@ -4,7 +4,6 @@ use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 
 use clap::builder::PossibleValuesParser;
-use dialoguer::{Confirm, Input, Select};
 
 use super::field;
 use crate::bundle::MANIFEST_FILE;
@@ -12,6 +11,7 @@ use crate::bundle::init::{self, Draft};
 use crate::bundle::manifest::{Offering, OptionKind, ServerKind, UserOption, VERSIONS};
 use crate::cli::Outcome;
 use crate::cli::output::{self, Tone};
+use crate::cli::prompt::{self, confirm, line::Question};
 use crate::error::Failure;
 use crate::text;
 
@@ -49,10 +49,7 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
             let failure = Failure::environment("there is no terminal to ask questions on");
             return Err(failure.hint("pass --yes to take the defaults").into());
         }
-        interview(&mut draft).map_err(|dialoguer::Error::IO(error)| match error.kind() {
-            io::ErrorKind::Interrupted => Failure::interrupted().into(),
-            _ => anyhow::Error::from(error),
-        })?;
+        interview(&mut draft)?;
     }
     let manifest = draft.render()?;
     if args.dry_run {
@@ -68,15 +65,13 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
     Ok(Outcome::Done)
 }
 
-fn interview(draft: &mut Draft) -> dialoguer::Result<()> {
+fn interview(draft: &mut Draft) -> anyhow::Result<()> {
     draft.name = ask("Name", &draft.name)?;
-    draft.version = question("Version", &draft.version)
-        .validate_with(|it: &String| {
-            it.parse::<semver::Version>()
-                .map(drop)
-                .map_err(|_| "write three numbers, such as 1.0.0")
-        })
-        .interact_text()?;
+    draft.version = Question::new("Version", &draft.version).ask(|typed| {
+        let version = if typed.is_empty() { &draft.version } else { typed };
+        let is_valid = version.parse::<semver::Version>().is_ok();
+        is_valid.then(|| version.to_owned()).ok_or("write three numbers, such as 1.0.0".to_owned())
+    })?;
     draft.description = ask("Description", &draft.description)?;
     draft.author.name = ask("Author", &draft.author.name)?;
     draft.license = ask("License", &draft.license)?;
@@ -95,18 +90,18 @@ fn interview(draft: &mut Draft) -> dialoguer::Result<()> {
     Ok(())
 }
 
-fn option_key() -> dialoguer::Result<String> {
-    let is_usable = |key: &String| match key.is_empty() || text::is_identifier(key) {
-        true => Ok(()),
-        false => Err("use letters, digits and underscores"),
+fn option_key() -> anyhow::Result<String> {
+    let question = Question {
+        keys: "such as api_key; empty to finish",
+        ..Question::new("An option to ask users for", "")
     };
-    question("An option to ask users for, such as api_key (empty to finish)", "")
-        .validate_with(is_usable)
-        .interact_text()
+    question.ask(|key| match key.is_empty() || text::is_identifier(key) {
+        true => Ok(key.to_owned()),
+        false => Err("use letters, digits and underscores".to_owned()),
+    })
 }
 
-fn option(key: &str) -> dialoguer::Result<UserOption> {
-    let confirm = |prompt, default| Confirm::new().with_prompt(prompt).default(default).interact();
+fn option(key: &str) -> anyhow::Result<UserOption> {
     let kind = choose("  Type", OptionKind::ALL, OptionKind::String)?;
     let is_path = matches!(kind, OptionKind::File | OptionKind::Directory);
     Ok(UserOption {
@@ -123,23 +118,19 @@ fn option(key: &str) -> dialoguer::Result<UserOption> {
     })
 }
 
-fn question<'a>(prompt: &str, default: &str) -> Input<'a, String> {
-    let input = Input::new().with_prompt(prompt).allow_empty(true);
-    if default.is_empty() { input } else { input.default(text::printable(default).into()) }
-}
-
-fn ask(prompt: &str, default: &str) -> dialoguer::Result<String> {
-    Ok(question(prompt, default).interact_text()?.trim().to_owned())
+fn ask(prompt: &str, default: &str) -> anyhow::Result<String> {
+    Question::new(prompt, default)
+        .ask(|typed| Ok(if typed.is_empty() { default } else { typed }.to_owned()))
 }
 
 fn filled(answer: String) -> Option<String> {
     Some(answer).filter(|answer| !answer.is_empty())
 }
 
-fn choose<T>(prompt: &str, choices: &[T], default: T) -> dialoguer::Result<T>
+fn choose<T>(question: &str, choices: &[T], default: T) -> anyhow::Result<T>
 where
     T: Copy + PartialEq + std::fmt::Display,
 {
     let start = choices.iter().position(|choice| *choice == default).unwrap_or_default();
-    Ok(choices[Select::new().with_prompt(prompt).items(choices).default(start).interact()?])
+    prompt::select(question, &Vec::from_iter(choices.iter().map(|choice| (*choice, ""))), start)
 }

@@ -74,7 +74,7 @@ fn init_asks_for_tools_and_options_on_a_terminal() {
         ("Type", "\r"),
         ("Title", "\r"),
         ("Description", "\r"),
-        ("Required?", "y"),
+        ("Required?", "y\r"),
         ("A secret?", "\r"),
         ("An option", "\r"),
     ] {

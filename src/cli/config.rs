@@ -1,0 +1,122 @@
+//! `config get`, `set` and `ls`.
+
+use anyhow::Result;
+use clap::{Args, Subcommand};
+use serde_json::{Value, json};
+
+use super::Outcome;
+use super::flags::Reading;
+use super::output::{self, Tone};
+use crate::ops::config::{self, Key, Preference};
+use crate::ops::session::{Options, Session};
+use crate::text;
+
+#[derive(Debug, Subcommand)]
+#[command(after_help = "\
+Keys:
+  defaultScope  user or project
+  authMethod    https, ssh or provider-cli
+  assistants    names with commas between them
+
+Example:
+  rigger config set assistants claude,opencode")]
+pub enum Command {
+    /// Print the value of one key
+    Get(GetArgs),
+    /// Change one key; an empty value takes it out
+    Set(SetArgs),
+    /// List every key, with where its value comes from
+    #[command(alias = "list", after_help = "Example:\n  rigger config ls --scope project")]
+    Ls(Reading),
+}
+
+#[derive(Debug, Args)]
+#[command(after_help = "\
+Example:
+  rigger config get assistants")]
+pub struct GetArgs {
+    /// defaultScope, authMethod or assistants
+    key: Key,
+    #[command(flatten)]
+    reading: Reading,
+}
+
+#[derive(Debug, Args)]
+#[command(after_help = "\
+Examples:
+  rigger config set assistants claude,opencode
+  rigger config set defaultScope project --scope project")]
+pub struct SetArgs {
+    /// defaultScope, authMethod or assistants
+    key: Key,
+    /// user or project; https, ssh or provider-cli; or names with commas between them
+    value: String,
+    /// Write nothing
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    reading: Reading,
+}
+
+pub fn run(command: &Command) -> Result<Outcome> {
+    match command {
+        Command::Get(args) => get(args),
+        Command::Set(args) => set(args),
+        Command::Ls(reading) => list(reading),
+    }
+    .map(|()| Outcome::Done)
+}
+
+/// A value as `config set` takes it.
+fn spelt(value: &Value) -> String {
+    match value {
+        Value::Array(values) => text::join(values.iter().map(spelt), ","),
+        _ => value.as_str().unwrap_or_default().to_owned(),
+    }
+}
+
+fn get(args: &GetArgs) -> Result<()> {
+    let terminal = args.reading.terminal();
+    let session = Session::new(args.reading.place.options(), &terminal)?;
+    let preference = config::get(&session, args.key)?;
+    if terminal.json {
+        return output::json(&preference);
+    }
+    output::line(spelt(&preference.value));
+    Ok(())
+}
+
+fn list(reading: &Reading) -> Result<()> {
+    let terminal = reading.terminal();
+    let session = Session::new(reading.place.options(), &terminal)?;
+    let all = Key::ALL.iter().map(|key| config::get(&session, *key)).collect::<Result<Vec<_>>>()?;
+    if terminal.json {
+        return output::json(&json!({ "config": all }));
+    }
+    for Preference { key, value, scope } in &all {
+        let value = if value.is_null() { "those detected".to_owned() } else { spelt(value) };
+        output::parts(&[
+            (Tone::Heading, &format!("{key:14}")),
+            (Tone::Plain, &value),
+            (Tone::Quiet, &format!("  ({})", scope.map_or("default", |scope| scope.as_str()))),
+        ]);
+    }
+    Ok(())
+}
+
+fn set(args: &SetArgs) -> Result<()> {
+    let (terminal, key, dry_run) = (args.reading.terminal(), args.key, args.dry_run);
+    let session = Session::new(Options { dry_run, ..args.reading.place.options() }, &terminal)?;
+    let value = key.parse_value(&args.value)?;
+    let path = config::set(&session, key, &value)?;
+    if terminal.json {
+        return output::json(
+            &json!({ "key": key, "value": value, "config": path, "dryRun": dry_run }),
+        );
+    }
+    let verb = if dry_run { "would set" } else { "set" };
+    let value = if value.is_null() { "its default".to_owned() } else { spelt(&value) };
+    let file = session.machine.show(&path, &crate::ops::catalogs::config_site(&session));
+    output::tagged(Tone::Good, "[ok]", format!("{verb} {key} to {value} in {file}"));
+    Ok(())
+}

@@ -1,0 +1,133 @@
+//! Asks for a setting in the way that suits its type.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::line::{self, Question};
+use super::list::{Item, List, Mark};
+use crate::cli::output::{self, Tone};
+use crate::machine::Machine;
+use crate::mcp::input::{Binding, Input, Setting, ValueType};
+use crate::names::{QualifiedId, Site};
+use crate::ops::dialog::Declined;
+use crate::resolve::answers;
+
+const LEAVE_OUT: &str = "left out";
+
+pub struct Asking<'a> {
+    pub machine: &'a Machine,
+    pub site: &'a Site,
+    pub input: &'a Input,
+    pub setting: &'a Setting,
+}
+
+impl Asking<'_> {
+    /// `None` leaves the setting to its default.
+    pub fn ask(&self, entry: &QualifiedId) -> Result<Option<Binding>> {
+        super::introduce(entry, "setting", self.input);
+        loop {
+            let values = match self.setting.value_type {
+                ValueType::Boolean => self.switch()?,
+                _ if !self.setting.choices.is_empty() => self.among_choices()?,
+                _ => self.typed()?,
+            };
+            match values.map_or_else(|| self.unanswered(), |values| self.bind(&values).map(Some)) {
+                Ok(binding) => return Ok(binding),
+                Err(why) => output::aside(Tone::Bad, "[error]", why),
+            }
+        }
+    }
+
+    fn bind(&self, values: &[String]) -> Result<Binding, String> {
+        answers::values_binding(self.input, self.setting, values, self.machine, self.site)
+    }
+
+    fn unanswered(&self) -> Result<Option<Binding>, String> {
+        answers::unattended(self.input, self.machine).map_err(|_| "this setting is required".into())
+    }
+
+    fn defaults(&self) -> Vec<String> {
+        self.setting.default.iter().flatten().map(ToString::to_string).collect()
+    }
+
+    fn switch(&self) -> Result<Option<Vec<String>>> {
+        let usual = self.defaults().first().and_then(|default| default.parse().ok());
+        Ok(super::yes_or_no(&self.input.name, usual)?.map(|answer| vec![answer.to_string()]))
+    }
+
+    fn among_choices(&self) -> Result<Option<Vec<String>>> {
+        let (choices, defaults) = (&self.setting.choices, self.defaults());
+        let item = |choice: &String| match defaults.contains(choice) {
+            true => Item { mark: Mark::Ticked, ..Item::new(choice.clone(), "the default") },
+            false => Item::new(choice.clone(), ""),
+        };
+        let mut items: Vec<_> = choices.iter().map(item).collect();
+        let list = if self.setting.multiple {
+            List::several(items)
+        } else {
+            let start = choices.iter().position(|choice| defaults.contains(choice));
+            if start.is_none() && !self.input.required {
+                items.push(Item::new(LEAVE_OUT.to_owned(), ""));
+            }
+            List::single(items, start.unwrap_or_default())
+        };
+        let chosen = super::choose(&self.input.name, list)?;
+        if chosen.is_empty() && !self.setting.multiple {
+            return Err(Declined.into());
+        }
+        let values: Vec<_> = chosen.iter().filter_map(|at| choices.get(*at).cloned()).collect();
+        Ok(Some(values).filter(|values| *values != defaults))
+    }
+
+    fn typed(&self) -> Result<Option<Vec<String>>> {
+        let mut values = Vec::new();
+        while let Some(value) = self.one_typed(values.is_empty())? {
+            values.push(value);
+            if !self.setting.multiple {
+                break;
+            }
+        }
+        Ok(Some(values).filter(|values| !values.is_empty()))
+    }
+
+    fn one_typed(&self, is_first: bool) -> Result<Option<String>> {
+        let default = match self.defaults().join(", ") {
+            _ if !is_first => "no more".to_owned(),
+            none if none.is_empty() && !self.input.required => LEAVE_OUT.to_owned(),
+            default => default,
+        };
+        let value_type = self.setting.value_type;
+        let several = if self.setting.multiple { " · one a line; an empty line ends" } else { "" };
+        let question = Question {
+            keys: &format!("{}{several}", self.expectation()),
+            remark: &|typed| {
+                let is_absent =
+                    value_type.is_path() && !self.machine.absolute(Path::new(typed)).exists();
+                is_absent.then(|| (Tone::Caution, "does not exist yet".to_owned()))
+            },
+            complete: &|typed| match value_type.is_path() {
+                true => line::paths(self.machine, typed, value_type == ValueType::File),
+                false => Vec::new(),
+            },
+            ..Question::new(&self.input.name, &default)
+        };
+        question.ask(|typed| match typed {
+            "" if is_first => self.unanswered().map(|_| None),
+            "" => Ok(None),
+            _ => self.bind(&[typed.to_owned()]).map(|_| Some(typed.to_owned())),
+        })
+    }
+
+    fn expectation(&self) -> String {
+        match (self.setting.value_type, self.setting.min, self.setting.max) {
+            (ValueType::Number, Some(min), Some(max)) => format!("a number from {min} to {max}"),
+            (ValueType::Number, Some(min), None) => format!("a number, at least {min}"),
+            (ValueType::Number, None, Some(max)) => format!("a number, at most {max}"),
+            (ValueType::Number, None, None) => "a number".to_owned(),
+            (ValueType::File, ..) => "a file · Tab completes".to_owned(),
+            (ValueType::Directory, ..) => "a folder · Tab completes".to_owned(),
+            (ValueType::String | ValueType::Boolean, ..) => "text, stored as it is".to_owned(),
+        }
+    }
+}

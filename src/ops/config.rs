@@ -1,0 +1,98 @@
+//! `config`: the keys of `config.json` other than its catalogs.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use indexmap::IndexSet;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::catalogs;
+use super::session::Session;
+use crate::error::Failure;
+use crate::formats::document::{Edit, Step};
+use crate::names::{AssistantId, Scope, Site, words};
+use crate::source::AuthMethod;
+use crate::store::config::Config;
+
+words! {
+    Key, "key" {
+        DefaultScope = "defaultScope",
+        AuthMethod = "authMethod",
+        Assistants = "assistants",
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub struct Preference {
+    pub key: Key,
+    pub value: Value,
+    /// Whose config it comes from; `None` for the default.
+    pub scope: Option<Scope>,
+}
+
+impl Key {
+    /// Null for no text, which takes the key out.
+    pub fn parse_value(self, typed: &str) -> Result<Value> {
+        let words = typed.split(',').map(str::trim).filter(|word| !word.is_empty());
+        Ok(match self {
+            _ if words.clone().next().is_none() => Value::Null,
+            Self::DefaultScope => json!(typed.trim().parse::<Scope>().map_err(Failure::request)?),
+            Self::AuthMethod => json!(typed.trim().parse::<AuthMethod>()?),
+            Self::Assistants => {
+                let assistants: Result<IndexSet<AssistantId>, _> = words.map(str::parse).collect();
+                json!(assistants.map_err(Failure::request)?)
+            }
+        })
+    }
+
+    pub fn edit(self, value: Value) -> Edit {
+        let path = vec![Step::Key(self.to_string())];
+        if value.is_null() {
+            Edit::Remove { path }
+        } else {
+            Edit::Set { path, value, before: None }
+        }
+    }
+
+    fn value_in(self, config: &Config) -> Value {
+        match self {
+            Self::DefaultScope => json!(config.default_scope),
+            Self::AuthMethod => json!(config.auth_method),
+            Self::Assistants => json!(config.assistants),
+        }
+    }
+
+    fn default_value(self) -> Value {
+        match self {
+            Self::DefaultScope => json!(Scope::User),
+            Self::AuthMethod => json!(AuthMethod::default()),
+            Self::Assistants => Value::Null,
+        }
+    }
+}
+
+/// The value that holds in this project, or with `--scope user` outside any.
+pub fn get(session: &Session<'_>, key: Key) -> Result<Preference> {
+    let project = match session.options.scope {
+        Some(Scope::User) => Config::default(),
+        _ => Config::load(&session.machine, &session.project())?,
+    };
+    let mut layers = [(Scope::Project, &project), (Scope::User, &session.user_config)].into_iter();
+    Ok(match layers.find(|(_, config)| !key.value_in(config).is_null()) {
+        Some((scope, config)) => {
+            Preference { key, value: key.value_in(config), scope: Some(scope) }
+        }
+        None => Preference { key, value: key.default_value(), scope: None },
+    })
+}
+
+/// Returns the config's path.
+pub fn set(session: &Session<'_>, key: Key, value: &Value) -> Result<PathBuf> {
+    let site = catalogs::config_site(session);
+    if site == Site::User && get(session, key)?.scope == Some(Scope::Project) {
+        session.dialog.warn(&format!("in this project, its own {key} stands in place of yours"));
+    }
+    catalogs::edit_config(session, &site, |_| Ok(vec![key.edit(value.clone())]))
+}

@@ -1,0 +1,242 @@
+//! `info`: all that is known about one entry, from its source and from the records.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use anyhow::Result;
+use indexmap::IndexSet;
+use serde::Serialize;
+
+use super::session::{Opening, Session};
+use super::{install, team};
+use crate::catalog::Catalog;
+use crate::catalog::entry::Body;
+use crate::catalog::package::{Package, Payload};
+use crate::error::{Failure, or_skip};
+use crate::mcp::input::{Bindings, Input, InputKind};
+use crate::mcp::server::Transport;
+use crate::names::{AssistantId, Nature, QualifiedId, Scope};
+use crate::resolve::select::{self, Found};
+use crate::source::{Revision, Want};
+use crate::store::record::Record;
+use crate::text;
+
+#[derive(Debug, Serialize)]
+pub struct Info {
+    pub id: QualifiedId,
+    pub nature: Nature,
+    pub source: String,
+    /// `None` where only the records know the entry.
+    #[serde(flatten)]
+    pub declared: Option<Declared>,
+    pub installed: Vec<Installation>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Declared {
+    pub description: Option<String>,
+    pub revision: Revision,
+    pub targets: Vec<AssistantId>,
+    pub scopes: Vec<Scope>,
+    pub requires: Vec<QualifiedId>,
+    pub members: Vec<QualifiedId>,
+    pub inputs: Vec<Asked>,
+    /// Commands, addresses and code that installing it sets to work.
+    pub runs: IndexSet<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Asked {
+    pub name: String,
+    /// `secret`, `variable`, or the type of a setting.
+    pub kind: &'static str,
+    pub required: bool,
+    pub prompt: String,
+    pub help: Option<String>,
+    pub default: Vec<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Installation {
+    pub assistant: AssistantId,
+    pub scope: Scope,
+    pub revision: Revision,
+    pub bindings: Bindings,
+    pub places: Vec<String>,
+}
+
+pub fn info(session: &Session<'_>, typed: &str) -> Result<Info> {
+    let (state, sites) = team::reported_state(session)?;
+    let mut records: Vec<&Record> = (state.records.values().map(AsRef::as_ref))
+        .filter(|record| sites.contains(&record.site) && session.is_flagged(record.assistant))
+        .filter(|record| session.covers(record.nature))
+        .collect();
+    let (catalogs, unread) = open_catalogs(session, typed)?;
+    let offered: Vec<_> = (catalogs.iter().flat_map(Found::all))
+        .filter(|found| session.covers(found.entry().nature()))
+        .collect();
+    let known: BTreeSet<_> =
+        offered.iter().map(Found::id).chain(records.iter().map(|it| it.id.clone())).collect();
+    let exact = known.iter().find(|id| id.to_string() == typed);
+    let Some(id) = exact.map_or_else(|| select::unambiguous(typed, &known), |id| Ok(Some(id)))?
+    else {
+        return Err(unread.unwrap_or_else(|| unknown(session, typed, &known).into()));
+    };
+    unread.iter().for_each(|error| session.dialog.warn(&format!("{error:#}")));
+    records.retain(|record| record.id == *id);
+    let found = (offered.into_iter().find(|found| found.id() == *id))
+        .or_else(|| as_installed(session, records.first()?));
+    let (nature, source) = match (&found, records.first()) {
+        (Some(found), _) => (found.entry().nature(), found.catalog.snapshot.locator.location()),
+        (None, Some(record)) => (record.nature, record.source.location.clone()),
+        (None, None) => return Err(unknown(session, typed, &known).into()),
+    };
+    Ok(Info {
+        id: id.clone(),
+        nature,
+        source,
+        declared: found.map(|found| declared(session, &found)),
+        installed: records.iter().map(|record| installation(session, record)).collect(),
+    })
+}
+
+fn unknown(session: &Session<'_>, typed: &str, known: &BTreeSet<QualifiedId>) -> Failure {
+    let names_no_catalog = |name: &&str| {
+        session.config.catalog(name).is_none() && known.iter().all(|id| id.catalog != *name)
+    };
+    match typed.split_once('/').map(|(name, _)| name).filter(names_no_catalog) {
+        Some(name) => install::unknown_catalog(session, name),
+        None => select::unknown(typed, known),
+    }
+}
+
+/// The catalogs that `typed` could be in, from the cache where the source cannot be reached, and
+/// why one could not be read at all.
+fn open_catalogs(
+    session: &Session<'_>,
+    typed: &str,
+) -> Result<(Vec<Arc<Catalog>>, Option<anyhow::Error>)> {
+    let openings = (session.config.catalogs().iter())
+        .filter(|catalog| typed.split_once('/').is_none_or(|(name, _)| name == catalog.name))
+        .map(|catalog| session.registered(catalog, Want::Released))
+        .collect::<Result<Vec<_>>>()?;
+    let (mut catalogs, mut unread) = (Vec::new(), None);
+    for (opening, opened) in openings.iter().zip(session.open(&openings)) {
+        match opened {
+            Ok(catalog) => catalogs.push(catalog),
+            Err(error) => {
+                let cached = session.open(&[Opening { want: Want::Cached, ..opening.clone() }]);
+                catalogs.extend(cached.into_iter().flatten());
+                unread = Some(error);
+            }
+        }
+    }
+    Ok((catalogs, unread))
+}
+
+fn as_installed(session: &Session<'_>, record: &Record) -> Option<Found> {
+    let opening = session.as_installed(&record.id.catalog, &record.source);
+    let catalogs = opening.and_then(|opening| session.open_each(&[opening])).inspect_err(|error| {
+        session.dialog.warn(&format!("only what was recorded is shown: {error:#}"));
+    });
+    Found::new(catalogs.ok()?.first()?, &record.id.entry)
+}
+
+fn declared(session: &Session<'_>, found: &Found) -> Declared {
+    let (catalog, entry) = (&found.catalog, found.entry());
+    let qualified = |references: &[String]| {
+        references.iter().map(|it| QualifiedId::from_reference(it, &catalog.name)).collect()
+    };
+    let packages = packages(session, found);
+    let mut runs: IndexSet<_> = packages
+        .iter()
+        .flat_map(|it| &it.parts)
+        .filter_map(|part| runs(&part.name, &part.payload))
+        .collect();
+    if let Body::Tool(tool) = &entry.body {
+        runs.extend(tool.check.clone());
+    }
+    let mut named = BTreeSet::new();
+    let inputs = packages.iter().flat_map(|it| &it.inputs).filter(|it| named.insert(&it.name));
+    Declared {
+        description: catalog.description(entry),
+        revision: catalog.snapshot.revision.clone(),
+        targets: entry.assistants().collect(),
+        scopes: entry.scopes.clone(),
+        requires: qualified(&entry.requires),
+        members: qualified(entry.members()),
+        inputs: inputs.map(asked).collect(),
+        runs,
+    }
+}
+
+/// The entry's content for each assistant, where its nature can hold something that runs.
+fn packages(session: &Session<'_>, found: &Found) -> Vec<Package> {
+    // A server is the same for every assistant, and its bundle may be large.
+    let wanted = match found.entry().nature() {
+        Nature::Mcp => 1,
+        Nature::Hook | Nature::Plugin => usize::MAX,
+        _ => 0,
+    };
+    let mut problems = IndexSet::new();
+    let read = |assistant| {
+        let package = or_skip(found.catalog.package(found.entry(), assistant, &session.sources));
+        package.map_err(|error| problems.insert(format!("{error:#}"))).ok()?.ok()
+    };
+    let assistants = found.entry().assistants().filter(|it| session.is_flagged(*it));
+    let packages = assistants.filter_map(read).take(wanted).collect();
+    problems.iter().for_each(|problem| session.dialog.warn(problem));
+    packages
+}
+
+fn runs(name: &str, payload: &Payload) -> Option<String> {
+    Some(match payload {
+        Payload::Server(server) => match &server.transport {
+            Transport::Stdio { command, args, .. } => {
+                let word = |template: &crate::mcp::template::Template| {
+                    let word = template.to_string();
+                    if word.contains(' ') { text::shell_word(&word).into_owned() } else { word }
+                };
+                text::join([command].into_iter().chain(args).map(word), " ")
+            }
+            Transport::Remote { protocol, url, .. } => format!("{url} ({})", protocol.as_str()),
+        },
+        Payload::Hook(hook) => {
+            let event = hook.spec.event.as_ref().map(|event| format!(" on {event}"));
+            let matcher = hook.spec.matcher.as_ref().map(|matcher| format!(" ({matcher})"));
+            format!("{}{}{}", hook.main, event.unwrap_or_default(), matcher.unwrap_or_default())
+        }
+        Payload::Module { extension, .. } => {
+            format!("{name}.{}, inside opencode", extension.trim_start_matches('.'))
+        }
+        Payload::ClaudePlugin(plugin) => {
+            format!("{name}@{}, inside Claude Code", plugin.marketplace)
+        }
+        _ => return None,
+    })
+}
+
+fn asked(input: &Input) -> Asked {
+    let (kind, default) = match &input.kind {
+        InputKind::Secret { .. } => ("secret", Vec::new()),
+        InputKind::Ambient { fallback } => ("variable", Vec::from_iter(fallback.clone())),
+        InputKind::Setting(setting) => (
+            setting.value_type.as_str(),
+            setting.default.iter().flatten().map(ToString::to_string).collect(),
+        ),
+    };
+    let Input { name, prompt, help, required, .. } = input.clone();
+    Asked { name, kind, required, prompt, help, default }
+}
+
+fn installation(session: &Session<'_>, record: &Record) -> Installation {
+    let places =
+        record.claims.iter().map(|claim| session.machine.show(claim.address.file(), &record.site));
+    Installation {
+        assistant: record.assistant,
+        scope: record.site.scope(),
+        revision: record.source.revision.clone(),
+        bindings: record.bindings.clone(),
+        places: places.collect::<IndexSet<_>>().into_iter().collect(),
+    }
+}

@@ -1,0 +1,117 @@
+//! `init`: a first catalog, the assistants to serve, and the entries that the catalog asks for.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::catalogs;
+use super::config::Key;
+use super::install::{self, Roots};
+use super::session::{Opening, Session};
+use crate::catalog::Catalog;
+use crate::formats::document::{Edit, Step};
+use crate::names::{AssistantId, QualifiedId};
+use crate::resolve::select::Found;
+use crate::source::{AuthMethod, Locator, Place, Sources, Want};
+use crate::store::config::{Config, Registered};
+
+pub const CATALOG_NAME: &str = "principal";
+
+/// A source that has not been read yet.
+pub struct Address {
+    pub registered: Registered,
+    locator: Locator,
+}
+
+pub struct Setup {
+    pub address: Address,
+    pub catalog: Arc<Catalog>,
+    /// `None` leaves a key as it is.
+    pub auth: Option<AuthMethod>,
+    pub assistants: Option<Vec<AssistantId>>,
+}
+
+/// What an earlier `init` saved.
+pub fn current(session: &Session<'_>) -> Result<Option<Registered>> {
+    let own = Config::load(&session.machine, &catalogs::config_site(session))?;
+    Ok(own.catalog(CATALOG_NAME).cloned())
+}
+
+impl Address {
+    /// The address that is saved already keeps its pin, unless another is given.
+    pub fn new(session: &Session<'_>, source: &str, pin: Option<&str>) -> Result<Self> {
+        let site = catalogs::config_site(session);
+        let (mut registered, mut locator) =
+            catalogs::registration(session, &site, CATALOG_NAME, source, pin)?;
+        let same = current(session)?.filter(|current| current.url == registered.url);
+        registered.pin = registered.pin.or(same.and_then(|same| same.pin));
+        locator.pin.clone_from(&registered.pin);
+        Ok(Self { registered, locator })
+    }
+
+    pub fn saved(session: &Session<'_>, saved: Registered, pin: Option<&str>) -> Result<Self> {
+        let registered = Registered { pin: pin.map(str::to_owned).or(saved.pin.clone()), ..saved };
+        Ok(Self { locator: registered.locator(&session.machine)?, registered })
+    }
+
+    pub fn takes_credentials(&self) -> bool {
+        matches!(self.locator.place, Place::Git(_))
+    }
+
+    pub fn probe(&self, session: &Session<'_>) -> Result<Arc<Catalog>> {
+        let (name, locator) = (CATALOG_NAME.to_owned(), self.locator.clone());
+        let opening = Opening { name, locator, want: Want::Released, registered: true };
+        Ok(session.open_each(&[opening])?.remove(0))
+    }
+}
+
+/// Starts afresh, since a session remembers what each remote answered.
+pub fn use_auth(session: &mut Session<'_>, method: AuthMethod) {
+    let (cache, interactive) = (session.machine.cache_dir(), session.dialog.is_interactive());
+    session.sources = Sources::new(cache, session.options.offline, interactive).with_auth(method);
+}
+
+/// Changes only the keys that the setup names, and returns the config's path.
+pub fn save(session: &Session<'_>, setup: &Setup) -> Result<PathBuf> {
+    let (site, Address { registered, locator }) = (catalogs::config_site(session), &setup.address);
+    catalogs::warn_of_reach(session, &site, registered, locator)?;
+    if let Some(former) = current(session)?.filter(|former| former.url != registered.url) {
+        session.dialog.warn(&format!("\"{CATALOG_NAME}\" stood for {} until now", former.url));
+    }
+    catalogs::edit_config(session, &site, |config| {
+        let list = Step::Key("catalogs".to_owned());
+        let mut edits = match catalogs::index_of(config, CATALOG_NAME) {
+            None => vec![Edit::Insert { list: vec![list], value: json!(registered), before: None }],
+            Some(index) => [("url", Some(&registered.url)), ("ref", registered.pin.as_ref())]
+                .map(|(key, value)| {
+                    let path = vec![list.clone(), Step::Index(index), Step::Key(key.to_owned())];
+                    match value {
+                        Some(value) => Edit::Set { path, value: json!(value), before: None },
+                        None => Edit::Remove { path },
+                    }
+                })
+                .into(),
+        };
+        edits.extend(setup.auth.map(|auth| Key::AuthMethod.edit(json!(auth))));
+        edits.extend(setup.assistants.as_ref().map(|chosen| Key::Assistants.edit(json!(chosen))));
+        Ok(edits)
+    })
+}
+
+/// What the user picks; with nobody to ask, the required and the recommended entries.
+pub fn first_entries(session: &Session<'_>, catalog: &Arc<Catalog>) -> Result<Roots> {
+    let catalogs = vec![Arc::clone(catalog)];
+    let mut entries = install::fitting(session, &catalogs)?;
+    if session.dialog.is_interactive() && !session.options.yes && !entries.is_empty() {
+        entries = install::pick(session, &session.state()?, &catalogs)?;
+    } else {
+        let wanted: std::collections::HashSet<_> = (catalog.meta.required.iter())
+            .chain(&catalog.meta.recommended)
+            .map(|reference| QualifiedId::from_reference(reference, &catalog.name))
+            .collect();
+        entries.retain(|found: &Found| wanted.contains(&found.id()));
+    }
+    Ok(Roots { catalogs, entries, named: false })
+}
