@@ -24,18 +24,19 @@ pub struct Skill {
 
 impl Skill {
     /// `root_name` stands in for the name of the tree's own folder.
-    pub fn read(tree: &Tree, dir: &str, root_name: &str) -> Result<Self> {
-        let text = tree.text(&join(dir, SKILL_FILE))?.unwrap_or_default();
+    pub fn read(tree: &Tree, dir: &str, root_name: &str) -> Self {
+        // One unreadable skill must not hide the others; installing it gives the error.
+        let text = tree.text(&join(dir, SKILL_FILE)).ok().flatten().unwrap_or_default();
         let fields = frontmatter::parse(&text).fields;
         let field = |key| fields.get(key)?.as_str().map(str::trim).filter(|text| !text.is_empty());
         let folder = dir.rsplit('/').next().filter(|name| !name.is_empty()).unwrap_or(root_name);
         let name = field("name").filter(|name| name.contains(|c: char| c.is_ascii_alphanumeric()));
-        Ok(Self {
+        Self {
             name: names::slug(name.unwrap_or(folder)),
             dir: dir.to_owned(),
             description: field("description").map(str::to_owned),
             text,
-        })
+        }
     }
 
     /// Whether it lies where an assistant loads it for work on the repository itself.
@@ -54,7 +55,7 @@ impl Skill {
 pub fn find(tree: &Tree, root_name: &str, warnings: &mut Vec<String>) -> Result<Vec<Skill>> {
     let mut skills: IndexMap<String, Skill> = IndexMap::new();
     for dir in usual_folders(tree)? {
-        let skill = Skill::read(tree, &dir, root_name)?;
+        let skill = Skill::read(tree, &dir, root_name);
         match skills.get(&skill.name.to_lowercase()) {
             None => drop(skills.insert(skill.name.to_lowercase(), skill)),
             Some(first) if first.text == skill.text || skill.is_in_assistant_folder() => {}

@@ -5,6 +5,7 @@ mod support;
 
 mod bundle;
 mod clients;
+mod foreign;
 mod install;
 mod probe;
 mod stand_in;

@@ -63,7 +63,8 @@ impl<'a> Plugin<'a> {
         plugin.read_servers(package)?;
         for key in ["mcpServers", "hooks", "skills", "agents", "commands"] {
             for path in plugin.declared(key).filter_map(Value::as_str) {
-                if plugin.root.is_some() && !path.contains("://") && plugin.kind(path)?.is_none() {
+                let is_download = path.contains("://") && plugin.bundles.iter().any(|b| b == path);
+                if plugin.root.is_some() && !is_download && plugin.kind(path)?.is_none() {
                     package.left_out.push(format!("{key} at {path}: not found in the plugin"));
                 }
             }
@@ -83,6 +84,13 @@ impl<'a> Plugin<'a> {
     /// The paths under `key` that stay inside the plugin.
     pub fn paths(&self, key: &'a str) -> impl Iterator<Item = String> {
         self.declared(key).filter_map(Value::as_str).filter_map(inner_path)
+    }
+
+    /// How Claude Code begins the names of a server's tools.
+    pub fn tool_prefix(&self, server: &str) -> String {
+        let plugin = self.manifests[0]["name"].as_str().unwrap_or(self.name);
+        format!("mcp__plugin_{plugin}_{server}")
+            .replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_")
     }
 
     pub fn dependencies(&self) -> impl Iterator<Item = &str> {
@@ -139,7 +147,7 @@ impl<'a> Plugin<'a> {
         if dirs.is_empty() {
             dirs.extend(skills::folders(root, "", 0)?);
         }
-        dirs.iter().map(|dir| Skill::read(root, dir, self.name)).collect()
+        Ok(dirs.iter().map(|dir| Skill::read(root, dir, self.name)).collect())
     }
 
     fn read_options(&self) -> Result<Options> {

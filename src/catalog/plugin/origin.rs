@@ -47,7 +47,7 @@ impl Origin {
                 .map_or_else(|_| unusable("names no git repository"), Self::Git),
             "npm" => Self::ClaudeOnly(format!("the npm package {}", field("package"))),
             "archive" => Self::ClaudeOnly(format!("the archive {}", field("url"))),
-            "command" => Self::ClaudeOnly(format!("running the command: {}", field("command"))),
+            "command" => unusable("is a command, which you must accept in Claude Code itself"),
             _ => unusable("is of no known kind"),
         }
     }

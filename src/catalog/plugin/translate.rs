@@ -34,12 +34,14 @@ const CLAUDE_ONLY: [(&str, Option<&str>, &str); 9] = [
 pub fn add(plugin: &Plugin<'_>, package: &mut Package) -> Result<()> {
     let mut references = References::of_plugin(&plugin.options);
     let mut server_names = Names::default();
-    add_servers(plugin, &mut references, &mut server_names, package);
+    let renamed = add_servers(plugin, &mut references, &mut server_names, package);
     add_skills(plugin, package)?;
     let mut names = Names::default();
     for (file_name, text) in markdown_files(plugin, "agents", package)? {
         let fields = frontmatter::parse(&text).fields;
         let name = names.claim(fields.get("name").and_then(Value::as_str).unwrap_or(&file_name));
+        // Its lists of allowed and banned tools must go on naming the same ones.
+        let text = renamed.iter().fold(text, |text, (old, new)| text.replace(old, new));
         package.add(&name, Payload::Agent(text));
     }
     let mut names = Names::default();
@@ -63,23 +65,30 @@ pub fn add(plugin: &Plugin<'_>, package: &mut Package) -> Result<()> {
     Ok(())
 }
 
+/// Returns how the names of each server's tools began, and how they begin now.
 fn add_servers(
     plugin: &Plugin<'_>,
     references: &mut References<'_>,
     names: &mut Names,
     package: &mut Package,
-) {
+) -> Vec<(String, String)> {
+    let mut renamed = Vec::new();
     for (name, config) in &plugin.servers {
         match references.server(name, config) {
             Ok(mut server) => {
                 if config.to_string().contains("CLAUDE_PLUGIN_") {
                     export_folders(&mut server);
                 }
-                package.add(&names.claim(name), Payload::Server(Box::new(server)));
+                let new_name = names.claim(name);
+                renamed.push((plugin.tool_prefix(name), format!("mcp__{new_name}")));
+                package.add(&new_name, Payload::Server(Box::new(server)));
             }
             Err(reason) => package.left_out.push(format!("server {name}: {reason}")),
         }
     }
+    // One name may begin another, so the longer goes first.
+    renamed.sort_by(|a, b| b.cmp(a));
+    renamed
 }
 
 /// Claude Code also puts the folders in a server's environment, and the plugin's code may read them.
