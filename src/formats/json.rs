@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use jsonc_parser::common::Ranged;
+use jsonc_parser::errors::ParseErrorKind;
 use jsonc_parser::{CollectOptions, ParseOptions, Scanner, ScannerOptions, ast};
 use serde_json::Value;
 
@@ -76,12 +77,23 @@ pub fn parse(source: &str, dialect: Dialect) -> Result<Option<Node<'_>>, SyntaxE
         allow_non_finite_numbers: false,
         allow_extended_string_escapes: false,
     };
-    let parsed = jsonc_parser::parse_to_ast(body, &CollectOptions::default(), &options)
-        .map_err(|error| builder.error(error.range().start, error.kind().to_string()))?;
+    let parsed = jsonc_parser::parse_to_ast(body, &CollectOptions::default(), &options).map_err(
+        |error| {
+            let message = match error.kind() {
+                ParseErrorKind::NestingDepthExceeded => too_deep(),
+                kind => kind.to_string(),
+            };
+            builder.error(error.range().start, message)
+        },
+    )?;
     if let Some(offset) = odd_space(body) {
         return Err(builder.error(offset, "A special space, often pasted from a web page".into()));
     }
     parsed.value.map(|value| builder.node(value, 0)).transpose()
+}
+
+fn too_deep() -> String {
+    format!("nested deeper than the limit of {}", limits::NESTING)
 }
 
 /// Where a space that the parser skips but no client does, such as a no-break space, stands
@@ -119,7 +131,7 @@ impl<'a> Builder<'a> {
 
     fn node(&self, value: ast::Value<'a>, depth: usize) -> Result<Node<'a>, SyntaxError> {
         if depth > limits::NESTING {
-            let message = format!("nested deeper than the limit of {}", limits::NESTING);
+            let message = too_deep();
             return Err(self.error(value.start(), message));
         }
         let span = self.span(&value);
