@@ -86,8 +86,9 @@ impl<'a> Disk<'a> {
         let Some(root) = site.project().filter(|root| path.starts_with(root)) else {
             return Ok(real);
         };
+        let is_gits = |inside: &Path| inside.iter().any(|name| name.eq_ignore_ascii_case(".git"));
         // A project may be the home itself, or hold it; rigger's own folder is still the user's.
-        if real.strip_prefix(root).is_ok_and(|inside| !inside.starts_with(".git"))
+        if real.strip_prefix(root).is_ok_and(|inside| !is_gits(inside))
             || path.starts_with(self.machine.own_dir())
         {
             return Ok(real);

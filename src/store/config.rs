@@ -53,6 +53,9 @@ impl Config {
     /// One site's file alone.
     pub fn load(machine: &Machine, site: &Site) -> Result<Self> {
         let path = path(machine, site);
+        if path.symlink_metadata().is_ok() {
+            crate::disk::Disk::new(machine).confine(&path, site)?;
+        }
         let Some(text) = blob::read_text(&path)? else { return Ok(Self::default()) };
         let invalid = |why: String| {
             Failure::environment(format!("{} is invalid at {why}", path.display()))
