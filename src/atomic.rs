@@ -37,7 +37,13 @@ pub fn replace_if(
     if outcome.is_err() {
         let _ = remove(&staged);
     }
-    outcome
+    outcome.inspect(|()| sync_name(path))
+}
+
+/// Makes the coming or going of `path` survive a power cut.
+pub fn sync_name(path: &Path) {
+    // The change has been made by now, and some file systems cannot sync a folder at all.
+    let _ = path.parent().map(platform::sync_dir);
 }
 
 fn stage(path: &Path, staged: &Path, bytes: &[u8]) -> std::io::Result<()> {
@@ -53,9 +59,21 @@ fn stage(path: &Path, staged: &Path, bytes: &[u8]) -> std::io::Result<()> {
 /// Removes a file, a link or a whole folder, if there is one.
 pub fn remove(path: &Path) -> std::io::Result<()> {
     match fs_err::symlink_metadata(path) {
-        Ok(metadata) if metadata.is_dir() => fs_err::remove_dir_all(path),
+        Ok(metadata) if metadata.is_dir() => {
+            fs_err::remove_dir_all(path).or_else(|_| remove_read_only(path))
+        }
         Ok(_) => fs_err::remove_file(path),
         Err(error) if blob::is_absent(&error) => Ok(()),
         Err(error) => Err(error),
     }
+}
+
+/// Only its owner's permission lets a read-only folder be emptied.
+fn remove_read_only(folder: &Path) -> std::io::Result<()> {
+    for entry in walkdir::WalkDir::new(folder).into_iter().flatten() {
+        if entry.file_type().is_dir() {
+            platform::make_writable(entry.path())?;
+        }
+    }
+    fs_err::remove_dir_all(folder)
 }

@@ -96,6 +96,19 @@ mod imp {
         std::fs::DirBuilder::new().recursive(true).mode(0o700).create(path)
     }
 
+    pub fn make_writable(folder: &Path) -> io::Result<()> {
+        fs_err::set_permissions(folder, std::os::unix::fs::PermissionsExt::from_mode(0o700))
+    }
+
+    /// Ends the group of a process that an earlier run started.
+    pub fn kill_orphaned_group(leader: u32) {
+        if let Some(leader) =
+            i32::try_from(leader).ok().filter(|id| *id > 1).and_then(Pid::from_raw)
+        {
+            let _ = kill_process_group(leader, Signal::KILL);
+        }
+    }
+
     /// Gives a replacement file the owner of the original, which matters under `sudo`.
     pub fn copy_owner(original: &Metadata, file: &std::fs::File) {
         // Only root may give a file away; for anyone else the owner is right already.
@@ -171,6 +184,15 @@ mod imp {
         std::fs::create_dir_all(path)
     }
 
+    /// A folder's read-only attribute does not protect what is in it.
+    pub fn make_writable(_: &Path) -> io::Result<()> {
+        Ok(())
+    }
+
+    pub fn kill_orphaned_group(leader: u32) {
+        let _ = Command::new("taskkill").args(["/T", "/F", "/PID", &leader.to_string()]).output();
+    }
+
     pub fn copy_owner(_: &Metadata, _: &std::fs::File) {}
 
     pub fn symlink(target: &Path, link: &Path) -> io::Result<()> {
@@ -196,8 +218,7 @@ mod imp {
 
     /// A console program cannot be asked, so this ends the tree at once.
     pub fn ask_group_to_stop(leader: &Child) {
-        let _ =
-            Command::new("taskkill").args(["/T", "/F", "/PID", &leader.id().to_string()]).output();
+        kill_orphaned_group(leader.id());
     }
 
     pub fn group_has_ended(leader: &mut Child) -> bool {

@@ -20,18 +20,27 @@ pub fn write_direct(rewrite: &Rewrite) -> Result<()> {
 /// A client's command reformats the file that it edits. If it changed nothing but what was
 /// planned, the file gets its own style back.
 pub fn restyle(rewrite: &Rewrite) -> Result<()> {
-    let Some(document) = &rewrite.delegated else { return Ok(()) };
-    let written = blob::read_text(&rewrite.file)?;
+    match &rewrite.delegated {
+        Some(document) if !respell(document, rewrite.after.as_deref())? => {
+            tidy(document, &rewrite.scaffold_before)
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Gives the document this text if it means the same now, and says whether it did.
+pub fn respell(document: &Document, text: Option<&str>) -> Result<bool> {
+    let written = blob::read_text(&document.file)?;
     let meaning = |text: Option<&str>| {
         document::read(document.format, text.unwrap_or_default())
             .ok()
             .map(|value| essence(document, value))
     };
-    if meaning(written.as_deref()) == meaning(rewrite.after.as_deref()) {
-        replace(&rewrite.file, written.as_deref(), rewrite.after.as_deref())
-    } else {
-        tidy(document, &rewrite.scaffold_before)
+    let is_same = meaning(written.as_deref()) == meaning(text);
+    if is_same {
+        replace(&document.file, written.as_deref(), text)?;
     }
+    Ok(is_same)
 }
 
 /// Takes down what is left of `scaffold` around nothing.
@@ -76,6 +85,11 @@ fn replace(file: &Path, expected: Option<&str>, text: Option<&str>) -> Result<()
     };
     match text {
         Some(text) => atomic::replace_if(file, text.as_bytes(), is_unchanged),
-        None => is_unchanged().and_then(|()| Ok(fs_err::remove_file(file)?)),
+        None => {
+            is_unchanged()?;
+            fs_err::remove_file(file)?;
+            atomic::sync_name(file);
+            Ok(())
+        }
     }
 }

@@ -1,7 +1,8 @@
 //! Lets tests fail or kill a run at any write. Release builds hold none of this.
 //!
 //! `RIGGER_FAULT=<what>:<n>` acts at the nth write point: `kill` ends the process on the spot,
-//! `denied` fails that write, and `full` fails it and every later one.
+//! `denied` fails that write, and `full` fails it and every later one. `pause` names the point on
+//! standard error, and waits until standard input is closed.
 
 use std::io;
 
@@ -23,6 +24,10 @@ pub fn point(name: &str) -> io::Result<()> {
         "kill" if order.is_eq() => std::process::exit(137),
         "denied" if order.is_eq() => injected(io::ErrorKind::PermissionDenied),
         "full" if order.is_ge() => injected(io::ErrorKind::StorageFull),
+        "pause" if order.is_eq() => {
+            eprintln!("paused at {name}");
+            io::read_to_string(io::stdin()).map(drop)
+        }
         _ => Ok(()),
     }
 }

@@ -1,13 +1,14 @@
 //! Runs a client's own commands.
 
-use std::fs::File;
-use std::io::{Read, Seek};
+use std::fs::{File, TryLockError};
+use std::io::{Read, Seek, Write};
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Child, Command};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use tempfile::{NamedTempFile, TempPath};
 
 use super::{faults, interrupt};
 use crate::assistants::quirks::Job;
@@ -19,18 +20,34 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 const TIMEOUT_VARIABLE: &str = "RIGGER_CLAUDE_TIMEOUT";
 const MOST_AT_ONCE: usize = 4;
 const POLL: Duration = Duration::from_millis(25);
+/// How long a call that outlived its run is given to finish.
+const ORPHAN_GRACE: Duration = Duration::from_secs(3);
 
-/// Every call holds a lock on this file, which it gets as its standard input, for as long as it
-/// lives. A run that recovers a killed one can thus wait for a call that outlived it.
-fn marker(journal: &Path) -> PathBuf {
+/// Holds a file for each running call, named after its process. The call has it as its standard
+/// input, locked, so the lock lasts as long as the call does, even if rigger is killed.
+fn calls_dir(journal: &Path) -> PathBuf {
     journal.join("calls")
 }
 
-pub fn wait_for_orphans(journal: &Path) {
-    let Ok(marker) = File::open(marker(journal)) else { return };
-    let deadline = Instant::now() + Duration::from_secs(5);
-    while marker.try_lock().is_err() && Instant::now() < deadline {
-        std::thread::sleep(POLL);
+/// Makes sure that no call of a killed run writes after its rollback.
+pub fn end_orphans(journal: &Path) {
+    let deadline = Instant::now() + ORPHAN_GRACE;
+    for entry in std::fs::read_dir(calls_dir(journal)).into_iter().flatten().flatten() {
+        let Ok(marker) = File::open(entry.path()) else { continue };
+        let ends_by = |deadline| loop {
+            match marker.try_lock() {
+                Err(TryLockError::WouldBlock) if Instant::now() >= deadline => break false,
+                Err(TryLockError::WouldBlock) => std::thread::sleep(POLL),
+                _ => break true,
+            }
+        };
+        if !ends_by(deadline)
+            && let Ok(leader) = entry.file_name().to_string_lossy().parse()
+        {
+            platform::kill_orphaned_group(leader);
+            ends_by(Instant::now() + ORPHAN_GRACE);
+        }
+        let _ = std::fs::remove_file(entry.path());
     }
 }
 
@@ -38,16 +55,14 @@ pub fn run_all(jobs: &[Job], journal: &Path) -> Result<()> {
     if jobs.is_empty() {
         return Ok(());
     }
-    let marker = File::options().read(true).append(true).create(true).open(marker(journal))?;
-    let _ = marker.try_lock_shared();
+    fs_err::create_dir_all(calls_dir(journal))?;
     let progress = progress::bar(jobs.len() as u64, "Calling the assistant");
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     for batch in jobs.chunk_by(|a, b| a.stage == b.stage && a.concurrent && b.concurrent) {
         let next = AtomicUsize::new(0);
         let work = || {
             while let Some(job) = batch.get(next.fetch_add(1, Ordering::Relaxed)) {
-                let outcome =
-                    job.calls.iter().try_for_each(|args| call(job, args, &marker, journal));
+                let outcome = job.calls.iter().try_for_each(|args| call(job, args, journal));
                 outcome.inspect_err(|_| next.store(batch.len(), Ordering::Relaxed))?;
                 progress.inc(1);
             }
@@ -63,29 +78,13 @@ pub fn run_all(jobs: &[Job], journal: &Path) -> Result<()> {
     Ok(())
 }
 
-fn call(job: &Job, args: &[String], marker: &File, journal: &Path) -> Result<()> {
+fn call(job: &Job, args: &[String], journal: &Path) -> Result<()> {
     interrupt::check()?;
     faults::point("call")?;
+    let mut output = tempfile::tempfile_in(journal)?;
+    let (mut child, _marker) = spawn(job, args, &output, journal)?;
     let name = job.program.file_stem().unwrap_or_default().to_string_lossy();
     let shown = format!("{name} {}", args[..args.len().min(3)].join(" "));
-    let mut output = tempfile::tempfile_in(journal)?;
-    let mut command = Command::new(&job.program);
-    command
-        .args(args)
-        .current_dir(&job.cwd)
-        .stdin(marker.try_clone()?)
-        .stdout(output.try_clone()?)
-        .stderr(output.try_clone()?);
-    for (variable, value) in &job.env {
-        match value {
-            Some(value) => command.env(variable, value),
-            None => command.env_remove(variable),
-        };
-    }
-    // Ctrl+C must not reach it halfway through a write; it is rigger that decides when it ends.
-    let mut child = platform::in_own_group(&mut command)
-        .spawn()
-        .with_context(|| format!("cannot run `{shown}`"))?;
     let timeout = std::env::var(TIMEOUT_VARIABLE)
         .ok()
         .and_then(|seconds| seconds.parse().ok())
@@ -122,4 +121,33 @@ fn call(job: &Job, args: &[String], marker: &File, journal: &Path) -> Result<()>
         .take(10)
         .map(|line| credentials::mask_assignments(line).into_owned());
     Err(Failure::environment(format!("`{shown}` failed ({status})")).details(lines).into())
+}
+
+/// Starts the call, and gives its file in [`calls_dir`].
+fn spawn(job: &Job, args: &[String], output: &File, journal: &Path) -> Result<(Child, TempPath)> {
+    let (mut input, marker) = NamedTempFile::new_in(calls_dir(journal))?.into_parts();
+    input.write_all(job.input.as_bytes())?;
+    input.rewind()?;
+    let _ = input.try_lock_shared();
+    let mut command = Command::new(&job.program);
+    command
+        .args(args)
+        .current_dir(&job.cwd)
+        .stdin(input)
+        .stdout(output.try_clone()?)
+        .stderr(output.try_clone()?);
+    for (variable, value) in &job.env {
+        match value {
+            Some(value) => command.env(variable, value),
+            None => command.env_remove(variable),
+        };
+    }
+    // Ctrl+C must not reach it halfway through a write; it is rigger that decides when it ends.
+    let child = platform::in_own_group(&mut command)
+        .spawn()
+        .with_context(|| format!("cannot run {}", job.program.display()))?;
+    let named = marker.with_file_name(child.id().to_string());
+    // The call runs by now, so it is waited for whether or not it can be found again.
+    let renamed = std::fs::rename(&marker, &named).and_then(|()| TempPath::try_from_path(named));
+    Ok((child, renamed.unwrap_or(marker)))
 }

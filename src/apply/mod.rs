@@ -14,7 +14,7 @@ pub mod recovery;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use self::lock::RunLock;
 use crate::digest::Digest;
@@ -53,8 +53,9 @@ pub fn apply(
     let serial = state.serial + 1;
     let journal = history::journal_dir(machine);
     let new_folders = paths::missing_folders(&plan.work);
-    let outcome = write_journal(&journal, serial, plan, label, &new_folders).and_then(|()| {
-        perform(&plan.work, &new_folders, &journal, &journal)?;
+    let summary = summary(serial, plan, label);
+    let outcome = write_journal(&journal, &summary, &steps(plan, &new_folders)).and_then(|()| {
+        perform(&plan.work, &new_folders, Some(&journal), &journal)?;
         interrupt::check()?;
         let state = advance(state, serial, plan, new_folders)?;
         faults::point("state")?;
@@ -63,16 +64,28 @@ pub fn apply(
     match outcome {
         Ok(()) => {
             // The transaction stands; if filing it fails, the next run does that.
-            Ok(recovery::file_away(machine, serial).unwrap_or(journal))
+            Ok(recovery::file_away(machine, &summary).unwrap_or(journal))
         }
-        Err(error) => Err(roll_back(machine, lock, error)),
+        Err(error) => Err(roll_back(machine, lock, &plan.work, error)),
     }
 }
 
-fn roll_back(machine: &Machine, lock: &RunLock, error: anyhow::Error) -> anyhow::Error {
+fn roll_back(
+    machine: &Machine,
+    lock: &RunLock,
+    work: &Work,
+    error: anyhow::Error,
+) -> anyhow::Error {
     interrupt::forget();
     let failure = Failure::describe(&error);
-    match recovery::recover(machine, lock) {
+    let recovered = recovery::recover(machine, lock);
+    // The journal holds no copy of a shared file, so only this run knows the style that it had.
+    for rewrite in work.rewrites.iter().filter(|_| recovered.is_ok()) {
+        if let Some(document) = &rewrite.delegated {
+            let _ = documents::respell(document, rewrite.before.as_deref());
+        }
+    }
+    match recovered {
         Ok(_) if error.is::<Stale>() => error,
         Ok(kept) => failure
             .details(["everything was rolled back".to_owned()])
@@ -85,28 +98,25 @@ fn roll_back(machine: &Machine, lock: &RunLock, error: anyhow::Error) -> anyhow:
     }
 }
 
-fn write_journal(
-    dir: &Path,
-    serial: u64,
-    plan: &Plan,
-    label: &Label,
-    new_folders: &[PathBuf],
-) -> Result<()> {
+fn summary(serial: u64, plan: &Plan, label: &Label) -> Summary {
     let entries: indexmap::IndexSet<_> =
         plan.changed().map(|item| format!("{} {}", item.action().sign(), item.key.id)).collect();
-    let summary = Summary {
+    Summary {
         serial,
         at: format!("{:.0}", jiff::Timestamp::now()),
         command: label.command.to_owned(),
         site: label.site.clone(),
         entries: entries.into_iter().collect(),
         undoes: label.undoes,
-    };
-    let log = history::encode(&summary, &steps(plan, new_folders))?;
-    faults::point("journal")?;
-    platform::create_private_dir(dir)?;
-    atomic::replace(&history::log_path(dir), &log)?;
-    Ok(platform::sync_dir(dir)?)
+    }
+}
+
+fn write_journal(dir: &Path, summary: &Summary, steps: &Steps) -> Result<()> {
+    let log = history::encode(summary, steps)?;
+    platform::create_private_dir(dir).with_context(|| format!("cannot make {}", dir.display()))?;
+    atomic::replace_if(&history::log_path(dir), &log, || Ok(faults::point("journal")?))?;
+    atomic::sync_name(dir);
+    Ok(())
 }
 
 fn steps(plan: &Plan, new_folders: &[PathBuf]) -> Steps {
@@ -138,7 +148,12 @@ fn steps(plan: &Plan, new_folders: &[PathBuf]) -> Steps {
 }
 
 /// Files come before the documents that point at them, and a client's commands come last.
-fn perform(work: &Work, new_folders: &[PathBuf], backups: &Path, journal: &Path) -> Result<()> {
+fn perform(
+    work: &Work,
+    new_folders: &[PathBuf],
+    backups: Option<&Path>,
+    journal: &Path,
+) -> Result<()> {
     for folder in new_folders {
         faults::point("folder")?;
         fs_err::create_dir_all(folder)?;
@@ -164,8 +179,14 @@ fn advance(mut state: State, serial: u64, plan: &Plan, new_folders: Vec<PathBuf>
     state.scaffolds.retain(|_, scaffold| !scaffold.is_empty());
     state.folders.extend(new_folders.into_iter().chain(plan.folders.iter().cloned()));
     let removals = plan.work.changes.iter().filter(|change| change.after.is_none());
-    let vacated: BTreeSet<_> =
-        removals.flat_map(|change| change.address.file().ancestors().skip(1)).collect();
+    // What the user has deleted by hand is no change, and may still have left its folder behind.
+    let dropped = plan.items.iter().filter(|item| item.after.is_none());
+    let given_up = dropped.flat_map(|item| &item.before).flat_map(|record| &record.claims);
+    let vacated: BTreeSet<_> = removals
+        .map(|change| &change.address)
+        .chain(given_up.map(|claim| &claim.address))
+        .flat_map(|address| address.file().ancestors().skip(1))
+        .collect();
     paths::prune(&mut state.folders, |folder| vacated.contains(folder))?;
     Ok(state)
 }

@@ -9,8 +9,10 @@ use anyhow::{Context, Result};
 use rayon::prelude::*;
 
 use super::{Stale, faults, interrupt};
-use crate::blob::{self, Blob, Files};
+use crate::blob::{Blob, Files};
+use crate::machine::LOCK_FILE;
 use crate::plan::change::Change;
+use crate::plan::observe;
 use crate::plan::work::Work;
 use crate::resource::{Address, Content};
 use crate::store::history;
@@ -40,7 +42,8 @@ pub fn prune(folders: &mut BTreeSet<PathBuf>, is_chosen: impl Fn(&Path) -> bool)
     Ok(())
 }
 
-pub fn swap_all(changes: &[Change], backups: &Path) -> Result<()> {
+/// Without a folder for `backups`, what is displaced is deleted.
+pub fn swap_all(changes: &[Change], backups: Option<&Path>) -> Result<()> {
     let swaps: Vec<_> = changes
         .iter()
         .enumerate()
@@ -50,7 +53,8 @@ pub fn swap_all(changes: &[Change], backups: &Path) -> Result<()> {
     let swap_one = |(index, change): &(usize, &Change)| {
         let path = change.address.file();
         interrupt::check()?;
-        swap(change, path, &history::backup_path(backups, *index, path))
+        let backup = backups.map(|dir| history::backup_path(dir, *index, path));
+        swap(change, path, backup.as_deref())
             .with_context(|| format!("cannot write {}", path.display()))?;
         progress.inc(1);
         Ok(())
@@ -62,7 +66,7 @@ pub fn swap_all(changes: &[Change], backups: &Path) -> Result<()> {
     }
 }
 
-fn swap(change: &Change, path: &Path, backup: &Path) -> Result<()> {
+fn swap(change: &Change, path: &Path, backup: Option<&Path>) -> Result<()> {
     let staged = atomic::staging(path);
     if let Some(after) = &change.after {
         faults::point("stage")?;
@@ -72,21 +76,31 @@ fn swap(change: &Change, path: &Path, backup: &Path) -> Result<()> {
             atomic::remove(&staged)?;
             build(&after.content, &staged)?;
         }
-        for name in change.keep.iter().filter(|_| staged.is_dir()) {
-            carry_over(&path.join(name), &staged.join(name))?;
-        }
     }
-    match (&change.before, path.symlink_metadata().is_ok()) {
-        (Some(_), true) => {
-            faults::point("displace")?;
-            move_away(path, backup)?;
-        }
-        (None, true) => return Err(Stale(path.to_owned()).into()),
-        (_, false) => {}
+    anyhow::ensure!(observe::is_still(path, change.before.as_ref())?, Stale(path.to_owned()));
+    for name in change.keep.iter().filter(|_| staged.is_dir()) {
+        carry_over(&path.join(name), &staged.join(name))?;
     }
+    // Anything else that rigger writes can be installed again after a power cut.
+    let is_irreplaceable = path.ends_with(LOCK_FILE)
+        || !change.keep.is_empty()
+        || change.after.as_ref().is_some_and(|after| matches!(after.content, Content::Saved(_)));
+    if path.ends_with(LOCK_FILE) && change.after.is_some() {
+        fs_err::OpenOptions::new().append(true).open(&staged)?.sync_all()?;
+    }
+    let is_set_aside = change.before.is_some() && displace(path, backup)?;
     if change.after.is_some() {
         faults::point("place")?;
         fs_err::rename(&staged, path)?;
+    }
+    if is_irreplaceable {
+        atomic::sync_name(path);
+    }
+    if is_set_aside {
+        faults::point("discard")?;
+        // Under the other name, half of it can never be taken for the whole.
+        fs_err::rename(aside(path), &staged)?;
+        atomic::remove(&staged)?;
     }
     Ok(())
 }
@@ -121,12 +135,14 @@ fn write_tree(files: &Files, at: &Path) -> io::Result<()> {
 
 /// Takes a file that the user added into the folder's replacement.
 fn carry_over(from: &Path, to: &Path) -> io::Result<()> {
+    faults::point("carry")?;
     atomic::remove(to)?;
     to.parent().map_or(Ok(()), fs_err::create_dir_all)?;
     copy_faithfully(from, to)
 }
 
-/// Copies links as links, and keeps modes and empty folders.
+/// Copies links as links, and keeps modes and empty folders. The copy is synced, because the
+/// original may be the user's work and is about to go.
 fn copy_faithfully(from: &Path, to: &Path) -> io::Result<()> {
     let metadata = fs_err::symlink_metadata(from)?;
     if metadata.is_symlink() {
@@ -137,38 +153,52 @@ fn copy_faithfully(from: &Path, to: &Path) -> io::Result<()> {
             let name = entry?.file_name();
             copy_faithfully(&from.join(&name), &to.join(&name))?;
         }
+        let _ = platform::sync_dir(to);
         fs_err::set_permissions(to, metadata.permissions())
     } else if metadata.is_file() {
         let mut copy = platform::new_file(false).open(to)?;
         copy.set_permissions(metadata.permissions())?;
-        io::copy(&mut std::fs::File::open(from)?, &mut copy).map(drop)
+        io::copy(&mut std::fs::File::open(from)?, &mut copy)?;
+        copy.sync_all()
     } else {
         // A socket or a pipe holds nothing.
         Ok(())
     }
 }
 
-/// Where a folder waits to be deleted once its copy has reached another file system.
-fn leaving(path: &Path) -> PathBuf {
+/// Where something waits, whole, until its replacement is in place.
+fn aside(path: &Path) -> PathBuf {
     atomic::staging(path).with_extension("rigger-old")
 }
 
-/// At every moment, `path` is whole or gone, and `backup` is whole or absent.
-fn move_away(path: &Path, backup: &Path) -> io::Result<()> {
-    match fs_err::rename(path, backup) {
-        Err(error) if error.kind() == io::ErrorKind::CrossesDevices => {
-            let partial = atomic::staging(backup);
-            copy_faithfully(path, &partial)?;
-            fs_err::rename(&partial, backup)?;
-            fs_err::rename(path, leaving(path))?;
-            atomic::remove(&leaving(path))
+/// Frees `path`, and says whether its content is now [`aside`]. At every moment `path` is whole or
+/// gone, and `backup` is whole or absent.
+fn displace(path: &Path, backup: Option<&Path>) -> io::Result<bool> {
+    faults::point("displace")?;
+    if let Some(backup) = backup {
+        match fs_err::rename(path, backup) {
+            Err(error) if error.kind() == io::ErrorKind::CrossesDevices => {}
+            moved => return moved.map(|()| false),
         }
-        Err(error) if blob::is_absent(&error) && path.symlink_metadata().is_err() => Ok(()),
-        moved => moved,
+        let partial = atomic::staging(backup);
+        copy_faithfully(path, &partial)?;
+        faults::point("backup")?;
+        fs_err::rename(&partial, backup)?;
+        atomic::sync_name(backup);
+        faults::point("displace")?;
     }
+    atomic::remove(&aside(path))?;
+    fs_err::rename(path, aside(path)).map(|()| true)
 }
 
-/// Clears what an interrupted change of `path` may have left beside it.
+/// Clears what an interrupted change of `path` left beside it, and puts back what it had set aside.
 pub fn clear_leftovers(path: &Path) -> io::Result<()> {
-    atomic::remove(&atomic::staging(path)).and_then(|()| atomic::remove(&leaving(path)))
+    let (staged, aside) = (atomic::staging(path), aside(path));
+    atomic::remove(&staged)?;
+    if aside.symlink_metadata().is_err() {
+        return Ok(());
+    }
+    faults::point("leftover")?;
+    fs_err::rename(aside, if path.symlink_metadata().is_ok() { &staged } else { path })?;
+    atomic::remove(&staged)
 }

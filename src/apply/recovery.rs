@@ -2,7 +2,7 @@
 //! back if not. Recovery may itself be killed, and simply runs again.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
@@ -12,7 +12,7 @@ use crate::disk::Disk;
 use crate::error::Failure;
 use crate::machine::Machine;
 use crate::plan::reversal::{self, OnEdit};
-use crate::store::history::{self, Steps, Transaction};
+use crate::store::history::{self, Steps, Summary, Transaction};
 use crate::store::state::{self, State};
 use crate::{atomic, platform};
 
@@ -32,11 +32,11 @@ pub fn recover(machine: &Machine, _lock: &RunLock) -> Result<Option<RolledBack>>
     }
     let dir = history::journal_dir(machine);
     let Some(transaction) = Transaction::open(&dir)? else {
-        return Ok(atomic::remove(&dir).map(|()| None)?);
+        return discard(&dir).map(|()| None);
     };
     let state = State::load(machine)?;
     if state.serial >= transaction.summary.serial {
-        return file_away(machine, transaction.summary.serial).map(|_| None);
+        return file_away(machine, &transaction.summary).map(|_| None);
     }
     let unfinished = || {
         Failure::environment(format!(
@@ -50,27 +50,23 @@ pub fn recover(machine: &Machine, _lock: &RunLock) -> Result<Option<RolledBack>>
 
 fn roll_back(machine: &Machine, state: &State, transaction: &Transaction) -> Result<RolledBack> {
     let (dir, steps) = (&transaction.dir, transaction.steps()?);
-    jobs::wait_for_orphans(dir);
+    jobs::end_orphans(dir);
     atomic::remove(&atomic::staging(&state::path(machine)))?;
     let files: BTreeSet<_> = steps.changes.iter().map(|change| change.address.file()).collect();
     files.into_iter().try_for_each(paths::clear_leftovers)?;
 
     let plan = reversal::plan(&Disk::new(machine), state, transaction, &steps, OnEdit::Keep)?;
-    let discarded = dir.join("discarded");
-    atomic::remove(&discarded)?;
-    fs_err::create_dir(&discarded)?;
-    perform(&plan.work, &paths::missing_folders(&plan.work), &discarded, dir)?;
+    perform(&plan.work, &paths::missing_folders(&plan.work), None, dir)?;
     tidy_after_clients(&steps)?;
     paths::prune(&mut steps.folders.iter().cloned().collect(), |_| true)?;
 
     faults::point("forget")?;
-    fs_err::remove_file(history::log_path(dir))?;
     let kept = plan.conflicts.iter().map(|conflict| {
         format!("{} was edited meanwhile, and is left as it is", conflict.address.file().display())
     });
     let mut kept: Vec<_> = kept.collect();
     if kept.is_empty() {
-        atomic::remove(dir)?;
+        discard(dir)?;
     } else {
         let saved = history::finished_dir(machine, state.serial)
             .with_extension(jiff::Timestamp::now().as_millisecond().to_string());
@@ -96,19 +92,28 @@ fn tidy_after_clients(steps: &Steps) -> Result<()> {
 }
 
 /// Moves a committed journal into the history, and drops the oldest of that.
-pub(super) fn file_away(machine: &Machine, serial: u64) -> Result<PathBuf> {
+pub(super) fn file_away(machine: &Machine, summary: &Summary) -> Result<PathBuf> {
     faults::point("history")?;
-    let dir = history::finished_dir(machine, serial);
+    let dir = history::finished_dir(machine, summary.serial);
     platform::create_private_dir(&history::history_dir(machine))?;
     // After `state.json` was removed, the numbers start again, and the old ones mean nothing.
-    let (stale, mut kept): (Vec<_>, Vec<_>) =
+    let (stale, earlier): (Vec<_>, Vec<_>) =
         history::finished_dirs(machine)?.into_iter().partition(|old| *old >= dir);
-    let oldest: Vec<_> = kept.drain(..kept.len().saturating_sub(history::KEPT - 1)).collect();
-    for old in stale.iter().chain(&oldest) {
-        // Without its log, a half-deleted transaction cannot be taken for a whole one.
-        atomic::remove(&history::log_path(old))?;
-        atomic::remove(old)?;
-    }
+    stale.iter().try_for_each(|old| discard(old))?;
     fs_err::rename(history::journal_dir(machine), &dir)?;
+    // An undo must not push out what the next undo needs.
+    if summary.undoes.is_none() {
+        for old in earlier.iter().rev().skip(history::KEPT - 1).rev() {
+            // What cannot be deleted stops nothing, and the next run tries again.
+            let _ = discard(old);
+        }
+    }
     Ok(dir)
+}
+
+/// The log goes first, so that a half-deleted transaction cannot be taken for a whole one.
+fn discard(dir: &Path) -> Result<()> {
+    atomic::remove(&history::log_path(dir))?;
+    faults::point("delete")?;
+    Ok(atomic::remove(dir)?)
 }

@@ -80,6 +80,11 @@ pub trait Quirks: Sync {
     ) -> Result<Option<Job>> {
         Ok(None)
     }
+
+    /// The same job with its value out of the argument list, which other users can read.
+    fn conceal(&self, job: Job) -> Job {
+        job
+    }
 }
 
 /// A key or member of ours, and the entry that wants it.
@@ -94,6 +99,8 @@ pub struct Held<'a> {
 pub struct Job {
     pub program: PathBuf,
     pub calls: Vec<Vec<String>>,
+    /// The standard input of each call.
+    pub input: String,
     pub cwd: PathBuf,
     /// Variables to set, or with `None` to remove.
     pub env: Vec<(&'static str, Option<PathBuf>)>,

@@ -166,7 +166,7 @@ fn openings(
         };
         openings.insert(name.to_owned(), Opening { want: want(opening.want.clone()), ..opening });
     }
-    Ok(openings.into_values().collect())
+    Ok(openings.into_values().map(|opening| opening.at(&session.site)).collect())
 }
 
 pub fn unknown_catalog(session: &Session<'_>, name: &str) -> Failure {

@@ -10,10 +10,10 @@ use crate::apply::lock::RunLock;
 use crate::apply::recovery;
 use crate::catalog::Catalog;
 use crate::error::Failure;
-use crate::machine::{LOCK_FILE, Machine};
+use crate::machine::{LOCK_FILE, Machine, real_path};
 use crate::memo::Memo;
 use crate::names::{AssistantId, Nature, Scope, Site};
-use crate::source::{Locator, Sources, Want};
+use crate::source::{Locator, Place, Sources, Want};
 use crate::store::config::{Config, Registered};
 use crate::store::record::{Origin, Record};
 use crate::store::state::{self, State};
@@ -71,6 +71,23 @@ pub struct Opening {
     pub locator: Locator,
     pub want: Want,
     pub registered: bool,
+}
+
+impl Opening {
+    /// A project's own folder is read as it is. The project's commit fixes it already, and another
+    /// commit in the lock would be lost to a rebase or a shallow clone.
+    #[must_use]
+    pub fn at(self, site: &Site) -> Self {
+        let is_own = match (&self.locator.place, site.project()) {
+            (Place::Path(path), Some(root)) => real_path(path).starts_with(root),
+            _ => false,
+        };
+        if is_own && self.locator.pin.is_none() {
+            Self { want: Want::Worktree, ..self }
+        } else {
+            self
+        }
+    }
 }
 
 impl<'a> Session<'a> {
@@ -222,6 +239,10 @@ impl<'a> Session<'a> {
 
     /// The source that updates of `record` come from.
     pub fn upstream(&self, record: &Record) -> Result<Opening> {
+        Ok(self.recorded_upstream(record)?.at(&record.site))
+    }
+
+    fn recorded_upstream(&self, record: &Record) -> Result<Opening> {
         let Origin { location, registered, revision, .. } = &record.source;
         let name = &record.id.catalog;
         // A cloned project's config must never redirect what the user installed for themselves.

@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::candidates::{self, Candidate};
 use super::screening::Screening;
 use super::session::Session;
-use super::team;
+use super::team::{self, adoption};
 use super::transaction::{self, Proposal, Report};
 use crate::disk::Disk;
 use crate::error::Failure;
@@ -23,9 +23,8 @@ struct Locked {
 }
 
 impl Locked {
-    fn read(session: &Session<'_>) -> Result<Self> {
-        let state = session.state()?;
-        let lock = match team::read_lock(&Disk::new(&session.machine), &session.root)? {
+    fn read(session: &Session<'_>, disk: &Disk<'_>, state: &State) -> Result<Self> {
+        let lock = match team::read_lock(disk, &session.root)? {
             Some(lock) => lock,
             // The lock goes with its last entry, so a teammate's pull may have taken it away.
             None if state.at(&session.project()).any(|record| !record.migrated) => Lock::default(),
@@ -40,9 +39,19 @@ impl Locked {
             }
         };
         let mut skipped = Vec::new();
-        let candidates =
-            team::locked_candidates(session, &state, &lock, |_, _| true, &mut skipped)?;
+        let candidates = team::locked_candidates(session, state, &lock, |_, _| true, &mut skipped)?;
         Ok(Self { lock, candidates, skipped })
+    }
+
+    fn answered(mut self, session: &Session<'_>, answers: &Answers) -> Result<Self> {
+        candidates::check_flags_are_used(session, answers, &self.candidates)?;
+        for Candidate { record, package, .. } in &mut self.candidates {
+            for input in &package.inputs {
+                let answer = answers.for_input(input, &session.machine, &record.site)?;
+                record.bindings.extend(answer.map(|binding| (input.name.clone(), binding)));
+            }
+        }
+        Ok(self)
     }
 
     fn request(
@@ -60,7 +69,8 @@ impl Locked {
             ))
             .into());
         }
-        team::adopt(disk, state, &session.root, &self.lock, &put)?;
+        adoption::follow_move(state, &session.machine, &session.root, &self.lock)?;
+        adoption::adopt(disk, state, &session.root, &self.lock, &put)?;
         let project = session.project();
         let unlocked = state.at(&project).filter(|record| {
             !record.migrated
@@ -71,19 +81,17 @@ impl Locked {
 }
 
 pub fn sync(session: &Session<'_>, answers: &Answers) -> Result<Report> {
-    let mut locked = Locked::read(session)?;
-    candidates::check_flags_are_used(session, answers, &locked.candidates)?;
-    for Candidate { record, package, .. } in &mut locked.candidates {
-        for input in &package.inputs {
-            record.bindings.extend(
-                answers
-                    .for_input(input, &session.machine, &record.site)?
-                    .map(|binding| (input.name.clone(), binding)),
-            );
-        }
-    }
+    let read = |disk: &Disk<'_>, state: &State| {
+        Locked::read(session, disk, state)?.answered(session, answers)
+    };
+    // Fetching comes first, so that other runs need not wait for it.
+    let state = session.settled_state()?;
+    let mut locked = read(&Disk::new(&session.machine), &state)?;
     let mut screening = Screening::default();
     transaction::run(session, |disk, state| {
+        if team::read_lock(disk, &session.root)?.unwrap_or_default() != locked.lock {
+            locked = read(disk, state)?;
+        }
         let known = state.records.clone();
         let request = locked.request(session, disk, state, session.options.overwrite)?;
         let mut proposal = Proposal::of("sync", &session.project(), disk, state, &request)?;
@@ -98,8 +106,8 @@ pub fn sync(session: &Session<'_>, answers: &Answers) -> Result<Report> {
 
 /// How the project differs from its lock. It writes nothing, and needs no secret and no assistant.
 pub fn differences(session: &Session<'_>) -> Result<Plan> {
-    let locked = Locked::read(session)?;
     let (disk, mut state) = (Disk::new(&session.machine), session.state()?);
+    let locked = Locked::read(session, &disk, &state)?;
     let known = state.records.clone();
     let mut request = locked.request(session, &disk, &mut state, true)?;
     // A CI machine has an empty home; what belongs there counts only where it was installed.

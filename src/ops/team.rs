@@ -1,30 +1,28 @@
 //! Keeps `rigger.lock` and this machine's records in step.
-//!
-//! A clone has the lock and perhaps the files, but no records. Rendering the locked entries tells
-//! which of those files are rigger's, so every project command works as if it had installed them.
+
+pub mod adoption;
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
-use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use indexmap::IndexMap;
 
+pub use self::adoption::{Adoption, reported_state};
 use super::candidates::{self, Candidate};
 use super::session::Session;
-use crate::assistants::quirks;
 use crate::blob::Blob;
 use crate::disk::Disk;
 use crate::machine::LOCK_FILE;
 use crate::mcp::input::Binding;
 use crate::names::Site;
+use crate::plan::Plan;
 use crate::plan::change::{Change, Wanted};
 use crate::plan::observe::{self, Observer};
-use crate::plan::{Desired, Plan};
 use crate::resolve::select::{Found, Selected, Skipped};
 use crate::resource::{Address, Content};
 use crate::store::lockfile::{self, Lock, Locked};
-use crate::store::record::{Claim, Record, RecordKey};
+use crate::store::record::RecordKey;
 use crate::store::state::State;
 
 pub fn read_lock(disk: &Disk<'_>, root: &Path) -> Result<Option<Lock>> {
@@ -68,10 +66,11 @@ pub fn update_lock(
                         ),
                     );
                 }
-                lock.entries.insert(
-                    (id, assistant),
-                    Locked::of(record, sources[&record.source].0.clone(), root),
-                );
+                let locked = Locked::of(record, sources[&record.source].0.clone(), root);
+                let key = (id, assistant);
+                if !lock.entries.get(&key).is_some_and(|known| known.agrees_with(&locked)) {
+                    lock.entries.insert(key, locked);
+                }
             }
             None => drop(lock.entries.remove(&(id, assistant))),
         }
@@ -98,6 +97,7 @@ pub fn update_lock(
         keep: Vec::new(),
         delegated: false,
         overwrites: false,
+        restores: false,
     });
     Ok(unreachable.iter().map(|location| format!("{location} is on this machine only, so teammates cannot sync from it; install from a URL, or a folder in the project")).collect())
 }
@@ -176,128 +176,4 @@ pub fn locked_candidates(
         }
     }
     Ok(candidates)
-}
-
-/// Completes a state from the project's lock. The sources are read once, however often it is used.
-#[derive(Default)]
-pub struct Adoption(Option<(Lock, Vec<Candidate>)>);
-
-impl Adoption {
-    pub fn state(&mut self, session: &Session<'_>, site: &Site) -> Result<State> {
-        let mut state = session.state()?;
-        self.complete(session, &Disk::new(&session.machine), &mut state, site)?;
-        Ok(state)
-    }
-
-    pub fn complete(
-        &mut self,
-        session: &Session<'_>,
-        disk: &Disk<'_>,
-        state: &mut State,
-        site: &Site,
-    ) -> Result<()> {
-        let Some(lock) = site.project().map(|root| read_lock(disk, root)).transpose()?.flatten()
-        else {
-            return Ok(());
-        };
-        if self.0.as_ref().is_none_or(|(known, _)| *known != lock) {
-            let is_behind = |key: &RecordKey, locked: &Locked| {
-                !state.records.get(key).is_some_and(|record| locked.is_met_by(record))
-            };
-            let candidates = locked_candidates(session, state, &lock, is_behind, &mut Vec::new());
-            self.0 = Some((
-                lock,
-                candidates.with_context(|| {
-                    format!("cannot tell which files belong to the entries of {LOCK_FILE}")
-                })?,
-            ));
-        }
-        let Some((lock, candidates)) = &self.0 else { return Ok(()) };
-        adopt(
-            disk,
-            state,
-            &session.root,
-            lock,
-            &candidates::desire(disk, candidates, &mut Vec::new())?,
-        )
-    }
-}
-
-/// The state for a report, and the sites to report on.
-pub fn reported_state(session: &Session<'_>) -> Result<(State, Vec<Site>)> {
-    let mut state = session.settled_state()?;
-    let sites = session.reported_sites(&state);
-    for site in &sites {
-        Adoption::default().complete(session, &Disk::new(&session.machine), &mut state, site)?;
-    }
-    Ok((state, sites))
-}
-
-/// Gives `state` a record for each locked entry, as far as the files on disk bear it out.
-pub fn adopt(
-    disk: &Disk<'_>,
-    state: &mut State,
-    root: &Path,
-    lock: &Lock,
-    locked: &[Desired],
-) -> Result<()> {
-    let observer = Observer::new(disk);
-    for Desired { record, .. } in locked {
-        let Some(entry) = lock.entries.get(&(record.id.clone(), record.assistant)) else {
-            continue;
-        };
-        let former = state.records.get(&record.key()).cloned();
-        if former.as_ref().is_some_and(|former| entry.is_met_by(former)) {
-            continue;
-        }
-        let (mut claims, mut is_whole) =
-            (former.as_ref().map(|former| former.claims.clone()).unwrap_or_default(), true);
-        // What lies outside the project did not come with the clone.
-        for claim in record.claims.iter().filter(|claim| claim.address.file().starts_with(root)) {
-            let address = disk.resolve(&claim.address, &record.site)?;
-            let known: Vec<_> = claims
-                .iter()
-                .filter(|own| own.address == claim.address)
-                .chain([claim])
-                .map(|claim| &claim.fingerprint)
-                .collect();
-            let found = observer.observe(&address, &known)?;
-            let is_there = found.as_ref().is_some_and(|found| found.is(&claim.fingerprint));
-            is_whole &= is_there;
-            if is_there || former.is_none() {
-                let preexisting = entry.was_preexisting(&claim.address, root);
-                claims.retain(|own| own.address != claim.address);
-                claims.push(Claim { preexisting, ..claim.clone() });
-                if found.is_some() && !preexisting {
-                    claim_surroundings(state, root, &address);
-                }
-            }
-        }
-        // The launcher's list is what this person confirmed; only an applied plan renews it.
-        let launches = former.as_ref().map(|former| former.launches.clone()).unwrap_or_default();
-        let base = former.as_deref().filter(|_| !is_whole).unwrap_or(record);
-        state.insert(Arc::new(Record { claims, launches, ..base.clone() }));
-        state.unsaved = true;
-    }
-    Ok(())
-}
-
-/// Nobody here saw what held the resource being made, so it goes when it is empty.
-fn claim_surroundings(state: &mut State, root: &Path, address: &Address) {
-    let file = address.file();
-    state.folders.extend(
-        file.ancestors()
-            .skip(1)
-            .take_while(|folder| *folder != root && folder.starts_with(root))
-            .map(Path::to_owned),
-    );
-    let seed = address.document().map(|document| quirks::of(document).seed()).unwrap_or_default();
-    let path = match address {
-        Address::Path(_) => return,
-        Address::Member { path, mark, .. } => {
-            [path.as_slice(), std::slice::from_ref(mark)].concat()
-        }
-        _ => address.keys().to_vec(),
-    };
-    state.scaffolds.entry(file.to_owned()).or_default().claim(&path, &seed);
 }

@@ -51,7 +51,10 @@ pub fn undo(session: &Session<'_>) -> Result<Report> {
             Failure::request("there is nothing to undo").hint("`rigger history` lists what is kept")
         })?;
         let plan = reversal::plan(disk, state, &transaction, &transaction.steps()?, on_edit)?;
-        let remarks = vec![format!("this reverses the {} of {}", summary.command, summary.at)];
+        let mut remarks = vec![format!("this reverses the {} of {}", summary.command, summary.at)];
+        if let Some(root) = summary.site.project().filter(|root| !root.exists()) {
+            remarks.push(format!("{} is gone, so its files stay as they are", root.display()));
+        }
         Ok(Proposal {
             remarks,
             ..Proposal::new(

@@ -11,6 +11,27 @@ pub struct Wanted {
     pub fingerprint: Fingerprint,
 }
 
+impl Wanted {
+    fn is_met_by(&self, found: &Observed) -> bool {
+        match self.content {
+            // What is put back gets its modes back too.
+            Content::Saved(_) => found.fingerprint == self.fingerprint,
+            _ => found.is(&self.fingerprint),
+        }
+    }
+
+    /// Whether it is a folder that has no file on the way to `extra`, and no folder in its place.
+    fn has_room_for(&self, extra: &str) -> bool {
+        let Some(files) = self.fingerprint.files() else { return false };
+        let inside = format!("{extra}/");
+        extra.match_indices('/').all(|(end, _)| !files.contains_key(&extra[..end]))
+            && files
+                .range(inside.clone()..)
+                .next()
+                .is_none_or(|(name, _)| !name.starts_with(&inside))
+    }
+}
+
 #[derive(Debug, Clone)]
 pub struct Change {
     /// With its links resolved.
@@ -22,6 +43,8 @@ pub struct Change {
     pub delegated: bool,
     /// It replaces something of the user's, as `--overwrite` allows.
     pub overwrites: bool,
+    /// It puts back something of the user's, which may hold a secret.
+    pub restores: bool,
 }
 
 #[derive(Debug)]
@@ -44,9 +67,9 @@ pub fn decide(
     let known: Vec<_> =
         ours.iter().copied().chain(wanted.as_ref().map(|wanted| &wanted.fingerprint)).collect();
     let before = observer.observe(address, &known)?;
-    let (is_free, keep) = match (&before, &wanted) {
+    let (is_free, mut keep) = match (&before, &wanted) {
         (None, None) => return Ok(Verdict::Settled),
-        (Some(found), Some(wanted)) if found.is(&wanted.fingerprint) => {
+        (Some(found), Some(wanted)) if wanted.is_met_by(found) => {
             return Ok(Verdict::Settled);
         }
         (Some(found), None) if holds_only_extras(found) => return Ok(Verdict::Settled),
@@ -66,10 +89,9 @@ pub fn decide(
         }),
         wanted => wanted,
     };
-    // Only a folder can take the user's files along.
-    let is_free = is_free
-        && (keep.is_empty()
-            || after.as_ref().is_some_and(|after| after.fingerprint.files().is_some()));
+    let extras = keep.len();
+    keep.retain(|extra| after.as_ref().is_some_and(|after| after.has_room_for(extra)));
+    let is_free = is_free && keep.len() == extras;
     let change = Box::new(Change {
         address: address.clone(),
         before,
@@ -77,6 +99,7 @@ pub fn decide(
         keep,
         delegated,
         overwrites: !is_free,
+        restores: false,
     });
     Ok(if is_free { Verdict::Change(change) } else { Verdict::Blocked(change) })
 }

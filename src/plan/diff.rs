@@ -52,7 +52,11 @@ pub fn of(change: &Change) -> Vec<FileDiff> {
                     .map_or_else(|| format!("{value:#}\n"), str::to_owned);
                 BTreeMap::from([(String::new(), text)])
             };
-            (old.map(|old| show(old, new, change.overwrites)), new.map(|new| show(new, old, false)))
+            let (old_is_users, new_is_users) = (change.overwrites, change.restores);
+            (
+                old.map(|old| show(old, new.filter(|_| !new_is_users), old_is_users)),
+                new.map(|new| show(new, old.filter(|_| !old_is_users), new_is_users)),
+            )
         }
     };
     let (old, new) = (old.unwrap_or_default(), new.unwrap_or_default());

@@ -18,7 +18,7 @@ use crate::resource::{Address, Content, Document, Fingerprint, Mark};
 /// What running a skill or a server leaves in its folder. It is nobody's work, and is not kept.
 const DISPOSABLE: &[&str] = &["__pycache__", ".venv", ".DS_Store", "uv.lock"];
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Observed {
     /// Of a folder, only the files that were asked about.
     pub fingerprint: Fingerprint,
@@ -147,6 +147,12 @@ pub fn of_content(address: &Address, content: &Content) -> Result<Fingerprint> {
     })
 }
 
+/// Whether `path` holds what was seen there earlier.
+pub fn is_still(path: &Path, seen: Option<&Observed>) -> Result<bool> {
+    let of_interest = Vec::from_iter(seen.map(|seen| &seen.fingerprint));
+    Ok(observe_path(path, &of_interest)?.as_ref() == seen)
+}
+
 fn observe_path(path: &Path, of_interest: &[&Fingerprint]) -> Result<Option<Observed>> {
     let kind = match fs_err::symlink_metadata(path) {
         Ok(metadata) => metadata.file_type(),
@@ -173,6 +179,7 @@ fn observe_path(path: &Path, of_interest: &[&Fingerprint]) -> Result<Option<Obse
             }
             Ok(())
         })?;
+        extras.sort();
         Fingerprint::Tree(marks)
     } else {
         Fingerprint::File(mark(path, kind)?)

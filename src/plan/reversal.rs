@@ -1,18 +1,19 @@
 //! Plans the reversal of a transaction: for `undo`, for a rollback, and after a killed run.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::change::{Verdict, Wanted, decide};
+use super::change::{Change, Verdict, Wanted, decide};
 use super::observe::Observer;
 use super::work::{Exact, Lowering};
 use super::{Cause, Conflict, Item, Plan, ownership};
 use crate::digest::Digest;
 use crate::disk::Disk;
-use crate::resource::{Address, Content};
+use crate::resource::{Address, Content, Fingerprint};
 use crate::store::history::{self, LoggedChange, Steps, Transaction};
+use crate::store::record::Claim;
 use crate::store::state::State;
 
 /// What to do where the user has changed something since.
@@ -32,10 +33,30 @@ pub fn plan(
     on_edit: OnEdit,
 ) -> Result<Plan> {
     let observer = Observer::new(disk);
-    let (mut changes, mut conflicts) = (Vec::new(), Vec::new());
+    let former: BTreeMap<_, _> = steps.former.iter().map(|record| (record.key(), record)).collect();
+    let keys: BTreeSet<_> = former.keys().chain(&steps.written).collect();
+    let untouched =
+        state.records.iter().filter(|(key, _)| !keys.contains(key)).map(|(_, record)| record);
+    let mut holdings = ownership::all_holdings(disk, untouched)?;
+    // Entries that came with a pull may have come to need what a finished transaction added.
+    let is_finished = state.serial >= transaction.summary.serial;
+    let needed: HashSet<_> =
+        holdings.iter().filter(|_| is_finished).map(|holding| &holding.address).collect();
+    // A project that was moved or deleted must not come back in its old place.
+    let gone = transaction.summary.site.project().filter(|root| !root.exists());
+
+    let installed = installed_values(steps);
+    let (mut changes, mut conflicts, mut shared_files) = (Vec::new(), Vec::new(), HashSet::new());
     for (index, logged) in steps.changes.iter().enumerate() {
+        if gone.is_some_and(|root| logged.address.file().starts_with(root)) {
+            continue;
+        }
         let Some(wanted) = former_content(transaction, index, logged) else { continue };
         let address = disk.resolve(&logged.address, &transaction.summary.site)?;
+        if wanted.is_none() && needed.contains(&address) {
+            shared_files.insert(address.file().to_owned());
+            continue;
+        }
         let ours = Vec::from_iter(logged.after.as_ref());
         match decide(&observer, &address, &ours, wanted, logged.delegated)? {
             Verdict::Settled => {}
@@ -48,12 +69,13 @@ pub fn plan(
                     .collect();
                 conflicts.push(Conflict { key: None, address, cause: Cause::Edited(edited) });
             }
-            Verdict::Change(change) | Verdict::Blocked(change) => changes.push(*change),
+            Verdict::Change(change) | Verdict::Blocked(change) => {
+                let restores = matches!(&logged.before, Some(Fingerprint::Value(value)) if !installed.contains(value));
+                changes.push(Change { restores, ..*change });
+            }
         }
     }
 
-    let former: BTreeMap<_, _> = steps.former.iter().map(|record| (record.key(), record)).collect();
-    let keys: BTreeSet<_> = former.keys().chain(&steps.written).collect();
     let by_address: HashMap<_, _> =
         changes.iter().enumerate().map(|(index, change)| (&change.address, index)).collect();
     let mut items = Vec::new();
@@ -71,20 +93,30 @@ pub fn plan(
         });
     }
 
-    let untouched =
-        state.records.iter().filter(|(key, _)| !keys.contains(key)).map(|(_, record)| record);
-    let holdings = ownership::all_holdings(disk, untouched.chain(&steps.former))?;
+    holdings.append(&mut ownership::all_holdings(disk, &steps.former)?);
     let mut scaffolds = state.scaffolds.clone();
     scaffolds.extend(
         steps.documents.iter().map(|logged| (logged.file.clone(), logged.scaffold_after.clone())),
     );
+    let mut exact = exact_texts(disk, steps)?;
+    exact.retain(|file, _| !shared_files.contains(file));
     let lowering = Lowering {
         observer: &observer,
         ranks: &ownership::ranks(&holdings),
         scaffolds: &scaffolds,
-        exact: &exact_texts(disk, steps)?,
+        exact: &exact,
     };
     Ok(Plan { items, conflicts, work: lowering.work(changes)?, folders: steps.folders.clone() })
+}
+
+/// The values that were rigger's own before the transaction.
+fn installed_values(steps: &Steps) -> HashSet<Digest> {
+    let claims = steps.former.iter().flat_map(|record| &record.claims);
+    let value = |claim: &Claim| match claim.fingerprint {
+        Fingerprint::Value(value) if !claim.preexisting => Some(value),
+        _ => None,
+    };
+    claims.filter_map(value).collect()
 }
 
 /// What the address held before; the outer `None` where the change has displaced nothing yet.

@@ -80,12 +80,13 @@ impl Lowering<'_> {
         else {
             return Ok(None);
         };
-        quirks.delegate(
+        let job = quirks.delegate(
             self.observer.disk,
             &change.address,
             change.before.is_some(),
             change.value_after(),
-        )
+        )?;
+        Ok(job.map(|job| if change.restores { quirks.conceal(job) } else { job }))
     }
 
     fn rewrite(

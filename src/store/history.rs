@@ -117,11 +117,13 @@ pub fn finished_dirs(machine: &Machine) -> Result<Vec<PathBuf>> {
     Ok(dirs)
 }
 
-/// The finished transactions, newest first.
+/// The finished transactions, newest first. A folder whose name has an extension is none: it holds
+/// what a rollback could not put back.
 pub fn list(machine: &Machine) -> Result<Vec<Transaction>> {
     finished_dirs(machine)?
         .iter()
         .rev()
+        .filter(|dir| dir.extension().is_none())
         .filter_map(|dir| Transaction::open(dir).transpose())
         .collect()
 }

@@ -41,6 +41,12 @@ pub struct Locked {
 }
 
 #[derive(Deserialize)]
+struct Versioned {
+    version: u32,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
 struct LockFile {
     version: u32,
     #[serde(default)]
@@ -48,6 +54,7 @@ struct LockFile {
 }
 
 #[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
 struct Block {
     id: QualifiedId,
     assistants: Vec<AssistantId>,
@@ -69,6 +76,24 @@ struct Block {
     settings: BTreeMap<String, Vec<String>>,
     #[serde(default)]
     preexisting: BTreeSet<String>,
+}
+
+impl Block {
+    fn flaw(&self) -> Option<&'static str> {
+        let is_remote = || {
+            Locator::parse(&self.source, Path::new("/"), Path::new("/"))
+                .is_ok_and(|locator| !matches!(locator.place, Place::Path(_)))
+        };
+        if self.assistants.is_empty() {
+            Some("it names no assistant")
+        } else if !self.secrets.values().all(|variable| text::is_identifier(variable)) {
+            Some("a secret must name a variable")
+        } else if self.commit.is_none() && self.sha256.is_none() && is_remote() {
+            Some("it has no commit or sha256, so nothing fixes its content")
+        } else {
+            None
+        }
+    }
 }
 
 /// A binding as teammates get it.
@@ -104,6 +129,17 @@ impl Locked {
         self.source.revision == record.source.revision
             && self.source.pin == record.source.pin
             && self.bindings == shared(&record.bindings)
+    }
+
+    /// Whether its source is a part of the project, so that any pull may have changed it.
+    pub fn follows_project(&self) -> bool {
+        self.source.location.starts_with('.') && self.source.revision == Revision::default()
+    }
+
+    /// What was there before differs from clone to clone, and the first to install has the say.
+    pub fn agrees_with(&self, other: &Self) -> bool {
+        (&self.source, &self.bindings, &self.requires)
+            == (&other.source, &other.bindings, &other.requires)
     }
 
     pub fn was_preexisting(&self, address: &Address, root: &Path) -> bool {
@@ -147,25 +183,30 @@ impl Lock {
         let invalid = |why: String| {
             let is_conflicted = source.lines().any(|line| line.starts_with("<<<<<<<"));
             let hint = if is_conflicted {
-                "it holds git's conflict markers; keep both sides' entries, then run `rigger sync`"
+                "it holds git's conflict markers; take one side with `git checkout --ours rigger.lock`, run `rigger sync`, and install the other side's entries again"
             } else {
                 "restore it from git"
             };
             Failure::request(format!("{} is invalid at {why}", path.display())).hint(hint)
         };
-        let file: LockFile = toml_edit::de::from_str(source).map_err(|error| {
-            invalid(
-                SyntaxError::at(source, error.span().unwrap_or_default().start, error.message())
-                    .to_string(),
-            )
-        })?;
-        if file.version > VERSION {
-            return Err(too_new(path, file.version).into());
+        let file = toml_edit::de::from_str::<LockFile>(source);
+        let version = match &file {
+            Ok(file) => file.version,
+            Err(_) => {
+                toml_edit::de::from_str(source).map_or(VERSION, |file: Versioned| file.version)
+            }
+        };
+        if version > VERSION {
+            return Err(too_new(path, version).into());
         }
+        let file = file.map_err(|error| {
+            let start = error.span().unwrap_or_default().start;
+            invalid(SyntaxError::at(source, start, error.message()).to_string())
+        })?;
         let mut lock = Self::default();
         for block in file.entry {
-            if !block.secrets.values().all(|variable| text::is_identifier(variable)) {
-                return Err(invalid(format!("{}: a secret must name a variable", block.id)).into());
+            if let Some(flaw) = block.flaw() {
+                return Err(invalid(format!("{}: {flaw}", block.id)).into());
             }
             let secrets = block
                 .secrets

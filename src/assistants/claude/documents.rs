@@ -66,6 +66,7 @@ fn job(
     Some(Job {
         program: machine.program("claude")?,
         calls,
+        input: String::new(),
         cwd: cwd.to_owned(),
         env,
         stage: stage as u8,
@@ -129,6 +130,15 @@ impl Quirks for Servers {
 
     fn is_off_limits(&self) -> bool {
         matches!(self, Self::User)
+    }
+
+    fn conceal(&self, mut job: Job) -> Job {
+        if let Some([_, verb, _, json, ..]) = job.calls.last_mut().map(Vec::as_mut_slice)
+            && verb == "add-json"
+        {
+            job.input = std::mem::replace(json, "-".to_owned());
+        }
+        job
     }
 
     fn delegate(

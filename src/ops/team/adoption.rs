@@ -1,0 +1,235 @@
+//! Brings this machine's records of a project up to its lock.
+//!
+//! A clone has the lock and perhaps the files, but no records. Rendering the locked entries tells
+//! which of those files are rigger's, so every project command works as if it had installed them.
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+
+use super::{locked_candidates, read_lock};
+use crate::assistants::quirks;
+use crate::disk::Disk;
+use crate::machine::{LOCK_FILE, Machine};
+use crate::names::Site;
+use crate::ops::candidates::{self, Candidate};
+use crate::ops::session::Session;
+use crate::plan::observe::Observer;
+use crate::plan::{Desired, audit};
+use crate::resource::Address;
+use crate::store::lockfile::{self, Lock, Locked};
+use crate::store::record::{Claim, Record, RecordKey};
+use crate::store::state::State;
+
+/// Completes a state from the project's lock. The sources are read once, however often it is used.
+#[derive(Default)]
+pub struct Adoption(Option<(Lock, Vec<Candidate>)>);
+
+impl Adoption {
+    pub fn state(&mut self, session: &Session<'_>, site: &Site) -> Result<State> {
+        let mut state = session.settled_state()?;
+        self.complete(session, &Disk::new(&session.machine), &mut state, site)?;
+        Ok(state)
+    }
+
+    pub fn complete(
+        &mut self,
+        session: &Session<'_>,
+        disk: &Disk<'_>,
+        state: &mut State,
+        site: &Site,
+    ) -> Result<()> {
+        let Some(root) = site.project() else { return Ok(()) };
+        let lock = read_lock(disk, root)?.unwrap_or_default();
+        forget_departed(disk, state, site, &lock)?;
+        follow_move(state, disk.machine, root, &lock)?;
+        if self.0.as_ref().is_none_or(|(known, _)| *known != lock) {
+            let candidates = unrecorded(session, disk, state, &lock)?;
+            self.0 = Some((lock, candidates));
+        }
+        let Some((lock, candidates)) = &self.0 else { return Ok(()) };
+        adopt(disk, state, root, lock, &candidates::desire(disk, candidates, &mut Vec::new())?)
+    }
+}
+
+/// The locked entries that the records may not do justice to.
+fn unrecorded(
+    session: &Session<'_>,
+    disk: &Disk<'_>,
+    state: &State,
+    lock: &Lock,
+) -> Result<Vec<Candidate>> {
+    let met = |key: &RecordKey, locked: &Locked| {
+        state.records.get(key).filter(|record| locked.is_met_by(record))
+    };
+    let is_behind = |key: &RecordKey, locked: &Locked| met(key, locked).is_none();
+    let mut candidates = locked_candidates(session, state, lock, is_behind, &mut Vec::new())
+        .with_context(|| format!("cannot tell which files belong to the entries of {LOCK_FILE}"))?;
+    // A pull can change a source in the project, and what is made of it, without changing the lock.
+    let may_be_pulled = |key: &RecordKey, locked: &Locked| {
+        met(key, locked).filter(|_| locked.follows_project()).is_some_and(|record| {
+            audit::audit(disk, &[record]).is_ok_and(|faults| faults.iter().any(|f| !f.is_empty()))
+        })
+    };
+    // These have their records to go by, so a source that is being edited stops nothing.
+    let pulled = locked_candidates(session, state, lock, may_be_pulled, &mut Vec::new());
+    candidates.extend(pulled.unwrap_or_default());
+    Ok(candidates)
+}
+
+/// Drops the records of entries that left with a pull, a change of branch or a deleted clone.
+fn forget_departed(disk: &Disk<'_>, state: &mut State, site: &Site, lock: &Lock) -> Result<()> {
+    let observer = Observer::new(disk);
+    let unlocked = state.at(site).filter(|record| {
+        !record.migrated && !lock.entries.contains_key(&(record.id.clone(), record.assistant))
+    });
+    let mut departed = Vec::new();
+    for record in unlocked {
+        let mut is_gone = !record.claims.is_empty();
+        for claim in &record.claims {
+            is_gone &= observer.observe(&disk.resolve(&claim.address, site)?, &[])?.is_none();
+        }
+        departed.extend(is_gone.then(|| record.key()));
+    }
+    state.unsaved |= !departed.is_empty();
+    departed.iter().for_each(|key| drop(state.records.remove(key)));
+    Ok(())
+}
+
+/// A project without records takes over those of a vanished folder that had the same entries.
+pub fn follow_move(state: &mut State, machine: &Machine, root: &Path, lock: &Lock) -> Result<()> {
+    let site = Site::Project(root.to_owned());
+    if lock.entries.is_empty() || state.at(&site).next().is_some() {
+        return Ok(());
+    }
+    let locked = |record: &Record| {
+        let locked = lock.entries.get(&(record.id.clone(), record.assistant));
+        locked.filter(|locked| locked.is_met_by(record))
+    };
+    let mut matching: BTreeMap<&Path, bool> = BTreeMap::new();
+    for record in state.records.values() {
+        if let Some(other) = record.site.project() {
+            *matching.entry(other).or_insert(true) &= locked(record).is_some();
+        }
+    }
+    let Some((old, _)) = matching.into_iter().find(|(other, same)| *same && !other.exists()) else {
+        return Ok(());
+    };
+    let old = old.to_owned();
+    let moved = |path: &Path| -> PathBuf {
+        path.strip_prefix(&old).map_or_else(|_| path.to_owned(), |inside| root.join(inside))
+    };
+    let records = state.records.extract_if(.., |key, _| key.site.project() == Some(&old));
+    for (_, record) in records.collect::<Vec<_>>() {
+        let Some(locked) = locked(&record) else { continue };
+        let mut record = Record { site: site.clone(), ..Record::clone(&record) };
+        let source = lockfile::resolve(&locked.source, root, machine)?;
+        // It may be another project after all, so what this person confirmed is not taken along.
+        record.launches.clear();
+        if source.location != record.source.location {
+            record.bindings = locked.bindings.clone();
+        }
+        record.source = source;
+        for claim in &mut record.claims {
+            *claim.address.file_mut() = moved(claim.address.file());
+        }
+        state.insert(Arc::new(record));
+    }
+    state.folders = state.folders.iter().map(|folder| moved(folder)).collect();
+    let scaffolds = std::mem::take(&mut state.scaffolds).into_iter();
+    state.scaffolds = scaffolds.map(|(file, scaffold)| (moved(&file), scaffold)).collect();
+    state.unsaved = true;
+    Ok(())
+}
+
+/// The state for a report, and the sites to report on.
+pub fn reported_state(session: &Session<'_>) -> Result<(State, Vec<Site>)> {
+    let mut state = session.settled_state()?;
+    let sites = session.reported_sites(&state);
+    for site in &sites {
+        Adoption::default().complete(session, &Disk::new(&session.machine), &mut state, site)?;
+    }
+    Ok((state, sites))
+}
+
+/// Gives `state` a record for each locked entry, as far as the files on disk bear it out.
+pub fn adopt(
+    disk: &Disk<'_>,
+    state: &mut State,
+    root: &Path,
+    lock: &Lock,
+    locked: &[Desired],
+) -> Result<()> {
+    let observer = Observer::new(disk);
+    for Desired { record, .. } in locked {
+        let Some(entry) = lock.entries.get(&(record.id.clone(), record.assistant)) else {
+            continue;
+        };
+        let former = state.records.get(&record.key()).cloned();
+        if former.as_ref().is_some_and(|former| {
+            entry.is_met_by(former) && (!entry.follows_project() || former.claims == record.claims)
+        }) {
+            continue;
+        }
+        let (mut claims, mut is_whole) =
+            (former.as_ref().map(|former| former.claims.clone()).unwrap_or_default(), true);
+        // What lies outside the project did not come with the clone.
+        for claim in record.claims.iter().filter(|claim| claim.address.file().starts_with(root)) {
+            let address = disk.resolve(&claim.address, &record.site)?;
+            let known: Vec<_> = claims
+                .iter()
+                .filter(|own| own.address == claim.address)
+                .chain([claim])
+                .map(|claim| &claim.fingerprint)
+                .collect();
+            let found = observer.observe(&address, &known)?;
+            let is_there = found.as_ref().is_some_and(|found| found.is(&claim.fingerprint));
+            is_whole &= is_there;
+            if is_there || former.is_none() {
+                let preexisting = entry.was_preexisting(&claim.address, root);
+                claims.retain(|own| own.address != claim.address);
+                claims.push(Claim { preexisting, ..claim.clone() });
+                if found.is_some() && !preexisting {
+                    claim_surroundings(state, root, &address);
+                }
+            }
+        }
+        if is_whole {
+            // What only the former version had may have gone with the same pull.
+            let current: HashSet<_> = record.claims.iter().map(|claim| &claim.address).collect();
+            claims.retain(|own| {
+                current.contains(&own.address)
+                    || !matches!(observer.observe(&own.address, &[]), Ok(None))
+            });
+        }
+        // The launcher's list is what this person confirmed; only an applied plan renews it.
+        let launches = former.as_ref().map(|former| former.launches.clone()).unwrap_or_default();
+        let base = former.as_deref().filter(|_| !is_whole).unwrap_or(record);
+        let adopted = Arc::new(Record { claims, launches, ..base.clone() });
+        state.unsaved |= former.as_ref() != Some(&adopted);
+        state.insert(adopted);
+    }
+    Ok(())
+}
+
+/// Nobody here saw what held the resource being made, so it goes when it is empty.
+fn claim_surroundings(state: &mut State, root: &Path, address: &Address) {
+    let file = address.file();
+    state.folders.extend(
+        file.ancestors()
+            .skip(1)
+            .take_while(|folder| *folder != root && folder.starts_with(root))
+            .map(Path::to_owned),
+    );
+    let seed = address.document().map(|document| quirks::of(document).seed()).unwrap_or_default();
+    let path = match address {
+        Address::Path(_) => return,
+        Address::Member { path, mark, .. } => {
+            [path.as_slice(), std::slice::from_ref(mark)].concat()
+        }
+        _ => address.keys().to_vec(),
+    };
+    state.scaffolds.entry(file.to_owned()).or_default().claim(&path, &seed);
+}
