@@ -2,10 +2,17 @@
 
 mod bundle;
 mod foreign;
+mod concurrency;
+mod crashes;
 mod install;
+mod limits;
+mod links;
+mod model;
 mod probe;
 #[path = "../support/mod.rs"]
 mod support;
+mod team;
+mod undo;
 
 mod sources;
 mod validate;

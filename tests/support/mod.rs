@@ -12,3 +12,4 @@ pub mod mcp_replies;
 pub mod mcp_server;
 pub mod records;
 pub mod sandbox;
+pub mod world;

@@ -1,0 +1,277 @@
+//! Random sequences of commands and edits, checked against what a user may expect after each.
+//!
+//! `RIGGER_MODEL_SEEDS=100..600` runs other seeds than the usual few.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use rigger::machine::Machine;
+use rigger::names::AssistantId;
+use rigger::resource::Address;
+use rigger::store::record::Record;
+use rigger::store::state::State;
+
+use crate::support::catalog::TestCatalog;
+use crate::support::fake_claude;
+use crate::support::sandbox::{Run, Sandbox, files_containing, read, write};
+use crate::support::world::{self, ENTRIES, Picture, USER_FILES, assert_same};
+
+const STEPS: usize = 30;
+const CANARY: &str = "canary-7f3a9c51e2";
+/// In a file that rigger installed, the sign of an edit.
+const TAMPERED: &str = "tampered";
+
+struct Dice(u64);
+
+impl Dice {
+    fn below(&mut self, bound: usize) -> usize {
+        self.0 =
+            self.0.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+        (self.0 >> 33) as usize % bound
+    }
+
+    fn pick<T: Clone>(&mut self, items: &[T]) -> Option<T> {
+        items.get(self.below(items.len().max(1))).cloned()
+    }
+}
+
+struct Model {
+    sandbox: Sandbox,
+    catalog: TestCatalog,
+    version: usize,
+    dice: Dice,
+    /// What the machine would hold had rigger never run.
+    pristine: Picture,
+    /// Files that the user made or edited where rigger installs, with their text.
+    work: BTreeMap<PathBuf, String>,
+    /// The texts of the files that the user made.
+    made: BTreeSet<String>,
+    /// The machine before each command since the user's last edit.
+    past: Vec<Picture>,
+    story: String,
+}
+
+impl Drop for Model {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!("{}", self.story);
+        }
+    }
+}
+
+impl Model {
+    fn new(seed: u64) -> Self {
+        let mut sandbox = Sandbox::new();
+        sandbox.set("TOKEN", CANARY);
+        fake_claude::install(&sandbox);
+        if seed % 3 != 0 {
+            world::move_in(&sandbox);
+        }
+        let mut catalog = TestCatalog::new(&sandbox, "team");
+        world::publish(&mut catalog, 1);
+        catalog.register(&sandbox, "team");
+        Self {
+            pristine: world::picture(&sandbox),
+            sandbox,
+            catalog,
+            version: 1,
+            dice: Dice(seed.wrapping_mul(0x9e37_79b9_7f4a_7c15)),
+            work: BTreeMap::new(),
+            made: BTreeSet::new(),
+            past: Vec::new(),
+            story: format!("seed {seed}\n"),
+        }
+    }
+
+    fn step(&mut self, number: usize) {
+        let scope = ["user", "project"][self.dice.below(2)];
+        let ids: BTreeSet<_> = (0..3).filter_map(|_| self.dice.pick(ENTRIES)).collect();
+        let ids = Vec::from_iter(ids).join(" ");
+        let assistant = self.dice.pick(AssistantId::ALL).unwrap();
+        let record = self.dice.pick(&self.records()).map(|record| {
+            let only = [String::new(), format!("--assistant {}", record.assistant)];
+            format!("{} --scope {} {}", record.id, record.site.scope(), only[number % 2])
+        });
+        match self.dice.below(16) {
+            0..3 => self
+                .command(&format!("install {ids} --scope {scope} --assistant claude,{assistant}")),
+            3 => self.command(&format!(
+                "install {} --scope {scope} --assistant {assistant}",
+                self.catalog.path()
+            )),
+            4 => self.command(&format!(
+                "install team/{} --scope {scope} --assistant {assistant}",
+                ENTRIES[number % 5]
+            )),
+            5 | 6 => {
+                self.version += 1;
+                world::publish(&mut self.catalog, self.version);
+                self.command(&format!("update --scope {scope}"));
+            }
+            7 | 8 => self.command(&format!("remove {}", record.as_deref().unwrap_or("--all"))),
+            9 => self.command("sync"),
+            10 | 11 => self.command("undo"),
+            12 => self.edit_shared_file(number),
+            _ => self.edit_installed_file(number),
+        }
+        self.check_tells_the_truth();
+    }
+
+    fn rigger(&self, line: &str) -> Run {
+        self.sandbox.rigger(line).never_says(CANARY).never_says("panicked")
+    }
+
+    fn command(&mut self, line: &str) {
+        let overwrites = self.dice.below(3) == 0;
+        let line =
+            format!("{line} -y --json --diff{}", if overwrites { " --overwrite" } else { "" });
+        let before = world::picture(&self.sandbox);
+        let run = self.rigger(&line);
+        self.story += &format!("rigger {line} => {:?}\n{}", run.code, run.stderr);
+        let (after, result) = (world::picture(&self.sandbox), run.json());
+        assert!(result["error"].is_null() || run.code == Some(2), "{}", run.output());
+        if result["outcome"] != "applied" {
+            assert_same(&before, &after, "nothing was applied");
+        } else if !line.starts_with("undo") {
+            self.past.push(before);
+        } else if let Some(earlier) = self.past.pop() {
+            assert_same(&earlier, &after, "undone");
+        }
+        self.users_work_is_intact(overwrites);
+    }
+
+    fn users_work_is_intact(&mut self, overwrites: bool) {
+        let history = world::own_dir(&self.sandbox).join("history");
+        self.work.retain(|path, text| {
+            let is_intact = fs::read_to_string(path).is_ok_and(|found| found == *text);
+            let is_saved = || overwrites && !files_containing(&history, text).is_empty();
+            assert!(is_intact || is_saved(), "{} is lost", path.display());
+            is_intact
+        });
+        for (name, _) in USER_FILES.iter().filter(|(name, _)| self.pristine.contains_key(*name)) {
+            let found = read(self.sandbox.root.join(name));
+            let mut rest = found.chars();
+            let is_within = self.pristine[*name].chars().all(|c| rest.any(|other| other == c));
+            assert!(is_within, "{name} has lost some of {:?}: {found:?}", self.pristine[*name]);
+        }
+    }
+
+    fn edit_shared_file(&mut self, number: usize) {
+        let (name, _) = self.dice.pick(USER_FILES).unwrap();
+        let Some(pristine) = self.pristine.get_mut(name) else { return };
+        let edit = |text: &str| text.replacen("mine", &format!("mine{number}"), 1);
+        *pristine = edit(pristine);
+        let path = self.sandbox.root.join(name);
+        write(&path, edit(&read(&path)));
+        self.story += &format!("edit {name}\n");
+        self.past.clear();
+    }
+
+    fn edit_installed_file(&mut self, number: usize) {
+        let mut files: Vec<_> = self.records().iter().flat_map(files_of).collect();
+        files.retain(|file| file.exists() && !file.ends_with("marketplace.json"));
+        let Some(file) = self.dice.pick(&files) else { return };
+        let own = format!("the user's file {number}.");
+        let (path, text) = match self.dice.below(4) {
+            0 => (file.clone(), Some(format!("{}\n{TAMPERED} {number}.", read(&file)))),
+            1 => (file, None),
+            2 => (file.with_file_name(format!("own-{number}.txt")), Some(own.clone())),
+            _ => (self.sandbox.project.join(".claude/agents/helper.md"), Some(own.clone())),
+        };
+        if text.as_ref() == Some(&own) && (path.exists() || self.is_claimed(&path)) {
+            return;
+        }
+        self.story += &format!("{} becomes {text:?}\n", path.display());
+        self.made.insert(own);
+        self.past.clear();
+        match text {
+            // A folder that the user makes is theirs, and would stay even when empty.
+            Some(text) if path.parent().unwrap().exists() => {
+                write(&path, &text);
+                self.work.insert(path, text);
+            }
+            Some(_) => {}
+            None => {
+                fs::remove_file(&path).unwrap();
+                self.work.remove(&path);
+            }
+        }
+    }
+
+    fn is_claimed(&self, path: &Path) -> bool {
+        self.records().iter().flat_map(files_of).any(|file| file == path)
+    }
+
+    fn records(&self) -> Vec<Record> {
+        let machine = Machine::bare(self.sandbox.home.clone(), self.sandbox.project.clone());
+        State::load(&machine).unwrap().records.values().map(|record| (**record).clone()).collect()
+    }
+
+    fn check_tells_the_truth(&self) {
+        let is_sound = |file: &PathBuf| {
+            fs::read_to_string(file)
+                .is_ok_and(|text| !text.contains(TAMPERED) && !self.made.contains(&text))
+        };
+        let verdict = |record: &Record| {
+            let key = format!("{} {} {}", record.id, record.assistant, record.site.scope());
+            (key, files_of(record).iter().all(is_sound))
+        };
+        let expected: BTreeMap<_, _> = self.records().iter().map(verdict).collect();
+        let run = self.rigger("check --json");
+        let told = |entry: &serde_json::Value| {
+            let key = ["id", "assistant", "scope"].map(|key| entry[key].as_str().unwrap());
+            (key.join(" "), entry["status"] == "ok")
+        };
+        let result = run.json();
+        let entries = result["entries"].as_array().unwrap_or_else(|| panic!("{}", run.output()));
+        assert_eq!(expected, entries.iter().map(told).collect(), "{}", run.output());
+        run.exits(if expected.values().all(|is_ok| *is_ok) { 0 } else { 3 });
+    }
+
+    fn finish(&mut self) {
+        for scope in ["project", "user"] {
+            self.rigger(&format!("remove --all --scope {scope} -y --overwrite")).ok();
+            self.users_work_is_intact(true);
+        }
+        let mut found = world::picture(&self.sandbox);
+        found.retain(|_, text| !self.made.contains(text));
+        assert_same(&self.pristine, &found, "after removing everything");
+        let calls = fake_claude::calls(&self.sandbox);
+        assert!(calls.iter().all(|call| !call.args.concat().contains(CANARY)));
+    }
+}
+
+fn files_of(record: &Record) -> Vec<PathBuf> {
+    let mut files = Vec::new();
+    for claim in &record.claims {
+        match (&claim.address, claim.fingerprint.files()) {
+            (Address::Path(dir), Some(names)) => {
+                files.extend(names.keys().map(|name| dir.join(name)))
+            }
+            (Address::Path(file), None) => files.push(file.clone()),
+            _ => {}
+        }
+    }
+    files
+}
+
+#[test]
+fn random_commands_and_edits_lose_nothing_and_leave_nothing() {
+    let seeds = std::env::var("RIGGER_MODEL_SEEDS").unwrap_or_else(|_| "0..5".to_owned());
+    let (first, end) = seeds.split_once("..").unwrap();
+    let play = |seed| {
+        let mut model = Model::new(seed);
+        for number in 0..STEPS {
+            model.step(number);
+            for dir in [&model.sandbox.home, &model.sandbox.project] {
+                assert_eq!(files_containing(dir, CANARY), [] as [PathBuf; 0]);
+            }
+        }
+        model.finish();
+    };
+    let seeds = first.parse().unwrap()..end.parse().unwrap();
+    let failed: Vec<u64> =
+        seeds.filter(|seed| std::panic::catch_unwind(|| play(*seed)).is_err()).collect();
+    assert!(failed.is_empty(), "seeds {failed:?} failed");
+}
