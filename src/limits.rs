@@ -22,3 +22,5 @@ pub const MCP_MESSAGE_BYTES: u64 = 16 * MIB;
 pub const MCP_TOOL_PAGES: usize = 1000;
 /// What anchors and aliases may copy in one YAML header.
 pub const YAML_ALIAS_BYTES: usize = 256 * 1024;
+/// What a command may print as a secret; Linux takes at most twice as much in a variable.
+pub const SECRET_BYTES: usize = 64 * 1024;

@@ -5,9 +5,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use indexmap::IndexSet;
+use serde_json::{Map, Value};
 
 use super::mapper::Mapper;
 use super::servers::{self, Spelling};
+use super::startup::{self, Environment, Startup};
 use super::{Assistant, launched};
 use crate::error::{Failure, skip};
 use crate::formats::document::Format;
@@ -44,6 +46,12 @@ impl Assistant for ClaudeDesktop {
 
     fn has_variable_defaults(&self) -> bool {
         false
+    }
+
+    fn startup(&self, entry: &Map<String, Value>, env: &mut Environment<'_>) -> Result<Startup> {
+        env.keep_only(&["HOME", "LOGNAME", "SHELL", "TERM", "USER"]);
+        env.variables.entry("PATH".to_owned()).or_insert_with(|| SYSTEM_DIRS.join(":"));
+        Ok(startup::parse(entry)?.into())
     }
 
     fn server(&self, to: &mut Mapper<'_>, name: &str, server: &Server<Bound>) -> Result<()> {

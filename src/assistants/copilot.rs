@@ -4,11 +4,12 @@ use std::convert::Infallible;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use serde_json::json;
+use serde_json::{Map, Value, json};
 
 use super::mapper::Mapper;
 use super::native_hooks::{COMMON_CLAUDE_EVENTS, Holds, HookFormat};
 use super::servers::{self, Spelling};
+use super::startup::{self, Environment, Startup};
 use super::subagent::{Subagent, Toolbox};
 use super::{Assistant, claude, dollars, instructions, skills};
 use crate::blob::Files;
@@ -118,6 +119,15 @@ impl Assistant for Copilot {
         let file = self.user_dir(to.machine).join("mcp-config.json");
         to.value(Document::new(file, Format::Jsonc).key(&["mcpServers", name]), config);
         Ok(())
+    }
+
+    fn startup(&self, entry: &Map<String, Value>, env: &mut Environment<'_>) -> Result<Startup> {
+        env.withhold(HIDDEN_VARIABLES);
+        let server = startup::parse_with(entry, |position, text| match position {
+            Position::Env(_) if env.variables.contains_key(text) => env.read(text, Some("")),
+            _ => dollars::expand(env, text),
+        })?;
+        Ok(Startup { cwd: startup::extra(&server, "cwd"), ..server.into() })
     }
 
     /// Copilot lists a skill once although Claude Code's folder has it too.

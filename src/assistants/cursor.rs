@@ -4,12 +4,13 @@ use std::path::PathBuf;
 
 use anyhow::{Context as _, Result, bail, ensure};
 use serde::Deserialize;
-use serde_json::Map;
+use serde_json::{Map, Value};
 
 use super::claude::Claude;
 use super::mapper::Mapper;
 use super::native_hooks::{COMMON_CLAUDE_EVENTS, Holds, HookFormat};
 use super::servers::{self, Spelling};
+use super::startup::{Environment, Startup};
 use super::subagent::Subagent;
 use super::{Assistant, instructions, skills};
 use crate::blob::Files;
@@ -98,6 +99,15 @@ impl Assistant for Cursor {
         to.value(json_file(to, "mcp.json").key(&["mcpServers", name]), config);
         to.next_step(format!("approve the server in Cursor, or run `agent mcp enable {name}`"));
         Ok(())
+    }
+
+    fn startup(&self, entry: &Map<String, Value>, env: &mut Environment<'_>) -> Result<Startup> {
+        let server = env.expand(entry, "${", |env, reference| match reference {
+            "userHome" => env.read(platform::HOME_VARIABLE, None),
+            "workspaceFolder" => env.folder().to_string_lossy().into_owned(),
+            _ => env.read_or_blank(reference.trim_start_matches("env:")),
+        })?;
+        Ok(Startup { falls_back_to_sse: true, ..server.into() })
     }
 
     fn skill(&self, to: &mut Mapper<'_>, name: &str, files: &Files) -> Result<()> {

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use super::startup::Environment;
 use crate::error::skip;
 use crate::mcp::template::{Bound, Segment, Variable};
 
@@ -40,4 +41,23 @@ pub fn protect(bound: &Bound, dollar: &str) -> Bound {
         Segment::Text(protected)
     };
     bound.segments().iter().map(protected).collect()
+}
+
+/// `text` as these clients read it.
+pub fn expand(env: &mut Environment<'_>, mut rest: &str) -> String {
+    let mut expanded = String::new();
+    while let Some((before, after)) = rest.split_once('$') {
+        let is_name = |c: char| c.is_ascii_alphanumeric() || c == '_';
+        let bare = after.split_at(after.find(|c| !is_name(c)).unwrap_or(after.len()));
+        let braced = after.strip_prefix('{').and_then(|opened| opened.split_once('}'));
+        let (value, after) = match braced.unwrap_or(bare) {
+            (reference, remainder) if opens_reference(after) && !reference.is_empty() => {
+                (env.read_with_default(reference), remainder)
+            }
+            _ => ("$".to_owned(), after),
+        };
+        expanded = expanded + before + &value;
+        rest = after;
+    }
+    expanded + rest
 }

@@ -30,13 +30,8 @@ pub fn is_launched(to: &Mapper<'_>) -> bool {
 /// The inputs of the server in hand that the launcher fills in. It reads those that have no
 /// command, as for a teammate who exports the secret, from variables of their names.
 pub fn inputs(to: &Mapper<'_>) -> Vec<String> {
-    let mut names = Vec::new();
     let launches = to.out.launches.iter().skip(to.earlier_launches);
-    for assignment in launches.flat_map(|launch| &launch.assignments) {
-        let _ = launcher::fill(assignment, |name| {
-            names.extend(crate::text::is_identifier(name).then(|| name.to_owned()));
-            Ok(String::new())
-        });
-    }
-    names
+    let assignments = launches.flat_map(|launch| &launch.assignments);
+    let names = assignments.flat_map(|it| launcher::references(it)).map(|it| it.name);
+    names.filter(|name| crate::text::is_identifier(name)).map(str::to_owned).collect()
 }

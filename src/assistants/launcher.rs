@@ -1,5 +1,7 @@
 //! `rigger exec`: stands between an assistant and a server whose secret comes from a command.
 
+use std::path::Path;
+
 use anyhow::{Context, Result};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
@@ -8,7 +10,10 @@ use super::mapper::Mapper;
 use crate::error::{Failure, skip};
 use crate::machine::real_path;
 use crate::mcp::server::{Position, Server, Transport};
-use crate::mcp::template::{Bound, Segment};
+use crate::mcp::template::{Bound, Reference, Segment, Variable};
+use crate::platform::HOME_VARIABLE;
+
+const ASSISTANT_FLAG: &str = "--assistant";
 
 /// A launcher call that the user has confirmed. `rigger exec` fetches secrets for no other, so an
 /// edited config cannot send them to another program.
@@ -79,23 +84,64 @@ fn template(value: &Bound) -> Result<String> {
         }
         Segment::Text(text) => Ok(text.clone()),
         Segment::Fetched(input) => Ok(format!("{{{{{input}}}}}")),
-        Segment::Variable(variable) => {
-            Ok(format!("{{{{{}}}}}", variable.input.as_ref().unwrap_or(&variable.name)))
-        }
+        Segment::Variable(Variable { name, input, fallback }) => match fallback {
+            Some(fallback) if fallback.contains('}') => {
+                skip("a default beside a fetched secret holds \"}\"")
+            }
+            Some(fallback) => Ok(format!("{{{{{}:-{fallback}}}}}", input.as_ref().unwrap_or(name))),
+            None => Ok(format!("{{{{{}}}}}", input.as_ref().unwrap_or(name))),
+        },
     };
     value.segments().iter().map(spell).collect()
 }
 
-/// Fills each `{{NAME}}` of a launcher template, in one pass.
-pub fn fill(template: &str, mut value_of: impl FnMut(&str) -> Result<String>) -> Result<String> {
+/// The text before the first `{{NAME}}` or `{{NAME:-default}}`, that reference, and the rest.
+fn split(template: &str) -> Option<(&str, Reference<'_>, &str)> {
+    let (before, _) = template.split_once("{{")?;
+    // Of `{{{`, the first brace is text.
+    let braces = template[before.len()..].bytes().take_while(|byte| *byte == b'{').count();
+    let (before, opened) = template.split_at(before.len() + braces - 2);
+    let (inner, after) = opened.strip_prefix("{{")?.split_once("}}")?;
+    let (name, fallback) = inner.split_once(":-").map_or((inner, None), |it| (it.0, Some(it.1)));
+    Some((before, Reference { name, fallback }, after))
+}
+
+pub fn references(template: &str) -> impl Iterator<Item = Reference<'_>> {
+    std::iter::successors(split(template), |(.., after)| split(after)).map(|(_, found, _)| found)
+}
+
+/// Fills each reference of a launcher template, in one pass.
+pub fn fill(
+    template: &str,
+    mut value_of: impl FnMut(Reference<'_>) -> Result<String>,
+) -> Result<String> {
     let (mut filled, mut rest) = (String::new(), template);
-    while let Some((before, (name, after))) =
-        rest.split_once("{{").and_then(|(before, open)| Some((before, open.split_once("}}")?)))
-    {
-        filled = filled + before + &value_of(name)?;
+    while let Some((before, reference, after)) = split(rest) {
+        filled = filled + before + &value_of(reference)?;
         rest = after;
     }
     Ok(filled + rest)
+}
+
+/// Takes out of a launcher's arguments the one thing that differs between assistants.
+pub fn forget_assistant(args: &mut Vec<String>) {
+    if matches!(args.as_slice(), [verb, _, flag, _, ..] if verb == "exec" && flag == ASSISTANT_FLAG)
+    {
+        args.drain(2..4);
+    }
+}
+
+/// A word as the launcher will get it. The home is known, since the list is personal; were it left
+/// open, a project's config could put any program in place of one in the store.
+fn expected(word: &Bound, home: &Path) -> Option<String> {
+    let known = |segment: &Segment| match segment {
+        Segment::Text(text) => Some(text.clone()),
+        Segment::Variable(Variable { input: None, name, .. }) if name == HOME_VARIABLE => {
+            Some(home.to_string_lossy().into_owned())
+        }
+        _ => None,
+    };
+    word.segments().iter().map(known).collect()
 }
 
 fn call(
@@ -107,11 +153,14 @@ fn call(
     let mut call = vec![program(to)?, "exec".to_owned(), to.id.to_string()];
     if to.site.project().is_some() {
         call.extend(["--scope", "project"].map(str::to_owned));
-    } else if to.machine.sandboxed {
-        call.extend(["--home".to_owned(), to.machine.home.to_string_lossy().into_owned()]);
+    } else {
+        // Each may have a command of its own. In a project, several can share one file.
+        call.extend([ASSISTANT_FLAG.to_owned(), to.assistant_id.to_string()]);
+        let home = ["--home".to_owned(), to.machine.home.to_string_lossy().into_owned()];
+        call.extend(home.into_iter().filter(|_| to.machine.sandboxed));
     }
     call.extend(assignments.iter().flat_map(|assignment| [flag.to_owned(), assignment.clone()]));
-    let words = words.iter().map(|word| word.as_text().map(str::to_owned)).collect();
+    let words = words.iter().map(|word| expected(word, &to.machine.home)).collect();
     to.out.launches.push(Launch { assignments, words });
     Ok(call)
 }
@@ -129,4 +178,17 @@ fn program(to: &mut Mapper<'_>) -> Result<String> {
     let running = std::env::current_exe().context("the path of rigger itself is unknown")?;
     let path = on_path.filter(|path| real_path(path) == real_path(&running)).unwrap_or(running);
     Ok(path.to_string_lossy().into_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_template_is_filled_in_one_pass_and_its_other_braces_stay() {
+        let value = |it: Reference<'_>| Ok(it.fallback.map_or("{{B}}".into(), str::to_owned));
+        let template = "Bearer {{A}} {{{A}}} {{C:-c}} {{open";
+        assert_eq!(fill(template, value).unwrap(), "Bearer {{B}} {{{B}}} c {{open");
+        assert_eq!(Vec::from_iter(references(template).map(|it| it.name)), ["A", "A", "C"]);
+    }
 }

@@ -57,6 +57,7 @@ pub struct Mapper<'a> {
     pub site: &'a Site,
     pub id: &'a QualifiedId,
     pub assistant: &'static dyn Assistant,
+    pub assistant_id: AssistantId,
     pub(super) out: Mapped,
     /// How many of the launches belong to parts before the one in hand.
     pub(super) earlier_launches: usize,
@@ -170,6 +171,7 @@ impl<'a> Mapper<'a> {
             site,
             id,
             assistant: super::get(assistant),
+            assistant_id: assistant,
             out: Mapped::default(),
             earlier_launches: 0,
         }

@@ -20,13 +20,16 @@ mod rule_files;
 mod scripts;
 mod servers;
 mod skills;
+pub mod startup;
 mod subagent;
 
 use std::path::PathBuf;
 
 use anyhow::Result;
+use serde_json::{Map, Value};
 
 use self::mapper::Mapper;
+use self::startup::{Environment, Startup};
 use crate::blob::{Blob, Files};
 use crate::catalog::package::{ClaudePlugin, Context, Hook};
 use crate::error::skip;
@@ -73,6 +76,12 @@ pub trait Assistant: Sync {
     }
 
     fn server(&self, to: &mut Mapper<'_>, name: &str, server: &Server<Bound>) -> Result<()>;
+
+    /// What the client makes of a server's entry in its config. By default it expands `${NAME}`
+    /// and `${NAME:-default}`, and the server inherits every variable.
+    fn startup(&self, entry: &Map<String, Value>, env: &mut Environment<'_>) -> Result<Startup> {
+        Ok(env.expand(entry, "${", Environment::read_with_default)?.into())
+    }
 
     fn skill(&self, _to: &mut Mapper<'_>, _name: &str, _files: &Files) -> Result<()> {
         lacks(self, "skills")

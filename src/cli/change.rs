@@ -12,7 +12,6 @@ use crate::ops;
 use crate::ops::install::Install;
 use crate::ops::session::{Options, Session};
 use crate::ops::transaction::{self, Report};
-use crate::plan::Action;
 
 #[derive(Debug, Args)]
 #[command(after_help = "\
@@ -27,6 +26,9 @@ pub struct InstallArgs {
     /// Read a local repository's files as they are, not its last commit
     #[arg(long)]
     pub worktree: bool,
+    /// Afterwards, test the servers as `rigger mcp test` does
+    #[arg(long)]
+    pub test: bool,
     #[command(flatten)]
     pub inputs: Inputs,
     #[command(flatten)]
@@ -107,6 +109,9 @@ pub fn install(args: &InstallArgs) -> Result<Outcome> {
     let terminal = args.writing.terminal();
     let session = Session::new(args.writing.options(), &terminal)?;
     let report = ops::install::install(&session, &request)?.ok_or(ops::dialog::Declined)?;
+    if args.test {
+        return super::server_test::after_install(&terminal, &session, &report);
+    }
     result_view::show(&terminal, &report)
 }
 
@@ -149,7 +154,7 @@ fn sync_check(writing: &Writing, options: Options) -> Result<Outcome> {
     let plan = ops::sync::differences(&session)?;
     let detail = if writing.diff { Detail::Diff } else { Detail::Summary };
     let mut differing = plan_view::entries(&session.machine, &plan, detail);
-    differing.retain(|entry| matches!(entry.action, Action::Add | Action::Update | Action::Remove));
+    differing.retain(|entry| !entry.changes.is_empty());
     let conflicts: Vec<_> = plan
         .conflicts
         .iter()

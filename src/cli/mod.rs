@@ -5,6 +5,7 @@ mod catalog;
 mod change;
 mod check;
 mod config;
+mod exec;
 mod flags;
 mod info;
 mod init;
@@ -16,6 +17,7 @@ mod prompt;
 mod resource;
 mod result_view;
 mod schema;
+mod server_test;
 mod terminal;
 mod tools;
 mod usage;
@@ -104,6 +106,8 @@ enum Command {
     Completions(manual::CompletionsArgs),
     /// Print the man page
     Man(manual::ManArgs),
+    /// Start a server with the secrets that your commands fetch; assistants call this
+    Exec(exec::ExecArgs),
 }
 
 fn run(cli: Cli) -> anyhow::Result<Outcome> {
@@ -131,6 +135,7 @@ fn run(cli: Cli) -> anyhow::Result<Outcome> {
         Command::Bundle(args) => bundle::run(&args),
         Command::Completions(args) => manual::completions(&args),
         Command::Man(_) => manual::man(),
+        Command::Exec(args) => exec::run(&args),
     }
 }
 

@@ -4,7 +4,7 @@ use anyhow::Result;
 use clap::{ArgMatches, Command, FromArgMatches, Subcommand};
 
 use super::flags::Place;
-use super::{Outcome, change, check, info, list, tools};
+use super::{Outcome, change, check, info, list, server_test, tools};
 use crate::error::Failure;
 use crate::names::Nature;
 
@@ -25,6 +25,8 @@ enum Verb {
     Remove(change::RemoveArgs),
     /// Move them to their newest versions
     Update(change::UpdateArgs),
+    /// Start them as their assistants would, and list their tools
+    Test(server_test::TestArgs),
 }
 
 fn has_verb(nature: Nature, verb: &str) -> bool {
@@ -75,6 +77,8 @@ pub fn run(Resource { nature, mut verb }: Resource) -> Result<Outcome> {
             narrow(&args.ids, &mut args.writing.place)?;
             change::update(args)
         }
+        // Not narrowed, since a plugin brings servers too.
+        Verb::Test(args) => server_test::run(args),
     }
 }
 

@@ -95,6 +95,10 @@ impl Item {
             (None, _, false) => Action::Add,
             (None, _, true) => Action::Adopt,
             (_, Some(_), false) => Action::Update,
+            // What the launcher may do is confirmed like a change to a file.
+            (Some(before), Some(after), true) if before.launches_differently(after) => {
+                Action::Update
+            }
             (_, Some(_), true) => Action::Unchanged,
             (_, None, false) => Action::Remove,
             (_, None, true) => Action::Purge,

@@ -24,6 +24,7 @@ use scrub::Scrubber;
 const SERVERS_AT_ONCE: usize = 8;
 
 /// A server with every reference replaced by its value. It holds secrets, hence no `Debug`.
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Endpoint {
     Stdio {
         command: String,
@@ -44,13 +45,15 @@ pub enum Endpoint {
     },
 }
 
+#[derive(Clone)]
 pub struct Target {
     pub endpoint: Endpoint,
     /// Values to blank out of everything that the server says.
     pub secrets: Vec<String>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Healthy {
     pub name: Option<String>,
     pub version: Option<String>,
@@ -61,7 +64,8 @@ pub struct Healthy {
     pub startup_ms: u64,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Unhealthy {
     pub cause: String,
     pub hint: Option<String>,

@@ -2,6 +2,7 @@
 
 pub mod config;
 pub mod consent;
+pub mod grants;
 pub mod history;
 pub mod lockfile;
 pub mod record;

@@ -43,6 +43,11 @@ pub struct Record {
 }
 
 impl Record {
+    pub fn launches_differently(&self, other: &Self) -> bool {
+        self.launches != other.launches
+            || (!self.launches.is_empty() && self.bindings != other.bindings)
+    }
+
     pub fn key(&self) -> RecordKey {
         RecordKey { site: self.site.clone(), id: self.id.clone(), assistant: self.assistant }
     }

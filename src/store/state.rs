@@ -7,6 +7,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use super::grants::Grant;
 use super::record::{Record, RecordKey};
 use crate::error::Failure;
 use crate::formats::document::Scaffold;
@@ -33,6 +34,9 @@ pub struct State {
 struct StateFile {
     version: u32,
     serial: u64,
+    /// Made from the records, and written before them.
+    #[serde(skip_deserializing, skip_serializing_if = "Vec::is_empty")]
+    grants: Vec<Grant>,
     records: Vec<Arc<Record>>,
     #[serde(default)]
     scaffolds: BTreeMap<PathBuf, Scaffold>,
@@ -83,6 +87,7 @@ impl State {
         let file = StateFile {
             version: VERSION,
             serial: self.serial,
+            grants: self.records.values().filter_map(|record| Grant::of(record)).collect(),
             records: self.records.values().cloned().collect(),
             scaffolds: self.scaffolds.clone(),
             folders: self.folders.clone(),

@@ -45,7 +45,7 @@ fn packed() -> (Sandbox, PathBuf) {
 }
 
 /// An uncompressed zip with names exactly as given. Mode 0 gives an entry as Windows writes it.
-fn zip(entries: &[(&str, u32, &str)]) -> Vec<u8> {
+pub fn zip(entries: &[(&str, u32, &str)]) -> Vec<u8> {
     let mut zip = rawzip::ZipArchiveWriter::new(Vec::new());
     for (name, mode, content) in entries {
         let file = zip.new_file(rawzip::path::EntryPath::verbatim(name.as_bytes()));

@@ -8,7 +8,14 @@ mod install;
 mod limits;
 mod links;
 mod model;
+#[cfg(unix)]
+mod bundle_install;
+mod install;
+#[cfg(unix)]
+mod launcher;
 mod probe;
+#[cfg(unix)]
+mod server_test;
 #[path = "../support/mod.rs"]
 mod support;
 mod team;

@@ -4,9 +4,11 @@
 mod support;
 
 mod bundle;
+mod bundle_install;
 mod clients;
 mod foreign;
 mod install;
+mod launcher;
 mod probe;
 mod stand_in;
 mod validate;

@@ -57,6 +57,11 @@ impl Responder {
         self.write(body);
     }
 
+    pub fn bytes(mut self, body: &[u8]) {
+        self.head(200, &[("Content-Length", &body.len().to_string())]);
+        let _ = self.0.write_all(body);
+    }
+
     pub fn json(self, status: u16, body: &Value) {
         self.send(status, &[("Content-Type", "application/json")], &body.to_string());
     }

@@ -10,6 +10,7 @@ use serde_json::{Map, Value, json};
 use super::copilot::file_that_mcp_json_would_hide;
 use super::mapper::Mapper;
 use super::servers::{self, Spelling};
+use super::startup::{self, Environment, Startup};
 use super::{Assistant, instructions, launcher, markdown, scripts};
 use crate::blob::Files;
 use crate::catalog::package::{ClaudePlugin, Context, Hook};
@@ -68,6 +69,26 @@ impl Assistant for Claude {
         let address = documents::servers(to.disk, to.site).key(&["mcpServers", &name]);
         to.add(delegated(address, config));
         Ok(())
+    }
+
+    fn startup(&self, entry: &Map<String, Value>, env: &mut Environment<'_>) -> Result<Startup> {
+        let machine = env.disk.machine;
+        for site in [&crate::names::Site::User, env.site] {
+            // Claude Code passes over settings that it cannot read.
+            let settings = env.disk.value(&documents::settings(machine, site)).unwrap_or_default();
+            let pairs = settings["env"].as_object().into_iter().flatten();
+            env.variables.extend(
+                pairs.filter_map(|(name, value)| Some((name.clone(), value.as_str()?.to_owned()))),
+            );
+        }
+        if !entry.contains_key("command") {
+            env.withhold(WITHHELD_FROM_REMOTES);
+        }
+        let server = env.expand(entry, "${", Environment::read_with_default)?;
+        env.withhold(&["CLAUDE_CODE_OAUTH_TOKEN"]);
+        let project = env.folder().to_string_lossy().into_owned();
+        env.variables.insert("CLAUDE_PROJECT_DIR".into(), project);
+        Ok(Startup { header_helper: startup::extra(&server, "headersHelper"), ..server.into() })
     }
 
     fn skill(&self, to: &mut Mapper<'_>, name: &str, files: &Files) -> Result<()> {

@@ -3,13 +3,16 @@
 mod rules;
 mod server;
 mod shell;
+mod startup;
 
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use serde_json::{Map, Value};
 
 use super::mapper::Mapper;
 use super::native_hooks::{Holds, HookFormat};
+use super::startup::{Environment, Startup};
 use super::subagent::Subagent;
 use super::{Assistant, instructions, rule_files, skills};
 use crate::blob::{Blob, Files};
@@ -76,6 +79,10 @@ impl Assistant for Codex {
         to.value(config_in(&to.dir(".codex")).key(&["mcp_servers", name]), entry);
         to.next_step_in_project(TRUST);
         Ok(())
+    }
+
+    fn startup(&self, entry: &Map<String, Value>, env: &mut Environment<'_>) -> Result<Startup> {
+        startup::read(entry, env)
     }
 
     fn skill(&self, to: &mut Mapper<'_>, name: &str, files: &Files) -> Result<()> {

@@ -19,7 +19,8 @@ use crate::{platform, text};
 type Entry = Map<String, Value>;
 
 /// Codex gives these to every server.
-const INHERITED: [&str; 8] = ["HOME", "PATH", "LANG", "TERM", "USER", "LOGNAME", "SHELL", "TMPDIR"];
+pub const INHERITED: [&str; 8] =
+    ["HOME", "PATH", "LANG", "TERM", "USER", "LOGNAME", "SHELL", "TMPDIR"];
 
 const CREDENTIAL_KEYS: [&str; 4] =
     ["bearer_token_env_var", "env_http_headers", "http_headers", "http_headers_helper"];

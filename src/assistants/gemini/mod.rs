@@ -12,6 +12,7 @@ use super::mapper::Mapper;
 use super::markdown::text_field;
 use super::native_hooks::{Holds, HookFormat};
 use super::servers::{self, Spelling};
+use super::startup::{self, Environment, Startup};
 use super::subagent::{Subagent, Toolbox};
 use super::{Assistant, dollars, instructions, launched, rule_files, skills};
 use crate::blob::Files;
@@ -95,6 +96,16 @@ impl Assistant for Gemini {
         to.value(settings(to).key(&["mcpServers", name]), config);
         to.next_step("trust your working folder in Gemini CLI; until then it starts no server");
         Ok(())
+    }
+
+    fn startup(&self, entry: &Map<String, Value>, env: &mut Environment<'_>) -> Result<Startup> {
+        let server = startup::parse_with(entry, |position, text| {
+            let once = dollars::expand(env, text);
+            // The second pass only takes out escapes, since a name in it may be part of a secret.
+            if is_expanded_twice(position) { once.replace("\\$", "$") } else { once }
+        })?;
+        env.variables.retain(|name, _| !crate::credentials::is_sensitive_name(name));
+        Ok(Startup { cwd: startup::extra(&server, "cwd"), ..server.into() })
     }
 
     fn skill(&self, to: &mut Mapper<'_>, name: &str, files: &Files) -> Result<()> {

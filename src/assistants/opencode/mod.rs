@@ -11,6 +11,7 @@ use serde_json::{Map, Value};
 use super::mapper::Mapper;
 use super::quirks::{Held, Quirks, ValueOf};
 use super::servers::{self, Spelling};
+use super::startup::{self, Environment, Startup};
 use super::{Assistant, instructions, markdown};
 use crate::blob::{Blob, Files};
 use crate::catalog::package::Context;
@@ -53,6 +54,18 @@ impl Assistant for Opencode {
         let is_nested = has_nested_layout && (name == "servers" || lookup(&value, &flat).is_none());
         to.value(document.key(if is_nested { &nested } else { &flat }), config);
         Ok(())
+    }
+
+    fn startup(&self, entry: &Map<String, Value>, env: &mut Environment<'_>) -> Result<Startup> {
+        if Value::from(entry.clone()).to_string().contains("{file:") {
+            return skip("it reads a file with {file:…}, which rigger does not");
+        }
+        let server = env.expand(entry, "{env:", Environment::read_or_blank)?;
+        Ok(Startup {
+            cwd: startup::extra(&server, "cwd"),
+            falls_back_to_sse: true,
+            ..server.into()
+        })
     }
 
     fn skill(&self, to: &mut Mapper<'_>, name: &str, files: &Files) -> Result<()> {

@@ -1,0 +1,131 @@
+//! How a client gets from an entry in its config to a running server.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::convert::Infallible;
+use std::path::Path;
+
+use anyhow::Result;
+use serde_json::{Map, Value};
+
+use crate::disk::Disk;
+use crate::error::skip;
+use crate::mcp::server::{Position, Server};
+use crate::names::Site;
+use crate::{credentials, platform};
+
+/// An entry with its references expanded. It holds secrets, hence no `Debug`.
+pub struct Startup {
+    pub server: Server<String>,
+    pub cwd: Option<String>,
+    /// A shell command that prints more headers as a JSON map.
+    pub header_helper: Option<String>,
+    /// Whether the older transport is tried where streamable HTTP fails.
+    pub falls_back_to_sse: bool,
+}
+
+impl From<Server<String>> for Startup {
+    fn from(server: Server<String>) -> Self {
+        Self { server, cwd: None, header_helper: None, falls_back_to_sse: false }
+    }
+}
+
+/// The client's variables, and what became of those that an entry names.
+pub struct Environment<'a> {
+    pub disk: &'a Disk<'a>,
+    pub site: &'a Site,
+    /// In the end, those that the server inherits.
+    pub variables: BTreeMap<String, String>,
+    /// Those that the user chose for a secret.
+    pub bound: BTreeSet<String>,
+    /// Those that were read, with their values.
+    pub used: BTreeMap<String, String>,
+    /// Those without which the server must not be started.
+    pub missing: BTreeSet<String>,
+    /// Unset ones that the server gets as empty text.
+    pub blank: BTreeSet<String>,
+}
+
+impl Environment<'_> {
+    /// Where the client was opened.
+    pub fn folder(&self) -> &Path {
+        self.site.project().unwrap_or(&self.disk.machine.cwd)
+    }
+
+    /// Without a `fallback`, the variable must have a value.
+    pub fn read(&mut self, name: &str, fallback: Option<&str>) -> String {
+        match (self.variables.get(name), fallback) {
+            (Some(value), _) if !value.is_empty() => {
+                self.used.insert(name.to_owned(), value.clone());
+                return value.clone();
+            }
+            (None, Some(fallback)) if !fallback.is_empty() => return fallback.to_owned(),
+            (_, Some(_)) => self.blank.insert(name.to_owned()),
+            (_, None) => self.missing.insert(name.to_owned()),
+        };
+        String::new()
+    }
+
+    /// For a client that spells a needed variable and an optional one alike.
+    pub fn read_or_blank(&mut self, name: &str) -> String {
+        self.read(name, (!self.bound.contains(name)).then_some(""))
+    }
+
+    /// `NAME` or `NAME:-default`.
+    pub fn read_with_default(&mut self, reference: &str) -> String {
+        let split = reference.split_once(":-");
+        self.read(split.map_or(reference, |it| it.0), split.map(|it| it.1))
+    }
+
+    pub fn withhold(&mut self, names: &[&str]) {
+        self.variables.retain(|name, _| !names.contains(&name.as_str()));
+    }
+
+    /// For a client that passes on a few variables. Windows cannot start much without its own.
+    pub fn keep_only(&mut self, names: &[impl AsRef<str>]) {
+        self.variables.retain(|name, _| {
+            names.iter().any(|kept| kept.as_ref() == name)
+                || (!platform::IS_UNIX && !credentials::is_sensitive_name(name))
+        });
+    }
+
+    /// Reads `entry`, with each reference from `opening` to `}` replaced by what `read` gives.
+    pub fn expand(
+        &mut self,
+        entry: &Map<String, Value>,
+        opening: &str,
+        read: impl Fn(&mut Self, &str) -> String,
+    ) -> Result<Server<String>> {
+        parse_with(entry, |_, mut rest| {
+            let mut expanded = String::new();
+            while let Some((before, opened)) = rest.split_once(opening)
+                && let Some((reference, after)) = opened.split_once('}')
+            {
+                expanded = expanded + before + &read(self, reference);
+                rest = after;
+            }
+            expanded + rest
+        })
+    }
+}
+
+pub fn parse_with(
+    entry: &Map<String, Value>,
+    mut expand: impl FnMut(Position<'_>, &str) -> String,
+) -> Result<Server<String>> {
+    let Ok(server) = parse(entry)?.try_map::<_, Infallible>(|at, text| Ok(expand(at, text)));
+    Ok(server)
+}
+
+/// An entry as it stands; a `Skip` if it is switched off.
+pub fn parse(entry: &Map<String, Value>) -> Result<Server<String>> {
+    let says = |key, flag| entry.get(key).and_then(Value::as_bool) == Some(flag);
+    if says("enabled", false) || says("disabled", true) {
+        return skip("it is switched off");
+    }
+    Ok(Server::from_config(entry)?)
+}
+
+/// The text of a key that the model of a server does not name.
+pub fn extra(server: &Server<String>, key: &str) -> Option<String> {
+    server.extras.get(key)?.to_json().as_str().map(str::to_owned)
+}

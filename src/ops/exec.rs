@@ -1,0 +1,218 @@
+//! `exec`: fetches a server's secrets for a call that this person has confirmed.
+
+use std::collections::BTreeSet;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, ExitStatus, Stdio};
+
+use anyhow::{Context, Result};
+
+use crate::assistants::launcher::{self, Launch};
+use crate::digest::Digest;
+use crate::error::Failure;
+use crate::machine::Machine;
+use crate::mcp::input::{Binding, Bindings};
+use crate::mcp::template::Reference;
+use crate::names::{AssistantId, QualifiedId, Scope, Site};
+use crate::store::grants::{self, Grant};
+use crate::{limits, platform, text};
+
+/// The shell's exit code for a command that it cannot find.
+const NOT_FOUND: i32 = 127;
+
+/// A launcher call, as an assistant's config spells it.
+pub struct Call<'a> {
+    pub id: &'a QualifiedId,
+    pub scope: Scope,
+    pub assistant: Option<AssistantId>,
+    pub home: Option<&'a Path>,
+    /// `NAME=template` pairs.
+    pub assignments: &'a [String],
+    /// The server's command line, empty for a header helper.
+    pub words: &'a [String],
+}
+
+/// The names and values of the call's assignments.
+pub fn values(call: &Call<'_>) -> Result<Vec<(String, String)>> {
+    let machine = machine(call)?;
+    let grant = find_grant(&machine, call)?;
+    fetch_and_fill(&grant, call).with_context(|| call.id.to_string())
+}
+
+/// Becomes the server. It returns only where that fails, or where the platform must wait instead.
+pub fn become_server(call: &Call<'_>) -> Result<u8> {
+    let (program, args) = call.words.split_first().context("no command follows --")?;
+    let machine = machine(call)?;
+    let grant = find_grant(&machine, call)?;
+    // Windows does not find `npx.cmd` by itself.
+    let found = (!platform::IS_UNIX).then(|| machine.program(program)).flatten();
+    let mut server = Command::new(found.unwrap_or_else(|| program.into()));
+    server.args(args).envs(fetch_and_fill(&grant, call).with_context(|| call.id.to_string())?);
+    for (_, command) in commands(&grant.bindings, &grant.launches) {
+        server.env_remove(handover_variable(command));
+    }
+    platform::exec(&mut server).map_err(|error| match error.kind() {
+        io::ErrorKind::NotFound => Failure::environment(format!("command not found: {program}"))
+            .hint("install it, or add its folder to the assistant's PATH")
+            .into(),
+        _ => anyhow::Error::from(error).context(format!("cannot start {program}")),
+    })
+}
+
+fn machine(call: &Call<'_>) -> Result<Machine> {
+    match call.home {
+        Some(home) => Ok(Machine::bare(home.to_owned(), std::env::current_dir()?)),
+        None => Machine::detect(),
+    }
+}
+
+fn find_grant(machine: &Machine, call: &Call<'_>) -> Result<Grant> {
+    let sites = match call.scope {
+        Scope::User => vec![Site::User],
+        Scope::Project => {
+            let opened_in = std::env::var_os("CLAUDE_PROJECT_DIR").map(PathBuf::from);
+            let folders = [machine.cwd.clone()].into_iter().chain(opened_in);
+            let root = |folder| Machine::bare(machine.home.clone(), folder).project_root(None);
+            folders.map(|folder| root(folder).map(Site::Project)).collect::<Result<_>>()?
+        }
+    };
+    let mut grants = grants::load(machine)?;
+    grants.retain(|Grant { key, launches, .. }| {
+        key.id == *call.id
+            && call.assistant.is_none_or(|assistant| assistant == key.assistant)
+            && launches.iter().any(|launch| launch.allows(call.assignments, call.words))
+    });
+    let site = sites.iter().find(|site| grants.iter().any(|grant| grant.key.site == **site));
+    grants.retain(|grant| Some(&grant.key.site) == site);
+    let (id, is_project) = (call.id, call.scope == Scope::Project);
+    let Some(grant) = grants.pop() else {
+        let message = format!("{id}: you have not confirmed this call, so no secret was fetched");
+        return Err(Failure::request(message)
+            .hint(match is_project {
+                true => "run `rigger sync` in the project, and read its plan".to_owned(),
+                false => format!("install it again: rigger install {id}"),
+            })
+            .into());
+    };
+    // Assistants can share a project's file, so the call cannot say whose it is.
+    let own = commands(&grant.bindings, &grant.launches);
+    if grants.iter().any(|other| commands(&other.bindings, &other.launches) != own) {
+        let failure = Failure::request(format!("{id}: its assistants have different commands"));
+        return Err(failure.hint("bind one for all: rigger sync --secret-cmd REF=COMMAND").into());
+    }
+    Ok(grant)
+}
+
+/// The secrets that `launches` fetch, each with its command.
+pub(super) fn commands<'b>(
+    bindings: &'b Bindings,
+    launches: &[Launch],
+) -> BTreeSet<(&'b str, &'b str)> {
+    let assignments = launches.iter().flat_map(|launch| &launch.assignments);
+    let command = |reference: Reference<'_>| match bindings.get_key_value(reference.name)? {
+        (name, Binding::Command(command)) => Some((name.as_str(), command.as_str())),
+        _ => None,
+    };
+    assignments.flat_map(|it| launcher::references(it)).filter_map(command).collect()
+}
+
+/// `mcp test` runs a command itself, to know what to mask, and passes the output on in this.
+pub(super) fn handover_variable(command: &str) -> String {
+    format!("RIGGER_FETCHED_{}", Digest::of(command).short().to_uppercase())
+}
+
+/// The variable that the launcher reads for `name`.
+pub(super) fn variable_for(bindings: &Bindings, name: &str) -> String {
+    match bindings.get(name) {
+        Some(Binding::Command(command)) => handover_variable(command),
+        Some(Binding::Variable(variable)) => variable.clone(),
+        _ => name.to_owned(),
+    }
+}
+
+fn exported(variable: &str) -> Option<String> {
+    std::env::var(variable).ok().filter(|value| !value.is_empty())
+}
+
+fn fetch_and_fill(grant: &Grant, call: &Call<'_>) -> Result<Vec<(String, String)>> {
+    let this_call = Launch { assignments: call.assignments.to_vec(), words: Vec::new() };
+    let mut wanted = commands(&grant.bindings, &[this_call]);
+    wanted.retain(|(_, command)| exported(&handover_variable(command)).is_none());
+    // All are started before any is waited for, which needs no thread.
+    let running: Vec<_> = wanted.iter().map(|(_, command)| shell(command).spawn()).collect();
+    let finished: Vec<_> = running.into_iter().map(|child| finish(child?)).collect();
+    let mut fetched = std::collections::HashMap::new();
+    for ((name, _), printed) in wanted.iter().zip(finished) {
+        fetched.insert(*name, secret(name, printed)?);
+    }
+    let mut value_of = |Reference { name, fallback }: Reference<'_>| {
+        let variable = variable_for(&grant.bindings, name);
+        let found = fetched.get(name).cloned().or_else(|| exported(&variable));
+        Ok(found
+            .or(fallback.map(str::to_owned))
+            .ok_or_else(|| unset(&variable, name, call.scope))?)
+    };
+    let pairs = call.assignments.iter().filter_map(|assignment| assignment.split_once('='));
+    pairs
+        .map(|(name, template)| Ok((name.into(), launcher::fill(template, &mut value_of)?)))
+        .collect()
+}
+
+fn unset(variable: &str, name: &str, scope: Scope) -> Failure {
+    let command = if scope == Scope::Project { "sync" } else { "update" };
+    Failure::environment(format!("the variable {variable} is not set")).hint(format!(
+        "export it before you start the assistant, or run: rigger {command} --secret-cmd {name}=<command>"
+    ))
+}
+
+/// The launcher's input is the assistant's messages, and its stderr goes to the assistant's logs,
+/// where a traced script would leave the secret. The command gets neither.
+pub(super) fn shell(script: &str) -> Command {
+    let mut command = platform::shell(script);
+    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
+    command
+}
+
+/// How a command ended, and what it wrote. It may be a secret, hence no `Debug`.
+#[derive(Clone)]
+pub(super) struct Printed {
+    pub status: ExitStatus,
+    pub bytes: Vec<u8>,
+}
+
+/// Reads one byte past the limit, and closes the pipe on a command that has more.
+pub(super) fn read_output(stdout: Option<impl Read>) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    stdout
+        .map(|pipe| pipe.take(limits::SECRET_BYTES as u64 + 1).read_to_end(&mut bytes))
+        .transpose()?;
+    Ok(bytes)
+}
+
+fn finish(mut child: Child) -> io::Result<Printed> {
+    Ok(Printed { bytes: read_output(child.stdout.take())?, status: child.wait()? })
+}
+
+pub(super) fn secret(name: &str, printed: io::Result<Printed>) -> Result<String, Failure> {
+    output_text(printed).map_err(|why| {
+        Failure::environment(format!("the command for {name} {why}"))
+            .hint("run it in a terminal to see why; --secret-cmd binds another")
+    })
+}
+
+/// The output without its last line break, or what went wrong. That never quotes the output.
+pub(super) fn output_text(printed: io::Result<Printed>) -> Result<String, String> {
+    let Printed { status, bytes } = printed.map_err(|error| format!("did not finish: {error}"))?;
+    match (status.code(), String::from_utf8(bytes)) {
+        (_, Ok(text)) if text.len() > limits::SECRET_BYTES => {
+            Err(format!("printed more than {} KiB", limits::SECRET_BYTES >> 10))
+        }
+        (Some(NOT_FOUND), _) => Err("names a program that is not on the assistant's PATH".into()),
+        _ if !status.success() => Err(format!("failed ({status})")),
+        (_, Ok(text)) if text.trim().is_empty() => Err("printed nothing".to_owned()),
+        (_, Ok(text)) if !text.contains('\0') => {
+            Ok(text::without_bom(&text).trim_end_matches(['\r', '\n']).to_owned())
+        }
+        _ => Err("printed something that is not text".to_owned()),
+    }
+}

@@ -1,0 +1,62 @@
+//! Runs secret commands and header helpers under the test's timeout, and leaves none running.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, OnceLock};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use crate::apply::interrupt;
+use crate::memo::Memo;
+use crate::ops::exec::{self, Printed};
+use crate::platform;
+
+type Outcome = Result<Printed, String>;
+
+pub struct Commands {
+    timeout: Duration,
+    /// By script, folder and `PATH`, so that a password manager asks once for all assistants.
+    secrets: Memo<(String, PathBuf, Option<String>), Arc<OnceLock<Outcome>>>,
+}
+
+/// Where a client runs a command.
+#[derive(Clone, Copy)]
+pub struct Setting<'a> {
+    pub variables: &'a BTreeMap<String, String>,
+    pub cwd: &'a Path,
+}
+
+impl Commands {
+    pub fn new(timeout: Duration) -> Self {
+        Self { timeout, secrets: Memo::default() }
+    }
+
+    pub fn run_once(&self, script: &str, setting: Setting<'_>) -> io::Result<Printed> {
+        let path = setting.variables.get("PATH").cloned();
+        let slot =
+            self.secrets.get((script.to_owned(), setting.cwd.to_owned(), path), Arc::default);
+        let outcome = slot.get_or_init(|| self.run(script, setting).map_err(|it| it.to_string()));
+        outcome.clone().map_err(io::Error::other)
+    }
+
+    pub fn run(&self, script: &str, setting: Setting<'_>) -> io::Result<Printed> {
+        let mut command = exec::shell(script);
+        command.env_clear().envs(setting.variables).current_dir(setting.cwd);
+        let mut child = platform::in_own_group(&mut command).spawn()?;
+        let stdout = child.stdout.take();
+        let reader = thread::spawn(move || exec::read_output(stdout));
+        let started = Instant::now();
+        while started.elapsed() < self.timeout && !interrupt::raised().load(Ordering::SeqCst) {
+            if let Some(status) = child.try_wait()?.filter(|_| reader.is_finished()) {
+                let bytes =
+                    reader.join().map_err(|_| io::Error::other("its output was lost"))??;
+                return Ok(Printed { status, bytes });
+            }
+            thread::sleep(Duration::from_millis(2));
+        }
+        platform::kill_group(&mut child);
+        Err(io::Error::other(format!("no answer within {} s", self.timeout.as_secs_f32())))
+    }
+}

@@ -1,0 +1,152 @@
+//! `mcp test`: starts each installed server from its assistant's config, as that assistant would.
+
+mod commands;
+mod prepare;
+
+use std::time::Duration;
+
+use anyhow::Result;
+use indexmap::IndexMap;
+use serde::Serialize;
+
+use self::commands::Commands;
+use self::prepare::{Prepared, Subject};
+use super::session::Session;
+use super::transaction::{Ending, Report};
+use super::{remove, team};
+use crate::apply::interrupt;
+use crate::disk::Disk;
+use crate::error::{Failure, Skip, or_skip};
+use crate::names::{AssistantId, QualifiedId, Scope};
+use crate::probe::{self, Healthy, Target, Unhealthy};
+use crate::store::record::Record;
+
+/// Preparing waits on password managers, not on cores.
+const PREPARED_AT_ONCE: usize = 16;
+
+#[derive(Debug, Serialize)]
+pub struct Tested {
+    pub id: QualifiedId,
+    pub assistant: AssistantId,
+    pub scope: Scope,
+    /// Its name in the config; a plugin may bring several.
+    pub server: String,
+    pub config: String,
+    #[serde(flatten)]
+    pub verdict: Verdict,
+}
+
+#[derive(Debug, Clone, Serialize)]
+#[serde(tag = "status", rename_all = "lowercase")]
+pub enum Verdict {
+    Ok(Healthy),
+    Failed(Unhealthy),
+    Skipped { reason: String },
+}
+
+/// The servers of the entries that `ids` name, or of all that are installed here.
+pub fn test(session: &Session<'_>, ids: &[String], timeout: Duration) -> Result<Vec<Tested>> {
+    let (state, sites) = team::reported_state(session)?;
+    let records = remove::installed(session, &state, &sites, ids)?;
+    let tested = test_records(session, &records, timeout)?;
+    if tested.is_empty() && !ids.is_empty() {
+        let message = format!("{} put no server in an assistant's config", ids.join(", "));
+        return Err(Failure::request(message).hint("`rigger mcp ls` lists the servers").into());
+    }
+    Ok(tested)
+}
+
+/// The servers that a transaction installed, or found installed already.
+pub fn test_installed(
+    session: &Session<'_>,
+    report: &Report,
+    timeout: Duration,
+) -> Result<Vec<Tested>> {
+    let is_in_place = matches!(report.ending, Ending::Applied | Ending::NothingToDo);
+    let items = report.proposal.plan.items.iter().filter(|_| is_in_place);
+    let records: Vec<_> = items.filter_map(|item| item.after.as_deref()).collect();
+    test_records(session, &records, timeout)
+}
+
+fn test_records(
+    session: &Session<'_>,
+    records: &[&Record],
+    timeout: Duration,
+) -> Result<Vec<Tested>> {
+    let subjects: Vec<_> = records.iter().flat_map(|record| Subject::all_of(record)).collect();
+    let (disk, commands) = (&Disk::new(&session.machine), &Commands::new(timeout));
+    let _deferred = interrupt::defer()?;
+    let _progress = crate::progress::spinner("Testing servers");
+    let mut outcomes = Vec::new();
+    for group in subjects.chunks(PREPARED_AT_ONCE) {
+        std::thread::scope(|scope| {
+            let start = |subject| scope.spawn(move || Subject::prepare(subject, disk, commands));
+            for thread in group.iter().map(start).collect::<Vec<_>>() {
+                outcomes.push(thread.join().unwrap_or_else(|it| std::panic::resume_unwind(it)));
+            }
+        });
+        interrupt::check()?;
+    }
+    let outcomes: Vec<_> = outcomes.into_iter().map(ready_or_judged).collect();
+    let ready = || outcomes.iter().flatten();
+    let mut probed = Probed::default();
+    probed.add(ready().map(|prepared| &prepared.target), timeout)?;
+    let failed = ready().filter(|prepared| !probed.passed(&prepared.target));
+    let fallbacks: Vec<_> = failed.filter_map(|prepared| prepared.fallback.as_ref()).collect();
+    probed.add(fallbacks.into_iter(), timeout)?;
+    let tested = |(subject, outcome): (&Subject<'_>, &Result<Prepared, Verdict>)| Tested {
+        id: subject.record.id.clone(),
+        assistant: subject.record.assistant,
+        scope: subject.record.site.scope(),
+        server: subject.name.to_owned(),
+        config: session.machine.show(&subject.document.file, &subject.record.site),
+        verdict: outcome.as_ref().map_or_else(Clone::clone, |prepared| probed.verdict(prepared)),
+    };
+    Ok(subjects.iter().zip(&outcomes).map(tested).collect())
+}
+
+fn ready_or_judged(outcome: Result<Prepared>) -> Result<Prepared, Verdict> {
+    match or_skip(outcome) {
+        Ok(Ok(prepared)) => Ok(prepared),
+        Ok(Err(Skip(reason))) => Err(Verdict::Skipped { reason }),
+        Err(error) => {
+            let Failure { message, hint, .. } = Failure::describe(&error);
+            Err(Verdict::Failed(Unhealthy { cause: message, hint, stderr_tail: Vec::new() }))
+        }
+    }
+}
+
+/// Verdicts by what was started, so that a launch which assistants share is started once.
+#[derive(Default)]
+struct Probed(IndexMap<probe::Endpoint, Verdict>);
+
+impl Probed {
+    fn add<'t>(&mut self, all: impl Iterator<Item = &'t Target>, timeout: Duration) -> Result<()> {
+        let mut distinct: IndexMap<_, Target> = IndexMap::new();
+        for target in all {
+            let known = distinct.entry(prepare::identity(target)).or_insert_with(|| target.clone());
+            known.secrets.extend_from_slice(&target.secrets);
+        }
+        let (identities, targets): (Vec<_>, Vec<_>) = distinct.into_iter().unzip();
+        let results = probe::probe_all(&targets, timeout, interrupt::raised());
+        let verdicts = results.into_iter().map(|it| it.map_or_else(Verdict::Failed, Verdict::Ok));
+        self.0.extend(identities.into_iter().zip(verdicts));
+        interrupt::check()
+    }
+
+    fn passed(&self, target: &Target) -> bool {
+        matches!(self.0.get(&prepare::identity(target)), Some(Verdict::Ok(_)))
+    }
+
+    fn verdict(&self, Prepared { target, fallback, blank }: &Prepared) -> Verdict {
+        let fallback = fallback.as_ref().filter(|it| !self.passed(target) && self.passed(it));
+        let mut verdict = self.0[&prepare::identity(fallback.unwrap_or(target))].clone();
+        if let Verdict::Failed(Unhealthy { hint, .. }) = &mut verdict
+            && !blank.is_empty()
+        {
+            let unset = format!("not set, so passed as empty: {}", crate::text::join(blank, ", "));
+            *hint = Some(crate::text::join(hint.iter().chain([&unset]), "; "));
+        }
+        verdict
+    }
+}

@@ -1,0 +1,231 @@
+//! From an entry in an assistant's config to something that can be probed.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::{Context, Result};
+use indexmap::IndexMap;
+use serde_json::{Map, Value};
+
+use super::commands::{Commands, Setting};
+use crate::assistants::startup::{Environment, Startup};
+use crate::assistants::{self, launcher};
+use crate::disk::{Disk, lookup};
+use crate::error::{Failure, skip};
+use crate::mcp::input::Binding;
+use crate::mcp::server::{Protocol, Transport};
+use crate::ops::exec;
+use crate::probe::{Endpoint, Target};
+use crate::resource::{Address, Document};
+use crate::store::record::Record;
+use crate::{credentials, platform, text};
+
+/// The keys under which clients list their servers.
+const SERVER_LISTS: [&str; 4] = ["mcpServers", "mcp", "mcp_servers", "servers"];
+/// Masking a shorter value that nobody called a secret would only garble the report.
+const SHORTEST_GUESS: usize = 6;
+
+/// One server in one config.
+pub struct Subject<'a> {
+    pub record: &'a Record,
+    pub document: &'a Document,
+    pub name: &'a str,
+    keys: &'a [String],
+}
+
+pub struct Prepared {
+    pub target: Target,
+    /// What the client tries if that fails.
+    pub fallback: Option<Target>,
+    /// Unset variables that the server gets as empty text.
+    pub blank: BTreeSet<String>,
+}
+
+impl<'a> Subject<'a> {
+    pub fn all_of(record: &'a Record) -> impl Iterator<Item = Self> {
+        record.claims.iter().filter_map(move |claim| {
+            let Address::Key { document, path } = &claim.address else { return None };
+            let [list, .., name] = path.as_slice() else { return None };
+            let is_server = SERVER_LISTS.contains(&list.as_str());
+            is_server.then_some(Self { record, document, name, keys: path })
+        })
+    }
+
+    pub fn prepare(&self, disk: &Disk<'_>, commands: &Commands) -> Result<Prepared> {
+        let (entry, mut environment) = (self.entry(disk)?, self.environment(disk));
+        let assistant = assistants::get(self.record.assistant);
+        let Startup { server, cwd, header_helper, falls_back_to_sse } =
+            assistant.startup(&entry, &mut environment)?;
+        let opened_in = environment.folder();
+        let cwd = cwd.map_or_else(|| opened_in.to_owned(), |cwd| opened_in.join(cwd));
+        if let Transport::Stdio { env, .. } = &server.transport {
+            environment.variables.extend(env.clone());
+        }
+        let fetched = self.secret_commands(&entry, &mut environment);
+        refuse_missing(&environment, assistant.title())?;
+        let mut secrets = known_secrets(&environment);
+        let Environment { mut variables, blank, .. } = environment;
+        let setting = Setting { variables: &variables, cwd: &cwd };
+        let fetch = |(name, command): (&str, &str)| {
+            let value = exec::secret(name, commands.run_once(command, setting))?;
+            secrets.push(value.clone());
+            Ok((exec::handover_variable(command), value))
+        };
+        let handed_over = fetched.into_iter().map(fetch).collect::<Result<Vec<_>>>()?;
+        variables.extend(handed_over);
+
+        let (protocol, url, mut headers) = match server.transport {
+            Transport::Stdio { command, args, .. } => {
+                let (env, cwd) = (variables.into_iter().collect(), Some(cwd));
+                let endpoint = Endpoint::Stdio { command, args, env, inherit_env: false, cwd };
+                return Ok(Prepared {
+                    target: Target { endpoint, secrets },
+                    fallback: None,
+                    blank,
+                });
+            }
+            Transport::Remote { protocol: Protocol::WebSocket, .. } => {
+                return skip("rigger cannot test a WebSocket server");
+            }
+            Transport::Remote { protocol, url, headers } => (protocol, url, headers),
+        };
+        if let Some(helper) = header_helper {
+            let setting = Setting { variables: &variables, cwd: &cwd };
+            let printed = run_helper(&helper, commands, setting)?;
+            secrets.extend(printed.values().map(|it| credentials::without_scheme(it).to_owned()));
+            headers.extend(printed);
+        }
+        let sensitive = headers.iter().filter(|(name, _)| credentials::is_sensitive_name(name));
+        secrets.extend(sensitive.map(|(_, value)| credentials::without_scheme(value).to_owned()));
+        let headers: Vec<_> = headers.into_iter().collect();
+        let target = |endpoint| Target { endpoint, secrets: secrets.clone() };
+        let sse = target(Endpoint::Sse { url: url.clone(), headers: headers.clone() });
+        Ok(match protocol {
+            Protocol::Sse => Prepared { target: sse, fallback: None, blank },
+            _ => {
+                let fallback = falls_back_to_sse.then_some(sse);
+                Prepared { target: target(Endpoint::Http { url, headers }), fallback, blank }
+            }
+        })
+    }
+
+    fn entry(&self, disk: &Disk<'_>) -> Result<Map<String, Value>> {
+        disk.confine(&self.document.file, &self.record.site)?;
+        let config = disk.value(self.document)?;
+        let gone = || {
+            let file = disk.machine.show(&self.document.file, &self.record.site);
+            let command = match self.record.site.project() {
+                Some(_) => "sync".to_owned(),
+                None => format!("install {}", self.record.id),
+            };
+            Failure::environment(format!("it is not in {file}"))
+                .hint(format!("`rigger {command}` puts it there"))
+        };
+        Ok(lookup(&config, self.keys).and_then(Value::as_object).cloned().ok_or_else(gone)?)
+    }
+
+    /// What the assistant would have, had it been started from this shell.
+    fn environment<'d>(&'d self, disk: &'d Disk<'d>) -> Environment<'d> {
+        let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
+            let name = name.into_string().ok()?;
+            Some((
+                if platform::IS_UNIX { name } else { name.to_uppercase() },
+                value.into_string().ok()?,
+            ))
+        };
+        let mut variables: BTreeMap<_, _> = std::env::vars_os().filter_map(text).collect();
+        let machine = disk.machine;
+        if machine.sandboxed {
+            variables.retain(|name, _| !machine.ignored.contains(&name.as_str()));
+            for name in [platform::HOME_VARIABLE, "RIGGER_HOME"] {
+                variables.insert(name.to_owned(), machine.home.to_string_lossy().into_owned());
+            }
+        }
+        let bound = self.record.bindings.values().filter_map(|binding| match binding {
+            Binding::Variable(name) => Some(name.clone()),
+            _ => None,
+        });
+        Environment {
+            disk,
+            site: &self.record.site,
+            variables,
+            bound: bound.collect(),
+            used: BTreeMap::new(),
+            missing: BTreeSet::new(),
+            blank: BTreeSet::new(),
+        }
+    }
+
+    /// The commands that the entry's launcher would run. The variables that it would read are
+    /// noted in `environment`.
+    fn secret_commands(
+        &self,
+        entry: &Map<String, Value>,
+        environment: &mut Environment<'_>,
+    ) -> BTreeSet<(&'a str, &'a str)> {
+        let (written, bindings) = (Value::from(entry.clone()).to_string(), &self.record.bindings);
+        let mut launches = self.record.launches.clone();
+        launches.retain(|launch| {
+            let mut references = launch.assignments.iter().flat_map(|it| launcher::references(it));
+            references.all(|reference| written.contains(&format!("{{{{{}", reference.name)))
+        });
+        let assignments = launches.iter().flat_map(|launch| &launch.assignments);
+        for reference in assignments.flat_map(|it| launcher::references(it)) {
+            if !matches!(bindings.get(reference.name), Some(Binding::Command(_))) {
+                let variable = exec::variable_for(bindings, reference.name);
+                environment.read(&variable, reference.fallback);
+                environment.bound.insert(variable);
+            }
+        }
+        exec::commands(bindings, &launches)
+    }
+}
+
+fn refuse_missing(environment: &Environment<'_>, client: &str) -> Result<(), Failure> {
+    let missing = &environment.missing;
+    let machine = environment.disk.machine;
+    if let Some(name) = missing.iter().find(|name| machine.is_exported(name)) {
+        return Err(Failure::environment(format!("{client} does not pass on the variable {name}"))
+            .hint("install it again with --secret-cmd, or --secret-env and another name"));
+    }
+    let subject = match missing.len() {
+        0 => return Ok(()),
+        1 => format!("the variable {} is", text::join(missing, "")),
+        _ => format!("the variables {} are", text::join(missing, ", ")),
+    };
+    Err(Failure::environment(format!("{subject} not set"))
+        .hint("export it here, and wherever you start the assistant"))
+}
+
+/// What the entry reads, and whatever else the server gets under a secret's name.
+fn known_secrets(environment: &Environment<'_>) -> Vec<String> {
+    let Environment { used, variables, bound, .. } = environment;
+    let read = used.iter().filter(|(name, _)| *name != platform::HOME_VARIABLE);
+    let inherited = variables.iter().filter(|(name, _)| credentials::is_sensitive_name(name));
+    read.chain(inherited)
+        .filter(|(name, value)| bound.contains(*name) || value.len() >= SHORTEST_GUESS)
+        .map(|(_, value)| value.clone())
+        .collect()
+}
+
+fn run_helper(
+    helper: &str,
+    commands: &Commands,
+    setting: Setting<'_>,
+) -> Result<IndexMap<String, String>> {
+    let printed = exec::output_text(commands.run(helper, setting)).map_err(|why| {
+        Failure::environment(format!("its header helper {why}"))
+            .hint("run the config's helper command in a terminal to see why")
+    })?;
+    // The parser's own error may quote a value.
+    serde_json::from_str(&printed).ok().context("its header helper printed no JSON map of strings")
+}
+
+/// A target without what only says who started it.
+pub fn identity(target: &Target) -> Endpoint {
+    let mut endpoint = target.endpoint.clone();
+    if let Endpoint::Stdio { args, env, .. } = &mut endpoint {
+        env.retain(|(name, _)| name != "CLAUDE_PROJECT_DIR");
+        launcher::forget_assistant(args);
+    }
+    endpoint
+}
