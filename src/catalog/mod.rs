@@ -46,7 +46,7 @@ pub struct Catalog {
     pub on_request: HashSet<String>,
     marketplace: Memo<(), Option<Arc<plugin::Marketplace>>>,
     hook_folders: Memo<String, Arc<Files>>,
-    bundles: Memo<String, Arc<package::Package>>,
+    bundles: Memo<String, Result<Arc<package::Package>, crate::error::Failure>>,
 }
 
 pub struct Manifest {

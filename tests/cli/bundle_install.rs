@@ -227,7 +227,7 @@ fn a_project_stays_portable_and_is_checked_without_the_runtime() {
     sandbox.set("RIGGER_HOME", &home);
     fs::remove_file(sandbox.bin.join("node")).unwrap();
     sandbox.rigger("sync --check").ok();
-    sandbox.rigger("ls --installed").ok().says("mcp:weather");
+    sandbox.rigger("remove weather --scope project --dry-run").ok().says("mcp:weather");
     sandbox.rigger("sync --yes").exits(1).says("needs `node`");
     provide_node(&sandbox, "22.1.0");
     sandbox.rigger("sync --yes").ok();

@@ -31,7 +31,7 @@ pub(super) fn catalog(name: &str, file: &Path, snapshot: Snapshot) -> Result<Cat
     Ok(Catalog::new(name, snapshot, Meta::default(), IndexMap::from([(id, entry)]), None))
 }
 
-/// The bundle is read once, however many assistants get it.
+/// The bundle is read, or refused, once, however many assistants get it.
 pub(super) fn package(
     catalog: &Catalog,
     entry: &Entry,
@@ -39,7 +39,7 @@ pub(super) fn package(
     sha256: Option<&str>,
     sources: &Sources,
 ) -> Result<Package> {
-    let package = catalog.bundles.try_get(entry.id.clone(), || {
+    let load = || {
         let (archive, folder) = match &catalog.snapshot.content {
             Content::File(file) => (open_file(file, &catalog.snapshot.locator.location())?, ""),
             Content::Tree(_) if location.contains("://") => {
@@ -48,7 +48,9 @@ pub(super) fn package(
             Content::Tree(_) => (open_in(catalog, location, sha256)?, location),
         };
         read(archive, entry.name(), folder).map(Arc::new)
-    })?;
+    };
+    let remembered = || load().map_err(|error| Failure::describe(&error));
+    let package = catalog.bundles.get(entry.id.clone(), remembered)?;
     Ok(Package::clone(&package))
 }
 
