@@ -10,7 +10,6 @@ mod links;
 mod model;
 #[cfg(unix)]
 mod bundle_install;
-mod install;
 #[cfg(unix)]
 mod launcher;
 mod probe;
