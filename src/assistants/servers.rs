@@ -28,6 +28,14 @@ pub fn map(
                 "left out: header {header}; --secret-env {secret}=<VAR_NAME> adds it"
             ));
         }
+        if let (Position::Env(_) | Position::Header(_), Some(setting)) =
+            (position, template.sole_input().filter(|_| binder.is_unset_setting(template)))
+        {
+            to.remark(format!(
+                "left out: {}; --set {setting}=<value> adds it",
+                position.describe()
+            ));
+        }
     });
     let server = binder.server(server)?;
     let server = match to.assistant.has_variable_defaults() {

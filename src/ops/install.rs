@@ -98,8 +98,10 @@ fn roots(session: &Session<'_>, state: &State, install: &Install) -> Result<Root
         let why = format!("there is nothing to install: the catalog has no {nature}entries");
         return Err(Failure::request(why).into());
     }
-    let usual: Vec<_> = (all.iter().cloned())
+    let usual: Vec<_> = all
+        .iter()
         .filter(|found| !found.catalog.on_request.contains(&found.entry().id))
+        .cloned()
         .collect();
     let all = if usual.is_empty() { all } else { usual };
     let can_pick = session.dialog.is_interactive() && !session.options.yes;

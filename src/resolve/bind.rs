@@ -137,7 +137,7 @@ impl Binder<'_> {
         }
     }
 
-    fn is_unset_setting(&self, template: &Template) -> bool {
+    pub fn is_unset_setting(&self, template: &Template) -> bool {
         self.sole_setting(template)
             .is_some_and(|(input, setting)| self.values(input, setting).is_empty())
     }

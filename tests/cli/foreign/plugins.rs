@@ -14,6 +14,7 @@ fn full_plugin(sandbox: &Sandbox) {
         "userConfig": {
             "key": { "type": "string", "title": "Key", "sensitive": true, "required": true },
             "team": { "type": "string", "title": "Team", "default": "core" },
+            "host": { "type": "string", "title": "Host" },
             "unused": { "type": "string", "title": "Unused", "required": true },
         },
     });
@@ -21,7 +22,7 @@ fn full_plugin(sandbox: &Sandbox) {
         "db": {
             "command": "node",
             "args": ["${CLAUDE_PLUGIN_ROOT}/db.js", "${CLAUDE_PLUGIN_DATA}/db"],
-            "env": { "KEY": "${user_config.key}" },
+            "env": { "KEY": "${user_config.key}", "HOST": "${user_config.host}" },
         },
         "web search": { "command": "replaced" },
         "mail": { "type": "http", "url": "" },
@@ -51,6 +52,7 @@ fn a_plugin_is_taken_apart_for_another_assistant() {
     sandbox
         .rigger(&format!("install ../kit {FOR_OPENCODE} --secret-env key=DB_KEY --set team=ops"))
         .ok()
+        .says("left out: env HOST; --set host=<value> adds it")
         .says("left out: its hooks")
         .says("left out: its language servers")
         .says("left out: server mail: its URL is empty")
