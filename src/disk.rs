@@ -11,6 +11,7 @@ use crate::blob;
 use crate::error::Failure;
 use crate::formats::blocks::{self, BlockEdit};
 use crate::formats::document::{self, Format, Scaffold};
+use crate::formats::unmarked;
 use crate::machine::{Machine, real_path};
 use crate::memo::Memo;
 use crate::names::Site;
@@ -68,6 +69,14 @@ impl<'a> Disk<'a> {
                 .map(Arc::new)
                 .map_err(|error| broken(file, &error))
         })
+    }
+
+    /// The body of one block, marked or not.
+    pub fn block(&self, file: &Path, id: &str) -> Result<Option<String>> {
+        if unmarked::is_id(id) {
+            return Ok(self.text(file)?.and_then(|text| unmarked::read(&text, id)));
+        }
+        Ok(self.blocks(file)?.get(id).cloned())
     }
 
     pub fn text_outside_blocks(&self, file: &Path) -> Result<Arc<str>> {

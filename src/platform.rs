@@ -48,7 +48,7 @@ mod imp {
     use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
     use std::os::unix::process::CommandExt;
 
-    use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
+    use rustix::process::{Pid, Signal, kill_process_group, test_kill_process, test_kill_process_group};
     use rustix::termios::{self, OptionalActions, QueueSelector, Termios};
 
     /// While this lives, the terminal on stdin echoes nothing and hands over each key at once.
@@ -134,6 +134,12 @@ mod imp {
         command.process_group(0)
     }
 
+    /// Whether any user's process has this id.
+    pub fn is_running(pid: u32) -> bool {
+        let pid = i32::try_from(pid).ok().and_then(Pid::from_raw);
+        pid.is_some_and(|pid| test_kill_process(pid) != Err(rustix::io::Errno::SRCH))
+    }
+
     pub fn ask_group_to_stop(leader: &Child) {
         // It fails only when the group is gone already.
         let _ = kill_process_group(Pid::from_child(leader), Signal::TERM);
@@ -214,6 +220,12 @@ mod imp {
     /// Windows finds a process's descendants by their parent, with no preparation.
     pub fn in_own_group(command: &mut Command) -> &mut Command {
         command
+    }
+
+    pub fn is_running(pid: u32) -> bool {
+        let filter = format!("PID eq {pid}");
+        let listed = Command::new("tasklist").args(["/NH", "/FO", "CSV", "/FI", &filter]).output();
+        listed.is_ok_and(|listed| listed.stdout.starts_with(b"\""))
     }
 
     /// A console program cannot be asked, so this ends the tree at once.

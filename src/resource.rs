@@ -10,9 +10,13 @@ use serde_json::Value;
 use crate::blob::{Blob, Files};
 use crate::digest::Digest;
 use crate::formats::document::Format;
+use crate::formats::unmarked;
 use crate::machine::Machine;
 use crate::names::Site;
 use crate::platform;
+
+/// What running a skill or a server leaves in its folder. It is nobody's work, and is not kept.
+pub const DISPOSABLE: &[&str] = &["__pycache__", ".venv", ".DS_Store", "uv.lock"];
 
 /// Something that an entry wants to exist.
 #[derive(Debug, Clone)]
@@ -95,6 +99,7 @@ impl Address {
             Self::Path(_) => None,
             Self::Key { path, .. } => Some(path.join(".")),
             Self::Member { path, mark, .. } => Some(format!("{}: {mark}", path.join("."))),
+            Self::Block { id, .. } if unmarked::is_id(id) => Some("agent-rigger's text".to_owned()),
             Self::Block { id, .. } => Some(format!("block {id}")),
         }
     }

@@ -87,7 +87,14 @@ fn claude_files(
     root: &Path,
 ) -> impl Iterator<Item = (PathBuf, &'static str)> + use<> {
     let files = CLAUDE_FILES.iter().map(|(name, import)| (root.join(name), *import));
-    files.filter(|(file, _)| to.disk.exists(file)).collect::<Vec<_>>().into_iter()
+    let counts = |file: &Path| to.disk.exists(file) && !holds_only_former_import(to, file);
+    files.filter(|(file, _)| counts(file)).collect::<Vec<_>>().into_iter()
+}
+
+/// Such a file hides nothing: it imports `AGENTS.md`, and goes with agent-rigger's last context.
+fn holds_only_former_import(to: &Mapper<'_>, file: &Path) -> bool {
+    has_own_text(to, file).is_ok_and(|has_text| !has_text)
+        && to.disk.blocks(file).is_ok_and(|all| all.keys().eq([crate::formats::blocks::LEGACY]))
 }
 
 pub(super) fn has_own_text(to: &Mapper<'_>, file: &Path) -> Result<bool> {

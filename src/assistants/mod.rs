@@ -1,7 +1,7 @@
 //! One module per client: a mapping from an entry's content to the resources that it wants.
 //! A mapping may read the machine; it never writes, diffs or rolls back.
 
-mod claude;
+pub mod claude;
 mod claude_desktop;
 mod codex;
 mod copilot;
@@ -14,7 +14,7 @@ pub mod launcher;
 pub mod mapper;
 mod markdown;
 mod native_hooks;
-mod opencode;
+pub mod opencode;
 pub mod quirks;
 mod rule_files;
 mod scripts;

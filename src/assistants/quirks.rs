@@ -7,10 +7,11 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::{claude, opencode};
+use crate::digest::Digest;
 use crate::disk::Disk;
 use crate::formats::document::Seed;
 use crate::names::QualifiedId;
-use crate::resource::{Address, Document, QuirksId};
+use crate::resource::{Address, Document, Fingerprint, QuirksId};
 
 pub fn of(document: &Document) -> &'static dyn Quirks {
     match document.quirks {
@@ -24,6 +25,12 @@ pub fn of(document: &Document) -> &'static dyn Quirks {
 
 /// What a document holds, or will hold once the plan is applied.
 pub type ValueOf<'a> = dyn Fn(&Document) -> Result<Arc<Value>> + 'a;
+
+/// The hash of `value` as the client would keep it at `address`.
+pub fn fingerprint(address: &Address, value: &Value) -> Fingerprint {
+    let normalised = address.document().map(|document| of(document).normalise(value));
+    Fingerprint::Value(Digest::of_value(normalised.as_ref().unwrap_or(value)))
+}
 
 struct Plain;
 

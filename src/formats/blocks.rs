@@ -9,6 +9,7 @@ use indexmap::IndexMap;
 use super::json::SyntaxError;
 use super::lines::{self, Lines};
 use super::scaffold::{Scaffold, Was};
+use super::unmarked;
 use crate::text;
 
 /// The id of the block that agent-rigger wrote. No other id can hold a `>`.
@@ -56,6 +57,30 @@ pub fn check_body(body: &str) -> Result<(), SyntaxError> {
 
 /// Applies `edits` to `text`. `None` stands for no file, going in and coming out.
 pub fn splice(
+    text: Option<&str>,
+    edits: &[BlockEdit],
+    scaffold: &mut Scaffold,
+) -> anyhow::Result<Option<String>> {
+    let (loose, marked): (Vec<_>, Vec<_>) =
+        edits.iter().cloned().partition(|edit| unmarked::is_id(&edit.id));
+    let mut remaining = scaffold.clone();
+    let text = loose
+        .iter()
+        .fold(text.map(str::to_owned), |text, edit| unmarked::splice(text, edit, &mut remaining));
+    let replacement = remaining.replacement.take();
+    let edited = splice_marked(text.as_deref(), &marked, &mut remaining)?;
+    remaining.replacement = replacement;
+    *scaffold = remaining;
+    Ok(edited)
+}
+
+/// All of `text` that stands before its first block.
+pub(super) fn before_first(text: &str) -> &str {
+    let first = find(text).ok().and_then(|blocks| Some(blocks.first()?.1.span.start));
+    &text[..first.unwrap_or(text.len())]
+}
+
+fn splice_marked(
     text: Option<&str>,
     edits: &[BlockEdit],
     scaffold: &mut Scaffold,

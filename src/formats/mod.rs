@@ -11,5 +11,6 @@ mod sequence;
 pub mod shape;
 #[cfg(test)]
 mod tests;
+pub mod unmarked;
 
 pub use scaffold::{Scaffold, Seed};

@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::unmarked::Replacement;
+
 /// The conventions of one kind of file.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Seed {
@@ -22,6 +24,9 @@ pub struct Scaffold {
     /// The seed keys of a file that was new or blank.
     #[serde(default, skip_serializing_if = "Map::is_empty")]
     seed: Map<String, Value>,
+    /// Set while the file holds text that agent-rigger wrote over it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replacement: Option<Replacement>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -50,7 +55,7 @@ pub(super) enum Was {
 
 impl Scaffold {
     pub fn is_empty(&self) -> bool {
-        self.marks.is_empty()
+        self.marks.is_empty() && self.replacement.is_none()
     }
 
     /// For a file whose history is unknown: counts the file and every container above `path` as
@@ -66,6 +71,12 @@ impl Scaffold {
                 self.record(path[..depth].to_vec(), Was::Absent);
             }
         }
+    }
+
+    /// Takes back the claim on the file itself, so that it stays when it is empty.
+    pub fn keep_file(&mut self) {
+        self.marks.retain(|mark| !mark.path.is_empty());
+        self.seed.clear();
     }
 
     fn find(&self, path: &[String]) -> Result<usize, usize> {

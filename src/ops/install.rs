@@ -43,6 +43,7 @@ pub struct Roots {
 pub fn install(session: &Session<'_>, install: &Install) -> Result<Option<Report>> {
     session.ensure_confirmable()?;
     let state = session.state()?;
+    super::takeover::fetch(session, &state);
     let roots = roots(session, &state, install)?;
     if roots.entries.is_empty() {
         return Ok(None);

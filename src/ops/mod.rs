@@ -18,6 +18,7 @@ pub mod server_test;
 pub mod session;
 pub mod survey;
 pub mod sync;
+mod takeover;
 mod team;
 pub mod tools;
 pub mod transaction;

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::dialog::Dialog;
+use super::takeover;
 use crate::apply::lock::RunLock;
 use crate::apply::recovery;
 use crate::catalog::Catalog;
@@ -15,6 +16,7 @@ use crate::memo::Memo;
 use crate::names::{AssistantId, Nature, Scope, Site};
 use crate::source::{Locator, Place, Sources, Want};
 use crate::store::config::{Config, Registered};
+use crate::store::legacy;
 use crate::store::record::{Origin, Record};
 use crate::store::state::{self, State};
 use crate::{assistants, blob, digest::Digest};
@@ -142,8 +144,10 @@ impl<'a> Session<'a> {
     /// The state as it is now. It is parsed again only if the file has changed.
     pub fn state(&self) -> Result<State> {
         let text = blob::read_text(&state::path(&self.machine))?;
-        self.states
-            .try_get(text.as_ref().map(Digest::of), || State::parse(&self.machine, text.as_deref()))
+        let parse = || State::parse(&self.machine, text.as_deref());
+        let mut state = self.states.try_get(text.as_ref().map(Digest::of), parse)?;
+        takeover::verify(self, &mut state);
+        Ok(state)
     }
 
     /// The state for a report, once whatever an earlier run left unfinished is rolled back.
@@ -158,6 +162,7 @@ impl<'a> Session<'a> {
 
     /// Takes the run lock, and recovers from a killed run.
     pub fn lock(&self) -> Result<RunLock> {
+        legacy::lock::ensure_free(&self.machine)?;
         let lock = RunLock::acquire(&self.machine, || {
             self.dialog.warn("another rigger is running; waiting for it to finish")
         })?;

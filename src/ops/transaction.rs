@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::session::Session;
-use super::team;
 use super::tools::{self, MissingTool, ToolCheck};
+use super::{takeover, team};
 use crate::apply::lock::RunLock;
 use crate::apply::{self, Label, Stale};
 use crate::disk::Disk;
@@ -79,6 +79,7 @@ impl Proposal {
         request: &Request,
     ) -> Result<Self> {
         let mut plan = plan::plan(disk, state, request)?;
+        takeover::review(disk, state, request.overwrite, &mut plan)?;
         let remarks = match site.project() {
             Some(root) => team::update_lock(disk, state, root, &mut plan)?,
             None => Vec::new(),
@@ -214,6 +215,15 @@ pub fn describe(machine: &Machine, site: &Site, conflict: &Conflict) -> String {
         }
         Cause::Edited(files) => {
             format!("{place} was edited after rigger installed it ({})", text::some_of(files))
+        }
+        Cause::Taken(other)
+            if let Some(root) = other.site.project().filter(|_| other.site != *site) =>
+        {
+            format!(
+                "{place} also serves {} in {}, so update that project first",
+                other.id,
+                root.display()
+            )
         }
         Cause::Taken(other) => format!("{place} belongs to {} ({})", other.id, other.assistant),
         Cause::Contested(other) => format!(

@@ -66,7 +66,9 @@ fn site_to_update(session: &Session<'_>, state: &State) -> Site {
 
 pub fn update(session: &Session<'_>, ids: &[String], answers: &Answers) -> Result<Report> {
     session.ensure_confirmable()?;
-    let site = &site_to_update(session, &session.state()?);
+    let recorded = session.state()?;
+    super::takeover::fetch(session, &recorded);
+    let site = &site_to_update(session, &recorded);
     let mut adoption = Adoption::default();
     let state = adoption.state(session, site)?;
     let records = remove::installed(session, &state, std::slice::from_ref(site), ids)?;

@@ -13,10 +13,7 @@ use crate::digest::Digest;
 use crate::disk::{Disk, lookup};
 use crate::machine::slashed;
 use crate::memo::Memo;
-use crate::resource::{Address, Content, Document, Fingerprint, Mark};
-
-/// What running a skill or a server leaves in its folder. It is nobody's work, and is not kept.
-const DISPOSABLE: &[&str] = &["__pycache__", ".venv", ".DS_Store", "uv.lock"];
+use crate::resource::{Address, Content, DISPOSABLE, Document, Fingerprint, Mark};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Observed {
@@ -59,12 +56,10 @@ impl<'a> Observer<'a> {
             Address::Path(path) => return observe_path(path, of_interest),
             Address::Key { document, path } => self.key(document, path)?,
             Address::Member { document, path, mark } => self.member(document, path, mark)?,
-            Address::Block { file, id } => {
-                self.disk.blocks(file)?.get(id).map(|body| body.as_str().into())
-            }
+            Address::Block { file, id } => self.disk.block(file, id)?.map(Value::from),
         };
         Ok(value.map(|value| Observed {
-            fingerprint: of_value(address, &value),
+            fingerprint: quirks::fingerprint(address, &value),
             value: Some(value),
             extras: Vec::new(),
         }))
@@ -131,16 +126,11 @@ fn spots(list: Option<&Value>) -> Spots {
     spots
 }
 
-pub fn of_value(address: &Address, value: &Value) -> Fingerprint {
-    let normalised = address.document().map(|document| quirks::of(document).normalise(value));
-    Fingerprint::Value(Digest::of_value(normalised.as_ref().unwrap_or(value)))
-}
-
 pub fn of_content(address: &Address, content: &Content) -> Result<Fingerprint> {
     Ok(match content {
         Content::File(blob) => Fingerprint::File(Mark::of(blob)?),
         Content::Tree(files) => Fingerprint::of_tree(files)?,
-        Content::Value(value) => of_value(address, value),
+        Content::Value(value) => quirks::fingerprint(address, value),
         Content::Saved(path) => {
             anyhow::bail!("{} is known only by its logged hash", path.display())
         }

@@ -4,6 +4,7 @@ pub mod config;
 pub mod consent;
 pub mod grants;
 pub mod history;
+pub mod legacy;
 pub mod lockfile;
 pub mod record;
 pub mod state;

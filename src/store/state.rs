@@ -8,11 +8,14 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::grants::Grant;
+use super::legacy;
 use super::record::{Record, RecordKey};
+use crate::assistants::quirks;
 use crate::error::Failure;
 use crate::formats::document::Scaffold;
 use crate::machine::Machine;
 use crate::names::Site;
+use crate::resource::Address;
 use crate::{atomic, blob, text};
 
 const VERSION: u32 = 2;
@@ -28,6 +31,12 @@ pub struct State {
     pub folders: BTreeSet<PathBuf>,
     /// Whether it differs from the file, having been migrated or completed from a lock.
     pub unsaved: bool,
+    /// Files of agent-rigger's whose hashes are of what was found, which may hold an edit.
+    pub unverified: BTreeSet<PathBuf>,
+    /// agent-rigger's project servers whose project is not known yet; their paths are relative.
+    pub unplaced: Vec<Record>,
+    /// The version 1 file that this was read from, until a save has backed it up.
+    pub superseded: Option<Arc<str>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -42,6 +51,10 @@ struct StateFile {
     scaffolds: BTreeMap<PathBuf, Scaffold>,
     #[serde(default)]
     folders: BTreeSet<PathBuf>,
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    unverified: BTreeSet<PathBuf>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    unplaced: Vec<Record>,
 }
 
 #[derive(Deserialize)]
@@ -60,12 +73,19 @@ impl State {
 
     /// `None` is a machine on which nothing was installed yet.
     pub fn parse(machine: &Machine, text: Option<&str>) -> Result<Self> {
-        let Some(text) = text.map(text::without_bom) else { return Ok(Self::default()) };
+        let Some(text) = text else { return Ok(Self::default()) };
+        let mut state = Self::decode(machine, text::without_bom(text))?;
+        legacy::refresh(machine, &mut state);
+        Ok(state)
+    }
+
+    fn decode(machine: &Machine, text: &str) -> Result<Self> {
         let path = path(machine);
         let file = match serde_json::from_str::<StateFile>(text) {
             Ok(file) if file.version == VERSION => file,
             outcome => {
                 return match serde_json::from_str::<Versioned>(text) {
+                    Ok(Versioned { version: legacy::VERSION }) => legacy::read(machine, text),
                     Ok(Versioned { version }) if version > VERSION => {
                         Err(too_new(&path, version).into())
                     }
@@ -79,11 +99,14 @@ impl State {
             records,
             scaffolds: file.scaffolds,
             folders: file.folders,
-            unsaved: false,
+            unverified: file.unverified,
+            unplaced: file.unplaced,
+            ..Self::default()
         })
     }
 
     pub fn save(&self, machine: &Machine) -> Result<()> {
+        self.superseded.as_ref().map_or(Ok(()), |text| legacy::back_up(machine, text))?;
         let file = StateFile {
             version: VERSION,
             serial: self.serial,
@@ -91,6 +114,8 @@ impl State {
             records: self.records.values().cloned().collect(),
             scaffolds: self.scaffolds.clone(),
             folders: self.folders.clone(),
+            unverified: self.unverified.clone(),
+            unplaced: self.unplaced.clone(),
         };
         atomic::replace(&path(machine), &[serde_json::to_vec(&file)?, b"\n".to_vec()].concat())
     }
@@ -101,6 +126,27 @@ impl State {
 
     pub fn insert(&mut self, record: Arc<Record>) {
         self.records.insert(record.key(), record);
+    }
+
+    /// Nobody here saw what held the resource being made, so it goes when it is empty.
+    pub fn claim_surroundings(&mut self, root: &Path, address: &Address) {
+        let file = address.file();
+        self.folders.extend(
+            file.ancestors()
+                .skip(1)
+                .take_while(|folder| *folder != root && folder.starts_with(root))
+                .map(Path::to_owned),
+        );
+        let seed =
+            address.document().map(|document| quirks::of(document).seed()).unwrap_or_default();
+        let path = match address {
+            Address::Path(_) => return,
+            Address::Member { path, mark, .. } => {
+                [path.as_slice(), std::slice::from_ref(mark)].concat()
+            }
+            _ => address.keys().to_vec(),
+        };
+        self.scaffolds.entry(file.to_owned()).or_default().claim(&path, &seed);
     }
 }
 

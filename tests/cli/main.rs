@@ -21,5 +21,6 @@ mod team;
 mod undo;
 
 mod sources;
+mod takeover;
 mod validate;
 mod validate_catalog;

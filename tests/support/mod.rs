@@ -3,6 +3,7 @@
 // Each binary uses a part of them.
 #![allow(dead_code)]
 
+pub mod agent_rigger;
 pub mod catalog;
 pub mod double;
 pub mod fake_claude;

@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::Claude;
 use crate::assistants::Assistant;
 use crate::assistants::quirks::{Held, Job, Quirks, ValueOf};
+use crate::credentials;
 use crate::disk::{Disk, lookup};
 use crate::error::Failure;
 use crate::formats::document::Format;
@@ -229,8 +230,10 @@ impl Quirks for Settings {
         let user_settings = settings(machine, &Site::User);
         let job = if section == "extraKnownMarketplaces" {
             check_in_use(disk, file, &user_settings)?;
+            let location = after.and_then(marketplace_location);
+            let location = location.filter(|place| credentials::mask(place) == *place);
             // Adding a known name points it at the new place, and keeps its plugins.
-            let (call, verb) = match after.and_then(|after| after["source"]["path"].as_str()) {
+            let (call, verb) = match location {
                 Some(path) => (vec!["plugin", "marketplace", "add", path], "added"),
                 None if after.is_some() => return Ok(None),
                 None => (vec!["plugin", "marketplace", "remove", name], "removed"),
@@ -267,6 +270,11 @@ impl Quirks for Settings {
         };
         job.map(Some).ok_or_else(|| needs_claude("its plugins"))
     }
+}
+
+/// What `claude plugin marketplace add` was given for this entry of `extraKnownMarketplaces`.
+pub fn marketplace_location(entry: &Value) -> Option<&str> {
+    ["url", "repo", "path"].into_iter().find_map(|key| entry["source"][key].as_str())
 }
 
 fn is_registered(disk: &Disk<'_>, plugin: &str, project: Option<&Path>) -> bool {

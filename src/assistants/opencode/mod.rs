@@ -1,7 +1,7 @@
 //! opencode.
 
 mod agent;
-mod permission;
+pub mod permission;
 
 use std::path::{Path, PathBuf};
 
@@ -150,7 +150,7 @@ pub fn config_files(machine: &Machine, site: &Site) -> Vec<Document> {
     names.iter().map(|name| config_at(dir.join(name))).collect()
 }
 
-fn config_at(file: PathBuf) -> Document {
+pub fn config_at(file: PathBuf) -> Document {
     Document { file, format: Format::Jsonc, quirks: Some(QuirksId::Opencode) }
 }
 

@@ -51,7 +51,17 @@ struct Rule<'a> {
     action: Action,
 }
 
-impl Rule<'_> {
+impl<'a> Rule<'a> {
+    fn is_plain(&self) -> bool {
+        self.pattern == "*" && !PATTERN_TOOLS.contains(&self.tool)
+    }
+
+    /// Where it stands in a config.
+    fn keys(&self) -> Vec<&'a str> {
+        let pattern = (!self.is_plain()).then_some(self.pattern);
+        ["permission", self.tool].into_iter().chain(pattern).collect()
+    }
+
     fn covers(&self, other: &Rule<'_>) -> bool {
         matches(self.tool, other.tool) && matches(self.pattern, other.pattern)
     }
@@ -89,6 +99,10 @@ fn rules(permission: &Value) -> Vec<Rule<'_>> {
     leaves(permission).flatten().collect()
 }
 
+pub fn keys_and_actions(permission: &Value) -> impl Iterator<Item = (Vec<&str>, &str)> {
+    leaves(permission).flatten().map(|rule| (rule.keys(), rule.action.as_str()))
+}
+
 pub fn map(to: &mut Mapper<'_>, files: &Files) -> Result<()> {
     let text = files
         .get("permission.json")
@@ -110,8 +124,7 @@ pub fn map(to: &mut Mapper<'_>, files: &Files) -> Result<()> {
         Site::User => Value::Null,
     };
     for rule in wanted {
-        let is_plain = rule.pattern == "*" && !PATTERN_TOOLS.contains(&rule.tool);
-        if !is_plain && PLAIN_TOOLS.contains(&rule.tool) {
+        if !rule.is_plain() && PLAIN_TOOLS.contains(&rule.tool) {
             bail!(
                 "permission.json gives \"{}\" patterns, which opencode rejects; give it one action",
                 rule.tool
@@ -122,9 +135,9 @@ pub fn map(to: &mut Mapper<'_>, files: &Files) -> Result<()> {
             _ => to.effect(rule.to_string()),
         }
         warn_of_overridden(to, &rule, &users["permission"]);
-        let keys = ["permission", rule.tool, rule.pattern];
+        let keys = rule.keys();
         let document = config_holding(to, &[&keys[..2]])?;
-        to.value(document.key(if is_plain { &keys[..2] } else { &keys }), rule.action.as_str());
+        to.value(document.key(&keys), rule.action.as_str());
     }
     Ok(())
 }

@@ -215,7 +215,7 @@ impl<'a> Editor<'a> {
         let spells = |text, word: &str| serde_json::from_str(text).is_ok_and(|s: String| s == word);
         match (&was, remaining.as_slice()) {
             _ if container.has_comments() => {}
-            (Was::Absent, []) => return None,
+            (Was::Absent | Was::Scalar { .. }, []) => return None,
             (Was::Empty(inside), []) => return Some(container.shape.around(inside)),
             (Was::Scalar { key, value }, [(k, v)]) if spells(k, key) && spells(v, value) => {
                 return Some((*v).to_owned());
