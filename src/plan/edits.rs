@@ -119,7 +119,7 @@ pub fn document_edits<'a>(
     Ok(edits)
 }
 
-fn steps(keys: &[String]) -> Vec<Step> {
+pub fn steps(keys: &[String]) -> Vec<Step> {
     keys.iter().cloned().map(Step::Key).collect()
 }
 

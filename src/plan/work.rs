@@ -12,7 +12,7 @@ use super::observe::Observer;
 use crate::assistants::quirks::{self, Job};
 use crate::error::Failure;
 use crate::formats::blocks;
-use crate::formats::document::{self, Scaffold};
+use crate::formats::document::{self, Edit, Scaffold, Seed};
 use crate::resource::{Address, Document};
 
 #[derive(Debug, Default)]
@@ -112,7 +112,15 @@ impl Lowering<'_> {
         let is_delegated = direct.len() < all.len();
         let direct = match direct {
             [] => before.clone(),
-            _ if is_delegated => splice(direct)?.0,
+            _ if is_delegated => match (document, after.as_deref()) {
+                (Some(document), Some(exact)) if self.exact.contains_key(file) => {
+                    let is_left =
+                        |change: &&&Change| !direct.iter().any(|own| own.address == change.address);
+                    let left = all.iter().filter(|change| change.delegated).filter(is_left);
+                    before_client(document, exact, left.copied())?
+                }
+                _ => splice(direct)?.0,
+            },
             _ => after.clone(),
         };
         let delegated = document.filter(|_| is_delegated).cloned();
@@ -155,4 +163,25 @@ impl Lowering<'_> {
             }
         }
     }
+}
+
+/// The `exact` text with the keys that a client will change still as they are. Splicing the other
+/// changes anew could order or group them differently, and the exact bytes would not come back.
+fn before_client<'c>(
+    document: &Document,
+    exact: &str,
+    delegated: impl Iterator<Item = &'c Change>,
+) -> Result<Option<Arc<str>>> {
+    let held_back = |change: &Change| {
+        let path = edits::steps(change.address.keys());
+        match change.before.as_ref().and_then(|found| found.value.clone()) {
+            Some(value) => Edit::Set { path, value, before: None },
+            None => Edit::Remove { path },
+        }
+    };
+    let (edits, mut scaffold): (Vec<_>, _) =
+        (delegated.map(held_back).collect(), Scaffold::default());
+    let text =
+        document::splice(document.format, Some(exact), &edits, &Seed::default(), &mut scaffold)?;
+    Ok(text.map(Arc::from))
 }
