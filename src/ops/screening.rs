@@ -1,17 +1,20 @@
 //! Scans what is about to be installed, and blocks on findings.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use anyhow::Result;
+use indexmap::IndexSet;
 use rayon::prelude::*;
 
 use super::candidates::Candidate;
+use super::scanners::Scanners;
 use super::session::Session;
 use crate::blob::Blob;
+use crate::catalog::Manifest;
 use crate::error::Failure;
 use crate::plan::Plan;
+use crate::scan;
 use crate::store::record::RecordKey;
-use crate::{scan, text};
 
 const SHOWN: usize = 30;
 
@@ -30,29 +33,7 @@ impl Screening {
             plan.changed().map(|item| &item.key).filter(|key| !self.0.contains(key)).collect();
         let is_fresh = |candidate: &&Candidate| fresh.contains(&candidate.record.key());
         super::runtimes::check(session, candidates.iter().filter(is_fresh))?;
-        let mut files: BTreeMap<String, &Blob> = BTreeMap::new();
-        let mut findings = indexmap::IndexSet::new();
-        for Candidate { found, package, .. } in
-            candidates.iter().filter(|candidate| fresh.contains(&candidate.record.key()))
-        {
-            let catalog = &found.catalog;
-            files.extend(
-                package.read.iter().map(|(path, blob)| (format!("{}/{path}", catalog.name), blob)),
-            );
-            if let Some(manifest) = &catalog.manifest {
-                let span = found.entry().span.clone();
-                for finding in
-                    scan::content(manifest.text.get(span.clone()).unwrap_or_default().as_bytes())
-                {
-                    let (line, _) = text::position(&manifest.text, span.start + finding.span.start);
-                    findings.insert(format!(
-                        "{}/{}:{line}: {}",
-                        catalog.name, manifest.path, finding.kind
-                    ));
-                }
-            }
-        }
-        findings.extend(built_in(&files)?);
+        let findings = findings(session, &candidates.iter().filter(is_fresh).collect::<Vec<_>>())?;
         self.0.extend(fresh.into_iter().cloned());
         if findings.is_empty() {
             return Ok(());
@@ -70,6 +51,48 @@ impl Screening {
             .hint("tell the catalog's author; --force installs it anyway")
             .into())
     }
+}
+
+fn findings(session: &Session<'_>, candidates: &[&Candidate]) -> Result<Vec<String>> {
+    let excerpts = excerpts(candidates);
+    let mut files: BTreeMap<String, &Blob> =
+        excerpts.iter().map(|(path, blob)| (path.clone(), blob)).collect();
+    for Candidate { found, package, .. } in candidates {
+        let name = &found.catalog.name;
+        files.extend(package.read.iter().map(|(path, blob)| (format!("{name}/{path}"), blob)));
+    }
+    let mut findings: IndexSet<_> = built_in(&files)?.into_iter().collect();
+    if !files.is_empty()
+        && let Some(scanners) = Scanners::find(&session.machine)
+    {
+        findings.extend(scanners.scan(&files)?);
+    }
+    Ok(findings.into_iter().collect())
+}
+
+/// Each catalog's own file with nothing but the selected entries in it, on their own lines.
+fn excerpts(candidates: &[&Candidate]) -> BTreeMap<String, Blob> {
+    let mut selected: BTreeMap<String, (&str, BTreeSet<_>)> = BTreeMap::new();
+    for Candidate { found, .. } in candidates {
+        if let Some(Manifest { path, text }) = &found.catalog.manifest {
+            let (path, span) = (format!("{}/{path}", found.catalog.name), &found.entry().span);
+            selected
+                .entry(path)
+                .or_insert((text, BTreeSet::new()))
+                .1
+                .insert((span.start, span.end));
+        }
+    }
+    let excerpt = |text: &str, spans: BTreeSet<(usize, usize)>| {
+        let (mut kept, mut done) = (String::new(), 0);
+        for (start, end) in spans {
+            kept.extend(text.get(done..start).unwrap_or_default().matches('\n'));
+            kept.push_str(text.get(start.max(done)..end).unwrap_or_default());
+            done = end.max(done);
+        }
+        Blob::from_text(&kept)
+    };
+    selected.into_iter().map(|(path, (text, spans))| (path, excerpt(text, spans))).collect()
 }
 
 fn built_in(files: &BTreeMap<String, &Blob>) -> Result<Vec<String>> {

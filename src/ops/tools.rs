@@ -6,8 +6,8 @@ use std::time::Duration;
 use anyhow::Result;
 use rayon::prelude::*;
 use serde::Serialize;
-use wait_timeout::ChildExt;
 
+use super::child;
 use crate::apply::lock::RunLock;
 use crate::catalog::entry::{Body, Tool};
 use crate::catalog::schema::Level;
@@ -80,17 +80,8 @@ pub fn run(
 
 fn succeeds(machine: &Machine, script: &str) -> bool {
     let mut command = platform::shell(script);
-    command
-        .current_dir(&machine.home)
-        .stdin(Stdio::null())
-        .stdout(Stdio::null())
-        .stderr(Stdio::null());
-    let Ok(mut child) = platform::in_own_group(&mut command).spawn() else { return false };
-    let status = child.wait_timeout(TIMEOUT).ok().flatten();
-    if status.is_none() {
-        platform::kill_group(&mut child);
-    }
-    status.is_some_and(|status| status.success())
+    command.current_dir(&machine.home).stdout(Stdio::null()).stderr(Stdio::null());
+    child::run(&mut command, TIMEOUT).is_ok_and(|status| status.success())
 }
 
 fn missing(machine: &Machine, check: &ToolCheck) -> MissingTool {

@@ -20,6 +20,7 @@ mod support;
 mod team;
 mod undo;
 
+mod scanning;
 mod sources;
 mod takeover;
 mod validate;
