@@ -48,7 +48,9 @@ mod imp {
     use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
     use std::os::unix::process::CommandExt;
 
-    use rustix::process::{Pid, Signal, kill_process_group, test_kill_process, test_kill_process_group};
+    use rustix::process::{
+        Pid, Signal, kill_process_group, test_kill_process, test_kill_process_group,
+    };
     use rustix::termios::{self, OptionalActions, QueueSelector, Termios};
 
     /// While this lives, the terminal on stdin echoes nothing and hands over each key at once.

@@ -4,12 +4,12 @@
 mod candidates;
 pub mod catalogs;
 pub mod check;
-pub mod config;
 mod child;
+pub mod config;
 pub mod dialog;
+pub mod exec;
 pub mod info;
 pub mod init;
-pub mod exec;
 pub mod install;
 pub mod list;
 pub mod remove;

@@ -1,17 +1,17 @@
 //! End-to-end tests of the binary. They need only git.
 
 mod bundle;
-mod foreign;
+#[cfg(unix)]
+mod bundle_install;
 mod concurrency;
 mod crashes;
+mod foreign;
 mod install;
+#[cfg(unix)]
+mod launcher;
 mod limits;
 mod links;
 mod model;
-#[cfg(unix)]
-mod bundle_install;
-#[cfg(unix)]
-mod launcher;
 mod probe;
 #[cfg(unix)]
 mod server_test;

@@ -10,7 +10,6 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 
 use super::{locked_candidates, read_lock};
-use crate::assistants::quirks;
 use crate::disk::Disk;
 use crate::machine::{LOCK_FILE, Machine};
 use crate::names::Site;
@@ -18,7 +17,6 @@ use crate::ops::candidates::{self, Candidate};
 use crate::ops::session::Session;
 use crate::plan::observe::Observer;
 use crate::plan::{Desired, audit};
-use crate::resource::Address;
 use crate::store::lockfile::{self, Lock, Locked};
 use crate::store::record::{Claim, Record, RecordKey};
 use crate::store::state::State;
@@ -192,7 +190,7 @@ pub fn adopt(
                 claims.retain(|own| own.address != claim.address);
                 claims.push(Claim { preexisting, ..claim.clone() });
                 if found.is_some() && !preexisting {
-                    claim_surroundings(state, root, &address);
+                    state.claim_surroundings(root, &address);
                 }
             }
         }
@@ -212,24 +210,4 @@ pub fn adopt(
         state.insert(adopted);
     }
     Ok(())
-}
-
-/// Nobody here saw what held the resource being made, so it goes when it is empty.
-fn claim_surroundings(state: &mut State, root: &Path, address: &Address) {
-    let file = address.file();
-    state.folders.extend(
-        file.ancestors()
-            .skip(1)
-            .take_while(|folder| *folder != root && folder.starts_with(root))
-            .map(Path::to_owned),
-    );
-    let seed = address.document().map(|document| quirks::of(document).seed()).unwrap_or_default();
-    let path = match address {
-        Address::Path(_) => return,
-        Address::Member { path, mark, .. } => {
-            [path.as_slice(), std::slice::from_ref(mark)].concat()
-        }
-        _ => address.keys().to_vec(),
-    };
-    state.scaffolds.entry(file.to_owned()).or_default().claim(&path, &seed);
 }
