@@ -94,11 +94,11 @@ impl HookFormat {
         hook: &Hook,
         text: &str,
     ) -> Result<IndexMap<String, Vec<Member>>> {
-        let file: HookFile =
-            serde_path_to_error::deserialize(document::read(Format::Jsonc, text)?)?;
+        let value = document::read(Format::Jsonc, text)?;
+        let file: HookFile = serde_path_to_error::deserialize(&value)?;
         ensure!(file.version.is_none_or(|version| version == 1), "\"version\" must be 1");
         let mut folder = String::new();
-        if text.contains(PLACEHOLDER) {
+        if value.to_string().contains(PLACEHOLDER) {
             let installed = scripts::install(to, Some(self.assistant), hook);
             folder = scripts::shell_path(to, &installed, self.project_root);
         }

@@ -1,5 +1,6 @@
 //! End-to-end tests of the binary. They need only git.
 
+mod assistants;
 mod bundle;
 #[cfg(unix)]
 mod bundle_install;

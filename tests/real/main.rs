@@ -3,6 +3,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod assistants;
 mod bundle;
 mod bundle_install;
 mod clients;

@@ -6,6 +6,7 @@
 pub mod agent_rigger;
 pub mod catalog;
 pub mod double;
+pub mod everything;
 pub mod fake_claude;
 pub mod git_server;
 pub mod http_server;

@@ -159,6 +159,9 @@ impl Assistant for Gemini {
         {
             return Ok(());
         }
+        if names.is_empty() {
+            check_users_context_names(to);
+        }
         // Copilot reads GEMINI.md too, but does not follow its imports.
         to.block(file, instructions::IMPORT_BLOCK, import)
     }
@@ -182,9 +185,13 @@ fn home(machine: &Machine) -> &Path {
     machine.folder("GEMINI_CLI_HOME").unwrap_or(&machine.home)
 }
 
-/// A trailing comma keeps Gemini CLI from starting.
 fn settings(to: &Mapper<'_>) -> Document {
-    Document::new(to.dir(".gemini").join("settings.json"), Format::JsonComments)
+    settings_in(&to.dir(".gemini"))
+}
+
+/// A trailing comma keeps Gemini CLI from starting.
+fn settings_in(dir: &Path) -> Document {
+    Document::new(dir.join("settings.json"), Format::JsonComments)
 }
 
 /// The files that `context.fileName` has Gemini CLI read.
@@ -194,6 +201,18 @@ fn context_names(to: &Mapper<'_>, settings: &Document) -> Result<Vec<String>> {
     let named = named.as_array().map_or(std::slice::from_ref(named), Vec::as_slice);
     let is_markdown = |name: &&str| names::is_segment(name) && name.ends_with(".md");
     Ok(named.iter().filter_map(Value::as_str).filter(is_markdown).map(str::to_owned).collect())
+}
+
+/// A project's files cannot suit each teammate's own choice of names, but the plan can say so.
+fn check_users_context_names(to: &mut Mapper<'_>) {
+    let names = context_names(to, &settings_in(&Gemini.user_dir(to.machine))).unwrap_or_default();
+    let has = |name: &str| names.iter().any(|known| known == name);
+    if !names.is_empty() && has("AGENTS.md") == has("GEMINI.md") {
+        let outcome = if has("AGENTS.md") { "reads it twice" } else { "does not read it" };
+        to.caution(format!(
+            "with your context.fileName, Gemini CLI {outcome}; set that in the project's settings"
+        ));
+    }
 }
 
 fn is_expanded_twice(position: Position<'_>) -> bool {
