@@ -80,7 +80,12 @@ impl Blob {
         }
         let data = match metadata.len() {
             len if len > HELD_BYTES => Data::OnDisk { path: path.to_owned(), len },
-            _ => Data::Held(fs_err::read(path)?.into()),
+            len => {
+                // The size is known, so one read does; `fs::read` would take three more calls.
+                let mut bytes = vec![0; len as usize];
+                fs_err::File::open(path)?.read_exact(&mut bytes)?;
+                Data::Held(bytes.into())
+            }
         };
         Ok(Self { data, executable: platform::is_executable(&metadata) })
     }

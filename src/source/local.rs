@@ -29,8 +29,9 @@ pub fn open(locator: &Locator, path: &Path, want: &Want) -> anyhow::Result<Snaps
         if let Some(tracked) = Tracked::find(path, subdir, want)? {
             let revision = tracked.resolve(locator.pin.as_deref(), want)?;
             let tree = tracked.tree(&revision)?;
-            let is_exact = matches!(want, Want::Exact(_));
-            let warning = if is_exact { None } else { tracked.uncommitted(&revision) };
+            // Looking for uncommitted changes reads the whole folder; only a fresh read is worth it.
+            let is_fresh = matches!(want, Want::Latest | Want::Released);
+            let warning = if is_fresh { tracked.uncommitted(&revision) } else { None };
             return Ok(snapshot(revision, Content::Tree(tree), warning.into_iter().collect()));
         }
         refuse_history(locator, want)?;
