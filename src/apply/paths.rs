@@ -156,6 +156,10 @@ fn copy_faithfully(from: &Path, to: &Path) -> io::Result<()> {
         let _ = platform::sync_dir(to);
         fs_err::set_permissions(to, metadata.permissions())
     } else if metadata.is_file() {
+        // A second name takes no room, so a rollback works on a full disk.
+        if std::fs::hard_link(from, to).is_ok() {
+            return Ok(());
+        }
         let mut copy = platform::new_file(false).open(to)?;
         copy.set_permissions(metadata.permissions())?;
         io::copy(&mut std::fs::File::open(from)?, &mut copy)?;
