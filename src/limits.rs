@@ -6,6 +6,8 @@ const MIB: u64 = 1024 * 1024;
 pub const FILE_BYTES: u64 = 64 * MIB;
 /// Nested objects and lists in a document, and nested folders in a source.
 pub const NESTING: usize = 64;
+/// Values in one JSON document; each takes many times its length in memory.
+pub const JSON_VALUES: usize = 2_000_000;
 pub const CATALOG_ENTRIES: usize = 50_000;
 /// Files in one folder of a source, or in one archive.
 pub const TREE_FILES: usize = 200_000;

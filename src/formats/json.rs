@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use jsonc_parser::common::Ranged;
 use jsonc_parser::errors::ParseErrorKind;
+use jsonc_parser::tokens::Token;
 use jsonc_parser::{CollectOptions, ParseOptions, Scanner, ScannerOptions, ast};
 use serde_json::Value;
 
@@ -65,6 +66,10 @@ pub struct Field<'a> {
 pub fn parse(source: &str, dialect: Dialect) -> Result<Option<Node<'_>>, SyntaxError> {
     let body = text::without_bom(source);
     let builder = Builder { source, shift: source.len() - body.len() };
+    if let Some(offset) = value_past_limit(body) {
+        let message = format!("more values than the limit of {}", limits::JSON_VALUES);
+        return Err(builder.error(offset, message));
+    }
     let options = ParseOptions {
         allow_comments: dialect != Dialect::Strict,
         allow_trailing_commas: dialect == Dialect::Jsonc,
@@ -90,6 +95,17 @@ pub fn parse(source: &str, dialect: Dialect) -> Result<Option<Node<'_>>, SyntaxE
         return Err(builder.error(offset, "A special space, often pasted from a web page".into()));
     }
     parsed.value.map(|value| builder.node(value, 0)).transpose()
+}
+
+/// Counts by the marks that come before a value, without building anything.
+fn value_past_limit(source: &str) -> Option<usize> {
+    memchr::memchr3_iter(b',', b'[', b'{', source.as_bytes()).nth(limits::JSON_VALUES)?;
+    let mut scanner = Scanner::new(source, &ScannerOptions::default());
+    let tokens = std::iter::from_fn(|| Some((scanner.scan().ok()??, scanner.token_start())));
+    tokens
+        .filter(|(token, _)| matches!(token, Token::Comma | Token::OpenBracket | Token::OpenBrace))
+        .nth(limits::JSON_VALUES)
+        .map(|(_, offset)| offset)
 }
 
 fn too_deep() -> String {
@@ -131,8 +147,7 @@ impl<'a> Builder<'a> {
 
     fn node(&self, value: ast::Value<'a>, depth: usize) -> Result<Node<'a>, SyntaxError> {
         if depth > limits::NESTING {
-            let message = too_deep();
-            return Err(self.error(value.start(), message));
+            return Err(self.error(value.start(), too_deep()));
         }
         let span = self.span(&value);
         let kind = match value {

@@ -58,6 +58,13 @@ fn a_document_nested_too_deeply() {
 }
 
 #[test]
+fn a_document_of_too_many_values() {
+    let (sandbox, catalog) = setting();
+    write(catalog.dir.join("catalog.json"), format!("[{}0]", "0,".repeat(limits::JSON_VALUES)));
+    is_refused(&sandbox, &catalog, "more values than the limit of 2000000");
+}
+
+#[test]
 fn too_many_entries() {
     let (sandbox, catalog) = setting();
     let entries = vec!["{}"; limits::CATALOG_ENTRIES + 1].join(",");
