@@ -17,6 +17,9 @@ use crate::support::fake_claude;
 use crate::support::sandbox::{Run, Sandbox, files_containing, read, write};
 use crate::support::world::{self, ENTRIES, Picture, USER_FILES, assert_same};
 
+const EMPTY: &str = "empty folder";
+/// The user may make this folder, and an agent in it that has an entry's name.
+const AGENTS: &str = "my app/.claude/agents";
 const STEPS: usize = 30;
 const CANARY: &str = "canary-7f3a9c51e2";
 /// In a file that rigger installed, the sign of an edit.
@@ -47,6 +50,7 @@ struct Model {
     work: BTreeMap<PathBuf, String>,
     /// The texts of the files that the user made.
     made: BTreeSet<String>,
+    made_agents: bool,
     /// The machine before each command since the user's last edit.
     past: Vec<Picture>,
     story: String,
@@ -79,6 +83,7 @@ impl Model {
             dice: Dice(seed.wrapping_mul(0x9e37_79b9_7f4a_7c15)),
             work: BTreeMap::new(),
             made: BTreeSet::new(),
+            made_agents: false,
             past: Vec::new(),
             story: format!("seed {seed}\n"),
         }
@@ -135,7 +140,9 @@ impl Model {
             assert_same(&before, &after, "nothing was applied");
         } else if !line.starts_with("undo") {
             self.past.push(before);
-        } else if let Some(earlier) = self.past.pop() {
+        } else if let Some(mut earlier) = self.past.pop() {
+            // A folder of rigger's that the user had emptied may go.
+            earlier.retain(|name, text| text != EMPTY || after.contains_key(name));
             assert_same(&earlier, &after, "undone");
         }
         self.users_work_is_intact(overwrites);
@@ -177,7 +184,7 @@ impl Model {
             0 => (file.clone(), Some(format!("{}\n{TAMPERED} {number}.", read(&file)))),
             1 => (file, None),
             2 => (file.with_file_name(format!("own-{number}.txt")), Some(own.clone())),
-            _ => (self.sandbox.project.join(".claude/agents/helper.md"), Some(own.clone())),
+            _ => (self.sandbox.root.join(AGENTS).join("helper.md"), Some(own.clone())),
         };
         if text.as_ref() == Some(&own) && (path.exists() || self.is_claimed(&path)) {
             return;
@@ -186,12 +193,11 @@ impl Model {
         self.made.insert(own);
         self.past.clear();
         match text {
-            // A folder that the user makes is theirs, and would stay even when empty.
-            Some(text) if path.parent().unwrap().exists() => {
+            Some(text) => {
+                self.made_agents |= !path.parent().unwrap().exists();
                 write(&path, &text);
                 self.work.insert(path, text);
             }
-            Some(_) => {}
             None => {
                 fs::remove_file(&path).unwrap();
                 self.work.remove(&path);
@@ -235,7 +241,8 @@ impl Model {
             self.users_work_is_intact(true);
         }
         let mut found = world::picture(&self.sandbox);
-        found.retain(|_, text| !self.made.contains(text));
+        found
+            .retain(|name, text| !(self.made.contains(text) || self.made_agents && name == AGENTS));
         assert_same(&self.pristine, &found, "after removing everything");
         let calls = fake_claude::calls(&self.sandbox);
         assert!(calls.iter().all(|call| !call.args.concat().contains(CANARY)));
