@@ -7,6 +7,7 @@ use anyhow::Result;
 use indexmap::IndexSet;
 use serde_json::{Map, Value};
 
+use super::inventory::Inventory;
 use super::mapper::Mapper;
 use super::servers::{self, Spelling};
 use super::startup::{self, Environment, Startup};
@@ -23,6 +24,12 @@ use crate::resource::Document;
 const SYSTEM_DIRS: [&str; 4] = ["/usr/bin", "/bin", "/usr/sbin", "/sbin"];
 
 pub struct ClaudeDesktop;
+
+impl ClaudeDesktop {
+    fn config(&self, machine: &Machine) -> Document {
+        Document::new(self.user_dir(machine).join("claude_desktop_config.json"), Format::Json)
+    }
+}
 
 impl Assistant for ClaudeDesktop {
     fn title(&self) -> &'static str {
@@ -54,6 +61,13 @@ impl Assistant for ClaudeDesktop {
         Ok(startup::parse(entry)?.into())
     }
 
+    fn inventory(&self, found: &mut Inventory<'_>) -> Result<()> {
+        if found.site.project().is_some() {
+            return Ok(());
+        }
+        found.servers(&self.config(found.machine), &["mcpServers"], |_| {})
+    }
+
     fn server(&self, to: &mut Mapper<'_>, name: &str, server: &Server<Bound>) -> Result<()> {
         if to.site.project().is_some() {
             return skip("Claude Desktop has no project scope");
@@ -78,8 +92,7 @@ impl Assistant for ClaudeDesktop {
         }
         let mut config = server.to_claude_config();
         servers::carry_extras(to, &server, &mut config, |_, _| None)?;
-        let file = self.user_dir(to.machine).join("claude_desktop_config.json");
-        to.value(Document::new(file, Format::Json).key(&["mcpServers", name]), config);
+        to.value(self.config(to.machine).key(&["mcpServers", name]), config);
         to.next_step("quit and reopen Claude Desktop");
         Ok(())
     }

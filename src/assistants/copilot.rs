@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde_json::{Map, Value, json};
 
+use super::inventory::{Config, Inventory, dialects};
 use super::mapper::Mapper;
 use super::native_hooks::{COMMON_CLAUDE_EVENTS, Holds, HookFormat};
 use super::servers::{self, Spelling};
@@ -94,6 +95,25 @@ impl Assistant for Copilot {
 
     fn user_dir(&self, machine: &Machine) -> PathBuf {
         machine.folder("COPILOT_HOME").map_or_else(|| machine.home.join(".copilot"), PathBuf::from)
+    }
+
+    fn inventory(&self, found: &mut Inventory<'_>) -> Result<()> {
+        let dir = found.dir(".github");
+        found.skills(&dir.join("skills"), 2);
+        found.shared_skills(&found.machine.home);
+        let jsonc = |file| Document::new(file, Format::Jsonc);
+        let Some(root) = found.site.project() else {
+            return found.servers(
+                &jsonc(dir.join("mcp-config.json")),
+                &["mcpServers"],
+                in_catalog_terms,
+            );
+        };
+        found.servers(&jsonc(dir.join("mcp.json")), &["mcpServers"], in_catalog_terms)?;
+        // Read as Claude Code reads it, or one server would become two entries.
+        found.servers(&jsonc(root.join(".mcp.json")), &["mcpServers"], |_| {})?;
+        let editors = jsonc(root.join(".vscode").join("mcp.json"));
+        found.servers(&editors, &["servers"], dialects::editor_variables)
     }
 
     fn server(&self, to: &mut Mapper<'_>, name: &str, server: &Server<Bound>) -> Result<()> {
@@ -240,4 +260,9 @@ fn check_unprotected(to: &mut Mapper<'_>, position: Position<'_>, bound: &Bound)
         to.caution(format!("wherever a variable {name} is set, Copilot puts its value in {place}"));
     }
     Ok(())
+}
+
+fn in_catalog_terms(config: &mut Config) {
+    dialects::bare_dollars(config);
+    config.retain(|key, value| key != "tools" || *value != serde_json::json!(["*"]));
 }

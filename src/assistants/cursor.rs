@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::claude::Claude;
+use super::inventory::{Inventory, dialects};
 use super::mapper::Mapper;
 use super::native_hooks::{COMMON_CLAUDE_EVENTS, Holds, HookFormat};
 use super::servers::{self, Spelling};
@@ -83,6 +84,14 @@ impl Assistant for Cursor {
 
     fn has_variable_defaults(&self) -> bool {
         false
+    }
+
+    fn inventory(&self, found: &mut Inventory<'_>) -> Result<()> {
+        let dir = found.dir(".cursor");
+        found.skills(&dir.join("skills"), 2);
+        found.shared_skills(&found.machine.home);
+        let servers = Document::new(dir.join("mcp.json"), Format::Jsonc);
+        found.servers(&servers, &["mcpServers"], dialects::editor_variables)
     }
 
     fn server(&self, to: &mut Mapper<'_>, name: &str, server: &Server<Bound>) -> Result<()> {

@@ -9,6 +9,7 @@ mod cursor;
 mod dollars;
 mod gemini;
 pub mod instructions;
+pub mod inventory;
 mod launched;
 pub mod launcher;
 pub mod mapper;
@@ -28,6 +29,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde_json::{Map, Value};
 
+use self::inventory::Inventory;
 use self::mapper::Mapper;
 use self::startup::{Environment, Startup};
 use crate::blob::{Blob, Files};
@@ -82,6 +84,9 @@ pub trait Assistant: Sync {
     fn startup(&self, entry: &Map<String, Value>, env: &mut Environment<'_>) -> Result<Startup> {
         Ok(env.expand(entry, "${", Environment::read_with_default)?.into())
     }
+
+    /// Lists what the user already has at a site, for `import`.
+    fn inventory(&self, found: &mut Inventory<'_>) -> Result<()>;
 
     fn skill(&self, _to: &mut Mapper<'_>, _name: &str, _files: &Files) -> Result<()> {
         lacks(self, "skills")

@@ -29,6 +29,8 @@ pub enum Command {
     /// Forget a catalog; what came from it stays installed
     #[command(alias = "rm")]
     Remove(RemoveArgs),
+    /// Start a catalog in a folder, with a CI check
+    New(super::authoring::NewArgs),
 }
 
 #[derive(Debug, Args)]
@@ -67,6 +69,7 @@ pub fn run(command: &Command) -> Result<Outcome> {
         Command::Add(args) => add(args),
         Command::Ls(reading) => list(reading),
         Command::Remove(args) => remove(args),
+        Command::New(args) => super::authoring::new(args),
     }
 }
 

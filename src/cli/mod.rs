@@ -1,5 +1,6 @@
 //! Arguments, prompts, rendering and exit codes.
 
+mod authoring;
 mod bundle;
 mod catalog;
 mod change;
@@ -96,6 +97,8 @@ enum Command {
     /// Read or change your defaults
     #[command(subcommand)]
     Config(config::Command),
+    /// Make a catalog of what your assistants already have
+    Import(authoring::ImportArgs),
     /// Check a catalog, plugin, marketplace or MCP config before it ships
     Validate(validate::Args),
     /// Print the JSON Schema of catalog.json, for editors
@@ -130,6 +133,7 @@ fn run(cli: Cli) -> anyhow::Result<Outcome> {
         Command::Resource(resource) => resource::run(resource),
         Command::Catalog(command) => catalog::run(&command),
         Command::Config(command) => config::run(&command),
+        Command::Import(args) => authoring::import(&args),
         Command::Validate(args) => validate::run(&args),
         Command::Schema(args) => schema::run(&args),
         Command::Bundle(args) => bundle::run(&args),

@@ -1,6 +1,7 @@
 //! End-to-end tests of the binary. They need only git.
 
 mod assistants;
+mod authoring;
 mod bundle;
 #[cfg(unix)]
 mod bundle_install;

@@ -1,6 +1,7 @@
 //! Claude Code.
 
 pub mod documents;
+mod inventory;
 
 use std::path::PathBuf;
 
@@ -8,6 +9,7 @@ use anyhow::{Context as _, Result};
 use serde_json::{Map, Value, json};
 
 use super::copilot::file_that_mcp_json_would_hide;
+use super::inventory::Inventory;
 use super::mapper::Mapper;
 use super::servers::{self, Spelling};
 use super::startup::{self, Environment, Startup};
@@ -55,6 +57,10 @@ impl Assistant for Claude {
         machine
             .folder("CLAUDE_CONFIG_DIR")
             .map_or_else(|| machine.home.join(".claude"), PathBuf::from)
+    }
+
+    fn inventory(&self, found: &mut Inventory<'_>) -> Result<()> {
+        inventory::take(found)
     }
 
     fn server(&self, to: &mut Mapper<'_>, name: &str, server: &Server<Bound>) -> Result<()> {

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde_json::{Map, Value};
 
+use super::inventory::Inventory;
 use super::mapper::Mapper;
 use super::native_hooks::{Holds, HookFormat};
 use super::startup::{Environment, Startup};
@@ -71,6 +72,13 @@ impl Assistant for Codex {
 
     fn user_dir(&self, machine: &Machine) -> PathBuf {
         machine.folder("CODEX_HOME").map_or_else(|| machine.home.join(".codex"), PathBuf::from)
+    }
+
+    fn inventory(&self, found: &mut Inventory<'_>) -> Result<()> {
+        let dir = found.dir(".codex");
+        found.skills(&dir.join("skills"), 2);
+        found.shared_skills(&found.machine.home);
+        found.servers(&config_in(&dir), &["mcp_servers"], server::in_catalog_terms)
     }
 
     fn server(&self, to: &mut Mapper<'_>, name: &str, server: &Server<Bound>) -> Result<()> {

@@ -255,3 +255,23 @@ fn other_dirs(to: &Mapper<'_>) -> IndexSet<PathBuf> {
     let roots = trusted.map(|(root, _)| Path::new(root).to_owned());
     roots.chain(to.machine.project_root(None).ok()).map(|root| root.join(".codex")).collect()
 }
+
+/// The way back: the variables that Codex forwards by name become references.
+pub fn in_catalog_terms(entry: &mut Entry) {
+    let mut take = |key| entry.shift_remove(key).unwrap_or_default();
+    let table = |value: Value| value.as_object().cloned().unwrap_or_default();
+    let (mut env, mut headers) = (table(take("env")), table(take("http_headers")));
+    for item in take("env_vars").as_array().into_iter().flatten() {
+        if let Some(name) = item.as_str().or(item["name"].as_str()) {
+            env.entry(name).or_insert(format!("${{{name}}}").into());
+        }
+    }
+    for (header, variable) in table(take("env_http_headers")) {
+        headers.extend(variable.as_str().map(|name| (header, format!("${{{name}}}").into())));
+    }
+    if let Some(name) = take("bearer_token_env_var").as_str() {
+        headers.insert("Authorization".to_owned(), format!("Bearer ${{{name}}}").into());
+    }
+    let tables = [("env", env), ("headers", headers)].into_iter().filter(|(_, it)| !it.is_empty());
+    entry.extend(tables.map(|(key, table)| (key.to_owned(), table.into())));
+}

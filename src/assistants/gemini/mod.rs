@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde_json::{Map, Value};
 
+use super::inventory::{Inventory, dialects};
 use super::mapper::Mapper;
 use super::markdown::text_field;
 use super::native_hooks::{Holds, HookFormat};
@@ -89,6 +90,19 @@ impl Assistant for Gemini {
 
     fn user_dir(&self, machine: &Machine) -> PathBuf {
         home(machine).join(".gemini")
+    }
+
+    fn inventory(&self, found: &mut Inventory<'_>) -> Result<()> {
+        let dir = found.dir(".gemini");
+        found.skills(&dir.join("skills"), 1);
+        found.shared_skills(home(found.machine));
+        let settings = Document::new(dir.join("settings.json"), Format::JsonComments);
+        found.servers(&settings, &["mcpServers"], |config| {
+            dialects::bare_dollars(config);
+            if let Some(url) = config.shift_remove("httpUrl") {
+                config.insert("url".to_owned(), url);
+            }
+        })
     }
 
     fn server(&self, to: &mut Mapper<'_>, name: &str, server: &Server<Bound>) -> Result<()> {

@@ -1,6 +1,7 @@
 //! opencode.
 
 mod agent;
+mod inventory;
 pub mod permission;
 
 use std::path::{Path, PathBuf};
@@ -8,6 +9,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde_json::{Map, Value};
 
+use super::inventory::Inventory;
 use super::mapper::Mapper;
 use super::quirks::{Held, Quirks, ValueOf};
 use super::servers::{self, Spelling};
@@ -41,6 +43,10 @@ impl Assistant for Opencode {
 
     fn user_dir(&self, machine: &Machine) -> PathBuf {
         machine.config_home().join("opencode")
+    }
+
+    fn inventory(&self, found: &mut Inventory<'_>) -> Result<()> {
+        inventory::take(found)
     }
 
     fn server(&self, to: &mut Mapper<'_>, name: &str, server: &Server<Bound>) -> Result<()> {

@@ -80,7 +80,7 @@ fn matches(pattern: &str, text: &str) -> bool {
 }
 
 /// A value's keys with their values, where a bare action is short for `{"*": action}`.
-fn fields(value: &Value) -> Vec<(&str, &Value)> {
+pub(super) fn fields(value: &Value) -> Vec<(&str, &Value)> {
     match value.as_object() {
         Some(fields) => fields.iter().map(|(key, field)| (key.as_str(), field)).collect(),
         None => vec![("*", value)],
@@ -184,7 +184,7 @@ fn merged(layers: &[Document], value_of: &ValueOf<'_>) -> Result<Value> {
 }
 
 /// A repeated key keeps its earlier position.
-fn merge(base: &mut Value, over: &Value) {
+pub(super) fn merge(base: &mut Value, over: &Value) {
     match (base, over) {
         (Value::Object(base), Value::Object(over)) => {
             for (key, value) in over {

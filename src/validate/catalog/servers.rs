@@ -55,6 +55,10 @@ fn in_claude_shape<'a>(config: &Node<'a>, server: &Server<Template>) -> Node<'a>
             ("type" | "enabled", _) | ("oauth", Kind::Bool(false)) => continue,
             // Rendering holds these to opencode's own rules.
             ("cwd" | "disabled" | "timeout", _) if server.shape == Shape::Opencode => continue,
+            // Copilot's list of names, which rendering refuses for Claude Code.
+            ("tools", Kind::Array(tools)) if tools.iter().all(|it| it.as_str().is_some()) => {
+                continue;
+            }
             ("environment", _) if kind == "stdio" => field.key = "env".into(),
             ("command", Kind::Array(words)) if kind == "stdio" => {
                 let Some((program, rest)) = words.split_first() else { continue };

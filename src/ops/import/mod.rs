@@ -1,0 +1,203 @@
+//! `import`: a catalog made of what the assistants already have.
+
+mod entries;
+mod inputs;
+mod literals;
+mod screen;
+mod server;
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use indexmap::IndexSet;
+use serde::Serialize;
+
+use self::entries::Draft;
+use self::inputs::{Source, Variables};
+use self::screen::Screen;
+use self::server::Context;
+use super::session::Session;
+use super::team::Adoption;
+use super::{new_files, skeleton};
+use crate::apply::interrupt;
+use crate::assistants::inventory::{self, Findings, Item, LeftOut, Thing};
+use crate::blob::{Blob, Files};
+use crate::catalog::CATALOG_FILE;
+use crate::diagnostic::Diagnostic;
+use crate::disk::Disk;
+use crate::error::Failure;
+use crate::names::{AssistantId, Scope};
+use crate::validate::report::FileReport;
+use crate::{credentials, platform, text, validate};
+
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Imported {
+    pub dir: PathBuf,
+    pub scope: Scope,
+    pub entries: Vec<ImportedEntry>,
+    pub files: Vec<String>,
+    pub left_out: Vec<LeftOut>,
+    /// How many of rigger's own entries were passed over.
+    pub installed_by_rigger: usize,
+    /// How many warnings `rigger validate` has for the result.
+    pub warnings: usize,
+}
+
+#[derive(Debug, Serialize)]
+pub struct ImportedEntry {
+    pub id: String,
+    pub from: Vec<String>,
+    /// The variables that now have to supply its secrets.
+    pub secrets: Vec<String>,
+}
+
+pub fn import(session: &Session<'_>, typed: &Path) -> Result<Imported> {
+    let dir = session.machine.absolute(typed);
+    new_files::check_free(&dir, &files_of(&dir, &[]))?;
+    let Findings { items, mut left_out, installed } = find(session)?;
+    let mut drafts = draft(session, items, &mut left_out)?;
+    let warnings = drop_invalid(&dir, &mut drafts, &mut left_out)?;
+    let left_out = Vec::from_iter(IndexSet::<_>::from_iter(left_out));
+    if drafts.is_empty() {
+        return Err(nothing_found(session, &left_out, installed.len()).into());
+    }
+    let mut files = files_of(&dir, &drafts);
+    if !dir.join(skeleton::WORKFLOW_FILE).exists() {
+        files.insert(skeleton::WORKFLOW_FILE.to_owned(), Blob::from_text(skeleton::WORKFLOW));
+    }
+    new_files::check_free(&dir, &files)?;
+    if !session.options.dry_run {
+        new_files::write(&dir, &files)?;
+    }
+    let entry = |Draft { id, origins, secrets, .. }| ImportedEntry { id, from: origins, secrets };
+    Ok(Imported {
+        dir,
+        scope: session.site.scope(),
+        entries: drafts.into_iter().map(entry).collect(),
+        files: files.into_keys().collect(),
+        left_out,
+        installed_by_rigger: installed.len(),
+        warnings,
+    })
+}
+
+fn find(session: &Session<'_>) -> Result<Findings> {
+    let (disk, site) = (Disk::new(&session.machine), &session.site);
+    let state = Adoption::default().state(session, site)?;
+    let mut claims = HashMap::new();
+    for record in state.at(site) {
+        let written = record.claims.iter().filter(|claim| !claim.preexisting);
+        let addresses = written.filter_map(|claim| disk.resolve(&claim.address, site).ok());
+        claims.extend(addresses.map(|address| (address, record.id.clone())));
+    }
+    let assistants = AssistantId::ALL.iter().copied().filter(|id| session.is_flagged(*id));
+    inventory::take(&disk, site, &assistants.collect::<Vec<_>>(), &claims)
+}
+
+fn draft(
+    session: &Session<'_>,
+    mut items: Vec<Item>,
+    left_out: &mut Vec<LeftOut>,
+) -> Result<Vec<Draft>> {
+    let context =
+        Context { home: &session.machine.home, project: session.site.project(), known: &[] };
+    let (known, mut variables) = survey(&items, context);
+    let context = Context { known: &known, ..context };
+    let mut screen = Screen::new(&known, left_out)?;
+    items.retain_mut(|item| screen.passes(item));
+    let mut drafts = Vec::new();
+    for group in entries::group(items, context) {
+        match group.draft(context, &mut variables) {
+            Ok(draft) => drafts.push(draft),
+            Err(error) => left_out.extend(each_left_out(group.origins(), &format!("{error:#}"))),
+        }
+    }
+    Ok(drafts)
+}
+
+/// A first look at every server: the values that are surely credentials, and the variables that
+/// already have a meaning.
+fn survey(items: &[Item], context: Context<'_>) -> (Vec<String>, Variables) {
+    let (mut known, mut in_use) = (IndexSet::new(), Variables::default());
+    for item in items {
+        let Thing::Server(config) = &item.thing else { continue };
+        let mut variables = Variables::default();
+        // A malformed server is reported when it is drafted.
+        let _ = server::clean(&item.name, config, context, &mut variables);
+        for (name, source) in variables.0 {
+            match source {
+                Source::Literal(value) if credentials::looks_like_credential(&name, &value) => {
+                    known.insert(value);
+                }
+                Source::Literal(_) => {}
+                Source::Variable(ref own) => drop(in_use.0.insert(own.clone(), source)),
+            }
+        }
+    }
+    (known.into_iter().collect(), in_use)
+}
+
+fn files_of(dir: &Path, drafts: &[Draft]) -> Files {
+    let manifest =
+        skeleton::manifest(dir, drafts.iter().map(|draft| draft.entry.clone()).collect());
+    let files = drafts.iter().flat_map(|draft| draft.files.clone());
+    files.chain([(CATALOG_FILE.to_owned(), Blob::from_text(&manifest))]).collect()
+}
+
+/// Validates a private trial copy, and leaves out each entry that fails or still looks as if it held
+/// a credential. Returns the number of warnings on the others.
+fn drop_invalid(dir: &Path, drafts: &mut Vec<Draft>, left_out: &mut Vec<LeftOut>) -> Result<usize> {
+    let _deferred = interrupt::defer()?;
+    let temporary = tempfile::tempdir()?;
+    let trial = temporary.path().join("catalog");
+    platform::create_private_dir(&trial)?;
+    new_files::fill(&trial, &files_of(dir, drafts))?;
+    let (mut failed, mut warned) = (HashSet::new(), Vec::new());
+    for file in validate::catalog::check(&trial)? {
+        for found in &file.diagnostics {
+            let owner = owner(drafts, &trial, &file, found);
+            if !found.is_error() && !found.code.ends_with("-credential") {
+                warned.push(owner);
+                continue;
+            }
+            let Some(draft) = owner.and_then(|index| drafts.get(index)) else {
+                anyhow::bail!("the catalog would be invalid at {}: {}", found.path, found.message);
+            };
+            if failed.insert(owner) {
+                left_out.extend(each_left_out(draft.origins.clone(), &found.message));
+            }
+        }
+    }
+    let mut indices = 0..;
+    drafts.retain(|_| !failed.contains(&indices.next()));
+    interrupt::check()?;
+    Ok(warned.iter().filter(|owner| !failed.contains(owner)).count())
+}
+
+fn owner(drafts: &[Draft], root: &Path, file: &FileReport, found: &Diagnostic) -> Option<usize> {
+    if let Some(rest) = found.path.strip_prefix("entries.") {
+        return rest.split('.').next()?.parse().ok();
+    }
+    let path = crate::machine::slashed(file.path.strip_prefix(root).ok()?);
+    drafts.iter().position(|draft| draft.files.contains_key(&path))
+}
+
+fn each_left_out(origins: Vec<String>, reason: &str) -> impl Iterator<Item = LeftOut> {
+    origins.into_iter().map(move |what| LeftOut { what, reason: reason.to_owned() })
+}
+
+fn nothing_found(session: &Session<'_>, left_out: &[LeftOut], installed: usize) -> Failure {
+    let (place, hint) = match session.site.project() {
+        Some(root) => (format!("in {}", root.display()), "--scope user imports your own set-up"),
+        None => ("at user scope".to_owned(), "--scope project imports this project's set-up"),
+    };
+    let own = (installed > 0)
+        .then(|| format!("rigger itself installed {}", text::count(installed, "entry")));
+    Failure::request(format!("found nothing to import {place}"))
+        .details(
+            left_out.iter().map(|it| format!("left out {}: {}", it.what, it.reason)).chain(own),
+        )
+        .hint(format!("{hint}; `rigger catalog new` starts from a skeleton"))
+}

@@ -1,0 +1,352 @@
+//! Takes every value out of a server that a catalog must not hold.
+
+use std::convert::Infallible;
+use std::ops::Range;
+use std::path::Path;
+
+use serde_json::Value;
+
+use super::inputs::{Inputs, Secret, Setting, Source, Variables};
+use super::literals;
+use crate::assistants::inventory::Config;
+use crate::machine::{is_standard_variable, slashed};
+use crate::mcp::rules;
+use crate::mcp::server::{Malformed, Server, Shape, Transport, insert_map};
+use crate::mcp::template::{Piece, Template};
+use crate::{credentials, text};
+
+/// A server as a catalog holds it.
+#[derive(Debug, Clone)]
+pub struct Cleaned {
+    pub server: Server<String>,
+    pub secrets: Vec<Secret>,
+    pub settings: Vec<Setting>,
+}
+
+impl Cleaned {
+    /// In Claude Code's shape, unless it has keys that only opencode's has.
+    pub fn config(&self) -> Config {
+        let mut config = self.server.to_claude_config();
+        if self.server.shape == Shape::Opencode && !self.server.extras.is_empty() {
+            if let Transport::Stdio { command, args, env } = &self.server.transport {
+                config = Config::from_iter([("type".to_owned(), "local".into())]);
+                config
+                    .insert("command".into(), [command].into_iter().chain(args).cloned().collect());
+                insert_map(&mut config, "environment", env);
+            } else {
+                config.insert("type".into(), "remote".into());
+            }
+        }
+        config.extend(self.server.extras_as_json());
+        config
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    pub home: &'a Path,
+    pub project: Option<&'a Path>,
+    /// Credentials from any server, which are secret wherever else they turn up.
+    pub known: &'a [String],
+}
+
+pub fn clean(
+    name: &str,
+    config: &Config,
+    context: Context<'_>,
+    variables: &mut Variables,
+) -> Result<Cleaned, Malformed> {
+    let mut server = Server::from_config(config)?;
+    let mut cleaner = Cleaner { name, context, inputs: Inputs::new(name, variables) };
+    match &mut server.transport {
+        Transport::Stdio { command, args, env } => {
+            // Secrets are declared first, so that they get the names that the server documents.
+            env.iter_mut().for_each(|(key, value)| *value = cleaner.whole(key, key, value));
+            *command = cleaner.command(command);
+            let mut before = String::new();
+            for argument in args {
+                let cleaned = cleaner.argument(&before, argument);
+                before = std::mem::replace(argument, cleaned);
+            }
+        }
+        Transport::Remote { url, headers, .. } => {
+            *url = cleaner.inline("", url);
+            for (key, value) in headers {
+                *value = cleaner.whole(&cleaner.name_for(key), key, value);
+            }
+        }
+    }
+    let extras = server.extras_as_json().filter(|(_, value)| !is_empty(value));
+    server.extras =
+        extras.map(|(key, value)| (key.clone(), cleaner.extra(&key, value).into())).collect();
+    let Inputs { secrets, settings, .. } = cleaner.inputs;
+    Ok(Cleaned { server, secrets, settings })
+}
+
+fn is_empty(value: &Value) -> bool {
+    value.is_null()
+        || value.as_array().is_some_and(Vec::is_empty)
+        || value.as_object().is_some_and(Config::is_empty)
+}
+
+enum Part {
+    Text(String),
+    Variable { name: String, fallback: Option<String> },
+}
+
+/// `${HOME}` stays in the text: it is part of a path, and a setting's default may hold it.
+fn parts(text: &str) -> Vec<Part> {
+    let mut found = Vec::new();
+    let Ok(Template(pieces)) = Template::parse::<Infallible>(text, &mut |reference| {
+        found.push((reference.name.to_owned(), reference.fallback.map(str::to_owned)));
+        Ok(vec![Piece::Input(String::new())])
+    });
+    // Not a reference after all, but perhaps a password with `${` in it.
+    if !found.iter().all(|(name, _)| text::is_identifier(name)) {
+        return vec![Part::Text(text.to_owned())];
+    }
+    let (mut found, mut parts) = (found.into_iter(), Vec::new());
+    for piece in pieces {
+        let part = match piece {
+            Piece::Text(text) => Part::Text(text),
+            _ => match found.next().unwrap_or_default() {
+                (name, _) if name == "HOME" => Part::Text("${HOME}".to_owned()),
+                (name, fallback) => Part::Variable { name, fallback },
+            },
+        };
+        match (parts.last_mut(), part) {
+            (Some(Part::Text(last)), Part::Text(text)) => last.push_str(&text),
+            (_, part) => parts.push(part),
+        }
+    }
+    parts
+}
+
+struct Cleaner<'a> {
+    name: &'a str,
+    context: Context<'a>,
+    inputs: Inputs<'a>,
+}
+
+impl Cleaner<'_> {
+    fn name_for(&self, key: &str) -> String {
+        let word = match &*key.to_lowercase() {
+            "" => "secret",
+            "authorization" => "token",
+            lower if lower.starts_with("x-") => key.get(2..).unwrap_or(key),
+            _ => key,
+        };
+        self.inputs.own_name(word)
+    }
+
+    /// `text` without this machine's home and project.
+    fn portable(&self, text: &str) -> String {
+        let folders = self.context.project.map(|root| (root, ".")).into_iter();
+        let folders = folders.chain([(self.context.home, "${HOME}")]);
+        folders.filter(|(folder, _)| folder.parent().is_some()).fold(
+            text.to_owned(),
+            |text, (folder, name)| {
+                let text = replace_folder(&text, &folder.to_string_lossy(), name);
+                replace_folder(&text, &slashed(folder), name)
+            },
+        )
+    }
+
+    /// The portable form of a literal, and what is secret in it.
+    fn judge(&self, key: &str, literal: &str) -> (String, Vec<Range<usize>>) {
+        let text = self.portable(literal);
+        // opencode reads `{file:…}` from a place that no other machine has.
+        let is_opaque = text.contains("{file:") || text.replace("${HOME}", "").contains("${");
+        let is_on_disk = Path::new(literal).is_absolute() && Path::new(literal).exists();
+        let mut spans = if is_on_disk { Vec::new() } else { literals::secret_spans(key, &text) };
+        let is_covered = |at: usize, len: usize| {
+            spans.iter().any(|span| span.start <= at && at + len <= span.end)
+        };
+        let is_bare =
+            |known: &String| text.match_indices(known).any(|(at, _)| !is_covered(at, known.len()));
+        if is_opaque || self.context.known.iter().any(is_bare) {
+            spans = Vec::from([text.len() - credentials::without_scheme(&text).len()..text.len()]);
+        }
+        (text, spans)
+    }
+
+    fn secret(&mut self, name: &str, key: &str, prefix: &str, value: &str) -> String {
+        let prompt = format!("{} of {}", if key.is_empty() { "A secret" } else { key }, self.name);
+        let secret =
+            Secret { name: name.to_owned(), prompt, required: true, prefix: prefix.to_owned() };
+        self.inputs.secret(secret, Source::Literal(value.to_owned()))
+    }
+
+    /// A reference that the user already had. It keeps its variable.
+    fn variable(&mut self, key: &str, prefix: &str, name: &str, fallback: Option<&str>) -> String {
+        let is_sensitive =
+            literals::is_sensitive(name) || literals::is_sensitive(key) || !prefix.is_empty();
+        let default = fallback
+            .filter(|it| !it.is_empty())
+            .map(|it| self.judge(if is_sensitive { "secret" } else { key }, it));
+        match default {
+            Some((default, spans)) if spans.is_empty() && prefix.is_empty() => {
+                self.inputs.setting(name, &default)
+            }
+            None if is_standard_variable(name) && prefix.is_empty() => format!("${{{name}}}"),
+            _ => {
+                let (name, prefix) = (name.to_owned(), prefix.to_owned());
+                let prompt = format!("{name} of {}", self.name);
+                let secret =
+                    Secret { name: name.clone(), prompt, required: fallback != Some(""), prefix };
+                self.inputs.secret(secret, Source::Variable(name))
+            }
+        }
+    }
+
+    /// An `env` or header value, which a catalog must give as one reference.
+    fn whole(&mut self, name: &str, key: &str, value: &str) -> String {
+        match &parts(value)[..] {
+            [] => self.inputs.setting(name, ""),
+            [Part::Variable { name, fallback }] => {
+                self.variable(key, "", name, fallback.as_deref())
+            }
+            [Part::Text(prefix), Part::Variable { name, fallback }]
+                if self.is_harmless_prefix(prefix) =>
+            {
+                self.variable(key, prefix, name, fallback.as_deref())
+            }
+            [Part::Text(literal)] => match self.judge(key, literal) {
+                (text, spans) if spans.is_empty() => self.inputs.setting(name, &text),
+                _ => {
+                    let bare = credentials::without_scheme(literal);
+                    self.secret(name, key, &literal[..literal.len() - bare.len()], bare)
+                }
+            },
+            _ => self.secret(name, key, "", value),
+        }
+    }
+
+    fn is_harmless_prefix(&self, prefix: &str) -> bool {
+        let (text, spans) = self.judge("", prefix);
+        spans.is_empty() && !text.contains("${")
+    }
+
+    /// Text in which references may stand anywhere.
+    fn inline(&mut self, key: &str, value: &str) -> String {
+        // References are judged as one plain word, so that a URL around them keeps its structure.
+        const MARK: char = '\u{fffc}';
+        let (mut literal, mut references) = (String::new(), Vec::new());
+        for part in parts(&value.replace(MARK, "")) {
+            match part {
+                Part::Text(text) => literal += &text,
+                Part::Variable { name, fallback } => {
+                    literal.push(MARK);
+                    references.push((name, fallback));
+                }
+            }
+        }
+        let (text, mut spans) = self.judge(key, &literal);
+        spans.retain(|span| text[span.clone()].contains(|c: char| c != MARK && !":/ ".contains(c)));
+        let (mut cleaned, mut references) = (String::new(), references.into_iter());
+        let mut at = 0;
+        for span in spans.into_iter().map(Some).chain([None]) {
+            for c in text[at..span.as_ref().map_or(text.len(), |span| span.start)].chars() {
+                match (c == MARK).then(|| references.next()).flatten() {
+                    Some((name, fallback)) => {
+                        cleaned += &self.variable("", "", &name, fallback.as_deref())
+                    }
+                    None => cleaned.push(c),
+                }
+            }
+            let Some(span) = span else { break };
+            let (label, hidden) = (label(&text[..span.start]).unwrap_or(key), &text[span.clone()]);
+            references.by_ref().take(hidden.matches(MARK).count()).for_each(drop);
+            cleaned += &self.secret(&self.name_for(label), label, "", hidden);
+            at = span.end;
+        }
+        cleaned
+    }
+
+    /// A home path becomes a setting, which also serves the clients that expand no variables.
+    fn path_as_setting(&mut self, word: &str, cleaned: String) -> String {
+        let is_home_path =
+            cleaned.contains("${HOME}") && !cleaned.replace("${HOME}", "").contains("${");
+        if is_home_path { self.inputs.setting(&self.name_for(word), &cleaned) } else { cleaned }
+    }
+
+    fn command(&mut self, command: &str) -> String {
+        let is_program = !rules::holds_credential("", command) && !command.contains('{');
+        let cleaned = if is_program { self.portable(command) } else { self.inline("", command) };
+        self.path_as_setting("command", cleaned)
+    }
+
+    fn argument(&mut self, before: &str, argument: &str) -> String {
+        let is_name = |name: &str| {
+            name.len() <= 64
+                && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
+                && self.judge("", name).1.is_empty()
+        };
+        let is_header = matches!(before, "-H" | "--header" | "--headers");
+        let flag = Some(before)
+            .filter(|flag| flag.starts_with('-') && is_name(flag) && !argument.starts_with("--"));
+        // `--flag=value`, `NAME=value` and `Header: value` name themselves.
+        let pair = argument.split_once(if is_header { ':' } else { '=' });
+        let pair =
+            pair.filter(|(name, _)| is_name(name) && !flag.is_some_and(literals::is_sensitive));
+        let (key, value) = match pair
+            .filter(|(_, value)| is_header || !value.contains(' ') || argument.starts_with('-'))
+        {
+            Some((name, value)) => (name, value.trim_start()),
+            None => (flag.unwrap_or_default(), argument),
+        };
+        let cleaned = self.inline(key, value);
+        let word = if key.len() > 2 { key } else { "path" };
+        argument[..argument.len() - value.len()].to_owned() + &self.path_as_setting(word, cleaned)
+    }
+
+    fn extra(&mut self, key: &str, value: Value) -> Value {
+        match value {
+            // OAuth makes it public, and clients do not all expand a variable there.
+            Value::String(id)
+                if key == "clientId" && !id.contains('{') && !rules::holds_credential("", &id) =>
+            {
+                self.inputs.setting(&self.name_for(key), &id).into()
+            }
+            Value::String(text) => {
+                let cleaned = self.inline(key, &text);
+                self.path_as_setting(key, cleaned).into()
+            }
+            Value::Number(number) if literals::is_sensitive(key) => {
+                self.inline(key, &number.to_string()).into()
+            }
+            Value::Array(items) => items.into_iter().map(|item| self.extra(key, item)).collect(),
+            Value::Object(fields) => fields
+                .into_iter()
+                .map(|(key, field)| (key.clone(), self.extra(&key, field)))
+                .collect(),
+            other => other,
+        }
+    }
+}
+
+/// What the text before a secret calls it: the `key` of `?key=`, or the password of a URL.
+fn label(before: &str) -> Option<&str> {
+    if before.ends_with(':') && before.contains("://") {
+        return Some("password");
+    }
+    let named = credentials::without_scheme(before.rsplit_once(['=', ':'])?.1.trim_start());
+    let name = before.rsplit_once(['=', ':'])?.0.trim_end_matches(['"', '\'', ' ']);
+    let name = name.rsplit(|c: char| !c.is_ascii_alphanumeric() && !"-_".contains(c)).next()?;
+    (named.trim_matches(['"', '\'', ' ']).is_empty() && !name.is_empty()).then_some(name)
+}
+
+/// Only where `folder` is a whole path or the start of one: `/home/ann` is not in `/home/anna`.
+fn replace_folder(text: &str, folder: &str, name: &str) -> String {
+    let is_in_name = |c: char| c.is_alphanumeric() || "-_.".contains(c);
+    let (mut replaced, mut at) = (String::new(), 0);
+    for (start, _) in text.match_indices(folder) {
+        let end = start + folder.len();
+        let is_url = name == "." && text[..start].ends_with("//");
+        if !text[..start].ends_with(is_in_name) && !text[end..].starts_with(is_in_name) && !is_url {
+            replaced.extend([&text[at..start], name]);
+            at = end;
+        }
+    }
+    replaced + &text[at..]
+}
