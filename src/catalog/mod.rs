@@ -8,7 +8,7 @@ mod mcp_file;
 pub mod options;
 pub mod package;
 pub mod parse;
-mod plugin;
+pub mod plugin;
 mod references;
 pub mod schema;
 pub mod server;

@@ -258,6 +258,16 @@ fn a_bundle_file_is_opened_and_a_bundle_url_is_not() {
 }
 
 #[test]
+fn a_plugin_in_another_repository_is_not_fetched() {
+    let source = json!({"source": "url", "url": "https://host.invalid/p.git"});
+    let plugins = json!([{"name": "p", "source": source}]);
+    let listing =
+        json!({"name": "m", "description": "d", "owner": {"name": "Ann"}, "plugins": plugins});
+    let file = ".claude-plugin/marketplace.json";
+    expect(|c| c.file(file, listing.to_string()).entry("plugin:p", json!({})), &[]);
+}
+
+#[test]
 fn a_large_catalog_reports_each_fault_once() {
     let sandbox = Sandbox::new();
     let mut catalog = TestCatalog::at(&sandbox.project);

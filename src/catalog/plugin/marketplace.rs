@@ -89,6 +89,11 @@ impl Marketplace {
         Self { name, text, rewritten: Blob::from_text(&format!("{rewritten:#}\n")), plugins }
     }
 
+    /// Whether the plugin `name` lies in another repository.
+    pub fn must_fetch(&self, name: &str) -> bool {
+        self.plugins.get(name).is_some_and(|listing| matches!(listing.origin, Origin::Git(_)))
+    }
+
     /// One entry for each plugin. Nothing is fetched, and a broken plugin fails only once it is
     /// installed.
     pub fn entries(&self, tree: &Tree) -> Vec<Entry> {

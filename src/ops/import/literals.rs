@@ -7,18 +7,21 @@ use crate::credentials;
 use crate::mcp::rules;
 
 /// Beyond the shared rules' names, which aim at precision, these are reason enough for doubt.
-const DOUBTFUL_NAMES: [&str; 16] = [
-    "pw", "pwd", "pass", "pin", "key", "keys", "tokens", "secrets", "cred", "creds", "dsn", "salt",
-    "sig", "session", "license", "webhook",
+const DOUBTFUL_NAMES: [&str; 14] = [
+    "pw", "pin", "key", "keys", "tokens", "secrets", "cred", "creds", "dsn", "salt", "sig",
+    "session", "license", "webhook",
 ];
 const NUMBERED_PROGRAMS: [&str; 3] = ["python3", "sqlite3", "neo4j"];
 
 pub fn is_sensitive(name: &str) -> bool {
-    let last = name.rsplit(|c: char| !c.is_ascii_alphabetic()).find(|word| !word.is_empty());
-    credentials::is_sensitive_parameter(name)
-        || DOUBTFUL_NAMES
-            .iter()
-            .any(|word| last.is_some_and(|last| last.eq_ignore_ascii_case(word)))
+    // Elsewhere `AUTH_HEADER` may name a header; here it may as well hold one.
+    let lower = name.to_ascii_lowercase();
+    let stem =
+        lower.trim_end_matches("header").trim_end_matches(|c: char| !c.is_ascii_alphabetic());
+    let last = stem.rsplit(|c: char| !c.is_ascii_alphabetic()).next().unwrap_or_default();
+    [name, stem].into_iter().any(credentials::is_sensitive_parameter)
+        || DOUBTFUL_NAMES.contains(&last)
+        || ["pass", "pwd"].iter().any(|ending| last.ends_with(ending))
 }
 
 /// The parts of `text` that must not be written down. It stands under the key or flag `name`.
@@ -51,6 +54,7 @@ pub fn secret_spans(name: &str, text: &str) -> Vec<Range<usize>> {
         rest.replace_range(span.clone(), " ");
     }
     let is_sound = is_plain(&rest)
+        && !hints_at_login(name, &rest)
         && !is_lone_code(text)
         && (!spans.is_empty() || !rules::holds_credential(name, text));
     if is_sound { spans } else { whole() }
@@ -75,36 +79,92 @@ fn is_lone_code(text: &str) -> bool {
     text.chars().all(|c| c.is_ascii_alphanumeric())
         && (has_digit && has_letter && text.len() > 4 || text.len() >= 16)
         && !NUMBERED_PROGRAMS.contains(&text)
+        && !is_size(text)
+}
+
+/// `1280x720`.
+fn is_size(text: &str) -> bool {
+    text.split_once('x').is_some_and(|(a, b)| a.parse::<u16>().is_ok() && b.parse::<u16>().is_ok())
+}
+
+/// Whether `text` may hold a password in a form that the shared rules do not know, as a connection
+/// string does with `Pwd=…` or `user:…@host`.
+fn hints_at_login(name: &str, text: &str) -> bool {
+    let is_in_name = |c: char| c.is_ascii_alphanumeric() || "_-".contains(c);
+    let assigns_one = text.match_indices(['=', ':']).any(|(at, _)| {
+        let name = text[..at].rsplit(|c| !is_in_name(c)).next().unwrap_or_default();
+        is_sensitive(name) && text[at + 1..].starts_with(char::is_alphanumeric)
+    });
+    let is_package = ["npm:", "jsr:"].iter().any(|scheme| text.starts_with(scheme));
+    let has_userinfo = text.split_whitespace().any(|word| {
+        let Some((userinfo, host)) = word.split_once('@') else { return false };
+        userinfo.contains(':') && !userinfo.contains("://") && !host.starts_with("sha256:")
+    });
+    let is_login =
+        matches!(name, "-u" | "--user") && text.contains(':') && text.contains(char::is_alphabetic);
+    let follows_short_flag = matches!(name, "-p" | "-k") && text.chars().all(char::is_alphabetic);
+    assigns_one || has_userinfo && !is_package || is_login || follows_short_flag
 }
 
 /// Whether `text` is made of words, small numbers, versions and pinned digests.
 fn is_plain(text: &str) -> bool {
-    let is_digest = |pin: &str| {
+    let is_pin = |pin: &str| {
         let digits = pin.trim_start_matches("sha256:");
         matches!(digits.len(), 40 | 64) && digits.bytes().all(|byte| byte.is_ascii_hexdigit())
+            || pin
+                .strip_prefix('^')
+                .is_some_and(|version| semver::VersionReq::parse(version).is_ok())
     };
-    let text =
-        text.rsplit_once('@').filter(|(_, pin)| is_digest(pin)).map_or(text, |(name, _)| name);
-    !text.contains(['!', '#', '^', '%']) && text.split(|c: char| !c.is_alphanumeric()).all(is_word)
+    let text = text.rsplit_once('@').filter(|(_, pin)| is_pin(pin)).map_or(text, |(name, _)| name);
+    let has_symbol_in_word = text
+        .as_bytes()
+        .windows(2)
+        .any(|pair| pair[0].is_ascii_alphanumeric() && b"$*&".contains(&pair[1]));
+    let is_git_ref = text.starts_with("git") && text.contains('/');
+    !text.contains(|c| "!^%".contains(c) || c == '#' && !is_git_ref)
+        && !has_symbol_in_word
+        && text.split(|c: char| !c.is_alphanumeric()).all(is_word)
 }
 
 fn is_word(word: &str) -> bool {
+    if !word.is_ascii() {
+        return word.chars().all(char::is_alphabetic);
+    }
     let bytes = word.as_bytes();
     let runs = |is_joined: fn(&u8, &u8) -> bool| bytes.chunk_by(is_joined).collect::<Vec<_>>();
     let by_kind = runs(|a, b| a.is_ascii_digit() == b.is_ascii_digit());
     let by_case = runs(|a, b| !(a.is_ascii_lowercase() && b.is_ascii_uppercase()));
-    let is_sayable = |run: &&[u8]| {
-        let is_vowel = |byte: &u8| b"aeiouy".contains(&byte.to_ascii_lowercase());
-        run.len() <= 24 && (run.len() <= 8 || run.split(is_vowel).all(|gap| gap.len() <= 5))
-    };
     let digits = bytes.iter().filter(|byte| byte.is_ascii_digit()).count();
-    let has_few_digits = match by_kind.len() {
-        0 | 1 => digits <= 8,
-        2 => digits <= 4,
-        count => count == 3 && digits <= 2 && word.len() <= 6,
+    let has_few_digits = match by_kind[..] {
+        [] | [_] => digits <= 8,
+        [_, _] => digits <= 4,
+        [_, _, _] => digits <= 2 && word.len() <= 6 || is_size(word),
+        _ => false,
     };
     let has_few_humps = by_case.len() <= 2 || by_case.len() * 4 <= word.len();
-    !word.is_ascii() || has_few_digits && has_few_humps && by_case.iter().all(is_sayable)
+    has_few_digits && has_few_humps && by_case.iter().all(|run| is_sayable(run, by_case.len() == 1))
+}
+
+/// One word, or one hump of a word in camel case.
+fn is_sayable(run: &[u8], is_alone: bool) -> bool {
+    let is_vowel = |byte: &u8| b"aeiouy".contains(&byte.to_ascii_lowercase());
+    let capitals = run.iter().filter(|byte| byte.is_ascii_uppercase()).count();
+    let is_abbreviation = !run.iter().any(u8::is_ascii_lowercase);
+    let longest_gap = run.split(is_vowel).map(<[u8]>::len).max().unwrap_or_default();
+    match is_alone {
+        true => {
+            (capitals <= 2 || is_abbreviation)
+                && run.len() <= 24
+                && (run.len() <= 8 || longest_gap <= 5)
+        }
+        false if is_abbreviation => matches!(run.len(), 2..=4),
+        false => {
+            capitals <= 1
+                && run.len() <= 16
+                && longest_gap <= 4
+                && (longest_gap < run.len() || run.len() <= 3)
+        }
+    }
 }
 
 /// A text that is one URL, by the offsets of its parts.
@@ -185,6 +245,12 @@ mod tests {
             ("--from", "git+https://github.com/modelcontextprotocol/servers"),
             ("", &digest),
             ("", "python3"),
+            ("-p", "8080"),
+            ("--user", "1000:1000"),
+            ("--viewport", "1280x720"),
+            ("", "npm:server@^1.2"),
+            ("", "github:acme/server#main"),
+            ("", "getUserProfile,baseURL,OAuth"),
             ("AWS_REGION", "eu-west-1"),
             ("PORT", "8080"),
             ("USE_AUTH", "true"),
@@ -203,6 +269,14 @@ mod tests {
         for (name, text, expected) in [
             ("PASSWORD", "sunshine", "*"),
             ("DB_PW", "1234", "*"),
+            ("SMTPPASS", "sunshine", "*"),
+            ("AUTH_HEADER", "sunshine", "*"),
+            ("-p", "sunshine", "*"),
+            ("--user", "admin:sunshine", "*"),
+            ("ANYTHING", "Server=db;Uid=app;Pwd=sunshine;", "*"),
+            ("ANYTHING", "root:sunshine@tcp(db:3306)/shop", "*"),
+            ("ANYTHING", "uipVQceSgtqd", "*"),
+            ("ANYTHING", "sun$hine", "*"),
             ("ANYTHING", "hunter2", "*"),
             ("ANYTHING", "p@ss!word", "*"),
             ("ANYTHING", "abcdefghijklmnop", "*"),

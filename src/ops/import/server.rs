@@ -1,5 +1,6 @@
 //! Takes every value out of a server that a catalog must not hold.
 
+use std::collections::HashMap;
 use std::convert::Infallible;
 use std::ops::Range;
 use std::path::Path;
@@ -57,11 +58,13 @@ pub fn clean(
     variables: &mut Variables,
 ) -> Result<Cleaned, Malformed> {
     let mut server = Server::from_config(config)?;
-    let mut cleaner = Cleaner { name, context, inputs: Inputs::new(name, variables) };
+    let mut cleaner =
+        Cleaner { name, context, inputs: Inputs::new(name, variables), own_env: HashMap::new() };
     match &mut server.transport {
         Transport::Stdio { command, args, env } => {
             // Secrets are declared first, so that they get the names that the server documents.
             env.iter_mut().for_each(|(key, value)| *value = cleaner.whole(key, key, value));
+            cleaner.own_env.extend(env.clone());
             *command = cleaner.command(command);
             let mut before = String::new();
             for argument in args {
@@ -126,6 +129,8 @@ struct Cleaner<'a> {
     name: &'a str,
     context: Context<'a>,
     inputs: Inputs<'a>,
+    /// The server's cleaned `env`. A proxy such as mcp-remote fills its own arguments from it.
+    own_env: HashMap<String, String>,
 }
 
 impl Cleaner<'_> {
@@ -179,6 +184,9 @@ impl Cleaner<'_> {
 
     /// A reference that the user already had. It keeps its variable.
     fn variable(&mut self, key: &str, prefix: &str, name: &str, fallback: Option<&str>) -> String {
+        if let Some(reference) = self.own_env.get(name) {
+            return reference.clone();
+        }
         let is_sensitive =
             literals::is_sensitive(name) || literals::is_sensitive(key) || !prefix.is_empty();
         let default = fallback

@@ -11,6 +11,7 @@ use crate::assistants::mapper;
 use crate::blob::Blob;
 use crate::catalog::entry::{Body, Entry};
 use crate::catalog::package::{Package, Payload};
+use crate::catalog::plugin::Marketplace;
 use crate::catalog::{CATALOG_FILE, Catalog};
 use crate::diagnostic::Diagnostic;
 use crate::disk::Disk;
@@ -57,18 +58,28 @@ pub struct Renderer<'a> {
     pub catalog: &'a Catalog,
     disk: &'a Disk<'a>,
     sources: Sources,
+    marketplace: Option<Marketplace>,
 }
 
 impl<'a> Renderer<'a> {
     pub fn new(catalog: &'a Catalog, disk: &'a Disk<'a>) -> Self {
-        Self { catalog, disk, sources: Sources::new(disk.machine.cache_dir(), true, false) }
+        // One that cannot be read is reported with each entry that needs it.
+        let marketplace = catalog.tree().and_then(Marketplace::of_catalog).ok().flatten();
+        Self {
+            catalog,
+            disk,
+            sources: Sources::new(disk.machine.cache_dir(), true, false),
+            marketplace,
+        }
     }
 
     /// Returns every file that was read for the entry, by its path in the catalog.
     pub fn check(&self, declared: &Declared, out: &mut Vec<Diagnostic>) -> BTreeMap<String, Blob> {
         let entry = declared.entry;
-        let assistants: Vec<_> =
-            entry.assistants().filter(|id| self.is_at_hand(entry, *id)).collect();
+        if self.is_elsewhere(entry) {
+            return BTreeMap::new();
+        }
+        let assistants: Vec<_> = entry.assistants().collect();
         let is_same_for_all =
             !matches!(entry.body, Body::Guardrail | Body::Context | Body::Hook(_) | Body::Plugin);
         let (mut outcomes, mut read) = (Outcomes::default(), BTreeMap::new());
@@ -91,18 +102,10 @@ impl<'a> Renderer<'a> {
         read
     }
 
-    /// A plugin that lies in another repository would have to be fetched to be translated.
-    fn is_at_hand(&self, entry: &Entry, assistant: AssistantId) -> bool {
-        let is_elsewhere = |package: Package| {
-            let mut payloads = package.parts.iter().map(|part| &part.payload);
-            payloads.any(|it| matches!(it, Payload::ClaudePlugin(plugin) if plugin.files.is_none()))
-        };
-        !matches!(entry.body, Body::Plugin)
-            || assistant == AssistantId::Claude
-            || !self
-                .catalog
-                .package(entry, AssistantId::Claude, &self.sources)
-                .is_ok_and(is_elsewhere)
+    /// A plugin in another repository cannot be read without the network.
+    fn is_elsewhere(&self, entry: &Entry) -> bool {
+        matches!(entry.body, Body::Plugin)
+            && self.marketplace.as_ref().is_some_and(|all| all.must_fetch(entry.name()))
     }
 
     fn map(&self, entry: &Entry, group: &[AssistantId], package: &Package, to: &mut Outcomes) {

@@ -1,0 +1,126 @@
+use serde_json::json;
+
+use super::{Import, OPENCODE, home, token, with_servers};
+use crate::support::catalog::document;
+use crate::support::sandbox::{snapshot, write};
+
+#[test]
+fn a_credential_becomes_a_secret_wherever_it_stands() {
+    let args = [
+        "--api-key",
+        "CANARY-a",
+        "--token=CANARY-b",
+        "-e",
+        "DB_PASSWORD=CANARY-c",
+        "--header",
+        "Authorization: Bearer CANARY-d",
+        "postgres://app:CANARY-e@db/shop",
+        "CANARY7x9Qz3k",
+        "--port",
+        "80",
+    ];
+    let sandbox = with_servers(json!({
+        "a": {"command": "x", "args": args, "env": {
+            "URL": "redis://:CANARY@host", "ODD": "CANARY${x", "MIXED": "${A}:CANARY", "OLD": "${TOKEN:-CANARY}",
+        }},
+        "b": {"type": "http", "url": "https://host.example/CANARY7x9Qz3k/${TEAM}?key=CANARY&v=2",
+              "headers": {"Cookie": "id=CANARY"}, "headersHelper": "helper --token CANARY"},
+        "c": {"command": "sh", "args": ["-c", "API_TOKEN=CANARY exec server"]},
+    }));
+    let oauth = json!({"clientId": "app7x9Qz3k", "clientSecret": "CANARY"});
+    let remote = json!({"type": "remote", "url": "https://host.example", "oauth": oauth, "headers": {"X-Id": "{file:~/CANARY}"}});
+    write(sandbox.home.join(OPENCODE), json!({"mcp": {"d": remote}}).to_string());
+    let import = Import::of(&sandbox, "--json");
+    import.hides("CANARY");
+    let expected = [
+        "--api-key",
+        "${A_API_KEY}",
+        "--token=${A_TOKEN}",
+        "-e",
+        "DB_PASSWORD=${A_DB_PASSWORD}",
+        "--header",
+        "Authorization: Bearer ${A_TOKEN_2}",
+        "postgres://app:${A_PASSWORD}@db/shop",
+        "${A_SECRET}",
+        "--port",
+        "80",
+    ];
+    assert_eq!(import.entry("mcp:a")["config"]["args"], json!(expected));
+    assert_eq!(
+        import.entry("mcp:b")["config"]["url"],
+        "https://host.example/${B_SECRET}/${TEAM}?key=${B_KEY}&v=2"
+    );
+    assert_eq!(import.entry("mcp:c")["config"]["args"][1], "API_TOKEN=${C_API_TOKEN} exec server");
+    let oauth = json!({"clientId": "${D_CLIENT_ID}", "clientSecret": "${D_CLIENT_SECRET}"});
+    assert_eq!(import.entry("mcp:d")["config"]["oauth"], oauth);
+}
+
+#[test]
+fn references_keep_their_variables() {
+    let sandbox = with_servers(json!({
+        "a": {"command": "x", "args": ["${USER}"], "env": {"TOKEN": "${MY_PAT}", "LEVEL": "${LEVEL:-info}"}},
+        "b": {"type": "http", "url": "https://host.example", "headers": {"Authorization": "Bearer ${MY_PAT}"}},
+    }));
+    let import = Import::of(&sandbox, "");
+    let (a, b) = (import.entry("mcp:a"), import.entry("mcp:b"));
+    assert_eq!(
+        a["config"],
+        json!({"command": "x", "args": ["${USER}"], "env": {"TOKEN": "${MY_PAT}", "LEVEL": "${LEVEL}"}})
+    );
+    assert_eq!(a["settings"], json!([{"ref": "LEVEL", "default": "info"}]));
+    assert_eq!(
+        (&b["secrets"][0]["ref"], &b["secrets"][0]["prefix"]),
+        (&json!("MY_PAT"), &json!("Bearer "))
+    );
+    sandbox.rigger("validate --strict ../team").ok();
+}
+
+#[test]
+fn an_argument_that_names_the_servers_own_variable_shares_its_secret() {
+    let config = json!({"command": "proxy", "args": ["--header", "Authorization:${AUTH}"]});
+    let mut server = config.clone();
+    server["env"] = json!({"AUTH": format!("Bearer {}", token())});
+    let import = Import::of(&with_servers(json!({"s": server})), "");
+    assert_eq!(import.entry("mcp:s")["config"]["args"], config["args"]);
+    assert_eq!(import.entry("mcp:s")["secrets"].as_array().unwrap().len(), 1);
+}
+
+#[test]
+fn two_different_secrets_never_share_a_variable() {
+    let server = |value: &str| json!({"command": "x", "env": {"API_KEY": value}});
+    let sandbox =
+        with_servers(json!({"a": server("one"), "b": server("${API_KEY}"), "c": server("two")}));
+    let import = Import::of(&sandbox, "");
+    let names: Vec<_> = import.entries.iter().map(|entry| &entry["secrets"][0]["ref"]).collect();
+    assert_eq!(names, ["A_API_KEY", "API_KEY", "C_API_KEY"]);
+}
+
+#[test]
+fn a_file_with_a_secret_is_left_out_and_named() {
+    let server = json!({"mcpServers": {"s": {"command": "x", "env": {"PASSWORD": "sunny-2-day"}, "args": ["sunny-2-day"]}}});
+    let sandbox = home(&[
+        (".claude.json", &server.to_string()),
+        (".claude/skills/a/SKILL.md", &document("a", "")),
+        (".claude/skills/a/token.sh", &format!("\necho {}", token())),
+        (".claude/skills/a/login.txt", "log in with sunny-2-day"),
+        (".claude/skills/a/.env", "A=sunny"),
+        (".claude/skills/a/node_modules/x/index.js", ""),
+        (".claude/skills/b/SKILL.md", &document("b", &token())),
+        (".claude/commands/c.md", &token()),
+        (
+            ".claude/settings.json",
+            &json!({"permissions": {"deny": ["Edit", format!("Bash({})", token())]}}).to_string(),
+        ),
+    ]);
+    let import = Import::of(&sandbox, "");
+    import.hides(&token());
+    import.hides("sunny");
+    assert_eq!(import.ids(), ["mcp:s", "skill:a", "guardrail:deny-rules"]);
+    assert_eq!(snapshot(&import.dir.join("common")).len(), 1);
+    import
+        .run
+        .says("token.sh: line 2 holds a GitHub token")
+        .says("login.txt")
+        .says(".env")
+        .says("c.md");
+}
