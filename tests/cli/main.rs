@@ -8,6 +8,7 @@ mod bundle_install;
 mod concurrency;
 mod crashes;
 mod foreign;
+mod commands;
 mod install;
 #[cfg(unix)]
 mod launcher;
@@ -17,6 +18,7 @@ mod model;
 mod probe;
 #[cfg(unix)]
 mod server_test;
+mod prompts;
 #[path = "../support/mod.rs"]
 mod support;
 mod team;

@@ -15,3 +15,5 @@ pub mod mcp_server;
 pub mod records;
 pub mod sandbox;
 pub mod world;
+#[cfg(unix)]
+pub mod terminal;
