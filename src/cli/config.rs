@@ -1,7 +1,7 @@
 //! `config get`, `set` and `ls`.
 
 use anyhow::Result;
-use clap::{Args, Subcommand};
+use clap::{Arg, Args, Subcommand};
 use serde_json::{Value, json};
 
 use super::Outcome;
@@ -26,12 +26,12 @@ pub enum Command {
     /// Change one key; an empty value takes it out
     Set(SetArgs),
     /// List every key, with where its value comes from
-    #[command(alias = "list", after_help = "Example:\n  rigger config ls --scope project")]
-    Ls(Reading),
+    #[command(alias = "list")]
+    Ls(ListArgs),
 }
 
 #[derive(Debug, Args)]
-#[command(after_help = "\
+#[command(mut_args = without_sources, after_help = "\
 Example:
   rigger config get assistants")]
 pub struct GetArgs {
@@ -42,7 +42,7 @@ pub struct GetArgs {
 }
 
 #[derive(Debug, Args)]
-#[command(after_help = "\
+#[command(mut_args = without_sources, after_help = "\
 Examples:
   rigger config set assistants claude,opencode
   rigger config set defaultScope project --scope project")]
@@ -58,11 +58,25 @@ pub struct SetArgs {
     reading: Reading,
 }
 
+#[derive(Debug, Args)]
+#[command(mut_args = without_sources, after_help = "\
+Example:
+  rigger config ls --scope user")]
+pub struct ListArgs {
+    #[command(flatten)]
+    reading: Reading,
+}
+
+/// Hides the common flags that mean nothing to a config.
+fn without_sources(flag: Arg) -> Arg {
+    if matches!(flag.get_id().as_str(), "assistant" | "offline") { flag.hide(true) } else { flag }
+}
+
 pub fn run(command: &Command) -> Result<Outcome> {
     match command {
         Command::Get(args) => get(args),
         Command::Set(args) => set(args),
-        Command::Ls(reading) => list(reading),
+        Command::Ls(args) => list(&args.reading),
     }
     .map(|()| Outcome::Done)
 }

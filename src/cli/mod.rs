@@ -53,6 +53,7 @@ For one nature (skill, agent, command, guardrail, context, plugin, hook, tool,
 lib, pack, mcp): rigger <nature> ls|add|info|check|remove|update
 
 Examples:
+  rigger init
   rigger catalog add team https://git.example.com/team/catalog.git
   rigger install team/mcp:github --secret-env GITHUB_TOKEN=MY_PAT
   rigger check"
@@ -100,6 +101,7 @@ enum Command {
     /// Make a catalog of what your assistants already have
     Import(authoring::ImportArgs),
     /// Check a catalog, plugin, marketplace or MCP config before it ships
+    /// Check a catalog, plugin, marketplace or MCP config
     Validate(validate::Args),
     /// Print the JSON Schema of catalog.json, for editors
     Schema(schema::Args),

@@ -5,10 +5,10 @@ mod authoring;
 mod bundle;
 #[cfg(unix)]
 mod bundle_install;
+mod commands;
 mod concurrency;
 mod crashes;
 mod foreign;
-mod commands;
 mod install;
 #[cfg(unix)]
 mod launcher;
@@ -16,9 +16,9 @@ mod limits;
 mod links;
 mod model;
 mod probe;
+mod prompts;
 #[cfg(unix)]
 mod server_test;
-mod prompts;
 #[path = "../support/mod.rs"]
 mod support;
 mod team;

@@ -14,6 +14,6 @@ pub mod mcp_replies;
 pub mod mcp_server;
 pub mod records;
 pub mod sandbox;
-pub mod world;
 #[cfg(unix)]
 pub mod terminal;
+pub mod world;
