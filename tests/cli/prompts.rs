@@ -100,8 +100,9 @@ fn every_question_ends_with_130_on_ctrl_c_or_the_end_of_input() {
     let before = snapshot(&sandbox.home);
     for (stop, (question, _)) in steps.iter().enumerate() {
         for key in [CTRL_C, CTRL_D] {
-            let answered =
-                |terminal: Terminal, (question, keys): &(_, _)| terminal.answers(*question, *keys);
+            let answered = |terminal: Terminal, (question, keys): &(&str, &str)| {
+                terminal.answers(question, keys)
+            };
             let terminal =
                 steps[..stop].iter().fold(Terminal::start(&sandbox, "install"), answered);
             terminal.answers(question, key).end().exits(130);
