@@ -56,6 +56,7 @@ Examples:
   rigger init
   rigger catalog add team https://git.example.com/team/catalog.git
   rigger install team/mcp:github --secret-env GITHUB_TOKEN=MY_PAT
+  rigger mcp test
   rigger check"
 )]
 struct Cli {
