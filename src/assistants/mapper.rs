@@ -21,7 +21,7 @@ use crate::mcp::input::Bindings;
 use crate::mcp::template::{Bound, Folder, Segment, Variable};
 use crate::names::{AssistantId, QualifiedId, Site};
 use crate::resolve::bind::Binder;
-use crate::resource::{Address, Content, Document, Fingerprint, Resource};
+use crate::resource::{Address, Content, Document, Resource};
 use crate::{platform, text};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -216,13 +216,13 @@ impl<'a> Mapper<'a> {
 
     /// Puts shipped files in the store, under their hash, so that two projects can hold two versions.
     fn store(&mut self, files: &Files) -> Result<PathBuf> {
-        let marks = Fingerprint::of_tree(files)?;
-        // Executable bits are left out of the name: it must be the same on every platform.
-        let listing = marks
-            .files()
-            .into_iter()
-            .flatten()
-            .map(|(name, mark)| format!("{} {name}", mark.digest));
+        // Executable bits are left out of the name: it must be the same on every platform. Line
+        // ends count only in an archive, where no checkout converts them.
+        let line = |(name, blob): (&String, &Blob)| {
+            let size = blob.digest_slot().map(|_| format!(" {}", blob.size())).unwrap_or_default();
+            Ok(format!("{} {name}{size}", Digest::of_blob(blob)?))
+        };
+        let listing = files.iter().map(line).collect::<Result<Vec<_>>>()?;
         let name = format!("{}-{}", self.id.name(), Digest::of(text::join(listing, "\n")).short());
         let root = self.machine.own_dir().join("store").join(name);
         self.tree(root.clone(), files.clone());

@@ -87,6 +87,15 @@ fn a_bundle_is_installed_checked_updated_undone_and_removed_like_any_server() {
 }
 
 #[test]
+fn an_update_that_only_mends_line_ends_arrives() {
+    let sandbox = holding(&plain(), &[("script", 0, "#!/bin/sh\r\n")]);
+    sandbox.rigger(INSTALL).ok();
+    write(sandbox.project.join("weather.mcpb"), bundle(&plain(), &[("script", 0, "#!/bin/sh\n")]));
+    sandbox.rigger("update --yes").ok();
+    assert_eq!(read(stored(&sandbox.home)[0].join("script")), "#!/bin/sh\n");
+}
+
+#[test]
 fn a_dry_run_writes_nothing_not_even_a_temporary_file() {
     let mut sandbox = holding(&plain(), &[]);
     sandbox.set("TMPDIR", sandbox.root.join("absent"));
