@@ -15,7 +15,7 @@ pub const LOCK_FILE: &str = "rigger.lock";
 pub const PROJECT_DIR: &str = ".agent-rigger";
 
 /// Variables that move an assistant's files. A sandbox ignores those that point out of it.
-const FOLDER_VARIABLES: &[&str] = &[
+pub const FOLDER_VARIABLES: &[&str] = &[
     "CLAUDE_CONFIG_DIR",
     "CLAUDE_CODE_PLUGIN_CACHE_DIR",
     "XDG_CONFIG_HOME",

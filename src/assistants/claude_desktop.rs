@@ -8,6 +8,7 @@ use indexmap::IndexSet;
 use serde_json::{Map, Value};
 
 use super::inventory::Inventory;
+use super::configs::Config;
 use super::mapper::Mapper;
 use super::servers::{self, Spelling};
 use super::startup::{self, Environment, Startup};
@@ -66,6 +67,15 @@ impl Assistant for ClaudeDesktop {
             return Ok(());
         }
         found.servers(&self.config(found.machine), &["mcpServers"], |_| {})
+    }
+
+    fn configs(&self, to: &Mapper<'_>) -> Vec<Config> {
+        vec![Config::with_mcp_servers(self.config(to.machine))]
+    }
+
+    /// Starting it opens its window.
+    fn version_flag(&self) -> Option<&'static str> {
+        None
     }
 
     fn server(&self, to: &mut Mapper<'_>, name: &str, server: &Server<Bound>) -> Result<()> {

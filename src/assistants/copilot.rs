@@ -7,6 +7,7 @@ use anyhow::Result;
 use serde_json::{Map, Value, json};
 
 use super::inventory::{Config, Inventory, dialects};
+use super::configs::Config;
 use super::mapper::Mapper;
 use super::native_hooks::{COMMON_CLAUDE_EVENTS, Holds, HookFormat};
 use super::servers::{self, Spelling};
@@ -82,6 +83,8 @@ const HOOKS: HookFormat = HookFormat {
     project_root: ".",
 };
 
+const USER_SERVERS: &str = "mcp-config.json";
+
 pub struct Copilot;
 
 impl Assistant for Copilot {
@@ -104,7 +107,7 @@ impl Assistant for Copilot {
         let jsonc = |file| Document::new(file, Format::Jsonc);
         let Some(root) = found.site.project() else {
             return found.servers(
-                &jsonc(dir.join("mcp-config.json")),
+                &jsonc(dir.join(USER_SERVERS)),
                 &["mcpServers"],
                 in_catalog_terms,
             );
@@ -114,6 +117,16 @@ impl Assistant for Copilot {
         found.servers(&jsonc(root.join(".mcp.json")), &["mcpServers"], |_| {})?;
         let editors = jsonc(root.join(".vscode").join("mcp.json"));
         found.servers(&editors, &["servers"], dialects::editor_variables)
+    }
+
+    fn configs(&self, to: &Mapper<'_>) -> Vec<Config> {
+        let file = match to.site.project() {
+            Some(root) => {
+                file_that_mcp_json_would_hide(to, root).unwrap_or_else(|| root.join(".mcp.json"))
+            }
+            None => self.user_dir(to.machine).join(USER_SERVERS),
+        };
+        vec![Config::with_mcp_servers(Document::new(file, Format::Jsonc))]
     }
 
     fn server(&self, to: &mut Mapper<'_>, name: &str, server: &Server<Bound>) -> Result<()> {
@@ -136,7 +149,7 @@ impl Assistant for Copilot {
         if let Some(root) = to.site.project() {
             return project_server(to, root, name, server);
         }
-        let file = self.user_dir(to.machine).join("mcp-config.json");
+        let file = self.user_dir(to.machine).join(USER_SERVERS);
         to.value(Document::new(file, Format::Jsonc).key(&["mcpServers", name]), config);
         Ok(())
     }

@@ -8,6 +8,7 @@ use serde_json::{Map, Value};
 
 use super::claude::Claude;
 use super::inventory::{Inventory, dialects};
+use super::configs::Config;
 use super::mapper::Mapper;
 use super::native_hooks::{COMMON_CLAUDE_EVENTS, Holds, HookFormat};
 use super::servers::{self, Spelling};
@@ -92,6 +93,13 @@ impl Assistant for Cursor {
         found.shared_skills(&found.machine.home);
         let servers = Document::new(dir.join("mcp.json"), Format::Jsonc);
         found.servers(&servers, &["mcpServers"], dialects::editor_variables)
+    }
+
+    fn configs(&self, to: &Mapper<'_>) -> Vec<Config> {
+        vec![
+            Config::with_mcp_servers(json_file(to, "mcp.json")),
+            Config::without_servers(json_file(to, "hooks.json")),
+        ]
     }
 
     fn server(&self, to: &mut Mapper<'_>, name: &str, server: &Server<Bound>) -> Result<()> {

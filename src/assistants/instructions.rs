@@ -11,6 +11,7 @@ use anyhow::Result;
 use super::mapper::Mapper;
 use super::opencode;
 use crate::catalog::package::Context;
+use crate::disk::Disk;
 use crate::names::AssistantId;
 
 /// The files that hide `AGENTS.md` from Claude Code, each with the import that shows it again.
@@ -78,8 +79,24 @@ pub(super) fn is_agents_md_or_imports_it(
     if to.disk.confine(file, to.site)? == to.disk.real(&root.join("AGENTS.md")) {
         return Ok(true);
     }
+    Ok(imports(&own_text(to, file)?, import))
+}
+
+fn imports(text: &str, import: &str) -> bool {
     let bare = |word: &str| word.replace("@./", "@");
-    Ok(own_text(to, file)?.split_whitespace().any(|word| bare(word) == bare(import)))
+    crate::text::without_bom(text).split_whitespace().any(|word| bare(word) == bare(import))
+}
+
+/// The file that hides `AGENTS.md` from Claude Code, unless any such file shows it again.
+pub(super) fn hides_agents_md(disk: &Disk<'_>, root: &Path) -> Option<PathBuf> {
+    let files = CLAUDE_FILES.iter().map(|(name, import)| (root.join(name), *import));
+    let mut files = files.filter(|(file, _)| disk.exists(file));
+    let shows = |(file, import): (PathBuf, &str)| {
+        disk.real(&file) == disk.real(&root.join("AGENTS.md"))
+            || disk.text(&file).is_ok_and(|text| imports(&text.unwrap_or_default(), import))
+    };
+    let (first, _) = files.clone().next()?;
+    (!files.any(shows)).then_some(first)
 }
 
 fn claude_files(

@@ -4,6 +4,7 @@
 pub mod claude;
 mod claude_desktop;
 mod codex;
+pub mod configs;
 mod copilot;
 mod cursor;
 mod dollars;
@@ -24,21 +25,23 @@ mod skills;
 pub mod startup;
 mod subagent;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde_json::{Map, Value};
 
 use self::inventory::Inventory;
+use self::configs::Config;
 use self::mapper::Mapper;
 use self::startup::{Environment, Startup};
 use crate::blob::{Blob, Files};
 use crate::catalog::package::{ClaudePlugin, Context, Hook};
+use crate::disk::Disk;
 use crate::error::skip;
 use crate::machine::Machine;
 use crate::mcp::server::Server;
 use crate::mcp::template::Bound;
-use crate::names::AssistantId;
+use crate::names::{AssistantId, Site};
 
 pub fn get(id: AssistantId) -> &'static dyn Assistant {
     match id {
@@ -75,6 +78,24 @@ pub trait Assistant: Sync {
     /// Whether a reference to a variable that is unset can be kept from reaching the server as text.
     fn has_variable_defaults(&self) -> bool {
         true
+    }
+
+    /// The argument that makes its executable print its version and end.
+    fn version_flag(&self) -> Option<&'static str> {
+        Some("--version")
+    }
+
+    /// The structured files that it reads at the mapper's site.
+    fn configs(&self, to: &Mapper<'_>) -> Vec<Config>;
+
+    /// Whether its own settings at `site` give the variable a value.
+    fn sets_variable(&self, _disk: &Disk<'_>, _site: &Site, _name: &str) -> bool {
+        false
+    }
+
+    /// The file that keeps it from reading the instructions in `file`, in the project at `root`.
+    fn read_in_place_of(&self, _disk: &Disk<'_>, _root: &Path, _file: &Path) -> Option<PathBuf> {
+        None
     }
 
     fn server(&self, to: &mut Mapper<'_>, name: &str, server: &Server<Bound>) -> Result<()>;

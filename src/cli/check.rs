@@ -144,7 +144,7 @@ fn as_json(machine: &Machine, findings: &Findings, faulty: usize) -> Value {
     })
 }
 
-fn print_updates(updates: &Updates) {
+pub fn print_updates(updates: &Updates) {
     for entry in &updates.outdated {
         let (id, installed) = (&entry.id, &entry.installed);
         if let Some(wanted) = &entry.wanted {

@@ -6,6 +6,7 @@ mod catalog;
 mod change;
 mod check;
 mod config;
+mod doctor;
 mod exec;
 mod flags;
 mod info;
@@ -89,6 +90,8 @@ enum Command {
     Info(info::InfoArgs),
     /// See whether what was installed is still intact
     Check(check::CheckArgs),
+    /// Look for broken configs, missing programs and leftovers
+    Doctor(doctor::DoctorArgs),
     /// List installed entries that have a newer version
     Outdated(check::OutdatedArgs),
     #[command(flatten)]
@@ -132,6 +135,7 @@ fn run(cli: Cli) -> anyhow::Result<Outcome> {
         Command::Ls(args) => list::list(&args),
         Command::Info(args) => info::run(&args),
         Command::Check(args) => check::check(&args),
+        Command::Doctor(args) => doctor::run(&args),
         Command::Outdated(args) => check::outdated(&args),
         Command::Resource(resource) => resource::run(resource),
         Command::Catalog(command) => catalog::run(&command),

@@ -7,6 +7,7 @@ pub mod check;
 mod child;
 pub mod config;
 pub mod dialog;
+pub mod doctor;
 pub mod exec;
 pub mod import;
 pub mod info;

@@ -16,7 +16,8 @@ use crate::catalog::Catalog;
 use crate::catalog::package::Payload;
 use crate::disk::Disk;
 use crate::formats::unmarked;
-use crate::machine::Machine;
+use crate::machine::{Machine, slashed};
+use crate::names::Site;
 use crate::plan::audit::{self, Health};
 use crate::plan::change::Change;
 use crate::plan::{Cause, Conflict, Item, Plan};
@@ -77,7 +78,9 @@ pub fn verify(session: &Session<'_>, state: &mut State) {
             };
             for claim in record.claims.iter().filter(|claim| is_unverified(state, claim)) {
                 let path = claim.address.file();
-                let Some(committed) = committed(machine, &part.payload, claim) else { continue };
+                let Some(committed) = committed(machine, &catalog, &part.payload, claim) else {
+                    continue;
+                };
                 // One store entry served both scopes, so it may be at either's commit.
                 if committed == claim.fingerprint || !installed.contains_key(path) {
                     installed.insert(path.to_owned(), committed);
@@ -109,7 +112,12 @@ fn name_sources(session: &Session<'_>, state: &mut State) {
 }
 
 /// What agent-rigger copied to the place of `claim`. Executable bits are not held against it.
-fn committed(machine: &Machine, payload: &Payload, claim: &Claim) -> Option<Fingerprint> {
+fn committed(
+    machine: &Machine,
+    catalog: &Catalog,
+    payload: &Payload,
+    claim: &Claim,
+) -> Option<Fingerprint> {
     let mark = |blob: &Blob, found: Option<&Mark>| {
         let executable = found.is_some_and(|found| found.executable);
         Some(Mark { executable, ..Mark::of(blob).ok()? })
@@ -128,9 +136,11 @@ fn committed(machine: &Machine, payload: &Payload, claim: &Claim) -> Option<Fing
         }
         Payload::Agent(text) => file(&Blob::from_text(text)),
         Payload::Module { code, .. } => file(code),
-        Payload::Hook(hook) => {
+        // The whole folder was mirrored, other hooks' scripts included.
+        Payload::Hook(_) => {
             let name = claim.address.file().strip_prefix(machine.own_dir().join("hooks")).ok()?;
-            file(hook.files.get(&crate::machine::slashed(name))?)
+            let read = |dir| catalog.tree().ok()?.file(&format!("{dir}/{}", slashed(name))).ok()?;
+            file(&["claude/hooks", "hooks"].into_iter().find_map(read)?)
         }
         _ => None,
     }
@@ -172,7 +182,7 @@ pub fn review(disk: &Disk<'_>, state: &State, overwrite: bool, plan: &mut Plan) 
 }
 
 fn located(disk: &Disk<'_>, path: &Path) -> PathBuf {
-    let resolved = disk.resolve(&Address::Path(path.to_owned()), &crate::names::Site::User);
+    let resolved = disk.resolve(&Address::Path(path.to_owned()), &Site::User);
     resolved.map_or_else(|_| path.to_owned(), |address| address.file().to_owned())
 }
 

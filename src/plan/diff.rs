@@ -96,7 +96,8 @@ fn text_of(blob: &Blob) -> String {
     )
 }
 
-fn strings(value: &Value) -> Vec<&str> {
+/// Every string in `value`, keys apart.
+pub fn strings(value: &Value) -> Vec<&str> {
     match value {
         Value::String(text) => vec![text],
         Value::Array(items) => items.iter().flat_map(strings).collect(),

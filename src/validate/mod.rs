@@ -3,6 +3,7 @@
 pub mod bundle;
 pub mod catalog;
 mod claude;
+pub mod client;
 mod document;
 mod frontmatter;
 mod opencode;

@@ -49,13 +49,21 @@ pub fn check(path: &Path) -> anyhow::Result<Vec<FileReport>> {
     } else {
         Vec::new()
     };
-    // opencode takes a file of no bytes as an empty config.
-    for FileReport { text, diagnostics, .. } in files.iter_mut().filter(|f| !f.text.is_empty()) {
-        if let Some(root) = document::parse(text, Dialect::Jsonc, FATAL, diagnostics) {
-            check_config(&Place::new(&root, ""), diagnostics);
-        }
+    for file in &mut files {
+        file.diagnostics.extend(check_text(&file.text));
     }
     Ok(files)
+}
+
+pub fn check_text(text: &str) -> Vec<Diagnostic> {
+    let mut out = Vec::new();
+    // opencode takes a file of no bytes as an empty config.
+    if !text.is_empty()
+        && let Some(root) = document::parse(text, Dialect::Jsonc, FATAL, &mut out)
+    {
+        check_config(&Place::new(&root, ""), &mut out);
+    }
+    out
 }
 
 fn check_config(config: &Place, out: &mut Vec<Diagnostic>) {

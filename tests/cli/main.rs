@@ -24,6 +24,7 @@ mod support;
 mod team;
 mod undo;
 
+mod doctor;
 mod scanning;
 mod sources;
 mod takeover;

@@ -40,6 +40,7 @@ impl Former {
             .hook("gate.ts", "import './shared/log.ts';\n")
             .with(needs_lib.clone())
             .hook("audit.ts", "// audit\n")
+            .hook("spare.ts", "// never installed\n")
             .file("claude/hooks/shared/log.ts", "// log\n")
             .claude_plugin("pal", "Help out.")
             .file("opencode/plugins/bell.ts", "export const Bell = async () => ({});\n")

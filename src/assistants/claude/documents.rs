@@ -49,6 +49,14 @@ pub fn settings(machine: &Machine, site: &Site) -> Document {
     }
 }
 
+/// The shared settings, and in a project each person's own beside them.
+pub fn settings_files(machine: &Machine, site: &Site) -> impl Iterator<Item = Document> + use<> {
+    let shared = settings(machine, site);
+    let file = site.project().map(|_| shared.file.with_file_name("settings.local.json"));
+    let own = file.map(|file| Document { file, ..shared.clone() });
+    [shared].into_iter().chain(own)
+}
+
 fn job(
     machine: &Machine,
     cwd: &Path,

@@ -3,11 +3,12 @@
 pub mod documents;
 mod inventory;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
 use serde_json::{Map, Value, json};
 
+use super::configs::Config;
 use super::copilot::file_that_mcp_json_would_hide;
 use super::inventory::Inventory;
 use super::mapper::Mapper;
@@ -16,6 +17,7 @@ use super::startup::{self, Environment, Startup};
 use super::{Assistant, instructions, launcher, markdown, scripts};
 use crate::blob::Files;
 use crate::catalog::package::{ClaudePlugin, Context, Hook};
+use crate::disk::Disk;
 use crate::error::{Failure, skip};
 use crate::formats::document::{self, Format};
 use crate::formats::frontmatter;
@@ -23,6 +25,7 @@ use crate::machine::Machine;
 use crate::mcp::rules;
 use crate::mcp::server::{Position, Server, Shape, Transport};
 use crate::mcp::template::{Bound, Variable};
+use crate::names::Site;
 use crate::resource::{Address, Content, Resource};
 use crate::text;
 
@@ -63,6 +66,23 @@ impl Assistant for Claude {
         inventory::take(found)
     }
 
+    fn configs(&self, to: &Mapper<'_>) -> Vec<Config> {
+        let servers: &[&[&str]] = &[&["mcpServers"], &["projects", "*", "mcpServers"]];
+        let settings = documents::settings_files(to.machine, to.site).map(Config::without_servers);
+        settings
+            .chain([Config { document: documents::servers(to.disk, to.site), servers }])
+            .collect()
+    }
+
+    fn sets_variable(&self, disk: &Disk<'_>, site: &Site, name: &str) -> bool {
+        documents::settings_files(disk.machine, site)
+            .any(|settings| disk.value(&settings).is_ok_and(|all| all["env"][name].is_string()))
+    }
+
+    fn read_in_place_of(&self, disk: &Disk<'_>, root: &Path, file: &Path) -> Option<PathBuf> {
+        instructions::hides_agents_md(disk, root).filter(|_| file == root.join("AGENTS.md"))
+    }
+
     fn server(&self, to: &mut Mapper<'_>, name: &str, server: &Server<Bound>) -> Result<()> {
         let name = server_name(to, name)?;
         let config = server_config(to, &name, server)?;
@@ -79,7 +99,7 @@ impl Assistant for Claude {
 
     fn startup(&self, entry: &Map<String, Value>, env: &mut Environment<'_>) -> Result<Startup> {
         let machine = env.disk.machine;
-        for site in [&crate::names::Site::User, env.site] {
+        for site in [&Site::User, env.site] {
             // Claude Code passes over settings that it cannot read.
             let settings = env.disk.value(&documents::settings(machine, site)).unwrap_or_default();
             let pairs = settings["env"].as_object().into_iter().flatten();

@@ -11,6 +11,7 @@ use anyhow::Result;
 use serde_json::{Map, Value};
 
 use super::inventory::Inventory;
+use super::configs::Config;
 use super::mapper::Mapper;
 use super::native_hooks::{Holds, HookFormat};
 use super::startup::{Environment, Startup};
@@ -81,6 +82,14 @@ impl Assistant for Codex {
         found.servers(&config_in(&dir), &["mcp_servers"], server::in_catalog_terms)
     }
 
+    fn configs(&self, to: &Mapper<'_>) -> Vec<Config> {
+        let dir = to.dir(".codex");
+        vec![
+            Config { document: config_in(&dir), servers: &[&["mcp_servers"]] },
+            Config::without_servers(hooks_in(&dir)),
+        ]
+    }
+
     fn server(&self, to: &mut Mapper<'_>, name: &str, server: &Server<Bound>) -> Result<()> {
         let entry = server::entry(to, name, server)?;
         server::check_other_scope(to, name, &entry)?;
@@ -146,8 +155,8 @@ impl Assistant for Codex {
 
     fn hook(&self, to: &mut Mapper<'_>, hook: &Hook) -> Result<()> {
         // Codex warns at each start where one folder has hooks in both files.
-        let (config, json) = (config_in(&to.dir(".codex")), to.dir(".codex").join("hooks.json"));
-        let in_config = !to.disk.exists(&json)
+        let (config, json) = (config_in(&to.dir(".codex")), hooks_in(&to.dir(".codex")));
+        let in_config = !to.disk.exists(&json.file)
             && (to.read(&config)?["hooks"].as_object())
                 .is_some_and(|hooks| hooks.values().any(|event| event.is_array()));
         if in_config {
@@ -155,8 +164,12 @@ impl Assistant for Codex {
         }
         to.next_step_in_project(TRUST);
         to.next_step("approve the hook with /hooks in Codex; until then it does not run");
-        HOOKS.add_to(to, &Document::new(json, Format::Json), hook)
+        HOOKS.add_to(to, &json, hook)
     }
+}
+
+fn hooks_in(dir: &Path) -> Document {
+    Document::new(dir.join("hooks.json"), Format::Json)
 }
 
 fn config_in(dir: &Path) -> Document {

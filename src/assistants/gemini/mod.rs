@@ -9,6 +9,7 @@ use anyhow::Result;
 use serde_json::{Map, Value};
 
 use super::inventory::{Inventory, dialects};
+use super::configs::Config;
 use super::mapper::Mapper;
 use super::markdown::text_field;
 use super::native_hooks::{Holds, HookFormat};
@@ -103,6 +104,10 @@ impl Assistant for Gemini {
                 config.insert("url".to_owned(), url);
             }
         })
+    }
+
+    fn configs(&self, to: &Mapper<'_>) -> Vec<Config> {
+        vec![Config::with_mcp_servers(settings(to))]
     }
 
     fn server(&self, to: &mut Mapper<'_>, name: &str, server: &Server<Bound>) -> Result<()> {

@@ -10,6 +10,7 @@ use anyhow::Result;
 use serde_json::{Map, Value};
 
 use super::inventory::Inventory;
+use super::configs::Config;
 use super::mapper::Mapper;
 use super::quirks::{Held, Quirks, ValueOf};
 use super::servers::{self, Spelling};
@@ -47,6 +48,11 @@ impl Assistant for Opencode {
 
     fn inventory(&self, found: &mut Inventory<'_>) -> Result<()> {
         inventory::take(found)
+    }
+
+    fn configs(&self, to: &Mapper<'_>) -> Vec<Config> {
+        let config = |document| Config { document, servers: &[&["mcp"]] };
+        config_files(to.machine, to.site).into_iter().map(config).collect()
     }
 
     fn server(&self, to: &mut Mapper<'_>, name: &str, server: &Server<Bound>) -> Result<()> {

@@ -1,8 +1,9 @@
 //! Credentials written into an entry.
 
-use super::{Role, Value, variables};
+use super::{Role, Value, command, variables};
 use crate::credentials;
 use crate::diagnostic::Diagnostic;
+use crate::formats::shape::Place;
 
 /// Whether `text`, under the key or flag `name`, is a credential or assigns one, as
 /// `--token=…` and `Authorization: …` do.
@@ -20,6 +21,20 @@ pub fn check(value: &Value, out: &mut Vec<Diagnostic>) {
         let fix = "refer to a variable instead, and revoke the value if the file was shared";
         out.push(value.place.warning("literal-credential", message).fix(fix));
     }
+}
+
+/// Checks the entry of a client that has no rules of its own here.
+pub fn credentials_in(server: &Place, out: &mut Vec<Diagnostic>) {
+    let arguments = server.get("args").map(|args| args.items()).unwrap_or_default();
+    let mut values = command::values(server.get("command").into_iter().chain(arguments));
+    values.extend(Value::in_map(Role::Variable, server.get("env")));
+    for key in ["url", "httpUrl"] {
+        values.extend(server.get(key).and_then(|url| Value::of(Role::Url, url)));
+    }
+    for key in ["headers", "http_headers"] {
+        values.extend(Value::in_map(Role::Header, server.get(key)));
+    }
+    values.iter().for_each(|value| check(value, out));
 }
 
 /// The looser test that `claude plugin validate` applies to headers.

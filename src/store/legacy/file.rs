@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use crate::names::{AssistantId, Nature, QualifiedId, Scope};
@@ -26,13 +26,20 @@ pub struct Artifact {
     pub scope: Scope,
     #[serde(default)]
     pub installed_at: String,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "absolute_paths")]
     pub files: Vec<PathBuf>,
     #[serde(default)]
     pub assistant: Holder,
     #[serde(default)]
     pub requires: Vec<Id>,
     pub applied: Option<Applied>,
+}
+
+/// A relative path would name something else in every working folder.
+fn absolute_paths<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<PathBuf>, D::Error> {
+    let paths = Vec::<PathBuf>::deserialize(deserializer)?;
+    let all_absolute = paths.iter().all(|path| path.is_absolute());
+    all_absolute.then_some(paths).ok_or_else(|| serde::de::Error::custom("a relative path"))
 }
 
 /// An id without a catalog belongs to the one that `init` registers.

@@ -14,11 +14,17 @@ pub fn store_of(machine: &Machine, nature: Nature, link: &Path) -> PathBuf {
     machine.own_dir().join(format!("{nature}s")).join(link.file_name().unwrap_or_default())
 }
 
-/// The folders that it linked into. No variable moved them.
+/// No variable moved an assistant's folder.
+pub fn claude_dir(machine: &Machine, site: &Site) -> PathBuf {
+    site.project().unwrap_or(&machine.home).join(".claude")
+}
+
+/// The folders that it linked into.
 pub fn link_folders(machine: &Machine, site: &Site) -> [PathBuf; 4] {
-    let (claude, opencode) = match site {
-        Site::User => (machine.home.join(".claude"), machine.home.join(".config").join("opencode")),
-        Site::Project(root) => (root.join(".claude"), root.join(".opencode")),
+    let claude = claude_dir(machine, site);
+    let opencode = match site {
+        Site::User => machine.home.join(".config").join("opencode"),
+        Site::Project(root) => root.join(".opencode"),
     };
     [claude.join("skills"), claude.join("agents"), opencode.join("skills"), opencode.join("plugin")]
 }

@@ -1,0 +1,32 @@
+//! The structured files that a client reads, for whoever examines them.
+
+use super::mapper::Mapper;
+use crate::disk::Disk;
+use crate::names::{AssistantId, QualifiedId, Site};
+use crate::resource::Document;
+
+#[derive(Debug, Clone)]
+pub struct Config {
+    pub document: Document,
+    /// The keys that lead to each table of servers; `*` is any key.
+    pub servers: &'static [&'static [&'static str]],
+}
+
+impl Config {
+    pub fn without_servers(document: Document) -> Self {
+        Self { document, servers: &[] }
+    }
+
+    pub fn with_mcp_servers(document: Document) -> Self {
+        Self { document, servers: &[&["mcpServers"]] }
+    }
+}
+
+/// Those of the assistant's files at `site` that exist, and that no link leads out of the project.
+pub fn existing(disk: &Disk<'_>, site: &Site, assistant: AssistantId) -> Vec<Config> {
+    let no_entry = QualifiedId::new("", "");
+    let to = Mapper::new(disk, site, &no_entry, assistant);
+    let mut configs = to.assistant.configs(&to);
+    configs.retain(|config| to.exists(&config.document.file).unwrap_or(false));
+    configs
+}

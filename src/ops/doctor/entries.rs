@@ -1,0 +1,120 @@
+//! The installed entries: whether they are intact, in sight of their clients, and still placed.
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::Path;
+
+use super::{Class, Diagnosis, Finding, Grade, Patient, Remedy, command_for, who};
+use crate::assistants;
+use crate::names::Nature;
+use crate::plan::audit::{self, Fault, Health};
+use crate::plan::{self, Request};
+use crate::resource::Address;
+use crate::store::record::{Record, RecordKey};
+use crate::text;
+
+pub fn examine(patient: &Patient<'_>, out: &mut Diagnosis) {
+    drift(patient, out);
+    vanished_projects(patient, out);
+    for record in &patient.records {
+        out.findings.extend(hidden(patient, record));
+        out.findings.extend(missing_libs(patient, record));
+    }
+    let sourceless = patient.records.iter().filter(|record| record.source.location.is_empty());
+    for name in
+        sourceless.map(|record| &record.id.catalog).collect::<std::collections::BTreeSet<_>>()
+    {
+        if patient.session.config.catalog(name).is_none() {
+            out.notes.push(format!("the source of \"{name}\" is unknown; for updates, run: rigger catalog add {name} <url>"));
+        }
+    }
+    out.notes.extend(patient.state.unplaced.iter().map(|record| {
+        format!(
+            "agent-rigger put {} in an unnamed project; run rigger there to take it over",
+            record.id
+        )
+    }));
+}
+
+fn drift(patient: &Patient<'_>, out: &mut Diagnosis) {
+    let alone = |record: &&Record| audit::audit(patient.disk, &[record]).map(|all| all.concat());
+    // One file that cannot be read must not hide the faults of the other entries.
+    let audits: Vec<_> = match audit::audit(patient.disk, &patient.records) {
+        Ok(all) => all.into_iter().map(Ok).collect(),
+        Err(_) => patient.records.iter().map(alone).collect(),
+    };
+    for (record, audit) in patient.records.iter().zip(audits) {
+        let finding = |fault: &Fault| {
+            let place = fault.address.describe(&patient.session.machine, &record.site);
+            let overwrite = if fault.health == Health::Missing { "" } else { " --overwrite" };
+            let verb = if record.nature == Nature::Lib { "update" } else { "install" };
+            let hint = format!("to restore it: {}{overwrite}", command_for(verb, record));
+            Finding::report(Class::Drift, format!("{}: {place} {}", who(record), fault.why), hint)
+        };
+        match audit {
+            Ok(faults) => out.findings.extend(faults.iter().map(finding)),
+            Err(error) => out.findings.push(Finding::of_error(Class::Config, &error)),
+        }
+    }
+}
+
+fn hidden(patient: &Patient<'_>, record: &Record) -> Option<Finding> {
+    let root = record.site.project()?;
+    let assistant = assistants::get(record.assistant);
+    let blocks =
+        record.claims.iter().filter(|claim| matches!(claim.address, Address::Block { .. }));
+    let (file, hider) = blocks
+        .map(|claim| claim.address.file())
+        .find_map(|file| Some((file, assistant.read_in_place_of(patient.disk, root, file)?)))?;
+    let (file, hider, title) = (patient.show(file), patient.show(&hider), assistant.title());
+    let message = format!("{}: {title} now reads {hider} in place of {file}", who(record));
+    Some(Finding::report(
+        Class::Hidden,
+        message,
+        format!("run: {}", command_for("install", record)),
+    ))
+}
+
+fn missing_libs(patient: &Patient<'_>, record: &Record) -> Vec<Finding> {
+    let libs = record.requires.iter().filter(|id| id.entry.starts_with("lib:"));
+    let missing = libs.filter(|id| {
+        !patient.state.records.contains_key(&RecordKey { id: (*id).clone(), ..record.key() })
+    });
+    let finding = |id| {
+        let message = format!("{} requires {id}, which is not installed", who(record));
+        Finding::report(
+            Class::Manifest,
+            message,
+            format!("run: {}", command_for("install", record)),
+        )
+    };
+    missing.map(finding).collect()
+}
+
+/// The folder may only have moved, or be unmounted. Forgetting is harmless unless it takes
+/// something with it that lies outside the project.
+fn vanished_projects(patient: &Patient<'_>, out: &mut Diagnosis) {
+    let mut projects: BTreeMap<&Path, Vec<&Record>> = BTreeMap::new();
+    for record in patient.state.records.values() {
+        if let Some(root) = record.site.project().filter(|root| !patient.disk.exists(root)) {
+            projects.entry(root).or_default().push(record);
+        }
+    }
+    for (root, records) in projects {
+        let entries: HashSet<_> = records.iter().map(|record| &record.id).collect();
+        let entries = text::count(entries.len(), "entry");
+        let message =
+            format!("{} no longer exists, and the records name {entries} in it", root.display());
+        let drop: Vec<_> = records.iter().map(|record| record.key()).collect();
+        let request = Request { drop: drop.clone(), ..Request::default() };
+        out.findings.push(match plan::compare(patient.disk, patient.state, &request) {
+            Ok(plan) if plan.conflicts.is_empty() => {
+                let grade = if plan.work.changes.is_empty() { Grade::Fix } else { Grade::Confirm };
+                Finding::mendable(Class::Manifest, grade, message, Remedy::Forget(drop))
+            }
+            _ => {
+                let hint = "files that it shares were edited; make the folder again, and run `rigger remove` in it";
+                Finding::report(Class::Manifest, message, hint.to_owned())
+            }
+        });
+    }
+}

@@ -1,0 +1,198 @@
+//! `doctor`: what is wrong on this machine, beyond what `check` compares. Only `repair` writes.
+
+mod configs;
+mod entries;
+mod leftovers;
+mod programs;
+mod remote;
+mod repair;
+mod requirements;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde::Serialize;
+
+pub use self::programs::Program;
+pub use self::repair::{Repaired, repair};
+use super::check;
+use super::session::Session;
+use super::team::Adoption;
+use super::update::Updates;
+use crate::disk::Disk;
+use crate::error::Failure;
+use crate::names::Site;
+use crate::store::record::{Record, RecordKey};
+use crate::store::state::State;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Class {
+    /// A client rejects or ignores it.
+    Config,
+    Credential,
+    Variable,
+    Command,
+    Tool,
+    /// An installed context that its client no longer reads.
+    Hidden,
+    Drift,
+    /// Installed, but in no record.
+    Untracked,
+    /// A link into the store that leads nowhere.
+    Dangling,
+    /// A store entry that nothing uses.
+    Phantom,
+    /// The records themselves.
+    Manifest,
+    Lock,
+    Hygiene,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Grade {
+    /// `--fix` mends it.
+    Fix,
+    /// `--fix` mends it only if a person agrees: it may still matter to them.
+    Confirm,
+    /// The user must mend it.
+    Report,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+enum Remedy {
+    /// Moves it into the history.
+    Remove(PathBuf),
+    Forget(Vec<RecordKey>),
+    RollBack,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Finding {
+    pub class: Class,
+    pub grade: Grade,
+    pub message: String,
+    pub hint: Option<String>,
+    #[serde(skip)]
+    remedy: Option<Remedy>,
+}
+
+impl Finding {
+    fn report(class: Class, message: String, hint: impl Into<Option<String>>) -> Self {
+        Self { class, grade: Grade::Report, message, hint: hint.into(), remedy: None }
+    }
+
+    fn mendable(class: Class, grade: Grade, message: String, remedy: Remedy) -> Self {
+        Self { class, grade, message, hint: None, remedy: Some(remedy) }
+    }
+
+    fn of_error(class: Class, error: &anyhow::Error) -> Self {
+        let Failure { message, hint, .. } = Failure::describe(error);
+        Self::report(class, message, hint)
+    }
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Diagnosis {
+    pub assistants: Vec<Program>,
+    pub programs: Vec<Program>,
+    pub findings: Vec<Finding>,
+    /// Worth knowing, and no fault.
+    pub notes: Vec<String>,
+    #[serde(flatten)]
+    pub updates: Updates,
+}
+
+/// What every examination looks at.
+struct Patient<'a> {
+    session: &'a Session<'a>,
+    disk: &'a Disk<'a>,
+    state: &'a State,
+    sites: &'a [Site],
+    /// The records of those sites that the flags let through.
+    records: Vec<&'a Record>,
+}
+
+impl Patient<'_> {
+    fn show(&self, path: &Path) -> String {
+        let machine = &self.session.machine;
+        let is_own_project = !machine.home.starts_with(&self.session.root);
+        machine.show(path, &if is_own_project { self.session.project() } else { Site::User })
+    }
+}
+
+/// The record as a message names it.
+fn who(record: &Record) -> String {
+    format!("{} ({})", record.id, record.assistant)
+}
+
+/// A rigger command that acts on `record` alone.
+fn command_for(verb: &str, record: &Record) -> String {
+    let scope = record.site.scope();
+    format!("rigger {verb} {} --scope {scope} --assistant {}", record.id, record.assistant)
+}
+
+pub fn diagnose(session: &Session<'_>, remote: bool) -> Result<Diagnosis> {
+    std::thread::scope(|scope| {
+        let machine = &session.machine;
+        let versions = scope.spawn(|| programs::survey(machine));
+        let diagnosis = examine(session, remote)?;
+        let (assistants, programs) =
+            versions.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        Ok(Diagnosis { assistants, programs, ..diagnosis })
+    })
+}
+
+/// The diagnosis without the programs' versions.
+fn examine(session: &Session<'_>, remote: bool) -> Result<Diagnosis> {
+    let (disk, mut out) = (Disk::new(&session.machine), Diagnosis::default());
+    let sites = match session.scope_was_chosen() {
+        true => vec![session.site.clone()],
+        false => vec![Site::User, session.project()],
+    };
+    let state = whole_state(session, &disk, &sites, remote);
+    let state =
+        state.inspect_err(|error| out.findings.push(Finding::of_error(Class::Manifest, error)));
+    let is_known = state.is_ok();
+    let state = state.unwrap_or_default();
+    let records = state.records.values().map(AsRef::as_ref).filter(|record: &&Record| {
+        sites.contains(&record.site) && session.is_flagged(record.assistant)
+    });
+    let patient =
+        Patient { session, disk: &disk, state: &state, sites: &sites, records: records.collect() };
+
+    let mut broken = Vec::new();
+    let catalogs = check::catalogs_at_hand(session, remote, &mut broken)?;
+    out.findings.extend(broken.iter().map(|error| Finding::of_error(Class::Manifest, error)));
+    let configs = configs::of(&patient);
+    configs::examine(&patient, &configs, &mut out);
+    entries::examine(&patient, &mut out);
+    requirements::examine(&patient, &catalogs, &mut out)?;
+    // Without the records, everything would look unused.
+    if is_known {
+        leftovers::examine(&patient, &configs, &mut out);
+        if remote {
+            remote::examine(&patient, &catalogs, &mut out);
+        }
+    }
+    out.findings.sort();
+    out.findings.dedup();
+    Ok(out)
+}
+
+fn whole_state(
+    session: &Session<'_>,
+    disk: &Disk<'_>,
+    sites: &[Site],
+    remote: bool,
+) -> Result<State> {
+    if remote {
+        super::takeover::fetch(session, &session.state()?);
+    }
+    let mut state = session.state()?;
+    for site in sites {
+        Adoption::default().complete(session, disk, &mut state, site)?;
+    }
+    Ok(state)
+}

@@ -1,0 +1,100 @@
+//! `doctor --remote`: the machine beside the catalogs as they are now.
+
+use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::{Class, Diagnosis, Finding, Patient, command_for, who};
+use crate::assistants;
+use crate::catalog::Catalog;
+use crate::names::{AssistantId, Nature, Site};
+use crate::ops::candidates;
+use crate::ops::update::{self, Upstream};
+use crate::plan::{self, Action, Request};
+use crate::resolve::select::{Found, Selected};
+use crate::store::record::{Record, RecordKey};
+
+pub fn examine(patient: &Patient<'_>, catalogs: &[Arc<Catalog>], out: &mut Diagnosis) {
+    let session = patient.session;
+    out.updates = update::available(session, &patient.records);
+    for Upstream { records, catalog } in
+        update::upstreams(session, &patient.records, |record| session.upstream(record))
+    {
+        let Ok(catalog) = catalog else { continue };
+        for record in records.iter().filter(|it| !catalog.entries.contains_key(&it.id.entry)) {
+            let message = format!(
+                "{}: {} of its catalog no longer has it",
+                who(record),
+                catalog.snapshot.revision
+            );
+            out.findings.push(Finding::report(
+                Class::Manifest,
+                message,
+                format!("run: {}", command_for("remove", record)),
+            ));
+        }
+    }
+    let mut assistants = assistants::detected(&session.machine);
+    assistants.retain(|assistant| session.is_flagged(*assistant));
+    let held: HashSet<_> = patient
+        .state
+        .records
+        .values()
+        .flat_map(|record| &record.claims)
+        .map(|claim| &claim.address)
+        .collect();
+    for (site, found) in patient
+        .sites
+        .iter()
+        .flat_map(|site| catalogs.iter().flat_map(Found::all).map(move |found| (site, found)))
+    {
+        // An entry that cannot be read cannot be on the machine either.
+        let copies = assistants
+            .iter()
+            .filter_map(|assistant| copy_of(patient, site, &found, *assistant).ok()?);
+        for record in
+            copies.filter(|record| record.claims.iter().all(|claim| !held.contains(&claim.address)))
+        {
+            let message =
+                format!("{} is there as the catalog has it, but is in no record", who(&record));
+            out.findings.push(Finding::report(
+                Class::Untracked,
+                message,
+                format!("run: {}", command_for("install", &record)),
+            ));
+        }
+    }
+}
+
+/// The record that the entry would get, if all its files are there without one. Rules and servers
+/// are left out: the user may well have written the same ones.
+fn copy_of(
+    patient: &Patient<'_>,
+    site: &Site,
+    found: &Found,
+    assistant: AssistantId,
+) -> Result<Option<Arc<Record>>> {
+    let (entry, key) = (found.entry(), RecordKey { site: site.clone(), id: found.id(), assistant });
+    let is_files = matches!(
+        entry.nature(),
+        Nature::Skill | Nature::Agent | Nature::Command | Nature::Context | Nature::Hook
+    );
+    if !is_files
+        || !entry.serves(assistant)
+        || !entry.scopes.contains(&site.scope())
+        || patient.state.records.contains_key(&key)
+    {
+        return Ok(None);
+    }
+    let selected = Selected { found: found.clone(), assistant, requires: BTreeSet::new() };
+    let candidates = candidates::load(patient.session, site, vec![selected], &mut Vec::new())?;
+    let put = candidates::desire(patient.disk, &candidates, &mut Vec::new())?;
+    let plan =
+        plan::compare(patient.disk, &Default::default(), &Request { put, ..Request::default() })?;
+    Ok(plan
+        .items
+        .into_iter()
+        .find(|item| item.action() == Action::Adopt)
+        .and_then(|item| item.after))
+}

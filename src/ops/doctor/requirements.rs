@@ -1,0 +1,171 @@
+//! What the installed entries need from the machine: variables, commands and tools.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::Result;
+use serde_json::Value;
+
+use super::{Class, Diagnosis, Finding, Patient, command_for, who};
+use crate::assistants;
+use crate::catalog::Catalog;
+use crate::disk::lookup;
+use crate::mcp::input::Binding;
+use crate::mcp::rules;
+use crate::names::{Nature, QualifiedId};
+use crate::ops::{tools, update};
+use crate::plan::diff::strings;
+use crate::resolve::select::Found;
+use crate::resource::Address;
+use crate::store::record::Record;
+use crate::text;
+
+pub fn examine(
+    patient: &Patient<'_>,
+    catalogs: &[Arc<Catalog>],
+    out: &mut Diagnosis,
+) -> Result<()> {
+    for record in &patient.records {
+        for address in record.claims.iter().map(|claim| &claim.address) {
+            match address {
+                Address::Key { document, path } => {
+                    let readable = patient.disk.confine(&document.file, &record.site);
+                    let all =
+                        readable.and_then(|_| patient.disk.value(document)).unwrap_or_default();
+                    if let Some(server) = lookup(&all, path).filter(|value| value.is_object()) {
+                        out.findings.extend(unset_variables(patient, record, server));
+                        out.findings.extend(missing_program(patient, record, server));
+                    }
+                }
+                Address::Member { path, mark, .. }
+                    if path.first().is_some_and(|key| key == "hooks") =>
+                {
+                    out.findings.extend(stalled_hook(patient, record, mark));
+                }
+                _ => {}
+            }
+        }
+    }
+    missing_tools(patient, catalogs, out)
+}
+
+/// A client without defaults in its references spells an optional variable like a required one,
+/// so there only those count that the user bound.
+fn unset_variables(patient: &Patient<'_>, record: &Record, server: &Value) -> Vec<Finding> {
+    let (assistant, strings) = (assistants::get(record.assistant), strings(server));
+    let references: Vec<_> = strings.iter().flat_map(|text| rules::references(text)).collect();
+    let is_optional =
+        |name: &str| references.iter().any(|found| found.name == name && found.default.is_some());
+    let bound = record.bindings.values().filter_map(|binding| match binding {
+        Binding::Variable(name) if strings.iter().any(|text| text.contains(name)) => {
+            Some(name.as_str())
+        }
+        _ => None,
+    });
+    let referred = references.iter().map(|found| found.name).filter(|name| {
+        text::is_identifier(name) && record.inputs.iter().any(|input| input == name)
+    });
+    let is_unset = |name: &&str| {
+        !is_optional(name)
+            && !patient.session.machine.is_exported(name)
+            && !patient.sites.iter().any(|site| assistant.sets_variable(patient.disk, site, name))
+    };
+    let finding = |name| {
+        let hint = format!("export {name} where {} starts", assistant.title());
+        Finding::report(Class::Variable, format!("{}: {name} is not set", who(record)), hint)
+    };
+    bound.chain(referred).filter(is_unset).map(finding).collect()
+}
+
+/// Whether `program` can be told to be absent. One that the client fills in cannot.
+fn is_missing(patient: &Patient<'_>, record: &Record, program: &str) -> bool {
+    let path = Path::new(program);
+    match record.site.project() {
+        _ if program.contains(['$', '{', '=', '~']) => false,
+        _ if path.is_absolute() => !path.exists(),
+        _ if path.components().count() == 1 => patient.session.machine.program(program).is_none(),
+        root => root.is_some_and(|root| !root.join(path).exists()),
+    }
+}
+
+fn missing_program(patient: &Patient<'_>, record: &Record, server: &Value) -> Option<Finding> {
+    let program = *strings(server.get("command")?).first()?;
+    is_missing(patient, record, program).then(|| {
+        let message =
+            format!("{}: `{program}` is not found, so the server cannot start", who(record));
+        Finding::report(Class::Command, message, format!("install `{program}`, or put it on PATH"))
+    })
+}
+
+fn stalled_hook(patient: &Patient<'_>, record: &Record, command: &str) -> Option<Finding> {
+    const OUTCOME: &str = "the hook cannot start, and the action that it guards goes through";
+    let words = shlex::split(command)?;
+    let (why, hint) = match words.first()? {
+        program if is_missing(patient, record, program) && !is_builtin(program) => {
+            (format!("`{program}` is not found"), format!("install `{program}`, or put it on PATH"))
+        }
+        // agent-rigger wrote `bun run <path>` without quotes.
+        _ if record.migrated && record.nature == Nature::Hook && words.len() > 3 => (
+            "its script's path is not quoted".to_owned(),
+            format!("run: {}", command_for("update", record)),
+        ),
+        _ => return None,
+    };
+    Some(Finding::report(Class::Command, format!("{}: {why}, so {OUTCOME}", who(record)), hint))
+}
+
+fn is_builtin(word: &str) -> bool {
+    word.starts_with('(')
+        || [
+            ".", ":", "[[", "case", "cd", "command", "exec", "exit", "export", "for", "if", "set",
+            "source",
+        ]
+        .contains(&word)
+}
+
+/// The tools that an installed entry requires, or that its catalog requires of everyone.
+fn missing_tools(
+    patient: &Patient<'_>,
+    registered: &[Arc<Catalog>],
+    out: &mut Diagnosis,
+) -> Result<()> {
+    let session = patient.session;
+    let is_tool = |id: &QualifiedId| id.entry.starts_with("tool:");
+    let mut needing = patient.records.clone();
+    needing.retain(|record| !record.source.registered && record.requires.iter().any(is_tool));
+    let opening = |record: &Record| session.as_installed(&record.id.catalog, &record.source);
+    let ad_hoc =
+        update::upstreams(session, &needing, opening).into_iter().filter_map(|it| it.catalog.ok());
+    let catalogs: BTreeMap<_, _> = registered
+        .iter()
+        .cloned()
+        .chain(ad_hoc)
+        .map(|catalog| (catalog.name.clone(), catalog))
+        .collect();
+    let of_everyone = catalogs.values().flat_map(|catalog| {
+        catalog
+            .meta
+            .required
+            .iter()
+            .map(|reference| QualifiedId::from_reference(reference, &catalog.name))
+    });
+    let required = patient.records.iter().flat_map(|record| record.requires.iter().cloned());
+    let ids: BTreeSet<_> = required.chain(of_everyone).collect();
+    let found: Vec<_> =
+        ids.iter().filter_map(|id| Found::new(catalogs.get(&id.catalog)?, &id.entry)).collect();
+    let checks = tools::checks(&session.machine, &found);
+    out.notes.extend(checks.iter().filter(|check| !check.has_consent).map(|check| {
+        format!(
+            "the check of {0} has no consent, and was not run; `rigger install {0}` asks for it",
+            check.id
+        )
+    }));
+    for tool in tools::run(&session.machine, &checks, None)? {
+        match tool.required {
+            true => out.findings.push(Finding::report(Class::Tool, tool.to_string(), None)),
+            false => out.notes.push(tool.to_string()),
+        }
+    }
+    Ok(())
+}
