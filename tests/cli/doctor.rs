@@ -111,7 +111,12 @@ fn literal_credentials_are_found_and_never_shown() {
     let (mut sandbox, mut catalog) = machine();
     let (token, plain) = (format!("ghp_{}", "m4Jx7RbN6".repeat(4)), "plain-words-only");
     sandbox.set("TOKEN", plain);
-    publish(&sandbox, catalog.secret_server("tickets"));
+    publish(
+        &sandbox,
+        catalog
+            .secret_server("tickets")
+            .with(json!({ "targets": ["claude", "opencode", "codex", "gemini"] })),
+    );
     sandbox.rigger("install tickets --assistant gemini --yes").ok();
     let settings = sandbox.home.join(".gemini/settings.json");
     edit(&settings, |all| all["mcpServers"]["tickets"]["env"]["TOKEN"] = plain.into());
@@ -137,7 +142,12 @@ fn literal_credentials_are_found_and_never_shown() {
 #[test]
 fn an_unset_variable_and_a_missing_command_are_found() {
     let (mut sandbox, mut catalog) = machine();
-    publish(&sandbox, catalog.secret_server("tickets"));
+    publish(
+        &sandbox,
+        catalog
+            .secret_server("tickets")
+            .with(json!({ "targets": ["claude", "opencode", "codex", "gemini"] })),
+    );
     sandbox
         .rigger("install tickets --assistant claude,opencode,codex --secret-env TOKEN=MY_PAT --yes")
         .ok();
@@ -145,7 +155,8 @@ fn an_unset_variable_and_a_missing_command_are_found() {
         .says("acme/mcp:tickets (claude): MY_PAT is not set")
         .says("acme/mcp:tickets (opencode): MY_PAT is not set")
         .says("acme/mcp:tickets (codex): MY_PAT is not set")
-        .says("(opencode): `server` is not found");
+        .says("(opencode): `server` is not found")
+        .says("(codex): `server` is not found");
     write(sandbox.home.join(".claude/settings.json"), r#"{"env": {"MY_PAT": "short"}}"#);
     sandbox.rigger("doctor --assistant claude").never_says("is not set");
     sandbox.set("MY_PAT", "value");
@@ -252,14 +263,12 @@ fn fixing_with_yes_spares_what_needs_a_person_and_can_be_undone() {
 #[test]
 fn on_a_terminal_each_doubtful_fix_is_asked_for() {
     let former = littered();
-    let command = former.sandbox.rigger_command("doctor --fix --yes");
-    let mut sh = former.sandbox.command("sh");
-    sh.args(["-c", "exec \"$@\" < /dev/tty", "sh"])
-        .arg(command.get_program())
-        .args(command.get_args());
-    let mut session = rexpect::session::spawn_command(sh, Some(60_000)).unwrap();
-    for (question, answer) in [("knows of. Remove it?", "y"), ("left. Remove it?", "n")] {
-        session.exp_string(question).unwrap();
+    let mut command = former.sandbox.rigger_command("doctor --fix --yes");
+    command.stdin(std::process::Stdio::inherit());
+    let mut session = rexpect::session::spawn_command(command, Some(30_000)).unwrap();
+    for (subject, answer) in [("[warning] ~/.config", "y"), ("[warning] ~/.claude", "n")] {
+        session.exp_string(subject).unwrap();
+        session.exp_string("Remove it?").unwrap();
         session.send_line(answer).unwrap();
     }
     session.exp_eof().unwrap();

@@ -53,8 +53,8 @@ fn is_agreed(session: &Session<'_>, finding: &Finding) -> Result<bool> {
     match finding.grade {
         Grade::Fix => Ok(true),
         Grade::Confirm if session.dialog.is_interactive() && !session.options.dry_run => {
-            let question = format!("{}. Remove it?", finding.message);
-            session.dialog.confirm(&crate::text::printable(&question))
+            session.dialog.warn(&finding.message);
+            session.dialog.confirm("Remove it?")
         }
         Grade::Confirm => Ok(session.dialog.is_interactive()),
         Grade::Report => Ok(false),

@@ -89,13 +89,19 @@ fn is_missing(patient: &Patient<'_>, record: &Record, program: &str) -> bool {
     }
 }
 
+/// Looks past a shell that only sets variables, and past the launcher.
 fn missing_program(patient: &Patient<'_>, record: &Record, server: &Value) -> Option<Finding> {
-    let program = *strings(server.get("command")?).first()?;
-    is_missing(patient, record, program).then(|| {
-        let message =
-            format!("{}: `{program}` is not found, so the server cannot start", who(record));
-        Finding::report(Class::Command, message, format!("install `{program}`, or put it on PATH"))
-    })
+    let line = [strings(server.get("command")?), strings(&server["args"])].concat();
+    let (["sh", "-c", _, "sh", first, ..] | [first, ..]) = line[..] else { return None };
+    let launched = record.launches.iter().filter_map(|launch| launch.words.first()?.as_deref());
+    let program =
+        [first].into_iter().chain(launched).find(|name| is_missing(patient, record, name))?;
+    let message = format!("{}: `{program}` is not found, so the server cannot start", who(record));
+    Some(Finding::report(
+        Class::Command,
+        message,
+        format!("install `{program}`, or put it on PATH"),
+    ))
 }
 
 fn stalled_hook(patient: &Patient<'_>, record: &Record, command: &str) -> Option<Finding> {
