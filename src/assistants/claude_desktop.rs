@@ -7,8 +7,8 @@ use anyhow::Result;
 use indexmap::IndexSet;
 use serde_json::{Map, Value};
 
+use super::configs::ConfigFile;
 use super::inventory::Inventory;
-use super::configs::Config;
 use super::mapper::Mapper;
 use super::servers::{self, Spelling};
 use super::startup::{self, Environment, Startup};
@@ -69,8 +69,8 @@ impl Assistant for ClaudeDesktop {
         found.servers(&self.config(found.machine), &["mcpServers"], |_| {})
     }
 
-    fn configs(&self, to: &Mapper<'_>) -> Vec<Config> {
-        vec![Config::with_mcp_servers(self.config(to.machine))]
+    fn configs(&self, to: &Mapper<'_>) -> Vec<ConfigFile> {
+        vec![ConfigFile::with_mcp_servers(self.config(to.machine))]
     }
 
     /// Starting it opens its window.

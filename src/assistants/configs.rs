@@ -6,13 +6,13 @@ use crate::names::{AssistantId, QualifiedId, Site};
 use crate::resource::Document;
 
 #[derive(Debug, Clone)]
-pub struct Config {
+pub struct ConfigFile {
     pub document: Document,
     /// The keys that lead to each table of servers; `*` is any key.
     pub servers: &'static [&'static [&'static str]],
 }
 
-impl Config {
+impl ConfigFile {
     pub fn without_servers(document: Document) -> Self {
         Self { document, servers: &[] }
     }
@@ -23,7 +23,7 @@ impl Config {
 }
 
 /// Those of the assistant's files at `site` that exist, and that no link leads out of the project.
-pub fn existing(disk: &Disk<'_>, site: &Site, assistant: AssistantId) -> Vec<Config> {
+pub fn existing(disk: &Disk<'_>, site: &Site, assistant: AssistantId) -> Vec<ConfigFile> {
     let no_entry = QualifiedId::new("", "");
     let to = Mapper::new(disk, site, &no_entry, assistant);
     let mut configs = to.assistant.configs(&to);

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde_json::{Map, Value, json};
 
+use super::configs::ConfigFile;
 use super::inventory::{Config, Inventory, dialects};
-use super::configs::Config;
 use super::mapper::Mapper;
 use super::native_hooks::{COMMON_CLAUDE_EVENTS, Holds, HookFormat};
 use super::servers::{self, Spelling};
@@ -119,14 +119,14 @@ impl Assistant for Copilot {
         found.servers(&editors, &["servers"], dialects::editor_variables)
     }
 
-    fn configs(&self, to: &Mapper<'_>) -> Vec<Config> {
+    fn configs(&self, to: &Mapper<'_>) -> Vec<ConfigFile> {
         let file = match to.site.project() {
             Some(root) => {
                 file_that_mcp_json_would_hide(to, root).unwrap_or_else(|| root.join(".mcp.json"))
             }
             None => self.user_dir(to.machine).join(USER_SERVERS),
         };
-        vec![Config::with_mcp_servers(Document::new(file, Format::Jsonc))]
+        vec![ConfigFile::with_mcp_servers(Document::new(file, Format::Jsonc))]
     }
 
     fn server(&self, to: &mut Mapper<'_>, name: &str, server: &Server<Bound>) -> Result<()> {

@@ -7,8 +7,8 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::claude::Claude;
+use super::configs::ConfigFile;
 use super::inventory::{Inventory, dialects};
-use super::configs::Config;
 use super::mapper::Mapper;
 use super::native_hooks::{COMMON_CLAUDE_EVENTS, Holds, HookFormat};
 use super::servers::{self, Spelling};
@@ -95,10 +95,10 @@ impl Assistant for Cursor {
         found.servers(&servers, &["mcpServers"], dialects::editor_variables)
     }
 
-    fn configs(&self, to: &Mapper<'_>) -> Vec<Config> {
+    fn configs(&self, to: &Mapper<'_>) -> Vec<ConfigFile> {
         vec![
-            Config::with_mcp_servers(json_file(to, "mcp.json")),
-            Config::without_servers(json_file(to, "hooks.json")),
+            ConfigFile::with_mcp_servers(json_file(to, "mcp.json")),
+            ConfigFile::without_servers(json_file(to, "hooks.json")),
         ]
     }
 

@@ -30,8 +30,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde_json::{Map, Value};
 
+use self::configs::ConfigFile;
 use self::inventory::Inventory;
-use self::configs::Config;
 use self::mapper::Mapper;
 use self::startup::{Environment, Startup};
 use crate::blob::{Blob, Files};
@@ -86,7 +86,7 @@ pub trait Assistant: Sync {
     }
 
     /// The structured files that it reads at the mapper's site.
-    fn configs(&self, to: &Mapper<'_>) -> Vec<Config>;
+    fn configs(&self, to: &Mapper<'_>) -> Vec<ConfigFile>;
 
     /// Whether its own settings at `site` give the variable a value.
     fn sets_variable(&self, _disk: &Disk<'_>, _site: &Site, _name: &str) -> bool {

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::opencode;
 use crate::assistants::claude::documents::why_ignored;
-use crate::assistants::configs::Config;
+use crate::assistants::configs::ConfigFile;
 use crate::assistants::quirks;
 use crate::diagnostic::Diagnostic;
 use crate::formats::document::{self, Format};
@@ -21,7 +21,7 @@ const REPORTED: [&str; 3] = [CREDENTIAL, "ignored-key", "shadowed-rule"];
 
 /// What the client rejects or ignores in `text`, and the credentials in it, each with its line
 /// where that is known.
-pub fn check(config: &Config, text: &str) -> Vec<(Option<usize>, Diagnostic)> {
+pub fn check(config: &ConfigFile, text: &str) -> Vec<(Option<usize>, Diagnostic)> {
     let value = match document::read(config.document.format, text) {
         Ok(value) => value,
         Err(error) => {
@@ -40,7 +40,7 @@ pub fn check(config: &Config, text: &str) -> Vec<(Option<usize>, Diagnostic)> {
     found.into_iter().map(|found| (line(&found), found)).collect()
 }
 
-fn by_rules(config: &Config, json: &str, value: &Value) -> Vec<Diagnostic> {
+fn by_rules(config: &ConfigFile, json: &str, value: &Value) -> Vec<Diagnostic> {
     let (kind, mut out) = (config.document.quirks, Vec::new());
     if kind == Some(QuirksId::Opencode) {
         out = opencode::check_text(json);

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result};
 use serde_json::{Map, Value, json};
 
-use super::configs::Config;
+use super::configs::ConfigFile;
 use super::copilot::file_that_mcp_json_would_hide;
 use super::inventory::Inventory;
 use super::mapper::Mapper;
@@ -66,11 +66,12 @@ impl Assistant for Claude {
         inventory::take(found)
     }
 
-    fn configs(&self, to: &Mapper<'_>) -> Vec<Config> {
+    fn configs(&self, to: &Mapper<'_>) -> Vec<ConfigFile> {
         let servers: &[&[&str]] = &[&["mcpServers"], &["projects", "*", "mcpServers"]];
-        let settings = documents::settings_files(to.machine, to.site).map(Config::without_servers);
+        let settings =
+            documents::settings_files(to.machine, to.site).map(ConfigFile::without_servers);
         settings
-            .chain([Config { document: documents::servers(to.disk, to.site), servers }])
+            .chain([ConfigFile { document: documents::servers(to.disk, to.site), servers }])
             .collect()
     }
 

@@ -10,8 +10,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde_json::{Map, Value};
 
+use super::configs::ConfigFile;
 use super::inventory::Inventory;
-use super::configs::Config;
 use super::mapper::Mapper;
 use super::native_hooks::{Holds, HookFormat};
 use super::startup::{Environment, Startup};
@@ -82,11 +82,11 @@ impl Assistant for Codex {
         found.servers(&config_in(&dir), &["mcp_servers"], server::in_catalog_terms)
     }
 
-    fn configs(&self, to: &Mapper<'_>) -> Vec<Config> {
+    fn configs(&self, to: &Mapper<'_>) -> Vec<ConfigFile> {
         let dir = to.dir(".codex");
         vec![
-            Config { document: config_in(&dir), servers: &[&["mcp_servers"]] },
-            Config::without_servers(hooks_in(&dir)),
+            ConfigFile { document: config_in(&dir), servers: &[&["mcp_servers"]] },
+            ConfigFile::without_servers(hooks_in(&dir)),
         ]
     }
 

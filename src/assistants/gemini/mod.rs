@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde_json::{Map, Value};
 
+use super::configs::ConfigFile;
 use super::inventory::{Inventory, dialects};
-use super::configs::Config;
 use super::mapper::Mapper;
 use super::markdown::text_field;
 use super::native_hooks::{Holds, HookFormat};
@@ -106,8 +106,8 @@ impl Assistant for Gemini {
         })
     }
 
-    fn configs(&self, to: &Mapper<'_>) -> Vec<Config> {
-        vec![Config::with_mcp_servers(settings(to))]
+    fn configs(&self, to: &Mapper<'_>) -> Vec<ConfigFile> {
+        vec![ConfigFile::with_mcp_servers(settings(to))]
     }
 
     fn server(&self, to: &mut Mapper<'_>, name: &str, server: &Server<Bound>) -> Result<()> {

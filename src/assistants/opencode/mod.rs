@@ -9,8 +9,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde_json::{Map, Value};
 
+use super::configs::ConfigFile;
 use super::inventory::Inventory;
-use super::configs::Config;
 use super::mapper::Mapper;
 use super::quirks::{Held, Quirks, ValueOf};
 use super::servers::{self, Spelling};
@@ -50,8 +50,8 @@ impl Assistant for Opencode {
         inventory::take(found)
     }
 
-    fn configs(&self, to: &Mapper<'_>) -> Vec<Config> {
-        let config = |document| Config { document, servers: &[&["mcp"]] };
+    fn configs(&self, to: &Mapper<'_>) -> Vec<ConfigFile> {
+        let config = |document| ConfigFile { document, servers: &[&["mcp"]] };
         config_files(to.machine, to.site).into_iter().map(config).collect()
     }
 

@@ -3,12 +3,12 @@
 use indexmap::IndexMap;
 
 use super::{Class, Diagnosis, Finding, Patient};
-use crate::assistants::{self, configs::Config};
+use crate::assistants::{self, configs::ConfigFile};
 use crate::names::AssistantId;
 use crate::validate::client;
 
 /// Each file once. One that two clients read is judged for a client that is in use here.
-pub fn of(patient: &Patient<'_>) -> Vec<Config> {
+pub fn of(patient: &Patient<'_>) -> Vec<ConfigFile> {
     let Patient { session, disk, .. } = patient;
     let recorded = patient.records.iter().map(|record| record.assistant);
     let in_use = recorded.chain(assistants::detected(&session.machine));
@@ -24,7 +24,7 @@ pub fn of(patient: &Patient<'_>) -> Vec<Config> {
     configs.into_values().collect()
 }
 
-pub fn examine(patient: &Patient<'_>, configs: &[Config], out: &mut Diagnosis) {
+pub fn examine(patient: &Patient<'_>, configs: &[ConfigFile], out: &mut Diagnosis) {
     for config in configs {
         let file = &config.document.file;
         let text = match patient.disk.text(file) {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::{Class, Diagnosis, Finding, Grade, Patient, Remedy};
 use crate::apply::recovery;
-use crate::assistants::configs::Config;
+use crate::assistants::configs::ConfigFile;
 use crate::formats::blocks;
 use crate::machine::real_path;
 use crate::plan::diff;
@@ -16,7 +16,7 @@ use crate::store::legacy::{layout, lock};
 const OWN_STORES: [&str; 2] = ["store", "marketplaces"];
 const ADOPT: &str = "install its entry again with --overwrite, or remove it by hand";
 
-pub fn examine(patient: &Patient<'_>, configs: &[Config], out: &mut Diagnosis) {
+pub fn examine(patient: &Patient<'_>, configs: &[ConfigFile], out: &mut Diagnosis) {
     let claimed = patient.state.records.values().flat_map(|record| &record.claims);
     let claimed = claimed.map(|claim| &claim.address).filter(|at| matches!(at, Address::Path(_)));
     // With the folders above them, so that a folder which holds a claim counts as used.
@@ -101,7 +101,7 @@ fn links(patient: &Patient<'_>, used: &mut HashSet<PathBuf>, out: &mut Diagnosis
 }
 
 /// agent-rigger's hook commands that a config holds and no record names.
-fn untracked_hooks(patient: &Patient<'_>, configs: &[Config]) -> Vec<Finding> {
+fn untracked_hooks(patient: &Patient<'_>, configs: &[ConfigFile]) -> Vec<Finding> {
     let start = format!("bun run {}", patient.session.machine.own_dir().join("hooks").display());
     let claims = patient.state.records.values().flat_map(|record| &record.claims);
     let recorded: HashSet<_> = claims
@@ -111,7 +111,7 @@ fn untracked_hooks(patient: &Patient<'_>, configs: &[Config]) -> Vec<Finding> {
         })
         .collect();
     let mut findings = Vec::new();
-    for Config { document, .. } in configs {
+    for ConfigFile { document, .. } in configs {
         let value = patient.disk.value(document).unwrap_or_default();
         let commands = diff::strings(&value["hooks"]).into_iter();
         for command in commands.filter(|text| text.starts_with(&start) && !recorded.contains(text))
@@ -153,7 +153,7 @@ fn untracked_blocks(patient: &Patient<'_>) -> Vec<Finding> {
 }
 
 /// Every folder that either program writes in, by its real path.
-fn folders(patient: &Patient<'_>, configs: &[Config]) -> BTreeSet<PathBuf> {
+fn folders(patient: &Patient<'_>, configs: &[ConfigFile]) -> BTreeSet<PathBuf> {
     let (machine, own) = (&patient.session.machine, patient.session.machine.own_dir());
     let claimed =
         patient.records.iter().flat_map(|record| &record.claims).map(|claim| claim.address.file());
