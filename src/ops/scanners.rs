@@ -53,7 +53,7 @@ impl Scanners {
 
     /// A line for each finding, and for each scanner that failed.
     pub fn scan(&self, files: &BTreeMap<String, &Blob>) -> Result<Vec<String>> {
-        let _progress = progress::spinner("Scanning".to_owned());
+        let _progress = progress::spinner("Scanning");
         let scratch = tempfile::tempdir()?;
         let folder = dunce::canonicalize(scratch.path())?.join("scan");
         platform::create_private_dir(&folder)?;
