@@ -27,7 +27,6 @@ pub fn is_sensitive(name: &str) -> bool {
 /// The parts of `text` that must not be written down. It stands under the key or flag `name`.
 pub fn secret_spans(name: &str, text: &str) -> Vec<Range<usize>> {
     let after_scheme = text.len() - credentials::without_scheme(text).len();
-    let whole = || Vec::from([after_scheme..text.len()]);
     let says_nothing = matches!(&*text[after_scheme..].to_lowercase(), "" | "true" | "false");
     if says_nothing
         || is_path(text) && (!is_sensitive(name) || Path::new(text).exists() || is_key_file(text))
@@ -35,7 +34,7 @@ pub fn secret_spans(name: &str, text: &str) -> Vec<Range<usize>> {
         return Vec::new();
     }
     if is_sensitive(name) || after_scheme > 0 && !text[after_scheme..].contains(' ') {
-        return whole();
+        return whole(text);
     }
     let mut spans = credentials::assignment_spans(text);
     let mut judged = Vec::new();
@@ -53,11 +52,19 @@ pub fn secret_spans(name: &str, text: &str) -> Vec<Range<usize>> {
     for span in if judged.is_empty() { &spans } else { &judged }.iter().rev() {
         rest.replace_range(span.clone(), " ");
     }
-    let is_sound = is_plain(&rest)
+    // In a connection string, a password may go on past a space.
+    let may_go_on = !spans.is_empty() && text.contains(';') && text.contains(' ');
+    let is_sound = !may_go_on
+        && is_plain(&rest)
         && !hints_at_login(name, &rest)
         && !is_lone_code(text)
         && (!spans.is_empty() || !rules::holds_credential(name, text));
-    if is_sound { spans } else { whole() }
+    if is_sound { spans } else { whole(text) }
+}
+
+/// All of `text` but a leading scheme such as `Bearer`.
+pub fn whole(text: &str) -> Vec<Range<usize>> {
+    std::iter::once(text.len() - credentials::without_scheme(text).len()..text.len()).collect()
 }
 
 /// Base64 may start with a slash too, so a path must read like one or exist.
@@ -211,7 +218,11 @@ impl<'a> Address<'a> {
                 let is_secret = is_sensitive(name) || !is_plain(value) || is_lone_code(value);
                 (is_secret && !value.is_empty()).then(|| span.end - value.len()..span.end)
             });
-        user.filter(is_odd).into_iter().chain(in_path).chain(in_query).collect()
+        // No server is sent a fragment, so a `#` is more likely part of a key.
+        let has_stray_mark = self.text.contains('#') && !self.is_on_a_forge();
+        let around_mark = has_stray_mark.then_some(self.path + 1..self.text.len());
+        let odd_user = user.filter(is_odd).into_iter();
+        odd_user.chain(in_path).chain(in_query).chain(around_mark).collect()
     }
 
     /// There, a long word in the path is the name of an owner or a repository.
@@ -277,6 +288,8 @@ mod tests {
             ("ANYTHING", "root:sunshine@tcp(db:3306)/shop", "*"),
             ("ANYTHING", "uipVQceSgtqd", "*"),
             ("ANYTHING", "sun$hine", "*"),
+            ("--db", "Server=db;Password=sun shine;", "*"),
+            ("", "https://host.example/sun#shine/mcp", "https://host.example/*"),
             ("ANYTHING", "hunter2", "*"),
             ("ANYTHING", "p@ss!word", "*"),
             ("ANYTHING", "abcdefghijklmnop", "*"),

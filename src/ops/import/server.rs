@@ -170,7 +170,7 @@ impl Cleaner<'_> {
         let is_bare =
             |known: &String| text.match_indices(known).any(|(at, _)| !is_covered(at, known.len()));
         if is_opaque || self.context.known.iter().any(is_bare) {
-            spans = Vec::from([text.len() - credentials::without_scheme(&text).len()..text.len()]);
+            spans = literals::whole(&text);
         }
         (text, spans)
     }
