@@ -69,7 +69,7 @@ impl Model {
         let mut sandbox = Sandbox::new();
         sandbox.set("TOKEN", CANARY);
         fake_claude::install(&sandbox);
-        if seed % 3 != 0 {
+        if !seed.is_multiple_of(3) {
             world::move_in(&sandbox);
         }
         let mut catalog = TestCatalog::new(&sandbox, "team");

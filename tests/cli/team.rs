@@ -180,6 +180,17 @@ fn a_renamed_project_keeps_working_and_leaves_nothing_under_its_old_name() {
 }
 
 #[test]
+fn undo_leaves_what_a_renamed_project_still_needs() {
+    let mut team = Team::at_work("");
+    let renamed = team.author.root.join("renamed");
+    fs::rename(&team.author.project, &renamed).unwrap();
+    team.author.project = renamed;
+    team.author.rigger("update -y").ok();
+    team.author.rigger("undo -y").ok().says("is gone");
+    team.author.rigger("check").ok().says("plugin:kit");
+}
+
+#[test]
 fn a_new_project_in_an_old_ones_place_inherits_nothing() {
     let team = Team::new();
     let install = format!("install {} {FLAGS}", team.url());

@@ -9,8 +9,11 @@ use crate::support::world::{self, assert_same};
 
 #[test]
 fn calls_of_claude_are_all_or_nothing() {
-    for (verb, scope) in [("install", "user"), ("update", "user"), ("remove", "project")] {
-        Scene::with_claude(verb, scope).survives_every_fault();
+    for verb in ["install", "update", "undo"] {
+        Scene::with_claude(verb, "user").survives_every_fault();
+    }
+    for verb in ["remove", "sync"] {
+        Scene::with_claude(verb, "project").survives_every_fault();
     }
 }
 
