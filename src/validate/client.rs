@@ -57,7 +57,7 @@ fn by_rules(config: &ConfigFile, json: &str, value: &Value) -> Vec<Diagnostic> {
     }
     if let Some(why) = why_ignored(value).filter(|_| kind == Some(QuirksId::ClaudeSettings)) {
         let message = format!("Claude Code ignores the whole file, because {why}");
-        out.push(Diagnostic::error("ignored-file", "", 0..0, message));
+        out.push(Diagnostic::error("ignored-key", "", 0..0, message));
     }
     // A client's live state holds its own sign-in, which is no fault.
     if !quirks::of(&config.document).is_off_limits() {
