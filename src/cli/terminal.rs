@@ -97,7 +97,7 @@ impl Dialog for Terminal {
         let mut order: Vec<_> = choices.iter().enumerate().collect();
         order.sort_by_key(|(_, choice)| (&choice.id.catalog, choice.nature));
         let items = order.iter().map(|(_, choice)| item_of(choice)).collect();
-        let chosen = prompt::choose("Entries to install", List::several(items))?;
+        let chosen = prompt::choose("Entries to install", List::new(items))?;
         Ok(chosen.into_iter().filter_map(|at| Some(order.get(at)?.0)).collect())
     }
 
@@ -110,8 +110,7 @@ impl Dialog for Terminal {
             mark: if ticked.contains(assistant) { Mark::Ticked } else { Mark::Clear },
             ..Item::new(assistant.to_string(), assistants::get(*assistant).title())
         };
-        let chosen =
-            prompt::choose("Assistants", List::several(offered.iter().map(item).collect()))?;
+        let chosen = prompt::choose("Assistants", List::new(offered.iter().map(item).collect()))?;
         anyhow::ensure!(!chosen.is_empty(), Declined);
         Ok(chosen.into_iter().filter_map(|index| offered.get(index).copied()).collect())
     }

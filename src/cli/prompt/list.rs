@@ -51,7 +51,6 @@ pub enum Line {
 
 pub struct List {
     pub items: Vec<Item>,
-    pub is_single: bool,
     pub search: Editor,
     /// Only what matches the search.
     pub lines: Vec<Line>,
@@ -65,7 +64,7 @@ pub struct List {
 }
 
 impl List {
-    pub fn several(items: Vec<Item>) -> Self {
+    pub fn new(items: Vec<Item>) -> Self {
         let haystack = |item: &Item| {
             format!("{}\n{}\n{}\n{}", item.keywords, item.label, item.about, item.badge)
                 .to_lowercase()
@@ -73,7 +72,6 @@ impl List {
         let mut list = Self {
             haystacks: items.iter().map(haystack).collect(),
             items,
-            is_single: false,
             search: Editor::default(),
             lines: Vec::new(),
             cursor: 0,
@@ -85,17 +83,10 @@ impl List {
         list
     }
 
-    pub fn single(items: Vec<Item>, start: usize) -> Self {
-        let mut list = Self { is_single: true, ..Self::several(items) };
-        list.go_to(start);
-        list
-    }
-
     /// The indices of the chosen items, once the choice is made; none if it is given up.
     pub fn press(&mut self, key: &Key) -> Option<Vec<usize>> {
         let was_warned = std::mem::take(&mut self.is_warned);
         match key {
-            Key::Enter if self.is_single => return self.current().map(|index| vec![index]),
             Key::Enter if was_warned || self.ticked().next().is_some() => {
                 return Some(self.ticked().collect());
             }
@@ -114,7 +105,6 @@ impl List {
             Key::End => self.go_to(usize::MAX),
             Key::ArrowLeft => self.go_to_heading((0..self.cursor).rev()),
             Key::ArrowRight => self.go_to_heading(self.cursor + 1..self.lines.len()),
-            Key::Char(' ') | Key::Tab if self.is_single => {}
             Key::Char(' ') => match self.lines.get(self.cursor).cloned() {
                 Some(Line::Item(index)) => self.toggle(&[index]),
                 Some(Line::Heading(members)) => self.toggle_together(members),
@@ -213,7 +203,7 @@ mod tests {
             mark,
             ..Item::new(label.to_owned(), about)
         };
-        List::several(vec![
+        List::new(vec![
             item("servers", "github", "Pull Requests", Mark::Locked),
             item("servers", "jira", "Tickets", Mark::Clear),
             item("skills", "review", "Reads pull requests", Mark::Clear),
@@ -256,12 +246,11 @@ mod tests {
     #[test]
     fn keys_do_nothing_where_nothing_matches() {
         assert_eq!(after(sample(), "zzz↑↓→ \t\n"), Some(vec![0, 3]));
-        assert_eq!(after(List::single(sample().items, 0), "zzz\n"), None);
     }
 
     #[test]
     fn choosing_nothing_takes_escape_or_a_second_enter() {
-        let list = || List::several(vec![Item::new("only".to_owned(), "")]);
+        let list = || List::new(vec![Item::new("only".to_owned(), "")]);
         assert_eq!(after(list(), "\n"), None);
         assert_eq!(after(list(), "\n\n"), Some(vec![]));
         assert_eq!(after(sample(), "⎋"), Some(vec![]));
@@ -269,7 +258,7 @@ mod tests {
 
     #[test]
     fn the_cursor_stays_in_view_at_any_height() {
-        let mut list = List::several((0..500).map(|n| Item::new(n.to_string(), "")).collect());
+        let mut list = List::new((0..500).map(|n| Item::new(n.to_string(), "")).collect());
         let keys =
             [Key::PageDown, Key::End, Key::ArrowDown, Key::ArrowUp, Key::PageUp, Key::Char('4')];
         for height in [0, 1, 20, 600] {

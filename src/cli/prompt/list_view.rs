@@ -63,8 +63,7 @@ fn tally(list: &List, view: &std::ops::Range<usize>) -> String {
     let facts = [
         (!is_searching).then(|| "type to search".to_owned()),
         is_searching.then(|| format!("  {} matching", list.matches().count())),
-        (!list.is_single)
-            .then(|| format!("{} of {} ticked", list.ticked().count(), list.items.len())),
+        Some(format!("{} of {} ticked", list.ticked().count(), list.items.len())),
         (view.start > 0).then(|| format!("↑ {}", view.start)),
         (view.end < list.lines.len()).then(|| format!("↓ {}", list.lines.len() - view.end)),
     ];
@@ -73,12 +72,10 @@ fn tally(list: &List, view: &std::ops::Range<usize>) -> String {
 
 fn footer(list: &List) -> Vec<Row> {
     let has_groups = list.items.iter().any(|item| !item.group.is_empty());
-    let keys = match (list.is_single, has_groups) {
-        (true, _) => "↑↓ move · Enter chooses · Esc leaves",
-        (_, true) => {
-            "↑↓ move · ←→ group · Space ticks · Tab ticks all · Enter goes on · Esc leaves"
-        }
-        _ => "↑↓ move · Space ticks · Tab ticks all · Enter goes on · Esc leaves",
+    let keys = if has_groups {
+        "↑↓ move · ←→ group · Space ticks · Tab ticks all · Enter goes on · Esc leaves"
+    } else {
+        "↑↓ move · Space ticks · Tab ticks all · Enter goes on · Esc leaves"
     };
     let current = list.current().map(|index| &list.items[index]);
     // A long list scrolls its headings away, and cuts its descriptions short.
@@ -112,11 +109,11 @@ fn row(list: &List, at: usize, width: usize) -> Row {
         Line::Item(index) => {
             let Item { group, label, about, badge, mark, .. } = &list.items[*index];
             let indent = if group.is_empty() { "" } else { "  " };
-            row.extend((!list.is_single).then(|| match mark {
+            row.push(match mark {
                 Mark::Clear => (Tone::Plain, format!("{indent}[ ] ")),
                 Mark::Ticked => (Tone::Good, format!("{indent}[x] ")),
                 Mark::Locked => (Tone::Quiet, format!("{indent}[x] ")),
-            }));
+            });
             let tone = if is_current { Tone::Heading } else { Tone::Plain };
             row.push((tone, format!("{}  ", pad_str(label, width, Alignment::Left, None))));
             row.extend((!badge.is_empty()).then(|| (Tone::Caution, format!("({badge}) "))));
@@ -134,7 +131,7 @@ mod tests {
     fn a_frame_fits_the_terminal_and_shows_the_cursor() {
         let item =
             |n| Item { group: format!("group {}", n / 50), ..Item::new(format!("item {n}"), "") };
-        let mut list = List::several((0..500).map(item).collect());
+        let mut list = List::new((0..500).map(item).collect());
         list.press(&console::Key::End);
         for height in [2, 3, 7, 8, 24] {
             let (rows, _) = frame("Entries", &mut list, height, 20);

@@ -11,13 +11,16 @@ pub mod setting;
 use std::time::Duration;
 
 use anyhow::Result;
-use console::Key;
+use console::{Key, Term};
+use dialoguer::Select;
 
-use self::list::{Item, List};
 use self::screen::{Screen, label};
 use super::output::{self, Tone};
+use crate::apply::interrupt;
 use crate::mcp::input::Input;
 use crate::names::QualifiedId;
+use crate::ops::dialog::Declined;
+use crate::text;
 
 /// How long a `y` waits for the rest of `yes` and Enter, which must not reach the shell.
 const REST_OF_ANSWER: Duration = Duration::from_millis(400);
@@ -69,10 +72,19 @@ pub fn select<T: ToString + Clone>(
     options: &[(T, &str)],
     start: usize,
 ) -> Result<T> {
-    let items = options.iter().map(|(option, about)| Item::new(option.to_string(), about));
-    let chosen = choose(question, List::single(items.collect(), start))?;
-    let option = chosen.first().and_then(|index| options.get(*index));
-    Ok(option.ok_or(crate::ops::dialog::Declined)?.0.clone())
+    let labels = options.iter().map(|(option, about)| {
+        let label = format!("{}  {about}", option.to_string());
+        text::printable(label.trim_end()).into_owned()
+    });
+    let term = Term::stderr();
+    // Ctrl+C must come back here, or the cursor that the list hides would stay hidden.
+    let _signals = interrupt::defer()?;
+    let select = Select::new().with_prompt(text::printable(question)).items(labels).default(start);
+    let chosen = select.interact_on_opt(&term).map_err(|dialoguer::Error::IO(error)| {
+        let _ = term.show_cursor();
+        interrupt::check().err().unwrap_or_else(|| error.into())
+    })?;
+    Ok(chosen.and_then(|index| options.get(index)).ok_or(Declined)?.0.clone())
 }
 
 /// Says who asks for what. A catalog's text can be long, so it stands above the prompt.

@@ -10,7 +10,6 @@ use crate::cli::output::{self, Tone};
 use crate::machine::Machine;
 use crate::mcp::input::{Binding, Input, Setting, ValueType};
 use crate::names::{QualifiedId, Site};
-use crate::ops::dialog::Declined;
 use crate::resolve::answers;
 
 const LEAVE_OUT: &str = "left out";
@@ -58,25 +57,23 @@ impl Asking<'_> {
 
     fn among_choices(&self) -> Result<Option<Vec<String>>> {
         let (choices, defaults) = (&self.setting.choices, self.defaults());
-        let item = |choice: &String| match defaults.contains(choice) {
-            true => Item { mark: Mark::Ticked, ..Item::new(choice.clone(), "the default") },
-            false => Item::new(choice.clone(), ""),
-        };
-        let mut items: Vec<_> = choices.iter().map(item).collect();
-        let list = if self.setting.multiple {
-            List::several(items)
+        let about = |choice: &String| if defaults.contains(choice) { "the default" } else { "" };
+        let values = if self.setting.multiple {
+            let item = |choice: &String| Item {
+                mark: if defaults.contains(choice) { Mark::Ticked } else { Mark::Clear },
+                ..Item::new(choice.clone(), about(choice))
+            };
+            let chosen =
+                super::choose(&self.input.name, List::new(choices.iter().map(item).collect()))?;
+            chosen.iter().filter_map(|at| choices.get(*at).cloned()).collect()
         } else {
+            let mut options: Vec<_> =
+                choices.iter().map(|choice| (choice.as_str(), about(choice))).collect();
             let start = choices.iter().position(|choice| defaults.contains(choice));
-            if start.is_none() && !self.input.required {
-                items.push(Item::new(LEAVE_OUT.to_owned(), ""));
-            }
-            List::single(items, start.unwrap_or_default())
+            options.extend((start.is_none() && !self.input.required).then_some((LEAVE_OUT, "")));
+            let chosen = super::select(&self.input.name, &options, start.unwrap_or_default())?;
+            Vec::from_iter(choices.iter().find(|choice| *choice == chosen).cloned())
         };
-        let chosen = super::choose(&self.input.name, list)?;
-        if chosen.is_empty() && !self.setting.multiple {
-            return Err(Declined.into());
-        }
-        let values: Vec<_> = chosen.iter().filter_map(|at| choices.get(*at).cloned()).collect();
         Ok(Some(values).filter(|values| *values != defaults))
     }
 
