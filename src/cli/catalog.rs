@@ -130,7 +130,7 @@ fn list(reading: &Reading) -> Result<Outcome> {
             .map(|()| Outcome::Done);
     }
     if catalogs.is_empty() {
-        output::line("no catalog configured; add one with `rigger catalog add <name> <url>`");
+        output::line("no catalog configured; `rigger init` or `rigger catalog add` adds one");
     }
     let width = catalogs.iter().map(|catalog| catalog.name.len()).max().unwrap_or_default();
     for catalog in catalogs {

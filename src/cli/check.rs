@@ -5,6 +5,7 @@ use clap::Args;
 use serde_json::{Value, json};
 
 use super::flags::Reading;
+use super::list::id_column;
 use super::output::{self, Tone};
 use super::{Outcome, plan_view};
 use crate::error::Failure;
@@ -74,8 +75,9 @@ pub fn check(args: &CheckArgs) -> Result<Outcome> {
 }
 
 fn print(session: &Session<'_>, findings: &Findings, faulty: usize, with_diff: bool) {
+    let width = id_column(findings.entries.iter().map(|entry| &entry.key.id));
     for entry in &findings.entries {
-        print_entry(&session.machine, entry);
+        print_entry(&session.machine, entry, width);
     }
     for id in &findings.missing_required {
         output::tagged(
@@ -101,7 +103,7 @@ fn print(session: &Session<'_>, findings: &Findings, faulty: usize, with_diff: b
     }
 }
 
-fn print_entry(machine: &Machine, entry: &Checked) {
+fn print_entry(machine: &Machine, entry: &Checked, width: usize) {
     let (tone, tag) = match entry.health() {
         Health::Ok => (Tone::Good, "[ ok  ]"),
         Health::Missing => (Tone::Bad, "[miss ]"),
@@ -110,7 +112,7 @@ fn print_entry(machine: &Machine, entry: &Checked) {
     let scope = if entry.key.site == Site::User { "" } else { " · project" };
     output::parts(&[
         (tone, tag),
-        (Tone::Plain, &format!(" {}", entry.key.id)),
+        (Tone::Plain, &format!(" {:width$}", entry.key.id.to_string())),
         (Tone::Quiet, &format!("  {}{scope}", entry.key.assistant)),
     ]);
     for fault in &entry.faults {

@@ -7,7 +7,7 @@ use indexmap::IndexSet;
 use super::Outcome;
 use super::flags::Reading;
 use super::output::{self, Tone};
-use crate::names::Scope;
+use crate::names::{QualifiedId, Scope};
 use crate::ops::list::{Filter, Row};
 use crate::ops::session::{Options, Session};
 use crate::source::Revision;
@@ -15,6 +15,7 @@ use crate::{ops, text};
 
 /// Longer ids push their own row out of line, and not every row.
 const WIDEST_ID: usize = 44;
+const SHOWN_ENTRIES: usize = 3;
 
 #[derive(Debug, Args)]
 #[command(after_help = "\
@@ -52,25 +53,21 @@ pub fn list(args: &ListArgs) -> Result<Outcome> {
     if terminal.json {
         return output::json(&listing).map(|()| Outcome::Done);
     }
-    let width = listing
-        .entries
-        .iter()
-        .map(|row| row.id.to_string().len())
-        .filter(|width| *width <= WIDEST_ID)
-        .max()
-        .unwrap_or_default();
+    let width = id_column(listing.entries.iter().map(|row| &row.id));
     let columns = console::Term::stdout().size_checked().map(|(_, columns)| usize::from(columns));
     listing.entries.iter().for_each(|row| print_row(row, width, columns));
     if listing.entries.is_empty() && listing.unreachable.is_empty() {
         output::line(match (&args.text, args.installed || !session.config.catalogs().is_empty()) {
-            (_, false) => {
-                "Nothing to list: no catalog configured. Add one with `rigger catalog add <name> <url>`."
-            }
+            (_, false) => "Nothing to list: no catalog configured. `rigger init` sets one up.",
             (None, _) if args.installed => "Nothing is installed.",
             _ => "No entry matches.",
         });
     }
     Ok(Outcome::Done)
+}
+
+pub fn id_column<'a>(ids: impl Iterator<Item = &'a QualifiedId>) -> usize {
+    ids.map(|id| id.to_string().len()).filter(|width| *width <= WIDEST_ID).max().unwrap_or_default()
 }
 
 fn print_row(row: &Row, width: usize, columns: Option<usize>) {
@@ -146,8 +143,13 @@ pub fn history(args: &HistoryArgs) -> Result<Outcome> {
             (Tone::Heading, &format!("{:>3}  {:<8}", summary.serial, summary.command)),
             (Tone::Quiet, &format!("{}  {place}{standing}", summary.at)),
         ]);
-        if !summary.entries.is_empty() {
-            output::line(format!("     {}", text::some_of(&summary.entries)));
+        summary
+            .entries
+            .iter()
+            .take(SHOWN_ENTRIES)
+            .for_each(|entry| output::line(format!("     {entry}")));
+        if summary.entries.len() > SHOWN_ENTRIES {
+            output::line(format!("     and {} more", summary.entries.len() - SHOWN_ENTRIES));
         }
     }
     Ok(Outcome::Done)

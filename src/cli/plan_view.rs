@@ -180,6 +180,8 @@ impl PlanView {
         if groups.is_empty() && self.other_changes.is_empty() {
             output::line(if self.kept.iter().any(|kept| kept.is_failure) {
                 "Nothing can be applied."
+            } else if self.command == "remove" {
+                "Nothing to remove."
             } else {
                 "Nothing to apply — already up to date."
             });
@@ -204,7 +206,10 @@ impl PlanView {
             print_diff(&change.diff, usize::MAX);
         }
         for tool in self.tool_checks.iter().filter(|tool| !tool.consented) {
-            output::tagged(Tone::Caution, "?", tool.id.to_string());
+            output::parts(&[
+                (Tone::Caution, &format!("! {}", tool.id)),
+                (Tone::Quiet, "  needs your consent"),
+            ]);
             output::line(format!("    looks for it by running: {}", tool.command));
         }
         self.print_skipped();

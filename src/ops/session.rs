@@ -320,7 +320,8 @@ fn variable<T: std::str::FromStr<Err: std::fmt::Display>>(name: &str) -> Result<
 }
 
 pub fn no_catalog() -> Failure {
-    Failure::request("no catalog configured").hint("add one with `rigger catalog add <name> <url>`, or name a source: `rigger install <path or URL>`")
+    Failure::request("no catalog configured")
+        .hint("`rigger init` sets one up; or name a source: `rigger install <path or URL>`")
 }
 
 pub fn origin_of(catalog: &Catalog) -> Origin {
