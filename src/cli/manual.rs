@@ -36,7 +36,7 @@ pub fn completions(args: &CompletionsArgs) -> Result<Outcome> {
 }
 
 /// Without `help`, which would repeat the tree below itself.
-fn whole_tree() -> Command {
+pub fn whole_tree() -> Command {
     resource::revealed(Cli::command()).disable_help_subcommand(true)
 }
 

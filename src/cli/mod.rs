@@ -29,6 +29,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
+pub use self::manual::whole_tree;
 use self::output::Tone;
 use crate::apply::interrupt;
 use crate::error::Failure;
@@ -104,7 +105,6 @@ enum Command {
     Config(config::Command),
     /// Make a catalog of what your assistants already have
     Import(authoring::ImportArgs),
-    /// Check a catalog, plugin, marketplace or MCP config before it ships
     /// Check a catalog, plugin, marketplace or MCP config
     Validate(validate::Args),
     /// Print the JSON Schema of catalog.json, for editors

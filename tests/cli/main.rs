@@ -8,6 +8,7 @@ mod bundle_install;
 mod commands;
 mod concurrency;
 mod crashes;
+mod docs;
 mod foreign;
 mod install;
 #[cfg(unix)]

@@ -77,8 +77,8 @@ pub fn select<T: ToString + Clone>(
         text::printable(label.trim_end()).into_owned()
     });
     let term = Term::stderr();
-    // Ctrl+C must come back here, or the cursor that the list hides would stay hidden.
-    let _signals = interrupt::defer()?;
+    // With the screen open, nothing is echoed and Ctrl+C comes back here, to show the cursor again.
+    let _screen = Screen::open()?;
     let select = Select::new().with_prompt(text::printable(question)).items(labels).default(start);
     let chosen = select.interact_on_opt(&term).map_err(|dialoguer::Error::IO(error)| {
         let _ = term.show_cursor();

@@ -137,6 +137,6 @@ fn a_choice_is_picked_from_a_list_that_starts_at_the_default() {
     let server = json!({ "command": "sh", "args": ["${user_config.region}"] });
     let plugin = json!({ "name": "geo", "userConfig": { "region": option }, "mcpServers": { "geo": server } });
     write(sandbox.project.join("geo/.claude-plugin/plugin.json"), plugin.to_string());
-    let terminal = installing(&sandbox, "./geo").answers("> us", &format!("{DOWN}\r"));
+    let terminal = installing(&sandbox, "./geo").sees("> us").types(&format!("{DOWN}\r"));
     terminal.answers("Apply this", YES).end().ok().says("sh asia");
 }

@@ -38,7 +38,7 @@ fn init_offers_another_way_to_sign_in_and_saves_the_one_that_works() {
     let line = format!("init {} --assistant opencode", server.url("team/.git"));
     let terminal = Terminal::start(&sandbox, &line).sees("Username").types("nobody\r");
     let terminal = terminal.sees("Password").types("wrong\r").sees("authentication failed");
-    terminal.answers("> provider-cli", ENTER).end().ok().says("v1.0.0").never_says("sesame");
+    terminal.sees("> provider-cli").types(ENTER).end().ok().says("v1.0.0").never_says("sesame");
     assert_eq!(read_json(config(&sandbox))["authMethod"], "provider-cli");
 }
 
@@ -51,6 +51,6 @@ fn an_interrupted_init_saves_nothing() {
     start().answers("Catalog", "../team\r").answers("Assistants", CTRL_C).end().exits(130);
     let server = GitServer::start(&sandbox.root);
     let terminal = start().answers("Catalog", &format!("{}\r", server.url("absent.git")));
-    terminal.answers("Try again with", CTRL_C).end().exits(130);
+    terminal.sees("Try again with").types(CTRL_C).end().exits(130);
     assert!(!config(&sandbox).exists());
 }

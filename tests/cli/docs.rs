@@ -1,0 +1,199 @@
+//! Keeps the README and the guides true: their commands run, and their links lead somewhere.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::json;
+
+use crate::support::catalog::{TestCatalog, starter};
+use crate::support::fake_claude;
+use crate::support::sandbox::{RIGGER, Run, Sandbox, read, write, write_executable};
+
+const CATALOG_URL: &str = "https://git.example.com/team/catalog.git";
+
+fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+}
+
+fn pages() -> Vec<PathBuf> {
+    let docs = std::fs::read_dir(root().join("docs")).unwrap().map(|entry| entry.unwrap().path());
+    docs.chain([root().join("README.md")]).collect()
+}
+
+fn blocks(page: impl AsRef<Path>, language: &str) -> Vec<String> {
+    let text = read(root().join(page)).replace("\r\n", "\n");
+    let opening = format!("```{language}\n");
+    text.split(&opening).skip(1).map(|rest| rest.split_once("```").unwrap().0.to_owned()).collect()
+}
+
+/// A reader's machine. The example URL leads to the starter catalog, and the reader always says yes.
+fn reader() -> Sandbox {
+    let mut sandbox = Sandbox::new();
+    fake_claude::install(&sandbox);
+    let mut catalog = starter(&sandbox);
+    catalog.skill("review", "Review it.").release(&sandbox, "v1.0.0");
+    let redirect =
+        format!("[url \"file://{}\"]\ninsteadOf = {CATALOG_URL}\n", catalog.dir.display());
+    write(
+        sandbox.home.join(".gitconfig"),
+        redirect + "[user]\nname = Reader\nemail = reader@example.com\n",
+    );
+    let agreeing = format!(
+        "case $1 in install|update|remove|sync|undo) case \"$*\" in *--yes*) ;; *) set -- \"$@\" --yes;; esac;; esac\nexec '{RIGGER}' \"$@\"\n"
+    );
+    write_executable(sandbox.bin.join("rigger"), format!("#!/bin/sh\n{agreeing}"));
+    sandbox.set("MY_PAT", "canary");
+    sandbox
+}
+
+#[track_caller]
+fn run(sandbox: &Sandbox, script: &str) -> Run {
+    Run::of(sandbox.command("sh").args(["-ec", script])).ok()
+}
+
+#[cfg(unix)]
+#[test]
+fn the_readmes_first_command_needs_no_assistant() {
+    let sandbox = Sandbox::new();
+    std::fs::create_dir(sandbox.project.join("fixtures")).unwrap();
+    std::fs::rename(starter(&sandbox).dir, sandbox.project.join("fixtures/starter")).unwrap();
+    let first = blocks("README.md", "sh").remove(0).replace("cargo run --", &format!("'{RIGGER}'"));
+    run(&sandbox, &format!("export TMPDIR=\"$HOME\"; {first}"))
+        .says("+ local-starter/mcp:github")
+        .says("[ok] Applied");
+}
+
+#[cfg(unix)]
+#[test]
+fn the_readmes_tour_runs_and_prints_the_plan_that_it_shows() {
+    let sandbox = reader();
+    let tour: String =
+        blocks("README.md", "sh").into_iter().filter(|block| block.starts_with("rigger")).collect();
+    let plan =
+        blocks("README.md", "text").remove(0).replace("/home/you", sandbox.home.to_str().unwrap());
+    run(&sandbox, &tour).says(&plan).says("Removed 2 entry(s)");
+}
+
+#[cfg(unix)]
+#[test]
+fn the_team_guide_runs() {
+    let sandbox = reader();
+    sandbox.git(&sandbox.project, "init -q");
+    TestCatalog::at(&sandbox.project.join("catalog")).skill("inside", "Ours.");
+    for block in blocks("docs/teams.md", "sh") {
+        run(&sandbox, &block.replace("<the other side's entries>", "team/agent:reviewer"));
+    }
+    sandbox.rigger("sync --check").ok();
+}
+
+#[cfg(unix)]
+#[test]
+fn the_catalog_guide_runs() {
+    let mut sandbox = reader();
+    sandbox.set("TRACKER_TOKEN", "canary");
+    let [create, release, import] =
+        <[String; 3]>::try_from(blocks("docs/catalogs.md", "sh")).unwrap();
+    run(&sandbox, &create);
+    let file = sandbox.project.join("team/catalog.json");
+    let mut catalog = crate::support::sandbox::read_json(&file);
+    catalog["entries"]
+        .as_array_mut()
+        .unwrap()
+        .push(serde_json::from_str(&blocks("docs/catalogs.md", "json")[0]).unwrap());
+    write(&file, catalog.to_string());
+    sandbox.git(&sandbox.root, "init -q --bare served.git");
+    let url = format!("'file://{}/served.git'", sandbox.root.display());
+    run(
+        &sandbox,
+        &format!("cd team\n{}", release.replace("<url>", &url).replace("--tags", "--tags -q")),
+    )
+    .says("+ team/mcp:tracker");
+
+    let importer = reader();
+    for file in [importer.home.join(".claude.json"), importer.project.join(".mcp.json")] {
+        write(file, json!({ "mcpServers": { "db": { "command": "db-server" } } }).to_string());
+    }
+    run(&importer, &import).says("mcp:db");
+}
+
+#[test]
+fn every_command_shown_in_the_docs_is_one_that_rigger_accepts() {
+    let mut checked = 0;
+    for page in pages() {
+        for block in blocks(&page, "sh") {
+            let joined = block.replace("\\\n", " ").replace("<the other side's entries>", "id");
+            for line in joined.lines().filter(|line| line.starts_with("rigger ")) {
+                let words = shlex::split(line)
+                    .unwrap()
+                    .into_iter()
+                    .take_while(|word| !["|", ">", "&&"].contains(&word.as_str()));
+                let parsed = rigger::cli::whole_tree().try_get_matches_from(words);
+                assert!(parsed.is_ok(), "{}: {line}\n{}", page.display(), parsed.unwrap_err());
+                checked += 1;
+            }
+        }
+    }
+    assert!(checked > 30, "only {checked} commands were found");
+}
+
+#[test]
+fn every_link_between_pages_leads_to_a_file_and_a_heading() {
+    let anchor = |heading: &str| {
+        heading
+            .trim_start_matches(['#', ' '])
+            .to_lowercase()
+            .replace(|c: char| !c.is_alphanumeric() && !" -".contains(c), "")
+            .replace(' ', "-")
+    };
+    for page in pages() {
+        let text = read(&page);
+        for link in text
+            .split("](")
+            .skip(1)
+            .filter_map(|rest| Some(rest.split_once(')')?.0))
+            .filter(|link| !link.contains("://"))
+        {
+            let (file, heading) = link.split_once('#').unwrap_or((link, ""));
+            let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
+            assert!(target.exists(), "{}: {link}", page.display());
+            let has_heading = || {
+                read(&target).lines().any(|line| line.starts_with('#') && anchor(line) == heading)
+            };
+            assert!(heading.is_empty() || has_heading(), "{}: {link}", page.display());
+        }
+    }
+}
+
+#[test]
+fn a_module_imports_only_what_stands_above_it_in_the_architecture() {
+    let architecture = read(root().join("docs/architecture.md"));
+    let table = architecture
+        .lines()
+        .skip_while(|line| !line.starts_with("| Module"))
+        .skip(2)
+        .take_while(|line| line.starts_with('|'));
+    let stages: Vec<_> = table.map(|row| row.split('`').nth(1).unwrap()).collect();
+    assert_eq!(stages.last(), Some(&"cli"));
+    for entry in walkdir::WalkDir::new(root().join("src"))
+        .into_iter()
+        .map(Result::unwrap)
+        .filter(|entry| entry.file_type().is_file())
+    {
+        let module = entry.path().strip_prefix(root().join("src")).unwrap().iter().next().unwrap();
+        let later = &stages
+            [stages.iter().position(|stage| *stage == module).map_or(0, |index| index + 1)..];
+        let source = read(entry.path());
+        for path in source.split("crate::").skip(1) {
+            let named = path.strip_prefix('{').map_or_else(
+                || path.split(|c: char| !c.is_alphanumeric() && c != '_').take(1).collect(),
+                |list| {
+                    list.split('}').next().unwrap().split(',').map(str::trim).collect::<Vec<_>>()
+                },
+            );
+            assert!(
+                !named.iter().any(|name| later.contains(name)),
+                "{} imports {named:?}",
+                entry.path().display()
+            );
+        }
+    }
+}
