@@ -50,7 +50,6 @@ fn run(sandbox: &Sandbox, script: &str) -> Run {
     Run::of(sandbox.command("sh").args(["-ec", script])).ok()
 }
 
-#[cfg(unix)]
 #[test]
 fn the_readmes_first_command_needs_no_assistant() {
     let sandbox = Sandbox::new();
@@ -62,7 +61,6 @@ fn the_readmes_first_command_needs_no_assistant() {
         .says("[ok] Applied");
 }
 
-#[cfg(unix)]
 #[test]
 fn the_readmes_tour_runs_and_prints_the_plan_that_it_shows() {
     let sandbox = reader();
@@ -73,7 +71,6 @@ fn the_readmes_tour_runs_and_prints_the_plan_that_it_shows() {
     run(&sandbox, &tour).says(&plan).says("Removed 2 entry(s)");
 }
 
-#[cfg(unix)]
 #[test]
 fn the_team_guide_runs() {
     let sandbox = reader();
@@ -85,7 +82,6 @@ fn the_team_guide_runs() {
     sandbox.rigger("sync --check").ok();
 }
 
-#[cfg(unix)]
 #[test]
 fn the_catalog_guide_runs() {
     let mut sandbox = reader();

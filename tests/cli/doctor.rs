@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::support::agent_rigger::{Former, edit};
 use crate::support::catalog::{TestCatalog, document};
 use crate::support::fake_claude::{self, Fault, When};
-use crate::support::sandbox::{Sandbox, files_containing, read, snapshot, write};
+use crate::support::sandbox::{Sandbox, files_containing, snapshot, write};
 
 const STAMP: &str = "bak-2026-05-04T10-00-00.000Z-0a1b2c3d";
 
@@ -274,7 +274,7 @@ fn on_a_terminal_each_doubtful_fix_is_asked_for() {
     session.exp_eof().unwrap();
     assert_eq!(findings(&former.sandbox), ["untracked report", "hygiene confirm"]);
     former.rigger("undo --yes").ok();
-    assert_eq!(read(former.own("skills/unused/SKILL.md")), "unused");
+    assert_eq!(crate::support::sandbox::read(former.own("skills/unused/SKILL.md")), "unused");
 }
 
 #[test]

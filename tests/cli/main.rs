@@ -1,5 +1,8 @@
 //! End-to-end tests of the binary. They need only git.
 
+#[path = "../support/mod.rs"]
+mod support;
+
 mod assistants;
 mod authoring;
 mod bundle;
@@ -8,7 +11,9 @@ mod bundle_install;
 mod commands;
 mod concurrency;
 mod crashes;
+#[cfg(unix)]
 mod docs;
+mod doctor;
 mod foreign;
 mod install;
 #[cfg(unix)]
@@ -17,17 +22,14 @@ mod limits;
 mod links;
 mod model;
 mod probe;
+#[cfg(unix)]
 mod prompts;
+mod scanning;
 #[cfg(unix)]
 mod server_test;
-#[path = "../support/mod.rs"]
-mod support;
-mod team;
-mod undo;
-
-mod doctor;
-mod scanning;
 mod sources;
 mod takeover;
+mod team;
+mod undo;
 mod validate;
 mod validate_catalog;

@@ -4,8 +4,8 @@ use std::fs;
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
+use rigger::bundle::Archive;
 use rigger::bundle::signature::Authorities;
-use rigger::bundle::{Archive, Existing};
 
 use super::{packed, position, zip};
 use crate::support::sandbox::{Sandbox, read, snapshot, write};
@@ -124,7 +124,7 @@ fn links_and_executable_bits_are_restored() {
         &path,
         zip(&[("a", 0o104_755, "a"), ("b", 0, "b"), ("bin/a", LINK, "../a"), ("c", 0, "c")]),
     );
-    Archive::open(&path).unwrap().unpack(&out, Existing::Refuse).unwrap();
+    Archive::open(&path).unwrap().unpack(&out, rigger::bundle::Existing::Refuse).unwrap();
     let found: Vec<_> = snapshot(&out).into_values().collect();
     assert_eq!(found, ["executable: a", "b", "link to ../a", "c"]);
     assert_eq!(

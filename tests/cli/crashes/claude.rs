@@ -1,5 +1,6 @@
 //! Runs in which `claude` fails, hangs or outlives rigger.
 
+#[cfg(unix)]
 use std::process::Stdio;
 
 use super::Scene;

@@ -4,7 +4,9 @@ use serde_json::{Value, json};
 
 use super::{BOTH, World};
 use crate::support::fake_claude;
-use crate::support::sandbox::{files_containing, read, read_json, snapshot, write};
+#[cfg(unix)]
+use crate::support::sandbox::files_containing;
+use crate::support::sandbox::{read, read_json, snapshot, write};
 
 fn commands(settings: &Value) -> Vec<&str> {
     let groups = settings["hooks"]["PreToolUse"].as_array().unwrap();
