@@ -15,6 +15,7 @@ use crate::{ops, text};
 
 /// Longer ids push their own row out of line, and not every row.
 const WIDEST_ID: usize = 44;
+const BELOW_ID: &str = "            ";
 const SHOWN_ENTRIES: usize = 3;
 
 #[derive(Debug, Args)]
@@ -54,8 +55,7 @@ pub fn list(args: &ListArgs) -> Result<Outcome> {
         return output::json(&listing).map(|()| Outcome::Done);
     }
     let width = id_column(listing.entries.iter().map(|row| &row.id));
-    let columns = console::Term::stdout().size_checked().map(|(_, columns)| usize::from(columns));
-    listing.entries.iter().for_each(|row| print_row(row, width, columns));
+    listing.entries.iter().for_each(|row| print_row(row, width));
     if listing.entries.is_empty() && listing.unreachable.is_empty() {
         output::line(match (&args.text, args.installed || !session.config.catalogs().is_empty()) {
             (_, false) => "Nothing to list: no catalog configured. `rigger init` sets one up.",
@@ -70,7 +70,7 @@ pub fn id_column<'a>(ids: impl Iterator<Item = &'a QualifiedId>) -> usize {
     ids.map(|id| id.to_string().len()).filter(|width| *width <= WIDEST_ID).max().unwrap_or_default()
 }
 
-fn print_row(row: &Row, width: usize, columns: Option<usize>) {
+fn print_row(row: &Row, width: usize) {
     let (tone, tag) = if row.installed.is_empty() {
         (Tone::Quiet, "[available]")
     } else {
@@ -101,18 +101,25 @@ fn print_row(row: &Row, width: usize, columns: Option<usize>) {
         .filter(|_| row.has_update())
         .map(|available| format!("  [update available] {available}"))
         .unwrap_or_default();
-    let id = format!(" {:width$}  ", row.id.to_string());
-    output::parts(&[
-        (tone, tag),
-        (Tone::Plain, if facts.is_empty() && update.is_empty() { id.trim_end() } else { &id }),
-        (Tone::Quiet, &facts),
-        (Tone::Caution, &update),
-    ]);
+    let id = format!(" {:width$}", row.id.to_string());
+    if facts.is_empty() && update.is_empty() {
+        output::tagged(tone, tag, id.trim());
+    } else {
+        output::beside(
+            &[(tone, tag), (Tone::Plain, &id)],
+            &[(Tone::Quiet, &facts), (Tone::Caution, &update)],
+            BELOW_ID,
+        );
+    }
     if let Some(description) = &row.description {
-        let line = format!("            {}", text::join(description.split_whitespace(), " "));
+        let line = format!("{BELOW_ID}{}", text::join(description.split_whitespace(), " "));
         output::parts(&[(
             Tone::Quiet,
-            &console::truncate_str(&text::printable(&line), columns.unwrap_or(usize::MAX), "…"),
+            &console::truncate_str(
+                &text::printable(&line),
+                output::columns().unwrap_or(usize::MAX),
+                "…",
+            ),
         )]);
     }
 }

@@ -10,6 +10,8 @@ use crate::{credentials, text};
 
 static STDOUT: LazyLock<Mutex<BufWriter<Stdout>>> =
     LazyLock::new(|| Mutex::new(BufWriter::with_capacity(64 * 1024, io::stdout())));
+static COLUMNS: LazyLock<Option<usize>> =
+    LazyLock::new(|| console::Term::stdout().size_checked().map(|(_, columns)| columns.into()));
 static COLOR_STDOUT: LazyLock<bool> = LazyLock::new(|| wants_color(&io::stdout()));
 static COLOR_STDERR: LazyLock<bool> = LazyLock::new(|| wants_color(&io::stderr()));
 
@@ -93,6 +95,39 @@ pub fn line(text: impl AsRef<str>) {
 /// A result line such as `[ok] Applied 2 file(s).`
 pub fn tagged(tone: Tone, tag: &str, text: impl AsRef<str>) {
     parts(&[(tone, tag), (Tone::Plain, " "), (Tone::Plain, text.as_ref())]);
+}
+
+/// A sentence after `lead`, which is an indent or a tag. On a terminal it is folded between words.
+/// Commands and paths do not go through here, since folding would spoil copying them.
+pub fn prose(tone: Tone, lead: &str, text: impl AsRef<str>) {
+    // A fold must not split a credential that masking would know whole.
+    let text = credentials::mask(text.as_ref());
+    let text = text::printable(&text);
+    let room = COLUMNS.map_or(usize::MAX, |columns| columns.saturating_sub(lead.len()).max(20));
+    let options = textwrap::Options::new(room)
+        .break_words(false)
+        .word_splitter(textwrap::WordSplitter::NoHyphenation);
+    let indent = " ".repeat(lead.len());
+    for (index, row) in textwrap::wrap(&text, options).iter().enumerate() {
+        parts(&[(tone, if index == 0 { lead } else { &indent }), (Tone::Plain, row)]);
+    }
+}
+
+/// `tail` on the same line as `head`, or beneath it where a terminal is too narrow for both.
+pub fn beside(head: &[(Tone, &str)], tail: &[(Tone, &str)], indent: &str) {
+    let width = |parts: &[(Tone, &str)]| {
+        parts.iter().map(|(_, text)| console::measure_text_width(text)).sum::<usize>()
+    };
+    if COLUMNS.is_some_and(|columns| width(head) + 2 + width(tail) > columns) {
+        parts(head);
+        parts(&[&[(Tone::Plain, indent)], tail].concat());
+    } else {
+        parts(&[head, &[(Tone::Plain, "  ")], tail].concat());
+    }
+}
+
+pub fn columns() -> Option<usize> {
+    *COLUMNS
 }
 
 pub fn json(value: &impl serde::Serialize) -> anyhow::Result<()> {

@@ -213,7 +213,7 @@ impl PlanView {
             output::line(format!("    looks for it by running: {}", tool.command));
         }
         self.print_skipped();
-        self.remarks.iter().for_each(|remark| output::tagged(Tone::Caution, "[note]", remark));
+        self.remarks.iter().for_each(|remark| output::prose(Tone::Caution, "[note] ", remark));
         output::line("");
     }
 
@@ -223,9 +223,9 @@ impl PlanView {
             groups.entry((&skip.id, &skip.reason)).or_default().push(skip.assistant);
         }
         for ((id, reason), assistants) in groups {
-            output::tagged(
+            output::prose(
                 Tone::Quiet,
-                "[skipped]",
+                "[skipped] ",
                 format!("{id} for {}: {reason}", text::join(assistants, ", ")),
             );
         }
@@ -277,8 +277,8 @@ fn print_entry(id: &QualifiedId, action: Action, entries: &[&EntryView], detail:
     let assistants = text::join(entries.iter().map(|entry| entry.assistant), ", ");
     let versions =
         entries.first().map(|entry| entry.versions()).filter(|versions| !versions.is_empty());
-    let beside = format!("  {}", text::join([assistants].into_iter().chain(versions), " · "));
-    output::parts(&[(tone, &format!("{} {id}", action.sign())), (Tone::Quiet, &beside)]);
+    let facts = text::join([assistants].into_iter().chain(versions), " · ");
+    output::beside(&[(tone, &format!("{} {id}", action.sign()))], &[(Tone::Quiet, &facts)], "    ");
     let notes = |kind: NoteKind| {
         entries
             .iter()
@@ -290,11 +290,13 @@ fn print_entry(id: &QualifiedId, action: Action, entries: &[&EntryView], detail:
     if detail != Detail::Summary {
         notes(NoteKind::Effect).iter().for_each(|effect| output::line(format!("    {effect}")));
         print_changes(entries, detail);
-        notes(NoteKind::Remark).iter().for_each(|remark| output::line(format!("    {remark}")));
+        notes(NoteKind::Remark)
+            .iter()
+            .for_each(|remark| output::prose(Tone::Plain, "    ", remark));
     }
     notes(NoteKind::Caution)
         .iter()
-        .for_each(|caution| output::parts(&[(Tone::Caution, &format!("    [warning] {caution}"))]));
+        .for_each(|caution| output::prose(Tone::Caution, "    [warning] ", caution));
 }
 
 /// One line for each file, with the diffs of its parts beneath.

@@ -149,7 +149,7 @@ impl<'a> ResultView<'a> {
 
     fn print_kept(&self) {
         for kept in &self.plan.kept {
-            output::tagged(Tone::Caution, "[skipped]", format!("{}: {}", kept.id, kept.reason));
+            output::prose(Tone::Caution, "[skipped] ", format!("{}: {}", kept.id, kept.reason));
         }
     }
 }
