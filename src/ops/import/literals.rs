@@ -11,6 +11,7 @@ const DOUBTFUL_NAMES: [&str; 14] = [
     "pw", "pin", "key", "keys", "tokens", "secrets", "cred", "creds", "dsn", "salt", "sig",
     "session", "license", "webhook",
 ];
+const MOVING_TAGS: [&str; 6] = ["latest", "next", "beta", "canary", "main", "master"];
 const NUMBERED_PROGRAMS: [&str; 3] = ["python3", "sqlite3", "neo4j"];
 
 pub fn is_sensitive(name: &str) -> bool {
@@ -19,8 +20,10 @@ pub fn is_sensitive(name: &str) -> bool {
     let stem =
         lower.trim_end_matches("header").trim_end_matches(|c: char| !c.is_ascii_alphabetic());
     let last = stem.rsplit(|c: char| !c.is_ascii_alphabetic()).next().unwrap_or_default();
+    let is_a_count =
+        ["max", "min", "num"].iter().any(|word| stem.trim_start_matches('-').starts_with(word));
     [name, stem].into_iter().any(credentials::is_sensitive_parameter)
-        || DOUBTFUL_NAMES.contains(&last)
+        || DOUBTFUL_NAMES.contains(&last) && !(is_a_count && last == "tokens")
         || ["pass", "pwd"].iter().any(|ending| last.ends_with(ending))
 }
 
@@ -32,6 +35,12 @@ pub fn secret_spans(name: &str, text: &str) -> Vec<Range<usize>> {
         || is_path(text) && (!is_sensitive(name) || Path::new(text).exists() || is_key_file(text))
     {
         return Vec::new();
+    }
+    // Database clients take their password joined to its flag.
+    if text.strip_prefix("-p").is_some_and(|rest| {
+        rest.len() > 3 && !rest.bytes().all(|b| b.is_ascii_digit() || b == b':')
+    }) {
+        return std::iter::once(2..text.len()).collect();
     }
     if is_sensitive(name) || after_scheme > 0 && !text[after_scheme..].contains(' ') {
         return whole(text);
@@ -105,12 +114,30 @@ fn hints_at_login(name: &str, text: &str) -> bool {
     let is_package = ["npm:", "jsr:"].iter().any(|scheme| text.starts_with(scheme));
     let has_userinfo = text.split_whitespace().any(|word| {
         let Some((userinfo, host)) = word.split_once('@') else { return false };
-        userinfo.contains(':') && !userinfo.contains("://") && !host.starts_with("sha256:")
+        // Oracle writes `user/password@host`, and a package `owner/name@version`.
+        let is_version = host.starts_with(|c: char| c.is_ascii_digit() || "v^~".contains(c))
+            && !host.contains([':', '/'])
+            && host.matches('.').count() < 3;
+        let is_oracle =
+            userinfo.matches('/').count() == 1 && !is_version && !MOVING_TAGS.contains(&host);
+        (userinfo.contains(':') || is_oracle)
+            && !userinfo.contains("://")
+            && !host.starts_with("sha256:")
+    });
+    // An image is `name:tag` as well, but a tag has no capitals, and a variable seldom holds one.
+    let is_pair = text.split_once(':').is_some_and(|(user, password)| {
+        let is_name = |word: &str| !word.is_empty() && word.chars().all(is_in_name);
+        let is_variable = !name.is_empty() && !name.starts_with('-') && name == name.to_uppercase();
+        is_name(user)
+            && is_name(password)
+            && password.contains(char::is_alphabetic)
+            && (password.contains(char::is_uppercase)
+                || is_variable && !name.contains("IMAGE") && !name.contains("MODEL"))
     });
     let is_login =
         matches!(name, "-u" | "--user") && text.contains(':') && text.contains(char::is_alphabetic);
     let follows_short_flag = matches!(name, "-p" | "-k") && text.chars().all(char::is_alphabetic);
-    assigns_one || has_userinfo && !is_package || is_login || follows_short_flag
+    assigns_one || has_userinfo && !is_package || is_pair || is_login || follows_short_flag
 }
 
 /// Whether `text` is made of words, small numbers, versions and pinned digests.
@@ -264,6 +291,10 @@ mod tests {
             ("", "getUserProfile,baseURL,OAuth"),
             ("AWS_REGION", "eu-west-1"),
             ("PORT", "8080"),
+            ("MAX_TOKENS", "4000"),
+            ("-y", "acme/server@latest"),
+            ("", "node:alpine"),
+            ("HOST", "localhost:8080"),
             ("USE_AUTH", "true"),
             ("TOOLSETS", "repos,issues,pull_requests"),
             ("GOOGLE_APPLICATION_CREDENTIALS", "${HOME}/keys/service.json"),
@@ -280,6 +311,11 @@ mod tests {
         for (name, text, expected) in [
             ("PASSWORD", "sunshine", "*"),
             ("DB_PW", "1234", "*"),
+            ("CONNECTION", "scott/Tiger2024@orcl:1521/x", "*"),
+            ("", "scott/tiger@orcl", "*"),
+            ("BASIC", "bob:sunshine", "*"),
+            ("", "bob:Tiger2024", "*"),
+            ("-uroot", "-psunshine", "-p*"),
             ("SMTPPASS", "sunshine", "*"),
             ("AUTH_HEADER", "sunshine", "*"),
             ("-p", "sunshine", "*"),
