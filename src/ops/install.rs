@@ -307,6 +307,7 @@ pub fn install_roots(session: &Session<'_>, roots: &Roots, answers: &Answers) ->
         candidates::check_flags_are_used(session, answers, &candidates)?;
     }
     candidates::answer(session, &state, answers, &mut candidates)?;
+    super::co_owners::add(session, &state, &selector, answers, &mut candidates)?;
 
     let mut screening = Screening::default();
     transaction::run(session, |disk, state| {

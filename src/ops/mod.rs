@@ -5,6 +5,7 @@ mod candidates;
 pub mod catalogs;
 pub mod check;
 mod child;
+mod co_owners;
 pub mod config;
 pub mod dialog;
 pub mod doctor;

@@ -30,7 +30,11 @@ pub fn remove(session: &Session<'_>, ids: &[String]) -> Result<Report> {
         }
         let mut request = Request { put: Vec::new(), drop, overwrite: session.options.overwrite };
         candidates::drop_orphaned_libs(&mut request, state, &session.site);
-        Proposal::of("remove", &session.site, disk, state, &request)
+        let mut proposal = Proposal::of("remove", &session.site, disk, state, &request)?;
+        proposal
+            .remarks
+            .extend(session.remark_on_project(&session.site).filter(|_| ids.is_empty()));
+        Ok(proposal)
     })
 }
 

@@ -141,6 +141,15 @@ impl<'a> Session<'a> {
         }
     }
 
+    /// For a command on everything at user scope, run where a project has entries of its own.
+    pub fn remark_on_project(&self, site: &Site) -> Option<String> {
+        let is_passed_over =
+            *site == Site::User && !self.scope_was_chosen() && self.root.join(LOCK_FILE).exists();
+        is_passed_over.then(|| {
+            "this project's entries are not included; for those, add --scope project".to_owned()
+        })
+    }
+
     /// The state as it is now. It is parsed again only if the file has changed.
     pub fn state(&self) -> Result<State> {
         let text = blob::read_text(&state::path(&self.machine))?;

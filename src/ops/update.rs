@@ -113,9 +113,9 @@ pub fn update(session: &Session<'_>, ids: &[String], answers: &Answers) -> Resul
     let is_installed = |id: &QualifiedId, assistant| {
         state.records.contains_key(&RecordKey { site: site.clone(), id: id.clone(), assistant })
     };
-    let mut selection =
-        Selector { scope: site.scope(), catalogs: &catalogs, is_installed: &is_installed }
-            .select(roots)?;
+    let selector =
+        Selector { scope: site.scope(), catalogs: &catalogs, is_installed: &is_installed };
+    let mut selection = selector.select(roots)?;
     let mut candidates = candidates::load(
         session,
         site,
@@ -125,6 +125,7 @@ pub fn update(session: &Session<'_>, ids: &[String], answers: &Answers) -> Resul
     candidates::keep_inherited_requirements(&mut candidates, &state);
     candidates::check_flags_are_used(session, answers, &candidates)?;
     candidates::answer(session, &state, answers, &mut candidates)?;
+    super::co_owners::add(session, &state, &selector, answers, &mut candidates)?;
 
     let mut screening = Screening::default();
     let known = state.clone();
@@ -151,7 +152,8 @@ pub fn update(session: &Session<'_>, ids: &[String], answers: &Answers) -> Resul
                 overwrite: session.options.overwrite,
             };
             candidates::drop_orphaned_libs(&mut request, state, site);
-            let proposal = Proposal::of("update", site, disk, state, &request)?;
+            let mut proposal = Proposal::of("update", site, disk, state, &request)?;
+            proposal.remarks.extend(session.remark_on_project(site).filter(|_| ids.is_empty()));
             let held_back = hold_back(session, &proposal, state, &mut put);
             if held_back.is_empty() {
                 screening.check(session, &proposal.plan, &candidates)?;
