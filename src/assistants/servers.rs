@@ -93,6 +93,14 @@ fn describe(to: &mut Mapper<'_>, server: &Server<Bound>, binder: &Binder<'_>) {
         to.effect(format!("{key}: {}", extra.to_json()));
     }
     server.visit(|_, text| {
+        // No client has a portable name for the root, and each starts a server where it was opened.
+        let is_relative =
+            |path: &str| path == "." || path.starts_with("./") || path.contains("=./");
+        if text.as_text().is_some_and(is_relative) {
+            to.next_step_in_project(
+                "open the assistant in the project's root: a server's paths start there",
+            );
+        }
         for variable in text.variables().filter(|variable| variable.input.is_some()) {
             let is_expected = variable.fallback.is_none()
                 || variable.input.as_ref().is_some_and(|input| binder.bindings.contains_key(input));

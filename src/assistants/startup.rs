@@ -48,7 +48,8 @@ pub struct Environment<'a> {
 impl Environment<'_> {
     /// Where the client was opened.
     pub fn folder(&self) -> &Path {
-        self.site.project().unwrap_or(&self.disk.machine.cwd)
+        let cwd = &self.disk.machine.cwd;
+        self.site.project().filter(|root| !self.disk.real(cwd).starts_with(root)).unwrap_or(cwd)
     }
 
     /// Without a `fallback`, the variable must have a value.

@@ -11,6 +11,7 @@ use crate::names::Scope;
 use crate::ops;
 use crate::ops::install::Install;
 use crate::ops::session::{Options, Session};
+use crate::ops::sync::Differences;
 use crate::ops::transaction::{self, Report};
 
 #[derive(Debug, Args)]
@@ -151,15 +152,18 @@ pub fn sync(args: &SyncArgs) -> Result<Outcome> {
 fn sync_check(writing: &Writing, options: Options) -> Result<Outcome> {
     let terminal = writing.terminal();
     let session = Session::new(Options { dry_run: true, ..options }, &terminal)?;
-    let plan = ops::sync::differences(&session)?;
+    let Differences { plan, repacked } = ops::sync::differences(&session)?;
     let detail = if writing.diff { Detail::Diff } else { Detail::Summary };
     let mut differing = plan_view::entries(&session.machine, &plan, detail);
     differing.retain(|entry| !entry.changes.is_empty());
-    let conflicts: Vec<_> = plan
-        .conflicts
-        .iter()
-        .map(|conflict| transaction::describe(&session.machine, &session.site, conflict))
-        .collect();
+    let conflicts: Vec<_> =
+        plan.conflicts
+            .iter()
+            .map(|conflict| transaction::describe(&session.machine, &session.site, conflict))
+            .chain(repacked.iter().map(|bundle| {
+                format!("{bundle} is not the locked bundle; `rigger update` takes it")
+            }))
+            .collect();
     let is_in_sync = differing.is_empty() && conflicts.is_empty();
     if writing.json {
         output::json(

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::Outcome;
 use super::output::{self, Tone};
-use super::plan_view::PlanView;
+use super::plan_view::{EntryView, PlanView};
 use super::terminal::Terminal;
 use crate::assistants::{self, mapper::NoteKind};
 use crate::machine::LOCK_FILE;
@@ -80,7 +80,10 @@ impl<'a> ResultView<'a> {
             ),
         }
         self.calls.iter().for_each(|call| output::tagged(Tone::Good, "[ok]", call));
-        for (id, _) in self.plan.grouped(|entry| entry.action == Action::Adopt).keys() {
+        // An undo may give back a record whose files left with a pull.
+        let is_adopted =
+            |entry: &EntryView| entry.action == Action::Adopt && self.plan.command != "undo";
+        for (id, _) in self.plan.grouped(is_adopted).keys() {
             output::tagged(Tone::Good, "[ok]", format!("adopted {id}, which was there already"));
         }
         if let Some(backup) = self.backup {

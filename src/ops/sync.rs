@@ -1,5 +1,7 @@
 //! `sync`: the project is made to match its lock.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 
 use super::candidates::{self, Candidate};
@@ -10,10 +12,14 @@ use super::transaction::{self, Proposal, Report};
 use crate::disk::Disk;
 use crate::error::Failure;
 use crate::machine::LOCK_FILE;
+use crate::mcp::input::Binding;
+use crate::names::QualifiedId;
 use crate::plan::{self, Plan, Request};
 use crate::resolve::answers::Answers;
 use crate::resolve::select::Skipped;
-use crate::store::lockfile::Lock;
+use crate::source::Place;
+use crate::store::lockfile::{self, Lock};
+use crate::store::record::Origin;
 use crate::store::state::State;
 
 struct Locked {
@@ -38,8 +44,11 @@ impl Locked {
                     .into());
             }
         };
-        let mut skipped = Vec::new();
-        let candidates = team::locked_candidates(session, state, &lock, |_, _| true, &mut skipped)?;
+        // This person's secret commands are in their records, which may be under the old name.
+        let (mut state, mut skipped) = (state.clone(), Vec::new());
+        adoption::follow_move(disk, &mut state, &session.root, &lock)?;
+        let candidates =
+            team::locked_candidates(session, &state, &lock, |_, _| true, &mut skipped)?;
         Ok(Self { lock, candidates, skipped })
     }
 
@@ -47,8 +56,19 @@ impl Locked {
         candidates::check_flags_are_used(session, answers, &self.candidates)?;
         for Candidate { record, package, .. } in &mut self.candidates {
             for input in &package.inputs {
-                let answer = answers.for_input(input, &session.machine, &record.site)?;
-                record.bindings.extend(answer.map(|binding| (input.name.clone(), binding)));
+                let Some(answer) = answers.for_input(input, &session.machine, &record.site)? else {
+                    continue;
+                };
+                match (record.bindings.get_mut(&input.name), answer) {
+                    (
+                        Some(locked @ (Binding::Launcher | Binding::Command(_))),
+                        own @ Binding::Command(_),
+                    ) => *locked = own,
+                    (Some(locked), answer) if *locked == answer => {}
+                    (locked, _) => {
+                        return Err(not_personal(&record.id, &input.name, locked.as_deref()).into());
+                    }
+                }
             }
         }
         Ok(self)
@@ -69,7 +89,6 @@ impl Locked {
             ))
             .into());
         }
-        adoption::follow_move(state, &session.machine, &session.root, &self.lock)?;
         adoption::adopt(disk, state, &session.root, &self.lock, &put)?;
         let project = session.project();
         let unlocked = state.at(&project).filter(|record| {
@@ -78,6 +97,20 @@ impl Locked {
         });
         Ok(Request { put, drop: unlocked.map(|record| record.key()).collect(), overwrite })
     }
+}
+
+/// Every answer but a secret's command is in the project's files, so it is the whole team's.
+fn not_personal(id: &QualifiedId, input: &str, locked: Option<&Binding>) -> Failure {
+    let for_team =
+        format!("`rigger install {id} --scope project` with that flag changes it for the team");
+    let hint = match locked {
+        Some(Binding::Variable(variable)) => format!("export {variable}; or {for_team}"),
+        _ => for_team,
+    };
+    Failure::request(format!(
+        "{LOCK_FILE} decides \"{input}\" of {id}, and sync does not change the lock"
+    ))
+    .hint(hint)
 }
 
 pub fn sync(session: &Session<'_>, answers: &Answers) -> Result<Report> {
@@ -92,6 +125,7 @@ pub fn sync(session: &Session<'_>, answers: &Answers) -> Result<Report> {
         if team::read_lock(disk, &session.root)?.unwrap_or_default() != locked.lock {
             locked = read(disk, state)?;
         }
+        adoption::follow_move(disk, state, &session.root, &locked.lock)?;
         let known = state.records.clone();
         let request = locked.request(session, disk, state, session.options.overwrite)?;
         let mut proposal = Proposal::of("sync", &session.project(), disk, state, &request)?;
@@ -104,10 +138,46 @@ pub fn sync(session: &Session<'_>, answers: &Answers) -> Result<Report> {
     })
 }
 
+#[derive(Default)]
+pub struct Differences {
+    pub plan: Plan,
+    /// Bundle files that are no longer the locked ones. Where there are any, there is no plan.
+    pub repacked: BTreeSet<String>,
+}
+
+fn repacked_bundles(session: &Session<'_>, disk: &Disk<'_>) -> Result<BTreeSet<String>> {
+    let lock = team::read_lock(disk, &session.root)?.unwrap_or_default();
+    let is_repacked = |source: &Origin| {
+        let locator = lockfile::resolve(source, &session.root, &session.machine)
+            .and_then(|source| source.locator(&session.machine));
+        let local = locator.ok().filter(|locator| matches!(locator.place, Place::Path(_)));
+        local
+            .and_then(|locator| session.sources.newest(&locator).ok())
+            .is_some_and(|now| now.sha256 != source.revision.sha256)
+    };
+    let bundles = lock
+        .entries
+        .values()
+        .map(|locked| &locked.source)
+        .filter(|source| source.revision.sha256.is_some());
+    Ok(bundles.filter(|source| is_repacked(source)).map(|source| source.location.clone()).collect())
+}
+
 /// How the project differs from its lock. It writes nothing, and needs no secret and no assistant.
-pub fn differences(session: &Session<'_>) -> Result<Plan> {
+pub fn differences(session: &Session<'_>) -> Result<Differences> {
     let (disk, mut state) = (Disk::new(&session.machine), session.state()?);
-    let locked = Locked::read(session, &disk, &state)?;
+    let locked = match Locked::read(session, &disk, &state) {
+        Ok(locked) => locked,
+        Err(error) => {
+            let repacked = repacked_bundles(session, &disk)?;
+            return if repacked.is_empty() {
+                Err(error)
+            } else {
+                Ok(Differences { repacked, ..Differences::default() })
+            };
+        }
+    };
+    adoption::follow_move(&disk, &mut state, &session.root, &locked.lock)?;
     let known = state.records.clone();
     let mut request = locked.request(session, &disk, &mut state, true)?;
     // A CI machine has an empty home; what belongs there counts only where it was installed.
@@ -117,5 +187,5 @@ pub fn differences(session: &Session<'_>) -> Result<Plan> {
         desired.resources.retain(|resource| resource.address.file().starts_with(&session.root));
         desired.record.claims.retain(|claim| claim.address.file().starts_with(&session.root));
     }
-    plan::compare(&disk, &state, &request)
+    Ok(Differences { plan: plan::compare(&disk, &state, &request)?, ..Differences::default() })
 }

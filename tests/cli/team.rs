@@ -2,6 +2,7 @@
 
 mod lock;
 mod sources;
+mod together;
 
 use std::fs;
 use std::path::Path;

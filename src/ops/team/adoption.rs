@@ -3,7 +3,7 @@
 //! A clone has the lock and perhaps the files, but no records. Rendering the locked entries tells
 //! which of those files are rigger's, so every project command works as if it had installed them.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -11,7 +11,7 @@ use anyhow::{Context, Result};
 
 use super::{locked_candidates, read_lock};
 use crate::disk::Disk;
-use crate::machine::{LOCK_FILE, Machine};
+use crate::machine::LOCK_FILE;
 use crate::names::Site;
 use crate::ops::candidates::{self, Candidate};
 use crate::ops::session::Session;
@@ -42,7 +42,7 @@ impl Adoption {
         let Some(root) = site.project() else { return Ok(()) };
         let lock = read_lock(disk, root)?.unwrap_or_default();
         forget_departed(disk, state, site, &lock)?;
-        follow_move(state, disk.machine, root, &lock)?;
+        follow_move(disk, state, root, &lock)?;
         if self.0.as_ref().is_none_or(|(known, _)| *known != lock) {
             let candidates = unrecorded(session, disk, state, &lock)?;
             self.0 = Some((lock, candidates));
@@ -96,40 +96,61 @@ fn forget_departed(disk: &Disk<'_>, state: &mut State, site: &Site, lock: &Lock)
     Ok(())
 }
 
-/// A project without records takes over those of a vanished folder that had the same entries.
-pub fn follow_move(state: &mut State, machine: &Machine, root: &Path, lock: &Lock) -> Result<()> {
+fn moved(path: &Path, old: &Path, root: &Path) -> PathBuf {
+    path.strip_prefix(old).map_or_else(|_| path.to_owned(), |inside| root.join(inside))
+}
+
+/// A vanished project that this one is, under its new name: they have an entry in common, and each
+/// of its other entries is still in the lock, or lies here just as it was installed.
+fn former_root(disk: &Disk<'_>, state: &State, root: &Path, lock: &Lock) -> Option<PathBuf> {
+    let (observer, site) = (Observer::new(disk), Site::Project(root.to_owned()));
+    let locked = |record: &Record| lock.entries.get(&(record.id.clone(), record.assistant));
+    let lies_here = |record: &Record, old: &Path| {
+        record.claims.iter().all(|claim| {
+            let mut address = claim.address.clone();
+            *address.file_mut() = moved(address.file(), old, root);
+            let found = disk
+                .resolve(&address, &site)
+                .and_then(|address| observer.observe(&address, &[&claim.fingerprint]));
+            found.is_ok_and(|found| found.is_some_and(|found| found.is(&claim.fingerprint)))
+        })
+    };
+    let roots: BTreeSet<_> = state.records.keys().filter_map(|key| key.site.project()).collect();
+    let is_it = |old: &&Path| {
+        let mut records =
+            state.records.values().filter(|record| record.site.project() == Some(old));
+        !old.exists()
+            && records.clone().any(|record| locked(record).is_some())
+            && records.all(|record| {
+                locked(record).is_some_and(|locked| locked.is_met_by(record))
+                    || lies_here(record, old)
+            })
+    };
+    roots.into_iter().find(is_it).map(Path::to_owned)
+}
+
+/// A project without records takes over those that it had before its folder was renamed.
+pub fn follow_move(disk: &Disk<'_>, state: &mut State, root: &Path, lock: &Lock) -> Result<()> {
     let site = Site::Project(root.to_owned());
-    if lock.entries.is_empty() || state.at(&site).next().is_some() {
+    if state.at(&site).next().is_some() {
         return Ok(());
     }
-    let locked = |record: &Record| {
-        let locked = lock.entries.get(&(record.id.clone(), record.assistant));
-        locked.filter(|locked| locked.is_met_by(record))
-    };
-    let mut matching: BTreeMap<&Path, bool> = BTreeMap::new();
-    for record in state.records.values() {
-        if let Some(other) = record.site.project() {
-            *matching.entry(other).or_insert(true) &= locked(record).is_some();
-        }
-    }
-    let Some((old, _)) = matching.into_iter().find(|(other, same)| *same && !other.exists()) else {
-        return Ok(());
-    };
-    let old = old.to_owned();
-    let moved = |path: &Path| -> PathBuf {
-        path.strip_prefix(&old).map_or_else(|_| path.to_owned(), |inside| root.join(inside))
-    };
+    let Some(old) = former_root(disk, state, root, lock) else { return Ok(()) };
+    let moved = |path: &Path| moved(path, &old, root);
     let records = state.records.extract_if(.., |key, _| key.site.project() == Some(&old));
     for (_, record) in records.collect::<Vec<_>>() {
-        let Some(locked) = locked(&record) else { continue };
         let mut record = Record { site: site.clone(), ..Record::clone(&record) };
-        let source = lockfile::resolve(&locked.source, root, machine)?;
         // It may be another project after all, so what this person confirmed is not taken along.
         record.launches.clear();
-        if source.location != record.source.location {
-            record.bindings = locked.bindings.clone();
+        record.source.location = moved(Path::new(&record.source.location)).display().to_string();
+        let locked = lock.entries.get(&(record.id.clone(), record.assistant));
+        if let Some(locked) = locked.filter(|locked| locked.is_met_by(&record)) {
+            let source = lockfile::resolve(&locked.source, root, disk.machine)?;
+            if source.location != record.source.location {
+                record.bindings = locked.bindings.clone();
+            }
+            record.source = source;
         }
-        record.source = source;
         for claim in &mut record.claims {
             *claim.address.file_mut() = moved(claim.address.file());
         }
