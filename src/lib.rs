@@ -14,6 +14,7 @@ pub mod limits;
 pub mod machine;
 pub mod memo;
 pub mod names;
+pub mod parallel;
 pub mod platform;
 pub mod probe;
 pub mod progress;

@@ -4,7 +4,6 @@ use std::fs::{File, TryLockError};
 use std::io::{Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -13,7 +12,7 @@ use tempfile::{NamedTempFile, TempPath};
 use super::{faults, interrupt};
 use crate::assistants::quirks::Job;
 use crate::error::Failure;
-use crate::{credentials, platform, progress};
+use crate::{credentials, parallel, platform, progress};
 
 /// Installing a plugin may fetch it; anything slower than this is stuck.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
@@ -57,22 +56,12 @@ pub fn run_all(jobs: &[Job], journal: &Path) -> Result<()> {
     }
     fs_err::create_dir_all(calls_dir(journal))?;
     let progress = progress::bar(jobs.len() as u64, "Calling the assistant");
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let at_once = parallel::cores().min(MOST_AT_ONCE);
     for batch in jobs.chunk_by(|a, b| a.stage == b.stage && a.concurrent && b.concurrent) {
-        let next = AtomicUsize::new(0);
-        let work = || {
-            while let Some(job) = batch.get(next.fetch_add(1, Ordering::Relaxed)) {
-                let outcome = job.calls.iter().try_for_each(|args| call(job, args, journal));
-                outcome.inspect_err(|_| next.store(batch.len(), Ordering::Relaxed))?;
-                progress.inc(1);
-            }
-            Ok(())
-        };
-        std::thread::scope(|scope| {
-            let helpers: Vec<_> =
-                (1..batch.len().min(cores).min(MOST_AT_ONCE)).map(|_| scope.spawn(work)).collect();
-            let own: Result<()> = work();
-            helpers.into_iter().filter_map(|helper| helper.join().ok()).fold(own, Result::and)
+        parallel::try_on_threads(batch, at_once, |job| {
+            job.calls.iter().try_for_each(|args| call(job, args, journal))?;
+            progress.inc(1);
+            anyhow::Ok(())
         })?;
     }
     Ok(())

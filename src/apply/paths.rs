@@ -6,7 +6,6 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use rayon::prelude::*;
 
 use super::{Stale, faults, interrupt};
 use crate::blob::{Blob, Files};
@@ -16,7 +15,7 @@ use crate::plan::observe;
 use crate::plan::work::Work;
 use crate::resource::{Address, Content};
 use crate::store::history;
-use crate::{atomic, platform, progress};
+use crate::{atomic, parallel, platform, progress};
 
 /// The folders that the work needs and that do not exist, outer ones first.
 pub fn missing_folders(work: &Work) -> Vec<PathBuf> {
@@ -59,11 +58,7 @@ pub fn swap_all(changes: &[Change], backups: Option<&Path>) -> Result<()> {
         progress.inc(1);
         Ok(())
     };
-    if swaps.len() < 8 {
-        swaps.iter().try_for_each(swap_one)
-    } else {
-        swaps.par_iter().try_for_each(swap_one)
-    }
+    parallel::map(&swaps, 8, swap_one)
 }
 
 fn swap(change: &Change, path: &Path, backup: Option<&Path>) -> Result<()> {
@@ -125,12 +120,7 @@ fn write_tree(files: &Files, at: &Path) -> io::Result<()> {
         .flat_map(|name| name.match_indices('/').map(|(end, _)| &name[..end]))
         .collect();
     folders.into_iter().try_for_each(|folder| std::fs::create_dir(at.join(folder)))?;
-    let write = |(name, blob): (&String, &Blob)| write_file(blob, &at.join(name));
-    if files.len() < 64 {
-        files.iter().try_for_each(write)
-    } else {
-        files.par_iter().try_for_each(write)
-    }
+    parallel::map(&Vec::from_iter(files), 64, |(name, blob)| write_file(blob, &at.join(name)))
 }
 
 /// Takes a file that the user added into the folder's replacement.

@@ -3,9 +3,7 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, Read};
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
-use std::thread;
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -13,7 +11,7 @@ use super::archive::Archive;
 use super::entry::{self, EntryKind};
 use crate::blob::{Blob, Files, Packed};
 use crate::digest::Digest;
-use crate::{limits, platform, progress};
+use crate::{limits, parallel, platform, progress};
 
 struct Member {
     archive: Arc<Archive>,
@@ -66,20 +64,13 @@ impl Archive {
 fn hash_all(files: &Files) -> Result<()> {
     let progress =
         progress::bytes(Some(files.values().map(Blob::size).sum()), "Reading the bundle");
-    let (jobs, next) = (Vec::from_iter(files), AtomicUsize::new(0));
-    let work = || {
-        while let Some((name, blob)) = jobs.get(next.fetch_add(1, Ordering::Relaxed)) {
-            Digest::of_blob(blob).with_context(|| (*name).clone())?;
-            progress.inc(blob.size());
-        }
-        Ok(())
-    };
-    let threads = thread::available_parallelism().map_or(1, usize::from).min(jobs.len() / 8);
-    thread::scope(|scope| {
-        let others: Vec<_> = (1..threads).map(|_| scope.spawn(work)).collect();
-        let own = work();
-        others.into_iter().flat_map(thread::ScopedJoinHandle::join).chain([own]).collect()
-    })
+    let at_once = parallel::cores().min(files.len() / 8);
+    parallel::try_on_threads(&Vec::from_iter(files), at_once, |(name, blob)| {
+        Digest::of_blob(blob).with_context(|| (*name).clone())?;
+        progress.inc(blob.size());
+        anyhow::Ok(())
+    })?;
+    Ok(())
 }
 
 /// The name that a link leads to. Its target is known to stay inside the bundle.

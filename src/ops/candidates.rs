@@ -3,7 +3,6 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use anyhow::{Context, Result};
-use rayon::prelude::*;
 
 use super::session::{Session, origin_of};
 use crate::assistants::mapper;
@@ -18,22 +17,15 @@ use crate::resolve::answers::{self, Answers};
 use crate::resolve::select::{Found, Selected, Skipped};
 use crate::store::record::{Record, RecordKey};
 use crate::store::state::State;
-use crate::{progress, text};
+use crate::{parallel, progress, text};
+
+const PARALLEL_FROM: usize = 16;
 
 /// An entry for one assistant. Its record has no claims yet.
 pub struct Candidate {
     pub found: Found,
     pub record: Record,
     pub package: Package,
-}
-
-/// Maps in parallel where there is enough to do, keeping the order.
-fn each<T: Sync, U: Send>(items: &[T], work: impl Fn(&T) -> U + Sync + Send) -> Vec<U> {
-    if items.len() < 16 {
-        items.iter().map(work).collect()
-    } else {
-        items.par_iter().map(work).collect()
-    }
 }
 
 /// Sorts out what an assistant cannot take; any other error ends the run, naming the entry.
@@ -59,11 +51,12 @@ pub fn load(
     skipped: &mut Vec<Skipped>,
 ) -> Result<Vec<Candidate>> {
     let progress = progress::bar(selected.len() as u64, "Reading entries");
-    let packages = each(&selected, |Selected { found, assistant, .. }| {
-        let package = found.catalog.package(found.entry(), *assistant, &session.sources);
-        progress.inc(1);
-        package
-    });
+    let packages: Vec<_> =
+        parallel::map(&selected, PARALLEL_FROM, |Selected { found, assistant, .. }| {
+            let package = found.catalog.package(found.entry(), *assistant, &session.sources);
+            progress.inc(1);
+            package
+        });
     let mut candidates = Vec::new();
     for (Selected { found, assistant, requires }, package) in selected.into_iter().zip(packages) {
         let id = found.id();
@@ -201,17 +194,18 @@ pub fn desire(
     candidates: &[Candidate],
     skipped: &mut Vec<Skipped>,
 ) -> Result<Vec<Desired>> {
-    let mapped = each(candidates, |Candidate { record, package, .. }| {
-        let mapped = mapper::map(
-            disk,
-            &record.site,
-            &record.id,
-            record.assistant,
-            package,
-            &record.bindings,
-        )?;
-        Desired::new(record.clone(), mapped)
-    });
+    let mapped: Vec<_> =
+        parallel::map(candidates, PARALLEL_FROM, |Candidate { record, package, .. }| {
+            let mapped = mapper::map(
+                disk,
+                &record.site,
+                &record.id,
+                record.assistant,
+                package,
+                &record.bindings,
+            )?;
+            Desired::new(record.clone(), mapped)
+        });
     let sifted = candidates.iter().zip(mapped).map(|(Candidate { record, .. }, mapped)| {
         sift(&record.id, record.assistant, mapped, skipped)
     });

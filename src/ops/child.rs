@@ -17,14 +17,3 @@ pub fn run(command: &mut Command, timeout: Duration) -> Result<ExitStatus> {
     };
     Ok(status)
 }
-
-/// Maps each item on a thread of its own, for work that waits on other programs.
-pub fn side_by_side<T: Sync, U: Send>(items: &[T], work: impl Fn(&T) -> U + Sync) -> Vec<U> {
-    std::thread::scope(|scope| {
-        let threads: Vec<_> = items.iter().map(|item| scope.spawn(|| work(item))).collect();
-        let join = |thread: std::thread::ScopedJoinHandle<'_, U>| {
-            thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-        };
-        threads.into_iter().map(join).collect()
-    })
-}

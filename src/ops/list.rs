@@ -2,12 +2,12 @@
 
 use anyhow::Result;
 use indexmap::IndexMap;
-use rayon::prelude::*;
 use serde::Serialize;
 
 use super::session::Session;
 use super::update::{Unreachable, is_same_content};
 use crate::names::{AssistantId, Nature, QualifiedId, Scope};
+use crate::parallel;
 use crate::resolve::select::Found;
 use crate::source::{Revision, Want};
 use crate::store::record::Record;
@@ -79,12 +79,9 @@ pub fn list(session: &Session<'_>, filter: &Filter) -> Result<Listing> {
         available: Some(found.catalog.snapshot.revision.clone()),
         installed: Vec::new(),
     };
-    let rows: Vec<_> = if offered.len() < 100 {
-        offered.iter().filter(fits).map(row).collect()
-    } else {
-        offered.par_iter().filter(fits).map(row).collect()
-    };
-    let mut rows: IndexMap<_, _> = rows.into_iter().map(|row| (row.id.clone(), row)).collect();
+    let rows: Vec<_> = parallel::map(&offered, 100, |found| fits(&found).then(|| row(found)));
+    let mut rows: IndexMap<_, _> =
+        rows.into_iter().flatten().map(|row| (row.id.clone(), row)).collect();
     let counts = |record: &&std::sync::Arc<Record>| {
         sites.contains(&record.site)
             && session.is_flagged(record.assistant)

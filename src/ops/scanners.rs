@@ -13,7 +13,7 @@ use serde::Deserialize;
 use super::child;
 use crate::blob::{self, Blob};
 use crate::machine::{Machine, slashed};
-use crate::{platform, progress};
+use crate::{parallel, platform, progress};
 
 const TIMEOUT: Duration = Duration::from_secs(120);
 
@@ -73,7 +73,7 @@ impl Scanners {
                 Err(error) => vec![format!("{name} failed: {error:#}")],
             }
         };
-        Ok(child::side_by_side(&self.0, lines).concat())
+        Ok(parallel::on_threads(&self.0, self.0.len(), lines).concat())
     }
 }
 

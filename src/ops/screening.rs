@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use anyhow::Result;
 use indexmap::IndexSet;
-use rayon::prelude::*;
 
 use super::candidates::Candidate;
 use super::scanners::Scanners;
@@ -13,8 +12,8 @@ use crate::blob::Blob;
 use crate::catalog::Manifest;
 use crate::error::Failure;
 use crate::plan::Plan;
-use crate::scan;
 use crate::store::record::RecordKey;
+use crate::{parallel, scan};
 
 const SHOWN: usize = 30;
 
@@ -102,10 +101,7 @@ fn built_in(files: &BTreeMap<String, &Blob>) -> Result<Vec<String>> {
             .map(|finding| format!("{path}:{}: {}", finding.line, finding.kind))
             .collect())
     };
-    let findings: Result<Vec<Vec<String>>> = if files.len() < 64 {
-        files.iter().map(scan_one).collect()
-    } else {
-        files.par_iter().map(scan_one).collect()
-    };
+    let findings: Result<Vec<Vec<String>>> =
+        parallel::map(&Vec::from_iter(files), 64, |file| scan_one(*file));
     Ok(findings?.concat())
 }

@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use indexmap::IndexMap;
-use rayon::prelude::*;
 
 use super::change::{Change, Verdict, Wanted, decide};
 use super::observe::Observer;
@@ -15,11 +14,11 @@ use super::{Cause, Conflict, Item, Plan, Request};
 use crate::assistants::mapper::{Note, NoteKind};
 use crate::disk::Disk;
 use crate::formats::document;
+use crate::parallel;
 use crate::resource::{Address, Document, Fingerprint, Resource};
 use crate::store::record::{Record, RecordKey};
 use crate::store::state::State;
 
-/// Below this, starting threads costs more than it saves.
 const PARALLEL_FROM: usize = 32;
 
 /// Everyone with an interest in one address. The numbers are indices of items.
@@ -125,11 +124,7 @@ fn reconcile(
     let observer = Observer::new(disk);
     let slots: Vec<_> = slots.into_iter().collect();
     let verdict = |(address, slot): &(&Address, Slot<'_>)| slot.verdict(&observer, address);
-    let verdicts: Result<Vec<_>> = if slots.len() < PARALLEL_FROM {
-        slots.iter().map(verdict).collect()
-    } else {
-        slots.par_iter().map(verdict).collect()
-    };
+    let verdicts: Result<Vec<_>> = parallel::map(&slots, PARALLEL_FROM, verdict);
     let mut draft = Draft::new(request, &keys);
     for ((address, slot), verdict) in slots.iter().zip(verdicts?) {
         draft.settle(address, slot, verdict);

@@ -10,8 +10,7 @@ mod scrub;
 mod sse;
 
 use std::path::PathBuf;
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
 use serde::Serialize;
@@ -19,6 +18,8 @@ use serde::Serialize;
 use client::{Budget, Client};
 use problem::Problem;
 use scrub::Scrubber;
+
+use crate::parallel;
 
 /// More would slow each other's start, and so distort the times reported.
 const SERVERS_AT_ONCE: usize = 8;
@@ -79,19 +80,9 @@ pub fn probe_all(
     timeout: Duration,
     interrupted: &AtomicBool,
 ) -> Vec<Result<Healthy, Unhealthy>> {
-    let jobs: Vec<_> = targets.iter().map(|target| (target, OnceLock::new())).collect();
-    let next = AtomicUsize::new(0);
-    std::thread::scope(|scope| {
-        for _ in 0..targets.len().min(SERVERS_AT_ONCE) {
-            scope.spawn(|| {
-                while let Some((target, result)) = jobs.get(next.fetch_add(1, Ordering::Relaxed)) {
-                    let budget = Budget { started: Instant::now(), timeout, interrupted };
-                    result.get_or_init(|| probe(target, budget));
-                }
-            });
-        }
-    });
-    jobs.into_iter().filter_map(|(_, result)| result.into_inner()).collect()
+    parallel::on_threads(targets, SERVERS_AT_ONCE, |target| {
+        probe(target, Budget { started: Instant::now(), timeout, interrupted })
+    })
 }
 
 fn probe(target: &Target, budget: Budget) -> Result<Healthy, Unhealthy> {

@@ -14,9 +14,6 @@ mod tree;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::thread;
 
 pub use address::Address;
 pub use git::AuthMethod;
@@ -24,7 +21,7 @@ pub use locator::{Locator, Place};
 pub use revision::{Revision, Want};
 pub use tree::{EntryKind, Tree};
 
-use crate::{progress, text};
+use crate::{parallel, progress, text};
 use cache::Cache;
 use remote::Remotes;
 
@@ -89,23 +86,11 @@ impl Sources {
         }
         let message = format!("Fetching {}", text::count(requests.len(), "source"));
         let progress = progress::bar(requests.len() as u64, message);
-        let results: Vec<_> = requests.iter().map(|_| OnceLock::new()).collect();
-        let next = AtomicUsize::new(0);
-        let work = || {
-            loop {
-                let index = next.fetch_add(1, Ordering::Relaxed);
-                let Some((locator, want)) = requests.get(index) else { break };
-                results[index].get_or_init(|| self.open_quietly(locator, want));
-                progress.inc(1);
-            }
-        };
-        thread::scope(|scope| {
-            for _ in 1..requests.len().min(PARALLEL_FETCHES) {
-                scope.spawn(work);
-            }
-            work();
-        });
-        results.into_iter().filter_map(OnceLock::into_inner).collect()
+        parallel::on_threads(requests, PARALLEL_FETCHES, |(locator, want)| {
+            let snapshot = self.open_quietly(locator, want);
+            progress.inc(1);
+            snapshot
+        })
     }
 
     /// The newest release whatever the pin says, without fetching a repository's content.

@@ -10,7 +10,7 @@ use crate::formats::document::{self, Format};
 use crate::machine::{FOLDER_VARIABLES, Machine, real_path};
 use crate::names::AssistantId;
 use crate::ops::child;
-use crate::{assistants, blob};
+use crate::{assistants, blob, parallel};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 const HELPERS: [(&str, &str); 4] =
@@ -34,7 +34,7 @@ pub fn survey(machine: &Machine) -> (Vec<Program>, Vec<Program>) {
     };
     let helpers = HELPERS.map(|(name, flag)| (name, machine.program(name), Some(flag)));
     let wanted: Vec<_> = detected.iter().map(of_assistant).chain(helpers).collect();
-    let mut found = child::side_by_side(&wanted, |(name, path, flag)| Program {
+    let mut found = parallel::on_threads(&wanted, wanted.len(), |(name, path, flag)| Program {
         name,
         version: path
             .as_deref()

@@ -18,6 +18,7 @@ use crate::apply::interrupt;
 use crate::disk::Disk;
 use crate::error::{Failure, Skip, or_skip};
 use crate::names::{AssistantId, QualifiedId, Scope};
+use crate::parallel;
 use crate::probe::{self, Healthy, Target, Unhealthy};
 use crate::store::record::Record;
 
@@ -79,12 +80,8 @@ fn test_records(
     let _progress = crate::progress::spinner("Testing servers");
     let mut outcomes = Vec::new();
     for group in subjects.chunks(PREPARED_AT_ONCE) {
-        std::thread::scope(|scope| {
-            let start = |subject| scope.spawn(move || Subject::prepare(subject, disk, commands));
-            for thread in group.iter().map(start).collect::<Vec<_>>() {
-                outcomes.push(thread.join().unwrap_or_else(|it| std::panic::resume_unwind(it)));
-            }
-        });
+        let prepare = |subject| Subject::prepare(subject, disk, commands);
+        outcomes.extend(parallel::on_threads(group, group.len(), prepare));
         interrupt::check()?;
     }
     let outcomes: Vec<_> = outcomes.into_iter().map(ready_or_judged).collect();

@@ -10,7 +10,6 @@ mod servers;
 use std::path::Path;
 
 use anyhow::Result;
-use rayon::prelude::*;
 
 pub use self::schema::json_schema;
 
@@ -24,6 +23,7 @@ use crate::diagnostic::Diagnostic;
 use crate::disk::Disk;
 use crate::formats::json::{self, Dialect};
 use crate::formats::shape::Place;
+use crate::parallel;
 use crate::source::{self, Locator, Revision, Snapshot, Tree};
 
 /// With fewer entries, starting threads costs more than it saves.
@@ -90,11 +90,7 @@ fn check_manifest(root: &Path, text: &str, out: &mut Vec<Diagnostic>) -> Result<
     let disk = Disk::new(&machine);
     let (renderer, content) = (Renderer::new(&catalog, &disk), Content::new(root));
     let check_one = |declared: &Declared| check_entry(declared, &renderer, &content);
-    let results: Vec<_> = if declared.len() < PARALLEL_ENTRIES {
-        declared.iter().map(check_one).collect()
-    } else {
-        declared.par_iter().map(check_one).collect()
-    };
+    let results: Vec<_> = parallel::map(&declared, PARALLEL_ENTRIES, check_one);
     let mut files = Vec::new();
     for (diagnostics, more) in results {
         out.extend(diagnostics);

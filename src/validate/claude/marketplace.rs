@@ -3,8 +3,6 @@
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
-use rayon::prelude::*;
-
 use super::servers::Loader;
 use super::{PLUGIN_FILE, manifest, names, options, plugin, source};
 use crate::diagnostic::Diagnostic;
@@ -12,6 +10,7 @@ use crate::formats::json::{self, Dialect};
 use crate::formats::shape::Shape::{Any, Bool, Either, Filled, List, Object, Text};
 use crate::formats::shape::{ANY_OBJECT, Key, Place, STRINGS, optional, required};
 use crate::mcp::rules;
+use crate::parallel;
 use crate::validate::document;
 use crate::validate::report::{FileKind, FileReport};
 
@@ -81,11 +80,7 @@ fn check_entries(root: &Path, marketplace: &Place, out: &mut Vec<Diagnostic>) ->
         let mut out = Vec::new();
         (check_entry(root, plugin_root, entry, &mut out), out)
     };
-    let checked: Vec<_> = if entries.len() < PARALLEL_FROM {
-        entries.iter().map(check).collect()
-    } else {
-        entries.par_iter().map(check).collect()
-    };
+    let checked: Vec<_> = parallel::map(&entries, PARALLEL_FROM, check);
     let (mut files, mut seen) = (Vec::new(), HashSet::new());
     for (entry_files, diagnostics) in checked {
         out.extend(diagnostics);
