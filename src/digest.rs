@@ -1,4 +1,5 @@
-//! Content hashes, taken so that a change of line ends or of key order is no change.
+//! Content hashes: a `Digest`, to which a change of line ends or of key order is no change, and
+//! the plain SHA-256 that other programs can check.
 
 use std::fmt;
 use std::io::{self, Read};
@@ -8,6 +9,33 @@ use serde_json::Value;
 use sha2::{Digest as _, Sha256};
 
 use crate::blob::Blob;
+
+const CHUNK_BYTES: usize = 64 * 1024;
+
+/// In lower-case hexadecimal.
+pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
+    hex::encode(Sha256::digest(bytes))
+}
+
+/// As [`sha256`], of all that `reader` gives. `each` sees every chunk on the way.
+pub fn sha256_of_stream(
+    mut reader: impl Read,
+    mut each: impl FnMut(&[u8]) -> io::Result<()>,
+) -> io::Result<String> {
+    let mut hasher = Sha256::new();
+    let mut chunk = vec![0; CHUNK_BYTES];
+    loop {
+        match reader.read(&mut chunk) {
+            Ok(0) => return Ok(hex::encode(hasher.finalize())),
+            Ok(length) => {
+                hasher.update(&chunk[..length]);
+                each(&chunk[..length])?;
+            }
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
+        }
+    }
+}
 
 /// The first 128 bits of a SHA-256.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -37,7 +65,7 @@ impl Digest {
     fn of_lines(blob: &Blob) -> io::Result<Self> {
         let mut hasher = Sha256::new();
         let mut reader = blob.reader()?;
-        let mut buffer = vec![0; blob.size().clamp(1, 64 * 1024) as usize];
+        let mut buffer = vec![0; blob.size().clamp(1, CHUNK_BYTES as u64) as usize];
         let mut held_return = false;
         loop {
             let length = reader.read(&mut buffer)?;

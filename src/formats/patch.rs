@@ -6,7 +6,8 @@
 use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
+
+use crate::digest;
 
 /// Shorter runs are quoted: a reference would be longer than the text.
 const SHORTEST_COPY: usize = 6;
@@ -38,12 +39,12 @@ impl Patch {
             Piece::Copy(start, end) => start < end,
             Piece::Text(text) => !text.is_empty(),
         });
-        Self { from: digest(from), pieces }
+        Self { from: digest::sha256(from), pieces }
     }
 
     /// `None` if `from` is not the text that the patch was made from.
     pub fn apply(&self, from: &str) -> Option<String> {
-        if digest(from) != self.from {
+        if digest::sha256(from) != self.from {
             return None;
         }
         let texts = self.pieces.iter().map(|piece| match piece {
@@ -52,10 +53,6 @@ impl Patch {
         });
         texts.collect()
     }
-}
-
-fn digest(text: &str) -> String {
-    hex::encode(Sha256::digest(text))
 }
 
 /// Covers `to` with copies from `from`, which starts at `shift`, by growing each shared word.

@@ -3,9 +3,8 @@
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use sha2::{Digest, Sha256};
-
 use super::{Address, Revision, Want};
+use crate::digest::Digest;
 use crate::error::Failure;
 use crate::platform;
 
@@ -97,5 +96,5 @@ fn unwritable(dir: &Path, error: &io::Error) -> Failure {
 }
 
 fn key(text: &str) -> String {
-    hex::encode(&Sha256::digest(text)[..16])
+    Digest::of(text).to_string()
 }

@@ -1,23 +1,21 @@
 //! Bundles behind a URL, cached by their SHA-256.
 
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Context;
 use base64::prelude::{BASE64_STANDARD, Engine};
-use sha2::{Digest, Sha256};
 use ureq::http::{Response, StatusCode, header};
 use url::{Host, Url};
 
 use super::cache::{self, Cache};
 use super::{Address, Revision, Want};
 use crate::error::Failure;
-use crate::{http, limits, progress};
+use crate::{digest, http, limits, progress};
 
 const REDIRECTS: usize = 10;
 const STALL: Duration = Duration::from_secs(30);
-const CHUNK_BYTES: usize = 64 * 1024;
 
 pub fn open(cache: &Cache, address: &Address, want: &Want) -> anyhow::Result<(Revision, PathBuf)> {
     let Some(revision) = cache.settled(address, None, want)? else {
@@ -38,7 +36,7 @@ pub fn open(cache: &Cache, address: &Address, want: &Want) -> anyhow::Result<(Re
 }
 
 pub fn hash_file(path: &Path) -> io::Result<String> {
-    hash_stream(fs_err::File::open(path)?, |_| Ok(()))
+    digest::sha256_of_stream(fs_err::File::open(path)?, |_| Ok(()))
 }
 
 /// The error for an archive that is not the one that was recorded.
@@ -50,25 +48,6 @@ pub fn changed(place: impl std::fmt::Display, expected: &str, found: &str) -> Fa
 
 fn cached_path(cache: &Cache, sha256: &str) -> PathBuf {
     cache.downloads().join(format!("{sha256}.mcpb"))
-}
-
-fn hash_stream(
-    mut reader: impl Read,
-    mut each: impl FnMut(&[u8]) -> io::Result<()>,
-) -> io::Result<String> {
-    let mut hasher = Sha256::new();
-    let mut chunk = vec![0; CHUNK_BYTES];
-    loop {
-        match reader.read(&mut chunk) {
-            Ok(0) => return Ok(hex::encode(hasher.finalize())),
-            Ok(length) => {
-                hasher.update(&chunk[..length]);
-                each(&chunk[..length])?;
-            }
-            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-            Err(error) => return Err(error),
-        }
-    }
 }
 
 /// Streams the file into the cache and returns its hash.
@@ -85,7 +64,7 @@ fn download(cache: &Cache, address: &Address, expected: Option<&str>) -> anyhow:
     let progress = progress::bytes(body.content_length(), &message);
     let mut file = cache::temporary_file(&cache.downloads())?;
     let reader = body.into_with_config().limit(limits::ARCHIVE_BYTES).reader();
-    let found = hash_stream(reader, |chunk| {
+    let found = digest::sha256_of_stream(reader, |chunk| {
         progress.inc(chunk.len() as u64);
         file.write_all(chunk)
     })

@@ -4,11 +4,10 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
 use crate::machine::Machine;
 use crate::names::QualifiedId;
-use crate::{atomic, blob, text};
+use crate::{atomic, blob, digest, text};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Consent {
@@ -30,10 +29,6 @@ fn path(machine: &Machine) -> PathBuf {
     machine.own_dir().join("consent.json")
 }
 
-fn hash(command: &str) -> String {
-    hex::encode(Sha256::digest(command))
-}
-
 impl Consent {
     /// A file that cannot be read approves nothing.
     pub fn load(machine: &Machine) -> Self {
@@ -43,7 +38,7 @@ impl Consent {
     }
 
     pub fn covers(&self, id: &QualifiedId, command: &str) -> bool {
-        let (id, hash) = (id.to_string(), hash(command));
+        let (id, hash) = (id.to_string(), digest::sha256(command));
         self.entries.iter().any(|approval| approval.id == id && approval.command_hash == hash)
     }
 
@@ -52,7 +47,7 @@ impl Consent {
             let approved_at = format!("{:.3}", jiff::Timestamp::now());
             self.entries.push(Approval {
                 id: id.to_string(),
-                command_hash: hash(command),
+                command_hash: digest::sha256(command),
                 approved_at,
                 sha: commit,
             });

@@ -7,11 +7,10 @@ use anyhow::{Context, ensure};
 use der::Decode;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
-use sha2::{Digest, Sha256};
 use x509_cert::TbsCertificate;
 use x509_cert::time::Time;
 
-use crate::{limits, text};
+use crate::{digest, limits, text};
 
 #[derive(Debug, Clone)]
 pub struct Certificate {
@@ -64,7 +63,7 @@ impl Certificate {
             issuer: fields.issuer.to_string(),
             valid_from: shown(fields.validity.not_before),
             valid_to: shown(fields.validity.not_after),
-            fingerprint: hex::encode(Sha256::digest(&self.der)),
+            fingerprint: digest::sha256(&self.der),
         }
     }
 }

@@ -8,19 +8,17 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use indexmap::IndexMap;
-use sha2::{Digest, Sha256};
 
 use super::entry::{Body, Entry, McpSource};
 use super::package::{Package, Payload};
 use super::schema::Meta;
 use super::{Catalog, join};
-use crate::blob::Blob;
 use crate::bundle::manifest::Platform;
 use crate::bundle::signature::{Authorities, Signature};
 use crate::bundle::{Archive, dependency};
 use crate::error::Failure;
-use crate::names;
 use crate::source::{Content, Locator, Place, Revision, Snapshot, Sources, Want};
+use crate::{digest, names};
 
 /// A bundle that is a source of its own: a catalog with one entry, named after the server.
 pub(super) fn catalog(name: &str, file: &Path, snapshot: Snapshot) -> Result<Catalog> {
@@ -98,7 +96,7 @@ fn open_in(catalog: &Catalog, path: &str, sha256: Option<&str>) -> Result<Archiv
             .hint("a git catalog is read from its commits, so the file must be committed")
     })?;
     if let Some(expected) = sha256 {
-        let found = hash(&blob)?;
+        let found = digest::sha256_of_stream(blob.reader()?, |_| Ok(()))?;
         if found != expected {
             let lines =
                 [format!("recorded SHA-256: {expected}"), format!("actual SHA-256:   {found}")];
@@ -106,14 +104,6 @@ fn open_in(catalog: &Catalog, path: &str, sha256: Option<&str>) -> Result<Archiv
         }
     }
     Archive::from_file(blob.to_file()?, Path::new(&shown))
-}
-
-fn hash(blob: &Blob) -> Result<String> {
-    let (mut reader, mut hasher, mut chunk) = (blob.reader()?, Sha256::new(), vec![0; 64 * 1024]);
-    while let length @ 1.. = reader.read(&mut chunk)? {
-        hasher.update(&chunk[..length]);
-    }
-    Ok(hex::encode(hasher.finalize()))
 }
 
 fn not_as_promised(place: &str) -> Failure {
