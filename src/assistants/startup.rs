@@ -11,7 +11,7 @@ use crate::disk::Disk;
 use crate::error::skip;
 use crate::mcp::server::{Position, Server};
 use crate::names::Site;
-use crate::{credentials, platform};
+use crate::{credentials, platform, text};
 
 /// An entry with its references expanded. It holds secrets, hence no `Debug`.
 pub struct Startup {
@@ -96,15 +96,13 @@ impl Environment<'_> {
         opening: &str,
         read: impl Fn(&mut Self, &str) -> String,
     ) -> Result<Server<String>> {
-        parse_with(entry, |_, mut rest| {
-            let mut expanded = String::new();
-            while let Some((before, opened)) = rest.split_once(opening)
-                && let Some((reference, after)) = opened.split_once('}')
-            {
-                expanded = expanded + before + &read(self, reference);
-                rest = after;
+        parse_with(entry, |_, value| {
+            let (mut expanded, mut at) = (String::new(), 0);
+            for (span, reference) in text::enclosed(value, opening) {
+                expanded = expanded + &value[at..span.start] + &read(self, reference);
+                at = span.end;
             }
-            expanded + rest
+            expanded + &value[at..]
         })
     }
 }

@@ -40,15 +40,13 @@ impl<'a> Variable<'a> {
 }
 
 /// Splits `text` at its variables. A `${` that is never closed is text.
-pub fn parts(mut text: &str) -> Vec<Part<'_>> {
-    let mut parts = Vec::new();
-    while let Some((before, rest)) = text.split_once("${")
-        && let Some((name, after)) = rest.split_once('}')
-    {
-        parts.extend([Part::Text(before), Part::Variable(Variable::named(name))]);
-        text = after;
+pub fn parts(text: &str) -> Vec<Part<'_>> {
+    let (mut parts, mut at) = (Vec::new(), 0);
+    for (span, name) in crate::text::enclosed(text, "${") {
+        parts.extend([Part::Text(&text[at..span.start]), Part::Variable(Variable::named(name))]);
+        at = span.end;
     }
-    parts.push(Part::Text(text));
+    parts.push(Part::Text(&text[at..]));
     parts.retain(|part| *part != Part::Text(""));
     parts
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use ureq::Body;
 use ureq::http::{HeaderMap, HeaderName, HeaderValue, Method, Request, Response, header};
-use url::{Host, Url};
+use url::Url;
 
 use super::handshake::CURRENT;
 use super::link::{Incoming, Message, Outgoing, Wire, wait_until};
@@ -190,21 +190,13 @@ impl Remote {
     ) -> Result<Response<Body>, ureq::Error> {
         let mut request = Request::builder().method(method).uri(self.url.as_str()).body(())?;
         request.headers_mut().clone_from(headers);
-        let proxy = self.agent.config().proxy().filter(|_| !is_loopback(&self.url)).cloned();
+        let proxy = self.agent.config().proxy().filter(|_| !http::is_loopback(&self.url)).cloned();
         let request = self.agent.configure_request(request).max_redirects(0).proxy(proxy).build();
         if body.is_empty() {
             self.agent.run(request)
         } else {
             self.agent.run(request.map(|()| body))
         }
-    }
-}
-
-fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        host => host == Some(Host::Domain("localhost")),
     }
 }
 

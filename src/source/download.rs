@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::Context;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use ureq::http::{Response, StatusCode, header};
-use url::{Host, Url};
+use url::Url;
 
 use super::cache::{self, Cache};
 use super::{Address, Revision, Want};
@@ -84,7 +84,7 @@ fn request(address: &Address) -> Result<Response<ureq::Body>, Failure> {
     for _ in 0..=REDIRECTS {
         check_transport(&url, &first)?;
         let mut config = agent.get(url.as_str()).config();
-        if is_loopback(&url) {
+        if http::is_loopback(&url) {
             // Through a proxy it would cross the network, to reach the wrong machine.
             config = config.proxy(None);
         }
@@ -109,21 +109,12 @@ fn request(address: &Address) -> Result<Response<ureq::Body>, Failure> {
 fn check_transport(url: &Url, first: &Url) -> Result<(), Failure> {
     match (url.scheme(), first.scheme()) {
         ("https", _) => Ok(()),
-        ("http", "http") if is_loopback(url) => Ok(()),
+        ("http", "http") if http::is_loopback(url) => Ok(()),
         (scheme, _) => {
             let host = url.host_str().unwrap_or_default();
             Err(Failure::request(format!("{scheme}://{host} is not encrypted"))
                 .hint("use an https:// address, or download the file and install it by its path"))
         }
-    }
-}
-
-fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Domain(name)) => name == "localhost",
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
     }
 }
 

@@ -6,6 +6,7 @@ use indexmap::IndexMap;
 
 use crate::diagnostic::Diagnostic;
 use crate::formats::json::{Field, Node};
+use crate::formats::shape::did_you_mean;
 
 #[derive(Clone)]
 pub struct Place<'a> {
@@ -93,8 +94,5 @@ pub fn suggestion<'a>(
     known: impl IntoIterator<Item = &'a str>,
     fallback: impl Into<String>,
 ) -> String {
-    match crate::text::closest(word, known) {
-        Some(near) => format!("did you mean `{near}`?"),
-        None => fallback.into(),
-    }
+    did_you_mean(word, known).unwrap_or_else(|| fallback.into())
 }

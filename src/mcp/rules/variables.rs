@@ -20,16 +20,9 @@ pub struct Reference<'a> {
     pub default: Option<&'a str>,
 }
 
-/// Each `open…}` in `text`, with what it encloses unless that is nothing.
+/// A reference with nothing in it is none.
 fn enclosed<'a>(text: &'a str, open: &'a str) -> impl Iterator<Item = (Range<usize>, &'a str)> {
-    let mut at = 0;
-    let all = std::iter::from_fn(move || {
-        let start = at + text[at..].find(open)?;
-        let (inside, _) = text[start + open.len()..].split_once('}')?;
-        at = start + open.len() + inside.len() + 1;
-        Some((start..at, inside))
-    });
-    all.filter(|(_, inside)| !inside.is_empty())
+    text::enclosed(text, open).filter(|(_, inside)| !inside.is_empty())
 }
 
 pub fn references(text: &str) -> impl Iterator<Item = Reference<'_>> {

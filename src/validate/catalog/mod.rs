@@ -18,6 +18,7 @@ use self::render::Renderer;
 use super::document;
 use super::report::{FileKind, FileReport};
 use crate::catalog::entry::{Body, Entry, McpSource};
+use crate::catalog::plugin::PLUGIN_FILE;
 use crate::catalog::{CATALOG_FILE, Catalog, parse};
 use crate::diagnostic::Diagnostic;
 use crate::disk::Disk;
@@ -63,7 +64,7 @@ pub fn check(path: &Path) -> Result<Vec<FileReport>> {
 /// A plugin may have a `catalog.json` of its own, which is none of rigger's business.
 fn is_data_of_a_plugin(root: &Path, text: &str) -> bool {
     let is_foreign = |root: json::Node| root.get("meta").and(root.get("entries")).is_none();
-    root.join(".claude-plugin").join("plugin.json").is_file()
+    root.join(PLUGIN_FILE).is_file()
         && json::parse(text, Dialect::Jsonc).ok().flatten().is_some_and(is_foreign)
 }
 

@@ -14,10 +14,9 @@ use std::path::{self, Path};
 
 use super::document;
 use super::report::{FileKind, FileReport};
+use crate::catalog::plugin::{MARKETPLACE_FILE, PLUGIN_FILE};
 
 const FOLDER: &str = ".claude-plugin";
-const PLUGIN_FILE: &str = ".claude-plugin/plugin.json";
-const MARKETPLACE_FILE: &str = ".claude-plugin/marketplace.json";
 const MCP_FILE: &str = ".mcp.json";
 
 pub fn check(path: &Path) -> anyhow::Result<Vec<FileReport>> {
