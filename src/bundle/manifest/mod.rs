@@ -91,12 +91,6 @@ pub struct Compatibility {
     pub python: Option<String>,
 }
 
-impl Compatibility {
-    pub fn supports(&self, platform: Platform) -> bool {
-        self.platforms.as_ref().is_none_or(|platforms| platforms.contains(&platform))
-    }
-}
-
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct UserOption {
     #[serde(rename = "type")]
