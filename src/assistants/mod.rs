@@ -43,6 +43,9 @@ use crate::mcp::server::Server;
 use crate::mcp::template::Bound;
 use crate::names::{AssistantId, Site};
 
+/// Stands in where nothing chooses an assistant.
+pub const DEFAULT: AssistantId = AssistantId::Claude;
+
 pub fn get(id: AssistantId) -> &'static dyn Assistant {
     match id {
         AssistantId::Claude => &claude::Claude,
@@ -62,6 +65,17 @@ pub fn detected(machine: &Machine) -> Vec<AssistantId> {
             || assistant.programs().iter().any(|name| machine.program(name).is_some())
     };
     AssistantId::ALL.iter().copied().filter(|id| is_present(get(*id))).collect()
+}
+
+/// The assistant that has a folder in the home, if there is just one. Claude Code and opencode are
+/// asked first, so that a script written for them keeps its meaning.
+pub fn only_one_with_folder(machine: &Machine) -> Option<AssistantId> {
+    let with_folder = |ids: &[AssistantId]| {
+        ids.iter().copied().filter(|id| get(*id).user_dir(machine).is_dir()).collect::<Vec<_>>()
+    };
+    let first_two = with_folder(&[AssistantId::Claude, AssistantId::Opencode]);
+    let found = if first_two.is_empty() { with_folder(AssistantId::ALL) } else { first_two };
+    found.first().copied().filter(|_| found.len() == 1)
 }
 
 /// A method fails with a `Skip` where the client cannot take that content; the plan says why.

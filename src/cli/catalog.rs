@@ -10,7 +10,8 @@ use super::{Outcome, result_view};
 use crate::names::Scope;
 use crate::ops::catalogs;
 use crate::ops::dialog::Dialog;
-use crate::ops::install::{self, Roots};
+use crate::ops::install;
+use crate::ops::roots::{self, Roots};
 use crate::ops::session::Session;
 use crate::resolve::answers::Answers;
 use crate::store::config::Registered;
@@ -100,7 +101,7 @@ fn add(args: &AddArgs) -> Result<Outcome> {
     };
     output::flush();
     let catalogs = vec![catalog];
-    let entries = install::pick(&session, &session.state()?, &catalogs)?;
+    let entries = roots::pick(&session, &session.state()?, &catalogs)?;
     if entries.is_empty() {
         return Ok(Outcome::Done);
     }

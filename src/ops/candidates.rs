@@ -4,7 +4,8 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use anyhow::{Context, Result};
 
-use super::session::{Session, origin_of};
+use super::opening::origin_of;
+use super::session::Session;
 use crate::assistants::mapper;
 use crate::catalog::entry::Body;
 use crate::catalog::package::Package;

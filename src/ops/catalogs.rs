@@ -6,7 +6,8 @@ use std::sync::Arc;
 use anyhow::Result;
 use serde_json::Value;
 
-use super::session::{Opening, Session};
+use super::opening::Opening;
+use super::session::Session;
 use crate::catalog::Catalog;
 use crate::disk::Disk;
 use crate::error::Failure;

@@ -7,10 +7,11 @@ use anyhow::Result;
 
 use super::session::Session;
 use super::update::{self, Updates, Upstream};
-use super::{candidates, install, remove, team};
+use super::{candidates, remove, team};
+use crate::assistants;
 use crate::catalog::Catalog;
 use crate::disk::Disk;
-use crate::names::{AssistantId, Nature, QualifiedId, Site};
+use crate::names::{Nature, QualifiedId, Site};
 use crate::plan::audit::{self, Fault, Health};
 use crate::plan::diff::{self, FileDiff};
 use crate::plan::{self, Request};
@@ -129,9 +130,8 @@ pub fn missing_required(
     let installed: HashSet<_> = here.clone().map(|record| &record.id).collect();
     let mut assistants: BTreeSet<_> = here.map(|record| record.assistant).collect();
     if assistants.is_empty() {
-        assistants.extend(
-            install::preset_assistants(session)?.unwrap_or_else(|| vec![AssistantId::Claude]),
-        );
+        assistants
+            .extend(session.preset_assistants()?.unwrap_or_else(|| vec![assistants::DEFAULT]));
     }
     let mut missing = BTreeSet::new();
     for (catalog, site) in

@@ -7,8 +7,9 @@ use anyhow::Result;
 use indexmap::IndexSet;
 use serde::Serialize;
 
-use super::session::{Opening, Session};
-use super::{install, team};
+use super::opening::Opening;
+use super::session::Session;
+use super::{roots, team};
 use crate::catalog::Catalog;
 use crate::catalog::entry::Body;
 use crate::catalog::package::{Package, Payload};
@@ -105,7 +106,7 @@ fn unknown(session: &Session<'_>, typed: &str, known: &BTreeSet<QualifiedId>) ->
         session.config.catalog(name).is_none() && known.iter().all(|id| id.catalog != *name)
     };
     match typed.split_once('/').map(|(name, _)| name).filter(names_no_catalog) {
-        Some(name) => install::unknown_catalog(session, name),
+        Some(name) => roots::unknown_catalog(session, name),
         None => select::unknown(typed, known),
     }
 }

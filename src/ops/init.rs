@@ -8,8 +8,9 @@ use serde_json::json;
 
 use super::catalogs;
 use super::config::Key;
-use super::install::{self, Roots};
-use super::session::{Opening, Session};
+use super::opening::Opening;
+use super::roots::{self, Roots};
+use super::session::Session;
 use crate::catalog::Catalog;
 use crate::formats::document::{Edit, Step};
 use crate::names::{AssistantId, QualifiedId};
@@ -103,9 +104,9 @@ pub fn save(session: &Session<'_>, setup: &Setup) -> Result<PathBuf> {
 /// What the user picks; with nobody to ask, the required and the recommended entries.
 pub fn first_entries(session: &Session<'_>, catalog: &Arc<Catalog>) -> Result<Roots> {
     let catalogs = vec![Arc::clone(catalog)];
-    let mut entries = install::fitting(session, &catalogs)?;
+    let mut entries = roots::fitting(session, &catalogs)?;
     if session.dialog.is_interactive() && !session.options.yes && !entries.is_empty() {
-        entries = install::pick(session, &session.state()?, &catalogs)?;
+        entries = roots::pick(session, &session.state()?, &catalogs)?;
     } else {
         let wanted: std::collections::HashSet<_> = (catalog.meta.required.iter())
             .chain(&catalog.meta.recommended)

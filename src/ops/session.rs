@@ -1,7 +1,6 @@
 //! What every operation starts from: the machine, its configuration and the common flags.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use anyhow::Result;
 
@@ -9,15 +8,13 @@ use super::dialog::Dialog;
 use super::takeover;
 use crate::apply::lock::RunLock;
 use crate::apply::recovery;
-use crate::catalog::Catalog;
 use crate::error::Failure;
-use crate::machine::{LOCK_FILE, Machine, real_path};
+use crate::machine::{LOCK_FILE, Machine};
 use crate::memo::Memo;
 use crate::names::{AssistantId, Nature, Scope, Site};
-use crate::source::{Locator, Place, Sources, Want};
-use crate::store::config::{Config, Registered};
+use crate::source::Sources;
+use crate::store::config::Config;
 use crate::store::legacy;
-use crate::store::record::{Origin, Record};
 use crate::store::state::{self, State};
 use crate::{assistants, blob, digest::Digest};
 
@@ -64,32 +61,6 @@ pub struct Session<'a> {
     pub config: Config,
     pub sources: Sources,
     states: Memo<Option<Digest>, State>,
-}
-
-/// A catalog to open, under the name that its ids get.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub struct Opening {
-    pub name: String,
-    pub locator: Locator,
-    pub want: Want,
-    pub registered: bool,
-}
-
-impl Opening {
-    /// A project's own folder is read as it is. The project's commit fixes it already, and another
-    /// commit in the lock would be lost to a rebase or a shallow clone.
-    #[must_use]
-    pub fn at(self, site: &Site) -> Self {
-        let is_own = match (&self.locator.place, site.project()) {
-            (Place::Path(path), Some(root)) => real_path(path).starts_with(root),
-            _ => false,
-        };
-        if is_own && self.locator.pin.is_none() {
-            Self { want: Want::Worktree, ..self }
-        } else {
-            self
-        }
-    }
 }
 
 impl<'a> Session<'a> {
@@ -219,6 +190,14 @@ impl<'a> Session<'a> {
         Ok((!chosen.is_empty()).then(|| chosen.into_iter().collect()))
     }
 
+    /// The flag, else the config, else the only assistant that has a folder here.
+    pub fn preset_assistants(&self) -> Result<Option<Vec<AssistantId>>> {
+        Ok(self
+            .flagged_assistants()?
+            .or_else(|| self.config.assistants.clone().filter(|configured| !configured.is_empty()))
+            .or_else(|| assistants::only_one_with_folder(&self.machine).map(|id| vec![id])))
+    }
+
     /// Whether `--assistant` lets an installed record through. `all` means every record here, since
     /// an assistant may be gone while its files are not.
     pub fn is_flagged(&self, assistant: AssistantId) -> bool {
@@ -231,93 +210,6 @@ impl<'a> Session<'a> {
     pub fn covers(&self, nature: Nature) -> bool {
         self.options.nature.is_none_or(|only| only == nature)
     }
-
-    pub fn registered(&self, catalog: &Registered, want: Want) -> Result<Opening> {
-        Ok(Opening {
-            name: catalog.name.clone(),
-            locator: catalog.locator(&self.machine)?,
-            want,
-            registered: true,
-        })
-    }
-
-    /// The source of `record` at the very revision that is installed.
-    pub fn as_installed(&self, name: &str, origin: &Origin) -> Result<Opening> {
-        Ok(Opening {
-            name: name.to_owned(),
-            locator: origin.locator(&self.machine)?,
-            want: Want::Exact(origin.revision.clone()),
-            registered: origin.registered,
-        })
-    }
-
-    /// The source that updates of `record` come from.
-    pub fn upstream(&self, record: &Record) -> Result<Opening> {
-        Ok(self.recorded_upstream(record)?.at(&record.site))
-    }
-
-    fn recorded_upstream(&self, record: &Record) -> Result<Opening> {
-        let Origin { location, registered, revision, .. } = &record.source;
-        let name = &record.id.catalog;
-        // A cloned project's config must never redirect what the user installed for themselves.
-        let config = if record.site == Site::User { &self.user_config } else { &self.config };
-        if let Some(catalog) = config.catalog(name).filter(|_| *registered) {
-            let mut opening = self.registered(catalog, Want::Released)?;
-            // A teammate's own config has no say in the project's source or pin.
-            let rules =
-                record.site == Site::User || catalog.project.is_some() || location.is_empty();
-            if rules || opening.locator.location() == *location {
-                opening.locator.pin =
-                    opening.locator.pin.or(record.source.pin.clone().filter(|_| !rules));
-                return Ok(opening);
-            }
-        }
-        if location.is_empty() {
-            let failure = Failure::request(format!("the source of \"{name}\" is unknown"));
-            return Err(failure
-                .hint(format!("register it: rigger catalog add {name} <url>"))
-                .into());
-        }
-        let want = match (revision.commit.is_some() || revision.sha256.is_some(), registered) {
-            (false, _) => Want::Worktree,
-            (true, true) => Want::Released,
-            (true, false) => Want::Latest,
-        };
-        Ok(Opening {
-            name: name.clone(),
-            locator: record.source.locator(&self.machine)?,
-            want,
-            registered: *registered,
-        })
-    }
-
-    /// Fetches in parallel; the results are in the order of `openings`.
-    pub fn open(&self, openings: &[Opening]) -> Vec<Result<Arc<Catalog>>> {
-        let requests: Vec<_> = openings
-            .iter()
-            .map(|opening| (opening.locator.clone(), opening.want.clone()))
-            .collect();
-        let read = |(opening, snapshot): (&Opening, Result<_>)| {
-            let mut catalog = Catalog::read(&opening.name, snapshot?)?;
-            catalog.registered = opening.registered;
-            catalog.snapshot.warnings.iter().for_each(|warning| self.dialog.warn(warning));
-            Ok(Arc::new(catalog))
-        };
-        openings.iter().zip(self.sources.open_all(&requests)).map(read).collect()
-    }
-
-    pub fn open_each(&self, openings: &[Opening]) -> Result<Vec<Arc<Catalog>>> {
-        self.open(openings).into_iter().collect()
-    }
-
-    /// A source as it was typed on the command line.
-    pub fn locator(&self, typed: &str) -> Result<Locator> {
-        let locator = Locator::parse(typed, &self.machine.cwd, &self.machine.home)?;
-        if locator.had_credentials() {
-            self.dialog.warn("the credentials in the URL are used for this run only; for later ones, set up a git credential helper");
-        }
-        Ok(locator)
-    }
 }
 
 fn variable<T: std::str::FromStr<Err: std::fmt::Display>>(name: &str) -> Result<Option<T>> {
@@ -326,19 +218,4 @@ fn variable<T: std::str::FromStr<Err: std::fmt::Display>>(name: &str) -> Result<
         .map(|value| value.parse())
         .transpose()
         .map_err(|error| Failure::request(format!("{name}: {error}")))?)
-}
-
-pub fn no_catalog() -> Failure {
-    Failure::request("no catalog configured")
-        .hint("`rigger init` sets one up; or name a source: `rigger install <path or URL>`")
-}
-
-pub fn origin_of(catalog: &Catalog) -> Origin {
-    let locator = &catalog.snapshot.locator;
-    Origin {
-        location: locator.location(),
-        pin: locator.pin.clone(),
-        registered: catalog.registered,
-        revision: catalog.snapshot.revision.clone(),
-    }
 }

@@ -7,8 +7,9 @@ use anyhow::Result;
 use indexmap::IndexMap;
 use serde::Serialize;
 
+use super::opening::Opening;
 use super::screening::Screening;
-use super::session::{Opening, Session};
+use super::session::Session;
 use super::team::Adoption;
 use super::transaction::{self, Kept, Proposal, Report};
 use super::{candidates, remove, tools};
