@@ -159,32 +159,41 @@ pub fn is_standard_variable(name: &str) -> bool {
 /// Resolves `.` and `..` without asking the disk.
 fn tidy(path: &Path) -> PathBuf {
     let mut tidied = PathBuf::new();
-    for component in path.components() {
-        if component == Component::ParentDir {
-            tidied.pop();
-        } else {
-            tidied.push(component);
-        }
-    }
+    path.components().for_each(|component| push_tidily(&mut tidied, component));
     tidied
+}
+
+fn push_tidily(path: &mut PathBuf, component: Component<'_>) {
+    if component == Component::ParentDir {
+        path.pop();
+    } else {
+        path.push(component);
+    }
 }
 
 /// Where `path` really leads, though its end, or the target of a link on it, may not exist yet.
 pub fn real_path(path: &Path) -> PathBuf {
     fn follow(path: &Path, links_left: u8) -> PathBuf {
-        if let Ok(real) = dunce::canonicalize(path) {
-            return real;
-        }
-        let (Some(parent), Some(last)) = (path.parent(), path.components().next_back()) else {
-            return path.to_owned();
+        let (mut known, mut missing) = (path, Vec::new());
+        let mut real = loop {
+            match (dunce::canonicalize(known), known.parent(), known.components().next_back()) {
+                (Ok(real), ..) => break real,
+                (_, Some(parent), Some(last)) => {
+                    missing.push(last);
+                    known = parent;
+                }
+                _ => break known.to_owned(),
+            }
         };
-        let parent = follow(parent, links_left);
-        let joined = tidy(&parent.join(last));
-        match std::fs::read_link(&joined) {
+        for name in missing.into_iter().rev() {
+            push_tidily(&mut real, name);
             // Halving bounds the work on a loop of links.
-            Ok(target) if links_left > 0 => follow(&parent.join(target), links_left / 2),
-            _ => joined,
+            if let (Ok(target), 1..) = (std::fs::read_link(&real), links_left) {
+                real.pop();
+                real = follow(&real.join(target), links_left / 2);
+            }
         }
+        real
     }
     follow(path, 64)
 }
@@ -192,4 +201,17 @@ pub fn real_path(path: &Path) -> PathBuf {
 /// `path` with `/` between its names, as configs and the lock hold it.
 pub fn slashed(path: &Path) -> String {
     path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_of_thousands_of_missing_folders_leads_below_the_last_real_one() {
+        let folder = tempfile::tempdir().unwrap();
+        let below = ["a"; 10_000].join("/");
+        let real = dunce::canonicalize(folder.path()).unwrap();
+        assert_eq!(real_path(&folder.path().join("gone/..").join(&below)), real.join(&below));
+    }
 }
