@@ -158,9 +158,13 @@ fn assigned_value(text: &str, name: Range<usize>) -> Option<Range<usize>> {
         next_line if next_line.starts_with('"') && after.len() < text.len() - name.end => next_line,
         _ => rest.trim_start_matches([' ', '\t']),
     };
-    let span = value_span(text, text.len() - value.len(), may_have_spaces)?;
-    let is_next_flag = is_flag && text[span.clone()].starts_with("--");
-    (!is_next_flag).then_some(span)
+    let is_next_flag = |value: &str| is_flag && value.starts_with("--");
+    // Asked before the value's end is sought too, or each flag would read the rest of the line.
+    if is_next_flag(value) {
+        return None;
+    }
+    value_span(text, text.len() - value.len(), may_have_spaces)
+        .filter(|span| !is_next_flag(&text[span.clone()]))
 }
 
 fn value_span(text: &str, start: usize, may_have_spaces: bool) -> Option<Range<usize>> {

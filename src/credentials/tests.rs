@@ -145,6 +145,12 @@ fn assignments_are_masked_in_every_notation() {
     assert_eq!(mask_assignments(r#""token": "a\"b c""#), r#""token": "***""#);
 }
 
+#[test]
+fn a_long_line_of_flags_without_values_stays_as_it_is() {
+    let line = "--token :".repeat(50_000) + "--verbose";
+    assert_eq!(mask_assignments(&line), line);
+}
+
 proptest! {
     #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), cases: 2000, ..Config::default() })]
 
