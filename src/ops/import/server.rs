@@ -338,6 +338,8 @@ fn label(before: &str) -> Option<&str> {
     if before.ends_with(':') && before.contains("://") {
         return Some("password");
     }
+    // A name stands close to its value; searching further for each secret would not be linear.
+    let before = &before[before.ceil_char_boundary(before.len().saturating_sub(256))..];
     let named = credentials::without_scheme(before.rsplit_once(['=', ':'])?.1.trim_start());
     let name = before.rsplit_once(['=', ':'])?.0.trim_end_matches(['"', '\'', ' ']);
     let name = name.rsplit(|c: char| !c.is_ascii_alphanumeric() && !"-_".contains(c)).next()?;
@@ -357,4 +359,16 @@ fn replace_folder(text: &str, folder: &str, name: &str) -> String {
         }
     }
     replaced + &text[at..]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_secret_is_named_only_by_what_stands_close_before_it() {
+        let long = "é".repeat(1000);
+        assert_eq!(label(&format!("{long}&key=")), Some("key"));
+        assert_eq!(label(&format!("key={}", " ".repeat(1000))), None);
+    }
 }
