@@ -8,6 +8,8 @@ pub const FILE_BYTES: u64 = 64 * MIB;
 pub const NESTING: usize = 64;
 /// Values in one JSON document; each takes many times its length in memory.
 pub const JSON_VALUES: usize = 2_000_000;
+/// Words, marks, spaces and line ends in one TOML document. A lock has about 55 for each entry.
+pub const TOML_TOKENS: usize = 1_000_000;
 pub const CATALOG_ENTRIES: usize = 50_000;
 /// Files in one folder of a source, or in one archive.
 pub const TREE_FILES: usize = 200_000;
@@ -22,6 +24,7 @@ pub const FOLDER_LINKS: usize = 1_000;
 /// One message from an MCP server under test, and the names of all its tools.
 pub const MCP_MESSAGE_BYTES: u64 = 16 * MIB;
 pub const MCP_TOOL_PAGES: usize = 1000;
+pub const YAML_HEADER_BYTES: usize = 1024 * 1024;
 /// What anchors and aliases may copy in one YAML header.
 pub const YAML_ALIAS_BYTES: usize = 256 * 1024;
 /// What a command may print as a secret; Linux takes at most twice as much in a variable.

@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::launcher::Launch;
-use super::{Assistant, servers};
+use super::{Assistant, markdown, servers};
 use crate::blob::{Blob, Files};
 use crate::catalog::package::{Hook, Package, Part, Payload};
 use crate::digest::Digest;
@@ -180,6 +180,7 @@ impl<'a> Mapper<'a> {
     fn part(&mut self, part: &Part, binder: &Binder<'_>) -> Result<()> {
         let (assistant, name) = (self.assistant, part.name.as_str());
         self.earlier_launches = self.out.launches.len();
+        markdown::check_header_size(part)?;
         match &part.payload {
             Payload::Server(server) => servers::map(self, name, server, binder),
             Payload::Skill(files) => assistant.skill(self, name, files),

@@ -5,11 +5,25 @@ use serde_json::{Map, Value};
 
 use super::mapper::Mapper;
 use crate::blob::{Blob, Files};
+use crate::catalog::package::{Part, Payload};
 use crate::error::skip;
 use crate::formats::frontmatter::{self, Markdown};
+use crate::limits;
 
 pub fn text_field<'a>(fields: &'a Map<String, Value>, key: &str) -> Option<&'a str> {
     fields.get(key)?.as_str().filter(|text| !text.trim().is_empty())
+}
+
+/// A header past the limit is not read, so the part would be installed without its fields.
+pub fn check_header_size(part: &Part) -> Result<()> {
+    let checked = match &part.payload {
+        Payload::Agent(text) | Payload::Command(text) => frontmatter::check_size(text),
+        Payload::Skill(files) => (files.get("SKILL.md"))
+            .filter(|file| file.size() > limits::YAML_HEADER_BYTES as u64)
+            .map_or(Ok(()), |file| frontmatter::check_size(&file.text()?)),
+        _ => Ok(()),
+    };
+    checked.with_context(|| format!("{} {}", part.payload.noun(), part.name))
 }
 
 /// The `description`, without which `client` passes the file over.

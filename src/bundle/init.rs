@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use super::manifest::{Launch, Offering, ServerKind, UV_VERSION, UserOption};
 use super::replacement::Replacement;
 use super::{MANIFEST_FILE, check};
+use crate::formats::document::check_toml_size;
 use crate::formats::json::{self, Dialect};
 use crate::{blob, text};
 
@@ -168,6 +169,7 @@ fn read_package_json(folder: &Path) -> anyhow::Result<Option<Package>> {
 fn read_pyproject(folder: &Path) -> anyhow::Result<Option<Package>> {
     let path = folder.join("pyproject.toml");
     let Some(source) = blob::read_text(&path)? else { return Ok(None) };
+    check_toml_size(&source).with_context(|| path.display().to_string())?;
     let document: toml_edit::DocumentMut =
         text::without_bom(&source).parse().with_context(|| path.display().to_string())?;
     let project = document.get("project");

@@ -13,6 +13,7 @@ use super::record::{Origin, Record};
 use super::state::too_new;
 use crate::digest::Digest;
 use crate::error::Failure;
+use crate::formats::document::check_toml_size;
 use crate::formats::json::SyntaxError;
 use crate::machine::{Machine, real_path, slashed};
 use crate::mcp::input::{Binding, Bindings};
@@ -189,6 +190,7 @@ impl Lock {
             };
             Failure::request(format!("{} is invalid at {why}", path.display())).hint(hint)
         };
+        check_toml_size(source).map_err(|error| invalid(error.to_string()))?;
         let file = toml_edit::de::from_str::<LockFile>(source);
         let version = match &file {
             Ok(file) => file.version,

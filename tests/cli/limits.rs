@@ -65,6 +65,27 @@ fn a_document_of_too_many_values() {
 }
 
 #[test]
+fn a_toml_file_of_too_many_tokens() {
+    let text = format!("a = [{}]", "0,".repeat(limits::TOML_TOKENS));
+    for name in ["rigger.lock", ".codex/config.toml"] {
+        let sandbox = Sandbox::new();
+        write(sandbox.project.join(name), &text);
+        write(sandbox.project.join("servers.json"), r#"{"mcpServers":{"api":{"command":"x"}}}"#);
+        let run = sandbox.rigger("install ./servers.json --scope project --assistant codex -y");
+        run.exits(2).says(name).says("more tokens than the limit of 1000000");
+    }
+}
+
+#[test]
+fn a_header_too_large_to_parse() {
+    let list = "0,".repeat(8 * limits::YAML_HEADER_BYTES);
+    let text = format!("---\ndescription: Reviews\nlist: [{list}]\n---\nText\n");
+    let (sandbox, mut catalog) = setting();
+    catalog.file("common/skills/review/SKILL.md", &text);
+    is_refused(&sandbox, &catalog, "frontmatter is larger than the limit of 1024 KiB");
+}
+
+#[test]
 fn too_many_entries() {
     let (sandbox, catalog) = setting();
     let entries = vec!["{}"; limits::CATALOG_ENTRIES + 1].join(",");

@@ -15,7 +15,7 @@ use serde_json::Value;
 
 use super::json::{Dialect, SyntaxError};
 pub use super::scaffold::{Scaffold, Seed};
-pub use toml::to_toml;
+pub use toml::{check_toml_size, to_toml};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]

@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 
 use super::json::SyntaxError;
 use super::lines;
-use crate::text;
+use crate::{limits, text};
 
 pub use write::render;
 
@@ -24,12 +24,17 @@ pub struct Markdown<'a> {
 
 /// Splits off and reads the header. A value is a number only if it is spelt as JSON would write
 /// it, and a boolean only as `true` or `false`, so `1.10` and `no` stay text.
+/// A header that fails [`check_size`] has no fields.
 pub fn parse(text: &str) -> Markdown<'_> {
     let Some((start, end, body)) = locate(text) else {
         let body = text::without_bom(text);
         return Markdown { fields: Map::new(), body, has_frontmatter: false, strict_error: None };
     };
     let header = &text[start..end];
+    if let Some(message) = oversize(header) {
+        let strict_error = Some(SyntaxError::at(text, start, message));
+        return Markdown { fields: Map::new(), body, has_frontmatter: true, strict_error };
+    }
     let (fields, strict_error) = match yaml::read(header) {
         Ok(fields) => (fields, None),
         Err(invalid) => {
@@ -38,6 +43,19 @@ pub fn parse(text: &str) -> Markdown<'_> {
         }
     };
     Markdown { fields, body, has_frontmatter: true, strict_error }
+}
+
+/// Refuses a file whose header is too large to be read.
+pub fn check_size(text: &str) -> anyhow::Result<()> {
+    let message = locate(text).and_then(|(start, end, _)| oversize(&text[start..end]));
+    message.map_or(Ok(()), |message| Err(anyhow::anyhow!(message)))
+}
+
+/// Why `header` is not read, if it is past the limit.
+pub fn oversize(header: &str) -> Option<String> {
+    let limit = limits::YAML_HEADER_BYTES;
+    (header.len() > limit)
+        .then(|| format!("the frontmatter is larger than the limit of {} KiB", limit / 1024))
 }
 
 /// The start and end of the header between its `---` lines, and the body.

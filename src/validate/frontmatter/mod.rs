@@ -7,6 +7,7 @@ use std::ops::Range;
 use self::header::{Fields, Typed};
 use super::report::FileKind;
 use crate::diagnostic::Diagnostic;
+use crate::formats::frontmatter::oversize;
 use crate::text;
 
 /// `installed_as` is the name that rigger gives the file, where that must be its `name` too.
@@ -15,6 +16,10 @@ pub fn check(text: &str, kind: FileKind, installed_as: Option<&str>) -> Vec<Diag
         return vec![undescribed(kind, "frontmatter", "the file has no frontmatter")];
     };
     let line = |number: usize| line_span(text, &span, number);
+    if let Some(message) = oversize(&text[span.clone()]) {
+        let error = Diagnostic::error("invalid-frontmatter", "frontmatter", line(1), message);
+        return vec![error.fix("move long text below the closing `---`")];
+    }
     let fields = match header::read(&text[span.clone()]) {
         Ok(fields) => fields,
         Err(invalid) => {

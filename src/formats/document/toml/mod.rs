@@ -13,12 +13,25 @@ use super::changes::Changes;
 use super::{Edit, Scaffold, Seed, SyntaxError};
 use crate::formats::lines;
 use crate::formats::scaffold::Was;
+use crate::limits;
 
 pub(super) fn read(text: &str) -> Result<Value, SyntaxError> {
     Ok(values::of_item(parse(text)?.as_item()))
 }
 
+/// Refuses a text whose tree would not fit in memory, without building anything.
+pub fn check_toml_size(text: &str) -> Result<(), SyntaxError> {
+    if text.len() < limits::TOML_TOKENS {
+        return Ok(());
+    }
+    toml_parser::Source::new(text).lex().nth(limits::TOML_TOKENS).map_or(Ok(()), |token| {
+        let message = format!("more tokens than the limit of {}", limits::TOML_TOKENS);
+        Err(SyntaxError::at(text, token.span().start(), message))
+    })
+}
+
 fn parse(text: &str) -> Result<Document<&str>, SyntaxError> {
+    check_toml_size(text)?;
     Document::parse(text).map_err(|error| {
         SyntaxError::at(text, error.span().map_or(0, |span| span.start), error.message())
     })
