@@ -14,4 +14,5 @@ fn main() {
         std::env::args().skip(1).find(|argument| !argument.starts_with("--")).unwrap_or_default();
     peers::print(&filter);
     scaling::print(&filter);
+    timing::clean_up();
 }

@@ -1,6 +1,7 @@
 //! Runs commands in turn, so that the machine's moods fall on all of them alike.
 
 use std::process::{Command, Stdio};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use crate::support::sandbox::{Run, Sandbox};
@@ -9,6 +10,13 @@ use crate::support::sandbox::{Run, Sandbox};
 const BUDGET: Duration = Duration::from_secs(6);
 const FEWEST_RUNS: usize = 3;
 const MOST_RUNS: usize = 15;
+
+/// ext4 is slow to reuse the inodes of files just deleted, so nothing is deleted until the end.
+static FINISHED: Mutex<Vec<Trial>> = Mutex::new(Vec::new());
+
+pub fn clean_up() {
+    FINISHED.lock().unwrap().clear();
+}
 
 /// Commands that are timed together, in lanes that run at once, on a machine prepared for them.
 pub struct Trial {
@@ -60,7 +68,9 @@ impl Trial {
         let command = &self.lanes[0][0];
         let mut measured = self.sandbox.command("/usr/bin/time");
         measured.args(["-f", "%M"]).arg(command.get_program()).args(command.get_args());
-        Run::of(&mut measured).ok().stderr.lines().last().unwrap().parse::<f64>().unwrap() / 1024.0
+        let report = Run::of(&mut measured).ok().stderr;
+        FINISHED.lock().unwrap().push(self);
+        report.lines().last().unwrap().parse::<f64>().unwrap() / 1024.0
     }
 }
 
@@ -68,14 +78,12 @@ impl Trial {
 pub fn medians(contenders: &[Contender<'_>]) -> Vec<f64> {
     let started = Instant::now();
     let mut times = vec![Vec::new(); contenders.len()];
-    // Deleting files makes ext4 slow to reuse their inodes, so nothing is deleted within a row.
-    let mut finished = Vec::new();
     while times[0].len() < FEWEST_RUNS || (times[0].len() < MOST_RUNS && started.elapsed() < BUDGET)
     {
         for (contender, times) in contenders.iter().zip(&mut times) {
             let mut trial = contender();
             times.push(trial.time());
-            finished.push(trial);
+            FINISHED.lock().unwrap().push(trial);
         }
     }
     let median = |mut times: Vec<Duration>| {
