@@ -1,5 +1,6 @@
 //! Runs another program to its end, or to a deadline.
 
+use std::io::{self, Read, Seek};
 use std::process::{Command, ExitStatus, Stdio};
 use std::time::Duration;
 
@@ -16,4 +17,13 @@ pub fn run(command: &mut Command, timeout: Duration) -> Result<ExitStatus> {
         bail!("it did not finish within {} s", timeout.as_secs())
     };
     Ok(status)
+}
+
+/// What the program prints, on either stream, if it succeeds in time.
+pub fn answer(command: &mut Command, timeout: Duration) -> Option<String> {
+    let mut file = tempfile::tempfile().ok()?;
+    command.stdout(file.try_clone().ok()?).stderr(file.try_clone().ok()?);
+    run(command, timeout).ok().filter(ExitStatus::success)?;
+    file.rewind().ok()?;
+    io::read_to_string(file.take(64 * 1024)).ok()
 }

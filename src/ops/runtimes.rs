@@ -3,7 +3,8 @@
 
 use std::collections::HashSet;
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Command;
+use std::time::Duration;
 
 use anyhow::Result;
 use semver::Version;
@@ -62,11 +63,10 @@ fn lack(machine: &Machine, Runtime { program, versions }: &Runtime) -> Option<St
     Some(format!("needs {program} {versions}, but {} {found}", path.display()))
 }
 
+const TIMEOUT: Duration = Duration::from_secs(10);
+
 fn version_of(program: &Path) -> Option<Version> {
-    let output = Command::new(program).arg("--version").stdin(Stdio::null()).output().ok()?;
-    // Old Pythons answer on stderr.
-    let said = [output.stdout, output.stderr].concat();
-    parse_version(&String::from_utf8_lossy(&said)).filter(|_| output.status.success())
+    parse_version(&super::child::answer(Command::new(program).arg("--version"), TIMEOUT)?)
 }
 
 /// Reads `v22.1.0` and `Python 3.13.0rc1`; a release candidate counts as its release.

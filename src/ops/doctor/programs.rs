@@ -1,7 +1,7 @@
 //! The assistants and helper programs on this machine, with their versions.
 
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::time::Duration;
 
 use serde::Serialize;
@@ -59,14 +59,11 @@ fn packaged_version(program: &Path) -> Option<String> {
 /// Some clients make their folders even for this, so each is given a home that is thrown away.
 fn version(program: &Path, flag: &str) -> Option<String> {
     let home = tempfile::tempdir().ok()?;
-    let answer = home.path().join("answer");
     let mut command = Command::new(program);
-    command.arg(flag).current_dir(home.path()).stderr(Stdio::null());
-    command.stdout(std::fs::File::create(&answer).ok()?);
+    command.arg(flag).current_dir(home.path());
     command.envs(["HOME", "USERPROFILE"].map(|name| (name, home.path())));
     command.envs(FOLDER_VARIABLES.iter().map(|name| (name, home.path())));
-    child::run(&mut command, TIMEOUT).ok().filter(|status| status.success())?;
-    number_in(&blob::read_text(&answer).ok()??)
+    number_in(&child::answer(&mut command, TIMEOUT)?)
 }
 
 fn number_in(answer: &str) -> Option<String> {
