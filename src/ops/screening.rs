@@ -10,10 +10,13 @@ use super::scanners::Scanners;
 use super::session::Session;
 use crate::blob::Blob;
 use crate::catalog::Manifest;
+use crate::catalog::package::Payload;
 use crate::error::Failure;
+use crate::mcp::rules;
+use crate::mcp::server::{Extra, Position};
 use crate::plan::Plan;
 use crate::store::record::RecordKey;
-use crate::{parallel, scan};
+use crate::{parallel, scan, text};
 
 const SHOWN: usize = 30;
 
@@ -61,12 +64,48 @@ fn findings(session: &Session<'_>, candidates: &[&Candidate]) -> Result<Vec<Stri
         files.extend(package.read.iter().map(|(path, blob)| (format!("{name}/{path}"), blob)));
     }
     let mut findings: IndexSet<_> = built_in(&files)?.into_iter().collect();
+    if findings.is_empty() {
+        findings.extend(candidates.iter().flat_map(|candidate| literal_credentials(candidate)));
+    }
     if !files.is_empty()
         && let Some(scanners) = Scanners::find(&session.machine)
     {
         findings.extend(scanners.scan(&files)?);
     }
     Ok(findings.into_iter().collect())
+}
+
+/// In a server, a password is known by where it stands, though it has no vendor's shape.
+fn literal_credentials(Candidate { found, package, .. }: &Candidate) -> Vec<String> {
+    let mut places = Vec::new();
+    for part in &package.parts {
+        let Payload::Server(server) = &part.payload else { continue };
+        let mut previous = String::new();
+        server.visit(|position, template| {
+            let text = template.to_string();
+            let name = match position {
+                Position::Env(name) | Position::Header(name) => name,
+                Position::Argument if previous.starts_with('-') => &previous,
+                _ => "",
+            };
+            places.extend(rules::holds_credential(name, &text).then(|| position.describe()));
+            previous = text;
+        });
+        let oauth = server.extras.get("oauth").map(Extra::to_json).unwrap_or_default();
+        let is_literal = |secret| rules::holds_credential("secret", secret);
+        places.extend(
+            oauth["clientSecret"].as_str().is_some_and(is_literal).then(|| "oauth".to_owned()),
+        );
+    }
+    let file = || match &found.catalog.manifest {
+        Some(Manifest { path, text }) => format!(
+            "{}/{path}:{}",
+            found.catalog.name,
+            text::position(text, found.entry().span.start).0
+        ),
+        None => found.id().to_string(),
+    };
+    places.iter().map(|place| format!("{}: a literal credential in {place}", file())).collect()
 }
 
 /// Each catalog's own file with nothing but the selected entries in it, on their own lines.
