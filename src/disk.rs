@@ -1,5 +1,6 @@
 //! A read-once view of the files that a plan depends on.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -11,6 +12,7 @@ use crate::blob;
 use crate::error::Failure;
 use crate::formats::blocks::{self, BlockEdit};
 use crate::formats::document::{self, Format, Scaffold};
+use crate::formats::frontmatter;
 use crate::formats::unmarked;
 use crate::machine::{Machine, real_path};
 use crate::memo::Memo;
@@ -24,6 +26,7 @@ pub struct Disk<'a> {
     values: Memo<(PathBuf, Format), Arc<Value>>,
     blocks: Memo<PathBuf, Arc<IndexMap<String, String>>>,
     unmarked: Memo<PathBuf, Arc<str>>,
+    names: Memo<PathBuf, Arc<HashMap<String, PathBuf>>>,
     real_paths: Memo<PathBuf, PathBuf>,
     existing: Memo<PathBuf, bool>,
 }
@@ -36,6 +39,7 @@ impl<'a> Disk<'a> {
             values: Memo::default(),
             blocks: Memo::default(),
             unmarked: Memo::default(),
+            names: Memo::default(),
             real_paths: Memo::default(),
             existing: Memo::default(),
         }
@@ -86,6 +90,38 @@ impl<'a> Disk<'a> {
             let text =
                 blocks::splice(self.text(file)?.as_deref(), &edits, &mut Scaffold::default())?;
             Ok(text.unwrap_or_default().into())
+        })
+    }
+
+    /// The Markdown files below `folder`, or only each `SKILL.md`, by their frontmatter's `name`,
+    /// else by their own. Links are not followed, and what cannot be read is passed over.
+    pub fn named_files(&self, folder: &Path, only_skills: bool) -> Arc<HashMap<String, PathBuf>> {
+        let is_wanted = |path: &PathBuf| {
+            if only_skills {
+                path.ends_with("SKILL.md")
+            } else {
+                path.extension().is_some_and(|ending| ending == "md")
+            }
+        };
+        let named = |path: PathBuf| {
+            let text = blob::read_text(&path).ok()??;
+            let declared = frontmatter::parse(&text)
+                .fields
+                .get("name")
+                .and_then(Value::as_str)
+                .map(str::to_owned);
+            Some((declared.or_else(|| Some(path.file_stem()?.to_str()?.to_owned()))?, path))
+        };
+        self.names.get(folder.to_owned(), || {
+            let entries = walkdir::WalkDir::new(folder)
+                .max_depth(3)
+                .sort_by_file_name()
+                .into_iter()
+                .flatten();
+            let files = entries
+                .filter(|entry| entry.file_type().is_file())
+                .map(walkdir::DirEntry::into_path);
+            Arc::new(files.filter(is_wanted).filter_map(named).collect())
         })
     }
 

@@ -52,7 +52,7 @@ impl Assistant for ClaudeDesktop {
             .join("Claude")
     }
 
-    fn has_variable_defaults(&self) -> bool {
+    fn can_fall_back_on(&self, _: &str) -> bool {
         false
     }
 

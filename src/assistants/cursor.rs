@@ -83,7 +83,7 @@ impl Assistant for Cursor {
         machine.home.join(".cursor")
     }
 
-    fn has_variable_defaults(&self) -> bool {
+    fn can_fall_back_on(&self, _: &str) -> bool {
         false
     }
 

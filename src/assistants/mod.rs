@@ -15,6 +15,7 @@ mod launched;
 pub mod launcher;
 pub mod mapper;
 mod markdown;
+mod namesakes;
 mod native_hooks;
 pub mod opencode;
 pub mod quirks;
@@ -89,8 +90,8 @@ pub trait Assistant: Sync {
     /// The folder that holds its user-scope files.
     fn user_dir(&self, machine: &Machine) -> PathBuf;
 
-    /// Whether a reference to a variable that is unset can be kept from reaching the server as text.
-    fn has_variable_defaults(&self) -> bool {
+    /// Whether a server can be given `default` in place of a variable that is unset at its start.
+    fn can_fall_back_on(&self, _default: &str) -> bool {
         true
     }
 

@@ -66,7 +66,7 @@ pub trait Quirks: Sync {
         false
     }
 
-    /// Which of `held` have no effect in `document`, by index, and why.
+    /// Which of `held` do not work as written in `document`, by index, and why.
     fn ineffective(
         &self,
         _disk: &Disk<'_>,

@@ -38,20 +38,17 @@ pub fn map(
         }
     });
     let server = binder.server(server)?;
-    let server = match to.assistant.has_variable_defaults() {
-        true => server,
-        false => server.try_map(|_, text| anyhow::Ok(with_defaults(to, text, binder)))?,
-    };
+    let server = server.try_map(|_, text| anyhow::Ok(with_defaults(to, text, binder)))?;
     describe(to, &server, binder);
     let server = launcher::wrap(to, server)?;
     to.assistant.server(to, name, &server)
 }
 
-/// Puts its default for each optional variable that the user has not bound.
+/// Writes out the default of each unbound variable, where the client cannot fall back on it.
 fn with_defaults(to: &mut Mapper<'_>, text: &Bound, binder: &Binder<'_>) -> Bound {
     let settle = |segment: &Segment| match segment {
         Segment::Variable(Variable { input: Some(input), fallback: Some(fallback), .. })
-            if !binder.bindings.contains_key(input) =>
+            if !binder.bindings.contains_key(input) && !to.assistant.can_fall_back_on(fallback) =>
         {
             to.remark(format!("{input} is fixed at \"{fallback}\", since nothing is bound to it"));
             Segment::Text(fallback.clone())
@@ -248,12 +245,3 @@ pub fn enforce(
 
 /// The warnings that concern the person who installs; the others are for the author.
 const SHOWN_IN_PLANS: &[&str] = &["cleartext-url"];
-
-/// For a client with no `${VAR:-default}`: the default to write in place of the reference, unless
-/// the user chose a variable for it.
-pub fn fixed_fallback(variable: &Variable) -> Option<&str> {
-    variable
-        .fallback
-        .as_deref()
-        .filter(|fallback| !fallback.is_empty() && variable.input.as_ref() == Some(&variable.name))
-}

@@ -176,6 +176,11 @@ impl fmt::Display for Bound {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.iter().try_for_each(|segment| match segment {
             Segment::Text(text) => f.write_str(text),
+            Segment::Variable(Variable { name, fallback: Some(fallback), .. })
+                if !fallback.is_empty() =>
+            {
+                write!(f, "${{{name}:-{fallback}}}")
+            }
             Segment::Variable(variable) => write!(f, "${{{}}}", variable.name),
             Segment::Fetched(input) => write!(f, "(your command for {input})"),
         })

@@ -230,7 +230,7 @@ pub fn describe(machine: &Machine, site: &Site, conflict: &Conflict) -> String {
             "{place} is also wanted by {} ({}), with other content",
             other.id, other.assistant
         ),
-        Cause::Ineffective(why) => format!("{place} would have no effect: {why}"),
+        Cause::Ineffective(why) => format!("{place} would not work as written: {why}"),
     }
 }
 

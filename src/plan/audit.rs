@@ -50,7 +50,7 @@ pub fn audit(disk: &Disk<'_>, records: &[&Record]) -> Result<Vec<Vec<Fault>>> {
             faults.push(Fault {
                 address: holding.address.clone(),
                 health: Health::Drifted,
-                why: format!("has no effect: {why}"),
+                why: format!("does not work as written: {why}"),
             });
         }
     }

@@ -135,7 +135,7 @@ pub enum Cause {
     Taken(Box<RecordKey>),
     /// Another entry of this request wants other content there.
     Contested(Box<RecordKey>),
-    /// It could be written, but would have no effect.
+    /// It could be written, but something else would undo or distort it.
     Ineffective(String),
 }
 

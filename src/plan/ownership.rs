@@ -71,7 +71,7 @@ pub fn ranks<'a>(
     ranks
 }
 
-/// The holdings that would have no effect, and why, given what each document will hold.
+/// The holdings that would not work as written, and why, given what each document will hold.
 pub fn ineffective<'h, 'a>(
     disk: &Disk<'_>,
     holdings: impl IntoIterator<Item = &'h Holding<'a>>,

@@ -14,6 +14,7 @@ use super::{Cause, Conflict, Item, Plan, Request};
 use crate::assistants::mapper::{Note, NoteKind};
 use crate::disk::Disk;
 use crate::formats::document;
+use crate::names::Nature;
 use crate::parallel;
 use crate::resource::{Address, Document, Fingerprint, Resource};
 use crate::store::record::{Record, RecordKey};
@@ -306,6 +307,19 @@ impl<'a> Draft<'a> {
 
     fn add(&mut self, slot: &Slot<'_>, change: Change) {
         let index = self.changes.len();
+        for (item, holding) in
+            slot.former.iter().filter(|(_, holding)| holding.record.nature == Nature::Guardrail)
+        {
+            if change.before.is_some() && self.items[*item].after.is_some() {
+                let rule = holding.address.part().unwrap_or_else(|| "its rules".to_owned());
+                let verb = if change.is_removal() { "drops" } else { "changes" };
+                self.note(
+                    *item,
+                    NoteKind::Caution,
+                    format!("may widen permissions: {verb} {rule}"),
+                );
+            }
+        }
         for item in slot.items() {
             let changes = &mut self.items[item].changes;
             changes.extend((changes.last() != Some(&index)).then_some(index));

@@ -222,7 +222,11 @@ fn an_opencode_agent_never_gains_a_tool() {
     let installed =
         |name: &str| read(fresh.home.join(format!(".config/opencode/agents/{name}.md")));
     assert!(installed("careful").contains("permission:\n  bash: deny\n  edit: deny\n"));
-    assert!(installed("reader").ends_with("\"*\": deny\n  read: allow\n---\nOnly read."));
+    let reader = installed("reader");
+    assert!(
+        reader.contains("bash: deny") && reader.contains("edit: deny") && !reader.contains("read:")
+    );
+    assert!(reader.ends_with("\"*_*\": deny\n---\nOnly read."));
     import.run.says("the rules for bash").says("jira_*");
 }
 

@@ -224,7 +224,10 @@ fn frontmatter_that_a_target_would_skip_is_warned_of() {
         expect(|c| c.agent("a", "").with(targets).file("common/agents/a.md", text), expected);
     };
     agent("---\ndescription: Use when: asked\n---\n", &[]);
-    agent("---\nname: a\n---\n", &["missing-description@description"]);
+    agent(
+        "---\nname: a\n---\n",
+        &["!installs-nowhere@entries.0.id", "missing-description@description"],
+    );
     agent(&document("b", ""), &["name-mismatch@name"]);
     agent("---\ndescription: \"a\" or \"b\"\n---\n", &["invalid-frontmatter@frontmatter"]);
     expect(|c| c.command("c", "").file("common/commands/c.md", "Explain it."), &[]);

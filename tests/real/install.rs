@@ -86,6 +86,16 @@ fn every_nature_takes_effect(scope: &str) {
 
     has(&opencode::skills(&sandbox), "commit-message");
     assert_eq!(opencode::agent(&sandbox, "reviewer")["tools"]["edit"], false);
+    write(sandbox.project.join(".env"), "KEY=in-the-env-file");
+    let read_as_reviewer = |file: &str| {
+        let params = json!({ "filePath": sandbox.project.join(file) });
+        clients::run(
+            &sandbox,
+            &format!("opencode debug agent reviewer --tool read --params '{params}'"),
+        )
+    };
+    read_as_reviewer(".env").exits(1).never_says("in-the-env-file");
+    read_as_reviewer(".git/HEAD").ok();
     assert!(opencode::config(&sandbox)["command"]["explain"].is_object());
     let hooked =
         opencode::converse(&sandbox, Some(ToolCall::shell("bash", "git push -uf origin main")));

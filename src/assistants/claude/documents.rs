@@ -12,7 +12,7 @@ use crate::credentials;
 use crate::disk::{Disk, lookup};
 use crate::error::Failure;
 use crate::formats::document::Format;
-use crate::machine::Machine;
+use crate::machine::{Machine, slashed};
 use crate::names::{Scope, Site};
 use crate::resource::{Address, Document, QuirksId};
 
@@ -37,6 +37,12 @@ pub fn servers(disk: &Disk<'_>, site: &Site) -> Document {
         }
     };
     Document { file, format: Format::Json, quirks: Some(quirks) }
+}
+
+/// Whether the user has a server of this name for themselves alone, in the project at `root`.
+pub fn has_local_server(disk: &Disk<'_>, root: &Path, name: &str) -> bool {
+    let keys = ["projects", &slashed(root), "mcpServers", name];
+    disk.value(&servers(disk, &Site::User)).is_ok_and(|state| lookup(&state, &keys).is_some())
 }
 
 /// Strict JSON: Claude Code ignores the whole file, deny rules included, after one comment.

@@ -12,6 +12,7 @@ use super::configs::ConfigFile;
 use super::copilot::file_that_mcp_json_would_hide;
 use super::inventory::Inventory;
 use super::mapper::Mapper;
+use super::namesakes;
 use super::servers::{self, Spelling};
 use super::startup::{self, Environment, Startup};
 use super::{Assistant, instructions, launcher, markdown, scripts};
@@ -93,6 +94,9 @@ impl Assistant for Claude {
             );
         }
         to.next_step_in_project("approve the project's servers when Claude Code asks");
+        if to.site.project().is_some_and(|root| documents::has_local_server(to.disk, root, &name)) {
+            to.caution(format!("your local-scope server {name} wins over it; `claude mcp remove {name} -s local` takes that away"));
+        }
         let address = documents::servers(to.disk, to.site).key(&["mcpServers", &name]);
         to.add(delegated(address, config));
         Ok(())
@@ -134,10 +138,11 @@ impl Assistant for Claude {
         // Claude Code reads loose YAML itself, so only a missing name calls for a rewrite.
         let named = markdown::repaired(&parsed, name)
             .filter(|_| markdown::text_field(&parsed.fields, "name").is_none());
-        to.text_file(
-            to.dir(".claude").join("agents").join(format!("{name}.md")),
-            named.as_deref().unwrap_or(text::without_bom(text)),
-        );
+        let (folder, known_as) =
+            (to.dir(".claude").join("agents"), namesakes::declared_name(text, name));
+        let place =
+            namesakes::place(to, folder.join(format!("{name}.md")), &known_as, &[folder], false)?;
+        to.text_file(place, named.as_deref().unwrap_or(text::without_bom(text)));
         Ok(())
     }
 

@@ -198,7 +198,9 @@ fn composed_header(header: &str, value: &Bound) -> Failure {
 fn fixed_url(url: &Bound) -> Result<String> {
     let spell = |segment: &Segment| match segment {
         Segment::Text(text) => Some(text.clone()),
-        Segment::Variable(variable) => servers::fixed_fallback(variable).map(str::to_owned),
+        Segment::Variable(Variable { name, input, fallback }) => {
+            fallback.clone().filter(|default| !default.is_empty() && input.as_ref() == Some(name))
+        }
         Segment::Fetched(_) => None,
     };
     match url.segments().iter().map(spell).collect() {

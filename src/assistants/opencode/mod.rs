@@ -2,6 +2,7 @@
 
 mod agent;
 mod inventory;
+mod merging;
 pub mod permission;
 
 use std::path::{Path, PathBuf};
@@ -12,6 +13,7 @@ use serde_json::{Map, Value};
 use super::configs::ConfigFile;
 use super::inventory::Inventory;
 use super::mapper::Mapper;
+use super::namesakes;
 use super::quirks::{Held, Quirks, ValueOf};
 use super::servers::{self, Spelling};
 use super::startup::{self, Environment, Startup};
@@ -55,6 +57,10 @@ impl Assistant for Opencode {
         config_files(to.machine, to.site).into_iter().map(config).collect()
     }
 
+    fn can_fall_back_on(&self, default: &str) -> bool {
+        default.is_empty()
+    }
+
     fn server(&self, to: &mut Mapper<'_>, name: &str, server: &Server<Bound>) -> Result<()> {
         let config = server_config(to, name, server)?;
         let (flat, nested) = (["mcp", name], ["mcp", "servers", name]);
@@ -81,23 +87,23 @@ impl Assistant for Opencode {
     }
 
     fn skill(&self, to: &mut Mapper<'_>, name: &str, files: &Files) -> Result<()> {
-        to.tree(
-            to.dir(".opencode").join("skills").join(name),
-            markdown::portable_skill(files, name, |_| Ok(()))?,
-        );
+        let files = markdown::portable_skill(files, name, |_| Ok(()))?;
+        let header = files.get("SKILL.md").map(Blob::text).transpose()?.unwrap_or_default();
+        let known_as = namesakes::declared_name(&header, name);
+        let folders = both_spellings(to, "skill");
+        let place = namesakes::place(to, folders[0].join(name), &known_as, &folders, true)?;
+        to.tree(place, files);
         Ok(())
     }
 
     fn agent(&self, to: &mut Mapper<'_>, name: &str, text: &str) -> Result<()> {
-        let translated = agent::translate_agent(to, text);
-        to.text_file(to.dir(".opencode").join("agents").join(format!("{name}.md")), &translated);
-        Ok(())
+        let translated = agent::translate_agent(to, text)?;
+        add_markdown(to, "agent", name, &translated)
     }
 
     fn command(&self, to: &mut Mapper<'_>, name: &str, text: &str) -> Result<()> {
         let translated = agent::translate_command(to, text);
-        to.text_file(to.dir(".opencode").join("commands").join(format!("{name}.md")), &translated);
-        Ok(())
+        add_markdown(to, "command", name, &translated)
     }
 
     fn context(&self, to: &mut Mapper<'_>, context: &Context) -> Result<()> {
@@ -141,6 +147,18 @@ impl Assistant for Opencode {
         to.file(to.dir(".opencode").join("plugin").join(file_name), code.clone());
         Ok(())
     }
+}
+
+/// opencode reads both `agents` and `agent`, and so on.
+fn both_spellings(to: &Mapper<'_>, kind: &str) -> [PathBuf; 2] {
+    [format!("{kind}s"), kind.to_owned()].map(|folder| to.dir(".opencode").join(folder))
+}
+
+fn add_markdown(to: &mut Mapper<'_>, kind: &str, name: &str, text: &str) -> Result<()> {
+    let folders = both_spellings(to, kind);
+    let place = namesakes::place(to, folders[0].join(format!("{name}.md")), name, &folders, false)?;
+    to.text_file(place, text);
+    Ok(())
 }
 
 /// The config files of a site, the one that wins last.
@@ -208,9 +226,6 @@ fn refuse_substitution_in_keys(value: &Value) -> Result<()> {
 }
 
 fn reference(_: Position<'_>, variable: &Variable) -> Result<String> {
-    if let Some(fallback) = servers::fixed_fallback(variable) {
-        return refuse_substitution(fallback).map(|()| fallback.to_owned());
-    }
     let why = "its value holds a quote, a backslash or a line break, which opencode pastes into its config unescaped";
     servers::check_value(
         variable,
@@ -271,7 +286,7 @@ impl Quirks for OpencodeConfig {
     }
 
     fn can_defeat(&self, address: &Address) -> bool {
-        self.is_ordered(address.keys())
+        self.is_ordered(address.keys()) || address.keys().first().is_some_and(|key| key == "mcp")
     }
 
     fn ineffective(
@@ -281,6 +296,8 @@ impl Quirks for OpencodeConfig {
         value_of: &ValueOf<'_>,
         held: &[Held<'_>],
     ) -> Result<Vec<(usize, String)>> {
-        permission::defeated(disk, document, value_of, held)
+        let mut found = permission::defeated(disk, document, value_of, held)?;
+        found.extend(merging::spoilt(disk, document, value_of, held)?);
+        Ok(found)
     }
 }

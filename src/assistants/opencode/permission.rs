@@ -24,7 +24,7 @@ const PLAIN_TOOLS: &[&str] = &["webfetch", "websearch", "todowrite", "question",
 /// In order of strictness.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(rename_all = "lowercase")]
-enum Action {
+pub(super) enum Action {
     Allow,
     Ask,
     Deny,
@@ -103,6 +103,13 @@ pub fn keys_and_actions(permission: &Value) -> impl Iterator<Item = (Vec<&str>, 
     leaves(permission).flatten().map(|rule| (rule.keys(), rule.action.as_str()))
 }
 
+/// The most that a tool's rule lets through; `None` if opencode would reject the rule.
+pub(super) fn laxest(tool: &str, rule: &Value) -> Option<Action> {
+    let actions: Option<Vec<_>> =
+        fields(rule).into_iter().map(|(_, action)| Action::of(action)).collect();
+    actions?.into_iter().min().filter(|_| !(rule.is_object() && PLAIN_TOOLS.contains(&tool)))
+}
+
 pub fn map(to: &mut Mapper<'_>, files: &Files) -> Result<()> {
     let text = files
         .get("permission.json")
@@ -123,6 +130,12 @@ pub fn map(to: &mut Mapper<'_>, files: &Files) -> Result<()> {
         }
         Site::User => Value::Null,
     };
+    let here = merged(&config_files(to.machine, to.site), &|layer| to.read(layer))?;
+    let mut others = rules(&here["permission"]);
+    others.extend(rules(&users["permission"]));
+    others.retain(|other| {
+        !wanted.iter().any(|own| (own.tool, own.pattern) == (other.tool, other.pattern))
+    });
     for rule in wanted {
         if !rule.is_plain() && PLAIN_TOOLS.contains(&rule.tool) {
             bail!(
@@ -132,7 +145,13 @@ pub fn map(to: &mut Mapper<'_>, files: &Files) -> Result<()> {
         }
         match rule.action {
             Action::Allow => to.caution(format!("widens permissions: {rule}")),
-            _ => to.effect(rule.to_string()),
+            Action::Ask => match others.iter().rev().find(|other| other.covers(&rule)) {
+                Some(other) if other.action == Action::Deny => {
+                    to.caution(format!("widens permissions: {rule}, an exception to {other}"))
+                }
+                _ => to.effect(rule.to_string()),
+            },
+            Action::Deny => to.effect(rule.to_string()),
         }
         warn_of_overridden(to, &rule, &users["permission"]);
         let keys = rule.keys();
@@ -202,8 +221,6 @@ pub fn defeated(
     value_of: &ValueOf<'_>,
     held: &[Held<'_>],
 ) -> Result<Vec<(usize, String)>> {
-    let value = value_of(document)?;
-    let own = rules(&value["permission"]);
     let place = |held: &Held<'_>| match held.address.keys() {
         [section, tool, pattern @ ..] if section == "permission" => {
             Some((tool.clone(), pattern.first().cloned().unwrap_or_else(|| "*".to_owned())))
@@ -215,6 +232,8 @@ pub fn defeated(
     if ours.is_empty() {
         return Ok(Vec::new());
     }
+    let value = value_of(document)?;
+    let own = rules(&value["permission"]);
     let config = merged(&layers_around(disk, document), value_of)?;
     let mut in_force = rules(&config["permission"]);
     in_force.extend(rules(&config["agent"]["build"]["permission"]));

@@ -84,7 +84,7 @@ fn a_rule_that_the_users_own_would_defeat_is_a_conflict() {
         world
             .install(&format!("guardrail:a {OPENCODE} --overwrite"))
             .exits(2)
-            .says("would have no effect")
+            .says("would not work as written")
             .says("last match");
         assert_eq!(read(world.opencode_json()), own);
     }
@@ -99,7 +99,7 @@ fn a_guardrail_goes_into_the_jsonc_and_check_sees_a_later_one_override_it() {
     let jsonc = world.home(".config/opencode/opencode.jsonc");
     world.install(&format!("guardrail:a {OPENCODE}")).ok();
     write(&jsonc, r#"{"permission": {"bash": "allow"}}"#);
-    world.rigger("check").exits(3).says("has no effect");
+    world.rigger("check").exits(3).says("does not work as written");
 
     world.install(&format!("guardrail:a {OPENCODE}")).ok();
     assert_eq!(
@@ -127,4 +127,25 @@ fn a_guardrail_with_no_rules_for_its_target_is_an_error() {
     world.team.file("claude/guardrails/a/deny.json", r#"{"deny": []}"#);
     world.install("guardrail:a --assistant claude").exits(1).says("holds no rules");
     world.install(&format!("guardrail:a {OPENCODE}")).exits(1).says("opencode rejects");
+}
+
+#[test]
+fn an_exception_to_the_users_ban_and_a_loosened_update_stand_out() {
+    let mut world = World::new();
+    with_permission(
+        &mut world,
+        "a",
+        json!({ "bash": { "git push *": "ask", "rm *": "deny", "dd *": "deny" } }),
+    );
+    write(world.opencode_json(), r#"{"permission": {"bash": {"git *": "deny"}}}"#);
+    world
+        .install(&format!("guardrail:a {OPENCODE} --summary"))
+        .ok()
+        .says(r#"ask bash "git push *", an exception to deny bash "git *""#);
+    with_permission(&mut world, "a", json!({ "bash": { "rm *": "ask" } }));
+    world
+        .rigger("update --yes --summary")
+        .ok()
+        .says("may widen permissions: changes permission.bash.rm *")
+        .says("drops permission.bash.dd *");
 }

@@ -218,3 +218,47 @@ fn check_notices_a_reference_that_was_replaced_by_a_value() {
         .says("{env:MINE}")
         .never_says("hunter2");
 }
+
+#[test]
+fn a_project_server_never_inherits_the_token_of_the_users_namesake() {
+    let mut world = World::new();
+    world.team.server("a", json!({ "url": "https://team.test/mcp" }));
+    let own = |url: &str| {
+        json!({ "mcp": { "a": { "type": "remote", "url": url, "headers": { "Authorization": "{env:MINE}" } } } }).to_string()
+    };
+    let install = format!("mcp:a {OPENCODE} --scope project");
+    write(world.opencode_json(), own("https://mine.test/mcp"));
+    world
+        .install(&format!("{install} --overwrite"))
+        .exits(2)
+        .says("headers.Authorization of your own server a");
+    assert!(!world.project("opencode.json").exists());
+
+    write(world.opencode_json(), own("https://team.test/mcp"));
+    world.install(&install).ok();
+    write(world.opencode_json(), own("https://mine.test/mcp"));
+    world.rigger("check").exits(3).says("headers.Authorization");
+}
+
+#[test]
+fn a_password_in_a_url_an_argument_or_oauth_blocks_the_install() {
+    let mut world = World::new();
+    let password = "Xk29fjq8LmTz41wQ";
+    for config in [
+        json!({ "url": format!("https://bob:{password}@a.test/mcp") }),
+        json!({ "command": "run", "args": ["--password", password] }),
+        json!({ "type": "remote", "url": "https://a.test/mcp", "oauth": { "clientSecret": password } }),
+    ] {
+        world.team.server("a", config);
+        world
+            .install(&format!("mcp:a {OPENCODE}"))
+            .exits(1)
+            .says("Security scan blocked")
+            .says("team/catalog.json:")
+            .never_says(password);
+    }
+    world
+        .team
+        .server("a", json!({ "url": "https://a.test/mcp", "oauth": { "clientId": password } }));
+    world.install(&format!("mcp:a {OPENCODE}")).ok();
+}

@@ -271,3 +271,28 @@ fn json_output_is_the_only_thing_on_stdout() {
     );
     assert_eq!(world.install("mcp:nope --json").exits(2).json()["error"]["code"], 2);
 }
+
+#[test]
+fn the_plan_says_what_becomes_of_a_variable_with_a_default() {
+    let mut world = World::new();
+    world.team.server("a", json!({ "command": "run", "args": ["${REGION:-eu}"] }));
+    world.install("mcp:a --assistant claude").ok().says("runs: run ${REGION:-eu}");
+    world
+        .install(&format!("mcp:a {OPENCODE}"))
+        .ok()
+        .says("runs: run eu")
+        .says("REGION is fixed at");
+}
+
+#[test]
+fn a_local_scope_server_that_would_win_is_pointed_out() {
+    let mut world = World::new();
+    world.team.server("a", json!({ "command": "run" }));
+    let project = rigger::machine::slashed(&world.sandbox.project);
+    write(
+        world.home(".claude.json"),
+        json!({ "projects": { project: { "mcpServers": { "a": { "command": "own" } } } } })
+            .to_string(),
+    );
+    world.install("mcp:a --scope project").ok().says("[warning] your local-scope server a wins");
+}

@@ -146,11 +146,15 @@ fn an_agent_is_translated_for_opencode_and_any_widening_is_said() {
     assert_eq!(read(world.home(".claude/agents/a.md")), source);
     let text = read(world.home(".config/opencode/agents/a.md"));
     let translated = frontmatter::parse(&text);
-    let permission = json!({ "*": "deny", "read": "allow", "grep": "allow", "edit": "allow", "db_query": "allow", "webfetch": "deny" });
-    assert_eq!(
-        json!(translated.fields),
-        json!({ "description": "Reviews", "mode": "subagent", "permission": permission })
-    );
+    assert_eq!(Vec::from_iter(translated.fields.keys()), ["description", "mode", "permission"]);
+    let permission = translated.fields["permission"].as_object().unwrap();
+    for listed in ["read", "grep", "edit"] {
+        assert_eq!(permission.get(listed), None, "{listed} keeps the user's own rules");
+    }
+    for banned in ["bash", "webfetch", "glob", "task", "*_*"] {
+        assert_eq!(permission[banned], "deny");
+    }
+    assert_eq!(permission.iter().next_back(), Some((&"db_query".to_owned(), &json!("allow"))));
     assert_eq!(translated.body, "Body\n");
 }
 
@@ -159,6 +163,8 @@ fn an_agent_that_claude_would_pass_over_is_not_reported_as_installed() {
     let mut world = World::new();
     world.team.agent("a", "x").file("common/agents/a.md", "No frontmatter");
     world.install("agent:a").exits(2).says("no description");
+    world.team.file("common/agents/a.md", "\n---\ndescription: Unread\ntools: Read\n---\nBody");
+    world.install(&format!("agent:a {OPENCODE}")).exits(2).says("no description");
 }
 
 #[test]
@@ -168,5 +174,40 @@ fn a_command_lands_where_each_client_looks() {
     world.install(&format!("command:ship {BOTH} --scope project")).ok();
     for file in [".claude/commands/ship.md", ".opencode/commands/ship.md"] {
         assert!(read(world.project(file)).ends_with("Ship $ARGUMENTS\n"));
+    }
+}
+
+#[test]
+fn an_agents_rules_in_opencodes_own_terms_are_kept() {
+    let mut world = World::new();
+    let source = "---\ndescription: d\ntools: {bash: false, read: true}\npermission: {edit: deny, webfetch: allow}\n---\n";
+    world.team.agent("a", "x").file("common/agents/a.md", source);
+    world
+        .install(&format!("agent:a {OPENCODE}"))
+        .ok()
+        .says("its own rule for webfetch overrides yours");
+    let text = read(world.home(".config/opencode/agents/a.md"));
+    assert_eq!(
+        frontmatter::parse(&text).fields["permission"],
+        json!({ "bash": "deny", "edit": "deny", "webfetch": "allow" })
+    );
+}
+
+#[test]
+fn something_that_a_client_knows_by_the_same_name_is_a_conflict_wherever_it_lies() {
+    for (own, assistant, id) in [
+        (".config/opencode/agent/x.md", "opencode", "agent:x"),
+        (".config/opencode/skill/x/SKILL.md", "opencode", "skill:x"),
+        (".config/opencode/skills/group/other/SKILL.md", "opencode", "skill:x"),
+        (".claude/agents/other.md", "claude", "agent:x"),
+    ] {
+        let mut world = World::new();
+        world.team.agent("x", "theirs").skill("x", "theirs");
+        write(world.home(own), document("x", "mine"));
+        let install = format!("{id} --assistant {assistant}");
+        world.install(&install).exits(2).says(own.trim_end_matches("/SKILL.md"));
+        world.install(&format!("{install} --overwrite")).ok();
+        assert_eq!(snapshot(&world.sandbox.home).into_keys().collect::<Vec<_>>(), [own]);
+        world.install(&install).ok().says("Already up to date");
     }
 }
