@@ -38,7 +38,17 @@ const ROWS: &[(&str, &[&str], &str)] = &[
     ("`remove`", &[INSTALL], "remove --all --yes"),
     ("`undo` an install", &[INSTALL], "undo --yes"),
     ("`sync`, all to write", &[PROJECT, "forget"], "sync --yes"),
-    ("`sync --check`", &[PROJECT], "sync --check"),
+    ("`sync --check` skills from a repository", &[PROJECT], "sync --check"),
+    (
+        "`sync --check` skills from a folder",
+        &["install {folder} --scope project --yes"],
+        "sync --check",
+    ),
+    (
+        "`sync --check` opencode servers",
+        &["install {servers} --scope project --assistant opencode --yes"],
+        "sync --check",
+    ),
     ("`ls`", REGISTERED, "ls"),
     ("`ls` over git", &["catalog add team {url}"], "ls"),
     ("`info`", REGISTERED, "info team/skill:item-0"),
