@@ -89,9 +89,9 @@ impl Assistant for Claude {
         let name = server_name(to, name)?;
         let config = server_config(to, &name, server)?;
         if to.site.project().is_some_and(|root| file_that_mcp_json_would_hide(to, root).is_some()) {
-            to.caution(
-                "a new .mcp.json hides .github/mcp.json from Copilot; move its servers over",
-            );
+            let failure =
+                Failure::request("a new .mcp.json would hide .github/mcp.json from Copilot");
+            return Err(failure.hint("move that file to .mcp.json, which both read").into());
         }
         to.next_step_in_project("approve the project's servers when Claude Code asks");
         if to.site.project().is_some_and(|root| documents::has_local_server(to.disk, root, &name)) {

@@ -184,7 +184,10 @@ fn copilot_shares_claudes_project_server_and_hides_no_file() {
     install(&sandbox, "mcp:x", "copilot", "project").ok();
     assert_eq!(read_json(&own)["mcpServers"]["x"]["command"], "sh");
     assert!(!shared.exists());
-    install(&sandbox, "mcp:x --dry-run", "claude", "project").ok().says("hides .github/mcp.json");
+    install(&sandbox, "mcp:x", "claude", "project").exits(2).says("hide .github/mcp.json");
+    std::fs::rename(&own, &shared).unwrap();
+    install(&sandbox, "mcp:x", "claude,copilot", "project").ok();
+    sandbox.rigger("sync --check").ok();
 }
 
 #[test]
