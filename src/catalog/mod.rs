@@ -36,6 +36,8 @@ pub struct Catalog {
     pub name: String,
     /// Whether a config names it, as opposed to the command line.
     pub registered: bool,
+    /// Where it is opened for one installed plugin: the commit of that plugin's own repository.
+    pub plugin_commit: Option<String>,
     pub snapshot: Snapshot,
     pub meta: Meta,
     pub entries: IndexMap<String, Entry>,
@@ -65,6 +67,7 @@ impl Catalog {
         Self {
             name: name.to_owned(),
             registered: false,
+            plugin_commit: None,
             snapshot,
             meta,
             entries,

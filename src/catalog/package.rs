@@ -18,6 +18,8 @@ pub struct Package {
     /// One for most entries; a translated plugin has many.
     pub parts: Vec<Part>,
     pub inputs: Vec<Input>,
+    /// What was read of a plugin that lies in a repository of its own.
+    pub plugin_commit: Option<String>,
     /// Files that the parts run from. They go to the store, and `Folder::Root` names the place.
     pub shipped: Option<Files>,
     /// What cannot carry over to this assistant, each with its reason.

@@ -16,7 +16,7 @@ use crate::names::{AssistantId, Nature, QualifiedId, Site};
 use crate::plan::{Desired, Request};
 use crate::resolve::answers::{self, Answers};
 use crate::resolve::select::{Found, Selected, Skipped};
-use crate::store::record::{Record, RecordKey};
+use crate::store::record::{Origin, Record, RecordKey};
 use crate::store::state::State;
 use crate::{parallel, progress, text};
 
@@ -67,7 +67,10 @@ pub fn load(
             id,
             assistant,
             nature: found.entry().nature(),
-            source: origin_of(&found.catalog),
+            source: Origin {
+                plugin_commit: package.plugin_commit.clone(),
+                ..origin_of(&found.catalog)
+            },
             bindings: Bindings::new(),
             inputs: package.inputs.iter().map(|input| input.name.clone()).collect(),
             requires,

@@ -116,7 +116,13 @@ pub fn add(session: &Session<'_>, name: &str, source: &str, pin: Option<&str>) -
     warn_of_reach(session, &site, &registered, &locator)?;
     // Scripts register a catalog before its host or its credentials are there, so this only warns.
     let opened = session
-        .open(&[Opening { name: name.to_owned(), locator, want: Want::Released, registered: true }])
+        .open(&[Opening {
+            name: name.to_owned(),
+            locator,
+            want: Want::Released,
+            registered: true,
+            plugin_commit: None,
+        }])
         .pop()
         .transpose();
     let catalog = opened

@@ -63,7 +63,8 @@ impl Address {
 
     pub fn probe(&self, session: &Session<'_>) -> Result<Arc<Catalog>> {
         let (name, locator) = (CATALOG_NAME.to_owned(), self.locator.clone());
-        let opening = Opening { name, locator, want: Want::Released, registered: true };
+        let opening =
+            Opening { name, locator, want: Want::Released, registered: true, plugin_commit: None };
         Ok(session.open_each(&[opening])?.remove(0))
     }
 }

@@ -20,6 +20,7 @@ pub struct Opening {
     pub locator: Locator,
     pub want: Want,
     pub registered: bool,
+    pub plugin_commit: Option<String>,
 }
 
 impl Opening {
@@ -46,6 +47,7 @@ impl Session<'_> {
             locator: catalog.locator(&self.machine)?,
             want,
             registered: true,
+            plugin_commit: None,
         })
     }
 
@@ -56,6 +58,7 @@ impl Session<'_> {
             locator: origin.locator(&self.machine)?,
             want: Want::Exact(origin.revision.clone()),
             registered: origin.registered,
+            plugin_commit: origin.plugin_commit.clone(),
         })
     }
 
@@ -96,6 +99,7 @@ impl Session<'_> {
             locator: record.source.locator(&self.machine)?,
             want,
             registered: *registered,
+            plugin_commit: None,
         })
     }
 
@@ -108,6 +112,7 @@ impl Session<'_> {
         let read = |(opening, snapshot): (&Opening, Result<_>)| {
             let mut catalog = Catalog::read(&opening.name, snapshot?)?;
             catalog.registered = opening.registered;
+            catalog.plugin_commit.clone_from(&opening.plugin_commit);
             catalog.snapshot.warnings.iter().for_each(|warning| self.dialog.warn(warning));
             Ok(Arc::new(catalog))
         };
@@ -135,5 +140,6 @@ pub fn origin_of(catalog: &Catalog) -> Origin {
         pin: locator.pin.clone(),
         registered: catalog.registered,
         revision: catalog.snapshot.revision.clone(),
+        plugin_commit: None,
     }
 }

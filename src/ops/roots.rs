@@ -113,6 +113,7 @@ fn openings(
             locator,
             want: want(Want::Latest),
             registered: false,
+            plugin_commit: None,
         };
         if let Some(other) =
             openings.insert(opening.name.clone(), opening.clone()).filter(|other| *other != opening)

@@ -67,6 +67,7 @@ struct Block {
     version: Option<String>,
     commit: Option<String>,
     sha256: Option<String>,
+    plugin_commit: Option<String>,
     #[serde(default)]
     requires: BTreeSet<QualifiedId>,
     #[serde(default)]
@@ -128,6 +129,7 @@ impl Locked {
     /// Whether `record` is of this very version, with these answers.
     pub fn is_met_by(&self, record: &Record) -> bool {
         self.source.revision == record.source.revision
+            && self.source.plugin_commit == record.source.plugin_commit
             && self.source.pin == record.source.pin
             && self.bindings == shared(&record.bindings)
     }
@@ -224,6 +226,7 @@ impl Lock {
                     location: block.source,
                     pin: block.pin,
                     registered: block.registered,
+                    plugin_commit: block.plugin_commit,
                     revision,
                 },
                 bindings: secrets.chain(launched).chain(settings).collect(),
@@ -269,7 +272,7 @@ fn fields(
     locked: &Locked,
     assistants: &[&str],
 ) -> Vec<(String, toml_edit::Value)> {
-    let Origin { location, pin, registered, revision } = &locked.source;
+    let Origin { location, pin, registered, revision, plugin_commit } = &locked.source;
     let mut fields = vec![
         ("id".to_owned(), id.to_string().into()),
         ("assistants".to_owned(), assistants.iter().copied().collect()),
@@ -281,6 +284,7 @@ fn fields(
         ("version", &revision.version),
         ("commit", &revision.commit),
         ("sha256", &revision.sha256),
+        ("plugin_commit", plugin_commit),
     ] {
         fields.extend(value.as_ref().map(|value| (key.to_owned(), value.into())));
     }

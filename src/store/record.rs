@@ -65,6 +65,9 @@ pub struct Origin {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub registered: bool,
     pub revision: Revision,
+    /// For a plugin that its marketplace lists in another repository without a commit: the commit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub plugin_commit: Option<String>,
 }
 
 impl Origin {

@@ -51,7 +51,9 @@ pub(super) fn package(
         }
         Origin::Folder(dir) => return missing(entry, assistant, dir),
         Origin::Git(git) => {
-            (Some(git.fetch(&catalog.snapshot.locator, sources, &mut package.cautions)?), name)
+            let (root, commit) = git.fetch(catalog, sources)?;
+            package.plugin_commit = commit;
+            (Some(root), name)
         }
         Origin::ClaudeOnly(_) if is_native => (None, name),
         Origin::ClaudeOnly(what) => {

@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::catalog::join;
+use crate::catalog::{Catalog, join};
 use crate::error::skip;
 use crate::names;
 use crate::source::{Content, Locator, Place, Revision, Sources, Tree, Want};
@@ -62,28 +62,18 @@ pub fn inner_path(path: &str) -> Option<String> {
 }
 
 impl Git {
-    /// `listed_in` is where the marketplace came from.
-    pub fn fetch(
-        &self,
-        listed_in: &Locator,
-        sources: &Sources,
-        cautions: &mut Vec<String>,
-    ) -> Result<Tree> {
-        let locator = self.locator(listed_in)?;
-        let want = self.sha.as_ref().map_or(Want::Latest, |sha| {
-            Want::Exact(Revision { commit: Some(sha.to_lowercase()), ..Revision::default() })
-        });
+    /// The plugin's files, and the commit that they are of unless the marketplace fixes that.
+    pub fn fetch(&self, catalog: &Catalog, sources: &Sources) -> Result<(Tree, Option<String>)> {
+        let locator = self.locator(&catalog.snapshot.locator)?;
+        let want =
+            self.sha.as_ref().or(catalog.plugin_commit.as_ref()).map_or(Want::Latest, |sha| {
+                Want::Exact(Revision { commit: Some(sha.to_lowercase()), ..Revision::default() })
+            });
         let snapshot = sources.open(&locator, &want)?;
-        if self.sha.is_none() {
-            cautions.push(format!(
-                "its marketplace gives no \"sha\" for {}, so no lock holds it at {}: \
-                 `update` and `sync` take what is there at the time",
-                locator.location(),
-                Revision { version: None, ..snapshot.revision }
-            ));
-        }
         match snapshot.content {
-            Content::Tree(tree) => Ok(tree),
+            Content::Tree(tree) => {
+                Ok((tree, snapshot.revision.commit.filter(|_| self.sha.is_none())))
+            }
             Content::File(_) => bail!("{} is not a repository", locator.location()),
         }
     }

@@ -163,6 +163,7 @@ impl Reader<'_> {
         Origin {
             location: locator.map(|locator| locator.location()).unwrap_or_default(),
             pin: None,
+            plugin_commit: None,
             registered: true,
             revision: Revision {
                 version: known(&artifact.version).filter(|version| *version != artifact.sha),

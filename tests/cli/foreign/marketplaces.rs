@@ -83,13 +83,23 @@ fn a_plugin_in_git_is_fetched_only_when_it_is_installed() {
     assert_eq!(server.take_requests(), [] as [&str; 0]);
 
     let installed = |name| read(sandbox.project.join(format!(".opencode/skills/{name}/SKILL.md")));
-    sandbox.rigger(&format!("install fixed {FOR_OPENCODE}")).ok().never_says("no lock holds it");
+    sandbox.rigger(&format!("install fixed {FOR_OPENCODE}")).ok();
     assert_eq!(installed("low"), skill("low"));
     server.take_requests();
     sandbox.rigger("sync --check").ok();
     assert_eq!(server.take_requests(), [] as [&str; 0]);
-    sandbox.rigger(&format!("install moving {FOR_OPENCODE}")).ok().says("no lock holds it");
+    sandbox.rigger(&format!("install moving {FOR_OPENCODE}")).ok();
     assert!(installed("top").contains("Newer."));
+
+    // The marketplace names no commit for it, so the lock does.
+    write(kit.join("skills/top/SKILL.md"), document("top", "Newest."));
+    sandbox.commit(&kit);
+    std::fs::remove_dir_all(sandbox.project.join(".opencode")).unwrap();
+    sandbox.rigger("sync --yes").ok();
+    assert!(installed("top").contains("Newer."));
+    sandbox.rigger("update --scope project --yes").ok();
+    assert!(installed("top").contains("Newest."));
+    sandbox.rigger("sync --check").ok();
 }
 
 #[test]
