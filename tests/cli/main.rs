@@ -28,6 +28,7 @@ mod scanning;
 #[cfg(unix)]
 mod server_test;
 mod sources;
+mod stored;
 mod takeover;
 mod team;
 mod undo;
