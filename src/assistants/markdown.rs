@@ -47,20 +47,20 @@ pub fn repaired(markdown: &Markdown<'_>, name: &str) -> Option<String> {
     Some(frontmatter::render(&fields, markdown.body))
 }
 
-/// A skill for the clients that go by its frontmatter, and not by its folder.
-pub fn portable_skill(
-    files: &Files,
-    name: &str,
-    check: impl Fn(&Markdown<'_>) -> Result<()>,
-) -> Result<Files> {
+/// The name that a client which goes by the frontmatter reads.
+pub fn declared_name<'a>(markdown: &'a Markdown<'_>, or: &'a str) -> &'a str {
+    text_field(&markdown.fields, "name").unwrap_or(or)
+}
+
+/// A skill for the clients that go by its frontmatter and not by its folder, and its name there.
+pub fn portable_skill(files: &Files, name: &str) -> Result<(Files, String)> {
     let text = files.get("SKILL.md").context("SKILL.md is missing")?.text().context("SKILL.md")?;
     let markdown = frontmatter::parse(&text);
-    check(&markdown)?;
     let mut files = files.clone();
     files.extend(
         repaired(&markdown, name).map(|text| ("SKILL.md".to_owned(), Blob::from_text(&text))),
     );
-    Ok(files)
+    Ok((files, declared_name(&markdown, name).to_owned()))
 }
 
 /// The tool names under `key`, written as a list or with commas; `None` if the key is absent.

@@ -6,13 +6,6 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::mapper::Mapper;
-use super::markdown::text_field;
-use crate::formats::frontmatter;
-
-/// The name that a client reads from `markdown`.
-pub fn declared_name(markdown: &str, or: &str) -> String {
-    text_field(&frontmatter::parse(markdown).fields, "name").unwrap_or(or).to_owned()
-}
 
 /// `usual`, unless that is free and a Markdown file below `folders` has `name`. For a skill, `usual`
 /// and the result are its folder.

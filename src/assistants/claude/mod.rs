@@ -139,9 +139,9 @@ impl Assistant for Claude {
         let named = markdown::repaired(&parsed, name)
             .filter(|_| markdown::text_field(&parsed.fields, "name").is_none());
         let (folder, known_as) =
-            (to.dir(".claude").join("agents"), namesakes::declared_name(text, name));
+            (to.dir(".claude").join("agents"), markdown::declared_name(&parsed, name));
         let place =
-            namesakes::place(to, folder.join(format!("{name}.md")), &known_as, &[folder], false)?;
+            namesakes::place(to, folder.join(format!("{name}.md")), known_as, &[folder], false)?;
         to.text_file(place, named.as_deref().unwrap_or(text::without_bom(text)));
         Ok(())
     }

@@ -87,9 +87,7 @@ impl Assistant for Opencode {
     }
 
     fn skill(&self, to: &mut Mapper<'_>, name: &str, files: &Files) -> Result<()> {
-        let files = markdown::portable_skill(files, name, |_| Ok(()))?;
-        let header = files.get("SKILL.md").map(Blob::text).transpose()?.unwrap_or_default();
-        let known_as = namesakes::declared_name(&header, name);
+        let (files, known_as) = markdown::portable_skill(files, name)?;
         let folders = both_spellings(to, "skill");
         let place = namesakes::place(to, folders[0].join(name), &known_as, &folders, true)?;
         to.tree(place, files);
