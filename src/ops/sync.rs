@@ -29,7 +29,7 @@ struct Locked {
 }
 
 impl Locked {
-    fn read(session: &Session<'_>, disk: &Disk<'_>, state: &State) -> Result<Self> {
+    fn read(session: &Session<'_>, disk: &Disk<'_>, state: &mut State) -> Result<Self> {
         let lock = match team::read_lock(disk, &session.root)? {
             Some(lock) => lock,
             // The lock goes with its last entry, so a teammate's pull may have taken it away.
@@ -45,10 +45,9 @@ impl Locked {
             }
         };
         // This person's secret commands are in their records, which may be under the old name.
-        let (mut state, mut skipped) = (state.clone(), Vec::new());
-        adoption::follow_move(disk, &mut state, &session.root, &lock)?;
-        let candidates =
-            team::locked_candidates(session, &state, &lock, |_, _| true, &mut skipped)?;
+        adoption::follow_move(disk, state, &session.root, &lock)?;
+        let mut skipped = Vec::new();
+        let candidates = team::locked_candidates(session, state, &lock, |_, _| true, &mut skipped)?;
         Ok(Self { lock, candidates, skipped })
     }
 
@@ -114,12 +113,11 @@ fn not_personal(id: &QualifiedId, input: &str, locked: Option<&Binding>) -> Fail
 }
 
 pub fn sync(session: &Session<'_>, answers: &Answers) -> Result<Report> {
-    let read = |disk: &Disk<'_>, state: &State| {
+    let read = |disk: &Disk<'_>, state: &mut State| {
         Locked::read(session, disk, state)?.answered(session, answers)
     };
     // Fetching comes first, so that other runs need not wait for it.
-    let state = session.settled_state()?;
-    let mut locked = read(&Disk::new(&session.machine), &state)?;
+    let mut locked = read(&Disk::new(&session.machine), &mut session.settled_state()?)?;
     let mut screening = Screening::default();
     transaction::run(session, |disk, state| {
         if team::read_lock(disk, &session.root)?.unwrap_or_default() != locked.lock {
@@ -166,7 +164,7 @@ fn repacked_bundles(session: &Session<'_>, disk: &Disk<'_>) -> Result<BTreeSet<S
 /// How the project differs from its lock. It writes nothing, and needs no secret and no assistant.
 pub fn differences(session: &Session<'_>) -> Result<Differences> {
     let (disk, mut state) = (Disk::new(&session.machine), session.state()?);
-    let locked = match Locked::read(session, &disk, &state) {
+    let locked = match Locked::read(session, &disk, &mut state) {
         Ok(locked) => locked,
         Err(error) => {
             let repacked = repacked_bundles(session, &disk)?;
@@ -177,7 +175,6 @@ pub fn differences(session: &Session<'_>) -> Result<Differences> {
             };
         }
     };
-    adoption::follow_move(&disk, &mut state, &session.root, &locked.lock)?;
     let known = state.records.clone();
     let mut request = locked.request(session, &disk, &mut state, true)?;
     // A CI machine has an empty home; what belongs there counts only where it was installed.
