@@ -115,16 +115,8 @@ pub fn add(session: &Session<'_>, name: &str, source: &str, pin: Option<&str>) -
     }
     warn_of_reach(session, &site, &registered, &locator)?;
     // Scripts register a catalog before its host or its credentials are there, so this only warns.
-    let opened = session
-        .open(&[Opening {
-            name: name.to_owned(),
-            locator,
-            want: Want::Released,
-            registered: true,
-            plugin_commit: None,
-        }])
-        .pop()
-        .transpose();
+    let opened =
+        session.open(&[Opening::new(name, locator, Want::Released, true)]).pop().transpose();
     let catalog = opened
         .inspect_err(|error| {
             session.dialog.warn(&format!("\"{name}\" cannot be read now: {error:#}"))

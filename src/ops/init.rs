@@ -63,8 +63,7 @@ impl Address {
 
     pub fn probe(&self, session: &Session<'_>) -> Result<Arc<Catalog>> {
         let (name, locator) = (CATALOG_NAME.to_owned(), self.locator.clone());
-        let opening =
-            Opening { name, locator, want: Want::Released, registered: true, plugin_commit: None };
+        let opening = Opening::new(&name, locator, Want::Released, true);
         Ok(session.open_each(&[opening])?.remove(0))
     }
 }

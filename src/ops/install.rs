@@ -17,7 +17,6 @@ use crate::plan::{Desired, Request};
 use crate::resolve::answers::Answers;
 use crate::resolve::select::{Found, Selection, Selector, Skipped};
 use crate::source::Place;
-use crate::store::record::RecordKey;
 use crate::store::state::State;
 use crate::text;
 
@@ -68,9 +67,7 @@ pub fn install_roots(session: &Session<'_>, roots: &Roots, answers: &Answers) ->
     let assistants = choose_assistants(session, &roots.entries)?;
     let mut adoption = team::Adoption::default();
     let state = adoption.state(session, site)?;
-    let is_installed = |id: &QualifiedId, assistant| {
-        state.records.contains_key(&RecordKey { site: site.clone(), id: id.clone(), assistant })
-    };
+    let is_installed = |id: &QualifiedId, assistant| state.has(site, id, assistant);
     let selector =
         Selector { scope: site.scope(), catalogs: &roots.catalogs, is_installed: &is_installed };
     let mut selection = selector.select(

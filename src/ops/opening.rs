@@ -24,6 +24,10 @@ pub struct Opening {
 }
 
 impl Opening {
+    pub fn new(name: &str, locator: Locator, want: Want, registered: bool) -> Self {
+        Self { name: name.to_owned(), locator, want, registered, plugin_commit: None }
+    }
+
     /// A project's own folder is read as it is. The project's commit fixes it already, and another
     /// commit in the lock would be lost to a rebase or a shallow clone.
     #[must_use]
@@ -42,13 +46,7 @@ impl Opening {
 
 impl Session<'_> {
     pub fn registered(&self, catalog: &Registered, want: Want) -> Result<Opening> {
-        Ok(Opening {
-            name: catalog.name.clone(),
-            locator: catalog.locator(&self.machine)?,
-            want,
-            registered: true,
-            plugin_commit: None,
-        })
+        Ok(Opening::new(&catalog.name, catalog.locator(&self.machine)?, want, true))
     }
 
     /// The source of `record` at the very revision that is installed.
@@ -94,13 +92,7 @@ impl Session<'_> {
             (true, true) => Want::Released,
             (true, false) => Want::Latest,
         };
-        Ok(Opening {
-            name: name.clone(),
-            locator: record.source.locator(&self.machine)?,
-            want,
-            registered: *registered,
-            plugin_commit: None,
-        })
+        Ok(Opening::new(name, record.source.locator(&self.machine)?, want, *registered))
     }
 
     /// Fetches in parallel; the results are in the order of `openings`.

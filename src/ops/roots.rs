@@ -108,13 +108,7 @@ fn openings(
     let mut openings: IndexMap<String, Opening> = IndexMap::new();
     for source in sources {
         let locator = session.locator(source)?;
-        let opening = Opening {
-            name: locator.prefix(),
-            locator,
-            want: want(Want::Latest),
-            registered: false,
-            plugin_commit: None,
-        };
+        let opening = Opening::new(&locator.prefix(), locator, want(Want::Latest), false);
         if let Some(other) =
             openings.insert(opening.name.clone(), opening.clone()).filter(|other| *other != opening)
         {

@@ -20,7 +20,7 @@ use crate::plan::Request;
 use crate::resolve::answers::Answers;
 use crate::resolve::select::{Found, Selector, Skipped};
 use crate::source::Revision;
-use crate::store::record::{Origin, Record, RecordKey};
+use crate::store::record::{Origin, Record};
 use crate::store::state::State;
 
 /// The records of one source, with that source as it is now.
@@ -111,9 +111,7 @@ pub fn update(session: &Session<'_>, ids: &[String], answers: &Answers) -> Resul
         catalogs.push(catalog);
     }
 
-    let is_installed = |id: &QualifiedId, assistant| {
-        state.records.contains_key(&RecordKey { site: site.clone(), id: id.clone(), assistant })
-    };
+    let is_installed = |id: &QualifiedId, assistant| state.has(site, id, assistant);
     let selector =
         Selector { scope: site.scope(), catalogs: &catalogs, is_installed: &is_installed };
     let mut selection = selector.select(roots)?;

@@ -14,7 +14,7 @@ use crate::assistants::quirks;
 use crate::error::Failure;
 use crate::formats::document::Scaffold;
 use crate::machine::Machine;
-use crate::names::Site;
+use crate::names::{AssistantId, QualifiedId, Site};
 use crate::resource::Address;
 use crate::{atomic, blob, text};
 
@@ -122,6 +122,10 @@ impl State {
 
     pub fn at<'a>(&'a self, site: &'a Site) -> impl Iterator<Item = &'a Arc<Record>> + Clone {
         self.records.values().filter(move |record| record.site == *site)
+    }
+
+    pub fn has(&self, site: &Site, id: &QualifiedId, assistant: AssistantId) -> bool {
+        self.records.contains_key(&RecordKey { site: site.clone(), id: id.clone(), assistant })
     }
 
     pub fn insert(&mut self, record: Arc<Record>) {
