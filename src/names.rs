@@ -1,5 +1,6 @@
 //! The small vocabularies that catalogs, records and the command line share.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
@@ -8,13 +9,15 @@ use serde::{Deserialize, Serialize};
 
 use crate::text;
 
-/// An enum that is spelt as one word in files and on the command line.
+/// An enum that is spelt as one word in files and on the command line. The variant after
+/// `else` holds any other word; `ALL` and parsing leave it out.
 macro_rules! words {
-    ($(#[$doc:meta])* $name:ident, $noun:literal { $($variant:ident = $word:literal $(| $alias:literal)?,)+ }) => {
-        $(#[$doc])*
+    ($(#[$doc:meta])* $name:ident, $noun:literal { $($variant:ident = $word:literal $(| $alias:literal)?,)+ } $(else $other:ident)?) => {
         #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+        $(#[$doc])*
         pub enum $name {
             $(#[serde(rename = $word $(, alias = $alias)?)] $variant,)+
+            $(#[serde(skip)] $other(Leaked),)?
         }
 
         impl $name {
@@ -23,6 +26,7 @@ macro_rules! words {
             pub fn as_str(self) -> &'static str {
                 match self {
                     $(Self::$variant => $word,)+
+                    $(Self::$other(word) => word,)?
                 }
             }
         }
@@ -48,6 +52,9 @@ macro_rules! words {
 
 pub(crate) use words;
 
+/// Spelt out in a field, the lifetime would make serde ask for input that lives as long.
+type Leaked = &'static str;
+
 pub fn unknown_word(noun: &str, word: &str, known: &[&str]) -> String {
     match text::closest(word, known.iter().copied()) {
         Some(near) => format!("unknown {noun} \"{word}\"; did you mean \"{near}\"?"),
@@ -56,6 +63,9 @@ pub fn unknown_word(noun: &str, word: &str, known: &[&str]) -> String {
 }
 
 words! {
+    /// A file may name an assistant of a later release. That one is `Unknown`: it is stored again
+    /// as it was, and nothing is done for it.
+    #[serde(try_from = "String", into = "String")]
     AssistantId, "assistant" {
         Claude = "claude",
         Opencode = "opencode",
@@ -64,6 +74,41 @@ words! {
         Copilot = "copilot" | "vscode",
         Cursor = "cursor",
         ClaudeDesktop = "claude-desktop",
+    } else Unknown
+}
+
+impl AssistantId {
+    pub fn is_known(self) -> bool {
+        !matches!(self, Self::Unknown(_))
+    }
+
+    /// A warning for each unknown assistant that `file` names.
+    pub fn passed_over(file: &str, named: impl IntoIterator<Item = Self>) -> Vec<String> {
+        let unknown: BTreeSet<_> = named.into_iter().filter(|id| !id.is_known()).collect();
+        let warning = |id: Self| {
+            let advice = match text::closest(id.as_str(), Self::ALL.iter().map(|id| id.as_str())) {
+                Some(near) => format!("did you mean \"{near}\"?"),
+                None => "a newer rigger may know it".to_owned(),
+            };
+            format!("{file}: skipping the unknown assistant \"{id}\"; {advice}")
+        };
+        unknown.into_iter().map(warning).collect()
+    }
+}
+
+impl TryFrom<String> for AssistantId {
+    type Error = String;
+
+    fn try_from(word: String) -> Result<Self, String> {
+        let could_be_name = is_segment(&word) && word == word.to_lowercase() && word != "all";
+        // Leaking the rare unknown name keeps the type `Copy`.
+        word.parse().or_else(|error| could_be_name.then(|| Self::Unknown(word.leak())).ok_or(error))
+    }
+}
+
+impl From<AssistantId> for String {
+    fn from(id: AssistantId) -> Self {
+        id.as_str().to_owned()
     }
 }
 

@@ -25,6 +25,7 @@ mod servers;
 mod skills;
 pub mod startup;
 mod subagent;
+mod unknown;
 
 use std::path::{Path, PathBuf};
 
@@ -56,6 +57,7 @@ pub fn get(id: AssistantId) -> &'static dyn Assistant {
         AssistantId::Copilot => &copilot::Copilot,
         AssistantId::Cursor => &cursor::Cursor,
         AssistantId::ClaudeDesktop => &claude_desktop::ClaudeDesktop,
+        AssistantId::Unknown(_) => &unknown::Unknown,
     }
 }
 

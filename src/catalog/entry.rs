@@ -115,6 +115,14 @@ impl Entry {
         self.targets.contains(&Target::One(assistant))
     }
 
+    /// The assistants that `targets` names, those of later releases included.
+    pub fn named_targets(&self) -> impl Iterator<Item = AssistantId> {
+        self.targets.iter().filter_map(|target| match target {
+            Target::One(assistant) => Some(*assistant),
+            Target::Any => None,
+        })
+    }
+
     pub fn assistants(&self) -> impl Iterator<Item = AssistantId> {
         AssistantId::ALL.iter().copied().filter(|assistant| self.serves(*assistant))
     }

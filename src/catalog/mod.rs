@@ -25,7 +25,7 @@ use self::schema::Meta;
 use crate::blob::Files;
 use crate::formats::frontmatter;
 use crate::memo::Memo;
-use crate::names::QualifiedId;
+use crate::names::{AssistantId, QualifiedId};
 use crate::source::{Content, Snapshot, Tree};
 use crate::text;
 
@@ -79,7 +79,7 @@ impl Catalog {
         }
     }
 
-    pub fn read(name: &str, snapshot: Snapshot) -> Result<Self> {
+    pub fn read(name: &str, mut snapshot: Snapshot) -> Result<Self> {
         if let Content::File(file) = &snapshot.content
             && crate::bundle::has_bundle_extension(file)
         {
@@ -94,6 +94,8 @@ impl Catalog {
                     parse::failure(&tree.describe(CATALOG_FILE), &text, &parsed.errors).into()
                 );
             }
+            let targets = parsed.entries.values().flat_map(Entry::named_targets);
+            snapshot.warnings.extend(AssistantId::passed_over(&format!("catalog {name}"), targets));
             let manifest = Manifest { path: CATALOG_FILE.to_owned(), text };
             return Ok(Self::new(name, snapshot, parsed.meta, parsed.entries, Some(manifest)));
         }

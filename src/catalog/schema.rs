@@ -93,7 +93,7 @@ impl TryFrom<String> for Target {
     type Error = String;
 
     fn try_from(word: String) -> Result<Self, String> {
-        if word == "*" { Ok(Self::Any) } else { word.parse().map(Self::One) }
+        if word == "*" { Ok(Self::Any) } else { word.try_into().map(Self::One) }
     }
 }
 

@@ -96,7 +96,13 @@ pub fn save(session: &Session<'_>, setup: &Setup) -> Result<PathBuf> {
                 .into(),
         };
         edits.extend(setup.auth.map(|auth| Key::AuthMethod.edit(json!(auth))));
-        edits.extend(setup.assistants.as_ref().map(|chosen| Key::Assistants.edit(json!(chosen))));
+        if let Some(chosen) = &setup.assistants {
+            // An unknown assistant was not offered, so it was not turned down.
+            let former: Vec<AssistantId> =
+                serde_json::from_value(config["assistants"].clone()).unwrap_or_default();
+            let kept = former.iter().filter(|id| !id.is_known());
+            edits.push(Key::Assistants.edit(json!(Vec::from_iter(chosen.iter().chain(kept)))));
+        }
         Ok(edits)
     })
 }

@@ -61,6 +61,7 @@ pub struct Session<'a> {
     pub config: Config,
     pub sources: Sources,
     states: Memo<Option<Digest>, State>,
+    warned: Memo<String, ()>,
 }
 
 impl<'a> Session<'a> {
@@ -89,6 +90,7 @@ impl<'a> Session<'a> {
             config,
             sources,
             states: Memo::default(),
+            warned: Memo::default(),
         })
     }
 
@@ -127,7 +129,19 @@ impl<'a> Session<'a> {
         let parse = || State::parse(&self.machine, text.as_deref());
         let mut state = self.states.try_get(text.as_ref().map(Digest::of), parse)?;
         takeover::verify(self, &mut state);
+        let here = state
+            .records
+            .keys()
+            .filter(|key| key.site.project().is_none_or(|root| root == self.root));
+        self.warn_once(AssistantId::passed_over("state.json", here.map(|key| key.assistant)));
         Ok(state)
+    }
+
+    /// For warnings about a file that a command reads several times.
+    pub fn warn_once(&self, warnings: Vec<String>) {
+        for warning in warnings {
+            self.warned.get(warning.clone(), || self.dialog.warn(&warning));
+        }
     }
 
     /// The state for a report, once whatever an earlier run left unfinished is rolled back.
@@ -192,19 +206,27 @@ impl<'a> Session<'a> {
 
     /// The flag, else the config, else the only assistant that has a folder here.
     pub fn preset_assistants(&self) -> Result<Option<Vec<AssistantId>>> {
-        Ok(self
-            .flagged_assistants()?
-            .or_else(|| self.config.assistants.clone().filter(|configured| !configured.is_empty()))
-            .or_else(|| assistants::only_one_with_folder(&self.machine).map(|id| vec![id])))
+        if let Some(flagged) = self.flagged_assistants()? {
+            return Ok(Some(flagged));
+        }
+        let mut configured = self.config.assistants.clone().unwrap_or_default();
+        if configured.is_empty() {
+            return Ok(assistants::only_one_with_folder(&self.machine).map(|id| vec![id]));
+        }
+        self.warn_once(AssistantId::passed_over("config.json", configured.iter().copied()));
+        // If all are unknown, another assistant must not get the entries in their place.
+        if configured.iter().any(|id| id.is_known()) {
+            configured.retain(|id| id.is_known());
+        }
+        Ok(Some(configured))
     }
 
     /// Whether `--assistant` lets an installed record through. `all` means every record here, since
     /// an assistant may be gone while its files are not.
     pub fn is_flagged(&self, assistant: AssistantId) -> bool {
         let chosen = &self.options.assistants;
-        chosen.is_empty()
-            || chosen.contains(&AssistantChoice::All)
-            || chosen.contains(&AssistantChoice::One(assistant))
+        let is_any = chosen.is_empty() || chosen.contains(&AssistantChoice::All);
+        (is_any && assistant.is_known()) || chosen.contains(&AssistantChoice::One(assistant))
     }
 
     pub fn covers(&self, nature: Nature) -> bool {

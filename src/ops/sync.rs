@@ -92,6 +92,7 @@ impl Locked {
         let project = session.project();
         let unlocked = state.at(&project).filter(|record| {
             !record.migrated
+                && record.assistant.is_known()
                 && !self.lock.entries.contains_key(&(record.id.clone(), record.assistant))
         });
         Ok(Request { put, drop: unlocked.map(|record| record.key()).collect(), overwrite })

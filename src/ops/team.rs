@@ -111,8 +111,9 @@ pub fn locked_candidates(
     skipped: &mut Vec<Skipped>,
 ) -> Result<Vec<Candidate>> {
     let site = session.project();
+    session.warn_once(lock.passed_over());
     let mut by_source: IndexMap<_, Vec<_>> = IndexMap::new();
-    for ((id, assistant), locked) in &lock.entries {
+    for ((id, assistant), locked) in lock.entries.iter().filter(|((_, it), _)| it.is_known()) {
         if is_wanted(
             &RecordKey { site: site.clone(), id: id.clone(), assistant: *assistant },
             locked,

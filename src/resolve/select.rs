@@ -192,8 +192,10 @@ impl Selector<'_> {
     }
 
     fn misfit(&self, entry: &Entry, assistant: AssistantId) -> Option<String> {
-        if !entry.serves(assistant) {
-            Some(format!("it targets {}", text::join(entry.assistants(), ", ")))
+        if !assistant.is_known() {
+            Some("this rigger does not know that assistant".to_owned())
+        } else if !entry.serves(assistant) {
+            Some(format!("it targets {}", text::join(entry.named_targets(), ", ")))
         } else if !entry.scopes.contains(&self.scope) && entry.nature() != Nature::Tool {
             Some(format!("it is for {} scope only", text::join(&entry.scopes, ", ")))
         } else {

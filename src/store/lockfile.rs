@@ -2,20 +2,22 @@
 //!
 //! Each entry is a block that stands alone, so that branches which touch different entries merge.
 
+mod unknown;
+
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt::Write;
 use std::path::Path;
 
 use anyhow::Result;
 use serde::Deserialize;
 
+use self::unknown::UnknownKeys;
 use super::record::{Origin, Record};
 use super::state::too_new;
 use crate::digest::Digest;
 use crate::error::Failure;
 use crate::formats::document::check_toml_size;
 use crate::formats::json::SyntaxError;
-use crate::machine::{Machine, real_path, slashed};
+use crate::machine::{LOCK_FILE, Machine, real_path, slashed};
 use crate::mcp::input::{Binding, Bindings};
 use crate::names::{AssistantId, QualifiedId};
 use crate::resource::Address;
@@ -28,6 +30,16 @@ const HEADER: &str = "# Written by rigger. Commit it; `rigger sync` makes a clon
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Lock {
     pub entries: BTreeMap<(QualifiedId, AssistantId), Locked>,
+    /// What the file said of each entry beyond `Locked`. It outlives an update of the entry.
+    written: BTreeMap<(QualifiedId, AssistantId), Written>,
+    unknown: UnknownKeys,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+struct Written {
+    /// In its block's `assistants`.
+    position: usize,
+    unknown: UnknownKeys,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -47,15 +59,15 @@ struct Versioned {
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
 struct LockFile {
     version: u32,
     #[serde(default)]
     entry: Vec<Block>,
+    #[serde(flatten)]
+    unknown: unknown::Names,
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
 struct Block {
     id: QualifiedId,
     assistants: Vec<AssistantId>,
@@ -78,6 +90,8 @@ struct Block {
     settings: BTreeMap<String, Vec<String>>,
     #[serde(default)]
     preexisting: BTreeSet<String>,
+    #[serde(flatten)]
+    unknown: unknown::Names,
 }
 
 impl Block {
@@ -208,7 +222,16 @@ impl Lock {
             invalid(SyntaxError::at(source, start, error.message()).to_string())
         })?;
         let mut lock = Self::default();
-        for block in file.entry {
+        let mut unknown_keys = Vec::new();
+        if !file.unknown.is_empty() || file.entry.iter().any(|block| !block.unknown.is_empty()) {
+            let document: toml_edit::DocumentMut = source.replace("\r\n", "\n").parse()?;
+            lock.unknown = UnknownKeys::of(&document, None, &file.unknown);
+            let tables = document.get("entry").cloned().unwrap_or_default().into_array_of_tables();
+            for (table, block) in tables.unwrap_or_default().iter().zip(&file.entry) {
+                unknown_keys.push(UnknownKeys::of(table, Some("entry"), &block.unknown));
+            }
+        }
+        for (index, block) in file.entry.into_iter().enumerate() {
             if let Some(flaw) = block.flaw() {
                 return Err(invalid(format!("{}: {flaw}", block.id)).into());
             }
@@ -233,7 +256,9 @@ impl Lock {
                 requires: block.requires,
                 preexisting: block.preexisting,
             };
-            for assistant in block.assistants {
+            for (position, assistant) in block.assistants.into_iter().enumerate() {
+                let unknown = unknown_keys.get(index).cloned().unwrap_or_default();
+                lock.written.insert((block.id.clone(), assistant), Written { position, unknown });
                 if lock
                     .entries
                     .insert((block.id.clone(), assistant), locked.clone())
@@ -250,20 +275,41 @@ impl Lock {
         Ok(lock)
     }
 
-    /// `None` for a lock with no entries, which is no file.
+    /// A warning for each assistant and key of a later release.
+    pub fn passed_over(&self) -> Vec<String> {
+        let tables = self.written.values().map(|written| &written.unknown).chain([&self.unknown]);
+        let keys: BTreeSet<_> = tables.flat_map(|unknown| &unknown.names).collect();
+        let mut warnings =
+            AssistantId::passed_over(LOCK_FILE, self.entries.keys().map(|key| key.1));
+        warnings.extend(keys.iter().map(|key| {
+            format!("{LOCK_FILE}: skipping the unknown key \"{key}\"; a newer rigger may know it")
+        }));
+        warnings
+    }
+
+    /// `None` for a lock that holds nothing, which is no file.
     pub fn render(&self) -> Option<String> {
+        let none = UnknownKeys::default();
         let mut blocks: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        for ((id, assistant), locked) in &self.entries {
-            blocks.entry((id, locked)).or_default().push(assistant.as_str());
+        for (key @ (id, assistant), locked) in &self.entries {
+            let (position, unknown) =
+                self.written.get(key).map_or((usize::MAX, &none), |it| (it.position, &it.unknown));
+            blocks.entry((id, locked, unknown)).or_default().push((position, *assistant));
         }
-        let mut out = format!("{HEADER}\nversion = {VERSION}\n");
-        for ((id, locked), assistants) in &blocks {
-            out.push_str("\n[[entry]]\n");
-            for (key, value) in fields(id, locked, assistants) {
-                let _ = writeln!(out, "{key} = {value}");
+        let version = self.unknown.among(vec![format!("version = {VERSION}")]);
+        let mut out = format!("{HEADER}\n{version}");
+        for ((id, locked, unknown), assistants) in &mut blocks {
+            // Only the release that knows an assistant knows its place in the list.
+            if assistants.iter().any(|(_, assistant)| !assistant.is_known()) {
+                assistants.sort();
             }
+            let names: Vec<_> =
+                assistants.iter().map(|(_, assistant)| assistant.as_str()).collect();
+            let fields = fields(id, locked, &names).into_iter();
+            let lines = fields.map(|(key, value)| format!("{key} = {value}")).collect();
+            out += &format!("\n[[entry]]\n{}{}", unknown.among(lines), unknown.tables);
         }
-        (!blocks.is_empty()).then_some(out)
+        (!blocks.is_empty() || self.unknown != none).then(|| out + &self.unknown.tables)
     }
 }
 

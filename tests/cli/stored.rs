@@ -1,6 +1,8 @@
 //! Files as released versions wrote them. They must open whole for ever, so never edit a sample:
 //! a new format version gets a new one.
 
+mod later_release;
+
 use rigger::machine::Machine;
 use rigger::names::{AssistantId, QualifiedId, Site};
 use rigger::store::config::Config;

@@ -1,11 +1,11 @@
-//! Keys that rigger would ignore. What is known comes from the schema's types.
+//! Keys and targets that rigger would ignore. What is known comes from the schema's types.
 
 use serde_json::{Map, Value};
 
 use super::json_schema;
 use crate::diagnostic::Diagnostic;
 use crate::formats::shape::{Place, did_you_mean};
-use crate::names::Nature;
+use crate::names::{AssistantId, Nature};
 
 pub fn check(file: &Place, entries: &[Place], out: &mut Vec<Diagnostic>) {
     let schema = json_schema();
@@ -17,6 +17,18 @@ pub fn check(file: &Place, entries: &[Place], out: &mut Vec<Diagnostic>) {
     out.append(&mut unknown);
     for entry in entries {
         check_nature(&schema["definitions"]["Entry"]["properties"], entry, out);
+        check_targets(entry, out);
+    }
+}
+
+/// Installing skips an unknown assistant, so only here does a misspelt one fail.
+fn check_targets(entry: &Place, out: &mut Vec<Diagnostic>) {
+    for target in entry.get("targets").map(|list| list.dotted_items()).unwrap_or_default() {
+        let word = target.node.as_str().unwrap_or_default();
+        if let Ok(AssistantId::Unknown(_)) = word.to_owned().try_into() {
+            let problem = word.parse::<AssistantId>().err();
+            out.extend(problem.map(|message| target.error("catalog-schema", message)));
+        }
     }
 }
 

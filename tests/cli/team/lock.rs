@@ -73,10 +73,10 @@ fn a_bent_lock_is_refused_with_its_cause() {
     let (lock, path) = (team.lock(), team.author.project.join("rigger.lock"));
     for (from, to, cause) in [
         ("version = 1\n", "version = 2\nnew = 1\n", "a newer rigger"),
-        ("commit =", "comit =", "unknown field `comit`"),
+        ("commit =", "comit =", "has no commit"),
         ("commit =", "# commit =", "has no commit"),
         ("commit = \"", "commit = \"--x", "not a full commit id"),
-        ("\"claude\"", "\"clod\"", "line 6"),
+        ("\"claude\"", "\"Claude Code\"", "line 6"),
         ("[\"claude\", \"opencode\"]", "[]", "names no assistant"),
         ("= \"TOKEN\"", "= \"a value\"", "must name a variable"),
         ("127-0-0-1-team/agent:helper", "../agent:helper", "line 5"),
