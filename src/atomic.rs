@@ -49,7 +49,7 @@ pub fn sync_name(path: &Path) {
 fn stage(path: &Path, staged: &Path, bytes: &[u8]) -> std::io::Result<()> {
     let mut file = platform::new_file(false).open(staged)?;
     if let Ok(original) = std::fs::metadata(path) {
-        platform::copy_owner(&original, &file);
+        let _ = platform::copy_attributes(path, staged);
         file.set_permissions(original.permissions())?;
     }
     file.write_all(bytes)?;
@@ -68,12 +68,20 @@ pub fn remove(path: &Path) -> std::io::Result<()> {
     }
 }
 
-/// Only its owner's permission lets a read-only folder be emptied.
+/// Removes all that can be removed. Only its owner's permission lets a read-only folder be emptied.
 fn remove_read_only(folder: &Path) -> std::io::Result<()> {
-    for entry in walkdir::WalkDir::new(folder).into_iter().flatten() {
-        if entry.file_type().is_dir() {
-            platform::make_writable(entry.path())?;
-        }
-    }
-    fs_err::remove_dir_all(folder)
+    let _ = platform::make_writable(folder);
+    let entries = fs_err::read_dir(folder)?;
+    let outcomes: Vec<_> = entries.map(|entry| remove(&entry?.path())).collect();
+    outcomes.into_iter().collect::<std::io::Result<()>>()?;
+    fs_err::remove_dir(folder)
+}
+
+/// Frees the name `path`. What another user left in it cannot be deleted, and gets a name by which
+/// `doctor` knows it for a leftover.
+pub fn clear(path: &Path) -> std::io::Result<()> {
+    remove(path).or_else(|_| {
+        let stamp = jiff::Timestamp::now().as_nanosecond().to_string();
+        fs_err::rename(path, staging(&path.with_file_name(stamp)))
+    })
 }

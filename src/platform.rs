@@ -111,10 +111,20 @@ mod imp {
         }
     }
 
-    /// Gives a replacement file the owner of the original, which matters under `sudo`.
-    pub fn copy_owner(original: &Metadata, file: &std::fs::File) {
-        // Only root may give a file away; for anyone else the owner is right already.
-        let _ = std::os::unix::fs::fchown(file, Some(original.uid()), Some(original.gid()));
+    /// Gives `to` the owner and the extended attributes of `from`, access lists among them.
+    pub fn copy_attributes(from: &Path, to: &Path) -> io::Result<()> {
+        let (original, copy) = (std::fs::metadata(from)?, std::fs::metadata(to)?);
+        if (original.uid(), original.gid()) != (copy.uid(), copy.gid()) {
+            std::os::unix::fs::chown(to, Some(original.uid()), Some(original.gid()))?;
+        }
+        // A file system without attributes has none to lose.
+        for name in xattr::list(from).into_iter().flatten() {
+            let value = xattr::get(from, &name)?;
+            if value != xattr::get(to, &name)? {
+                xattr::set(to, &name, &value.unwrap_or_default())?;
+            }
+        }
+        Ok(())
     }
 
     pub fn symlink(target: &Path, link: &Path) -> io::Result<()> {
@@ -201,7 +211,10 @@ mod imp {
         let _ = Command::new("taskkill").args(["/T", "/F", "/PID", &leader.to_string()]).output();
     }
 
-    pub fn copy_owner(_: &Metadata, _: &std::fs::File) {}
+    /// A new file inherits its access list from its folder.
+    pub fn copy_attributes(_: &Path, _: &Path) -> io::Result<()> {
+        Ok(())
+    }
 
     pub fn symlink(target: &Path, link: &Path) -> io::Result<()> {
         if target.is_dir() {

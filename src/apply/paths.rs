@@ -3,12 +3,14 @@
 
 use std::collections::BTreeSet;
 use std::io;
+use std::io::ErrorKind::{CrossesDevices, PermissionDenied};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
 use super::{Stale, faults, interrupt};
 use crate::blob::{Blob, Files};
+use crate::error::Failure;
 use crate::machine::LOCK_FILE;
 use crate::plan::change::Change;
 use crate::plan::observe;
@@ -73,8 +75,23 @@ fn swap(change: &Change, path: &Path, backup: Option<&Path>) -> Result<()> {
         }
     }
     anyhow::ensure!(observe::is_still(path, change.before.as_ref())?, Stale(path.to_owned()));
-    for name in change.keep.iter().filter(|_| staged.is_dir()) {
-        carry_over(&path.join(name), &staged.join(name))?;
+    if let Some(before) = change.before.as_ref().filter(|_| is_folder(&staged) && is_folder(path)) {
+        for name in &change.keep {
+            carry_over(&path.join(name), &staged.join(name)).with_context(|| {
+                Failure::environment(format!("cannot keep {}", name.display())).hint(
+                    "make it readable, or move it out of that folder, and run the command again",
+                )
+            })?;
+        }
+        // What is put back has its own modes, and a folder that is overwritten passes none on.
+        let is_saved =
+            change.after.as_ref().is_some_and(|after| matches!(after.content, Content::Saved(_)));
+        if !change.keep.is_empty() || !(is_saved || change.overwrites) {
+            let folders = before.folders.iter().rev().map(PathBuf::as_path).chain([Path::new("")]);
+            for folder in folders.filter(|folder| is_folder(&staged.join(folder))) {
+                copy_nature(&path.join(folder), &staged.join(folder))?;
+            }
+        }
     }
     // Anything else that rigger writes can be installed again after a power cut.
     let is_irreplaceable = path.ends_with(LOCK_FILE)
@@ -95,7 +112,7 @@ fn swap(change: &Change, path: &Path, backup: Option<&Path>) -> Result<()> {
         faults::point("discard")?;
         // Under the other name, half of it can never be taken for the whole.
         fs_err::rename(aside(path), &staged)?;
-        atomic::remove(&staged)?;
+        atomic::clear(&staged)?;
     }
     Ok(())
 }
@@ -123,41 +140,62 @@ fn write_tree(files: &Files, at: &Path) -> io::Result<()> {
     parallel::map(&Vec::from_iter(files), 64, |(name, blob)| write_file(blob, &at.join(name)))
 }
 
-/// Takes a file that the user added into the folder's replacement.
+fn is_folder(path: &Path) -> bool {
+    path.symlink_metadata().is_ok_and(|metadata| metadata.is_dir())
+}
+
+/// Takes something that the user added into the folder's replacement.
 fn carry_over(from: &Path, to: &Path) -> io::Result<()> {
     faults::point("carry")?;
-    atomic::remove(to)?;
     to.parent().map_or(Ok(()), fs_err::create_dir_all)?;
     copy_faithfully(from, to)
 }
 
-/// Copies links as links, and keeps modes and empty folders. The copy is synced, because the
-/// original may be the user's work and is about to go.
+/// Copies links as links, keeps modes and empty folders, and adds to a folder that is there. The
+/// copy is synced, because the original may be the user's work and is about to go.
 fn copy_faithfully(from: &Path, to: &Path) -> io::Result<()> {
     let metadata = fs_err::symlink_metadata(from)?;
+    if !(metadata.is_dir() && is_folder(to)) {
+        atomic::remove(to)?;
+    }
     if metadata.is_symlink() {
         platform::symlink(&fs_err::read_link(from)?, to)
     } else if metadata.is_dir() {
-        fs_err::create_dir(to)?;
+        platform::create_private_dir(to)?;
+        platform::make_writable(to)?;
         for entry in fs_err::read_dir(from)? {
             let name = entry?.file_name();
-            copy_faithfully(&from.join(&name), &to.join(&name))?;
+            let (from, to) = (from.join(&name), to.join(&name));
+            match copy_faithfully(&from, &to) {
+                // A run as root leaves litter that nobody else can read.
+                Err(error) if error.kind() == PermissionDenied && observe::is_disposable(&from) => {
+                    atomic::remove(&to)?
+                }
+                outcome => outcome?,
+            }
         }
         let _ = platform::sync_dir(to);
-        fs_err::set_permissions(to, metadata.permissions())
-    } else if metadata.is_file() {
-        // A second name takes no room, so a rollback works on a full disk.
-        if std::fs::hard_link(from, to).is_ok() {
-            return Ok(());
-        }
-        let mut copy = platform::new_file(false).open(to)?;
-        copy.set_permissions(metadata.permissions())?;
-        io::copy(&mut std::fs::File::open(from)?, &mut copy)?;
-        copy.sync_all()
-    } else {
-        // A socket or a pipe holds nothing.
+        copy_nature(from, to)
+    } else if std::fs::hard_link(from, to).is_ok() || !metadata.is_file() {
+        // A second name takes no room, so a rollback works on a full disk. A pipe holds nothing.
         Ok(())
+    } else {
+        copy_file(from, to)
     }
+}
+
+fn copy_file(from: &Path, to: &Path) -> io::Result<()> {
+    let mut original = fs_err::File::open(from)?;
+    let mut copy = platform::new_file(false).open(to)?;
+    copy_nature(from, to)?;
+    io::copy(original.file_mut(), &mut copy)?;
+    copy.sync_all()
+}
+
+/// Gives `to` the mode of `from`, and its owner and attributes as far as this user may.
+fn copy_nature(from: &Path, to: &Path) -> io::Result<()> {
+    let _ = platform::copy_attributes(from, to);
+    fs_err::set_permissions(to, fs_err::metadata(from)?.permissions())
 }
 
 /// Where something waits, whole, until its replacement is in place.
@@ -170,8 +208,9 @@ fn aside(path: &Path) -> PathBuf {
 fn displace(path: &Path, backup: Option<&Path>) -> io::Result<bool> {
     faults::point("displace")?;
     if let Some(backup) = backup {
+        // A read-only folder cannot move to another parent.
         match fs_err::rename(path, backup) {
-            Err(error) if error.kind() == io::ErrorKind::CrossesDevices => {}
+            Err(error) if matches!(error.kind(), CrossesDevices | PermissionDenied) => {}
             moved => return moved.map(|()| false),
         }
         let partial = atomic::staging(backup);
@@ -188,11 +227,11 @@ fn displace(path: &Path, backup: Option<&Path>) -> io::Result<bool> {
 /// Clears what an interrupted change of `path` left beside it, and puts back what it had set aside.
 pub fn clear_leftovers(path: &Path) -> io::Result<()> {
     let (staged, aside) = (atomic::staging(path), aside(path));
-    atomic::remove(&staged)?;
+    atomic::clear(&staged)?;
     if aside.symlink_metadata().is_err() {
         return Ok(());
     }
     faults::point("leftover")?;
     fs_err::rename(aside, if path.symlink_metadata().is_ok() { &staged } else { path })?;
-    atomic::remove(&staged)
+    atomic::clear(&staged)
 }

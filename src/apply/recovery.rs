@@ -115,5 +115,5 @@ pub(super) fn file_away(machine: &Machine, summary: &Summary) -> Result<PathBuf>
 fn discard(dir: &Path) -> Result<()> {
     atomic::remove(&history::log_path(dir))?;
     faults::point("delete")?;
-    Ok(atomic::remove(dir)?)
+    Ok(atomic::clear(dir)?)
 }

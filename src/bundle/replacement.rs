@@ -29,7 +29,8 @@ impl Replacement {
             .with_context(|| format!("cannot write in {}", folder.display()))?;
         if let Ok(original) = target.metadata() {
             temporary.as_file().set_permissions(original.permissions())?;
-            platform::copy_owner(&original, temporary.as_file());
+            // Only root may give a file away.
+            let _ = platform::copy_attributes(path, temporary.path());
         }
         Ok(Self { temporary, scaffold, target })
     }

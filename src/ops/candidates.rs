@@ -77,6 +77,7 @@ pub fn load(
             launches: Vec::new(),
             migrated: false,
             claims: Vec::new(),
+            unknown: Default::default(),
         };
         candidates.push(Candidate { found, record, package });
     }

@@ -1,8 +1,11 @@
 //! The one decision of the planner: what to do at an address, given three views of it.
 
+use std::path::{Path, PathBuf};
+
 use anyhow::Result;
 
-use super::observe::{Observed, Observer};
+use super::observe::{Observed, Observer, has_folder};
+use crate::machine::slashed;
 use crate::resource::{Address, Content, Fingerprint};
 
 #[derive(Debug, Clone)]
@@ -20,15 +23,12 @@ impl Wanted {
         }
     }
 
-    /// Whether it is a folder that has no file on the way to `extra`, and no folder in its place.
-    fn has_room_for(&self, extra: &str) -> bool {
-        let Some(files) = self.fingerprint.files() else { return false };
-        let inside = format!("{extra}/");
-        extra.match_indices('/').all(|(end, _)| !files.contains_key(&extra[..end]))
-            && files
-                .range(inside.clone()..)
-                .next()
-                .is_none_or(|(name, _)| !name.starts_with(&inside))
+    /// Whether it is a folder that has nothing in the place of `extra`, and no file on the way.
+    fn has_room_for(&self, extra: &Path) -> bool {
+        self.fingerprint.files().is_some_and(|files| {
+            extra.ancestors().all(|place| !files.contains_key(&slashed(place)))
+                && !has_folder(files, &slashed(extra))
+        })
     }
 }
 
@@ -38,8 +38,8 @@ pub struct Change {
     pub address: Address,
     pub before: Option<Observed>,
     pub after: Option<Wanted>,
-    /// Files that the user added to a folder; they move into its replacement.
-    pub keep: Vec<String>,
+    /// What the user added to a folder; it moves into the replacement.
+    pub keep: Vec<PathBuf>,
     pub delegated: bool,
     /// It replaces something of the user's, as `--overwrite` allows.
     pub overwrites: bool,

@@ -39,6 +39,7 @@ impl Desired {
                 fingerprint,
                 delegated: resource.delegated,
                 preexisting: false,
+                unknown: Default::default(),
             })
         };
         record.claims = mapped.resources.iter().map(claim).collect::<Result<_>>()?;

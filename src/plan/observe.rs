@@ -1,6 +1,6 @@
 //! Reads what is really at an address.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -21,8 +21,10 @@ pub struct Observed {
     pub fingerprint: Fingerprint,
     /// What a key, member or block holds.
     pub value: Option<Value>,
-    /// A folder's other files, which the user added.
-    pub extras: Vec<String>,
+    /// What else a folder holds, which the user added. A folder of theirs counts as one thing.
+    pub extras: Vec<PathBuf>,
+    /// The folders in it that lead to files that were asked about, outer ones first.
+    pub folders: Vec<PathBuf>,
 }
 
 /// Where in its list a member is.
@@ -53,7 +55,7 @@ impl<'a> Observer<'a> {
         of_interest: &[&Fingerprint],
     ) -> Result<Option<Observed>> {
         let value = match address {
-            Address::Path(path) => return observe_path(path, of_interest),
+            Address::Path(path) => return observe_path(path, of_interest, &[]),
             Address::Key { document, path } => self.key(document, path)?,
             Address::Member { document, path, mark } => self.member(document, path, mark)?,
             Address::Block { file, id } => self.disk.block(file, id)?.map(Value::from),
@@ -62,6 +64,7 @@ impl<'a> Observer<'a> {
             fingerprint: quirks::fingerprint(address, &value),
             value: Some(value),
             extras: Vec::new(),
+            folders: Vec::new(),
         }))
     }
 
@@ -140,59 +143,62 @@ pub fn of_content(address: &Address, content: &Content) -> Result<Fingerprint> {
 /// Whether `path` holds what was seen there earlier.
 pub fn is_still(path: &Path, seen: Option<&Observed>) -> Result<bool> {
     let of_interest = Vec::from_iter(seen.map(|seen| &seen.fingerprint));
-    Ok(observe_path(path, &of_interest)?.as_ref() == seen)
+    let folders = seen.map(|seen| seen.folders.as_slice()).unwrap_or_default();
+    Ok(observe_path(path, &of_interest, folders)?.as_ref() == seen)
 }
 
-fn observe_path(path: &Path, of_interest: &[&Fingerprint]) -> Result<Option<Observed>> {
+/// Follows no link, and enters only `entered` and the folders that lead to a file of interest.
+fn observe_path(
+    path: &Path,
+    of_interest: &[&Fingerprint],
+    entered: &[PathBuf],
+) -> Result<Option<Observed>> {
     let kind = match fs_err::symlink_metadata(path) {
         Ok(metadata) => metadata.file_type(),
         Err(error) if blob::is_absent(&error) => return Ok(None),
         Err(error) => return Err(error.into()),
     };
-    let mut extras = Vec::new();
+    let (mut extras, mut folders) = (Vec::new(), Vec::new());
     let fingerprint = if kind.is_symlink() {
         Fingerprint::Link(fs_err::read_link(path)?)
     } else if kind.is_dir() {
-        let is_of_interest = |name: &str| {
-            of_interest
-                .iter()
-                .filter_map(|known| known.files())
-                .any(|files| files.contains_key(name))
-        };
-        let mut marks = BTreeMap::new();
-        walk(path, Path::new(""), &mut |relative, kind| {
-            let name = slashed(relative);
-            if is_of_interest(&name) {
-                marks.insert(name, mark(&path.join(relative), kind)?);
-            } else if !name.split('/').any(|part| DISPOSABLE.contains(&part)) {
-                extras.push(name);
+        let known = || of_interest.iter().filter_map(|known| known.files());
+        let (mut marks, mut unread) = (BTreeMap::new(), VecDeque::from([PathBuf::new()]));
+        while let Some(below) = unread.pop_front() {
+            for entry in fs_err::read_dir(path.join(&below))? {
+                let entry = entry?;
+                let (relative, kind) = (below.join(entry.file_name()), entry.file_type()?);
+                let name = slashed(&relative);
+                if kind.is_dir()
+                    && (known().any(|files| has_folder(files, &name))
+                        || entered.contains(&relative))
+                {
+                    folders.push(relative.clone());
+                    unread.push_back(relative);
+                } else if !kind.is_dir() && known().any(|files| files.contains_key(&name)) {
+                    marks.insert(name, mark(&entry.path(), kind)?);
+                } else if !is_disposable(&relative) {
+                    extras.push(relative);
+                }
             }
-            Ok(())
-        })?;
+        }
         extras.sort();
+        folders.sort();
         Fingerprint::Tree(marks)
     } else {
         Fingerprint::File(mark(path, kind)?)
     };
-    Ok(Some(Observed { fingerprint, value: None, extras }))
+    Ok(Some(Observed { fingerprint, value: None, extras, folders }))
 }
 
-/// Visits everything but folders, following no link.
-fn walk(
-    root: &Path,
-    below: &Path,
-    visit: &mut dyn FnMut(&Path, std::fs::FileType) -> Result<()>,
-) -> Result<()> {
-    for entry in fs_err::read_dir(root.join(below))? {
-        let entry = entry?;
-        let (relative, kind) = (below.join(entry.file_name()), entry.file_type()?);
-        if kind.is_dir() {
-            walk(root, &relative, visit)?;
-        } else {
-            visit(&relative, kind)?;
-        }
-    }
-    Ok(())
+pub fn is_disposable(path: &Path) -> bool {
+    DISPOSABLE.iter().any(|name| path.ends_with(name))
+}
+
+/// Whether any of `files` lies below `folder`.
+pub fn has_folder(files: &BTreeMap<String, Mark>, folder: &str) -> bool {
+    let inside = format!("{folder}/");
+    files.range(inside.clone()..).next().is_some_and(|(name, _)| name.starts_with(&inside))
 }
 
 fn mark(path: &Path, kind: std::fs::FileType) -> Result<Mark> {

@@ -8,3 +8,4 @@ pub mod legacy;
 pub mod lockfile;
 pub mod record;
 pub mod state;
+pub mod unknown;

@@ -6,6 +6,7 @@ use std::path::Path;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use super::unknown::Unknown;
 use crate::assistants::launcher::Launch;
 use crate::machine::Machine;
 use crate::mcp::input::Bindings;
@@ -40,6 +41,8 @@ pub struct Record {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub migrated: bool,
     pub claims: Vec<Claim>,
+    #[serde(flatten)]
+    pub unknown: Unknown,
 }
 
 impl Record {
@@ -89,4 +92,6 @@ pub struct Claim {
     /// The user had it before rigger did, so rigger never changes or removes it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub preexisting: bool,
+    #[serde(flatten)]
+    pub unknown: Unknown,
 }

@@ -1,5 +1,8 @@
 //! `undo` and `history`.
 
+#[cfg(unix)]
+mod folders;
+
 use std::fs;
 
 use crate::support::catalog::TestCatalog;

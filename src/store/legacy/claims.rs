@@ -31,7 +31,13 @@ pub struct Claimer<'a> {
 }
 
 pub fn claim(address: Address, fingerprint: Fingerprint) -> Claim {
-    Claim { address, fingerprint, delegated: false, preexisting: false }
+    Claim {
+        address,
+        fingerprint,
+        delegated: false,
+        preexisting: false,
+        unknown: Default::default(),
+    }
 }
 
 pub fn value_claim(address: Address, value: &Value) -> Claim {

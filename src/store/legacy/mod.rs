@@ -146,6 +146,7 @@ impl Reader<'_> {
             migrated: true,
             claims: self.claimer.claims(artifact, site, &source.location)?,
             source,
+            unknown: Default::default(),
         })
     }
 
