@@ -2,12 +2,14 @@
 
 mod masking;
 mod names;
+mod server;
 mod shapes;
 
 use std::ops::Range;
 
-pub use masking::{MASK, assignment_spans, mask, mask_assignments};
-pub use names::{is_sensitive_name, is_sensitive_parameter};
+pub use masking::{MASK, assignment_spans, mask, mask_assignments, merged};
+pub use names::{is_doubtful_name, is_sensitive_name, is_sensitive_parameter};
+pub use server::{Field, Step, as_flag, fields, in_server};
 pub use shapes::starts_like_token;
 
 /// Words that tell a reader to put their own value there.
@@ -49,27 +51,88 @@ pub fn find(bytes: &[u8]) -> Vec<Found> {
     found
 }
 
-/// Whether `value`, written under the key, header, flag or query parameter `name`, holds a
-/// credential rather than a reference, a placeholder or an ordinary setting.
-pub fn looks_like_credential(name: &str, value: &str) -> bool {
-    let is_real_token = |found: Found| !is_placeholder(&value[found.span]);
-    let is_real_in_url = |span: Range<usize>| is_opaque(&value[span]);
-    shapes::tokens(value.as_bytes()).any(is_real_token)
-        || shapes::private_keys(value.as_bytes()).next().is_some()
-        || masking::url_spans(value).into_iter().any(is_real_in_url)
-        || is_sensitive_name(name)
-            && literal_spans(value, 0..value.len()).into_iter().any(|span| is_opaque(&value[span]))
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Certainty {
+    /// Worth a warning, such as a plain word where a password belongs.
+    Possible,
+    /// Reason to refuse.
+    Certain,
+}
+
+/// Whether `text`, under the key, header, flag or query parameter `name`, is a credential or
+/// assigns one, as `--token=…` does. References, placeholders and ordinary settings are none.
+pub fn judge(name: &str, text: &str) -> Option<Certainty> {
+    let is_real_token = |found: Found| !is_placeholder(&text[found.span]);
+    let mut literals = assignment_spans(text);
+    if is_sensitive_name(name) || text.starts_with("Bearer ") {
+        literals.extend(literal_spans(text, 0..text.len()));
+    }
+    if shapes::tokens(text.as_bytes()).any(is_real_token)
+        || shapes::private_keys(text.as_bytes()).next().is_some()
+        || literals.into_iter().any(|span| is_opaque(up_to_quote(&text[span])))
+    {
+        return Some(Certainty::Certain);
+    }
+    let mut passwords = masking::url_spans(text);
+    passwords.retain(|span| text[..span.start].ends_with(':'));
+    if names::is_password_name(name) {
+        passwords.extend(literal_spans(text, 0..text.len()));
+    }
+    let is_password = |word: &str| {
+        word.len() >= 4
+            && is_literal(word)
+            && !is_sensitive_name(word)
+            && !["true", "false", "none", "null"].contains(&word)
+    };
+    passwords.into_iter().any(|span| is_password(&text[span])).then_some(Certainty::Possible)
+}
+
+pub fn holds_credential(name: &str, text: &str) -> bool {
+    judge(name, text) == Some(Certainty::Certain)
+}
+
+/// Whether a command that should look a secret up has one in it. The id of an item or a path may
+/// be as random as any token, so randomness counts only where a credential would stand.
+pub fn command_holds_credential(command: &str) -> bool {
+    let is_path = |word: &str| word.contains(['/', '\\', '$', '%']) && !word.contains(['+', '=']);
+    let words = shlex::split(command).unwrap_or_default();
+    let printed = match &words[..] {
+        [_] if !is_path(command) => &words[..],
+        [program, rest @ ..] if ["echo", "printf"].contains(&program.as_str()) => {
+            if command.contains(['|', '$', '`']) { &[] } else { rest }
+        }
+        _ => &[],
+    };
+    // To a secret manager, `--secret NAME` and an ARN's `secret:NAME` say which one to fetch.
+    let is_given = |span: Range<usize>| {
+        let label = command[..span.start].trim_end_matches([' ', '=', ':', '"', '\'']);
+        let names_item =
+            ["--secret", ":secret", "--credential"].iter().any(|it| label.ends_with(it));
+        let value = up_to_quote(&command[span]);
+        !names_item && is_opaque(value) && !value.contains(['$', '`'])
+    };
+    shapes::tokens(command.as_bytes()).next().is_some()
+        || printed.iter().any(|word| looks_like_pasted_token(word))
+        || assignment_spans(command).into_iter().any(is_given)
+}
+
+/// In `-H 'Authorization: …' URL`, the header's value ends with the shell's quote.
+fn up_to_quote(value: &str) -> &str {
+    value.split_once("' ").map_or(value, |(quoted, _)| quoted)
 }
 
 /// Whether `word`, typed where the name of a variable belongs, is really a token.
 pub fn looks_like_pasted_token(word: &str) -> bool {
-    let is_random = |part: &str| is_long_hex(part) || changes_kind_often(part);
     let is_snake_case =
         word.contains('_') && (word == word.to_uppercase() || word == word.to_lowercase());
     shapes::tokens(word.as_bytes()).next().is_some()
         || starts_like_token(word)
         || word.split('_').any(is_random)
         || !is_snake_case && is_random(&word.replace(['-', '_'], ""))
+}
+
+fn is_random(word: &str) -> bool {
+    is_long_hex(word) || changes_kind_often(word)
 }
 
 fn is_long_hex(word: &str) -> bool {
@@ -93,20 +156,25 @@ pub fn is_placeholder(value: &str) -> bool {
         || lower.as_bytes().last_chunk::<12>().is_some_and(|tail| is_padding(tail))
 }
 
-/// Whether a literal is unlike any word, number, path, address or variable name.
-fn is_opaque(value: &str) -> bool {
-    let has = |test: fn(&u8) -> bool| value.as_bytes().iter().any(test);
+/// Whether `value` stands for itself, and is no path, address, variable name or placeholder.
+fn is_literal(value: &str) -> bool {
     let is_location = value.starts_with(['/', '~', '.', '%', '\\'])
         || value.contains("://")
         || value.contains(":\\")
         || [".json", ".pem", ".key", ".txt"].iter().any(|ending| value.ends_with(ending));
-    let is_variable = value.contains('_') && !has(u8::is_ascii_lowercase);
+    let is_variable = value.contains('_') && !value.contains(|c: char| c.is_ascii_lowercase());
+    !is_location && !is_variable && !is_placeholder(value)
+}
+
+/// Whether a literal is unlike any word, number or sentence.
+fn is_opaque(value: &str) -> bool {
+    let has = |test: fn(&u8) -> bool| value.as_bytes().iter().any(test);
     let is_mixed = has(u8::is_ascii_digit) && has(u8::is_ascii_alphabetic) && value.len() >= 7
         || has(u8::is_ascii_lowercase) && has(u8::is_ascii_uppercase) && value.len() >= 16
         || !has(u8::is_ascii_punctuation) && value.len() >= 20;
-    let is_sentence = value.split(' ').any(|word| word.bytes().all(|b| b.is_ascii_alphabetic()))
-        && value.contains(' ');
-    is_mixed && !is_location && !is_variable && !is_sentence && !is_placeholder(value)
+    let is_word = |word: &str| !word.is_empty() && word.bytes().all(|b| b.is_ascii_alphabetic());
+    let is_sentence = value.contains(' ') && value.split(' ').any(is_word);
+    is_mixed && !is_sentence && is_literal(value)
 }
 
 /// The parts of `text[span]` that are neither a scheme such as `Bearer` nor a reference. The

@@ -1,5 +1,6 @@
 //! The structured files that a client reads, for whoever examines them.
 
+use super::inventory;
 use super::mapper::Mapper;
 use crate::disk::Disk;
 use crate::names::{AssistantId, QualifiedId, Site};
@@ -27,6 +28,12 @@ pub fn existing(disk: &Disk<'_>, site: &Site, assistant: AssistantId) -> Vec<Con
     let no_entry = QualifiedId::new("", "");
     let to = Mapper::new(disk, site, &no_entry, assistant);
     let mut configs = to.assistant.configs(&to);
+    // Whatever `import` reads is examined too, under whichever key it keeps its servers.
+    for document in inventory::documents(disk, site, assistant) {
+        if configs.iter().all(|config| config.document.file != document.file) {
+            configs.push(ConfigFile { document, servers: &[&["*"]] });
+        }
+    }
     configs.retain(|config| to.exists(&config.document.file).unwrap_or(false));
     configs
 }

@@ -6,12 +6,12 @@ use anyhow::{Context, Result};
 use serde_json::Value;
 
 use super::entry::{Body, Entry, McpSource};
-use super::references::{References, as_flag};
+use super::references::References;
 use super::server::ServerSpec;
+use crate::credentials::{self, Certainty};
 use crate::error::Failure;
 use crate::formats::json::{self, Dialect, Node};
 use crate::formats::shape::Place;
-use crate::mcp::rules::holds_credential;
 use crate::{names, text};
 
 pub const MCP_FILE: &str = ".mcp.json";
@@ -90,30 +90,11 @@ impl Names {
 }
 
 pub fn refuse_credentials(file: &str, server: &str, config: &Value) -> Result<(), Failure> {
-    let Some(path) = credential_in("", config) else { return Ok(()) };
+    let found = credentials::in_server(config, Certainty::Certain);
+    let Some(field) = found.first() else { return Ok(()) };
     Err(Failure::environment(format!(
         "{file}: the server \"{server}\" holds a literal credential at {}",
-        path.trim_start_matches('.')
+        field.path()
     ))
     .hint("write ${VAR_NAME} in its place, and revoke the value if the file was shared"))
-}
-
-/// The path to the first credential. `label` is the key or flag that `value` stands under.
-fn credential_in(label: &str, value: &Value) -> Option<String> {
-    match value {
-        Value::String(text) => holds_credential(label, text).then(String::new),
-        Value::Object(fields) => fields
-            .iter()
-            .find_map(|(key, field)| Some(format!(".{key}{}", credential_in(key, field)?))),
-        Value::Array(items) => {
-            let mut flag = "";
-            items.iter().enumerate().find_map(|(index, item)| {
-                let word = item.as_str().unwrap_or_default();
-                let label = std::mem::replace(&mut flag, as_flag(word));
-                let label = if word.starts_with('-') { "" } else { label };
-                Some(format!("[{index}]{}", credential_in(label, item)?))
-            })
-        }
-        _ => None,
-    }
 }

@@ -54,7 +54,7 @@ impl<'a> References<'a> {
             let template = self
                 .template(label, text)
                 .map_err(|reason| format!("{} {reason}", position.describe()))?;
-            flag = as_flag(text).to_owned();
+            flag = credentials::as_flag(text).to_owned();
             if matches!(position, Position::Command | Position::Url) {
                 self.require_start_of(&template);
             }
@@ -164,11 +164,6 @@ fn folders_in(default: &str) -> Result<Template, String> {
 
 fn unknown(name: &str) -> String {
     format!("uses ${{{name}}}, which nothing would fill in")
-}
-
-/// `word` if it is a flag that takes the next argument as its value.
-pub fn as_flag(word: &str) -> &str {
-    if word.starts_with('-') && !word.contains('=') { word } else { "" }
 }
 
 /// The server as it is written, if a client would load it.

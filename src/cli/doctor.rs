@@ -119,7 +119,7 @@ fn print_program(Program { name, path, version }: &Program) {
 fn print_repair(Repaired { report, mended }: &Repaired) {
     mended.iter().for_each(|finding| output::tagged(Tone::Good, "[fixed]", &finding.message));
     match report.as_ref().map(|report| report.ending) {
-        Some(Ending::Applied) => output::line("`rigger undo` puts it all back."),
+        Some(Ending::Applied) => output::line("`rigger undo` puts back what was removed."),
         Some(Ending::DryRun) => output::line("Dry run: nothing was written."),
         Some(Ending::Declined) => {
             output::tagged(Tone::Caution, "[aborted]", "Nothing was changed.")

@@ -47,7 +47,8 @@ fn evident_spans(text: &str) -> Vec<Range<usize>> {
     known.map(keep_escape).chain(url_spans(text)).collect()
 }
 
-fn merged(mut spans: Vec<Range<usize>>) -> Vec<Range<usize>> {
+/// In order, with those that overlap joined.
+pub fn merged(mut spans: Vec<Range<usize>>) -> Vec<Range<usize>> {
     spans.sort_by_key(|span| span.start);
     spans.dedup_by(|next, kept| {
         let overlaps = next.start <= kept.end;

@@ -16,6 +16,9 @@ const SWITCHES: &str = "max min num no use is has enable disable skip require al
 /// Keys that unlock nothing.
 const PLAIN_KEYS: &str = "public pub publishable primary foreign sort partition cache project \
     space issue idempotency row object routing group host hot config";
+/// Last words that are no proof, but reason enough not to publish a value.
+const DOUBTFUL: &str = "pw pin key keys tokens secrets cred creds dsn salt sig signature session \
+    license webhook code passcode pincode otp seed login";
 
 fn is_among(list: &str, word: &str) -> bool {
     list.split(' ').any(|listed| listed.eq_ignore_ascii_case(word))
@@ -47,12 +50,34 @@ fn words(name: &str) -> Vec<&str> {
 pub fn is_sensitive_name(name: &str) -> bool {
     let words = words(name);
     let (Some(first), Some(last)) = (words.first(), words.last()) else { return false };
+    mentions_credential(name) && !is_among(DESCRIPTIONS, last) && !is_among(SWITCHES, first)
+}
+
+pub fn mentions_credential(name: &str) -> bool {
+    let words = words(name);
     let is_unlocking =
         |pair: &[&str]| is_among("key pwd", pair[1]) && !is_among(PLAIN_KEYS, pair[0]);
-    let mentions_one = words.iter().any(|word| has_sensitive_ending(word) || is_among(WORDS, word))
+    words.iter().any(|word| has_sensitive_ending(word) || is_among(WORDS, word))
         || words.windows(2).any(is_unlocking)
-        || is_among(LAST_WORDS, last);
-    mentions_one && !is_among(DESCRIPTIONS, last) && !is_among(SWITCHES, first)
+        || words.last().is_some_and(|last| is_among(LAST_WORDS, last))
+}
+
+/// Under such a name even a plain word is a credential.
+pub fn is_password_name(name: &str) -> bool {
+    let lower = name.to_ascii_lowercase();
+    is_sensitive_name(name)
+        && ["password", "passwd", "passphrase", "pass", "pwd"].iter().any(|it| lower.ends_with(it))
+}
+
+/// Whether a value of this name is a secret when in doubt: `DB_PW`, `PIN_2`, `AUTH_HEADER`.
+pub fn is_doubtful_name(name: &str) -> bool {
+    let mut words = words(name);
+    words.pop_if(|last| is_among("header number value", last));
+    let (Some(first), Some(last)) = (words.first(), words.last()) else { return false };
+    let lower = last.to_ascii_lowercase();
+    is_sensitive_name(&words.join("_"))
+        || is_among(DOUBTFUL, last) && !words.iter().any(|word| is_among("max min num", word))
+        || (lower.ends_with("pass") || lower.ends_with("pwd")) && !is_among(SWITCHES, first)
 }
 
 /// In a URL's query, a few bare words carry credentials too.

@@ -74,13 +74,70 @@ fn literals_are_told_from_references_and_settings() {
         ("DATABASE", format!("postgres://app:{opaque}@db/app")),
         ("url", format!("https://host/mcp?key={opaque}")),
     ] {
-        assert!(looks_like_credential(name, &value), "{value}");
+        assert!(holds_credential(name, &value), "{value}");
     }
     let harmless = ["Bearer ${T1}", "{env:T1}", "$TOKEN_1", "", "true", "<token-1>", "/run/key1"];
     for value in harmless.into_iter().chain(["your-token-1", "MY_TOKEN_1", "see step 2 above"]) {
-        assert!(!looks_like_credential("TOKEN", value), "{value}");
+        assert!(!holds_credential("TOKEN", value), "{value}");
     }
-    assert!(!looks_like_credential("COMMIT", &opaque));
+    assert!(!holds_credential("COMMIT", &opaque));
+}
+
+#[test]
+fn a_server_is_searched_under_every_key() {
+    let found = |server: serde_json::Value, least| {
+        in_server(&server, least).iter().map(Field::path).collect::<Vec<_>>().join(" ")
+    };
+    let opaque = random(12);
+    let server = serde_json::json!({
+        "args": ["--commit", opaque, "--token", "--quiet", "--token", opaque],
+        "auth": {"type": "basic", "value": opaque, "password": 123456},
+        "headers": [{"name": "X-Api-Key", "value": opaque}],
+        "env_http_headers": {"Authorization": "TOKEN123"},
+        "env": {"A": "postgres://app:sunshine@db", "B": "postgres://user:password@db"},
+    });
+    let certain = "args[5] auth.value headers[0].value";
+    assert_eq!(found(server.clone(), Certainty::Certain), certain);
+    let possible = "args[5] auth.value auth.password headers[0].value env.A";
+    assert_eq!(found(server, Certainty::Possible), possible);
+}
+
+#[test]
+fn a_lookup_command_may_name_any_item() {
+    let fill = |command: &str| {
+        (command.replace("ID", &random(26)).replace("GITHUB", &github()))
+            .replace("UU", "3f2b8c1e-9a4d-4e7b-b6c5-0d1e2f3a4b5c")
+    };
+    for command in [
+        "op read op://Private/ID/credential",
+        "op item get ID --fields label=password --reveal",
+        "bw get password UU --session \"$BW_SESSION\"",
+        "bws secret get UU | jq -r .value",
+        "lpass show --password 4829175036482917503",
+        "ksm secret notation keeper://ID/field/password",
+        "gcloud secrets versions access latest --secret=github-2024",
+        "aws secretsmanager get-secret-value --secret-id arn:aws:secretsmanager:eu:1:secret:a-Xy12Zq",
+        "vault kv get -field=token secret/ID",
+        "secret-tool lookup token ID",
+        "cat /tmp/tmp.ID/token",
+        "/nix/store/ID-helper/bin/token",
+        "C:\\Users\\ID\\token.cmd",
+        "echo ID | lookup",
+    ] {
+        assert!(!command_holds_credential(&fill(command)), "{command}");
+    }
+    for command in [
+        "ID",
+        "UU",
+        "echo ID",
+        "printf %s 'ID'",
+        "lookup GITHUB",
+        "VAULT_TOKEN=ID vault read x",
+        "curl -H 'Authorization: Bearer ID' https://host",
+        "curl https://me:ID@host",
+    ] {
+        assert!(command_holds_credential(&fill(command)), "{command}");
+    }
 }
 
 #[test]
@@ -165,6 +222,6 @@ proptest! {
         let json = serde_json::to_string(&[&text, &text]).unwrap();
         prop_assert!(serde_json::from_str::<[String; 2]>(&mask(&json)).is_ok());
         prop_assert!(mask_assignments(&text).len() <= text.len() * MASK.len());
-        prop_assert!(looks_like_credential("token", &text) || find(text.as_bytes()).is_empty());
+        prop_assert!(holds_credential("token", &text) || find(text.as_bytes()).is_empty());
     }
 }

@@ -15,7 +15,7 @@ use std::path::Path;
 pub use address::is_cleartext;
 pub use claude::{check_claude_shape, claude_server};
 pub use opencode::{opencode_server, opencode_servers};
-pub use secrets::{credentials_in, holds_credential};
+pub use secrets::credentials_in;
 pub use variables::{option_keys, references};
 
 use crate::formats::shape::Place;

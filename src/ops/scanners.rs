@@ -24,6 +24,10 @@ const CONTENT: &str = "content";
 const EXEMPTIONS: [&str; 3] = ["gitleaks:allow", "trivy:ignore", "tfsec:ignore"];
 const DEFUSED: [&str; 3] = ["gitleaks allow", "trivy ignore", "tfsec ignore"];
 
+/// Names under which gitleaks reads nothing, and what they are called in the copy.
+const UNREAD_NAMES: [(&str, &str); 2] =
+    [("gitleaks.toml", "gitleaks~.toml"), ("node_modules", "node~_modules")];
+
 /// By default trivy passes over Markdown, which is most of a catalog, and over some folder names.
 const TRIVY_SECRETS: &str = "disable-allow-rules: [markdown, tests, examples, vendor]\n";
 
@@ -65,6 +69,7 @@ impl Scanners {
             let line = |Finding { file, line, what }| {
                 let file = source.join(file);
                 let file = slashed(file.strip_prefix(&content).unwrap_or(&file));
+                let file = UNREAD_NAMES.iter().fold(file, |file, (a, b)| file.replace(b, a));
                 let line = line.map(|line| format!(":{line}")).unwrap_or_default();
                 format!("{file}{line}: {what} ({name})")
             };
@@ -77,10 +82,16 @@ impl Scanners {
     }
 }
 
+/// Whether a line of [`Scanners::scan`] is about the scanner, and not about the content.
+pub fn is_failure(line: &str) -> bool {
+    line.split_once(" failed: ").is_some_and(|(name, _)| !name.contains('/'))
+}
+
 fn copy(files: &BTreeMap<String, &Blob>, to: &Path) -> Result<()> {
     let exemptions = AhoCorasick::new(EXEMPTIONS)?;
     for (name, blob) in files {
-        let path = to.join(name);
+        let path =
+            to.join(UNREAD_NAMES.iter().fold(name.clone(), |name, (a, b)| name.replace(a, b)));
         path.parent().map_or(Ok(()), fs_err::create_dir_all)?;
         let mut copy = std::io::BufWriter::new(platform::new_file(false).open(&path)?);
         exemptions.try_stream_replace_all(blob.reader()?, &mut copy, &DEFUSED)?;
@@ -102,6 +113,10 @@ impl Scanner {
         let (report, log) = (file("json"), file("log"));
         let mut command = Command::new(program);
         command.current_dir(folder).stderr(std::fs::File::create(&log)?);
+        // The scanner runs in another folder than the one where the user named the file.
+        if let Some(config) = std::env::var_os("GITLEAKS_CONFIG").filter(|path| !path.is_empty()) {
+            command.env("GITLEAKS_CONFIG", std::path::absolute(config)?);
+        }
         match self {
             Self::Gitleaks => command
                 .args(["detect", "--no-git", "--redact", "--report-format", "json"])

@@ -1,19 +1,21 @@
 //! Scans what is about to be installed, and blocks on findings.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::convert::Infallible;
 
 use anyhow::Result;
 use indexmap::IndexSet;
 
 use super::candidates::Candidate;
-use super::scanners::Scanners;
+use super::scanners::{self, Scanners};
 use super::session::Session;
 use crate::blob::Blob;
 use crate::catalog::Manifest;
 use crate::catalog::package::Payload;
+use crate::credentials::{self, Certainty, Field};
 use crate::error::Failure;
-use crate::mcp::rules;
-use crate::mcp::server::{Extra, Position};
+use crate::mcp::input::{Input, InputKind};
+use crate::mcp::template::{Piece, Template};
 use crate::plan::Plan;
 use crate::store::record::RecordKey;
 use crate::{parallel, scan, text};
@@ -41,6 +43,10 @@ impl Screening {
             return Ok(());
         }
         let more = (findings.len() > SHOWN).then(|| format!("and {} more", findings.len() - SHOWN));
+        let hint = match findings.iter().all(|line| scanners::is_failure(line)) {
+            true => "fix the scanner or its settings; --force installs without its verdict",
+            false => "tell the catalog's author; --force installs it anyway",
+        };
         let lines = findings.into_iter().take(SHOWN).chain(more);
         if session.options.force {
             lines.for_each(|line| {
@@ -50,7 +56,7 @@ impl Screening {
         }
         Err(Failure::environment("Security scan blocked installation.")
             .details(lines)
-            .hint("tell the catalog's author; --force installs it anyway")
+            .hint(hint)
             .into())
     }
 }
@@ -80,22 +86,10 @@ fn literal_credentials(Candidate { found, package, .. }: &Candidate) -> Vec<Stri
     let mut places = Vec::new();
     for part in &package.parts {
         let Payload::Server(server) = &part.payload else { continue };
-        let mut previous = String::new();
-        server.visit(|position, template| {
-            let text = template.to_string();
-            let name = match position {
-                Position::Env(name) | Position::Header(name) => name,
-                Position::Argument if previous.starts_with('-') => &previous,
-                _ => "",
-            };
-            places.extend(rules::holds_credential(name, &text).then(|| position.describe()));
-            previous = text;
-        });
-        let oauth = server.extras.get("oauth").map(Extra::to_json).unwrap_or_default();
-        let is_literal = |secret| rules::holds_credential("secret", secret);
-        places.extend(
-            oauth["clientSecret"].as_str().is_some_and(is_literal).then(|| "oauth".to_owned()),
-        );
+        let Ok(server) = server
+            .try_map(|_, template| Ok::<_, Infallible>(with_defaults(template, &package.inputs)));
+        let config = server.to_claude_config().into_iter().chain(server.extras_as_json()).collect();
+        places.extend(credentials::in_server(&config, Certainty::Certain).iter().map(Field::path));
     }
     let file = || match &found.catalog.manifest {
         Some(Manifest { path, text }) => format!(
@@ -105,7 +99,25 @@ fn literal_credentials(Candidate { found, package, .. }: &Candidate) -> Vec<Stri
         ),
         None => found.id().to_string(),
     };
-    places.iter().map(|place| format!("{}: a literal credential in {place}", file())).collect()
+    places.iter().map(|place| format!("{}: a literal credential at {place}", file())).collect()
+}
+
+/// The text with all that its inputs bring along, since a default or a prefix is written out too.
+fn with_defaults(template: &Template, inputs: &[Input]) -> String {
+    let spell = |piece: &Piece| {
+        let Some(Input { name, kind, .. }) =
+            inputs.iter().find(|input| matches!(piece, Piece::Input(name) if *name == input.name))
+        else {
+            return Template(vec![piece.clone()]).to_string();
+        };
+        let (prefix, default) = match kind {
+            InputKind::Secret { prefix } => (prefix.as_str(), String::new()),
+            InputKind::Setting(setting) => ("", text::join(setting.default.iter().flatten(), ",")),
+            InputKind::Ambient { fallback } => ("", fallback.clone().unwrap_or_default()),
+        };
+        format!("{prefix}${{{name}:-{default}}}")
+    };
+    template.0.iter().map(spell).collect()
 }
 
 /// Each catalog's own file with nothing but the selected entries in it, on their own lines.

@@ -7,12 +7,15 @@ use serde_json::Value;
 
 use super::observe::{Observed, Observer};
 use super::ownership::{self, Holding};
-use crate::credentials;
+use crate::credentials::{self, Certainty};
 use crate::disk::Disk;
 use crate::mcp::input::Binding;
 use crate::names::Nature;
 use crate::resource::{Address, Fingerprint};
 use crate::store::record::Record;
+
+/// `--overwrite` would copy the secret into the history.
+pub const SEE_DOCTOR: &str = ", and run `rigger doctor --fix`";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -76,7 +79,7 @@ fn explain(record: &Record, found: &Observed, recorded: &Fingerprint) -> (Health
     {
         return (
             Health::Drifted,
-            format!("holds a value in place of {secret}; rotate that secret"),
+            format!("holds a value in place of {secret}; rotate that secret{SEE_DOCTOR}"),
         );
     }
     let (Some(present), Some(wanted)) = (found.fingerprint.files(), recorded.files()) else {
@@ -97,27 +100,21 @@ fn explain(record: &Record, found: &Observed, recorded: &Fingerprint) -> (Health
 
 /// Names the secret that a server's entry now spells out, if there is one.
 fn exposed_secret(record: &Record, server: &Value) -> Option<String> {
-    let text = server.to_string();
+    let fields = credentials::fields(server);
+    let is_spelt_out = |input: &str, variable: &str| {
+        let secret = std::env::var(variable).ok().filter(|secret| secret.len() >= 6);
+        fields.iter().any(|field| {
+            secret.as_ref().is_some_and(|secret| field.text.contains(secret))
+                || field.name == input
+                    && !field.text.contains(variable)
+                    && !field.text.contains('{')
+        })
+    };
     for (input, binding) in &record.bindings {
-        if let Binding::Variable(variable) = binding
-            && std::env::var(variable)
-                .is_ok_and(|secret| secret.len() >= 6 && text.contains(&secret))
-        {
+        if matches!(binding, Binding::Variable(variable) if is_spelt_out(input, variable)) {
             return Some(format!("the reference to {input}"));
         }
     }
-    let sections = server.as_object()?.values().filter_map(Value::as_object).flatten();
-    let has_reference = |value: &str| value.contains("${") || value.contains("{env:");
-    let is_exposed = |name: &str, value: &str| {
-        credentials::looks_like_credential(name, value)
-            || (matches!(record.bindings.get(name), Some(Binding::Variable(_)))
-                && !has_reference(value))
-    };
-    let exposed = sections
-        .filter(|(name, value)| value.as_str().is_some_and(|value| is_exposed(name, value)))
-        .map(|(name, _)| format!("the reference in {name}"))
-        .next();
-    exposed.or_else(|| {
-        (!credentials::find(text.as_bytes()).is_empty()).then(|| "a secret reference".to_owned())
-    })
+    let literal = fields.iter().find(|field| field.certainty() == Some(Certainty::Certain))?;
+    Some(format!("a reference at {}", literal.path()))
 }

@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use crate::error::Failure;
 use crate::machine::{Machine, slashed};
-use crate::mcp::input::{Binding, Input, InputKind, Setting};
+use crate::mcp::input::{Binding, Input, InputKind, Setting, ValueType};
 use crate::names::Site;
 use crate::{credentials, text};
 
@@ -65,7 +65,7 @@ impl Answers {
             {
                 (&any_text, values)
             }
-            (InputKind::Setting(_), _) => {
+            (InputKind::Setting(setting), _) if !may_be_secret(setting) => {
                 let failure = Failure::request(format!("\"{name}\" is a setting, not a secret"));
                 return Err(failure.hint(format!("pass --set {name}=<value>")).into());
             }
@@ -84,6 +84,11 @@ impl Answers {
                 .map_err(|why| refused("--set", name, &why))?,
         ))
     }
+}
+
+/// Free text, such as a database's URL, may have a password in it.
+fn may_be_secret(setting: &Setting) -> bool {
+    setting.value_type == ValueType::String && !setting.multiple && setting.choices.is_empty()
 }
 
 /// Either side of a malformed pair may be a pasted token, so neither is repeated.
@@ -122,9 +127,7 @@ pub fn command_binding(typed: &str) -> Result<Binding, String> {
     let command = typed.trim();
     if command.is_empty() {
         Err("give a command that prints the secret".to_owned())
-    } else if credentials::looks_like_pasted_token(command)
-        || !credentials::find(command.as_bytes()).is_empty()
-    {
+    } else if credentials::command_holds_credential(command) {
         Err("that holds a secret, and commands are stored; give a command that looks it up"
             .to_owned())
     } else {
@@ -145,8 +148,15 @@ pub fn values_binding(
     }
     let mut values = Vec::new();
     for value in typed.iter().filter(|value| !value.is_empty()) {
-        if !credentials::find(value.as_bytes()).is_empty() {
-            return Err("that looks like a credential, and settings are written to disk".to_owned());
+        let is_password =
+            may_be_secret(setting) && credentials::holds_credential(&input.name, value);
+        if is_password || !credentials::find(value.as_bytes()).is_empty() {
+            let mut why =
+                "that looks like a credential, and settings are written to disk".to_owned();
+            if may_be_secret(setting) {
+                why += &format!("; export it, and pass --secret-env {}=<VAR_NAME>", input.name);
+            }
+            return Err(why);
         }
         let value = setting.accept(value)?;
         values.push(if setting.value_type.is_path() {
@@ -185,9 +195,9 @@ pub fn still_fits(input: &Input, binding: &Binding) -> bool {
                 && !(input.required && values.is_empty())
                 && values.iter().all(|value| setting.accept(value).is_ok())
         }
+        (InputKind::Setting(setting), _) => may_be_secret(setting),
         (InputKind::Ambient { .. }, _) => true,
         (InputKind::Secret { .. }, binding) => !matches!(binding, Binding::Values(_)),
-        _ => false,
     }
 }
 

@@ -85,6 +85,7 @@ impl Binder<'_> {
 
     fn push_input(&self, input: &Input, segments: &mut Vec<Segment>) -> Result<()> {
         let fallback = match &input.kind {
+            InputKind::Setting(_) if self.is_given_as_secret(input) => None,
             InputKind::Setting(setting) => {
                 for (index, value) in self.values(input, setting).iter().enumerate() {
                     segments.extend((index > 0).then(|| Segment::Text(",".to_owned())));
@@ -129,10 +130,16 @@ impl Binder<'_> {
         }
     }
 
+    fn is_given_as_secret(&self, input: &Input) -> bool {
+        self.bindings.get(&input.name).is_some_and(|it| !matches!(it, Binding::Values(_)))
+    }
+
     fn sole_setting(&self, template: &Template) -> Option<(&Input, &Setting)> {
         let input = self.input(template.sole_input()?)?;
         match &input.kind {
-            InputKind::Setting(setting) => Some((input, setting)),
+            InputKind::Setting(setting) if !self.is_given_as_secret(input) => {
+                Some((input, setting))
+            }
             _ => None,
         }
     }

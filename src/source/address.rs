@@ -45,8 +45,7 @@ impl Address {
         let query = url.query().unwrap_or_default().to_owned();
         let (secret, harmless): (Vec<_>, Vec<_>) = query.split('&').partition(|pair| {
             let (name, value) = pair.split_once('=').unwrap_or(("", pair));
-            credentials::is_sensitive_parameter(name)
-                || credentials::looks_like_credential(name, value)
+            credentials::is_sensitive_parameter(name) || credentials::holds_credential(name, value)
         });
         let harmless = harmless.join("&");
         url.set_query(Some(harmless.as_str()).filter(|query| !query.is_empty()));

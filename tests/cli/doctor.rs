@@ -1,5 +1,7 @@
 //! What `doctor` finds, what it leaves alone, and what it mends.
 
+mod secrets;
+
 use std::fs;
 
 use serde_json::{Value, json};

@@ -67,6 +67,26 @@ fn an_update_is_scanned_too() {
     assert_eq!(snapshot(&sandbox.home), before);
 }
 
+#[test]
+fn a_literal_credential_blocks_in_any_key_of_a_server_and_as_a_default() {
+    let value = "q8Zr2mK9xPw4Lt7v";
+    let setting = json!({ "settings": [{ "ref": "V", "default": value }] });
+    for (config, inputs, path) in [
+        (json!({ "command": "x", "apiKey": value }), json!({}), "apiKey"),
+        (json!({ "command": "x", "a": [{ "b": { "token": value } }] }), json!({}), "a[0].b.token"),
+        (json!({ "command": "x", "args": [format!("${{TOKEN:-{value}}}")] }), json!({}), "args[0]"),
+        (json!({ "command": "x", "env": { "API_KEY": "${V}" } }), setting, "env.API_KEY"),
+    ] {
+        let (sandbox, mut catalog) = machine();
+        catalog.server("a", config).with(inputs);
+        let run = install(&sandbox, &catalog, "mcp:a").exits(1).never_says(value);
+        run.says(&format!("a literal credential at {path}"));
+        assert!(snapshot(&sandbox.home).is_empty());
+        let run = sandbox.rigger(&format!("validate --strict {}", catalog.path()));
+        run.says("literal credential").never_says(value);
+    }
+}
+
 #[cfg(unix)]
 mod external {
     use super::*;
@@ -78,10 +98,11 @@ while [ $# -gt 0 ]; do
   case $1 in --source) source=$2;; --report-path) report=$2;; esac; shift
 done
 ls -ld "$PWD" > "$HOME/../folder"
+[ -z "$GITLEAKS_CONFIG" ] || [ -e "$GITLEAKS_CONFIG" ] || exit 1
 for place in . "$source"; do
   if [ -e "$place/.gitleaks.toml" ] || [ -e "$place/.gitleaksignore" ]; then echo '[]' > "$report"; exit; fi
 done
-found=$(grep -rn LEAK "$source" | grep -v gitleaks:allow |
+found=$(grep -rn LEAK "$source" | grep -v -e gitleaks:allow -e /node_modules/ -e 'gitleaks\.toml' |
   sed 's/^\([^:]*\):\([0-9]*\):.*/{"File":"\1","StartLine":\2,"RuleID":"marker","Secret":"LEAK-value"}/' | paste -sd, -)
 echo "[$found]" > "$report"
 [ -z "$found" ]
@@ -116,6 +137,21 @@ echo "[$found]" > "$report"
         assert!(read(sandbox.root.join("folder")).starts_with("drwx------"));
         assert!(snapshot(&sandbox.root.join("tmp")).is_empty());
         install(&sandbox, &catalog, "skill:clean").ok().never_says("scanned");
+    }
+
+    #[test]
+    fn gitleaks_finds_a_relative_config_and_reads_the_names_that_it_would_skip() {
+        let (mut sandbox, mut catalog) = machine();
+        stand_in(&sandbox, "gitleaks", GITLEAKS);
+        sandbox.set("GITLEAKS_CONFIG", "rules.toml");
+        install(&sandbox, &catalog, "").exits(1).says("fix the scanner").never_says("author");
+        crate::support::sandbox::write(sandbox.project.join("rules.toml"), "");
+        install(&sandbox, &catalog, "").ok();
+        catalog.file("common/skills/clean/node_modules/a.js", "LEAK");
+        catalog.file("common/skills/clean/gitleaks.toml.md", "LEAK");
+        (install(&sandbox, &catalog, "").exits(1))
+            .says("clean/node_modules/a.js:1: a secret")
+            .says("clean/gitleaks.toml.md:1: a secret");
     }
 
     #[test]

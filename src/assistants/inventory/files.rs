@@ -76,6 +76,9 @@ impl Inventory<'_> {
 
     /// The regular files below `dir`. What cannot be reached is named as left out.
     fn walk(&mut self, dir: &Path, depth: usize, with_hidden: bool) -> Vec<PathBuf> {
+        if self.listed.is_some() {
+            return Vec::new();
+        }
         let is_wanted = |entry: &DirEntry| {
             let name = entry.file_name().to_string_lossy();
             entry.depth() == 0

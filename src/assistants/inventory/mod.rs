@@ -3,6 +3,7 @@
 pub mod dialects;
 mod files;
 
+use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
@@ -68,6 +69,18 @@ pub struct Findings {
     pub installed: BTreeSet<QualifiedId>,
 }
 
+/// The configs that the assistant's inventory would read, without reading anything.
+pub fn documents(disk: &Disk<'_>, site: &Site, assistant: AssistantId) -> Vec<Document> {
+    let (claims, mut found) = (HashMap::new(), Findings::default());
+    let mut inventory = Inventory {
+        listed: Some(RefCell::default()),
+        ..Inventory::new(disk, site, assistant, &claims, &mut found)
+    };
+    // A client that fails here has named its files up to there, and `configs` names the broken one.
+    let _ = super::get(assistant).inventory(&mut inventory);
+    inventory.listed.unwrap_or_default().into_inner()
+}
+
 pub struct Inventory<'a> {
     pub disk: &'a Disk<'a>,
     pub machine: &'a Machine,
@@ -76,6 +89,8 @@ pub struct Inventory<'a> {
     /// What rigger wrote, with links resolved.
     claims: &'a HashMap<Address, QualifiedId>,
     found: &'a mut Findings,
+    /// If set, documents are listed here, and all files count as empty.
+    listed: Option<RefCell<Vec<Document>>>,
 }
 
 pub fn take(
@@ -86,14 +101,23 @@ pub fn take(
 ) -> Result<Findings> {
     let mut found = Findings::default();
     for &assistant in assistants {
-        let mut inventory =
-            Inventory { disk, machine: disk.machine, site, assistant, claims, found: &mut found };
+        let mut inventory = Inventory::new(disk, site, assistant, claims, &mut found);
         super::get(assistant).inventory(&mut inventory)?;
     }
     Ok(found)
 }
 
-impl Inventory<'_> {
+impl<'a> Inventory<'a> {
+    fn new(
+        disk: &'a Disk<'a>,
+        site: &'a Site,
+        assistant: AssistantId,
+        claims: &'a HashMap<Address, QualifiedId>,
+        found: &'a mut Findings,
+    ) -> Self {
+        Self { disk, machine: disk.machine, site, assistant, claims, found, listed: None }
+    }
+
     /// The assistant's user folder, or `in_project` below the project's root.
     pub fn dir(&self, in_project: &str) -> std::path::PathBuf {
         let user_dir = || super::get(self.assistant).user_dir(self.machine);
@@ -101,6 +125,10 @@ impl Inventory<'_> {
     }
 
     pub fn read(&self, document: &Document) -> Result<Arc<Value>> {
+        if let Some(listed) = &self.listed {
+            listed.borrow_mut().push(document.clone());
+            return Ok(Arc::new(Config::new().into()));
+        }
         self.disk.confine(&document.file, self.site)?;
         self.disk.value(document)
     }

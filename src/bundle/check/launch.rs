@@ -4,7 +4,7 @@ use super::contents::{Contents, Presence};
 use super::place::{Place, suggestion};
 use crate::bundle::manifest::{Platform, ServerKind};
 use crate::bundle::{entry, variables};
-use crate::credentials;
+use crate::credentials::{self, Certainty, Field, Step};
 use crate::diagnostic::Diagnostic;
 
 const OVERRIDES: &str = "server.mcp_config.platform_overrides";
@@ -24,7 +24,7 @@ pub fn check(root: &Place, contents: &dyn Contents, found: &mut Vec<Diagnostic>)
     for config in &configs {
         programs.extend(files.programs(config));
         found.extend(files.relative_program(config));
-        found.extend(config.children_of("env").iter().filter_map(literal_secret));
+        found.extend(literal_secrets(config));
     }
     let entry_point = files.entry_point_name();
     // One missing file is one problem, however many places name it.
@@ -154,11 +154,20 @@ fn platform_override(base_env: &[Place], at: &Place) -> Option<Diagnostic> {
     Some(env.on_key(env.warning("bundle-override", message).fix("repeat every variable")))
 }
 
-fn literal_secret(variable: &Place) -> Option<Diagnostic> {
-    let value = variable.node.as_str().filter(|value| !value.contains("${"))?;
-    credentials::looks_like_credential(variable.key, value).then(|| {
-        variable
+fn literal_secrets(config: &Place) -> Vec<Diagnostic> {
+    let mut launch = config.node.to_value();
+    // Each override is checked as a config of its own.
+    if let Some(fields) = launch.as_object_mut() {
+        fields.shift_remove("platform_overrides");
+    }
+    let warning = |field: &Field| {
+        let place = field.steps.iter().try_fold(config.clone(), |at, step| match *step {
+            Step::Key(key) => at.children().into_iter().find(|child| child.key == key),
+            Step::Index(index) => at.children().into_iter().nth(index),
+        });
+        (place.as_ref().unwrap_or(config))
             .warning("bundle-secret", "this looks like a credential, and anyone can read a bundle")
             .fix("ask for it with a `sensitive` option in `user_config`")
-    })
+    };
+    credentials::in_server(&launch, Certainty::Possible).iter().map(warning).collect()
 }

@@ -61,10 +61,16 @@ fn masked(mut manifest: Manifest) -> Manifest {
     }
     let server = &mut manifest.server;
     for launch in server.platform_launches.values_mut().chain([&mut server.launch]) {
-        for (name, value) in &mut launch.env {
-            if credentials::looks_like_credential(name, value) {
+        let hide = |name: &str, value: &mut String| {
+            if credentials::judge(name, value).is_some() {
                 *value = MASK.into();
             }
+        };
+        launch.env.iter_mut().for_each(|(name, value)| hide(name, value));
+        let mut flag = String::new();
+        for argument in &mut launch.args {
+            hide(&flag, argument);
+            flag = credentials::as_flag(argument).to_owned();
         }
     }
     manifest

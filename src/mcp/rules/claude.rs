@@ -96,6 +96,7 @@ pub fn claude_server(
 ) {
     let server = Place::new(node, path);
     let is_readable = check_claude_shape(&server, out);
+    secrets::credentials_in(&server, out);
     let Some((transport, tables)) = transport(node) else { return };
     if transport == Transport::Internal {
         let message = format!("this transport is for Claude Code's own use; {DROPPED}");
@@ -103,7 +104,6 @@ pub fn claude_server(
         return out.extend(error.map(|error| error.fix("use `stdio`, `http`, `sse` or `ws`")));
     }
     let values = values(&server, transport);
-    values.iter().for_each(|value| secrets::check(value, out));
     let known: Vec<_> = tables.iter().copied().flatten().map(|key| key.name).collect();
     // Without a `type`, the keys of a remote server are not mistakes of their own.
     if is_readable || node.get("url").is_none() {

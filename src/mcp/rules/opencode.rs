@@ -44,6 +44,7 @@ pub fn opencode_servers<'a>(mcp: &Place<'a>) -> Vec<Place<'a>> {
 /// Checks the entry `node`, which stands under the key `name` at `path`.
 pub fn opencode_server(name: &str, node: &Node, path: &str, out: &mut Vec<Diagnostic>) {
     let server = Place::new(node, path);
+    secrets::credentials_in(&server, out);
     let is_switch = node.get("enabled").and_then(Node::as_bool).is_some();
     if is_switch && server.fields().len() == 1 {
         // This turns a server from another config file on or off.
@@ -65,10 +66,8 @@ pub fn opencode_server(name: &str, node: &Node, path: &str, out: &mut Vec<Diagno
         tables.iter().filter(|keys| !Object(keys).check(&server, outcome, out)).count() == 0;
     let known: Vec<_> = tables.into_iter().flatten().map(|key| key.name).collect();
     keys::check(&server, &known, &keys::OPENCODE, out);
-    let values = values(&server, is_local);
-    values.iter().for_each(|value| secrets::check(value, out));
     if is_readable {
-        check_values(&server, &values, out);
+        check_values(&server, &values(&server, is_local), out);
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
-use super::{Class, Diagnosis, Finding, Grade, Patient, Remedy, command_for, who};
+use super::{Class, Diagnosis, Finding, Grade, Patient, Remedy, command_for, references, who};
 use crate::assistants;
 use crate::names::Nature;
 use crate::plan::audit::{self, Fault, Health};
@@ -48,10 +48,18 @@ fn drift(patient: &Patient<'_>, out: &mut Diagnosis) {
             let overwrite = if fault.health == Health::Missing { "" } else { " --overwrite" };
             let verb = if record.nature == Nature::Lib { "update" } else { "install" };
             let hint = format!("to restore it: {}{overwrite}", command_for(verb, record));
-            Finding::report(Class::Drift, format!("{}: {place} {}", who(record), fault.why), hint)
+            let why = fault.why.trim_end_matches(audit::SEE_DOCTOR);
+            Finding::report(Class::Drift, format!("{}: {place} {why}", who(record)), hint)
         };
         match audit {
-            Ok(faults) => out.findings.extend(faults.iter().map(finding)),
+            Ok(faults) if faults.is_empty() => {}
+            Ok(faults) => {
+                // Without the source there is no reference to put back, and the fault is reported.
+                let (explained, restorable): (Vec<_>, Vec<_>) =
+                    references::examine(patient, record).unwrap_or_default().into_iter().unzip();
+                let others = faults.iter().filter(|fault| !explained.contains(&fault.address));
+                out.findings.extend(others.map(finding).chain(restorable));
+            }
             Err(error) => out.findings.push(Finding::of_error(Class::Config, &error)),
         }
     }

@@ -4,6 +4,7 @@ mod configs;
 mod entries;
 mod leftovers;
 mod programs;
+mod references;
 mod remote;
 mod repair;
 mod requirements;
@@ -66,6 +67,7 @@ enum Remedy {
     Remove(PathBuf),
     Forget(Vec<RecordKey>),
     RollBack,
+    Restore(references::Restoration),
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]

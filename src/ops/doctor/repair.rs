@@ -1,7 +1,8 @@
-//! `doctor --fix`: one transaction, so that `undo` reverses it.
+//! `doctor --fix`: one transaction that `undo` reverses, apart from taking secrets out of configs.
 
 use anyhow::Result;
 
+use super::references::Restoration;
 use super::{Diagnosis, Finding, Grade, Remedy, examine};
 use crate::apply::Label;
 use crate::disk::Disk;
@@ -30,17 +31,25 @@ pub fn repair(session: &Session<'_>, remote: bool, diagnosis: &mut Diagnosis) ->
         drop(session.lock_if_writing()?);
         diagnosis.findings = examine(session, remote)?.findings;
     }
-    let mut remedies = Vec::new();
+    let (mut remedies, mut restorations) = (Vec::new(), Vec::new());
     for finding in &diagnosis.findings {
-        if is_agreed(session, finding)? {
-            remedies.extend(finding.remedy.clone().filter(|remedy| *remedy != Remedy::RollBack));
+        match &finding.remedy {
+            None | Some(Remedy::RollBack) => {}
+            Some(_) if !is_agreed(session, finding)? => {}
+            Some(Remedy::Restore(restoration)) => restorations.push(restoration),
+            Some(remedy) => remedies.push(remedy.clone()),
         }
+    }
+    let is_restored = !restorations.is_empty() && !session.options.dry_run;
+    if is_restored {
+        let _lock = session.lock()?;
+        restorations.into_iter().try_for_each(Restoration::apply)?;
     }
     let report = match remedies.is_empty() {
         true => None,
         false => Some(transaction::run(session, |disk, state| propose(disk, state, &remedies))?),
     };
-    if report.as_ref().is_some_and(|report| report.ending == Ending::Applied) {
+    if is_restored || report.as_ref().is_some_and(|report| report.ending == Ending::Applied) {
         diagnosis.findings = examine(session, remote)?.findings;
     }
     let is_mended = |finding: &Finding| {
@@ -50,13 +59,19 @@ pub fn repair(session: &Session<'_>, remote: bool, diagnosis: &mut Diagnosis) ->
 }
 
 fn is_agreed(session: &Session<'_>, finding: &Finding) -> Result<bool> {
+    let (dialog, options) = (session.dialog, &session.options);
+    let is_restoration = matches!(finding.remedy, Some(Remedy::Restore(_)));
     match finding.grade {
-        Grade::Fix => Ok(true),
-        Grade::Confirm if session.dialog.is_interactive() && !session.options.dry_run => {
-            session.dialog.warn(&finding.message);
-            session.dialog.confirm("Remove it?")
+        // Any other repair is confirmed with the plan.
+        Grade::Fix if options.yes || !is_restoration => Ok(true),
+        Grade::Fix | Grade::Confirm if dialog.is_interactive() && !options.dry_run => {
+            dialog.warn(&finding.message);
+            dialog.confirm(match is_restoration {
+                true => "Put the reference back, and keep no copy of the value?",
+                false => "Remove it?",
+            })
         }
-        Grade::Confirm => Ok(session.dialog.is_interactive()),
+        Grade::Fix | Grade::Confirm => Ok(dialog.is_interactive()),
         Grade::Report => Ok(false),
     }
 }

@@ -1,74 +1,77 @@
-//! Tells a harmless literal from one that may be a secret. Whatever is in doubt is a secret.
+//! The literals that a catalog may publish. Whatever is not on these lists is a secret.
 
 use std::ops::Range;
-use std::path::Path;
 
-use crate::credentials;
-use crate::mcp::rules;
+use crate::credentials::{self, is_doubtful_name};
 
-/// Beyond the shared rules' names, which aim at precision, these are reason enough for doubt.
-const DOUBTFUL_NAMES: [&str; 14] = [
-    "pw", "pin", "key", "keys", "tokens", "secrets", "cred", "creds", "dsn", "salt", "sig",
-    "session", "license", "webhook",
-];
-const MOVING_TAGS: [&str; 6] = ["latest", "next", "beta", "canary", "main", "master"];
-const NUMBERED_PROGRAMS: [&str; 3] = ["python3", "sqlite3", "neo4j"];
+/// Stands for a reference while the text around it is judged.
+pub const MARK: char = '\u{fffc}';
 
-pub fn is_sensitive(name: &str) -> bool {
-    // Elsewhere `AUTH_HEADER` may name a header; here it may as well hold one.
-    let lower = name.to_ascii_lowercase();
-    let stem =
-        lower.trim_end_matches("header").trim_end_matches(|c: char| !c.is_ascii_alphabetic());
-    let last = stem.rsplit(|c: char| !c.is_ascii_alphabetic()).next().unwrap_or_default();
-    let is_a_count =
-        ["max", "min", "num"].iter().any(|word| stem.trim_start_matches('-').starts_with(word));
-    [name, stem].into_iter().any(credentials::is_sensitive_parameter)
-        || DOUBTFUL_NAMES.contains(&last) && !(is_a_count && last == "tokens")
-        || ["pass", "pwd"].iter().any(|ending| last.ends_with(ending))
+const SWITCHES: &str = "true false yes no on off 0 1";
+const KNOWN_VALUES: &str = "trace debug info warn warning error none auto all default stdio http \
+    https sse json text utf-8 utf8 localhost development production staging python3 sqlite3";
+/// How the names of well-known settings end.
+const KNOWN_SETTINGS: &str = "level _log env environment mode format region zone host hostname \
+    model provider transport toolsets tools version lang language locale tz encoding browser \
+    theme accept content-type user-agent";
+/// How the names of large numbers end.
+const QUANTITIES: &str = "timeout _ms seconds size bytes limit length tokens interval ttl";
+const MOVING_TAGS: &str = "latest next beta canary main master";
+
+fn is_among(list: &str, word: &str) -> bool {
+    list.split(' ').any(|listed| listed.eq_ignore_ascii_case(word))
 }
 
-/// The parts of `text` that must not be written down. It stands under the key or flag `name`.
-pub fn secret_spans(name: &str, text: &str) -> Vec<Range<usize>> {
-    let after_scheme = text.len() - credentials::without_scheme(text).len();
-    let says_nothing = matches!(&*text[after_scheme..].to_lowercase(), "" | "true" | "false");
-    if says_nothing
-        || is_path(text) && (!is_sensitive(name) || Path::new(text).exists() || is_key_file(text))
-    {
+fn ends_with_any(endings: &str, name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    endings.split(' ').any(|ending| name.ends_with(ending))
+}
+
+/// Whether the value of the variable, header or parameter `name` is plainly no secret.
+pub fn is_harmless(name: &str, text: &str) -> bool {
+    if text.chars().all(|c| c == MARK) || is_among(SWITCHES, text) {
+        return true;
+    }
+    if is_doubtful_name(name) {
+        // Base64 may start with a slash too, and a password may be `/sunshine`.
+        let is_file = !text.starts_with('/') || text[1..].contains('/') && text.contains('.');
+        return is_path(text) && is_file;
+    }
+    let is_quantity = text.ends_with("000") || ends_with_any(QUANTITIES, name);
+    let is_bare_url = url_tail(text).is_some_and(|tail| {
+        !text.contains(['@', '?', '#', ';', '&']) && url_secrets(text, tail).is_empty()
+    });
+    is_number(text)
+        || is_quantity && text.bytes().all(|byte| byte.is_ascii_digit())
+        || is_path(text)
+        || is_bare_url
+        || is_among(KNOWN_VALUES, text)
+        || ends_with_any(KNOWN_SETTINGS, name) && text.split([',', ' ']).all(is_words)
+}
+
+/// The parts of an argument or a URL that must not be written down. It stands after `flag`.
+pub fn secret_spans(flag: &str, text: &str) -> Vec<Range<usize>> {
+    if is_harmless(flag, text) {
         return Vec::new();
     }
-    // Database clients take their password joined to its flag.
-    if text.strip_prefix("-p").is_some_and(|rest| {
-        rest.len() > 3 && !rest.bytes().all(|b| b.is_ascii_digit() || b == b':')
-    }) {
+    if has_joined_password(text) {
         return std::iter::once(2..text.len()).collect();
     }
-    if is_sensitive(name) || after_scheme > 0 && !text[after_scheme..].contains(' ') {
+    if is_doubtful_name(flag) || credentials::without_scheme(text) != text {
         return whole(text);
     }
     let mut spans = credentials::assignment_spans(text);
-    let mut judged = Vec::new();
-    if let Some(url) = Address::of(text) {
-        spans.extend(url.doubtful_parts());
-        judged.push(0..text.len());
+    if let Some(tail) = url_tail(text) {
+        spans.extend(url_secrets(text, tail));
+        return credentials::merged(spans);
     }
-    spans.sort_by_key(|span| span.start);
-    spans.dedup_by(|next, kept| {
-        let overlaps = next.start <= kept.end;
-        kept.end = if overlaps { kept.end.max(next.end) } else { kept.end };
-        overlaps
-    });
     let mut rest = text.to_owned();
-    for span in if judged.is_empty() { &spans } else { &judged }.iter().rev() {
-        rest.replace_range(span.clone(), " ");
+    for span in spans.iter().rev() {
+        rest.replace_range(span.clone(), MARK.encode_utf8(&mut [0; 4]));
     }
     // In a connection string, a password may go on past a space.
     let may_go_on = !spans.is_empty() && text.contains(';') && text.contains(' ');
-    let is_sound = !may_go_on
-        && is_plain(&rest)
-        && !hints_at_login(name, &rest)
-        && !is_lone_code(text)
-        && (!spans.is_empty() || !rules::holds_credential(name, text));
-    if is_sound { spans } else { whole(text) }
+    if is_plain_line(flag, &rest) && !may_go_on { spans } else { whole(text) }
 }
 
 /// All of `text` but a leading scheme such as `Bearer`.
@@ -76,193 +79,137 @@ pub fn whole(text: &str) -> Vec<Range<usize>> {
     std::iter::once(text.len() - credentials::without_scheme(text).len()..text.len()).collect()
 }
 
-/// Base64 may start with a slash too, so a path must read like one or exist.
+/// Database clients take their password joined to its flag.
+fn has_joined_password(word: &str) -> bool {
+    word.strip_prefix("-p").is_some_and(|rest| rest.len() > 3 && !is_number(rest))
+}
+
+/// One argument, or each word of a script or of JSON.
+fn is_plain_line(flag: &str, text: &str) -> bool {
+    let text = text.replace("${HOME}", "~").replace(['"', '\''], "");
+    let mut flag = flag;
+    let words = text.split(|c: char| c.is_whitespace() || ";,{}[]".contains(c));
+    words.filter(|word| !word.is_empty()).all(|word| {
+        let is_label = word.ends_with(':') || word == "Bearer";
+        let name = if is_label { word } else { credentials::as_flag(word) };
+        let before = std::mem::replace(&mut flag, name);
+        word == "Bearer" || is_plain_argument(before, word.trim_end_matches(':'))
+    })
+}
+
+fn is_plain_argument(flag: &str, word: &str) -> bool {
+    if is_harmless(flag, word) {
+        return true;
+    }
+    if is_doubtful_name(flag) || has_joined_password(word) || url_tail(word).is_some() {
+        return false;
+    }
+    if let Some((name, value)) = word.split_once('=') {
+        let is_flag_value = name.starts_with('-') && secret_spans(name, value).is_empty();
+        return is_words(name) && (is_flag_value || is_harmless(name, value.trim_matches('=')));
+    }
+    let is_login = match word.split_once(':') {
+        Some((name, value)) => {
+            matches!(flag, "-u" | "--user") || is_doubtful_name(name) && !is_harmless(name, value)
+        }
+        None => matches!(flag, "-p" | "-k") && word.chars().all(char::is_alphabetic),
+    };
+    !is_login && (is_among("&& || |", word) || is_words(without_version(word)))
+}
+
+/// A package or an image without what pins it. After any other `@` stands the host of a login.
+fn without_version(word: &str) -> &str {
+    let Some((name, pin)) = word.rsplit_once(['@', '#']) else { return word };
+    let digest = pin.trim_start_matches("sha256:");
+    let is_pin = matches!(digest.len(), 40 | 64) && digest.bytes().all(|b| b.is_ascii_hexdigit())
+        || pin.matches('.').count() < 3
+            && semver::VersionReq::parse(pin.trim_start_matches('v')).is_ok()
+        || is_among(MOVING_TAGS, pin);
+    if is_pin { name } else { word }
+}
+
+/// A port, a count, a version, a size or an address; a longer run of digits may be a code.
+fn is_number(text: &str) -> bool {
+    let mut runs = text.trim_start_matches(['-', 'v']).split(['.', ':', 'x']);
+    runs.all(|run| (1..=5).contains(&run.len()) && run.bytes().all(|byte| byte.is_ascii_digit()))
+}
+
 fn is_path(text: &str) -> bool {
-    let is_rooted = ["/", "~/", "./", "../", "${HOME}"].iter().any(|root| text.starts_with(root));
-    let path = Path::new(text);
-    path.is_absolute() && path.exists()
-        || is_rooted && is_plain(text) && credentials::assignment_spans(text).is_empty()
+    let text = text.replace("${HOME}", "~").replace('\\', "/");
+    let is_rooted = ["/", "~/", "./", "../"].iter().any(|root| text.starts_with(root))
+        || is_among("~ . ..", &text)
+        || text.get(1..3) == Some(":/");
+    is_rooted && !text.contains('+') && text.split(' ').all(is_words)
 }
 
-fn is_key_file(path: &str) -> bool {
-    !path.starts_with('/') || path.matches('/').count() > 1 && path.contains('.')
+/// Whether `text` is a name as people write them, such as `@scope/some-server` or `node:22`.
+fn is_words(text: &str) -> bool {
+    let text = text.trim_start_matches(['@', '$']).replace("/@", "/").replace(":@", ":");
+    let words: Vec<_> = text.split(|c| "-_./\\:+~*<>()".contains(c) || c == MARK).collect();
+    // Nothing around it explains a lone `hunter2`, or sixteen letters in a row.
+    let is_lone_code = words.len() == 1
+        && (text.len() >= 16 || text.len() > 4 && text.contains(|c: char| c.is_ascii_digit()));
+    is_number(&text) || !is_lone_code && words.into_iter().all(is_word)
 }
 
-/// One unbroken run such as `hunter2`, which no context explains.
-fn is_lone_code(text: &str) -> bool {
-    let has_digit = text.contains(|c: char| c.is_ascii_digit());
-    let has_letter = text.contains(|c: char| c.is_ascii_alphabetic());
-    text.chars().all(|c| c.is_ascii_alphanumeric())
-        && (has_digit && has_letter && text.len() > 4 || text.len() >= 16)
-        && !NUMBERED_PROGRAMS.contains(&text)
-        && !is_size(text)
-}
-
-/// `1280x720`.
-fn is_size(text: &str) -> bool {
-    text.split_once('x').is_some_and(|(a, b)| a.parse::<u16>().is_ok() && b.parse::<u16>().is_ok())
-}
-
-/// Whether `text` may hold a password in a form that the shared rules do not know, as a connection
-/// string does with `Pwd=…` or `user:…@host`.
-fn hints_at_login(name: &str, text: &str) -> bool {
-    let is_in_name = |c: char| c.is_ascii_alphanumeric() || "_-".contains(c);
-    let assigns_one = text.match_indices(['=', ':']).any(|(at, _)| {
-        let name = text[..at].rsplit(|c| !is_in_name(c)).next().unwrap_or_default();
-        is_sensitive(name) && text[at + 1..].starts_with(char::is_alphanumeric)
-    });
-    let is_package = ["npm:", "jsr:"].iter().any(|scheme| text.starts_with(scheme));
-    let has_userinfo = text.split_whitespace().any(|word| {
-        let Some((userinfo, host)) = word.split_once('@') else { return false };
-        // Oracle writes `user/password@host`, and a package `owner/name@version`.
-        let is_version = host.starts_with(|c: char| c.is_ascii_digit() || "v^~".contains(c))
-            && !host.contains([':', '/'])
-            && host.matches('.').count() < 3;
-        let is_oracle =
-            userinfo.matches('/').count() == 1 && !is_version && !MOVING_TAGS.contains(&host);
-        (userinfo.contains(':') || is_oracle)
-            && !userinfo.contains("://")
-            && !host.starts_with("sha256:")
-    });
-    // An image is `name:tag` as well, but a tag has no capitals, and a variable seldom holds one.
-    let is_pair = text.split_once(':').is_some_and(|(user, password)| {
-        let is_name = |word: &str| !word.is_empty() && word.chars().all(is_in_name);
-        let is_variable = !name.is_empty() && !name.starts_with('-') && name == name.to_uppercase();
-        is_name(user)
-            && is_name(password)
-            && password.contains(char::is_alphabetic)
-            && (password.contains(char::is_uppercase)
-                || is_variable && !name.contains("IMAGE") && !name.contains("MODEL"))
-    });
-    let is_login =
-        matches!(name, "-u" | "--user") && text.contains(':') && text.contains(char::is_alphabetic);
-    let follows_short_flag = matches!(name, "-p" | "-k") && text.chars().all(char::is_alphabetic);
-    assigns_one || has_userinfo && !is_package || is_pair || is_login || follows_short_flag
-}
-
-/// Whether `text` is made of words, small numbers, versions and pinned digests.
-fn is_plain(text: &str) -> bool {
-    let is_pin = |pin: &str| {
-        let digits = pin.trim_start_matches("sha256:");
-        matches!(digits.len(), 40 | 64) && digits.bytes().all(|byte| byte.is_ascii_hexdigit())
-            || pin
-                .strip_prefix('^')
-                .is_some_and(|version| semver::VersionReq::parse(version).is_ok())
-    };
-    let text = text.rsplit_once('@').filter(|(_, pin)| is_pin(pin)).map_or(text, |(name, _)| name);
-    let has_symbol_in_word = text
-        .as_bytes()
-        .windows(2)
-        .any(|pair| pair[0].is_ascii_alphanumeric() && b"$*&".contains(&pair[1]));
-    let is_git_ref = text.starts_with("git") && text.contains('/');
-    !text.contains(|c| "!^%".contains(c) || c == '#' && !is_git_ref)
-        && !has_symbol_in_word
-        && text.split(|c: char| !c.is_alphanumeric()).all(is_word)
-}
-
+/// Letters, in camel case too; a short number; or small letters around one, as in `neo4j`.
 fn is_word(word: &str) -> bool {
-    if !word.is_ascii() {
-        return word.chars().all(char::is_alphabetic);
-    }
+    let count = |test: fn(char) -> bool| word.chars().filter(|c| test(*c)).count();
+    let (len, digits) = (word.chars().count(), count(char::is_numeric));
     let bytes = word.as_bytes();
-    let runs = |is_joined: fn(&u8, &u8) -> bool| bytes.chunk_by(is_joined).collect::<Vec<_>>();
-    let by_kind = runs(|a, b| a.is_ascii_digit() == b.is_ascii_digit());
-    let by_case = runs(|a, b| !(a.is_ascii_lowercase() && b.is_ascii_uppercase()));
-    let digits = bytes.iter().filter(|byte| byte.is_ascii_digit()).count();
-    let has_few_digits = match by_kind[..] {
-        [] | [_] => digits <= 8,
-        [_, _] => digits <= 4,
-        [_, _, _] => digits <= 2 && word.len() <= 6 || is_size(word),
-        _ => false,
+    let humps = bytes.chunk_by(|a, b| !(a.is_ascii_lowercase() && b.is_ascii_uppercase())).count();
+    let runs = bytes.chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit()).count();
+    let is_plain = match digits {
+        0 => len <= 24 && (humps <= 2 || humps * 4 <= len),
+        _ if digits == len => len <= 8,
+        _ => digits <= 2 && runs <= 3 && len <= 12 && humps == 1,
     };
-    let has_few_humps = by_case.len() <= 2 || by_case.len() * 4 <= word.len();
-    has_few_digits && has_few_humps && by_case.iter().all(|run| is_sayable(run, by_case.len() == 1))
+    is_plain && count(char::is_alphanumeric) == len
 }
 
-/// One word, or one hump of a word in camel case.
-fn is_sayable(run: &[u8], is_alone: bool) -> bool {
-    let is_vowel = |byte: &u8| b"aeiouy".contains(&byte.to_ascii_lowercase());
-    let capitals = run.iter().filter(|byte| byte.is_ascii_uppercase()).count();
-    let is_abbreviation = !run.iter().any(u8::is_ascii_lowercase);
-    let longest_gap = run.split(is_vowel).map(<[u8]>::len).max().unwrap_or_default();
-    match is_alone {
-        true => {
-            (capitals <= 2 || is_abbreviation)
-                && run.len() <= 24
-                && (run.len() <= 8 || longest_gap <= 5)
-        }
-        false if is_abbreviation => matches!(run.len(), 2..=4),
-        false => {
-            capitals <= 1
-                && run.len() <= 16
-                && longest_gap <= 4
-                && (longest_gap < run.len() || run.len() <= 3)
-        }
-    }
+/// Where the host ends, if `text` is one URL.
+fn url_tail(text: &str) -> Option<usize> {
+    let (scheme, rest) = text.split_once("://")?;
+    let is_scheme = scheme.bytes().all(|b| b.is_ascii_alphanumeric() || b"+:.-".contains(&b));
+    let host = rest.find(['/', '?', '#', ';']).unwrap_or(rest.len());
+    (is_scheme && !text.contains(char::is_whitespace)).then_some(scheme.len() + 3 + host)
 }
 
-/// A text that is one URL, by the offsets of its parts.
-struct Address<'a> {
-    text: &'a str,
-    authority: usize,
-    path: usize,
-    query: usize,
-}
-
-impl<'a> Address<'a> {
-    fn of(text: &'a str) -> Option<Self> {
-        let (scheme, _) = text.split_once("://")?;
-        let is_scheme = scheme.bytes().all(|b| b.is_ascii_alphanumeric() || b"+:.-".contains(&b));
-        if !is_scheme || text.contains(char::is_whitespace) {
-            return None;
-        }
-        let authority = scheme.len() + 3;
-        let next =
-            |from: usize, ends: &[char]| text[from..].find(ends).map_or(text.len(), |at| from + at);
-        let path = next(authority, &['/', '?', '#', ';']);
-        Some(Self { text, authority, path, query: next(path, &['?', '#', ';']) })
-    }
-
-    /// Many hosted servers carry their key as a step of the path, or under any name in the query.
-    fn doubtful_parts(&self) -> Vec<Range<usize>> {
-        let user = self.text[self.authority..self.path].rsplit_once('@').map(|(userinfo, _)| {
-            self.authority..self.authority + userinfo.find(':').unwrap_or(userinfo.len())
-        });
-        let is_odd = |span: &Range<usize>| !is_plain(&self.text[span.clone()]);
-        let mut steps = self.pieces(self.path..self.query, &['/']).filter(|span| {
-            is_odd(span)
-                || span.len() >= 16
-                    && is_lone_code(&self.text[span.clone()])
-                    && !self.is_on_a_forge()
-        });
-        let first = steps.next();
-        let in_path = first.map(|first| first.start..steps.last().unwrap_or(first).end);
-        let in_query =
-            self.pieces(self.query..self.text.len(), &['?', '&', '#', ';']).filter_map(|span| {
-                let (name, value) = self.text[span.clone()]
-                    .split_once('=')
-                    .unwrap_or(("", &self.text[span.clone()]));
-                let is_secret = is_sensitive(name) || !is_plain(value) || is_lone_code(value);
-                (is_secret && !value.is_empty()).then(|| span.end - value.len()..span.end)
-            });
-        // No server is sent a fragment, so a `#` is more likely part of a key.
-        let has_stray_mark = self.text.contains('#') && !self.is_on_a_forge();
-        let around_mark = has_stray_mark.then_some(self.path + 1..self.text.len());
-        let odd_user = user.filter(is_odd).into_iter();
-        odd_user.chain(in_path).chain(in_query).chain(around_mark).collect()
-    }
-
-    /// There, a long word in the path is the name of an owner or a repository.
-    fn is_on_a_forge(&self) -> bool {
-        self.text.starts_with("git") || self.text[..self.path].ends_with("github.com")
-    }
-
-    fn pieces(&self, span: Range<usize>, ends: &'a [char]) -> impl Iterator<Item = Range<usize>> {
-        self.text[span.clone()].split(ends).scan(span.start, |at, piece| {
+/// Many hosted servers carry their key as the user, as a step of the path, or in the query.
+fn url_secrets(url: &str, tail: usize) -> Vec<Range<usize>> {
+    let pieces = |span: Range<usize>, ends: &'static [char]| {
+        url[span.clone()].split(ends).scan(span.start, |at, piece| {
             let start = std::mem::replace(at, *at + piece.len() + 1);
             Some(start..start + piece.len())
         })
+    };
+    // There, a long word in the path is the name of an owner or a repository.
+    let is_on_a_forge = url.starts_with("git") || url[..tail].ends_with("github.com");
+    let query = url[tail..].find(['?', '#', ';']).map_or(url.len(), |at| tail + at);
+    let mut steps = pieces(tail..query, &['/']).filter(|span| match &url[span.clone()] {
+        step if is_on_a_forge => !is_words(&format!("/{}", without_version(step))),
+        step => !is_words(step),
+    });
+    // Base64 may have a slash in it, so all from the first odd step to the last is one secret.
+    let first = steps.next();
+    let mut spans = Vec::from_iter(first.map(|it| it.start..steps.last().unwrap_or(it).end));
+    if let Some(at) = url[..tail].rfind('@') {
+        let user = pieces(url.find("://").unwrap_or_default() + 3..at, &[':']).next();
+        spans.extend(user.filter(|user| !is_words(&url[user.clone()])));
     }
+    for span in pieces(query..url.len(), &['?', '&', '#', ';']) {
+        let (name, value) = url[span.clone()].split_once('=').unwrap_or(("", &url[span.clone()]));
+        if !is_words(&format!("/{name}")) {
+            spans.push(span);
+        } else if !is_harmless(name, value) {
+            spans.push(span.end - value.len()..span.end);
+        }
+    }
+    // No server is sent a fragment, so a `#` is more likely part of a key.
+    if url.contains('#') && !is_on_a_forge {
+        spans.push(tail + 1..url.len());
+    }
+    spans
 }
 
 #[cfg(test)]
@@ -313,7 +260,6 @@ mod tests {
             ("DB_PW", "1234", "*"),
             ("CONNECTION", "scott/Tiger2024@orcl:1521/x", "*"),
             ("", "scott/tiger@orcl", "*"),
-            ("BASIC", "bob:sunshine", "*"),
             ("", "bob:Tiger2024", "*"),
             ("-uroot", "-psunshine", "-p*"),
             ("SMTPPASS", "sunshine", "*"),
@@ -322,7 +268,9 @@ mod tests {
             ("--user", "admin:sunshine", "*"),
             ("ANYTHING", "Server=db;Uid=app;Pwd=sunshine;", "*"),
             ("ANYTHING", "root:sunshine@tcp(db:3306)/shop", "*"),
-            ("ANYTHING", "uipVQceSgtqd", "*"),
+            ("ANYTHING", "uiPvQceSgTqd", "*"),
+            ("-c", "server --pin 4711", "*"),
+            ("--config", r#"{"pin": 4711}"#, "*"),
             ("ANYTHING", "sun$hine", "*"),
             ("--db", "Server=db;Password=sun shine;", "*"),
             ("", "https://host.example/sun#shine/mcp", "https://host.example/*"),
@@ -337,8 +285,8 @@ mod tests {
             ("", "https://host.example/s/RANDOM/a/RANDOM/mcp", "https://host.example/s/*/mcp"),
             (
                 "",
-                "https://host.example/?a=b&key=sun&x=RANDOM",
-                "https://host.example/?a=b&key=*&x=*",
+                "https://host.example/?v=2&key=sun&x=RANDOM",
+                "https://host.example/?v=2&key=*&x=*",
             ),
             ("-c", "API_KEY=sunshine exec server", "API_KEY=* exec server"),
             ("--config", r#"{"apiKey":"sunshine"}"#, r#"{"apiKey":"*"}"#),

@@ -128,7 +128,7 @@ fn survey(items: &[Item], context: Context<'_>) -> (Vec<String>, Variables) {
         let _ = server::clean(&item.name, config, context, &mut variables);
         for (name, source) in variables.0 {
             match source {
-                Source::Literal(value) if credentials::looks_like_credential(&name, &value) => {
+                Source::Literal(value) if is_surely_secret(&name, &value) => {
                     known.insert(value);
                 }
                 Source::Literal(_) => {}
@@ -137,6 +137,11 @@ fn survey(items: &[Item], context: Context<'_>) -> (Vec<String>, Variables) {
         }
     }
     (known.into_iter().collect(), in_use)
+}
+
+/// A short password may be an ordinary word of any skill.
+fn is_surely_secret(name: &str, value: &str) -> bool {
+    value.len() >= 7 && credentials::judge(name, value).is_some()
 }
 
 fn files_of(dir: &Path, drafts: &[Draft]) -> Files {

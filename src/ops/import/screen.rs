@@ -7,8 +7,7 @@ use serde_json::Value;
 use crate::assistants::inventory::{Item, LeftOut, Thing};
 use crate::blob::Blob;
 use crate::formats::frontmatter;
-use crate::mcp::rules;
-use crate::scan;
+use crate::{credentials, scan};
 
 pub struct Screen<'a> {
     /// The credentials of the imported servers.
@@ -43,7 +42,7 @@ impl<'a> Screen<'a> {
             Thing::Agent(text) | Thing::Command(text) => {
                 let header = &text[..text.len() - frontmatter::parse(text).body.len()];
                 let in_header = || {
-                    rules::holds_credential("", header)
+                    credentials::holds_credential("", header)
                         .then(|| "its frontmatter holds a credential".to_owned())
                 };
                 self.keeps(origin.to_owned(), self.fault(&Blob::from_text(text)).or_else(in_header))
@@ -86,7 +85,7 @@ impl<'a> Screen<'a> {
 
     fn keeps_rule(&mut self, origin: &str, rule: &str) -> bool {
         let is_faulty =
-            self.fault(&Blob::from_text(rule)).is_some() || rules::holds_credential("", rule);
+            self.fault(&Blob::from_text(rule)).is_some() || credentials::holds_credential("", rule);
         let reason = || "it holds a credential or hidden text".to_owned();
         self.keeps(format!("one rule of {origin}"), is_faulty.then(reason))
     }

@@ -1,6 +1,6 @@
 //! Takes every value out of a server that a catalog must not hold.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::convert::Infallible;
 use std::ops::Range;
 use std::path::Path;
@@ -8,10 +8,9 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::inputs::{Inputs, Secret, Setting, Source, Variables};
-use super::literals;
+use super::literals::{self, MARK};
 use crate::assistants::inventory::Config;
 use crate::machine::{is_standard_variable, slashed};
-use crate::mcp::rules;
 use crate::mcp::server::{Malformed, Server, Shape, Transport, insert_map};
 use crate::mcp::template::{Piece, Template};
 use crate::{credentials, text};
@@ -58,8 +57,9 @@ pub fn clean(
     variables: &mut Variables,
 ) -> Result<Cleaned, Malformed> {
     let mut server = Server::from_config(config)?;
+    let inputs = Inputs::new(name, variables);
     let mut cleaner =
-        Cleaner { name, context, inputs: Inputs::new(name, variables), own_env: HashMap::new() };
+        Cleaner { name, context, inputs, own_env: HashMap::new(), withheld: HashSet::new() };
     match &mut server.transport {
         Transport::Stdio { command, args, env } => {
             // Secrets are declared first, so that they get the names that the server documents.
@@ -84,6 +84,10 @@ pub fn clean(
         extras.map(|(key, value)| (key.clone(), cleaner.extra(&key, value).into())).collect();
     let Inputs { secrets, settings, .. } = cleaner.inputs;
     Ok(Cleaned { server, secrets, settings })
+}
+
+fn is_on_disk(literal: &str) -> bool {
+    Path::new(literal).is_absolute() && Path::new(literal).exists()
 }
 
 fn is_empty(value: &Value) -> bool {
@@ -131,6 +135,8 @@ struct Cleaner<'a> {
     inputs: Inputs<'a>,
     /// The server's cleaned `env`. A proxy such as mcp-remote fills its own arguments from it.
     own_env: HashMap<String, String>,
+    /// The values that became secrets, which must not stay as an argument either.
+    withheld: HashSet<String>,
 }
 
 impl Cleaner<'_> {
@@ -162,23 +168,33 @@ impl Cleaner<'_> {
         let text = self.portable(literal);
         // opencode reads `{file:…}` from a place that no other machine has.
         let is_opaque = text.contains("{file:") || text.replace("${HOME}", "").contains("${");
-        let is_on_disk = Path::new(literal).is_absolute() && Path::new(literal).exists();
-        let mut spans = if is_on_disk { Vec::new() } else { literals::secret_spans(key, &text) };
+        let mut spans =
+            if is_on_disk(literal) { Vec::new() } else { literals::secret_spans(key, &text) };
         let is_covered = |at: usize, len: usize| {
             spans.iter().any(|span| span.start <= at && at + len <= span.end)
         };
         let is_bare =
             |known: &String| text.match_indices(known).any(|(at, _)| !is_covered(at, known.len()));
-        if is_opaque || self.context.known.iter().any(is_bare) {
+        if is_opaque || self.withheld.contains(literal) || self.context.known.iter().any(is_bare) {
             spans = literals::whole(&text);
         }
         (text, spans)
+    }
+
+    /// The portable form of a value that may be published as a default.
+    fn harmless(&self, key: &str, literal: &str) -> Option<String> {
+        let (text, spans) = self.judge(key, literal);
+        let is_harmless = is_on_disk(literal) || literals::is_harmless(key, &text);
+        (is_harmless && spans.is_empty()).then_some(text)
     }
 
     fn secret(&mut self, name: &str, key: &str, prefix: &str, value: &str) -> String {
         let prompt = format!("{} of {}", if key.is_empty() { "A secret" } else { key }, self.name);
         let secret =
             Secret { name: name.to_owned(), prompt, required: true, prefix: prefix.to_owned() };
+        if value.len() >= 6 {
+            self.withheld.insert(value.to_owned());
+        }
         self.inputs.secret(secret, Source::Literal(value.to_owned()))
     }
 
@@ -187,15 +203,15 @@ impl Cleaner<'_> {
         if let Some(reference) = self.own_env.get(name) {
             return reference.clone();
         }
-        let is_sensitive =
-            literals::is_sensitive(name) || literals::is_sensitive(key) || !prefix.is_empty();
-        let default = fallback
-            .filter(|it| !it.is_empty())
-            .map(|it| self.judge(if is_sensitive { "secret" } else { key }, it));
+        let is_sensitive = credentials::is_doubtful_name(name)
+            || credentials::is_doubtful_name(key)
+            || !prefix.is_empty();
+        let default = fallback.filter(|it| !it.is_empty()).map(|it| match is_sensitive {
+            true => self.harmless("secret", it),
+            false => self.harmless(key, it).or_else(|| self.harmless(name, it)),
+        });
         match default {
-            Some((default, spans)) if spans.is_empty() && prefix.is_empty() => {
-                self.inputs.setting(name, &default)
-            }
+            Some(Some(default)) if prefix.is_empty() => self.inputs.setting(name, &default),
             None if is_standard_variable(name) && prefix.is_empty() => format!("${{{name}}}"),
             _ => {
                 let (name, prefix) = (name.to_owned(), prefix.to_owned());
@@ -219,9 +235,9 @@ impl Cleaner<'_> {
             {
                 self.variable(key, prefix, name, fallback.as_deref())
             }
-            [Part::Text(literal)] => match self.judge(key, literal) {
-                (text, spans) if spans.is_empty() => self.inputs.setting(name, &text),
-                _ => {
+            [Part::Text(literal)] => match self.harmless(key, literal) {
+                Some(text) => self.inputs.setting(name, &text),
+                None => {
                     let bare = credentials::without_scheme(literal);
                     self.secret(name, key, &literal[..literal.len() - bare.len()], bare)
                 }
@@ -230,15 +246,17 @@ impl Cleaner<'_> {
         }
     }
 
+    /// A scheme such as `Bearer `, a label such as `token=`, or the start of a path or URL.
     fn is_harmless_prefix(&self, prefix: &str) -> bool {
-        let (text, spans) = self.judge("", prefix);
-        spans.is_empty() && !text.contains("${")
+        let is_label = prefix.strip_suffix([' ', '=']).is_some_and(|label| {
+            label.len() <= 16 && label.chars().all(|c| c.is_ascii_alphabetic() || " -_".contains(c))
+        });
+        is_label || self.harmless("", prefix).is_some_and(|text| !text.contains("${"))
     }
 
     /// Text in which references may stand anywhere.
     fn inline(&mut self, key: &str, value: &str) -> String {
         // References are judged as one plain word, so that a URL around them keeps its structure.
-        const MARK: char = '\u{fffc}';
         let (mut literal, mut references) = (String::new(), Vec::new());
         for part in parts(&value.replace(MARK, "")) {
             match part {
@@ -279,7 +297,7 @@ impl Cleaner<'_> {
     }
 
     fn command(&mut self, command: &str) -> String {
-        let is_program = !rules::holds_credential("", command) && !command.contains('{');
+        let is_program = !credentials::holds_credential("", command) && !command.contains('{');
         let cleaned = if is_program { self.portable(command) } else { self.inline("", command) };
         self.path_as_setting("command", cleaned)
     }
@@ -295,15 +313,26 @@ impl Cleaner<'_> {
             .filter(|flag| flag.starts_with('-') && is_name(flag) && !argument.starts_with("--"));
         // `--flag=value`, `NAME=value` and `Header: value` name themselves.
         let pair = argument.split_once(if is_header { ':' } else { '=' });
-        let pair =
-            pair.filter(|(name, _)| is_name(name) && !flag.is_some_and(literals::is_sensitive));
-        let (key, value) = match pair
-            .filter(|(_, value)| is_header || !value.contains(' ') || argument.starts_with('-'))
-        {
+        let pair = pair
+            .filter(|(name, _)| is_name(name) && !flag.is_some_and(credentials::is_doubtful_name));
+        let pair = pair
+            .filter(|(_, value)| is_header || !value.contains(' ') || argument.starts_with('-'));
+        let (key, value) = match pair {
             Some((name, value)) => (name, value.trim_start()),
             None => (flag.unwrap_or_default(), argument),
         };
-        let cleaned = self.inline(key, value);
+        // A variable or a header is no safer for being passed as an argument.
+        let is_withheld = pair.is_some()
+            && !key.starts_with('-')
+            && matches!(&parts(value)[..], [Part::Text(_)])
+            && self.harmless(key, value).is_none();
+        let cleaned = if is_withheld {
+            let bare = credentials::without_scheme(value);
+            let scheme = &value[..value.len() - bare.len()];
+            scheme.to_owned() + &self.secret(&self.name_for(key), key, "", bare)
+        } else {
+            self.inline(key, value)
+        };
         let word = if key.len() > 2 { key } else { "path" };
         argument[..argument.len() - value.len()].to_owned() + &self.path_as_setting(word, cleaned)
     }
@@ -312,7 +341,9 @@ impl Cleaner<'_> {
         match value {
             // OAuth makes it public, and clients do not all expand a variable there.
             Value::String(id)
-                if key == "clientId" && !id.contains('{') && !rules::holds_credential("", &id) =>
+                if key == "clientId"
+                    && !id.contains('{')
+                    && !credentials::holds_credential("", &id) =>
             {
                 self.inputs.setting(&self.name_for(key), &id).into()
             }
@@ -320,7 +351,7 @@ impl Cleaner<'_> {
                 let cleaned = self.inline(key, &text);
                 self.path_as_setting(key, cleaned).into()
             }
-            Value::Number(number) if literals::is_sensitive(key) => {
+            Value::Number(number) if credentials::is_doubtful_name(key) => {
                 self.inline(key, &number.to_string()).into()
             }
             Value::Array(items) => items.into_iter().map(|item| self.extra(key, item)).collect(),

@@ -12,13 +12,13 @@ use crate::diagnostic::Diagnostic;
 use crate::digest::Digest;
 use crate::formats::json::{Field, Kind, Node};
 use crate::formats::shape::{Place, did_you_mean};
-use crate::machine;
 use crate::mcp::input::InputKind;
 use crate::mcp::rules;
 use crate::mcp::server::{Server, Shape, Transport};
 use crate::mcp::template::Template;
 use crate::validate::report::FileReport;
 use crate::validate::{bundle, document};
+use crate::{credentials, machine};
 
 pub fn check_config(declared: &Declared, spec: &ServerSpec, out: &mut Vec<Diagnostic>) {
     let config = declared.at("config");
@@ -92,6 +92,8 @@ fn check_inputs(declared: &Declared, spec: &ServerSpec, out: &mut Vec<Diagnostic
     let mut used = HashSet::new();
     spec.server.visit(|_, template| used.extend(template.inputs().map(str::to_owned)));
     let mut unused = Vec::new();
+    let config = declared.at("config").node.to_value();
+    let fields = credentials::fields(&config);
     let lists = ["secrets", "settings"].into_iter().filter_map(|key| declared.place.get(key));
     for input in lists.flat_map(|list| list.dotted_items()) {
         let Some((place, name)) = input.string("ref") else { continue };
@@ -101,7 +103,7 @@ fn check_inputs(declared: &Declared, spec: &ServerSpec, out: &mut Vec<Diagnostic
             out.push(place.warning("unused-input", message).fix(fix));
             unused.push(name);
         }
-        check_default(name, &input, out);
+        check_default(name, &input, &fields, out);
     }
     for input in &spec.inputs {
         let InputKind::Ambient { fallback } = &input.kind else { continue };
@@ -118,10 +120,20 @@ fn check_inputs(declared: &Declared, spec: &ServerSpec, out: &mut Vec<Diagnostic
     }
 }
 
-fn check_default(name: &str, input: &Place, out: &mut Vec<Diagnostic>) {
+fn check_default(
+    name: &str,
+    input: &Place,
+    fields: &[credentials::Field],
+    out: &mut Vec<Diagnostic>,
+) {
+    let reference = format!("${{{name}}}");
     let values = input.get("default").map(|default| default.one_or_many()).unwrap_or_default();
     for (place, text) in values.into_iter().filter_map(Place::with_text) {
-        if rules::holds_credential(name, text) {
+        let mut uses = fields.iter().filter(|field| field.text.contains(&reference));
+        let is_credential = |name, text: &str| credentials::judge(name, text).is_some();
+        if is_credential(name, text)
+            || uses.any(|field| is_credential(field.name, &field.text.replace(&reference, text)))
+        {
             let message = "this looks like a literal credential; whoever can read the file has it";
             let fix = "declare it under `secrets`, and revoke the value if the file was shared";
             out.push(place.warning("literal-credential", message).fix(fix));
@@ -172,7 +184,7 @@ impl Bundle<'_> {
         let url = url::Url::parse(self.location).ok();
         let found = match url.filter(|url| matches!(url.scheme(), "http" | "https")) {
             None => place.error("invalid-url", "a bundle cannot be downloaded from this address"),
-            Some(_) if rules::holds_credential("", self.location) => {
+            Some(_) if credentials::holds_credential("", self.location) => {
                 place.warning("literal-credential", "this address holds a credential")
             }
             Some(url) if rules::is_cleartext(&url) => {

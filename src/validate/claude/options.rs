@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
 use crate::blob::Blob;
+use crate::credentials;
 use crate::diagnostic::Diagnostic;
 use crate::formats::json::{Kind, Node};
 use crate::formats::shape::Shape::{
@@ -97,7 +98,7 @@ fn check_option(option: &Place, out: &mut Vec<Diagnostic>) {
     }
     let name = if is_on(option, "sensitive") { "secret" } else { option.key };
     for (place, value) in default.one_or_many().into_iter().filter_map(Place::with_text) {
-        if rules::holds_credential(name, value) {
+        if credentials::holds_credential(name, value) {
             let message = "this default looks like a credential, and every user gets it";
             let warning = place.warning("literal-credential", message);
             out.push(warning.fix("remove the default, and revoke the value if it was shared"));

@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use super::components;
+use crate::credentials;
 use crate::diagnostic::Diagnostic;
 use crate::formats::shape::Shape::{Filled, Matching, Object, OneOf, Text};
 use crate::formats::shape::{Key, Place, optional, required};
-use crate::mcp::rules;
 use crate::validate::document;
 
 const OUTCOME: &str = "the plugin cannot be installed";
@@ -55,7 +55,7 @@ pub fn check_remote(source: &Place, out: &mut Vec<Diagnostic>) {
     for (place, value) in source.fields().into_iter().filter_map(Place::with_text) {
         if place.key == "path" && document::climbs(value) {
             out.push(components::climbing(&place));
-        } else if rules::holds_credential(place.key, value) {
+        } else if credentials::holds_credential(place.key, value) {
             let message = "this source holds a credential, and every user gets it";
             let warning = place.warning("literal-credential", message);
             out.push(warning.fix("leave signing in to git or npm, and revoke the value"));

@@ -124,3 +124,31 @@ fn a_file_with_a_secret_is_left_out_and_named() {
         .says(".env")
         .says("c.md");
 }
+
+#[test]
+fn only_a_plainly_harmless_value_becomes_a_default() {
+    let kept = json!({
+        "PORT": "8080", "TIMEOUT": "3600000", "STRICT": "true", "DATA": "/srv/data",
+        "API": "https://host.example/api/v1", "LOG_LEVEL": "verbose", "AWS_REGION": "eu-west-1",
+    });
+    let asked = json!({
+        "WIFI": "canary horse battery", "SHOP": "canary", "CARD_PIN": "4711", "DOOR": "47114711",
+        "FEED": "https://host.example/a?id=canary", "HOOK": "https://host.example/canary7x9Q/go",
+        "DB": "postgres://canary@db/shop", "OLD": "${OLD:-canary}", "MIXED": "canary${REST}",
+    });
+    let args = ["-e", "SITE=canary1", "--header", "X-Team: canaries", "--pin", "4711", "canary"];
+    let import = Import::of(
+        &with_servers(json!({
+            "kept": {"command": "x", "env": kept},
+            "asked": {"command": "x", "env": asked, "args": args},
+            "remote": {"type": "http", "url": "https://host.example", "headers": {"X-Team": "canary"}},
+        })),
+        "--json",
+    );
+    import.hides("canar");
+    import.hides("4711");
+    let settings = import.entry("mcp:kept")["settings"].as_array().unwrap().iter();
+    let defaults = settings.map(|it| (it["ref"].as_str().unwrap(), it["default"].clone()));
+    assert_eq!(defaults.collect::<serde_json::Value>(), kept);
+    assert!(import.entry("mcp:asked")["settings"].is_null());
+}

@@ -262,3 +262,19 @@ fn a_password_in_a_url_an_argument_or_oauth_blocks_the_install() {
         .server("a", json!({ "url": "https://a.test/mcp", "oauth": { "clientId": password } }));
     world.install(&format!("mcp:a {OPENCODE}")).ok();
 }
+
+#[test]
+fn a_password_in_a_setting_is_refused_and_can_come_from_a_variable() {
+    let mut world = World::new();
+    let config = json!({ "command": "run", "args": ["${DB}"], "env": { "DB": "${DB}" } });
+    world.team.server("a", config).with(json!({ "settings": [{ "ref": "DB" }] }));
+    let install = |flags: &str| world.install(&format!("mcp:a {OPENCODE} --scope project {flags}"));
+    let refused = install("--set DB=postgres://app:q8Zr2mK9@db/shop").exits(2);
+    refused.says("--secret-env DB=").never_says("q8Zr");
+    for flags in ["--secret-env DB=MY_DB", ""] {
+        install(flags).ok();
+        let server = read_json(world.project("opencode.json"))["mcp"]["a"].clone();
+        assert_eq!(server["command"], json!(["run", "{env:MY_DB}"]));
+        assert_eq!(server["environment"], json!({ "DB": "{env:MY_DB}" }));
+    }
+}

@@ -1,0 +1,172 @@
+//! References that a client has replaced with their values, as `gemini mcp add` does to the
+//! neighbours of the server that it adds.
+
+use std::convert::Infallible;
+
+use anyhow::{Result, ensure};
+use serde_json::Value;
+
+use super::{Class, Finding, Grade, Patient, Remedy, who};
+use crate::apply::Stale;
+use crate::assistants::quirks;
+use crate::credentials::{self, Field};
+use crate::digest::Digest;
+use crate::disk::lookup;
+use crate::formats::document::{self, Edit, Scaffold, Seed, Step};
+use crate::mcp::input::Binding;
+use crate::mcp::template::{Piece, Template};
+use crate::names::Nature;
+use crate::ops::{candidates, check};
+use crate::resource::{Address, Content, Document, Resource};
+use crate::store::record::Record;
+use crate::{atomic, blob, text};
+
+/// The references to put back in one entry. It holds no secret.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Restoration {
+    document: Document,
+    /// Each place, a hash of the value that stands there, and the text that rigger wrote.
+    strings: Vec<(Vec<Step>, Digest, String)>,
+}
+
+/// The findings for a record that has drifted, each with the address that it explains.
+pub fn examine(patient: &Patient<'_>, record: &Record) -> Result<Vec<(Address, Finding)>> {
+    let is_server = matches!(record.nature, Nature::Mcp | Nature::Plugin);
+    if !is_server || record.inputs.is_empty() {
+        return Ok(Vec::new());
+    }
+    let installed = check::as_installed(patient.session, &[record])?;
+    let desired = candidates::desire(patient.disk, &installed, &mut Vec::new())?;
+    let mut findings = Vec::new();
+    for Resource { address, content, .. } in desired.iter().flat_map(|it| &it.resources) {
+        let resolved = patient.disk.resolve(address, &record.site)?;
+        if let (Address::Key { document, path }, Content::Value(written)) = (&resolved, content)
+            && !quirks::of(document).is_off_limits()
+            && let Some(present) = lookup(&*patient.disk.value(document)?, path)
+        {
+            let place = address.describe(&patient.session.machine, &record.site);
+            let found =
+                finding(record, &place, document, path, spelt_out(record, written, present));
+            findings.extend(found.map(|found| (resolved.clone(), found)));
+        }
+    }
+    Ok(findings)
+}
+
+struct SpeltOut<'a> {
+    present: Field<'a>,
+    written: String,
+    variables: Vec<String>,
+    /// The variables still hold the value, so replacing it loses nothing.
+    is_exported: bool,
+}
+
+fn finding(
+    record: &Record,
+    place: &str,
+    document: &Document,
+    keys: &[String],
+    found: Vec<SpeltOut<'_>>,
+) -> Option<Finding> {
+    let variables: indexmap::IndexSet<_> = found.iter().flat_map(|it| &it.variables).collect();
+    let variables = text::join(variables, ", ");
+    let message =
+        format!("{}: {place} holds a value in place of the reference to {variables}", who(record));
+    let (grade, hint) = match found.iter().all(|it| it.is_exported) {
+        true => (Grade::Fix, "rotate the secret if the file was shared"),
+        false => (Grade::Confirm, "export that value first, since --fix keeps no copy of it"),
+    };
+    let string = |SpeltOut { present, written, .. }| {
+        let steps = present.steps.iter().map(|step| match *step {
+            credentials::Step::Key(key) => Step::Key(key.to_owned()),
+            credentials::Step::Index(index) => Step::Index(index),
+        });
+        let path = keys.iter().cloned().map(Step::Key).chain(steps).collect();
+        (path, Digest::of(&present.text), written)
+    };
+    let strings: Vec<_> = found.into_iter().map(string).collect();
+    if strings.is_empty() {
+        return None;
+    }
+    let remedy = Some(Remedy::Restore(Restoration { document: document.clone(), strings }));
+    Some(Finding { class: Class::Drift, grade, message, hint: Some(hint.to_owned()), remedy })
+}
+
+fn spelt_out<'a>(record: &Record, written: &Value, present: &'a Value) -> Vec<SpeltOut<'a>> {
+    let is_secret = |variable: &String| {
+        record.bindings.values().any(|it| matches!(it, Binding::Variable(name) if name == variable))
+    };
+    let (written, mut found) = (credentials::fields(written), Vec::new());
+    let mut present = credentials::fields(present);
+    for ours in &written {
+        let (expanded, variables) = expand(&ours.text);
+        // An argument may have moved, so its flag and its neighbours stand in for its index.
+        let is_beside =
+            |other: &Field<'_>| match (other.steps.split_last(), ours.steps.split_last()) {
+                (Some((credentials::Step::Index(_), list)), Some((_, our_list))) => {
+                    list == our_list
+                }
+                _ => other.steps == ours.steps,
+            };
+        let is_new = |other: &Field<'_>| {
+            written.iter().all(|it| it.text != other.text) && expand(&other.text).1.is_empty()
+        };
+        let start = ours.text.split(['$', '{']).next().unwrap_or_default();
+        if variables.is_empty() || present.iter().any(|it| is_beside(it) && it.text == ours.text) {
+            continue;
+        }
+        let exact = present.iter().position(|it| is_beside(it) && it.text == expanded);
+        let other = present.iter().position(|it| {
+            it.steps == ours.steps
+                && it.name == ours.name
+                && it.text.starts_with(start)
+                && is_new(it)
+        });
+        if let Some(index) = exact.or(other.filter(|_| variables.iter().any(is_secret))) {
+            let (present, written) = (present.remove(index), ours.text.clone());
+            found.push(SpeltOut { present, written, variables, is_exported: exact.is_some() });
+        }
+    }
+    found
+}
+
+/// What a client makes of `text` in this environment, and the variables in it.
+fn expand(text: &str) -> (String, Vec<String>) {
+    let mut variables = Vec::new();
+    let Ok(expanded) = Template::parse::<Infallible>(text, &mut |reference| {
+        let name = reference.name.trim_start_matches("env:");
+        variables.push(name.to_owned());
+        let value = std::env::var(name).ok().or(reference.fallback.map(str::to_owned));
+        Ok(vec![value.map_or_else(|| Piece::Input(name.to_owned()), Piece::Text)])
+    });
+    (expanded.to_string(), variables)
+}
+
+impl Restoration {
+    /// One atomic write and no transaction, since a journal would hold the secret.
+    pub fn apply(&self) -> Result<()> {
+        let Document { file, format, .. } = &self.document;
+        let before = blob::read_text(file)?;
+        let root = document::read(*format, before.as_deref().unwrap_or_default())?;
+        let mut edits = Vec::new();
+        for (path, seen, written) in &self.strings {
+            let value = path.iter().fold(&root, |value, step| match step {
+                Step::Key(key) => &value[key],
+                Step::Index(index) => &value[index],
+            });
+            // Two assistants may share the entry, and the first repair serves both.
+            if value != written {
+                let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+                ensure!(Digest::of(text) == *seen, Stale(file.clone()));
+                let value = written.as_str().into();
+                edits.push(Edit::Set { path: path.clone(), value, before: None });
+            }
+        }
+        let (seed, mut scaffold) = (Seed::default(), Scaffold::default());
+        let after = document::splice(*format, before.as_deref(), &edits, &seed, &mut scaffold)?;
+        atomic::replace_if(file, after.unwrap_or_default().as_bytes(), || {
+            ensure!(blob::read_text(file)? == before, Stale(file.clone()));
+            Ok(())
+        })
+    }
+}
