@@ -145,7 +145,7 @@ fn assert_status(sandbox: &Sandbox, flags: &str, expected: &str) {
 fn openssl_verifies_what_rigger_signs() {
     let sandbox = signers();
     let at = |name| sandbox.project.join(name);
-    fs::copy(at("src.mcpb"), at("zip")).unwrap();
+    let original = fs::read(at("src.mcpb")).unwrap();
     run(&sandbox, "openssl rsa -traditional -in ada.key -out pkcs1.key").ok();
     let trust = "-CAfile root.pem -purpose any";
     for (flags, trust) in [
@@ -156,13 +156,16 @@ fn openssl_verifies_what_rigger_signs() {
     ] {
         sandbox.rigger(&format!("bundle sign src.mcpb {flags}")).ok();
         let signed = fs::read(at("src.mcpb")).unwrap();
-        let block = &signed[fs::read(at("zip")).unwrap().len()..];
+        let (zip, block) = signed.split_at(original.len());
+        write(at("zip"), zip);
         write(at("signature"), &block["MCPB_SIG_V1".len() + 4..block.len() - "MCPB_SIG_END".len()]);
         let verify = "openssl cms -verify -binary -inform DER -in signature -content zip -out copy";
         run(&sandbox, &format!("{verify} {trust}")).ok();
     }
     run(&sandbox, "mcpb unsign src.mcpb").ok();
     assert_eq!(fs::read(at("src.mcpb")).unwrap(), fs::read(at("zip")).unwrap());
+    sandbox.rigger("bundle unsign src.mcpb").ok();
+    assert_eq!(fs::read(at("src.mcpb")).unwrap(), original);
 
     run(&sandbox, "openssl pkcs8 -topk8 -in ada.key -out locked.key -passout pass:word").ok();
     sandbox.rigger("bundle sign src.mcpb -c ada.pem -k locked.key").exits(1).says("is encrypted");

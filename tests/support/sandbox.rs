@@ -121,6 +121,21 @@ impl Run {
         self.exits(0)
     }
 
+    /// Results: `text` is on stdout.
+    #[track_caller]
+    pub fn prints(self, text: &str) -> Self {
+        assert!(self.stdout.contains(text), "{text:?} is missing from stdout:\n{self:#?}");
+        self
+    }
+
+    /// Diagnostics: `text` is on stderr.
+    #[track_caller]
+    pub fn complains(self, text: &str) -> Self {
+        assert!(self.stderr.contains(text), "{text:?} is missing from stderr:\n{self:#?}");
+        self
+    }
+
+    /// Searches both streams; `prints` and `complains` each search one.
     #[track_caller]
     pub fn says(self, text: &str) -> Self {
         assert!(self.output().contains(text), "{text:?} is missing from:\n{}", self.output());

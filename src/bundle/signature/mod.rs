@@ -21,8 +21,8 @@ use algorithm::Hash;
 pub use certificate::Signer;
 use envelope::Envelope;
 pub use identity::Identity;
-use layout::Block;
 pub(super) use layout::Layout;
+use layout::{Block, Ending};
 pub use trust::Authorities;
 
 #[derive(Debug, Clone, PartialEq, Eq, serde::Serialize)]
@@ -73,18 +73,19 @@ pub(super) fn examine(
     authorities: &Authorities,
 ) -> anyhow::Result<Signature> {
     let broken = |reason: &str| Ok(Signature::Broken { reason: reason.into() });
-    let (der, signed_size) = match &layout.block {
+    let (der, endings) = match &layout.block {
         Block::Absent => return Ok(Signature::Unsigned),
         Block::Damaged => {
             return broken("the signature is cut short, damaged, or followed by data");
         }
-        Block::Present { der, signed_size } => (der, *signed_size),
+        Block::Present { der, endings } => (der, endings),
     };
     let envelope = match Envelope::open(der) {
         Ok(envelope) => envelope,
         Err(error) => return broken(&format!("{error:#}")),
     };
-    if copy_start(file, signed_size, envelope.hash, io::sink())?.as_ref() != envelope.digest {
+    let body = copy_start(file, layout.body_size, envelope.hash, io::sink())?;
+    if !endings.iter().any(|ending| finish(&body, ending).as_ref() == envelope.digest) {
         return broken("the bundle was changed after it was signed");
     }
     Ok(authorities.judge(&envelope.signer, &envelope.others))
@@ -94,9 +95,18 @@ pub(super) fn examine(
 pub fn sign(path: &Path, identity: &Identity, dry_run: bool) -> anyhow::Result<()> {
     let archive = Archive::open(path)?;
     rewrite(path, dry_run, |mut sink| {
-        let (file, size) = (archive.zip.get_ref(), archive.layout.zip_size);
-        let digest = copy_start(file, size, identity.hash(), &mut sink)?;
-        Ok(sink.write_all(&layout::block(&envelope::seal(identity, digest.as_ref())?)?)?)
+        let (file, layout) = (archive.zip.get_ref(), &archive.layout);
+        let body = copy_start(file, layout.body_size, identity.hash(), &mut sink)?;
+        // The signed bytes hold the block's size, and an ECDSA signature's varies by a few bytes.
+        let mut size = 0;
+        loop {
+            let ending = layout.ending.covering(size)?;
+            let block = layout::block(&envelope::seal(identity, finish(&body, &ending).as_ref())?)?;
+            if block.len() == size {
+                return Ok(sink.write_all(&[ending.0, block].concat())?);
+            }
+            size = block.len();
+        }
     })
 }
 
@@ -107,7 +117,8 @@ pub fn unsign(path: &Path, dry_run: bool) -> anyhow::Result<bool> {
         return Ok(false);
     }
     rewrite(path, dry_run, |sink| {
-        copy_start(&file, layout.zip_size, Hash::Sha256, sink).map(drop)
+        copy_start(&file, layout.body_size, Hash::Sha256, &mut *sink)?;
+        Ok(sink.write_all(&layout.ending.0)?)
     })?;
     Ok(true)
 }
@@ -127,13 +138,13 @@ fn rewrite(
     replacement.commit()
 }
 
-/// Copies the first `size` bytes of `file`, and gives their digest.
+/// Copies the first `size` bytes of `file`, and starts a digest with them.
 fn copy_start(
     file: &FileReader,
     size: u64,
     hash: Hash,
     mut sink: impl Write,
-) -> anyhow::Result<digest::Digest> {
+) -> anyhow::Result<digest::Context> {
     let progress = progress::bytes(Some(size), "Reading");
     let (mut reader, mut buffer) = (RangeReader::new(file, 0..size), vec![0; 256 * 1024]);
     let mut context = digest::Context::new(hash.algorithm());
@@ -144,5 +155,11 @@ fn copy_start(
         progress.inc(count as u64);
     }
     anyhow::ensure!(reader.remaining() == 0, "the bundle changed while it was being read");
-    Ok(context.finish())
+    Ok(context)
+}
+
+fn finish(body: &digest::Context, ending: &Ending) -> digest::Digest {
+    let mut context = body.clone();
+    context.update(&ending.0);
+    context.finish()
 }

@@ -78,6 +78,8 @@ fn any_change_after_signing_shows() {
     let flipped = |at: usize| [&signed[..at], &[signed[at] ^ 1], &signed[at + 1..]].concat();
     for bytes in [
         flipped(block - 22),
+        flipped(block - 2),
+        flipped(block - 1),
         flipped(block),
         flipped(block + 11),
         flipped(end - 20),
@@ -90,6 +92,63 @@ fn any_change_after_signing_shows() {
     }
     sandbox.rigger("bundle validate src.mcpb").exits(1).says("changed after it was signed");
     sandbox.rigger("bundle unpack src.mcpb out").ok().says("signature is broken");
+}
+
+/// The bundle with `more` added to the comment length that stands at `at`.
+fn lengthened(bundle: &[u8], at: usize, more: usize) -> Vec<u8> {
+    let length = u16::from_le_bytes([bundle[at], bundle[at + 1]]) + u16::try_from(more).unwrap();
+    [&bundle[..at], &length.to_le_bytes(), &bundle[at + 2..]].concat()
+}
+
+#[test]
+fn the_zip_comment_covers_the_signature_and_comes_back_on_unsigning() {
+    let (sandbox, bundle) = packed();
+    let plain = fs::read(&bundle).unwrap();
+    let at = plain.len() - 2;
+    for comment in [&b""[..], b"built by hand"] {
+        let original = [&lengthened(&plain, at, comment.len()), comment].concat();
+        write(&bundle, &original);
+        for _ in 0..3 {
+            sandbox.rigger("bundle sign src.mcpb --self-signed").ok();
+            let signed = fs::read(&bundle).unwrap();
+            let zip = rawzip::ZipArchive::from_slice(&signed).unwrap();
+            assert_eq!(zip.end_offset(), signed.len() as u64);
+            verdict(&sandbox, "", 0, "self-signed");
+        }
+        let signed = fs::read(&bundle).unwrap();
+        for bytes in [&signed[..], &signed[..signed.len() - 30], &signed[..original.len()]] {
+            write(&bundle, bytes);
+            sandbox.rigger("bundle unsign src.mcpb").ok();
+            assert_eq!(fs::read(&bundle).unwrap(), original);
+        }
+    }
+    let full = [lengthened(&plain, at, 65_500), vec![b'x'; 65_500]].concat();
+    write(&bundle, &full);
+    sandbox.rigger("bundle sign src.mcpb --self-signed").exits(1).complains("exceed 64 KiB");
+    assert_eq!(fs::read(&bundle).unwrap(), full);
+}
+
+#[test]
+fn a_signature_from_before_the_comment_covered_it_holds() {
+    let (sandbox, bundle) = packed();
+    // As rigger 0.1.0 signed it.
+    let sample = include_bytes!("../stored/signed-0.1.mcpb");
+    let block = position(sample, b"MCPB_SIG_V1");
+    let covered = |more| lengthened(sample, block - 2, sample.len() - block + more);
+    for mut bytes in [sample.to_vec(), covered(0)] {
+        write(&bundle, &bytes);
+        verdict(&sandbox, "", 0, "self-signed");
+        sandbox.rigger("install ./src.mcpb --dry-run --force --assistant opencode").ok();
+        sandbox.rigger("bundle unsign src.mcpb").ok();
+        assert_eq!(fs::read(&bundle).unwrap(), sample[..block]);
+        bytes[10] ^= 1;
+        write(&bundle, bytes);
+        verdict(&sandbox, "", 1, "broken");
+    }
+    for bytes in [covered(1), lengthened(sample, block - 2, 1)] {
+        write(&bundle, bytes);
+        verdict(&sandbox, "", 1, "broken");
+    }
 }
 
 #[test]
