@@ -82,7 +82,9 @@ impl Walk<'_> {
             folder => format!("{folder}/{}", own_name.to_string_lossy()),
         };
         let is_folder = if kind.is_symlink() { real.is_dir() } else { kind.is_dir() };
-        if self.folder.exclusions.names(&name, is_folder) || self.output.as_ref() == Some(&real) {
+        if self.folder.exclusions.names(&name, is_folder, parent.in_dependency)
+            || self.output.as_ref() == Some(&real)
+        {
             self.excluded.fetch_add(1, Ordering::Relaxed);
             return Ok(());
         }

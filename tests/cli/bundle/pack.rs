@@ -79,6 +79,29 @@ fn default_exclusions_and_the_ignore_file_apply() {
 }
 
 #[test]
+fn a_folder_of_code_is_packed_whatever_its_name_ends_in() {
+    let (sandbox, src) = project();
+    write(src.join(".mcpbignore"), "old.map\n");
+    let names = "Iterator.map console.log a.d.ts a.tsbuildinfo a.mcpb tsconfig.json yarn.lock \
+        package-lock.json npm-debug.logger Thumbs.db .environments";
+    let mut kept: Vec<_> = names.split(' ').map(|it| format!("node_modules/a/{it}/a.js")).collect();
+    kept.extend(["node_modules/array.map/a.js", "server/world.map/a.js"].map(String::from));
+    let left_out = ".envs/prod old.map/a.js lib/.envs/prod lib/a.dist-info/a.log \
+        node_modules/a/.env node_modules/a/.git/HEAD node_modules/array.map/a.js.map";
+    for name in left_out.split(' ').chain(kept.iter().map(String::as_str)) {
+        write(src.join(name), "");
+    }
+    #[cfg(unix)]
+    {
+        write(src.join("own/.envs/prod"), "");
+        std::os::unix::fs::symlink("../own", src.join("node_modules/own")).unwrap();
+    }
+    kept.extend(["manifest.json", "server/index.js"].map(String::from));
+    kept.sort();
+    assert_eq!(packed_names(&sandbox), kept);
+}
+
+#[test]
 fn the_output_is_never_packed_and_replaces_only_a_bundle() {
     let (sandbox, src) = project();
     let pack =
