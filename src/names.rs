@@ -23,6 +23,10 @@ macro_rules! words {
         impl $name {
             pub const ALL: &[Self] = &[$(Self::$variant),+];
 
+            pub fn words() -> impl Iterator<Item = &'static str> {
+                [$($word),+].into_iter()
+            }
+
             pub fn as_str(self) -> &'static str {
                 match self {
                     $(Self::$variant => $word,)+
@@ -86,7 +90,7 @@ impl AssistantId {
     pub fn passed_over(file: &str, named: impl IntoIterator<Item = Self>) -> Vec<String> {
         let unknown: BTreeSet<_> = named.into_iter().filter(|id| !id.is_known()).collect();
         let warning = |id: Self| {
-            let advice = match text::closest(id.as_str(), Self::ALL.iter().map(|id| id.as_str())) {
+            let advice = match text::closest(id.as_str(), Self::words()) {
                 Some(near) => format!("did you mean \"{near}\"?"),
                 None => "a newer rigger may know it".to_owned(),
             };

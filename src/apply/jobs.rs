@@ -22,6 +22,17 @@ const POLL: Duration = Duration::from_millis(25);
 /// How long a call that outlived its run is given to finish.
 const ORPHAN_GRACE: Duration = Duration::from_secs(3);
 
+/// How long one call of a client's program may take.
+pub fn call_timeout() -> Result<Duration, Failure> {
+    let Some(value) = std::env::var_os(TIMEOUT_VARIABLE).filter(|value| !value.is_empty()) else {
+        return Ok(DEFAULT_TIMEOUT);
+    };
+    let seconds = value.to_string_lossy().trim().parse().ok().filter(|seconds| *seconds > 0);
+    seconds.map(Duration::from_secs).ok_or_else(|| {
+        Failure::request(format!("{TIMEOUT_VARIABLE} must be a whole number of seconds above 0"))
+    })
+}
+
 /// Holds a file for each running call, named after its process. The call has it as its standard
 /// input, locked, so the lock lasts as long as the call does, even if rigger is killed.
 fn calls_dir(journal: &Path) -> PathBuf {
@@ -71,13 +82,10 @@ fn call(job: &Job, args: &[String], journal: &Path) -> Result<()> {
     interrupt::check()?;
     faults::point("call")?;
     let mut output = tempfile::tempfile_in(journal)?;
+    let timeout = call_timeout()?;
     let (mut child, _marker) = spawn(job, args, &output, journal)?;
     let name = job.program.file_stem().unwrap_or_default().to_string_lossy();
     let shown = format!("{name} {}", args[..args.len().min(3)].join(" "));
-    let timeout = std::env::var(TIMEOUT_VARIABLE)
-        .ok()
-        .and_then(|seconds| seconds.parse().ok())
-        .map_or(DEFAULT_TIMEOUT, Duration::from_secs);
     let (started, mut interrupted_at) = (Instant::now(), None);
     let status = loop {
         if let Some(status) = wait_timeout::ChildExt::wait_timeout(&mut child, POLL)? {

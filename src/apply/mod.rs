@@ -6,7 +6,7 @@
 mod documents;
 mod faults;
 pub mod interrupt;
-mod jobs;
+pub mod jobs;
 pub mod lock;
 mod paths;
 pub mod recovery;

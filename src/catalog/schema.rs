@@ -103,8 +103,7 @@ impl JsonSchema for Target {
     }
 
     fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
-        let words: Vec<_> =
-            AssistantId::ALL.iter().map(|id| id.as_str()).chain(["vscode", "*"]).collect();
+        let words: Vec<_> = AssistantId::words().chain(["vscode", "*"]).collect();
         schemars::json_schema!({ "enum": words })
     }
 }

@@ -5,7 +5,7 @@ use clap::{Arg, Args, Subcommand};
 use serde_json::{Value, json};
 
 use super::Outcome;
-use super::flags::Reading;
+use super::flags::{Reading, one_of};
 use super::output::{self, Tone};
 use crate::ops::config::{self, Key, Preference};
 use crate::ops::session::{Options, Session};
@@ -36,6 +36,7 @@ Example:
   rigger config get assistants")]
 pub struct GetArgs {
     /// defaultScope, authMethod or assistants
+    #[arg(value_parser = one_of::<Key>(Key::words()), hide_possible_values = true)]
     key: Key,
     #[command(flatten)]
     reading: Reading,
@@ -48,6 +49,7 @@ Examples:
   rigger config set defaultScope project --scope project")]
 pub struct SetArgs {
     /// defaultScope, authMethod or assistants
+    #[arg(value_parser = one_of::<Key>(Key::words()), hide_possible_values = true)]
     key: Key,
     /// user or project; https, ssh or provider-cli; or names with commas between them
     value: String,

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Args;
 
+use super::flags::one_of;
 use super::{Outcome, output};
 use crate::error::Failure;
 use crate::names::{AssistantId, QualifiedId, Scope};
@@ -22,10 +23,12 @@ pub struct ExecArgs {
     #[arg(value_parser = |id: &str| QualifiedId::try_from(id.to_owned()))]
     id: QualifiedId,
     /// user, or project for the one around the working folder
-    #[arg(long, default_value = "user")]
+    #[arg(long, default_value = "user", hide_possible_values = true)]
+    #[arg(value_parser = one_of::<Scope>(Scope::words()))]
     scope: Scope,
     /// The assistant that it was installed for
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", hide_possible_values = true)]
+    #[arg(value_parser = one_of::<AssistantId>(AssistantId::words()))]
     assistant: Option<AssistantId>,
     /// The RIGGER_HOME that it was installed under
     #[arg(long, value_name = "DIR", conflicts_with = "scope")]

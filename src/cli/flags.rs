@@ -1,25 +1,57 @@
 //! The flags that several commands share.
 
+use std::ffi::OsStr;
 use std::path::PathBuf;
+use std::str::FromStr;
 
 use anyhow::Result;
 use clap::Args;
+use clap::builder::{PossibleValue, TypedValueParser};
 
 use super::plan_view::Detail;
 use super::terminal::Terminal;
-use crate::names::{Nature, Scope};
+use crate::names::{AssistantId, Nature, Scope};
 use crate::ops::session::{AssistantChoice, Options};
 use crate::resolve::answers::Answers;
+
+/// Offers its words to shell completion, while the type's own parser judges the input.
+#[derive(Clone)]
+pub struct OneOf<T> {
+    words: Vec<&'static str>,
+    parse: fn(&str) -> Result<T, String>,
+}
+
+pub fn one_of<T: FromStr<Err = String>>(words: impl IntoIterator<Item = &'static str>) -> OneOf<T> {
+    OneOf { words: words.into_iter().collect(), parse: T::from_str }
+}
+
+impl<T: Clone + Send + Sync + 'static> TypedValueParser for OneOf<T> {
+    type Value = T;
+
+    fn parse_ref(
+        &self,
+        command: &clap::Command,
+        arg: Option<&clap::Arg>,
+        value: &OsStr,
+    ) -> Result<T, clap::Error> {
+        self.parse.parse_ref(command, arg, value)
+    }
+
+    fn possible_values(&self) -> Option<Box<dyn Iterator<Item = PossibleValue> + '_>> {
+        Some(Box::new(self.words.iter().map(PossibleValue::new)))
+    }
+}
 
 /// Where a command acts or looks.
 #[derive(Debug, Clone, Default, Args)]
 #[command(next_help_heading = "Where")]
 pub struct Place {
     /// user or project
-    #[arg(long)]
+    #[arg(long, value_parser = one_of::<Scope>(Scope::words()), hide_possible_values = true)]
     pub scope: Option<Scope>,
     /// claude, opencode, codex, gemini, copilot, cursor, claude-desktop or all; may be a list
-    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    #[arg(long, value_name = "NAME", value_delimiter = ',', hide_possible_values = true)]
+    #[arg(value_parser = one_of::<AssistantChoice>(AssistantId::words().chain(["all"])))]
     pub assistant: Vec<AssistantChoice>,
     /// The project's root; implies --scope project
     #[arg(long, value_name = "DIR")]

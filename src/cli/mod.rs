@@ -152,21 +152,27 @@ fn run(cli: Cli) -> anyhow::Result<Outcome> {
 
 pub fn main() -> ExitCode {
     let arguments = usage::Arguments::of_process();
-    let code = match arguments.parse::<Cli>().and_then(|cli| cli.map_or(Ok(Outcome::Done), run)) {
-        Ok(outcome) => outcome as u8,
+    let result = match arguments.parse::<Cli>().and_then(|cli| cli.map_or(Ok(Outcome::Done), run)) {
         Err(error) if error.is::<Declined>() => {
             output::tagged(Tone::Caution, "[aborted]", Declined.to_string());
-            Outcome::Done as u8
+            Ok(Outcome::Done)
         }
-        Err(error) => {
-            let failure = Failure::describe(&error);
-            output::failure(&failure);
-            if arguments.ask_for_json() {
-                output::failure_as_json(&failure);
-            }
-            failure.kind.exit_code()
-        }
+        result => result,
     };
+    let lost =
+        |failure: Failure| failure.hint("the command ran to its end; only its output is lost");
+    let code =
+        match result.and_then(|outcome| Ok(output::delivered().map_err(lost).map(|()| outcome)?)) {
+            Ok(outcome) => outcome as u8,
+            Err(error) => {
+                let failure = Failure::describe(&error);
+                output::failure(&failure);
+                if arguments.ask_for_json() {
+                    output::failure_as_json(&failure);
+                }
+                failure.kind.exit_code()
+            }
+        };
     output::flush();
     ExitCode::from(code)
 }

@@ -1,7 +1,7 @@
 //! The only way to the terminal. Every line is escaped and has its credentials masked here.
 
 use std::io::{self, BufWriter, IsTerminal, Stdout, Write};
-use std::sync::{LazyLock, Mutex, PoisonError};
+use std::sync::{LazyLock, Mutex, OnceLock, PoisonError};
 
 use owo_colors::Style;
 
@@ -10,6 +10,8 @@ use crate::{credentials, text};
 
 static STDOUT: LazyLock<Mutex<BufWriter<Stdout>>> =
     LazyLock::new(|| Mutex::new(BufWriter::with_capacity(64 * 1024, io::stdout())));
+/// The first write to stdout that failed. Nothing is written after it.
+static STDOUT_ERROR: OnceLock<io::Error> = OnceLock::new();
 static COLUMNS: LazyLock<Option<usize>> =
     LazyLock::new(|| console::Term::stdout().size_checked().map(|(_, columns)| columns.into()));
 static COLOR_STDOUT: LazyLock<bool> = LazyLock::new(|| wants_color(&io::stdout()));
@@ -75,12 +77,29 @@ pub fn draw(text: &str) {
 
 /// Writes text that is safe already, such as a rendered snippet or a generated script.
 pub fn verbatim(text: &str) {
-    // A reader that has gone away must not stop a transaction halfway.
-    let _ = STDOUT.lock().unwrap_or_else(PoisonError::into_inner).write_all(text.as_bytes());
+    on_stdout(|stdout| stdout.write_all(text.as_bytes()));
 }
 
 pub fn flush() {
-    let _ = STDOUT.lock().unwrap_or_else(PoisonError::into_inner).flush();
+    on_stdout(Write::flush);
+}
+
+/// An error must not stop a transaction halfway, so it waits for [`delivered`].
+fn on_stdout(write: impl FnOnce(&mut BufWriter<Stdout>) -> io::Result<()>) {
+    if STDOUT_ERROR.get().is_none()
+        && let Err(error) = write(&mut STDOUT.lock().unwrap_or_else(PoisonError::into_inner))
+    {
+        STDOUT_ERROR.get_or_init(|| error);
+    }
+}
+
+/// Fails if output was lost. A reader that closed its pipe wanted no more, so that is no loss.
+pub fn delivered() -> Result<(), Failure> {
+    flush();
+    match STDOUT_ERROR.get().filter(|error| error.kind() != io::ErrorKind::BrokenPipe) {
+        Some(error) => Err(Failure::environment(format!("cannot write to stdout: {error}"))),
+        None => Ok(()),
+    }
 }
 
 /// One line of results, from parts with a tone each.

@@ -74,6 +74,8 @@ impl Dialog for Terminal {
     }
 
     fn confirm(&self, question: &str) -> Result<bool> {
+        // Nobody can agree to a plan that was not shown.
+        output::delivered()?;
         prompt::confirm(question, false)
     }
 

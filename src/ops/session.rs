@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::dialog::Dialog;
 use super::takeover;
 use crate::apply::lock::RunLock;
-use crate::apply::recovery;
+use crate::apply::{jobs, recovery};
 use crate::error::Failure;
 use crate::machine::{LOCK_FILE, Machine};
 use crate::memo::Memo;
@@ -67,6 +67,8 @@ pub struct Session<'a> {
 impl<'a> Session<'a> {
     pub fn new(options: Options, dialog: &'a dyn Dialog) -> Result<Self> {
         let machine = Machine::detect()?;
+        // A bad value is refused now, not halfway through a transaction.
+        jobs::call_timeout()?;
         let root = machine.project_root(options.project.as_deref())?;
         let user_config = Config::load(&machine, &Site::User)?;
         let config = Config::load(&machine, &Site::Project(root.clone()))?.over(&user_config);

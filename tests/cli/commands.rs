@@ -4,6 +4,7 @@ mod config;
 mod info;
 mod init;
 mod manual;
+mod output;
 mod resources;
 
 use std::path::PathBuf;

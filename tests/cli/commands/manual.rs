@@ -48,3 +48,17 @@ fn completions_know_the_resource_verbs_and_their_flags() {
         sandbox.rigger(&format!("completions {shell}")).ok().says("guardrails").says("secret-env");
     }
 }
+
+#[test]
+fn completions_offer_the_scopes_and_the_assistants() {
+    let sandbox = Sandbox::new();
+    for shell in ["bash", "zsh"] {
+        let script = sandbox.rigger(&format!("completions {shell}")).ok();
+        script.prints("user project").prints("cursor claude-desktop all");
+    }
+    let fish = sandbox.rigger("completions fish").ok().stdout;
+    let takes_words = |line: &&str| line.contains("-l scope ") || line.contains("-l assistant ");
+    let flags: Vec<_> = fish.lines().filter(takes_words).collect();
+    assert!(flags.len() > 20 && flags.iter().all(|line| line.contains(" -f -a ")), "{flags:#?}");
+    sandbox.rigger("ls --assistant vscode --scope projet").exits(2).complains("\"project\"?");
+}

@@ -43,7 +43,7 @@ fn a_catalog_with_an_unknown_target_installs_for_the_others() {
     let (sandbox, mut catalog) = with_catalog();
     catalog.skill("one", "First").with(json!({ "targets": ["nova", "claude"] }));
     catalog.skill("two", "Second").with(json!({ "targets": ["nova"] }));
-    sandbox.rigger("install skill:one -y").ok().says(SKIPPED);
+    sandbox.rigger("install skill:one -y").ok().complains(SKIPPED);
     assert!(sandbox.home.join(".claude/skills/one/SKILL.md").exists());
     sandbox.rigger("install skill:two -y").exits(2).says("it targets nova");
     sandbox.rigger("install skill:one -y --assistant nova").exits(2).says("nova");
@@ -69,9 +69,9 @@ fn the_records_of_an_unknown_assistant_outlive_every_command() {
         assert_eq!(records.len(), 1);
         catalog.skill("one", "Changed").with(json!({ "targets": ["*"] }));
         for line in ["install skill:two -y --assistant claude", "update -y", "check", "ls"] {
-            run(line).says(SKIPPED);
+            run(line).complains(SKIPPED);
         }
-        sandbox.rigger("doctor").says(SKIPPED).never_says("panicked");
+        sandbox.rigger("doctor").complains(SKIPPED).never_says("panicked");
         run("remove --all -y");
         assert_eq!(records_of_nova(&sandbox), records);
         let root = if scope == "user" { &sandbox.home } else { &sandbox.project };
@@ -94,7 +94,7 @@ fn the_history_of_an_unknown_assistant_is_listed_and_undone() {
     let (sandbox, _) = with_catalog();
     sandbox.rigger("install skill:one -y --assistant codex").ok();
     rename_codex(&sandbox);
-    sandbox.rigger("history").ok().says("kit/skill:one");
+    sandbox.rigger("history").ok().prints("kit/skill:one");
     sandbox.rigger("undo -y").ok();
     assert!(!sandbox.home.join(".agents").exists());
 }
@@ -161,6 +161,6 @@ fn a_config_keeps_its_unknown_assistant() {
 
     sandbox.rigger(&format!("init {} -y --assistant codex", catalog.path())).ok();
     assert_eq!(read_json(&path)["assistants"], json!(["codex", "nova"]));
-    sandbox.rigger("install kit/skill:one -y").ok().says(SKIPPED);
+    sandbox.rigger("install kit/skill:one -y").ok().complains(SKIPPED);
     assert!(sandbox.home.join(".agents/skills/one").exists());
 }
