@@ -1,6 +1,6 @@
 //! Progress lines on stderr, drawn only on a terminal and only for work that lasts.
 
-use std::io::{self, IsTerminal};
+use std::io::{self, IsTerminal, Write};
 use std::sync::LazyLock;
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread::{self, JoinHandle};
@@ -48,6 +48,11 @@ pub fn bytes(total: Option<u64>, message: impl AsRef<str>) -> Progress {
 /// use a [`Progress`].
 pub fn suspend<T>(work: impl FnOnce() -> T) -> T {
     LINES.suspend(work)
+}
+
+/// Says why a run stands still, on a terminal or not.
+pub fn announce(message: &str) {
+    let _ = suspend(|| writeln!(io::stderr(), "[warning] {}", shown(message)));
 }
 
 impl Progress {

@@ -118,10 +118,8 @@ impl Session<'_> {
     /// A source as it was typed on the command line.
     pub fn locator(&self, typed: &str) -> Result<Locator> {
         let locator = Locator::parse(typed, &self.machine.cwd, &self.machine.home)?;
-        if locator.had_credentials() {
-            self.dialog.warn("the credentials in the URL are used for this run only; for later ones, set up a git credential helper");
-        }
-        Ok(locator)
+        locator.unstored().iter().for_each(|warning| self.dialog.warn(warning));
+        Ok(self.sources.settle(&locator))
     }
 }
 

@@ -7,8 +7,8 @@ use std::hash::{Hash, Hasher};
 use percent_encoding::percent_decode_str;
 use url::Url;
 
-use crate::credentials;
 use crate::error::Failure;
+use crate::{credentials, text};
 
 /// A URL or an scp-style address. Showing, comparing and hashing leave the credentials out.
 #[derive(Clone)]
@@ -73,8 +73,28 @@ impl Address {
         &self.public
     }
 
-    pub(super) fn had_credentials(&self) -> bool {
-        self.login.is_some() || self.secret_query.is_some()
+    /// What later runs will lack of the address as it was typed, and what to do about that.
+    pub(super) fn unstored(&self) -> Option<String> {
+        match self.account().filter(|_| self.secret_query.is_none()) {
+            // Azure DevOps repeats the organisation there.
+            Some(name) if self.public.contains(&format!("://dev.azure.com/{name}/")) => None,
+            Some(_) => Some(format!(
+                "the user name in the URL is used for this run only; for later ones, run \
+                 `git config --global {} <name>`",
+                text::shell_word(&format!("credential.{self}.username"))
+            )),
+            None => (self.login.is_some() || self.secret_query.is_some()).then(|| {
+                "the credentials in the URL are used for this run only; for later ones, set up a \
+                 git credential helper"
+                    .to_owned()
+            }),
+        }
+    }
+
+    /// A user name that came without a password, and does not look like a token.
+    pub(super) fn account(&self) -> Option<&str> {
+        let Login { user, password } = self.login.as_ref()?;
+        (password.is_none() && !credentials::looks_like_pasted_token(user)).then_some(user)
     }
 
     pub(super) fn login(&self) -> Option<&Login> {

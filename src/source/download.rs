@@ -10,7 +10,7 @@ use ureq::http::{Response, StatusCode, header};
 use url::Url;
 
 use super::cache::{self, Cache};
-use super::{Address, Revision, Want};
+use super::{Address, Gone, Revision, Want};
 use crate::error::Failure;
 use crate::{digest, http, limits, progress};
 
@@ -40,10 +40,12 @@ pub fn hash_file(path: &Path) -> io::Result<String> {
 }
 
 /// The error for an archive that is not the one that was recorded.
-pub fn changed(place: impl std::fmt::Display, expected: &str, found: &str) -> Failure {
-    Failure::request(format!("{place} has changed since it was recorded"))
-        .details([format!("recorded SHA-256: {expected}"), format!("actual SHA-256:   {found}")])
-        .hint("if you trust the new content, `rigger update` takes it")
+pub fn changed(place: impl std::fmt::Display, expected: &str, found: &str) -> anyhow::Error {
+    let failure = Failure::request(format!("{place} has changed since it was recorded"))
+        .details([format!("recorded SHA-256: {expected}"), format!("actual SHA-256:   {found}")]);
+    Gone::because(failure.hint(
+        "if you trust the new content, `rigger update` takes it (in a project, with --scope project)",
+    ))
 }
 
 fn cached_path(cache: &Cache, sha256: &str) -> PathBuf {
@@ -70,7 +72,7 @@ fn download(cache: &Cache, address: &Address, expected: Option<&str>) -> anyhow:
     })
     .with_context(context)?;
     if let Some(expected) = expected.filter(|expected| *expected != found) {
-        return Err(changed(address, expected, &found).into());
+        return Err(changed(address, expected, &found));
     }
     file.persist(cached_path(cache, &found))?;
     Ok(found)
@@ -78,7 +80,8 @@ fn download(cache: &Cache, address: &Address, expected: Option<&str>) -> anyhow:
 
 /// Follows redirects here, so that every hop is checked and the login stays with its own host.
 fn request(address: &Address) -> Result<Response<ureq::Body>, Failure> {
-    let mut url = address.request_url().ok_or_else(|| Failure::request("it is not a URL"))?;
+    let mut url =
+        address.request_url().ok_or_else(|| Failure::request("the address is not a URL"))?;
     let first = url.clone();
     let agent = http::agent(None);
     for _ in 0..=REDIRECTS {
@@ -102,7 +105,7 @@ fn request(address: &Address) -> Result<Response<ureq::Body>, Failure> {
             (status, _) => return Err(refused(status)),
         }
     }
-    Err(Failure::environment(format!("it redirects more than {REDIRECTS} times")))
+    Err(Failure::environment(format!("the server redirects more than {REDIRECTS} times")))
 }
 
 /// A bundle is code that will run, so nobody on the way may be able to change it.
@@ -124,7 +127,13 @@ fn no_answer(error: ureq::Error) -> Failure {
         ureq::Error::BadUri(_) => "the address is not valid".to_owned(),
         other => other.to_string(),
     };
-    Failure::environment(cause).hint("check the address, your network and HTTPS_PROXY")
+    let hint = if cause.contains("certificate") {
+        "if a private authority signed it, add that authority to the system's trusted ones; \
+         on Linux, SSL_CERT_FILE can name its PEM file"
+    } else {
+        "check the address, your network and HTTPS_PROXY"
+    };
+    Failure::environment(cause).hint(hint)
 }
 
 fn refused(status: StatusCode) -> Failure {

@@ -3,17 +3,19 @@
 use std::ffi::OsStr;
 use std::path::Path;
 
-use git2::{ErrorCode, Oid, Repository, RepositoryOpenFlags, StatusOptions};
+use git2::{ErrorCode, Index, Oid, Repository, RepositoryOpenFlags, Status, StatusOptions};
 
+use super::git::Git;
 use super::locator::is_bundle_name;
 use super::refs::{self, Choice, Refs};
-use super::{Content, Locator, Revision, Snapshot, Tree, Want, download};
+use super::{Content, Gone, Locator, Revision, Snapshot, Tree, Want, download};
 use crate::error::Failure;
+use crate::machine::slashed;
 use crate::{blob, text};
 
 const SHOWN_CHANGES: usize = 5;
 
-pub fn open(locator: &Locator, path: &Path, want: &Want) -> anyhow::Result<Snapshot> {
+pub fn open(git: &Git, locator: &Locator, path: &Path, want: &Want) -> anyhow::Result<Snapshot> {
     let snapshot = |revision, content, warnings| Snapshot {
         locator: locator.clone(),
         revision,
@@ -26,7 +28,7 @@ pub fn open(locator: &Locator, path: &Path, want: &Want) -> anyhow::Result<Snaps
         return Ok(snapshot(file_revision(path, want)?, Content::File(path.to_owned()), vec![]));
     }
     if *want != Want::Worktree {
-        if let Some(tracked) = Tracked::find(path, subdir, want)? {
+        if let Some(tracked) = Tracked::find(git, path, subdir, want)? {
             let revision = tracked.resolve(locator.pin.as_deref(), want)?;
             let tree = tracked.tree(&revision)?;
             // Looking for uncommitted changes reads the whole folder; only a fresh read is worth it.
@@ -40,15 +42,53 @@ pub fn open(locator: &Locator, path: &Path, want: &Want) -> anyhow::Result<Snaps
     Ok(snapshot(Revision::default(), Content::Tree(tree), vec![]))
 }
 
-pub fn newest(locator: &Locator, path: &Path) -> anyhow::Result<Revision> {
+pub fn newest(git: &Git, locator: &Locator, path: &Path) -> anyhow::Result<Revision> {
     if is_file(path)? {
         return file_revision(path, &Want::Latest);
     }
     let subdir = locator.subdir.as_deref().unwrap_or_default();
-    match Tracked::find(path, subdir, &Want::Released)? {
+    match Tracked::find(git, path, subdir, &Want::Released)? {
         Some(tracked) => tracked.resolve(None, &Want::Released),
         None => Ok(Revision::default()),
     }
+}
+
+/// Only a tag counts: branches differ from clone to clone.
+pub fn mismatch(
+    git: &Git,
+    locator: &Locator,
+    path: &Path,
+    revision: &Revision,
+) -> anyhow::Result<Option<String>> {
+    let (Some(version), Some(commit)) = (&revision.version, commit_of(revision)) else {
+        return Ok(None);
+    };
+    let subdir = locator.subdir.as_deref().unwrap_or_default();
+    let tracked = Tracked::find(git, path, subdir, &Want::Exact(revision.clone()))?;
+    Ok(match tracked.as_ref().map(|tracked| tracked.refs.pinned(version, "")) {
+        Some(Ok(Choice::Named(tip))) => tip.mismatch(commit),
+        _ => None,
+    })
+}
+
+/// The text of `file` on each side of an unfinished merge, rebase or cherry-pick.
+pub fn merged_versions(file: &Path) -> Vec<String> {
+    const OTHERS: [&str; 3] = ["MERGE_HEAD", "REBASE_HEAD", "CHERRY_PICK_HEAD"];
+    let is_merging = |git_dir: &Path| OTHERS.iter().any(|head| git_dir.join(head).exists());
+    let read = || {
+        let top = file.ancestors().skip(1).find(|dir| dir.join(".git").exists())?;
+        // Starting libgit2 is worth it only if there may be something to find.
+        let dot_git = Some(top.join(".git")).filter(|path| path.is_file() || is_merging(path))?;
+        let repository = Repository::open(dot_git).ok().filter(|it| is_merging(it.path()))?;
+        let path = slashed(file.strip_prefix(top).ok()?);
+        let at = |head: &&str| {
+            let blob =
+                repository.revparse_single(&format!("{head}:{path}")).ok()?.into_blob().ok()?;
+            String::from_utf8(blob.content().to_vec()).ok()
+        };
+        Some(OTHERS.iter().chain(&["HEAD"]).filter_map(at).collect())
+    };
+    read().unwrap_or_default()
 }
 
 fn is_file(path: &Path) -> anyhow::Result<bool> {
@@ -73,7 +113,7 @@ fn file_revision(path: &Path, want: &Want) -> anyhow::Result<Revision> {
     if let Want::Exact(Revision { sha256: Some(expected), .. }) = want
         && !expected.eq_ignore_ascii_case(&found)
     {
-        return Err(download::changed(path.display(), expected, &found).into());
+        return Err(download::changed(path.display(), expected, &found));
     }
     Ok(Revision::of_archive(found))
 }
@@ -101,12 +141,12 @@ struct Tracked {
 }
 
 impl Tracked {
-    fn find(path: &Path, subdir: &str, want: &Want) -> anyhow::Result<Option<Self>> {
+    fn find(git: &Git, path: &Path, subdir: &str, want: &Want) -> anyhow::Result<Option<Self>> {
         let place = dunce::canonicalize(path)?;
         // The subfolder may be a repository of its own, or be in git only.
         let inner = dunce::canonicalize(place.join(subdir)).ok().filter(|d| d.starts_with(&place));
         let (start, rest) = inner.as_deref().map_or((place.as_path(), subdir), |dir| (dir, ""));
-        let Some(repository) = discover(start)? else { return Ok(None) };
+        let Some(repository) = discover(git, start)? else { return Ok(None) };
         let git_dir = dunce::canonicalize(repository.path())?;
         let top = match repository.workdir() {
             Some(workdir) if start != git_dir => dunce::canonicalize(workdir)?,
@@ -166,11 +206,18 @@ impl Tracked {
         let commit = commit_of(revision).filter(|id| self.repository.find_commit(*id).is_ok());
         let commit = commit.ok_or_else(|| {
             let id = revision.commit.as_deref().unwrap_or_default();
-            Failure::environment(format!("the repository {} has no commit {id}", self.top))
-                .hint("run `git fetch` there, with --unshallow if it is a shallow clone")
+            let failure = Failure::environment(format!("{} has no commit {id}", self.top));
+            Gone::because(failure.hint(
+                "run `git fetch` there, with --unshallow if it is a shallow clone; if its history \
+                 was rewritten, `rigger update` moves on (in a project, with --scope project)",
+            ))
         })?;
         let label = format!("{}/", self.top);
-        Tree::commit(self.repository.commondir(), commit, label)?.subtree(&self.folder)
+        let remedy = format!(
+            "if it is a partial clone, `git -C {} fetch --refetch --no-filter` gets what it lacks",
+            text::shell_word(&self.top)
+        );
+        Tree::commit(self.repository.commondir(), commit, label, remedy)?.subtree(&self.folder)
     }
 
     /// The warning is a courtesy: a status that cannot be read must not stop the run.
@@ -180,11 +227,20 @@ impl Tracked {
         if !self.folder.is_empty() {
             options.pathspec(&self.folder).ok()?.disable_pathspec_match(true);
         }
-        let changes = self.repository.statuses(Some(&mut options)).ok()?;
-        let names = changes.iter().map(|c| String::from_utf8_lossy(c.path_bytes()).into_owned());
-        let mut names: Vec<_> = names.take(SHOWN_CHANGES).collect();
-        if changes.len() > SHOWN_CHANGES {
-            names.push(format!("and {} more", changes.len() - SHOWN_CHANGES));
+        if self.repository.index().is_err() {
+            // libgit2 cannot read a sparse or a split index, so the files are compared with HEAD.
+            let mut index = Index::new_ext(self.repository.object_format()).ok()?;
+            index.read_tree(&self.repository.head().ok()?.peel_to_tree().ok()?).ok()?;
+            self.repository.set_index(&mut index).ok()?;
+        }
+        let is_sparse = self.repository.config().ok()?.get_bool("core.sparseCheckout") == Ok(true);
+        let statuses = self.repository.statuses(Some(&mut options)).ok()?;
+        let changes = statuses.iter().filter(|it| !is_sparse || it.status() != Status::WT_DELETED);
+        let mut names: Vec<_> =
+            changes.map(|it| String::from_utf8_lossy(it.path_bytes()).into_owned()).collect();
+        if let more @ 1.. = names.len().saturating_sub(SHOWN_CHANGES) {
+            names.truncate(SHOWN_CHANGES);
+            names.push(format!("and {more} more"));
         }
         (!names.is_empty()).then(|| {
             format!(
@@ -201,13 +257,21 @@ fn commit_of(revision: &Revision) -> Option<Oid> {
     revision.commit.as_deref().and_then(refs::full_id)
 }
 
-fn discover(start: &Path) -> Result<Option<Repository>, Failure> {
+fn discover(git: &Git, start: &Path) -> Result<Option<Repository>, Failure> {
     // Starting libgit2 costs more than reading a small plain folder.
     let looks_like_git = |dir: &Path| dir.join(".git").exists() || dir.join("HEAD").is_file();
     if !start.ancestors().any(looks_like_git) {
         return Ok(None);
     }
-    match Repository::open_ext(start, RepositoryOpenFlags::empty(), [] as [&OsStr; 0]) {
+    let opened = Repository::open_ext(start, RepositoryOpenFlags::empty(), [] as [&OsStr; 0]);
+    // libgit2 reads `safe.directory` from fewer places than git does, so git has the last word.
+    let opened = opened.or_else(|error| {
+        let trusted = (error.code() == ErrorCode::Owner).then(|| git.locate(start)).flatten();
+        let (git_dir, workdir) = trusted.ok_or(error)?;
+        let mut repository = Repository::open_bare(git_dir)?;
+        workdir.map_or(Ok(()), |dir| repository.set_workdir(&dir, false)).map(|()| repository)
+    });
+    match opened {
         Ok(repository) => Ok(Some(repository)),
         Err(error) if error.code() == ErrorCode::NotFound && !start.join(".git").exists() => {
             Ok(None)

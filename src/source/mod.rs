@@ -17,8 +17,9 @@ use std::path::PathBuf;
 
 pub use address::Address;
 pub use git::AuthMethod;
+pub use local::merged_versions;
 pub use locator::{Locator, Place};
-pub use revision::{Revision, Want};
+pub use revision::{Gone, Revision, Want};
 pub use tree::{EntryKind, Tree};
 
 use crate::{parallel, progress, text};
@@ -26,7 +27,7 @@ use cache::Cache;
 use remote::Remotes;
 
 /// Fetching waits on the network, not on cores, but servers limit connections per client.
-const PARALLEL_FETCHES: usize = 8;
+pub const PARALLEL_FETCHES: usize = 8;
 
 /// A source at one revision.
 #[derive(Debug, Clone)]
@@ -97,16 +98,50 @@ impl Sources {
     /// A download has no version to ask for, so it is downloaded.
     pub fn newest(&self, locator: &Locator) -> anyhow::Result<Revision> {
         match &locator.place {
-            Place::Path(path) => local::newest(locator, path),
+            Place::Path(path) => local::newest(&self.remotes.git, locator, path),
             Place::Git(address) => self.remotes.newest(&self.cache, address),
             Place::Download(address) => Ok(download::open(&self.cache, address, &Want::Latest)?.0),
         }
     }
 
+    /// Why `revision` is not what its version names in the source now, if it is not.
+    pub fn mismatch(
+        &self,
+        locator: &Locator,
+        revision: &Revision,
+    ) -> anyhow::Result<Option<String>> {
+        match &locator.place {
+            Place::Git(address) if !self.cache.offline => {
+                let mirror = self.remotes.mirror(&self.cache, address);
+                remote::mismatch(&mirror, locator.pin.as_deref(), revision)
+            }
+            Place::Path(path) => local::mismatch(&self.remotes.git, locator, path, revision),
+            _ => Ok(None),
+        }
+    }
+
+    /// In a page's address, only the remote can tell where a ref with slashes ends and the folder
+    /// starts. If it cannot be asked, the locator stays as it is.
+    pub fn settle(&self, locator: &Locator) -> Locator {
+        let (Place::Git(address), Some(pin), Some(_)) =
+            (&locator.place, &locator.pin, &locator.subdir)
+        else {
+            return locator.clone();
+        };
+        let mirror = self.remotes.mirror(&self.cache, address);
+        let may_ask = !self.cache.offline && refs::full_id(pin).is_none();
+        let refs = may_ask.then(|| mirror.advertised().ok()).flatten();
+        let mut readings = std::iter::successors(Some(locator.clone()), Locator::with_longer_pin);
+        refs.and_then(|refs| readings.find(|it| it.pin.as_ref().is_some_and(|pin| refs.has(pin))))
+            .unwrap_or_else(|| locator.clone())
+    }
+
     fn open_quietly(&self, locator: &Locator, want: &Want) -> anyhow::Result<Snapshot> {
         let want = want.normalized()?;
+        let is_fresh = matches!(want, Want::Latest | Want::Released);
+        let locator = &if is_fresh { self.settle(locator) } else { locator.clone() };
         let (revision, content) = match &locator.place {
-            Place::Path(path) => return local::open(locator, path, want),
+            Place::Path(path) => return local::open(&self.remotes.git, locator, path, want),
             Place::Git(address) => {
                 let pin = locator.pin.as_deref();
                 let (revision, root) = self.remotes.open(&self.cache, address, pin, want)?;

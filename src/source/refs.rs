@@ -41,6 +41,16 @@ impl Tip<'_> {
     pub fn revision(&self) -> Revision {
         Revision::of_commit(self.commit, self.version)
     }
+
+    pub fn is_tag(&self) -> bool {
+        self.reference.starts_with("refs/tags/")
+    }
+
+    /// What a tag says against `commit`.
+    pub fn mismatch(&self, commit: Oid) -> Option<String> {
+        let name = self.version.filter(|_| self.is_tag() && self.commit != commit)?;
+        Some(format!("the tag {name} is commit {}", self.commit))
+    }
 }
 
 impl Refs {
@@ -103,16 +113,24 @@ impl Refs {
         self.highest(|_, tagged| tagged == commit)?.version
     }
 
-    /// `source` names the repository in the error.
-    pub fn pinned<'a>(&'a self, pin: &'a str, source: &str) -> Result<Choice<'a>, Failure> {
-        let named = |kind: &str, names: &BTreeMap<String, Oid>| {
+    /// Whether a tag or a branch has exactly this name.
+    pub fn has(&self, name: &str) -> bool {
+        self.named(name).is_some()
+    }
+
+    fn named<'a>(&self, pin: &'a str) -> Option<Tip<'a>> {
+        let among = |kind: &str, names: &BTreeMap<String, Oid>| {
             let prefix = format!("refs/{kind}/");
             let name = pin.strip_prefix(&prefix).unwrap_or(pin);
             let commit = *names.get(name)?;
             Some(Tip { commit, reference: prefix + name, version: Some(name) })
         };
-        let tip = named("tags", &self.tags).or_else(|| named("heads", &self.branches));
-        let tip = tip.or_else(|| self.head().filter(|_| pin == "HEAD")).or_else(|| {
+        among("tags", &self.tags).or_else(|| among("heads", &self.branches))
+    }
+
+    /// `source` names the repository in the error.
+    pub fn pinned<'a>(&'a self, pin: &'a str, source: &str) -> Result<Choice<'a>, Failure> {
+        let tip = self.named(pin).or_else(|| self.head().filter(|_| pin == "HEAD")).or_else(|| {
             let ranges = parse_ranges(pin)?;
             self.highest(|version, _| ranges.iter().any(|range| range.matches(version)))
         });

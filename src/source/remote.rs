@@ -1,27 +1,27 @@
 //! Repositories behind a URL: what they advertise, and their commits in the cache.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
-
-use git2::Oid;
+use std::sync::Arc;
 
 use super::cache::Cache;
-use super::git::{Git, Mirror};
+use super::git::{Git, Mirror, Shared};
 use super::refs::{self, Choice, Refs, Tip};
 use super::{Address, Revision, Tree, Want};
 use crate::error::Failure;
-
-type Advertised = OnceLock<Result<Arc<Refs>, Failure>>;
+use crate::memo::Memo;
 
 pub struct Remotes {
     pub git: Git,
-    /// Several sources are often folders of one repository.
-    advertised: Mutex<HashMap<Address, Arc<Advertised>>>,
+    shared: Memo<Address, Arc<Shared>>,
 }
 
 impl Remotes {
     pub fn new(interactive: bool) -> Self {
-        Self { git: Git::new(interactive), advertised: Mutex::default() }
+        Self { git: Git::new(interactive), shared: Memo::default() }
+    }
+
+    pub fn mirror<'a>(&'a self, cache: &Cache, address: &'a Address) -> Mirror<'a> {
+        let shared = self.shared.get(address.clone(), Arc::default);
+        Mirror { git: &self.git, address, dir: cache.repository(address), shared }
     }
 
     pub fn open(
@@ -31,7 +31,7 @@ impl Remotes {
         pin: Option<&str>,
         want: &Want,
     ) -> anyhow::Result<(Revision, Tree)> {
-        let mirror = Mirror::new(&self.git, address, cache.repository(address));
+        let mirror = self.mirror(cache, address);
         let settled = match (want, pin.and_then(refs::full_id)) {
             (Want::Exact(_), _) | (_, None) => cache.settled(address, pin, want)?,
             (_, Some(commit)) => Some(Revision::of_commit(commit, None)),
@@ -39,7 +39,7 @@ impl Remotes {
         let revision = match settled {
             Some(revision) => revision,
             None => {
-                let revision = self.fetch_latest(&mirror, pin)?;
+                let revision = fetch_latest(&mirror, pin)?;
                 cache.remember(address, pin, &revision)?;
                 revision
             }
@@ -53,43 +53,59 @@ impl Remotes {
             }
             mirror.fetch_commit(commit)?;
         }
-        Ok((revision, Tree::commit(&mirror.dir, commit, format!("{address}//"))?))
+        let remedy = format!("the cache is damaged; delete {}", mirror.dir.display());
+        Ok((revision, Tree::commit(&mirror.dir, commit, format!("{address}//"), remedy)?))
     }
 
     pub fn newest(&self, cache: &Cache, address: &Address) -> anyhow::Result<Revision> {
         if let Some(revision) = cache.settled(address, None, &Want::Latest)? {
             return Ok(revision);
         }
-        let refs = self.refs(&Mirror::new(&self.git, address, cache.repository(address)))?;
-        Ok(released(&refs, address)?.revision())
+        Ok(released(self.mirror(cache, address).advertised()?, address)?.revision())
     }
+}
 
-    fn fetch_latest(&self, mirror: &Mirror, pin: Option<&str>) -> anyhow::Result<Revision> {
-        let refs = self.refs(mirror)?;
-        let source = mirror.address.as_str();
-        let choice = match pin {
-            Some(pin) => refs.pinned(pin, source)?,
-            None => Choice::Named(released(&refs, mirror.address)?),
-        };
-        match choice {
-            Choice::Named(tip) => {
-                mirror.fetch_tip(&tip)?;
-                Ok(tip.revision())
-            }
-            Choice::Commit(prefix) => {
-                let found: Option<Oid> = mirror.find_in_history(prefix, refs.object_format())?;
-                let commit = found.ok_or_else(|| refs.no_match(prefix, source))?;
-                Ok(Revision::of_commit(commit, None))
-            }
+fn fetch_latest(mirror: &Mirror, pin: Option<&str>) -> anyhow::Result<Revision> {
+    let refs = mirror.advertised()?;
+    let source = mirror.address.as_str();
+    let choice = match pin {
+        Some(pin) => refs.pinned(pin, source)?,
+        None => Choice::Named(released(refs, mirror.address)?),
+    };
+    match choice {
+        Choice::Named(tip) => {
+            mirror.fetch_tip(&tip)?;
+            Ok(tip.revision())
+        }
+        Choice::Commit(prefix) => {
+            let found = mirror.find_in_history(prefix, refs.object_format())?;
+            Ok(Revision::of_commit(found.ok_or_else(|| refs.no_match(prefix, source))?, None))
         }
     }
+}
 
-    fn refs(&self, mirror: &Mirror) -> Result<Arc<Refs>, Failure> {
-        let mut all = self.advertised.lock().unwrap_or_else(PoisonError::into_inner);
-        let slot = all.entry(mirror.address.clone()).or_default().clone();
-        drop(all);
-        slot.get_or_init(|| mirror.advertised().map(Arc::new)).clone()
+/// Why the remote does not bear out that `revision` is what its version, or else `pin`, names.
+pub fn mismatch(
+    mirror: &Mirror,
+    pin: Option<&str>,
+    revision: &Revision,
+) -> anyhow::Result<Option<String>> {
+    let Some(commit) = revision.commit.as_deref().and_then(refs::full_id) else { return Ok(None) };
+    let name = revision.version.as_deref().or(pin).unwrap_or("HEAD");
+    let is_commit = |id: &str| commit.to_string().starts_with(&id.to_ascii_lowercase());
+    if revision.version.is_none() && refs::full_id(name).is_some() && is_commit(name) {
+        return Ok(None);
     }
+    let refs = mirror.advertised()?;
+    // A tag and a branch may share a name, and the pin may say which one is meant.
+    let spelt = pin.filter(|pin| pin.strip_prefix("refs/heads/") == Some(name)).unwrap_or(name);
+    Ok(match refs.pinned(spelt, "") {
+        Ok(Choice::Commit(id)) if revision.version.is_none() && is_commit(id) => None,
+        Ok(Choice::Named(tip)) if tip.is_tag() => tip.mismatch(commit),
+        Ok(Choice::Named(tip)) => (!mirror.leads_to(commit, &tip)?)
+            .then(|| format!("that commit is not in the history of {name}")),
+        _ => Some(format!("there is no tag or branch {name}")),
+    })
 }
 
 fn released<'a>(refs: &'a Refs, address: &Address) -> Result<Tip<'a>, Failure> {

@@ -40,6 +40,17 @@ impl fmt::Display for Revision {
     }
 }
 
+/// Marks the error for a revision that its source no longer has, as opposed to one out of reach.
+#[derive(Debug, thiserror::Error)]
+#[error("the wanted version is gone")]
+pub struct Gone;
+
+impl Gone {
+    pub(super) fn because(failure: Failure) -> anyhow::Error {
+        anyhow::Error::new(failure).context(Self)
+    }
+}
+
 /// A locator's pin narrows `Latest`, `Released` and `Cached`.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Want {
@@ -65,7 +76,7 @@ impl Want {
         }
         match ids.find(|id| super::refs::full_id(id).is_none()) {
             Some(id) => Err(Failure::request(format!("\"{id}\" is not a full commit id or hash"))
-                .hint("install the entry again to record its revision anew")),
+                .hint("correct the id in the file that holds it, or restore that file from git")),
             None => Ok(self),
         }
     }

@@ -1,6 +1,8 @@
 //! Reading sources, through the library: folders, repositories, URLs and downloads.
 
 mod access;
+mod checkouts;
+mod damage;
 mod downloads;
 mod local;
 mod remote;

@@ -78,18 +78,19 @@ pub(super) enum Attempt {
 
 impl Attempt {
     pub fn first(address: &Address) -> Self {
-        if address.login().is_some() && web_url(address).is_some() {
-            Self::Login
-        } else {
-            Self::Stored
-        }
+        let is_secret = address.login().is_some() && address.account().is_none();
+        if is_secret && web_url(address).is_some() { Self::Login } else { Self::Stored }
     }
 
     pub fn next(self, address: &Address, interactive: bool) -> Option<Self> {
+        // A name alone may be an account whose password a helper has, or a token.
+        let is_account = address.account().is_some();
         match self {
-            // A name alone may be a token, or an account whose password a helper has.
-            Self::Login => address.login()?.password.is_none().then_some(Self::Stored),
-            Self::Stored => interactive.then_some(Self::Prompt),
+            Self::Stored if is_account => Some(Self::Login),
+            Self::Login if !is_account => {
+                address.login()?.password.is_none().then_some(Self::Stored)
+            }
+            Self::Stored | Self::Login => interactive.then_some(Self::Prompt),
             Self::Prompt => None,
         }
     }
@@ -116,7 +117,8 @@ impl Git {
         }
         let Some(url) = web_url(call.address) else { return };
         // Scoped to the origin, so that a redirect does not take the credentials elsewhere.
-        let key = format!("credential.{}.helper", &url[..Position::BeforePath]);
+        let section = format!("credential.{}", &url[..Position::BeforePath]);
+        let key = format!("{section}.helper");
         match call.address.login().filter(|_| attempt == Attempt::Login) {
             Some(login) => {
                 command.env(USER_VARIABLE, &login.user);
@@ -128,6 +130,10 @@ impl Git {
                 ));
             }
             None => {
+                if let Some(account) = call.address.account() {
+                    command.env(USER_VARIABLE, account);
+                    command.arg(format!("--config-env={section}.username={USER_VARIABLE}"));
+                }
                 for program in self.providers(call.address) {
                     command.args(["-c", &format!("{key}=!{program} auth git-credential")]);
                 }

@@ -1,55 +1,79 @@
 //! The bare repository that caches one URL.
 //!
-//! A commit counts as cached once it has a ref under `refs/kept/`. That ref is written last, so a
-//! killed fetch leaves nothing that is trusted, and never removed, so old locks work offline.
+//! A commit counts as cached once it has a file under `refs/kept/`. That file is written last, so a
+//! killed fetch leaves nothing that is trusted. git only ever adds objects here: the refs and locks
+//! of a fetch are in a scratch repository, so a git that outlives its run is in nobody's way.
 
-use std::fs::File;
-use std::io::ErrorKind;
+use std::collections::HashSet;
+use std::fs::{File, TryLockError};
+use std::io::{self, ErrorKind, Write};
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
-use anyhow::Context;
+use anyhow::{Context, Result};
 use git2::{ErrorCode, ObjectFormat, Oid, Repository, RepositoryInitOptions};
+use tempfile::TempDir;
 
 use super::trouble::{Cause, Trouble};
-use super::{Call, Git};
+use super::{Call, Git, checksums};
 use crate::error::Failure;
-use crate::source::refs::{Refs, Tip};
-use crate::source::{Address, cache};
+use crate::progress;
+use crate::source::refs::{self, Refs, Tip};
+use crate::source::{Address, Gone, cache};
 
+const KEPT: &str = "refs/kept";
 const INCOMING: &str = "refs/incoming";
 const EVERYTHING: [&str; 2] = ["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"];
+/// Starts the names of scratch repositories, and of git's unfinished packs.
+const TEMPORARY: &str = "tmp_";
 
-pub struct Mirror<'a> {
-    git: &'a Git,
-    pub address: &'a Address,
-    pub dir: PathBuf,
+/// What one run knows of a mirror. Several sources are often folders of one repository.
+#[derive(Default)]
+pub struct Shared {
+    advertised: OnceLock<Result<Refs, Failure>>,
+    is_verified: AtomicBool,
+    turn: Mutex<()>,
 }
 
-impl<'a> Mirror<'a> {
-    pub fn new(git: &'a Git, address: &'a Address, dir: PathBuf) -> Self {
-        Self { git, address, dir }
-    }
+pub struct Mirror<'a> {
+    pub git: &'a Git,
+    pub address: &'a Address,
+    pub dir: PathBuf,
+    pub shared: Arc<Shared>,
+}
 
-    pub fn advertised(&self) -> Result<Refs, Failure> {
-        let patterns = ["HEAD", "refs/heads/*", "refs/tags/*"];
-        let listing = self.call(&["ls-remote"], &patterns, None);
-        Ok(Refs::from_listing(&listing.map_err(|trouble| trouble.explain(self.address))?))
+/// The right to write, among processes and among threads.
+type Lock<'a> = (File, MutexGuard<'a, ()>);
+
+impl Mirror<'_> {
+    pub fn advertised(&self) -> Result<&Refs, Failure> {
+        let list = || {
+            let listing = self.git.call(&Call {
+                address: self.address,
+                git_dir: &self.dir,
+                objects: None,
+                verb: &["ls-remote"],
+                refspecs: &["HEAD", "refs/heads/*", "refs/tags/*"],
+            });
+            Ok(Refs::from_listing(&listing.map_err(|trouble| self.failed(trouble))?))
+        };
+        self.shared.advertised.get_or_init(list).as_ref().map_err(Failure::clone)
     }
 
     pub fn has(&self, commit: Oid) -> bool {
-        Repository::open_bare(&self.dir).is_ok_and(|repository| {
-            repository.refname_to_id(&kept(commit)).is_ok()
-                && repository.find_commit(commit).is_ok()
-        })
+        self.dir.join(KEPT).join(commit.to_string()).exists()
+            && self.open().is_some_and(|repository| repository.find_commit(commit).is_ok())
     }
 
     /// Fetches a ref, which must still be at the commit that the remote advertised.
-    pub fn fetch_tip(&self, tip: &Tip) -> anyhow::Result<()> {
-        let Some(lock) = self.lock_unless_cached(tip.commit)? else { return Ok(()) };
-        self.fetch_one(&tip.reference, &lock).map_err(|trouble| trouble.explain(self.address))?;
-        let repository = Repository::open_bare(&self.dir)?;
-        let fetched = repository.find_reference(INCOMING).and_then(|tip| tip.peel_to_commit());
+    pub fn fetch_tip(&self, tip: &Tip) -> Result<()> {
+        let Some(_lock) = self.lock_unless_cached(tip.commit)? else { return Ok(()) };
+        let scratch = self.fetch_one(&tip.reference).map_err(|trouble| self.failed(trouble))?;
+        let fetched = Repository::open_bare(&scratch)?.refname_to_id(INCOMING)?;
         let place = format!("{} of {}", tip.reference, self.address);
+        let repository = Repository::open_bare(&self.dir)?;
+        let fetched = repository.find_object(fetched, None).and_then(|tip| tip.peel_to_commit());
         let fetched = fetched.with_context(|| format!("{place} is not a commit"))?.id();
         if fetched != tip.commit {
             return Err(Failure::request(format!("{place} changed while it was fetched"))
@@ -57,42 +81,40 @@ impl<'a> Mirror<'a> {
                 .hint("run the command again; if this repeats, do not trust the server")
                 .into());
         }
-        keep(&repository, fetched)
+        self.keep(fetched)
     }
 
-    pub fn fetch_commit(&self, commit: Oid) -> anyhow::Result<()> {
-        let Some(lock) = self.lock_unless_cached(commit)? else { return Ok(()) };
-        match self.fetch_one(&commit.to_string(), &lock) {
+    pub fn fetch_commit(&self, commit: Oid) -> Result<()> {
+        let Some(_lock) = self.lock_unless_cached(commit)? else { return Ok(()) };
+        let fetched = match self.fetch_one(&commit.to_string()) {
             // Some servers hand out only what has a name.
-            Err(trouble) if trouble.cause == Cause::Other => self.fetch_history(&lock)?,
-            outcome => outcome.map_err(|trouble| trouble.explain(self.address))?,
+            Err(trouble) if trouble.cause == Cause::Other => self.fetch(&[], &EVERYTHING, &[]),
+            outcome => outcome,
+        };
+        fetched.map_err(|trouble| self.failed(trouble))?;
+        if Repository::open_bare(&self.dir)?.find_commit(commit).is_err() {
+            let failure = Failure::environment(format!("{} has no commit {commit}", self.address));
+            return Err(Gone::because(failure.hint(
+                "its history may have been rewritten; `rigger update` moves on (in a project, \
+                 with --scope project), and an entry that is pinned to this commit can be removed",
+            )));
         }
-        let repository = Repository::open_bare(&self.dir)?;
-        if repository.find_commit(commit).is_err() {
-            return Err(Failure::environment(format!("{} has no commit {commit}", self.address))
-                .hint("its history may have been rewritten; `rigger update` moves on from it")
-                .into());
-        }
-        keep(&repository, commit)
+        self.keep(commit)
     }
 
     /// The commit whose id starts with `prefix`. A server cannot be asked that, so it takes the
     /// whole history.
-    pub fn find_in_history(
-        &self,
-        prefix: &str,
-        format: ObjectFormat,
-    ) -> anyhow::Result<Option<Oid>> {
-        let find =
-            || Repository::open_bare(&self.dir)?.find_commit_by_prefix(prefix).map(|c| c.id());
-        if let Some(commit) = find().ok().filter(|commit| self.has(*commit)) {
+    pub fn find_in_history(&self, prefix: &str, format: ObjectFormat) -> Result<Option<Oid>> {
+        let find = |repository: Repository| Ok(repository.find_commit_by_prefix(prefix)?.id());
+        let cached: Option<Result<Oid, git2::Error>> = self.open().map(find);
+        if let Some(commit) = cached.and_then(Result::ok).filter(|commit| self.has(*commit)) {
             return Ok(Some(commit));
         }
-        let lock = self.lock()?;
+        let _lock = self.lock()?;
         self.prepare(format)?;
-        self.fetch_history(&lock)?;
-        match find() {
-            Ok(commit) => keep(&Repository::open_bare(&self.dir)?, commit).map(|()| Some(commit)),
+        self.fetch(&[], &EVERYTHING, &[]).map_err(|trouble| self.failed(trouble))?;
+        match find(Repository::open_bare(&self.dir)?) {
+            Ok(commit) => self.keep(commit).map(|()| Some(commit)),
             Err(error) if error.code() == ErrorCode::Ambiguous => {
                 let message = format!("several commits of {} start with {prefix}", self.address);
                 Err(Failure::request(message).hint("give more digits").into())
@@ -101,38 +123,85 @@ impl<'a> Mirror<'a> {
         }
     }
 
-    fn fetch_one(&self, name: &str, lock: &File) -> Result<(), Trouble> {
-        let refspec = format!("+{name}:{INCOMING}");
-        match self.fetch(&["--depth=1"], &[&refspec], lock) {
-            Err(trouble) if trouble.cause == Cause::NotShallow => {
-                self.fetch(&[], &[&refspec], lock)
+    /// Whether `commit` is `tip`, or in its history.
+    pub fn leads_to(&self, commit: Oid, tip: &Tip) -> Result<bool> {
+        let is_found = || self.open().is_some_and(|repository| reaches(&repository, tip, commit));
+        if is_found() {
+            return Ok(true);
+        }
+        self.fetch_commit(commit)?;
+        let _lock = self.lock()?;
+        self.prepare(commit.object_format())?;
+        let refspec = format!("+{}:{INCOMING}", tip.reference);
+        self.fetch(&[], &[&refspec], &[commit]).map_err(|trouble| self.failed(trouble))?;
+        Ok(is_found())
+    }
+
+    /// `None` if the mirror is absent or damaged.
+    fn open(&self) -> Option<Repository> {
+        let verified = &self.shared.is_verified;
+        if !verified.load(Ordering::Relaxed) && !checksums::hold(&self.dir) {
+            return None;
+        }
+        verified.store(true, Ordering::Relaxed);
+        Repository::open_bare(&self.dir).ok()
+    }
+
+    fn kept(&self) -> Vec<Oid> {
+        let files = std::fs::read_dir(self.dir.join(KEPT)).into_iter().flatten().flatten();
+        files.filter_map(|file| refs::full_id(file.file_name().to_str()?)).collect()
+    }
+
+    fn keep(&self, commit: Oid) -> Result<()> {
+        checksums::extend(&self.dir)?;
+        cache::create_dir(&self.dir.join(KEPT))?;
+        Ok(fs_err::write(self.dir.join(KEPT).join(commit.to_string()), format!("{commit}\n"))?)
+    }
+
+    fn fetch_one(&self, name: &str) -> Result<TempDir, Trouble> {
+        self.fetch(&["--depth=1"], &[&format!("+{name}:{INCOMING}")], &self.kept())
+    }
+
+    /// The server leaves out the files of the `known` commits. Returns the scratch repository.
+    fn fetch(&self, depth: &[&str], refspecs: &[&str], known: &[Oid]) -> Result<TempDir, Trouble> {
+        let scratch = self.scratch(known)?;
+        // Progress is how a slow fetch is told from a stalled one.
+        let verb = ["fetch", "--progress", "--no-tags", "--no-recurse-submodules"];
+        let fetched = self.git.call(&Call {
+            address: self.address,
+            git_dir: scratch.path(),
+            objects: Some(&self.dir.join("objects")),
+            verb: &[&verb, depth, &["--update-shallow"]].concat(),
+            refspecs,
+        });
+        let is_shallow = !(depth.is_empty() && known.is_empty());
+        match fetched {
+            Err(trouble) if trouble.cause == Cause::NotShallow && is_shallow => {
+                self.fetch(&[], refspecs, &[])
             }
-            outcome => outcome,
+            outcome => outcome.map(|_| scratch),
         }
     }
 
-    fn fetch_history(&self, lock: &File) -> Result<(), Failure> {
-        let is_shallow = self.dir.join("shallow").exists();
-        let options: &[&str] = if is_shallow { &["--prune", "--unshallow"] } else { &["--prune"] };
-        self.fetch(options, &EVERYTHING, lock).map_err(|trouble| trouble.explain(self.address))
+    /// A repository that has the `known` commits, and none of their history.
+    fn scratch(&self, known: &[Oid]) -> io::Result<TempDir> {
+        let scratch = TempDir::with_prefix_in(TEMPORARY, &self.dir)?;
+        let path = |name| scratch.path().join(name);
+        for folder in ["objects", "refs"] {
+            fs_err::create_dir(path(folder))?;
+        }
+        for file in ["HEAD", "config"] {
+            fs_err::copy(self.dir.join(file), path(file))?;
+        }
+        for commit in known {
+            let append = |name| File::options().create(true).append(true).open(path(name));
+            writeln!(append("shallow")?, "{commit}")?;
+            writeln!(append("packed-refs")?, "{commit} {KEPT}/{commit}")?;
+        }
+        Ok(scratch)
     }
 
-    fn fetch(&self, options: &[&str], refspecs: &[&str], lock: &File) -> Result<(), Trouble> {
-        // Progress is how a slow fetch is told from a stalled one.
-        let verb = ["fetch", "--progress", "--no-tags", "--no-recurse-submodules"];
-        self.call(&[&verb, options].concat(), refspecs, Some(lock)).map(drop)
-    }
-
-    fn call(
-        &self,
-        verb: &[&str],
-        refspecs: &[&str],
-        lock: Option<&File>,
-    ) -> Result<String, Trouble> {
-        self.git.call(&Call { address: self.address, git_dir: &self.dir, verb, refspecs, lock })
-    }
-
-    fn lock_unless_cached(&self, commit: Oid) -> anyhow::Result<Option<File>> {
+    fn lock_unless_cached(&self, commit: Oid) -> Result<Option<Lock<'_>>> {
         if self.has(commit) {
             return Ok(None);
         }
@@ -145,27 +214,45 @@ impl<'a> Mirror<'a> {
         Ok(Some(lock))
     }
 
-    fn lock(&self) -> anyhow::Result<File> {
+    fn lock(&self) -> Result<Lock<'_>> {
+        let turn = self.shared.turn.lock().unwrap_or_else(PoisonError::into_inner);
         cache::create_dir(self.dir.parent().unwrap_or(&self.dir))?;
         let mut options = fs_err::OpenOptions::new();
         options.read(true).write(true).create(true);
         let file = options.open(self.dir.with_extension("lock"))?.into_file();
-        match file.lock() {
+        let locked = match file.try_lock() {
+            Err(TryLockError::WouldBlock) => {
+                let address = self.address;
+                progress::announce(&format!(
+                    "another rigger is fetching {address}; waiting for it"
+                ));
+                file.lock()
+            }
+            outcome => outcome.map_err(io::Error::from),
+        };
+        match locked {
             Err(error) if error.kind() != ErrorKind::Unsupported => {
                 Err(error).with_context(|| format!("cannot lock {}", self.dir.display()))
             }
-            _ => Ok(file),
+            _ => Ok((file, turn)),
         }
     }
 
-    /// Creates the repository, or clears what a killed fetch left in it. Needs the lock.
-    fn prepare(&self, format: ObjectFormat) -> anyhow::Result<()> {
-        if Repository::open_bare(&self.dir).is_ok() {
-            for entry in walkdir::WalkDir::new(&self.dir).into_iter().flatten() {
-                let name = entry.file_name().to_string_lossy();
-                let is_debris = name.ends_with(".lock") || name.starts_with("tmp_pack_");
-                if is_debris && entry.file_type().is_file() {
-                    fs_err::remove_file(entry.path())?;
+    /// Clears what a killed fetch left, or starts again if the mirror is damaged. Needs the lock.
+    fn prepare(&self, format: ObjectFormat) -> Result<()> {
+        let is_whole = |repository: Repository| {
+            repository.object_format() == format
+                && self.kept().into_iter().all(|commit| repository.find_commit(commit).is_ok())
+        };
+        if self.open().is_some_and(is_whole) {
+            // It would hide the parents of commits whose history is fetched later.
+            let _ = std::fs::remove_file(self.dir.join("shallow"));
+            let folders = [self.dir.clone(), self.dir.join("objects/pack")];
+            for entry in folders.iter().flat_map(std::fs::read_dir).flatten().flatten() {
+                let (name, path) = (entry.file_name(), entry.path());
+                if name.to_string_lossy().starts_with(TEMPORARY) {
+                    // Windows keeps what a surviving git has open; a later fetch takes that.
+                    let _ = std::fs::remove_file(&path).or_else(|_| std::fs::remove_dir_all(&path));
                 }
             }
             return Ok(());
@@ -179,13 +266,19 @@ impl<'a> Mirror<'a> {
             .with_context(|| format!("cannot create the cache {}", self.dir.display()))?;
         Ok(())
     }
+
+    fn failed(&self, trouble: Trouble) -> Failure {
+        trouble.explain(self.address)
+    }
 }
 
-fn kept(commit: Oid) -> String {
-    format!("refs/kept/{commit}")
-}
-
-fn keep(repository: &Repository, commit: Oid) -> anyhow::Result<()> {
-    repository.reference(&kept(commit), commit, true, "fetched")?;
-    Ok(())
+/// Walks by hand, because libgit2 gives up at the first commit whose parents were not fetched.
+fn reaches(repository: &Repository, tip: &Tip, wanted: Oid) -> bool {
+    let (mut pending, mut seen) = (vec![tip.commit], HashSet::from([tip.commit]));
+    while let Some(id) = pending.pop().filter(|_| !seen.contains(&wanted)) {
+        if let Ok(commit) = repository.find_commit(id) {
+            pending.extend(commit.parent_ids().filter(|parent| seen.insert(*parent)));
+        }
+    }
+    seen.contains(&wanted)
 }

@@ -2,6 +2,7 @@
 //! proxies and `insteadOf` work as they do for `git clone`.
 
 mod auth;
+mod checksums;
 mod mirror;
 mod trouble;
 
@@ -9,14 +10,14 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Read, Seek};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use wait_timeout::ChildExt;
 
 pub use auth::AuthMethod;
-pub use mirror::Mirror;
+pub use mirror::{Mirror, Shared};
 
 use super::Address;
 use crate::{limits, progress};
@@ -71,10 +72,10 @@ struct Call<'a> {
     address: &'a Address,
     /// It need not exist. Naming it keeps git away from the repository in the working folder.
     git_dir: &'a Path,
+    /// Where fetched objects go.
+    objects: Option<&'a Path>,
     verb: &'a [&'a str],
     refspecs: &'a [&'a str],
-    /// Handed to git, so that the lock is held for as long as git lives, even if rigger is killed.
-    lock: Option<&'a File>,
 }
 
 impl Git {
@@ -107,13 +108,20 @@ impl Git {
         }
         self.authenticate(&mut command, call, attempt);
         command.args(call.verb).args(["--", &url]).args(call.refspecs);
-        if let Some(lock) = call.lock {
-            command.stdin(lock.try_clone()?);
-        }
+        command.envs(call.objects.map(|objects| ("GIT_OBJECT_DIRECTORY", objects)));
         capture(command, (attempt != Attempt::Prompt).then_some(STALL))
     }
 
-    fn command(&self, call: &Call) -> Command {
+    /// The git folder and the working tree around `start`, if git trusts whoever owns them.
+    pub fn locate(&self, start: &Path) -> Option<(PathBuf, Option<PathBuf>)> {
+        let mut command = self.program();
+        command.current_dir(start).args(["rev-parse", "--absolute-git-dir", "--show-cdup"]);
+        let answer = capture(command, Some(STALL)).ok()?;
+        let mut lines = answer.lines();
+        Some((lines.next()?.into(), lines.next().map(|up| start.join(up))))
+    }
+
+    fn program(&self) -> Command {
         let mut command = Command::new("git");
         if let Some(environment) = &self.environment {
             command.env_clear().envs(environment);
@@ -123,6 +131,11 @@ impl Git {
         }
         // Failures are told apart by their English wording.
         command.env("LC_ALL", "C").env_remove("LANGUAGE").stdin(Stdio::null());
+        command
+    }
+
+    fn command(&self, call: &Call) -> Command {
+        let mut command = self.program();
         command.arg("--git-dir").arg(call.git_dir);
         // The remote's only use is to match `includeIf "hasconfig:remote.*.url:…"`.
         command.args(["-c", &format!("remote.rigger.url={}", self.auth.fetch_url(call.address))]);

@@ -9,7 +9,7 @@ use crate::source::Address;
 const SHOWN_LINES: usize = 6;
 
 /// What git, curl and ssh say, in lower case. The first cause with a match wins.
-const SYMPTOMS: [(Cause, &[&str]); 6] = [
+const SYMPTOMS: [(Cause, &[&str]); 7] = [
     (Cause::HostKey, &["host key verification failed"]),
     (Cause::SshKey, &["permission denied (", "permission denied, please try again"]),
     (
@@ -22,10 +22,8 @@ const SYMPTOMS: [(Cause, &[&str]); 6] = [
             "returned error: 403",
         ],
     ),
-    (
-        Cause::Network,
-        &["could not resolve", "failed to connect", "connect to host", "timed out", "certificate"],
-    ),
+    (Cause::Certificate, &[" certificate ", "sec_e_untrusted_root"]),
+    (Cause::Network, &["could not resolve", "failed to connect", "connect to host", "timed out"]),
     (Cause::NoRepository, &["' not found", "repository not found", "not appear to be a git repo"]),
     (Cause::NotShallow, &["does not support shallow", "does not support --depth"]),
 ];
@@ -48,6 +46,7 @@ pub enum Cause {
     HostKey,
     SshKey,
     Credentials,
+    Certificate,
     Network,
     NoRepository,
     NotShallow,
@@ -110,6 +109,11 @@ impl Trouble {
                 "check the address, then give git credentials that can read it (a credential \
                  helper, or `gh auth setup-git`), or use the ssh address",
             ),
+            Cause::Certificate => (
+                "git does not trust the server's certificate",
+                "if a private authority signed it, name that authority's PEM file in \
+                 GIT_SSL_CAINFO or in git's http.sslCAInfo",
+            ),
             Cause::Network => (
                 "the server cannot be reached",
                 "check the address, your network and HTTPS_PROXY; --offline uses the cache",
@@ -130,5 +134,22 @@ impl Trouble {
 impl From<io::Error> for Trouble {
     fn from(error: io::Error) -> Self {
         Self { cause: Cause::Other, lines: vec![error.to_string()] }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_untrusted_certificate_is_no_network_fault() {
+        for (reason, cause) in [
+            ("SSL certificate problem: self-signed certificate", Cause::Certificate),
+            ("server certificate verification failed. CAfile: none", Cause::Certificate),
+            ("server verification failed: certificate signer not trusted.", Cause::Certificate),
+            ("Could not resolve host: certificates.test", Cause::Network),
+        ] {
+            assert_eq!(Trouble::said(&format!("fatal: unable to access: {reason}")).cause, cause);
+        }
     }
 }

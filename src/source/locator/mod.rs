@@ -1,11 +1,13 @@
 //! Where a source is, as people type it: `<where>[//<subdir>][#<ref>]`.
 
+mod page;
+
 use std::net::IpAddr;
 use std::path::{Component, Path, PathBuf};
 
-use percent_encoding::percent_decode_str;
 use url::Url;
 
+use self::page::Page;
 use super::Address;
 use crate::error::Failure;
 
@@ -86,11 +88,20 @@ impl Locator {
         }
     }
 
-    pub fn had_credentials(&self) -> bool {
+    /// A warning about the credentials that it was typed with, which no file stores.
+    pub fn unstored(&self) -> Option<String> {
         match &self.place {
-            Place::Path(_) => false,
-            Place::Git(address) | Place::Download(address) => address.had_credentials(),
+            Place::Path(_) => None,
+            Place::Git(address) | Place::Download(address) => address.unstored(),
         }
+    }
+
+    /// With the subfolder's first name read as the end of the pin.
+    pub(super) fn with_longer_pin(&self) -> Option<Self> {
+        let subdir = self.subdir.as_deref()?;
+        let (first, rest) = subdir.split_once('/').map_or((subdir, None), |(a, b)| (a, Some(b)));
+        let pin = Some(format!("{}/{first}", self.pin.as_ref()?));
+        Some(Self { place: self.place.clone(), subdir: rest.map(str::to_owned), pin })
     }
 
     /// The last name in its location: the subfolder's, the folder's or the repository's.
@@ -308,12 +319,7 @@ fn from_url(text: &str) -> Result<Locator, Failure> {
     {
         return Err(refuse("a host cannot start with \"-\"".into()));
     }
-    // A query on a repository's address comes from a browser, and means nothing to git.
-    url.set_query(None);
-    let page = WebPage::of(&url, &path);
-    url.set_path(page.repository);
-    let decode = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
-    let folder = decode(page.folder);
+    let Page { reference, folder } = Page::take_from(&mut url)?;
     if url.path().len() < 2 && url.host().is_none()
         || url.scheme() != "ssh" && is_bundle_name(url.path())
         || folder.contains(['#', '?'])
@@ -321,36 +327,7 @@ fn from_url(text: &str) -> Result<Locator, Failure> {
         return Err(refuse("the URL names no repository or folder that can be read".into()));
     }
     let place = Place::Git(Address::from_url(url));
-    Ok(Locator { place, subdir: Some(folder), pin: page.reference.map(decode) })
-}
-
-/// What the path of a forge's web page says, such as `/owner/repo/tree/main/skills`.
-struct WebPage<'a> {
-    repository: &'a str,
-    reference: Option<&'a str>,
-    folder: &'a str,
-}
-
-impl<'a> WebPage<'a> {
-    fn of(url: &Url, path: &'a str) -> Self {
-        let split = match url.host_str() {
-            _ if !url.scheme().starts_with("http") => None,
-            Some("github.com" | "www.github.com") => {
-                path.match_indices('/').nth(2).map(|(at, _)| (&path[..at], &path[at + 1..]))
-            }
-            _ => path.split_once("/-/"),
-        };
-        let (repository, rest) = split.unwrap_or((path, ""));
-        let (reference, folder) = match rest.splitn(3, '/').collect::<Vec<_>>()[..] {
-            ["tree", reference] | ["releases", "tag", reference] => (Some(reference), ""),
-            ["tree", reference, folder] => (Some(reference), folder),
-            ["blob", reference, file] => {
-                (Some(reference), file.rsplit_once('/').map_or("", |(folder, _)| folder))
-            }
-            _ => (None, rest),
-        };
-        Self { repository, reference, folder }
-    }
+    Ok(Locator { place, subdir: Some(folder), pin: reference })
 }
 
 /// `.mcp.json` and `.git` say nothing, so their folder names them.

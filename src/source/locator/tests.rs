@@ -36,6 +36,19 @@ fn remote_forms_give_a_location_a_pin_and_a_prefix() {
         https://github.com/o/r/blob/v1/a/SKILL.md https://github.com/o/r//a v1 gh-r-a
         gitlab.com/g/sub/r/-/tree/dev/a https://gitlab.com/g/sub/r//a dev glab-r-a
         https://git.acme.io/t/r.git//a = - acme-r-a
+        o/r/blob/v1/a/.claude-plugin/plugin.json https://github.com/o/r//a v1 gh-r-a
+        o/r/commit/abc1234 https://github.com/o/r abc1234 gh-r
+        o/r/releases/tag/ui/v1 https://github.com/o/r ui/v1 gh-r
+        o/r/src/a https://github.com/o/r//src/a - gh-r-a
+        gitlab.com/g/r/-/tags/v1?ref_type=tags https://gitlab.com/g/r v1 glab-r
+        gitlab.com/g/sub/src/r https://gitlab.com/g/sub/src/r - glab-r
+        bitbucket.org/o/r/src/main/a/ https://bitbucket.org/o/r//a main bitbucket-r-a
+        https://acme.io/projects/P/repos/r/browse/a?at=v1 https://acme.io/scm/P/r.git//a v1 acme-r-a
+        https://git.acme.io/o/r/tree/main/a https://git.acme.io/o/r//a main acme-r-a
+        https://git.acme.io/o/r/tree/x.git = - acme-x
+        https://codeberg.org/o/r/src/tag/v1/a https://codeberg.org/o/r//a v1 codeberg-r-a
+        https://o@dev.azure.com/o/p/_git/r?path=/a/b&version=GBx/y&_a=contents https://dev.azure.com/o/p/_git/r//a/b x/y azure-r-b
+        https://acme.io/r.git?ref=v1 https://acme.io/r.git v1 acme-r
         git@github.com:o/r.git = - gh-r
         work:team/catalog#v1 work:team/catalog v1 work-catalog
         work:/srv/catalog.git//a = - work-catalog-a
@@ -52,7 +65,7 @@ fn remote_forms_give_a_location_a_pin_and_a_prefix() {
         assert_eq!(locator.location(), if location == "=" { typed } else { location });
         assert_eq!(locator.pin.as_deref().unwrap_or("-"), pin, "{typed}");
         assert_eq!(locator.prefix(), prefix);
-        assert!(!locator.had_credentials(), "{typed}");
+        assert!(locator.unstored().is_none(), "{typed}");
         assert_eq!(parse(&locator.location()).unwrap(), Locator { pin: None, ..locator });
     }
 }
@@ -90,7 +103,7 @@ fn credentials_are_left_out_of_everything_that_is_shown() {
         ("https://h.io/a.mcpb?v=1&private_token=hidden", "https://h.io/a.mcpb?v=1"),
     ] {
         let locator = parse(typed).unwrap();
-        assert!(locator.had_credentials());
+        assert!(locator.unstored().is_some_and(|warning| !warning.contains("hidden")));
         assert_eq!(locator.location(), location);
         assert_eq!(locator.place, parse(location).unwrap().place);
         assert!(!format!("{locator:?}").contains("hidden"));
@@ -102,7 +115,8 @@ fn options_transports_and_escapes_are_refused_without_repeating_a_password() {
     let table = r"--upload-pack=x ext::sh fd::3 git://h/r ftp://h/r ssh://-oProxyCommand=x/r
         git@-oProxyCommand=x:r work:-x o/r//../x o/r//a\..\..\x https://h/a.mcpb#v1 #v1
         ada:hidden@h.io/r.git https://ada:hidden/x@h.io/r https://ada:hidden#x@h.io/r
-        ada:hidden#x@h.io/r https://ada:12/hidden@h.io/r";
+        ada:hidden#x@h.io/r https://ada:12/hidden@h.io/r https://h/r?key=hidden
+        https://h/o/r/tree/main?ref=v1 https://h/r?path=../x";
     for typed in table.split_whitespace().chain(["", "a\nb"]) {
         let failure = Failure::describe(&parse(typed).expect_err(typed));
         assert_eq!(failure.kind, crate::error::Kind::Request, "{typed}");

@@ -8,10 +8,13 @@ use std::sync::{Arc, Mutex, PoisonError, RwLock};
 use anyhow::{Context, ensure};
 use git2::{Oid, Repository};
 
+use super::attributes::{self, Rules};
 use super::loose::LooseObjects;
-use super::{Node, Store};
+use super::{Node, Store, join};
 use crate::blob::Blob;
+use crate::error::Failure;
 use crate::limits;
+use crate::memo::Memo;
 
 const LINK_BYTES: u64 = 4096;
 
@@ -19,11 +22,14 @@ pub struct Commit {
     git_dir: PathBuf,
     root: Oid,
     label: String,
+    remedy: String,
     loose: LooseObjects,
     /// libgit2 reads one object at a time per handle, so each busy thread gets its own.
     idle: Mutex<Vec<Repository>>,
     /// By path. Without it, finding each of n skills would parse their folder n times.
     listings: RwLock<HashMap<String, Arc<Listing>>>,
+    /// By the folder that holds the file.
+    attributes: Memo<String, Arc<Rules>>,
 }
 
 type Listing = BTreeMap<Box<[u8]>, Entry>;
@@ -36,16 +42,23 @@ struct Entry {
 }
 
 impl Commit {
-    pub fn open(git_dir: &Path, commit: Oid, label: String) -> anyhow::Result<Self> {
+    pub fn open(
+        git_dir: &Path,
+        commit: Oid,
+        label: String,
+        remedy: String,
+    ) -> anyhow::Result<Self> {
         let repository = Repository::open_bare(git_dir)?;
         let root = repository.find_commit(commit)?.tree_id();
         Ok(Self {
             git_dir: git_dir.to_owned(),
             root,
             label,
+            remedy,
             loose: LooseObjects::of(git_dir),
             idle: Mutex::new(vec![repository]),
             listings: RwLock::default(),
+            attributes: Memo::default(),
         })
     }
 
@@ -60,12 +73,16 @@ impl Commit {
         let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
         let spare = idle().pop();
         let repository = spare.map_or_else(|| Repository::open_bare(&self.git_dir), Ok)?;
-        let unreadable = || format!("cannot read {} from git", self.describe(path));
-        let (size, _) = repository.odb()?.read_header(id).with_context(unreadable)?;
+        let unreadable = |error: git2::Error| {
+            let (place, cause) = (self.describe(path), error.message());
+            Failure::environment(format!("cannot read {place} from git: {cause}"))
+                .hint(&self.remedy)
+        };
+        let (size, _) = repository.odb()?.read_header(id).map_err(unreadable)?;
         ensure!(size as u64 <= limit, "{} is over the limit of {limit} bytes", self.describe(path));
-        let result = work(&repository).with_context(unreadable);
+        let result = work(&repository).map_err(unreadable);
         idle().push(repository);
-        result
+        Ok(result?)
     }
 
     fn listing(&self, dir: &str) -> anyhow::Result<Arc<Listing>> {
@@ -89,6 +106,23 @@ impl Commit {
 
     fn existing(&self, path: &str) -> anyhow::Result<Entry> {
         self.entry(path)?.with_context(|| format!("{} does not exist", self.describe(path)))
+    }
+
+    /// The rules that reach `file`, nearest first, each with the file's path from there.
+    fn rules_for<'a>(&self, file: &'a str) -> anyhow::Result<Vec<(Arc<Rules>, &'a str)>> {
+        let inner = file.rmatch_indices('/').map(|(at, _)| (&file[..at], &file[at + 1..]));
+        let mut found = Vec::new();
+        for (dir, rest) in inner.chain([("", file)]) {
+            let entry = self.listing(dir)?.get(attributes::FILE.as_bytes()).copied();
+            if entry.is_some_and(|entry| entry.node == Node::File) {
+                let parse = || {
+                    let blob = self.blob(&join(dir, attributes::FILE), limits::FILE_BYTES)?;
+                    anyhow::Ok(Arc::new(Rules::parse(&String::from_utf8_lossy(&blob.bytes()?))))
+                };
+                found.push((self.attributes.try_get(dir.to_owned(), parse)?, rest));
+            }
+        }
+        Ok(found)
     }
 
     fn blob(&self, path: &str, limit: u64) -> anyhow::Result<Blob> {
@@ -133,7 +167,7 @@ impl Store for Commit {
     }
 
     fn read(&self, file: &str) -> anyhow::Result<Blob> {
-        self.blob(file, limits::FILE_BYTES)
+        Ok(attributes::checked_out(self.blob(file, limits::FILE_BYTES)?, &self.rules_for(file)?)?)
     }
 
     fn byte_limit(&self) -> u64 {

@@ -1,5 +1,6 @@
 //! A read-only file tree. Links are resolved here, the same way for a folder and for a commit.
 
+mod attributes;
 mod collect;
 mod commit;
 mod folder;
@@ -81,9 +82,15 @@ impl Tree {
         Ok(Self { store: Arc::new(folder::Folder::open(path)?), base: "".into() })
     }
 
-    /// `label` comes before each path in messages.
-    pub(super) fn commit(git_dir: &Path, id: git2::Oid, label: String) -> anyhow::Result<Self> {
-        Ok(Self { store: Arc::new(commit::Commit::open(git_dir, id, label)?), base: "".into() })
+    /// `label` comes before each path in messages; `remedy` is the hint for an unreadable object.
+    pub(super) fn commit(
+        git_dir: &Path,
+        id: git2::Oid,
+        label: String,
+        remedy: String,
+    ) -> anyhow::Result<Self> {
+        let store = Arc::new(commit::Commit::open(git_dir, id, label, remedy)?);
+        Ok(Self { store, base: "".into() })
     }
 
     pub fn kind(&self, path: &str) -> anyhow::Result<Option<EntryKind>> {

@@ -59,8 +59,17 @@ fn a_name_alone_is_a_token_or_an_account() {
 
     write(world.sandbox.home.join(".gitconfig"), "[credential]\nhelper = store\n");
     let stored = server.url("").replace("://", &format!("://ada:{ENCODED}@"));
-    write(world.sandbox.home.join(".git-credentials"), stored + "\n");
+    let other = server.url("").replace("://", "://bob:other@");
+    write(world.sandbox.home.join(".git-credentials"), format!("{other}\n{stored}\n"));
     assert_eq!(note(world.open(&with_login(&server, "ada"), Want::Latest)), "private");
+    // git erases a stored password that the server refuses.
+    assert!(!files_containing(&world.sandbox.home, "bob:other").is_empty());
+
+    let warning = world.locator(&with_login(&server, "ada")).unstored().unwrap();
+    let advice = warning.split('`').nth(1).unwrap().replace("<name>", "ada");
+    write(world.sandbox.home.join(".git-credentials"), format!("{other}\n{stored}\n"));
+    world.git(advice.strip_prefix("git ").unwrap());
+    assert_eq!(note(world.open(&server.url("catalog"), Want::Latest)), "private");
 }
 
 #[test]

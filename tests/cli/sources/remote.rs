@@ -65,6 +65,36 @@ fn a_pin_is_a_tag_a_branch_a_commit_or_a_range() {
 }
 
 #[test]
+fn a_page_may_name_a_ref_with_slashes() {
+    let (world, server, _) = served();
+    world.release("v1.0.0");
+    write(world.catalog.join("in/note.txt"), "inner");
+    world.publish("top");
+    world.git("branch v1/a/b");
+    world.git("tag ui/v2");
+    for (rest, pin, expected) in [("v1/a/b/in", "v1/a/b", "inner"), ("ui/v2", "ui/v2", "top")] {
+        let snapshot = world.open(&server.url(&format!("catalog/-/tree/{rest}")), Want::Latest);
+        assert_eq!(snapshot.as_ref().unwrap().locator.pin.as_deref(), Some(pin));
+        assert_eq!(note(snapshot), expected);
+    }
+}
+
+#[test]
+fn an_update_fetches_only_what_is_new() {
+    let (world, _server, url) = served();
+    let noise: String = (0..2000).map(|n| rigger::digest::sha256(n.to_string())).collect();
+    write(world.catalog.join("large.txt"), noise);
+    let fetch = |text| {
+        world.publish(text);
+        assert_eq!(note(world.open(&url, Want::Latest)), text);
+        let files = walkdir::WalkDir::new(world.cache()).into_iter().flatten();
+        files.map(|file| file.metadata().unwrap().len()).sum::<u64>()
+    };
+    let first = fetch("one");
+    assert!(fetch("two") - first < 10_000);
+}
+
+#[test]
 fn a_cached_source_costs_one_listing_and_a_recorded_one_nothing() {
     let (world, server, url) = served();
     world.release("v1.0.0");
@@ -181,12 +211,12 @@ fn what_a_killed_fetch_leaves_is_cleared() {
     world.open(&url, Want::Latest).unwrap();
     let entries = fs::read_dir(world.cache().join("git")).unwrap();
     let mirror = entries.map(|entry| entry.unwrap().path()).find(|path| path.is_dir()).unwrap();
-    for debris in ["shallow.lock", "refs/incoming.lock", "objects/pack/tmp_pack_1"] {
+    for debris in ["tmp_1/shallow.lock", "objects/pack/tmp_pack_1"] {
         write(mirror.join(debris), "");
     }
     world.publish("two");
     assert_eq!(note(world.open(&url, Want::Latest)), "two");
-    assert!(!mirror.join("objects/pack/tmp_pack_1").exists());
+    assert!(!mirror.join("objects/pack/tmp_pack_1").exists() && !mirror.join("tmp_1").exists());
     fs::remove_file(mirror.join("HEAD")).unwrap();
     assert_eq!(note(world.open(&url, Want::Latest)), "two");
 }
