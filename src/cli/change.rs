@@ -152,18 +152,16 @@ pub fn sync(args: &SyncArgs) -> Result<Outcome> {
 fn sync_check(writing: &Writing, options: Options) -> Result<Outcome> {
     let terminal = writing.terminal();
     let session = Session::new(Options { dry_run: true, ..options }, &terminal)?;
-    let Differences { plan, repacked } = ops::sync::differences(&session)?;
+    let Differences { plan, lock_faults } = ops::sync::differences(&session)?;
     let detail = if writing.diff { Detail::Diff } else { Detail::Summary };
     let mut differing = plan_view::entries(&session.machine, &plan, detail);
     differing.retain(|entry| !entry.changes.is_empty());
-    let conflicts: Vec<_> =
-        plan.conflicts
-            .iter()
-            .map(|conflict| transaction::describe(&session.machine, &session.site, conflict))
-            .chain(repacked.iter().map(|bundle| {
-                format!("{bundle} is not the locked bundle; `rigger update` takes it")
-            }))
-            .collect();
+    let conflicts: Vec<_> = plan
+        .conflicts
+        .iter()
+        .map(|conflict| transaction::describe(&session.machine, &session.site, conflict))
+        .chain(lock_faults.iter().cloned())
+        .collect();
     let is_in_sync = differing.is_empty() && conflicts.is_empty();
     if writing.json {
         output::json(
@@ -190,7 +188,9 @@ fn sync_check(writing: &Writing, options: Options) -> Result<Outcome> {
             plan_view::print_diff(&change.diff, usize::MAX);
         }
         conflicts.iter().for_each(|conflict| output::tagged(Tone::Bad, "[drift]", conflict));
-        output::line("The project differs from rigger.lock; `rigger sync` mends it.");
+        if lock_faults.is_empty() {
+            output::line("The project differs from rigger.lock; `rigger sync` fixes it.");
+        }
     }
     Ok(if is_in_sync { Outcome::Done } else { Outcome::Findings })
 }

@@ -47,6 +47,8 @@ pub struct EntryView {
     pub id: QualifiedId,
     pub assistant: AssistantId,
     pub action: Action,
+    /// Where the entry comes from, or came from if it goes.
+    pub source: Option<String>,
     pub from: Option<Revision>,
     pub to: Option<Revision>,
     pub changes: Vec<ChangeView>,
@@ -114,6 +116,10 @@ pub fn entries(machine: &Machine, plan: &Plan, detail: Detail) -> Vec<EntryView>
             id: item.key.id.clone(),
             assistant: item.key.assistant,
             action: item.action(),
+            source: (item.after.as_ref().map(|record| &record.source))
+                .or(item.before.as_ref().map(|record| &record.source))
+                .map(|source| source.location.clone())
+                .filter(|location| !location.is_empty()),
             from: item.before.as_ref().map(|record| record.source.revision.clone()),
             to: item.after.as_ref().map(|record| record.source.revision.clone()),
             changes: item
@@ -277,7 +283,8 @@ fn print_entry(id: &QualifiedId, action: Action, entries: &[&EntryView], detail:
     let assistants = text::join(entries.iter().map(|entry| entry.assistant), ", ");
     let versions =
         entries.first().map(|entry| entry.versions()).filter(|versions| !versions.is_empty());
-    let facts = text::join([assistants].into_iter().chain(versions), " · ");
+    let sources: IndexSet<_> = entries.iter().filter_map(|entry| entry.source.clone()).collect();
+    let facts = text::join([assistants].into_iter().chain(versions).chain(sources), " · ");
     output::beside(&[(tone, &format!("{} {id}", action.sign()))], &[(Tone::Quiet, &facts)], "    ");
     let notes = |kind: NoteKind| {
         entries

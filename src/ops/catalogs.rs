@@ -16,6 +16,7 @@ use crate::names::{self, Site};
 use crate::source::{Locator, Want};
 use crate::store::config::{self, Config, Registered};
 use crate::store::lockfile;
+use crate::store::record::RecordKey;
 
 /// The config that `catalog` and `config` commands edit: the project's only when that is asked for.
 pub fn config_site(session: &Session<'_>) -> Site {
@@ -106,7 +107,8 @@ pub fn add(session: &Session<'_>, name: &str, source: &str, pin: Option<&str>) -
     let (registered, locator) = registration(session, &site, name, source, pin)?;
     let exists = || {
         Failure::request(format!("catalog \"{name}\" already exists")).hint(format!(
-            "`rigger catalog remove {name}` frees the name and keeps what is installed"
+            "`rigger catalog remove {name} --scope {}` frees the name and keeps what is installed",
+            site.scope()
         ))
     };
     let own = Config::load(&session.machine, &site)?;
@@ -163,5 +165,8 @@ pub fn remove(session: &Session<'_>, name: &str) -> Result<(PathBuf, usize)> {
             .into_iter()
             .collect())
     })?;
-    Ok((path, session.state()?.records.keys().filter(|key| key.id.catalog == name).count()))
+    let is_of_it = |key: &&RecordKey| {
+        key.id.catalog == name && (key.site == site || key.site == session.project())
+    };
+    Ok((path, session.state()?.records.keys().filter(is_of_it).count()))
 }

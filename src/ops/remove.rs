@@ -1,4 +1,4 @@
-//! `remove`: the named entries leave the installed state. It needs no source.
+//! `remove`: the named entries leave the installed state.
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::candidates;
 use super::session::Session;
 use super::team::Adoption;
-use super::transaction::{self, Proposal, Report};
+use super::transaction::{self, Report};
 use crate::error::Failure;
 use crate::names::{Nature, QualifiedId, Site};
 use crate::plan::Request;
@@ -18,7 +18,7 @@ use crate::store::state::State;
 /// No ids means everything at the site.
 pub fn remove(session: &Session<'_>, ids: &[String]) -> Result<Report> {
     session.ensure_confirmable()?;
-    let mut adoption = Adoption::default();
+    let mut adoption = Adoption::past_lost_versions();
     transaction::run(session, |disk, state| {
         adoption.complete(session, disk, state, &session.site)?;
         let drop: Vec<_> = installed(session, state, std::slice::from_ref(&session.site), ids)?
@@ -30,7 +30,7 @@ pub fn remove(session: &Session<'_>, ids: &[String]) -> Result<Report> {
         }
         let mut request = Request { put: Vec::new(), drop, overwrite: session.options.overwrite };
         candidates::drop_orphaned_libs(&mut request, state, &session.site);
-        let mut proposal = Proposal::of("remove", &session.site, disk, state, &request)?;
+        let mut proposal = adoption.propose("remove", &session.site, disk, state, request)?;
         proposal
             .remarks
             .extend(session.remark_on_project(&session.site).filter(|_| ids.is_empty()));

@@ -11,9 +11,10 @@ use super::opening::Opening;
 use super::session::Session;
 use crate::catalog::Catalog;
 use crate::error::Failure;
-use crate::names::{Nature, QualifiedId};
+use crate::names::{Nature, QualifiedId, Site};
 use crate::resolve::select::{self, Found};
 use crate::source::{Locator, Want};
+use crate::store::record::Record;
 use crate::store::state::State;
 
 /// What to install, and whether the user asked for each by name.
@@ -32,8 +33,7 @@ pub(super) fn named_by(
 ) -> Result<Roots> {
     let names_a_catalog = |argument: &str| {
         let is_known = |name| {
-            session.config.catalog(name).is_some()
-                || state.records.keys().any(|key| key.id.catalog == name)
+            session.config.catalog(name).is_some() || installed_from(session, state, name).is_some()
         };
         QualifiedId::try_from(argument.to_owned()).is_ok_and(|id| {
             argument.split_once('/').is_some_and(|(name, _)| is_known(name))
@@ -128,13 +128,7 @@ fn openings(
         names.extend(session.config.catalogs().iter().map(|catalog| catalog.name.as_str()));
     }
     for name in names.into_iter().filter(|name| !openings.contains_key(*name)).collect::<Vec<_>>() {
-        let installed = || {
-            state
-                .at(&session.site)
-                .chain(state.records.values())
-                .find(|record| record.id.catalog == name)
-        };
-        let opening = match (session.config.catalog(name), installed()) {
+        let opening = match (session.config.catalog(name), installed_from(session, state, name)) {
             (Some(catalog), _) => session.registered(catalog, Want::Released)?,
             (None, Some(record)) => session.upstream(record)?,
             (None, None) => return Err(unknown_catalog(session, name).into()),
@@ -142,6 +136,14 @@ fn openings(
         openings.insert(name.to_owned(), Opening { want: want(opening.want.clone()), ..opening });
     }
     Ok(openings.into_values().map(|opening| opening.at(&session.site)).collect())
+}
+
+/// An entry that gives the catalog's name a meaning here. Another project's names are its own.
+fn installed_from<'s>(session: &Session<'_>, state: &'s State, name: &str) -> Option<&'s Record> {
+    [session.site.clone(), Site::User, session.project()].iter().find_map(|site| {
+        let mut records = state.records.values().map(AsRef::as_ref);
+        records.find(|record: &&Record| record.site == *site && record.id.catalog == name)
+    })
 }
 
 pub fn unknown_catalog(session: &Session<'_>, name: &str) -> Failure {

@@ -14,12 +14,13 @@ use crate::error::Failure;
 use crate::machine::LOCK_FILE;
 use crate::mcp::input::Binding;
 use crate::names::QualifiedId;
+use crate::parallel;
 use crate::plan::{self, Plan, Request};
 use crate::resolve::answers::Answers;
 use crate::resolve::select::Skipped;
-use crate::source::Place;
+use crate::source::{PARALLEL_FETCHES, Place};
 use crate::store::lockfile::{self, Lock};
-use crate::store::record::Origin;
+use crate::store::record::{Origin, Record};
 use crate::store::state::State;
 
 struct Locked {
@@ -132,6 +133,7 @@ pub fn sync(session: &Session<'_>, answers: &Answers) -> Result<Report> {
         for item in &mut proposal.plan.items {
             item.before = item.before.take().filter(|_| known.contains_key(&item.key));
         }
+        proposal.remarks.extend(foreign_sources(session, &locked)?);
         screening.check(session, &proposal.plan, &locked.candidates)?;
         Ok(proposal)
     })
@@ -140,8 +142,53 @@ pub fn sync(session: &Session<'_>, answers: &Answers) -> Result<Report> {
 #[derive(Default)]
 pub struct Differences {
     pub plan: Plan,
-    /// Bundle files that are no longer the locked ones. Where there are any, there is no plan.
-    pub repacked: BTreeSet<String>,
+    /// What is wrong with the lock itself, each with its remedy. `sync` fixes none of these.
+    pub lock_faults: BTreeSet<String>,
+}
+
+/// Entries that bear the name of one of the project's catalogs, and come from somewhere else.
+fn foreign_sources(session: &Session<'_>, locked: &Locked) -> Result<BTreeSet<String>> {
+    let mut faults = BTreeSet::new();
+    for Candidate { record: Record { id, source, .. }, .. } in &locked.candidates {
+        let catalog = session.config.catalog(&id.catalog).filter(|it| it.project.is_some());
+        if let Some(catalog) = catalog
+            && catalog.locator(&session.machine)?.location() != source.location
+        {
+            let (remedy, effect) = if source.registered {
+                ("update", "moves it there")
+            } else {
+                ("remove", "drops it")
+            };
+            faults.insert(format!(
+                "{id} is locked to {}, but the project's catalog \"{}\" is {}; \
+                 `rigger {remedy} {id} --scope project` {effect}",
+                source.location, catalog.name, catalog.url
+            ));
+        }
+    }
+    Ok(faults)
+}
+
+/// Locked commits that are not what the version beside them names.
+fn mislabelled_commits(session: &Session<'_>, locked: &Locked) -> Result<Vec<String>> {
+    let sources = locked.candidates.iter().map(|candidate| &candidate.record.source);
+    let sources: BTreeSet<_> = sources.filter(|it| it.revision.commit.is_some()).collect();
+    if session.options.offline && !sources.is_empty() {
+        session.dialog.warn("with --offline, locked commits are not compared with remote tags");
+    }
+    let (machine, opener) = (&session.machine, &session.sources);
+    let fault = |source: &&Origin| {
+        let Origin { location, revision, .. } = source;
+        let commit = revision.commit.as_deref().unwrap_or_default();
+        anyhow::Ok(opener.mismatch(&source.locator(machine)?, revision)?.map(|why| {
+            format!(
+                "{LOCK_FILE} has {location} at {commit}, but {why}; \
+                 `rigger update --scope project` locks what the source has now"
+            )
+        }))
+    };
+    let faults = parallel::try_on_threads(&Vec::from_iter(sources), PARALLEL_FETCHES, fault)?;
+    Ok(faults.into_iter().flatten().collect())
 }
 
 fn repacked_bundles(session: &Session<'_>, disk: &Disk<'_>) -> Result<BTreeSet<String>> {
@@ -159,7 +206,10 @@ fn repacked_bundles(session: &Session<'_>, disk: &Disk<'_>) -> Result<BTreeSet<S
         .values()
         .map(|locked| &locked.source)
         .filter(|source| source.revision.sha256.is_some());
-    Ok(bundles.filter(|source| is_repacked(source)).map(|source| source.location.clone()).collect())
+    let fault = |Origin { location, .. }: &Origin| {
+        format!("{location} is not the locked bundle; `rigger update --scope project` takes it")
+    };
+    Ok(bundles.filter(|source| is_repacked(source)).map(fault).collect())
 }
 
 /// How the project differs from its lock. It writes nothing, and needs no secret and no assistant.
@@ -172,7 +222,7 @@ pub fn differences(session: &Session<'_>) -> Result<Differences> {
             return if repacked.is_empty() {
                 Err(error)
             } else {
-                Ok(Differences { repacked, ..Differences::default() })
+                Ok(Differences { lock_faults: repacked, ..Differences::default() })
             };
         }
     };
@@ -185,5 +235,7 @@ pub fn differences(session: &Session<'_>) -> Result<Differences> {
         desired.resources.retain(|resource| resource.address.file().starts_with(&session.root));
         desired.record.claims.retain(|claim| claim.address.file().starts_with(&session.root));
     }
-    Ok(Differences { plan: plan::compare(&disk, &state, &request)?, ..Differences::default() })
+    let mut lock_faults = foreign_sources(session, &locked)?;
+    lock_faults.extend(mislabelled_commits(session, &locked)?);
+    Ok(Differences { plan: plan::compare(&disk, &state, &request)?, lock_faults })
 }

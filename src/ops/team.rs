@@ -1,6 +1,7 @@
 //! Keeps `rigger.lock` and this machine's records in step.
 
 pub mod adoption;
+mod lost;
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::Path;

@@ -70,7 +70,7 @@ pub fn update(session: &Session<'_>, ids: &[String], answers: &Answers) -> Resul
     let recorded = session.state()?;
     super::takeover::fetch(session, &recorded);
     let site = &site_to_update(session, &recorded);
-    let mut adoption = Adoption::default();
+    let mut adoption = Adoption::past_lost_versions();
     let state = adoption.state(session, site)?;
     let records = remove::installed(session, &state, std::slice::from_ref(site), ids)?;
 
@@ -151,7 +151,7 @@ pub fn update(session: &Session<'_>, ids: &[String], answers: &Answers) -> Resul
                 overwrite: session.options.overwrite,
             };
             candidates::drop_orphaned_libs(&mut request, state, site);
-            let mut proposal = Proposal::of("update", site, disk, state, &request)?;
+            let mut proposal = adoption.propose("update", site, disk, state, request)?;
             proposal.remarks.extend(session.remark_on_project(site).filter(|_| ids.is_empty()));
             let held_back = hold_back(session, &proposal, state, &mut put);
             if held_back.is_empty() {

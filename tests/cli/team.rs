@@ -1,5 +1,6 @@
 //! Two people, two homes and one project, with the catalog on a git server.
 
+mod history;
 mod lock;
 mod sources;
 mod together;
@@ -150,8 +151,8 @@ fn sync_gives_the_locked_commit_though_its_tag_has_moved_and_then_needs_no_netwo
     mate.rigger("sync -y").ok();
     assert_same_project(&team.author, &mate, "with a moved tag");
     fs::remove_dir_all(mate.project.join(".claude/skills")).unwrap();
+    mate.rigger("sync --check").exits(3).says("skill:review").says("the tag v1.0.0 is commit");
     team.server.take_requests();
-    mate.rigger("sync --check").exits(3).says("skill:review");
     mate.rigger("sync -y").ok();
     mate.rigger("check").ok();
     assert_same_project(&team.author, &mate, "from the cache");

@@ -9,23 +9,61 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
+use super::lost::Lost;
 use super::{locked_candidates, read_lock};
 use crate::disk::Disk;
 use crate::machine::LOCK_FILE;
 use crate::names::Site;
 use crate::ops::candidates::{self, Candidate};
 use crate::ops::session::Session;
+use crate::ops::transaction::Proposal;
 use crate::plan::observe::Observer;
-use crate::plan::{Desired, audit};
+use crate::plan::{Desired, Request, audit};
+use crate::source::{self, Gone};
 use crate::store::lockfile::{self, Lock, Locked};
 use crate::store::record::{Claim, Record, RecordKey};
 use crate::store::state::State;
 
 /// Completes a state from the project's lock. The sources are read once, however often it is used.
 #[derive(Default)]
-pub struct Adoption(Option<(Lock, Vec<Candidate>)>);
+pub struct Adoption {
+    read: Option<(Lock, Vec<Candidate>)>,
+    /// `None` where a locked version that is gone is an error.
+    lost: Option<Lost>,
+}
 
 impl Adoption {
+    /// For the commands that get a project away from a version that its source no longer has.
+    pub fn past_lost_versions() -> Self {
+        Self { read: None, lost: Some(Lost::default()) }
+    }
+
+    /// Nothing tells an edit from a lost version's own content, so both go to the backup.
+    pub fn propose(
+        &self,
+        command: &'static str,
+        site: &Site,
+        disk: &Disk<'_>,
+        state: &mut State,
+        request: Request,
+    ) -> Result<Proposal> {
+        let mut proposal = Proposal::of(command, site, disk, state, &request)?;
+        let conflicts = &mut proposal.plan.conflicts;
+        let count = conflicts.len();
+        conflicts
+            .retain(|conflict| !self.lost.as_ref().is_some_and(|lost| lost.explains(conflict)));
+        if conflicts.is_empty() && count > 0 {
+            return Proposal::of(
+                command,
+                site,
+                disk,
+                state,
+                &Request { overwrite: true, ..request },
+            );
+        }
+        Ok(proposal)
+    }
+
     pub fn state(&mut self, session: &Session<'_>, site: &Site) -> Result<State> {
         let mut state = session.settled_state()?;
         self.complete(session, &Disk::new(&session.machine), &mut state, site)?;
@@ -43,13 +81,45 @@ impl Adoption {
         let lock = read_lock(disk, root)?.unwrap_or_default();
         forget_departed(disk, state, site, &lock)?;
         follow_move(disk, state, root, &lock)?;
-        if self.0.as_ref().is_none_or(|(known, _)| *known != lock) {
-            let candidates = unrecorded(session, disk, state, &lock)?;
-            self.0 = Some((lock, candidates));
+        if self.read.as_ref().is_none_or(|(known, _)| *known != lock) {
+            let candidates = match (unrecorded(session, disk, state, &lock), &mut self.lost) {
+                (Err(error), Some(lost)) if error.is::<Gone>() => {
+                    *lost = Lost::find(session, state, &lock)?;
+                    unrecorded(session, disk, state, &lost.replaced_in(&lock))?
+                }
+                (candidates, _) => candidates?,
+            };
+            self.read = Some((lock, candidates));
         }
-        let Some((lock, candidates)) = &self.0 else { return Ok(()) };
-        adopt(disk, state, root, lock, &candidates::desire(disk, candidates, &mut Vec::new())?)
+        let Some((lock, candidates)) = &self.read else { return Ok(()) };
+        adopt(disk, state, root, lock, &candidates::desire(disk, candidates, &mut Vec::new())?)?;
+        self.lost.iter().for_each(|lost| lost.record_the_rest(state));
+        adopt_merged(session, disk, state, lock)
     }
+}
+
+/// In a merge, the files of the other side's entries arrive though the lock may lack them. They are
+/// rigger's, and must not pass for what the project had before.
+fn adopt_merged(
+    session: &Session<'_>,
+    disk: &Disk<'_>,
+    state: &mut State,
+    lock: &Lock,
+) -> Result<()> {
+    let path = session.root.join(LOCK_FILE);
+    for text in source::merged_versions(&path) {
+        let Ok(side) = Lock::parse(&path, &text) else { continue };
+        let is_left_out = |key: &RecordKey, _: &Locked| {
+            !lock.entries.contains_key(&(key.id.clone(), key.assistant))
+                && !state.records.contains_key(key)
+        };
+        // A side that cannot be read is no reason to stop work on this one.
+        let left_out = locked_candidates(session, state, &side, is_left_out, &mut Vec::new());
+        let desired = candidates::desire(disk, &left_out.unwrap_or_default(), &mut Vec::new())?;
+        adopt(disk, state, &session.root, &side, &desired)?;
+        forget_departed(disk, state, &session.project(), lock)?;
+    }
+    Ok(())
 }
 
 /// The locked entries that the records may not do justice to.

@@ -1,0 +1,127 @@
+//! Locks that no longer agree with their source's history, or with another branch's.
+
+use std::fs;
+
+use super::{FLAGS, Team, assert_same_project};
+use crate::support::sandbox::{Run, files_containing, read, write};
+use crate::support::world;
+
+impl Team {
+    /// Replaces the catalog's whole history with what its folder holds.
+    fn rewrite_history(&self) {
+        fs::remove_dir_all(self.catalog.dir.join(".git")).unwrap();
+        self.catalog.release(&self.author, "v1.0.0");
+    }
+
+    fn with(ids: &str) -> Self {
+        let team = Self::new();
+        team.author.rigger(&format!("install {} {ids} {FLAGS}", team.url())).ok();
+        team.commit();
+        team
+    }
+}
+
+#[test]
+fn a_rewritten_history_blocks_neither_update_nor_remove_in_a_fresh_clone() {
+    let mut team = Team::with("agent:helper mcp:api context:rules command:explain");
+    let [updater, remover] = [(); 2].map(|()| team.teammate());
+    world::publish(&mut team.catalog, 2);
+    team.catalog.without("command:explain");
+    team.rewrite_history();
+    for line in ["check", "sync -y"] {
+        updater.rigger(line).exits(1).says("`rigger update`").says("--scope project");
+    }
+    write(updater.project.join(".claude/agents/helper.md"), "an edit of mine");
+    updater.rigger("update --scope project -y").ok().says("no longer has the locked v1.0.0");
+    assert!(!files_containing(&updater.home, "an edit of mine").is_empty());
+    team.author.rigger("update -y").ok();
+    assert_same_project(&team.author, &updater, "after the update");
+    updater.rigger("remove command:explain --scope project -y").ok();
+    updater.rigger("sync --check").ok();
+
+    remover.rigger("remove agent:helper --scope project -y").ok();
+    assert!(!remover.project.join(".claude/agents/helper.md").exists());
+    remover.rigger("check").exits(1).says("has no commit");
+    remover.rigger("remove --all --scope project -y").ok();
+    for file in ["rigger.lock", ".mcp.json"] {
+        assert!(!remover.project.join(file).exists(), "{file}");
+    }
+}
+
+#[test]
+fn the_gate_reports_a_commit_that_its_version_does_not_name() {
+    for pin in ["#v1.0.0", "#main", "#HEAD"] {
+        let team = Team::new();
+        let git = |line: &str| team.author.git(&team.catalog.dir, line);
+        team.author.rigger(&format!("install {}{pin} agent:helper {FLAGS}", team.url())).ok();
+        team.commit();
+        let locked = git("rev-parse HEAD");
+        git("checkout -q -b unreviewed");
+        let other = team.author.commit(&team.catalog.dir);
+        git("checkout -q main");
+        for subject in ["later", "latest"] {
+            git(&format!("commit -q --allow-empty -m {subject}"));
+        }
+        let runner = team.teammate();
+        runner.rigger("sync --check").ok();
+
+        let bent = team.lock().replace(&locked, &other);
+        for lock in [bent.replace("version = \"", "# \"").replace("ref = ", "# "), bent] {
+            write(runner.project.join("rigger.lock"), lock);
+            runner.rigger("sync --check").exits(3).says(&other).never_says("`rigger sync`");
+        }
+        runner.rigger("sync --check --offline").ok().says("not compared");
+        runner.rigger("update --scope project -y").ok();
+        runner.rigger("sync --check").ok();
+    }
+}
+
+#[test]
+fn a_source_that_is_not_the_projects_catalog_is_named() {
+    let team = Team::new();
+    team.author.rigger(&format!("catalog add ours {} --scope project", team.url())).ok();
+    team.author.rigger(&format!("install ours/agent:helper {FLAGS}")).ok().says(&team.url());
+    team.commit();
+    team.author.git(&team.catalog.dir, "clone -q . ../fork");
+    let (mate, fork) = (team.teammate(), team.server.url("fork/.git"));
+    write(mate.project.join("rigger.lock"), team.lock().replace(&team.url(), &fork));
+    assert_eq!(mate.rigger("sync --dry-run --json").ok().json()["entries"][0]["source"], fork);
+    mate.rigger("sync --check").exits(3).says(&fork).says("`rigger update ours/agent:helper");
+    mate.rigger("update ours/agent:helper --scope project -y").ok();
+    mate.rigger("sync --check").ok();
+}
+
+#[test]
+fn a_catalogs_name_means_nothing_in_another_project() {
+    let mut team = Team::new();
+    team.author.rigger(&format!("catalog add ours {} --scope project", team.url())).ok();
+    team.author.rigger(&format!("install ours/agent:helper {FLAGS}")).ok();
+    team.author.project = team.author.root.join("other");
+    fs::create_dir(&team.author.project).unwrap();
+    for flags in [FLAGS, "-y"] {
+        team.author
+            .rigger(&format!("install ours/skill:review {flags}"))
+            .exits(2)
+            .says("no catalog");
+    }
+}
+
+#[test]
+fn an_entry_that_is_installed_again_in_a_merge_can_be_removed() {
+    let team = Team::with("agent:helper");
+    let (install, mate) = (format!("install {} {FLAGS}", team.url()), team.teammate());
+    for (person, id) in [(&team.author, "skill:review"), (&mate, "command:explain")] {
+        person.rigger(&format!("{install} {id}")).ok();
+        person.commit(&person.project);
+    }
+    let pull = ["-c", "user.name=Test", "-c", "user.email=test@example.com", "pull", "--no-rebase"];
+    Run::of(mate.command("git").args(pull)).says("CONFLICT");
+    mate.git(&mate.project, "checkout --ours rigger.lock");
+    mate.rigger("sync -y").ok();
+    mate.rigger(&format!("{install} skill:review")).ok();
+    let lock = read(mate.project.join("rigger.lock"));
+    assert!(lock.contains("skill:review") && !lock.contains("preexisting"), "{lock}");
+    mate.commit(&mate.project);
+    mate.rigger("remove skill:review --scope project -y").ok();
+    assert!(!mate.project.join(".claude/skills").exists());
+}
