@@ -36,7 +36,7 @@ fn remote_forms_give_a_location_a_pin_and_a_prefix() {
         https://github.com/o/r/blob/v1/a/SKILL.md https://github.com/o/r//a v1 gh-r-a
         gitlab.com/g/sub/r/-/tree/dev/a https://gitlab.com/g/sub/r//a dev glab-r-a
         https://git.acme.io/t/r.git//a = - acme-r-a
-        o/r/blob/v1/a/.claude-plugin/plugin.json https://github.com/o/r//a v1 gh-r-a
+        github.com/o/r/blob/v1/a/.claude-plugin/plugin.json https://github.com/o/r//a v1 gh-r-a
         o/r/commit/abc1234 https://github.com/o/r abc1234 gh-r
         o/r/releases/tag/ui/v1 https://github.com/o/r ui/v1 gh-r
         o/r/src/a https://github.com/o/r//src/a - gh-r-a
