@@ -67,6 +67,7 @@ impl Lost {
                     launches: Vec::new(),
                     migrated: false,
                     claims: Vec::new(),
+                    unknown: Default::default(),
                 };
                 if is_of_it(&record.key(), locked) {
                     let is_still_offered = now.entries.contains_key(&id.entry);
