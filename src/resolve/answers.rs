@@ -123,11 +123,19 @@ fn is_value_of_a_secret_variable(word: &str) -> bool {
         && std::env::vars_os().any(|(_, value)| value == word)
 }
 
+/// Catches `--secret-cmd "REF=echo $TOKEN"`, where the shell has filled the value in.
+fn quotes_a_variable(command: &str) -> bool {
+    std::env::vars_os().any(|(name, value)| {
+        let (name, value) = (name.to_string_lossy(), value.to_string_lossy());
+        command.contains(&*value) && credentials::holds_credential(&name, &value)
+    })
+}
+
 pub fn command_binding(typed: &str) -> Result<Binding, String> {
     let command = typed.trim();
     if command.is_empty() {
         Err("give a command that prints the secret".to_owned())
-    } else if credentials::command_holds_credential(command) {
+    } else if credentials::command_holds_credential(command) || quotes_a_variable(command) {
         Err("that holds a secret, and commands are stored; give a command that looks it up"
             .to_owned())
     } else {

@@ -57,3 +57,19 @@ fn claude_code_gets_a_header_from_the_launcher() {
         assert!(files_containing(&sandbox.root, SECRET).is_empty());
     }
 }
+
+#[test]
+fn doctor_puts_back_the_reference_that_gemini_spells_out() {
+    let headers = json!({"Authorization": "${TOKEN}"});
+    let config = json!({"type": "http", "url": "http://127.0.0.1:9/mcp", "headers": headers});
+    let mut sandbox = clients::sandbox();
+    let entry = json!({"targets": ["gemini"], "secrets": [{"ref": "TOKEN", "required": true}]});
+    TestCatalog::new(&sandbox, "team").server("remote", config).with(entry);
+    sandbox.set("TOKEN", SECRET);
+    sandbox.rigger("install ../team --assistant gemini --yes").ok();
+    clients::run(&sandbox, "gemini mcp add -s user other echo").ok();
+    assert_eq!(files_containing(&sandbox.home, SECRET).len(), 1);
+    sandbox.rigger("doctor --fix --yes --assistant gemini").ok().never_says(SECRET);
+    assert!(files_containing(&sandbox.home, SECRET).is_empty());
+    sandbox.rigger("check").ok();
+}

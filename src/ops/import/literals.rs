@@ -9,11 +9,12 @@ pub const MARK: char = '\u{fffc}';
 
 const SWITCHES: &str = "true false yes no on off 0 1";
 const KNOWN_VALUES: &str = "trace debug info warn warning error none auto all default stdio http \
-    https sse json text utf-8 utf8 localhost development production staging python3 sqlite3";
+    https sse json text utf-8 utf8 localhost development production staging python3 sqlite3 \
+    modelcontextprotocol";
 /// How the names of well-known settings end.
 const KNOWN_SETTINGS: &str = "level _log env environment mode format region zone host hostname \
     model provider transport toolsets tools version lang language locale tz encoding browser \
-    theme accept content-type user-agent";
+    theme features node_options accept content-type user-agent";
 /// How the names of large numbers end.
 const QUANTITIES: &str = "timeout _ms seconds size bytes limit length tokens interval ttl";
 const MOVING_TAGS: &str = "latest next beta canary main master";
@@ -34,7 +35,9 @@ pub fn is_harmless(name: &str, text: &str) -> bool {
     }
     if is_doubtful_name(name) {
         // Base64 may start with a slash too, and a password may be `/sunshine`.
-        let is_file = !text.starts_with('/') || text[1..].contains('/') && text.contains('.');
+        let is_file = text.starts_with(['~', '.', '$'])
+            || text.contains(":\\")
+            || text.strip_prefix('/').is_some_and(|rest| rest.contains('/') && rest.contains('.'));
         return is_path(text) && is_file;
     }
     let is_quantity = text.ends_with("000") || ends_with_any(QUANTITIES, name);
@@ -139,7 +142,10 @@ fn is_path(text: &str) -> bool {
     let is_rooted = ["/", "~/", "./", "../"].iter().any(|root| text.starts_with(root))
         || is_among("~ . ..", &text)
         || text.get(1..3) == Some(":/");
-    is_rooted && !text.contains('+') && text.split(' ').all(is_words)
+    let is_file = text.rsplit_once('/').is_some_and(|(_, name)| name.contains('.'));
+    (is_rooted || is_file && !text.contains(':'))
+        && !text.contains('+')
+        && text.split(' ').all(is_words)
 }
 
 /// Whether `text` is a name as people write them, such as `@scope/some-server` or `node:22`.
@@ -162,7 +168,7 @@ fn is_word(word: &str) -> bool {
     let is_plain = match digits {
         0 => len <= 24 && (humps <= 2 || humps * 4 <= len),
         _ if digits == len => len <= 8,
-        _ => digits <= 2 && runs <= 3 && len <= 12 && humps == 1,
+        _ => digits <= 3 && runs <= 3 && len <= 12 && humps == 1,
     };
     is_plain && count(char::is_alphanumeric) == len
 }
@@ -188,7 +194,7 @@ fn url_secrets(url: &str, tail: usize) -> Vec<Range<usize>> {
     let query = url[tail..].find(['?', '#', ';']).map_or(url.len(), |at| tail + at);
     let mut steps = pieces(tail..query, &['/']).filter(|span| match &url[span.clone()] {
         step if is_on_a_forge => !is_words(&format!("/{}", without_version(step))),
-        step => !is_words(step),
+        step => !is_words(step) && !is_among(KNOWN_VALUES, step),
     });
     // Base64 may have a slash in it, so all from the first odd step to the last is one secret.
     let first = steps.next();
@@ -230,6 +236,8 @@ mod tests {
             ("--from", "git+https://github.com/modelcontextprotocol/servers"),
             ("", &digest),
             ("", "python3"),
+            ("", "-Xmx512m"),
+            ("", "https://host.example/modelcontextprotocol/docs?features=docs,db"),
             ("-p", "8080"),
             ("--user", "1000:1000"),
             ("--viewport", "1280x720"),
@@ -258,6 +266,7 @@ mod tests {
         for (name, text, expected) in [
             ("PASSWORD", "sunshine", "*"),
             ("DB_PW", "1234", "*"),
+            ("DB_PW", "sun/shine.day", "*"),
             ("CONNECTION", "scott/Tiger2024@orcl:1521/x", "*"),
             ("", "scott/tiger@orcl", "*"),
             ("", "bob:Tiger2024", "*"),

@@ -322,8 +322,9 @@ impl Cleaner<'_> {
             None => (flag.unwrap_or_default(), argument),
         };
         // A variable or a header is no safer for being passed as an argument.
+        let is_variable = !key.starts_with('-') && !key.contains(char::is_lowercase);
         let is_withheld = pair.is_some()
-            && !key.starts_with('-')
+            && (is_header || matches!(before, "-e" | "--env") || is_variable)
             && matches!(&parts(value)[..], [Part::Text(_)])
             && self.harmless(key, value).is_none();
         let cleaned = if is_withheld {

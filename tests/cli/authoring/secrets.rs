@@ -128,7 +128,7 @@ fn a_file_with_a_secret_is_left_out_and_named() {
 #[test]
 fn only_a_plainly_harmless_value_becomes_a_default() {
     let kept = json!({
-        "PORT": "8080", "TIMEOUT": "3600000", "STRICT": "true", "DATA": "/srv/data",
+        "PORT": "8080", "TIMEOUT": "3600000", "STRICT": "true", "DATA": "/srv/data", "DB": "data/a.db",
         "API": "https://host.example/api/v1", "LOG_LEVEL": "verbose", "AWS_REGION": "eu-west-1",
     });
     let asked = json!({
@@ -136,10 +136,11 @@ fn only_a_plainly_harmless_value_becomes_a_default() {
         "FEED": "https://host.example/a?id=canary", "HOOK": "https://host.example/canary7x9Q/go",
         "DB": "postgres://canary@db/shop", "OLD": "${OLD:-canary}", "MIXED": "canary${REST}",
     });
+    let plain = json!(["--mount", "type=bind,src=/a,dst=/b", "server==1.2.3", "-e", "MODE=fast"]);
     let args = ["-e", "SITE=canary1", "--header", "X-Team: canaries", "--pin", "4711", "canary"];
     let import = Import::of(
         &with_servers(json!({
-            "kept": {"command": "x", "env": kept},
+            "kept": {"command": "x", "env": kept, "args": plain},
             "asked": {"command": "x", "env": asked, "args": args},
             "remote": {"type": "http", "url": "https://host.example", "headers": {"X-Team": "canary"}},
         })),
@@ -150,5 +151,6 @@ fn only_a_plainly_harmless_value_becomes_a_default() {
     let settings = import.entry("mcp:kept")["settings"].as_array().unwrap().iter();
     let defaults = settings.map(|it| (it["ref"].as_str().unwrap(), it["default"].clone()));
     assert_eq!(defaults.collect::<serde_json::Value>(), kept);
+    assert_eq!(import.entry("mcp:kept")["config"]["args"], plain);
     assert!(import.entry("mcp:asked")["settings"].is_null());
 }

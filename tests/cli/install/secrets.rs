@@ -278,3 +278,14 @@ fn a_password_in_a_setting_is_refused_and_can_come_from_a_variable() {
         assert_eq!(server["environment"], json!({ "DB": "{env:MY_DB}" }));
     }
 }
+
+#[test]
+fn a_command_may_name_a_random_item_but_not_quote_an_exported_secret() {
+    let mut world = World::new();
+    world.team.secret_server("a");
+    world.sandbox.set("MY_TOKEN", "sunny2day");
+    let install =
+        |command: &str| world.install(&format!("mcp:a {OPENCODE} --secret-cmd 'TOKEN={command}'"));
+    install("echo sunny2day").exits(2).says("holds a secret").never_says("sunny");
+    install("op read op://Private/q7lm2zxr9vkd4tbw8nyc3hsj6f/credential").ok();
+}
