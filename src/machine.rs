@@ -1,5 +1,8 @@
 //! The home, the folders and the programs of the machine that rigger runs on.
 
+pub mod child;
+pub mod version;
+
 use std::collections::HashMap;
 use std::env;
 use std::path::{Component, Path, PathBuf};

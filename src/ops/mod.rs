@@ -4,7 +4,6 @@
 mod candidates;
 pub mod catalogs;
 pub mod check;
-mod child;
 mod co_owners;
 pub mod config;
 pub mod dialog;

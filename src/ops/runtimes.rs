@@ -15,7 +15,7 @@ use crate::bundle::manifest::Platform;
 use crate::bundle::range::VersionRange;
 use crate::catalog::package::Runtime;
 use crate::error::Failure;
-use crate::machine::Machine;
+use crate::machine::{Machine, child};
 use crate::text;
 
 pub fn check<'c>(
@@ -66,7 +66,7 @@ fn lack(machine: &Machine, Runtime { program, versions }: &Runtime) -> Option<St
 const TIMEOUT: Duration = Duration::from_secs(10);
 
 fn version_of(program: &Path) -> Option<Version> {
-    parse_version(&super::child::answer(Command::new(program).arg("--version"), TIMEOUT)?)
+    parse_version(&child::answer(Command::new(program).arg("--version"), TIMEOUT)?)
 }
 
 /// Reads `v22.1.0` and `Python 3.13.0rc1`; a release candidate counts as its release.

@@ -10,8 +10,8 @@ use aho_corasick::AhoCorasick;
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
-use super::child;
 use crate::blob::{self, Blob};
+use crate::machine::child;
 use crate::machine::{Machine, slashed};
 use crate::{parallel, platform, progress};
 

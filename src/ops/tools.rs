@@ -7,11 +7,10 @@ use anyhow::Result;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::child;
 use crate::apply::lock::RunLock;
 use crate::catalog::entry::{Body, Tool};
 use crate::catalog::schema::Level;
-use crate::machine::Machine;
+use crate::machine::{Machine, child};
 use crate::names::QualifiedId;
 use crate::resolve::select::Found;
 use crate::store::consent::Consent;
