@@ -11,6 +11,8 @@ clients=(
   bun@1.5.0
   opencode-ai@1.19.5
 )
+# Its command is `opencode` too, so it has a prefix of its own.
+opencode2=@opencode/cli@2.2.5
 export RIGGER_TEST_CLIENTS="${RIGGER_TEST_CLIENTS:-${XDG_CACHE_HOME:-$HOME/.cache}/rigger-ci/clients}"
 
 step() {
@@ -33,10 +35,11 @@ install_system_packages() {
   fi
 }
 
-clients_are_installed() {
+# Takes an npm prefix and pinned packages.
+are_installed() {
   local client version
-  for client in "${clients[@]}"; do
-    version=$(npm --prefix "$RIGGER_TEST_CLIENTS/node_modules/${client%@*}" pkg get version 2>/dev/null) || return 1
+  for client in "${@:2}"; do
+    version=$(npm --prefix "$1/node_modules/${client%@*}" pkg get version 2>/dev/null) || return 1
     [[ ${version//\"/} == "${client##*@}" ]] || return 1
   done
 }
@@ -52,8 +55,13 @@ offline() {
   fi
 }
 
+install_pinned() {
+  are_installed "$@" && return
+  mkdir -p "$1"
+  step npm install --prefix "$1" --save-exact --no-audit --no-fund "${@:2}"
+}
+
 install_clients() {
-  clients_are_installed && return
-  mkdir -p "$RIGGER_TEST_CLIENTS"
-  step npm install --prefix "$RIGGER_TEST_CLIENTS" --save-exact --no-audit --no-fund "${clients[@]}"
+  install_pinned "$RIGGER_TEST_CLIENTS" "${clients[@]}"
+  install_pinned "$RIGGER_TEST_CLIENTS/opencode2" "$opencode2"
 }

@@ -1,9 +1,10 @@
 //! The one HTTP client configuration.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use ureq::tls::{RootCerts, TlsConfig};
+use ureq::tls::{Certificate, RootCerts, TlsConfig};
 use url::{Host, Url};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
@@ -11,10 +12,21 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 /// A client that trusts the platform's certificates and follows the proxy variables, `NO_PROXY`
 /// included. `timeout` bounds a whole call, body and all. An error status is a normal response.
 pub fn agent(timeout: Option<Duration>) -> ureq::Agent {
+    trusting(RootCerts::PlatformVerifier, timeout)
+}
+
+/// The same, trusting the certificates in a PEM file too. Like Node, it passes over a bad file.
+pub fn agent_with_roots(file: &Path, timeout: Option<Duration>) -> ureq::Agent {
+    let added = rustls_native_certs::load_certs_from_paths(Some(file), None).certs;
+    let roots = rustls_native_certs::load_native_certs().certs.into_iter().chain(added);
+    trusting(roots.map(|der| Certificate::from_der(&der).to_owned()).into(), timeout)
+}
+
+fn trusting(roots: RootCerts, timeout: Option<Duration>) -> ureq::Agent {
     #[allow(deprecated, reason = "the alternative, aws-lc, is a long C build")]
     let ciphers = rustls::crypto::ring::default_provider();
     let tls = TlsConfig::builder()
-        .root_certs(RootCerts::PlatformVerifier)
+        .root_certs(roots)
         .unversioned_rustls_crypto_provider(Arc::new(ciphers))
         .build();
     ureq::Agent::config_builder()

@@ -11,6 +11,7 @@ use crate::disk::Disk;
 use crate::error::skip;
 use crate::mcp::server::{Position, Server};
 use crate::names::Site;
+use crate::probe::Revisions;
 use crate::{credentials, platform, text};
 
 /// An entry with its references expanded. It holds secrets, hence no `Debug`.
@@ -21,11 +22,21 @@ pub struct Startup {
     pub header_helper: Option<String>,
     /// Whether the older transport is tried where streamable HTTP fails.
     pub falls_back_to_sse: bool,
+    pub revisions: Revisions,
+    /// The client's variable that names a file of further certificates to trust.
+    pub roots_variable: &'static str,
 }
 
 impl From<Server<String>> for Startup {
     fn from(server: Server<String>) -> Self {
-        Self { server, cwd: None, header_helper: None, falls_back_to_sse: false }
+        Self {
+            server,
+            cwd: None,
+            header_helper: None,
+            falls_back_to_sse: false,
+            revisions: Revisions::Both,
+            roots_variable: "NODE_EXTRA_CA_CERTS",
+        }
     }
 }
 
@@ -33,6 +44,8 @@ impl From<Server<String>> for Startup {
 pub struct Environment<'a> {
     pub disk: &'a Disk<'a>,
     pub site: &'a Site,
+    /// Where the entry stands in its config.
+    pub keys: &'a [String],
     /// In the end, those that the server inherits.
     pub variables: BTreeMap<String, String>,
     /// Those that the user chose for a secret.

@@ -100,6 +100,10 @@ fn print(all: &[Tested]) {
         match verdict {
             Verdict::Ok(healthy) => {
                 output::tagged(Tone::Good, "[ ok ]", format!("{who}: {}", summary(healthy)));
+                healthy
+                    .warning
+                    .iter()
+                    .for_each(|it| output::tagged(Tone::Heading, "       warning:", it));
             }
             Verdict::Skipped { reason } => {
                 output::tagged(Tone::Quiet, "[skip]", format!("{who}: {reason}"));

@@ -7,11 +7,11 @@ use std::time::{Duration, Instant};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::Endpoint;
 use super::link::{self, Link, Message, Outgoing};
 use super::problem::Problem;
 use super::process::Process;
 use super::remote::{self, Remote};
+use super::{Endpoint, Target};
 
 /// How often a wait looks at the clock, the interrupt flag and the process.
 const TICK: Duration = Duration::from_millis(25);
@@ -44,7 +44,9 @@ enum Peer {
 }
 
 pub struct Client<'a> {
-    pub endpoint: &'a Endpoint,
+    pub target: &'a Target,
+    /// The first line on stdout that was no protocol message.
+    pub noise: Option<String>,
     pub connected: Instant,
     pub revision: Option<&'static str>,
     budget: Budget<'a>,
@@ -54,26 +56,24 @@ pub struct Client<'a> {
 }
 
 impl<'a> Client<'a> {
-    pub fn connect(endpoint: &'a Endpoint, budget: Budget<'a>) -> Result<Self, Problem> {
+    pub fn connect(target: &'a Target, budget: Budget<'a>) -> Result<Self, Problem> {
         budget.check()?;
         let connected = Instant::now();
         let (link, wire) = link::pair();
-        let peer = match endpoint {
+        let remote =
+            |url, headers| Remote::new(url, headers, target.extra_roots.as_deref(), budget.timeout);
+        let peer = match &target.endpoint {
             Endpoint::Stdio { command, args, env, inherit_env, cwd } => Peer::Process(
                 Process::start(command, args, env, *inherit_env, cwd.as_deref(), wire)?,
             ),
-            Endpoint::Http { url, headers } => {
-                Peer::Remote(Remote::new(url, headers, budget.timeout)?.streamable(wire))
-            }
-            Endpoint::Sse { url, headers } => {
-                Peer::Remote(Remote::new(url, headers, budget.timeout)?.sse(wire))
-            }
+            Endpoint::Http { url, headers } => Peer::Remote(remote(url, headers)?.streamable(wire)),
+            Endpoint::Sse { url, headers } => Peer::Remote(remote(url, headers)?.sse(wire)),
         };
-        Ok(Self { endpoint, connected, revision: None, budget, link, peer, last_id: 0 })
+        Ok(Self { target, noise: None, connected, revision: None, budget, link, peer, last_id: 0 })
     }
 
     pub fn reconnect(&mut self) -> Result<(), Problem> {
-        let fresh = Self::connect(self.endpoint, self.budget)?;
+        let fresh = Self::connect(self.target, self.budget)?;
         std::mem::replace(self, fresh).close();
         Ok(())
     }
@@ -156,6 +156,7 @@ impl<'a> Client<'a> {
                         .exit_status(LAST_WORDS * 4)
                         .map_or(Problem::Closed, Problem::Exited));
                 }
+                Ok(Err(Problem::Noise(line))) => _ = self.noise.get_or_insert(line),
                 Ok(incoming) => return incoming,
             }
         }

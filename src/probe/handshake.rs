@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::client::Client;
 use super::problem::Problem;
-use super::{Endpoint, Healthy};
+use super::{Endpoint, Healthy, Revisions};
 use crate::limits;
 
 /// The revision that replaced `initialize` and sessions with metadata on every request.
@@ -74,15 +74,15 @@ pub fn examine(client: &mut Client) -> Result<Healthy, Problem> {
     let params = json!({"protocolVersion": EARLIER[0], "capabilities": {}, "clientInfo": rigger()});
     match client.request("initialize", params, None) {
         Ok(initialized) => examine_earlier(client, initialized),
-        Err(refusal) if refusal.is_refusal() && has_current_revision(client.endpoint) => {
+        Err(refusal) if refusal.is_refusal() && has_current_revision(client) => {
             examine_current(client, refusal)
         }
         Err(problem) => Err(problem),
     }
 }
 
-fn has_current_revision(endpoint: &Endpoint) -> bool {
-    !matches!(endpoint, Endpoint::Sse { .. })
+fn has_current_revision(client: &Client) -> bool {
+    !matches!(client.target.endpoint, Endpoint::Sse { .. })
 }
 
 fn examine_earlier(client: &mut Client, initialized: Initialized) -> Result<Healthy, Problem> {
@@ -91,8 +91,9 @@ fn examine_earlier(client: &mut Client, initialized: Initialized) -> Result<Heal
     client.revision = Some(revision.ok_or(Problem::UnknownRevision(protocol_version))?);
     client.notify("notifications/initialized");
     let mut healthy = describe(client, server_info, capabilities)?;
-    if has_current_revision(client.endpoint) && discover(client, Some(BRIEFLY)).is_ok() {
+    if has_current_revision(client) && discover(client, Some(BRIEFLY)).is_ok() {
         healthy.protocol = CURRENT.to_owned();
+        healthy.revisions = Revisions::Both;
     }
     Ok(healthy)
 }
@@ -126,6 +127,12 @@ fn describe(client: &mut Client, who: Identity, can: Capabilities) -> Result<Hea
         name: who.name,
         version: who.version,
         protocol: client.revision.unwrap_or_default().to_owned(),
+        revisions: if client.revision == Some(CURRENT) {
+            Revisions::Current
+        } else {
+            Revisions::Earlier
+        },
+        warning: None,
         tools: if can.tools.is_some() { list_tools(client)? } else { Vec::new() },
     })
 }

@@ -19,7 +19,7 @@ use client::{Budget, Client};
 use problem::Problem;
 use scrub::Scrubber;
 
-use crate::parallel;
+use crate::{parallel, text};
 
 /// More would slow each other's start, and so distort the times reported.
 const SERVERS_AT_ONCE: usize = 8;
@@ -49,8 +49,41 @@ pub enum Endpoint {
 #[derive(Clone)]
 pub struct Target {
     pub endpoint: Endpoint,
+    /// A file of certificates to trust beside the platform's.
+    pub extra_roots: Option<PathBuf>,
     /// Values to blank out of everything that the server says.
     pub secrets: Vec<String>,
+}
+
+/// The protocol revisions that a server or a client speaks.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Revisions {
+    /// Those that open with `initialize`.
+    Earlier,
+    /// The one that has no handshake.
+    Current,
+    Both,
+}
+
+impl Revisions {
+    /// Why a server with these revisions cannot serve a client with `spoken`, if it cannot.
+    pub fn mismatch(self, spoken: Self, client: &str) -> Option<Unhealthy> {
+        let current = handshake::CURRENT;
+        let (cause, hint) = match (self, spoken) {
+            (Self::Current, Self::Earlier) => (
+                format!(
+                    "speaks only protocol revision {current}, which {client} does not use here"
+                ),
+                "use a release of the server that also speaks an earlier revision",
+            ),
+            (Self::Earlier, Self::Current) => (
+                format!("lacks protocol revision {current}, which {client} is set to require"),
+                "set the entry's \"protocol\" to \"auto\"",
+            ),
+            _ => return None,
+        };
+        Some(Unhealthy { cause, hint: Some(hint.to_owned()), stderr_tail: Vec::new() })
+    }
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -60,9 +93,14 @@ pub struct Healthy {
     pub version: Option<String>,
     /// The newest protocol revision for which the handshake succeeded.
     pub protocol: String,
+    #[serde(skip)]
+    pub revisions: Revisions,
     pub tools: Vec<String>,
     /// From the start of the process or connection to the answer to the handshake.
     pub startup_ms: u64,
+    /// A breach of the protocol that the assistants put up with.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub warning: Option<String>,
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -91,15 +129,19 @@ fn probe(target: &Target, budget: Budget) -> Result<Healthy, Unhealthy> {
         let (cause, hint) = problem.explain(&target.endpoint, &scrubber);
         Unhealthy { cause, hint: hint.map(str::to_owned), stderr_tail: scrubber.tail(stderr) }
     };
-    let mut client =
-        Client::connect(&target.endpoint, budget).map_err(|problem| unhealthy(problem, ""))?;
+    let mut client = Client::connect(target, budget).map_err(|problem| unhealthy(problem, ""))?;
     let outcome = handshake::examine(&mut client);
+    let noise = client.noise.take().map(|line| unhealthy(Problem::Noise(line), "").cause);
     let stderr = client.close();
-    let found = outcome.map_err(|problem| unhealthy(problem, &stderr))?;
+    let found = outcome.map_err(|problem| {
+        let failure = unhealthy(problem, &stderr);
+        Unhealthy { cause: text::join([&failure.cause].into_iter().chain(&noise), "; "), ..failure }
+    })?;
     Ok(Healthy {
         name: found.name.map(|name| scrubber.line(&name)),
         version: found.version.map(|version| scrubber.line(&version)),
         tools: found.tools.iter().map(|tool| scrubber.line(tool)).collect(),
+        warning: noise,
         ..found
     })
 }

@@ -85,10 +85,7 @@ impl Problem {
                 (format!("cannot start {}: {error}", shown(program)), None)
             }
             Self::Exited(status) => (format!("exited before it answered ({status})"), None),
-            Self::Noise(line) => (
-                format!("noise on stdout: {}", shown(line)),
-                Some("stdout is for protocol messages only; make the server log to stderr"),
-            ),
+            Self::Noise(line) => (format!("noise on stdout: {}", shown(line)), None),
             Self::BadUrl => ("the URL is not a valid http or https address".into(), None),
             Self::BadHeader(name) => (
                 format!("the header {} holds a character that HTTP does not allow", shown(name)),
@@ -163,6 +160,12 @@ fn explain_network(error: &ureq::Error, scrubber: &Scrubber) -> Explanation {
         ureq::Error::Timeout(_) => ("timed out while connecting".into(), Some("check the network")),
         // These would quote the URL.
         ureq::Error::BadUri(_) | ureq::Error::Http(_) => ("the URL is not valid".into(), None),
+        error if error.to_string().contains("UnknownIssuer") => (
+            "its certificate is from an authority that is not trusted".into(),
+            Some(
+                "for a private authority, name its PEM file in NODE_EXTRA_CA_CERTS, or for Codex in CODEX_CA_CERTIFICATE",
+            ),
+        ),
         ureq::Error::Io(error) => {
             (format!("cannot connect: {}", scrubber.line(&error.to_string())), None)
         }

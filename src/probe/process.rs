@@ -101,7 +101,7 @@ fn read_messages(stdout: impl Read, received: SyncSender<Incoming>) {
                 .ok_or_else(|| Problem::Noise(String::from_utf8_lossy(&line).into_owned())),
             Err(problem) => Err(problem),
         };
-        let is_last = incoming.is_err();
+        let is_last = !matches!(incoming, Ok(_) | Err(Problem::Noise(_)));
         if received.send(incoming).is_err() || is_last {
             break;
         }

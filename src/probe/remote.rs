@@ -1,5 +1,6 @@
 //! The two HTTP transports: streamable HTTP, and the older SSE.
 
+use std::path::Path;
 use std::sync::mpsc::SyncSender;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
@@ -51,6 +52,7 @@ impl Remote {
     pub fn new(
         url: &str,
         headers: &[(String, String)],
+        extra_roots: Option<&Path>,
         timeout: Duration,
     ) -> Result<Self, Problem> {
         let url = Url::parse(url).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
@@ -58,11 +60,15 @@ impl Remote {
             let parsed = HeaderName::try_from(name).ok().zip(value.trim().parse().ok());
             parsed.ok_or_else(|| Problem::BadHeader(name.clone()))
         };
+        // Later than the client's own deadline, this only ends abandoned threads.
+        let timeout = timeout.checked_add(FAREWELL);
         Ok(Self {
             url: url.ok_or(Problem::BadUrl)?,
             headers: headers.iter().map(header).collect::<Result<_, _>>()?,
-            // Later than the client's own deadline, this only ends abandoned threads.
-            agent: http::agent(timeout.checked_add(FAREWELL)),
+            agent: match extra_roots {
+                Some(file) => http::agent_with_roots(file, timeout),
+                None => http::agent(timeout),
+            },
             session: None,
             revision: None,
         })

@@ -7,7 +7,7 @@ use super::report::{FileKind, FileReport};
 use crate::diagnostic::Diagnostic;
 use crate::formats::json::Dialect;
 use crate::formats::shape::Shape::{Bool, Either, List, Map, Matching, Object, OneOf, Text};
-use crate::formats::shape::{ANY_OBJECT, Key, Place, STRINGS, Shape, optional};
+use crate::formats::shape::{ANY_OBJECT, Key, Place, STRINGS, Shape, optional, required};
 use crate::mcp::rules;
 
 const FILES: [&str; 4] =
@@ -28,6 +28,8 @@ const AGENT: &[Key] = &[
     optional("color", Matching(is_color, "`#rrggbb` or a theme color, such as `accent`")),
 ];
 const ACTION: Shape = OneOf(&["allow", "ask", "deny"]);
+const RULE: &[Key] =
+    &[required("action", Text), required("resource", Text), required("effect", ACTION)];
 /// These tools take an action, never a table of patterns.
 const WITHOUT_PATTERNS: [&str; 5] = ["todowrite", "question", "webfetch", "websearch", "doom_loop"];
 
@@ -81,7 +83,11 @@ fn check_config(config: &Place, out: &mut Vec<Diagnostic>) {
     }
     if let Some(permissions) = config.get("permissions") {
         let message = "opencode 1 refuses a config with `permissions`; only opencode 2 reads it";
-        out.push(permissions.key_warning("unknown-key", message).fix("did you mean `permission`?"));
+        let fix = "both versions read the table `permission`";
+        out.push(permissions.key_warning("unknown-key", message).fix(fix));
+        for rule in permissions.items() {
+            Object(RULE).check(&rule, "opencode 2 drops this rule", out);
+        }
     }
 }
 

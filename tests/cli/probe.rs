@@ -44,7 +44,7 @@ fn sse(server: &HttpServer) -> Endpoint {
 }
 
 fn target(endpoint: Endpoint) -> Target {
-    Target { endpoint, secrets: vec![SECRET.to_owned()] }
+    Target { endpoint, extra_roots: None, secrets: vec![SECRET.to_owned()] }
 }
 
 fn probe_within(endpoint: Endpoint, timeout: Duration) -> Result<Healthy, Unhealthy> {
@@ -178,11 +178,14 @@ fn a_crash_shows_the_end_of_stderr_without_secrets_even_if_a_grandchild_holds_th
 }
 
 #[test]
-fn noise_on_stdout_is_quoted() {
+fn noise_on_stdout_is_quoted_and_fails_no_server() {
     let sandbox = Sandbox::new();
     for (noise, shown) in [("using open-sesame", "using ***"), (r#"{"id":1}"#, r#"{"id":1}"#)] {
         let server = StdioServer::new(&sandbox, &format!("--noise '{noise}'"));
-        assert_fails(stdio(&server), &format!("noise on stdout: {shown}"));
+        let warning = probe_within(stdio(&server), AMPLE).unwrap().warning;
+        assert_eq!(warning, Some(format!("noise on stdout: {shown}")));
+        let crashing = StdioServer::new(&sandbox, &format!("--noise '{noise}' --crash"));
+        assert_fails(stdio(&crashing), &format!("3); noise on stdout: {shown}"));
     }
 }
 

@@ -79,9 +79,9 @@ fn each_failure_has_its_cause_and_the_others_are_still_tested() {
     let remote = Remote::default().demanding("X-Key", "k").start();
     catalog.server("locked", json!({"type": "http", "url": remote.url("/mcp")}));
     sandbox.rigger(INSTALL).ok();
-    (sandbox.rigger("mcp test").exits(3).says("2 passed, 8 failed"))
+    (sandbox.rigger("mcp test").exits(3).says("4 passed, 6 failed"))
         .says("| no database")
-        .says("noise on stdout: Welcome")
+        .says("warning: noise on stdout: Welcome")
         .says("command not found: no-such-server")
         .says("login needed (HTTP 401)");
 }
@@ -227,4 +227,15 @@ fn every_assistant_is_tested_by_its_own_rules() {
     let fetched = "--assistant codex,gemini,copilot,cursor --secret-cmd 'TOKEN=echo other'";
     sandbox.rigger(&format!("install ../team mcp:local -y {fetched} --test")).ok().says("4 passed");
     assert_eq!(server.received("SEEN").as_deref(), Some("$A other"));
+}
+
+#[test]
+fn a_server_of_the_current_revision_alone_fails_for_the_assistants_that_lack_it() {
+    let (sandbox, mut catalog) = setup();
+    add(&sandbox, &mut catalog, "new", "--new-only");
+    catalog.with(json!({"targets": ["*"]}));
+    sandbox.rigger(&format!("{INSTALL},gemini")).ok();
+    (sandbox.rigger("mcp test").exits(3).says("1 passed, 2 failed"))
+        .says("only protocol revision 2026-07-28, which opencode does not use")
+        .says("only protocol revision 2026-07-28, which Gemini CLI does not use");
 }

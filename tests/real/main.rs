@@ -10,6 +10,7 @@ mod clients;
 mod foreign;
 mod install;
 mod launcher;
+mod opencode2;
 mod probe;
 mod stand_in;
 mod validate;

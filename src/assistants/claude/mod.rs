@@ -308,7 +308,8 @@ pub(super) fn server_config(
     let mut config = server.to_claude_config();
     servers::carry_extras(to, &server, &mut config, |key, value| match (server.shape, key) {
         (Shape::Claude, "oauth") if value == false => None,
-        (Shape::Claude, _) | (_, "timeout") => Some(value),
+        (Shape::Claude, _) => Some(value),
+        (_, "timeout") if value.is_number() => Some(value),
         (_, "oauth") => servers::shared_oauth(value, "scopes"),
         _ => None,
     })?;

@@ -8,6 +8,7 @@ use serde_json::{Map, Value};
 use super::server::INHERITED;
 use crate::assistants::startup::{self, Environment, Startup};
 use crate::mcp::server::Transport;
+use crate::probe::Revisions;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -56,5 +57,10 @@ pub fn read(entry: &Map<String, Value>, env: &mut Environment<'_>) -> Result<Sta
         false => helper,
     };
     let header_helper = keys.http_headers_helper.map(as_script);
-    Ok(Startup { cwd: keys.cwd, header_helper, ..server.into() })
+    let revisions = match server.transport {
+        Transport::Stdio { .. } => Revisions::Both,
+        Transport::Remote { .. } => Revisions::Earlier,
+    };
+    let roots_variable = "CODEX_CA_CERTIFICATE";
+    Ok(Startup { cwd: keys.cwd, header_helper, revisions, roots_variable, ..server.into() })
 }

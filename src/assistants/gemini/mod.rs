@@ -26,6 +26,7 @@ use crate::machine::Machine;
 use crate::mcp::server::{Position, Protocol, Server, Transport};
 use crate::mcp::template::{Bound, Variable};
 use crate::names::{self, AssistantId};
+use crate::probe::Revisions;
 use crate::resource::Document;
 
 const TRUST: &str = "trust the folder in Gemini CLI; until then it loads nothing of the project's";
@@ -124,7 +125,11 @@ impl Assistant for Gemini {
             if is_expanded_twice(position) { once.replace("\\$", "$") } else { once }
         })?;
         env.variables.retain(|name, _| !crate::credentials::is_sensitive_name(name));
-        Ok(Startup { cwd: startup::extra(&server, "cwd"), ..server.into() })
+        Ok(Startup {
+            cwd: startup::extra(&server, "cwd"),
+            revisions: Revisions::Earlier,
+            ..server.into()
+        })
     }
 
     fn skill(&self, to: &mut Mapper<'_>, name: &str, files: &Files) -> Result<()> {

@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use serde_json::{Map, Value, json};
 
 use super::config_files;
+use super::layout::Layout;
 use super::permission::{self, fields};
 use crate::assistants::inventory::{Inventory, Thing};
 use crate::assistants::markdown::text_field;
@@ -67,7 +68,8 @@ pub fn take(found: &mut Inventory<'_>) -> Result<()> {
         found.skills(&dir.join(format!("skill{ending}")), limits::NESTING);
         for (name, origin, text) in found.markdown(&dir.join(format!("agent{ending}"))) {
             let markdown = frontmatter::parse(&text);
-            let mut fields = config.merged["agent"][&name].clone();
+            let in_version_2 = config.merged["agents"].get(&name);
+            let mut fields = in_version_2.unwrap_or(&config.merged["agent"][&name]).clone();
             permission::merge(&mut fields, &markdown.fields.into());
             agent(found, &name, origin, &fields, markdown.body);
         }
@@ -92,7 +94,9 @@ fn servers(found: &mut Inventory<'_>, config: &Config) {
         flat.chain(nested.map(|(name, entry)| (vec!["mcp", "servers", name], name, entry)))
     {
         if !config.is_riggers(found, &keys) {
-            found.server(name, config.origin(found, &keys), entry, |_| {});
+            found.server(name, config.origin(found, &keys), entry, |entry| {
+                Layout::Flat.respell(entry)
+            });
         }
     }
 }
@@ -100,7 +104,12 @@ fn servers(found: &mut Inventory<'_>, config: &Config) {
 /// Agents and commands that are written in the config itself. An agent without a prompt only
 /// adjusts one that is defined elsewhere.
 fn prompts_in_config(found: &mut Inventory<'_>, config: &Config) {
-    for (section, key) in [("agent", "prompt"), ("command", "template")] {
+    for (section, key) in [
+        ("agent", "prompt"),
+        ("agents", "system"),
+        ("command", "template"),
+        ("commands", "template"),
+    ] {
         for (name, entry) in config.section(&[section]) {
             let Some(prompt) = entry[key].as_str() else { continue };
             let (keys, mut fields) =
@@ -110,7 +119,7 @@ fn prompts_in_config(found: &mut Inventory<'_>, config: &Config) {
             fields.shift_remove(key);
             match prompt_text(found, dir.unwrap_or(Path::new("")), prompt) {
                 Err(error) => found.leave_out(origin, format!("{error:#}")),
-                Ok(body) if section == "agent" => agent(found, name, origin, &fields.into(), &body),
+                Ok(body) if key != "template" => agent(found, name, origin, &fields.into(), &body),
                 Ok(body) => {
                     found.add(name, origin, Thing::Command(frontmatter::render(&fields, &body)))
                 }
@@ -143,11 +152,11 @@ fn prompt_text(found: &Inventory<'_>, dir: &Path, prompt: &str) -> Result<String
 
 /// The agent with Claude Code's frontmatter, which is a catalog's.
 fn agent(found: &mut Inventory<'_>, name: &str, origin: String, source: &Value, body: &str) {
-    let Some(source) =
-        source.as_object().filter(|source| source.get("disable") != Some(&true.into()))
-    else {
+    let is_on = source["disable"] != true && source["disabled"] != true;
+    let Some(source) = source.as_object().filter(|_| is_on) else {
         return found.leave_out(origin, "it is switched off");
     };
+    let listed = source.get("permissions").map(|list| permission::as_table(list, |_| false));
     let name = text_field(source, "name").unwrap_or(name);
     let description = text_field(source, "description")
         .map_or_else(|| format!("The {name} agent"), str::to_owned);
@@ -156,7 +165,8 @@ fn agent(found: &mut Inventory<'_>, name: &str, origin: String, source: &Value, 
         ("description".to_owned(), description.into()),
     ]);
     fields.extend(text_field(source, "model").map(|model| ("model".to_owned(), model.into())));
-    match tool_limits(source) {
+    let tables = ["tools", "permission"].into_iter().filter_map(|key| source.get(key));
+    match tool_limits(tables.chain(&listed)) {
         Ok(limits) => {
             let lists = [
                 ("tools", limits.only),
@@ -177,6 +187,7 @@ fn agent(found: &mut Inventory<'_>, name: &str, origin: String, source: &Value, 
     }
     let is_carried = |key: &str, value: &Value| {
         ["name", "description", "model", "tools", "permission", "disable"].contains(&key)
+            || ["permissions", "disabled"].contains(&key)
             || key == "mode" && value != "primary"
     };
     for (key, _) in source.iter().filter(|(key, value)| !is_carried(key, value)) {
@@ -195,11 +206,9 @@ struct ToolLimits<'a> {
 }
 
 /// Never wider than the original; the error is a tool whose limit has no equal.
-fn tool_limits(agent: &Map<String, Value>) -> Result<ToolLimits<'_>, &str> {
+fn tool_limits<'a>(tables: impl Iterator<Item = &'a Value>) -> Result<ToolLimits<'a>, &'a str> {
     let mut limits = ToolLimits::default();
-    let rules =
-        ["tools", "permission"].into_iter().filter_map(|key| agent.get(key)).flat_map(fields);
-    for (tool, rule) in rules {
+    for (tool, rule) in tables.flat_map(fields) {
         let all_are =
             |word: &str, flag: bool| fields(rule).iter().all(|(_, it)| *it == word || *it == flag);
         let is_allowed = all_are("allow", true);
@@ -227,8 +236,21 @@ fn deny_rules(found: &mut Inventory<'_>, config: &Config) {
     let mut denied = Map::new();
     let switched_off = config.section(&["tools"]).filter(|(_, is_on)| **is_on == false);
     denied.extend(switched_off.map(|(tool, _)| (tool.clone(), "deny".into())));
-    let origin = config.origin(found, &["permission"]);
-    for (tool, rules) in config.merged.get("permission").map(fields).unwrap_or_default() {
+    let mut table = config
+        .merged
+        .get("permission")
+        .map_or_else(Map::new, |rules| {
+            fields(rules).into_iter().map(|(tool, rule)| (tool.to_owned(), rule.clone())).collect()
+        })
+        .into();
+    for layer in &config.layers {
+        let Ok(value) = found.read(layer) else { continue };
+        let is_riggers = |mark: &str| found.is_riggers(&layer.member(&["permissions"], mark));
+        permission::merge(&mut table, &permission::as_table(&value["permissions"], is_riggers));
+    }
+    let key = if config.merged.get("permission").is_some() { "permission" } else { "permissions" };
+    let origin = config.origin(found, &[key]);
+    for (tool, rules) in fields(&table) {
         let mut patterns = Map::new();
         for (pattern, action) in fields(rules) {
             let keys = ["permission", tool, pattern];

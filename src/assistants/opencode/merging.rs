@@ -1,13 +1,45 @@
-//! opencode merges a project's server into the user's server of the same name, key by key.
+//! Two servers of one name: opencode 1 merges them key by key, and opencode 2 takes the later one.
 
 use anyhow::Result;
 use serde_json::Value;
 
-use super::config_files;
+use super::layout::Layout;
+use super::{config_files, layers_around};
 use crate::assistants::quirks::{Held, ValueOf};
 use crate::disk::{Disk, lookup};
 use crate::names::Site;
 use crate::resource::Document;
+
+/// The servers among `held` that another definition, in the same file or a later one, overrides.
+pub fn replaced(
+    disk: &Disk<'_>,
+    document: &Document,
+    value_of: &ValueOf<'_>,
+    held: &[Held<'_>],
+) -> Vec<(usize, String)> {
+    let is_it = |layer: &Document| disk.real(&layer.file) == disk.real(&document.file);
+    let layers = layers_around(disk, document).into_iter().skip_while(|layer| !is_it(layer));
+    let layers: Vec<_> = layers
+        .filter_map(|layer| Some((is_it(&layer), value_of(&layer).ok()?, layer.file)))
+        .collect();
+    let why = |held: &Held<'_>| {
+        let ours = held.address.keys();
+        let name = ours.last().filter(|_| ours[0] == "mcp")?;
+        layers.iter().find_map(|(is_own_file, config, file)| {
+            let is_rival = |keys: &Vec<&str>| {
+                !(*is_own_file && keys == ours)
+                    && lookup(config, keys).is_some_and(|entry| entry["type"].is_string())
+            };
+            let rival = Layout::ALL.map(|layout| layout.keys(name)).into_iter().find(is_rival)?;
+            let file = disk.machine.show(file, &Site::User);
+            Some(format!(
+                "{} in {file} has the same name; rename or remove that one",
+                rival.join(".")
+            ))
+        })
+    };
+    held.iter().enumerate().filter_map(|(index, held)| Some((index, why(held)?))).collect()
+}
 
 /// The project servers among `held` that would inherit the credentials of a different server.
 pub fn spoilt(
@@ -34,7 +66,7 @@ pub fn spoilt(
         let (keys, name) = (held.address.keys(), held.address.keys().last()?.as_str());
         let ours = lookup(&project, keys).filter(|_| keys[0] == "mcp")?;
         let mut namesakes = users.iter().filter_map(|config| {
-            lookup(config, &["mcp", name]).or_else(|| lookup(config, &["mcp", "servers", name]))
+            Layout::ALL.iter().find_map(|layout| lookup(config, &layout.keys(name)))
         });
         let key = namesakes.find_map(|theirs| inherited(theirs, ours))?;
         Some(format!(

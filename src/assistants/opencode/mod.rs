@@ -1,15 +1,20 @@
-//! opencode.
+//! opencode, versions 1 and 2.
 
 mod agent;
 mod inventory;
+mod layout;
 mod merging;
+mod module;
 pub mod permission;
+mod version;
 
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde_json::{Map, Value};
 
+use self::layout::Layout;
+use self::version::Version;
 use super::configs::ConfigFile;
 use super::inventory::Inventory;
 use super::mapper::Mapper;
@@ -27,11 +32,15 @@ use crate::machine::{Machine, slashed};
 use crate::mcp::rules;
 use crate::mcp::server::{Position, Protocol, Server, Shape, Transport, insert_map};
 use crate::mcp::template::{Bound, Variable};
+use crate::memo::Memo;
 use crate::names::Site;
+use crate::probe::Revisions;
 use crate::resource::{Address, Document, QuirksId};
 
 /// opencode replaces these in the raw text of its config, keys included.
 const SUBSTITUTIONS: [&str; 2] = ["{env:", "{file:"];
+/// The user's config that only version 1 reads.
+const FORMER_CONFIG: &str = "config.json";
 
 pub struct Opencode;
 
@@ -62,15 +71,28 @@ impl Assistant for Opencode {
     }
 
     fn server(&self, to: &mut Mapper<'_>, name: &str, server: &Server<Bound>) -> Result<()> {
-        let config = server_config(to, name, server)?;
-        let (flat, nested) = (["mcp", name], ["mcp", "servers", name]);
-        let document = config_holding(to, &[&flat, &nested])?;
+        let mut config = server_config(to, server)?;
+        let flat = Layout::Flat.keys(name);
+        let document = config_holding(to, &[&flat, &Layout::Nested.keys(name)])?;
         let value = to.read(&document)?;
         let has_nested_layout = value["mcp"]["servers"]
             .as_object()
             .is_some_and(|servers| !servers.get("type").is_some_and(Value::is_string));
         let is_nested = has_nested_layout && (name == "servers" || lookup(&value, &flat).is_none());
-        to.value(document.key(if is_nested { &nested } else { &flat }), config);
+        let layout =
+            if is_nested || Layout::must_nest(&config) { Layout::Nested } else { Layout::Flat };
+        layout.respell(&mut config);
+        let config = Value::Object(config);
+        refuse_substitution_in_keys(&config)?;
+        servers::enforce(to, &config, |node, found| {
+            rules::opencode_server(name, node, "config", found)
+        })?;
+        if reads_environment(to, server) {
+            to.next_step(
+                "with opencode 2, run `opencode service stop` after you export or change a variable: its service keeps the environment of its first start",
+            );
+        }
+        to.value(document.key(&layout.keys(name)), config);
         Ok(())
     }
 
@@ -78,10 +100,28 @@ impl Assistant for Opencode {
         if Value::from(entry.clone()).to_string().contains("{file:") {
             return skip("it reads a file with {file:…}, which rigger does not");
         }
-        let server = env.expand(entry, "{env:", Environment::read_or_blank)?;
+        let is_two = || Version::Two.is_installed(env.disk.machine);
+        let is_nested = env.keys.len() > 2;
+        let mut entry = entry.clone();
+        // Version 2 obeys only the switch of the entry's own layout.
+        let other_switch = if is_nested { "enabled" } else { "disabled" };
+        if entry.contains_key(other_switch) && is_two() {
+            entry.shift_remove(other_switch);
+        }
+        let revisions = match entry.get("protocol").and_then(Value::as_str) {
+            Some("legacy") | None => Revisions::Earlier,
+            Some(_) if !is_nested || Version::One.is_installed(env.disk.machine) => {
+                Revisions::Earlier
+            }
+            Some("auto") => Revisions::Both,
+            Some(_) => Revisions::Current,
+        };
+        let falls_back_to_sse = entry.contains_key("url") && !is_two();
+        let server = env.expand(&entry, "{env:", Environment::read_or_blank)?;
         Ok(Startup {
             cwd: startup::extra(&server, "cwd"),
-            falls_back_to_sse: true,
+            falls_back_to_sse,
+            revisions,
             ..server.into()
         })
     }
@@ -141,6 +181,9 @@ impl Assistant for Opencode {
     }
 
     fn module(&self, to: &mut Mapper<'_>, file_name: &str, code: &Blob) -> Result<()> {
+        if let Some((version, why)) = code.text().ok().and_then(|code| module::refused_by(&code)) {
+            version.cannot_use(to, why)?;
+        }
         to.effect(format!("runs {file_name} inside opencode, at every start"));
         to.file(to.dir(".opencode").join("plugin").join(file_name), code.clone());
         Ok(())
@@ -163,7 +206,7 @@ fn add_markdown(to: &mut Mapper<'_>, kind: &str, name: &str, text: &str) -> Resu
 pub fn config_files(machine: &Machine, site: &Site) -> Vec<Document> {
     let (dir, names): (_, &[&str]) = match site {
         Site::User => {
-            (Opencode.user_dir(machine), &["config.json", "opencode.json", "opencode.jsonc"])
+            (Opencode.user_dir(machine), &[FORMER_CONFIG, "opencode.json", "opencode.jsonc"])
         }
         Site::Project(root) => (
             root.clone(),
@@ -182,7 +225,16 @@ pub fn config_at(file: PathBuf) -> Document {
     Document { file, format: Format::Jsonc, quirks: Some(QuirksId::Opencode) }
 }
 
-/// The file to edit. opencode merges its files deeply, so one that has the key already comes first.
+fn is_former(document: &Document) -> bool {
+    document.file.ends_with(FORMER_CONFIG)
+}
+
+fn is_unread(machine: &Machine, document: &Document) -> bool {
+    is_former(document) && Version::Two.is_installed(machine)
+}
+
+/// The file to edit. opencode 1 merges its files deeply, so one that has the key already comes
+/// first. Otherwise it is one that both versions read.
 fn config_holding(to: &Mapper<'_>, key_paths: &[&[&str]]) -> Result<Document> {
     let mut winner = None;
     for document in config_files(to.machine, to.site)
@@ -191,12 +243,34 @@ fn config_holding(to: &Mapper<'_>, key_paths: &[&[&str]]) -> Result<Document> {
         .filter(|document| to.disk.exists(&document.file))
     {
         let value = to.read(&document)?;
-        if key_paths.iter().any(|keys| lookup(&value, keys).is_some()) {
+        let holds = key_paths.iter().any(|keys| lookup(&value, keys).is_some());
+        if holds && !is_unread(to.machine, &document) {
             return Ok(document);
         }
-        winner.get_or_insert(document);
+        if !is_former(&document) {
+            winner.get_or_insert(document);
+        }
     }
     Ok(winner.unwrap_or_else(|| config_at(to.dir("").join("opencode.json"))))
+}
+
+/// The files that opencode reads together with `document`, itself included.
+fn layers_around(disk: &Disk<'_>, document: &Document) -> Vec<Document> {
+    let is_it = |layer: &Document| disk.real(&layer.file) == disk.real(&document.file);
+    let mut layers = config_files(disk.machine, &Site::User);
+    if !layers.iter().any(is_it) {
+        let root = document
+            .file
+            .ancestors()
+            .skip(1)
+            .find(|dir| !dir.ends_with(".opencode"))
+            .unwrap_or(&document.file);
+        layers.extend(config_files(disk.machine, &Site::Project(root.to_owned())));
+    }
+    if !layers.iter().any(is_it) {
+        layers.push(document.clone());
+    }
+    layers
 }
 
 pub(super) fn add_instructions(to: &mut Mapper<'_>, path: &str) -> Result<()> {
@@ -233,7 +307,14 @@ fn reference(_: Position<'_>, variable: &Variable) -> Result<String> {
     Ok(format!("{{env:{}}}", variable.name))
 }
 
-fn server_config(to: &mut Mapper<'_>, name: &str, server: &Server<Bound>) -> Result<Value> {
+/// Whether the server, or the launcher on its behalf, depends on what the user has exported.
+fn reads_environment(to: &Mapper<'_>, server: &Server<Bound>) -> bool {
+    let mut reads = to.out.launches.len() > to.earlier_launches;
+    server.visit(|_, text| reads |= text.variables().any(|variable| variable.input.is_some()));
+    reads
+}
+
+fn server_config(to: &mut Mapper<'_>, server: &Server<Bound>) -> Result<Map<String, Value>> {
     let server = Spelling { reference: &reference, reserved: &SUBSTITUTIONS }.server(to, server)?;
     let mut config = Map::new();
     match &server.transport {
@@ -245,7 +326,10 @@ fn server_config(to: &mut Mapper<'_>, name: &str, server: &Server<Bound>) -> Res
         Transport::Remote { protocol: Protocol::WebSocket, .. } => {
             return skip("opencode has no WebSocket transport");
         }
-        Transport::Remote { url, headers, .. } => {
+        Transport::Remote { protocol, url, headers } => {
+            if *protocol == Protocol::Sse {
+                Version::Two.cannot_use(to, "opencode 2 has no SSE transport")?;
+            }
             config.insert("type".into(), "remote".into());
             config.insert("url".into(), url.as_str().into());
             insert_map(&mut config, "headers", headers);
@@ -255,11 +339,6 @@ fn server_config(to: &mut Mapper<'_>, name: &str, server: &Server<Bound>) -> Res
         (Shape::Opencode, _) | (_, "timeout" | "cwd") => Some(value),
         (_, "oauth") => servers::shared_oauth(value, "scope"),
         _ => None,
-    })?;
-    let config = Value::Object(config);
-    refuse_substitution_in_keys(&config)?;
-    servers::enforce(to, &config, |node, found| {
-        rules::opencode_server(name, node, "config", found)
     })?;
     Ok(config)
 }
@@ -283,8 +362,8 @@ impl Quirks for OpencodeConfig {
         permission::position(new, siblings, usual)
     }
 
-    fn can_defeat(&self, address: &Address) -> bool {
-        self.is_ordered(address.keys()) || address.keys().first().is_some_and(|key| key == "mcp")
+    fn can_defeat(&self, _: &Address) -> bool {
+        true
     }
 
     fn ineffective(
@@ -294,7 +373,16 @@ impl Quirks for OpencodeConfig {
         value_of: &ValueOf<'_>,
         held: &[Held<'_>],
     ) -> Result<Vec<(usize, String)>> {
+        if is_unread(disk.machine, document) {
+            let why = "opencode 2 does not read config.json; install the entry again to move it";
+            return Ok((0..held.len()).map(|index| (index, why.to_owned())).collect());
+        }
+        // A planned document is parsed at each call.
+        let parsed = Memo::default();
+        let value_of: &ValueOf<'_> =
+            &|layer| parsed.try_get(layer.file.clone(), || value_of(layer));
         let mut found = permission::defeated(disk, document, value_of, held)?;
+        found.extend(merging::replaced(disk, document, value_of, held));
         found.extend(merging::spoilt(disk, document, value_of, held)?);
         Ok(found)
     }

@@ -1,28 +1,36 @@
 //! opencode's permission rules. The last match wins, across all its config files.
+//!
+//! Both versions read the table `permission`. Version 2 has its own list too, `permissions`, which
+//! comes after the table of the same file, and which stops version 1 from starting.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Map, Value, json};
 
-use super::{config_files, config_holding, refuse_substitution_in_keys};
+use super::{config_files, config_holding, is_former, layers_around, refuse_substitution_in_keys};
 use crate::assistants::mapper::Mapper;
 use crate::assistants::quirks::{Held, ValueOf};
 use crate::blob::Files;
 use crate::disk::Disk;
 use crate::formats::document::{self, Format};
 use crate::names::Site;
-use crate::resource::Document;
+use crate::resource::{Address, Document};
 
 /// Tools that take a map of patterns. Their rules are always written as one, so that rules from
 /// several guardrails and the user can stand side by side.
 const PATTERN_TOOLS: &[&str] =
     &["bash", "read", "edit", "glob", "grep", "list", "task", "skill", "lsp", "external_directory"];
 const PLAIN_TOOLS: &[&str] = &["webfetch", "websearch", "todowrite", "question", "doom_loop"];
+/// The tools that version 2 renamed, with its names for them.
+const RENAMED: [(&str, &str); 4] =
+    [("bash", "shell"), ("task", "subagent"), ("write", "edit"), ("patch", "edit")];
+const LIST: &str = "permissions";
 
 /// In order of strictness.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(super) enum Action {
     Allow,
@@ -44,7 +52,7 @@ impl Action {
     }
 }
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 struct Rule<'a> {
     tool: &'a str,
     pattern: &'a str,
@@ -60,6 +68,16 @@ impl<'a> Rule<'a> {
     fn keys(&self) -> Vec<&'a str> {
         let pattern = (!self.is_plain()).then_some(self.pattern);
         ["permission", self.tool].into_iter().chain(pattern).collect()
+    }
+
+    fn in_version_2(self) -> Self {
+        let renamed = RENAMED.iter().find(|(old, _)| *old == self.tool);
+        Self { tool: renamed.map_or(self.tool, |(_, new)| new), ..self }
+    }
+
+    /// What finds it in the list: its fields, in the order of their keys.
+    fn mark(&self) -> String {
+        format!("{} {} {}", self.tool, self.action.as_str(), self.pattern)
     }
 
     fn covers(&self, other: &Rule<'_>) -> bool {
@@ -99,6 +117,37 @@ fn rules(permission: &Value) -> Vec<Rule<'_>> {
     leaves(permission).flatten().collect()
 }
 
+/// The rules of a `permissions` list. opencode passes over a malformed one.
+fn listed(list: &Value) -> impl Iterator<Item = Rule<'_>> {
+    list.as_array().into_iter().flatten().filter_map(|rule| {
+        let (tool, pattern) = (rule["action"].as_str()?, rule["resource"].as_str()?);
+        Some(Rule { tool, pattern, action: Action::of(&rule["effect"])? })
+    })
+}
+
+/// The rules of a config or an agent, as version 2 reads them.
+fn all_in_version_2(owner: &Value) -> impl Iterator<Item = Rule<'_>> {
+    rules(&owner["permission"]).into_iter().map(Rule::in_version_2).chain(listed(&owner[LIST]))
+}
+
+/// A `permissions` list as a table, without the members that `is_left_out`.
+pub(super) fn as_table(list: &Value, mut is_left_out: impl FnMut(&str) -> bool) -> Value {
+    let mut table = Map::new();
+    for rule in listed(list).filter(|rule| !is_left_out(&rule.mark())) {
+        let former = RENAMED[..2].iter().find(|(_, new)| *new == rule.tool);
+        let tool = former.map_or(rule.tool, |(old, _)| old);
+        let mut patterns = table.shift_remove(tool).unwrap_or_default();
+        let rule = Rule { tool, ..rule };
+        let action = Value::from(rule.action.as_str());
+        merge(
+            &mut patterns,
+            &if rule.is_plain() { action } else { json!({ rule.pattern: action }) },
+        );
+        table.insert(tool.to_owned(), patterns);
+    }
+    table.into()
+}
+
 pub fn keys_and_actions(permission: &Value) -> impl Iterator<Item = (Vec<&str>, &str)> {
     leaves(permission).flatten().map(|rule| (rule.keys(), rule.action.as_str()))
 }
@@ -133,6 +182,8 @@ pub fn map(to: &mut Mapper<'_>, files: &Files) -> Result<()> {
     let here = merged(&config_files(to.machine, to.site), &|layer| to.read(layer))?;
     let mut others = rules(&here["permission"]);
     others.extend(rules(&users["permission"]));
+    let lists = [&users, &here].map(|config| as_table(&config[LIST], |_| false));
+    others.extend(lists.iter().flat_map(rules));
     others.retain(|other| {
         !wanted.iter().any(|own| (own.tool, own.pattern) == (other.tool, other.pattern))
     });
@@ -153,7 +204,8 @@ pub fn map(to: &mut Mapper<'_>, files: &Files) -> Result<()> {
             },
             Action::Deny => to.effect(rule.to_string()),
         }
-        warn_of_overridden(to, &rule, &users["permission"]);
+        warn_of_overridden(to, &rule, &users["permission"], true);
+        warn_of_overridden(to, &rule, &lists[0], false);
         let keys = rule.keys();
         let document = config_holding(to, &[&keys[..2]])?;
         to.value(document.key(&keys), rule.action.as_str());
@@ -161,11 +213,13 @@ pub fn map(to: &mut Mapper<'_>, files: &Files) -> Result<()> {
     Ok(())
 }
 
-/// A project's rules come after the user's own, and a map replaces the user's bare action.
-fn warn_of_overridden(to: &mut Mapper<'_>, rule: &Rule<'_>, users: &Value) {
+/// A project's rules come after the user's own, and in a table a map replaces a bare action.
+fn warn_of_overridden(to: &mut Mapper<'_>, rule: &Rule<'_>, users: &Value, is_table: bool) {
     for theirs in rules(users).iter().filter(|theirs| theirs.action > Action::Allow) {
-        let is_replaced =
-            theirs.tool == rule.tool && users[theirs.tool].is_string() && rule.pattern != "*";
+        let is_replaced = is_table
+            && theirs.tool == rule.tool
+            && users[theirs.tool].is_string()
+            && rule.pattern != "*";
         if is_replaced || (theirs.action > rule.action && rule.covers(theirs)) {
             to.caution(format!(
                 "widens permissions: in this project it overrides your own rule, {theirs}"
@@ -188,12 +242,12 @@ pub fn position((key, value): (&str, &Value), siblings: &[(&str, &Value)], usual
     siblings.iter().position(hidden_by_new).map_or(after_laxer, |index| after_laxer.min(index))
 }
 
-/// What opencode makes of `layers`.
+/// The rules of `layers`, merged as version 1 merges them.
 fn merged(layers: &[Document], value_of: &ValueOf<'_>) -> Result<Value> {
     let mut all = Value::Null;
     for layer in layers {
         let value = value_of(layer)?;
-        for key in ["permission", "agent"] {
+        for key in ["permission", "agent", LIST] {
             if let Some(section) = value.get(key) {
                 merge(&mut all[key], section);
             }
@@ -214,64 +268,53 @@ pub(super) fn merge(base: &mut Value, over: &Value) {
     }
 }
 
-/// Our rules that a laxer rule, not of the same guardrail, comes after.
+/// Our rules that a laxer rule, not of the same guardrail, comes after, in either version.
 pub fn defeated(
     disk: &Disk<'_>,
     document: &Document,
     value_of: &ValueOf<'_>,
     held: &[Held<'_>],
 ) -> Result<Vec<(usize, String)>> {
-    let place = |held: &Held<'_>| match held.address.keys() {
-        [section, tool, pattern @ ..] if section == "permission" => {
-            Some((tool.clone(), pattern.first().cloned().unwrap_or_else(|| "*".to_owned())))
-        }
-        _ => None,
+    let is_rule = |held: &Held<'_>| {
+        held.address.keys().first().is_some_and(|key| key == "permission" || key == LIST)
     };
-    let ours: HashSet<_> =
-        held.iter().filter_map(|held| Some((held.owner, place(held)?))).collect();
-    if ours.is_empty() {
+    if !held.iter().any(is_rule) {
         return Ok(Vec::new());
     }
     let value = value_of(document)?;
-    let own = rules(&value["permission"]);
-    let config = merged(&layers_around(disk, document), value_of)?;
-    let mut in_force = rules(&config["permission"]);
-    in_force.extend(rules(&config["agent"]["build"]["permission"]));
+    let in_table =
+        rules(&value["permission"]).into_iter().map(|rule| (document.key(&rule.keys()), rule));
+    let in_list = listed(&value[LIST]).map(|rule| (document.member(&[LIST], &rule.mark()), rule));
+    let own: HashMap<Address, _> = in_table.chain(in_list).collect();
+    let ours: HashSet<_> = held
+        .iter()
+        .filter_map(|held| Some((held.owner, own.get(held.address)?.in_version_2())))
+        .collect();
+
+    let layers = layers_around(disk, document);
+    let config = merged(&layers, value_of)?;
+    let mut in_one = rules(&config["permission"]);
+    in_one.extend(rules(&config["agent"]["build"]["permission"]));
+    let configs = layers.iter().filter(|layer| !is_former(layer)).map(value_of);
+    let configs: Vec<Arc<Value>> = configs.collect::<Result<_>>()?;
+    let agents = configs.iter().flat_map(|it| [&it["agent"]["build"], &it["agents"]["build"]]);
+    let owners = configs.iter().map(Arc::as_ref).chain(agents);
+    let in_two: Vec<_> = owners.flat_map(all_in_version_2).collect();
+
     let why = |held: &Held<'_>| {
-        let (tool, pattern) = place(held)?;
-        let rule = own.iter().find(|rule| rule.tool == tool && rule.pattern == pattern)?;
-        match in_force.iter().rev().find(|other| other.covers(rule)) {
-            Some(last)
-                if last.action >= rule.action
-                    || ours.contains(&(
-                        held.owner,
-                        (last.tool.to_owned(), last.pattern.to_owned()),
-                    )) && last.pattern != pattern =>
-            {
-                None
-            }
-            Some(last) => Some(format!("opencode takes the last match, and that is {last}")),
-            None => Some("another of opencode's config files replaces it".to_owned()),
-        }
+        let defeat = |rule: Rule<'_>, in_force: &[Rule<'_>], client: &str| {
+            let Some(last) = in_force.iter().rev().find(|other| other.covers(&rule)) else {
+                return Some("another of opencode's config files replaces it".to_owned());
+            };
+            let is_own_exception =
+                last.pattern != rule.pattern && ours.contains(&(held.owner, last.in_version_2()));
+            (last.action < rule.action && !is_own_exception)
+                .then(|| format!("{client} takes the last match, and that is {last}"))
+        };
+        let rule = *own.get(held.address)?;
+        let by_one = config.get(LIST).is_none().then(|| defeat(rule, &in_one, "opencode"));
+        let by_two = || defeat(rule.in_version_2(), &in_two, "opencode 2");
+        by_one.flatten().or_else(|| (!is_former(document)).then(by_two).flatten())
     };
     Ok(held.iter().enumerate().filter_map(|(index, held)| Some((index, why(held)?))).collect())
-}
-
-/// The files that opencode reads together with `document`, itself included.
-fn layers_around(disk: &Disk<'_>, document: &Document) -> Vec<Document> {
-    let is_it = |layer: &Document| disk.real(&layer.file) == disk.real(&document.file);
-    let mut layers = config_files(disk.machine, &Site::User);
-    if !layers.iter().any(is_it) {
-        let root = document
-            .file
-            .ancestors()
-            .skip(1)
-            .find(|dir| !dir.ends_with(".opencode"))
-            .unwrap_or(&document.file);
-        layers.extend(config_files(disk.machine, &Site::Project(root.to_owned())));
-    }
-    if !layers.iter().any(is_it) {
-        layers.push(document.clone());
-    }
-    layers
 }

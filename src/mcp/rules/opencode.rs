@@ -9,9 +9,12 @@ use crate::formats::shape::{
 };
 
 const TYPE: &[Key] = &[required("type", OneOf(&["local", "remote"]))];
-const SWITCHES: &[Key] = &[optional("enabled", Bool), optional("disabled", Bool)];
-const FLAT: &[Key] = &[optional("timeout", Either(&[POSITIVE, ANY_OBJECT]))];
-const NESTED: &[Key] = &[optional("timeout", ANY_OBJECT)];
+const COMMON: &[Key] = &[
+    optional("enabled", Bool),
+    optional("disabled", Bool),
+    optional("timeout", Either(&[POSITIVE, ANY_OBJECT])),
+    optional("protocol", OneOf(&["legacy", "auto", "2026-07-28"])),
+];
 const LOCAL: &[Key] =
     &[required("command", STRINGS), optional("environment", STRING_MAP), optional("cwd", Text)];
 const REMOTE: &[Key] = &[
@@ -60,14 +63,43 @@ pub fn opencode_server(name: &str, node: &Node, path: &str, out: &mut Vec<Diagno
         return;
     }
     let is_local = node.get("type").and_then(Node::as_str) == Some("local");
-    let tables =
-        [if is_local { LOCAL } else { REMOTE }, if is_nested { NESTED } else { FLAT }, SWITCHES];
+    let tables = [if is_local { LOCAL } else { REMOTE }, COMMON];
     let is_readable =
         tables.iter().filter(|keys| !Object(keys).check(&server, outcome, out)).count() == 0;
     let known: Vec<_> = tables.into_iter().flatten().map(|key| key.name).collect();
     keys::check(&server, &known, &keys::OPENCODE, out);
+    // A catalog's entry is respelt for the place that it goes to.
+    if path.starts_with("mcp.") {
+        check_layout(&server, is_nested, out);
+    }
     if is_readable {
         check_values(&server, &values(&server, is_local), out);
+    }
+}
+
+/// `mcp` and `mcp.servers` have different spellings, and one version passes over the wrong one.
+fn check_layout(server: &Place, is_nested: bool, out: &mut Vec<Diagnostic>) {
+    const NEST: &str = "move the server to `mcp.servers`";
+    for field in server.fields() {
+        let (flag, is_object) = (field.node.as_bool(), field.node.as_object().is_some());
+        let (message, fix) = match (is_nested, field.key) {
+            (false, "disabled") if flag == Some(true) => {
+                ("opencode 2 ignores `disabled` here", "write `\"enabled\": false`")
+            }
+            (true, "enabled") if flag == Some(false) => {
+                ("opencode 2 ignores `enabled` here", "write `\"disabled\": true`")
+            }
+            (false, "protocol") => ("opencode ignores `protocol` here", NEST),
+            (false, "timeout") if is_object => {
+                ("opencode 2 drops a server with such a `timeout` here", NEST)
+            }
+            (true, "timeout") if !is_object => (
+                "opencode 1 drops a server with such a `timeout` here",
+                "write `{\"catalog\": <ms>, \"execution\": <ms>}`",
+            ),
+            _ => continue,
+        };
+        out.push(field.key_warning("ignored-key", message).fix(fix));
     }
 }
 

@@ -18,9 +18,9 @@ use crate::apply::interrupt;
 use crate::disk::Disk;
 use crate::error::{Failure, Skip, or_skip};
 use crate::names::{AssistantId, QualifiedId, Scope};
-use crate::parallel;
 use crate::probe::{self, Healthy, Target, Unhealthy};
 use crate::store::record::Record;
+use crate::{assistants, parallel};
 
 /// Preparing waits on password managers, not on cores.
 const PREPARED_AT_ONCE: usize = 16;
@@ -40,7 +40,7 @@ pub struct Tested {
 #[derive(Debug, Clone, Serialize)]
 #[serde(tag = "status", rename_all = "lowercase")]
 pub enum Verdict {
-    Ok(Healthy),
+    Ok(Box<Healthy>),
     Failed(Unhealthy),
     Skipped { reason: String },
 }
@@ -97,7 +97,9 @@ fn test_records(
         scope: subject.record.site.scope(),
         server: subject.name.to_owned(),
         config: session.machine.show(&subject.document.file, &subject.record.site),
-        verdict: outcome.as_ref().map_or_else(Clone::clone, |prepared| probed.verdict(prepared)),
+        verdict: outcome.as_ref().map_or_else(Clone::clone, |prepared| {
+            probed.verdict(prepared, subject.record.assistant)
+        }),
     };
     Ok(subjects.iter().zip(&outcomes).map(tested).collect())
 }
@@ -115,7 +117,7 @@ fn ready_or_judged(outcome: Result<Prepared>) -> Result<Prepared, Verdict> {
 
 /// Verdicts by what was started, so that a launch which assistants share is started once.
 #[derive(Default)]
-struct Probed(IndexMap<probe::Endpoint, Verdict>);
+struct Probed(IndexMap<prepare::Identity, Verdict>);
 
 impl Probed {
     fn add<'t>(&mut self, all: impl Iterator<Item = &'t Target>, timeout: Duration) -> Result<()> {
@@ -126,7 +128,9 @@ impl Probed {
         }
         let (identities, targets): (Vec<_>, Vec<_>) = distinct.into_iter().unzip();
         let results = probe::probe_all(&targets, timeout, interrupt::raised());
-        let verdicts = results.into_iter().map(|it| it.map_or_else(Verdict::Failed, Verdict::Ok));
+        let verdicts = results
+            .into_iter()
+            .map(|it| it.map(Box::new).map_or_else(Verdict::Failed, Verdict::Ok));
         self.0.extend(identities.into_iter().zip(verdicts));
         interrupt::check()
     }
@@ -135,9 +139,16 @@ impl Probed {
         matches!(self.0.get(&prepare::identity(target)), Some(Verdict::Ok(_)))
     }
 
-    fn verdict(&self, Prepared { target, fallback, blank }: &Prepared) -> Verdict {
+    fn verdict(&self, prepared: &Prepared, client: AssistantId) -> Verdict {
+        let Prepared { target, fallback, revisions, blank } = prepared;
         let fallback = fallback.as_ref().filter(|it| !self.passed(target) && self.passed(it));
         let mut verdict = self.0[&prepare::identity(fallback.unwrap_or(target))].clone();
+        if let Verdict::Ok(healthy) = &verdict
+            && let Some(failure) =
+                healthy.revisions.mismatch(*revisions, assistants::get(client).title())
+        {
+            return Verdict::Failed(failure);
+        }
         if let Verdict::Failed(Unhealthy { hint, .. }) = &mut verdict
             && !blank.is_empty()
         {

@@ -1,6 +1,7 @@
 //! From an entry in an assistant's config to something that can be probed.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use indexmap::IndexMap;
@@ -14,7 +15,7 @@ use crate::error::{Failure, skip};
 use crate::mcp::input::Binding;
 use crate::mcp::server::{Protocol, Transport};
 use crate::ops::exec;
-use crate::probe::{Endpoint, Target};
+use crate::probe::{Endpoint, Revisions, Target};
 use crate::resource::{Address, Document};
 use crate::store::record::Record;
 use crate::{credentials, platform, text};
@@ -36,6 +37,8 @@ pub struct Prepared {
     pub target: Target,
     /// What the client tries if that fails.
     pub fallback: Option<Target>,
+    /// Those that the client speaks with this server.
+    pub revisions: Revisions,
     /// Unset variables that the server gets as empty text.
     pub blank: BTreeSet<String>,
 }
@@ -53,9 +56,14 @@ impl<'a> Subject<'a> {
     pub fn prepare(&self, disk: &Disk<'_>, commands: &Commands) -> Result<Prepared> {
         let (entry, mut environment) = (self.entry(disk)?, self.environment(disk));
         let assistant = assistants::get(self.record.assistant);
-        let Startup { server, cwd, header_helper, falls_back_to_sse } =
+        let Startup { server, cwd, header_helper, falls_back_to_sse, revisions, roots_variable } =
             assistant.startup(&entry, &mut environment)?;
         let opened_in = environment.folder();
+        // The client itself reads this, so it counts even if no server inherits it.
+        let extra_roots = std::env::var_os(roots_variable)
+            .or_else(|| environment.variables.get(roots_variable).map(Into::into))
+            .filter(|file| !file.is_empty())
+            .map(|file| opened_in.join(file));
         let cwd = cwd.map_or_else(|| opened_in.to_owned(), |cwd| opened_in.join(cwd));
         if let Transport::Stdio { env, .. } = &server.transport {
             environment.variables.extend(env.clone());
@@ -78,8 +86,9 @@ impl<'a> Subject<'a> {
                 let (env, cwd) = (variables.into_iter().collect(), Some(cwd));
                 let endpoint = Endpoint::Stdio { command, args, env, inherit_env: false, cwd };
                 return Ok(Prepared {
-                    target: Target { endpoint, secrets },
+                    target: Target { endpoint, extra_roots: None, secrets },
                     fallback: None,
+                    revisions,
                     blank,
                 });
             }
@@ -97,15 +106,17 @@ impl<'a> Subject<'a> {
         let sensitive = headers.iter().filter(|(name, _)| credentials::is_sensitive_name(name));
         secrets.extend(sensitive.map(|(_, value)| credentials::without_scheme(value).to_owned()));
         let headers: Vec<_> = headers.into_iter().collect();
-        let target = |endpoint| Target { endpoint, secrets: secrets.clone() };
+        let target = |endpoint| Target {
+            endpoint,
+            extra_roots: extra_roots.clone(),
+            secrets: secrets.clone(),
+        };
         let sse = target(Endpoint::Sse { url: url.clone(), headers: headers.clone() });
-        Ok(match protocol {
-            Protocol::Sse => Prepared { target: sse, fallback: None, blank },
-            _ => {
-                let fallback = falls_back_to_sse.then_some(sse);
-                Prepared { target: target(Endpoint::Http { url, headers }), fallback, blank }
-            }
-        })
+        let (target, fallback) = match protocol {
+            Protocol::Sse => (sse, None),
+            _ => (target(Endpoint::Http { url, headers }), falls_back_to_sse.then_some(sse)),
+        };
+        Ok(Prepared { target, fallback, revisions, blank })
     }
 
     fn entry(&self, disk: &Disk<'_>) -> Result<Map<String, Value>> {
@@ -147,6 +158,7 @@ impl<'a> Subject<'a> {
         Environment {
             disk,
             site: &self.record.site,
+            keys: self.keys,
             variables,
             bound: bound.collect(),
             used: BTreeMap::new(),
@@ -221,11 +233,13 @@ fn run_helper(
 }
 
 /// A target without what only says who started it.
-pub fn identity(target: &Target) -> Endpoint {
+pub type Identity = (Endpoint, Option<PathBuf>);
+
+pub fn identity(target: &Target) -> Identity {
     let mut endpoint = target.endpoint.clone();
     if let Endpoint::Stdio { args, env, .. } = &mut endpoint {
         env.retain(|(name, _)| name != "CLAUDE_PROJECT_DIR");
         launcher::forget_assistant(args);
     }
-    endpoint
+    (endpoint, target.extra_roots.clone())
 }

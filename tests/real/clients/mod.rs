@@ -10,6 +10,7 @@ pub mod copilot;
 pub mod gemini;
 pub mod model;
 pub mod opencode;
+pub mod opencode2;
 pub mod process;
 
 use std::collections::BTreeMap;

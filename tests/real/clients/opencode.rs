@@ -1,4 +1,6 @@
-//! opencode.
+//! opencode 1.
+
+use std::process::Command;
 
 use serde_json::{Value, json};
 
@@ -41,11 +43,15 @@ pub fn prompt(sandbox: &Sandbox) -> Conversation {
 }
 
 pub fn converse(sandbox: &Sandbox, call: Option<ToolCall>) -> Conversation {
+    hold(&mut command(sandbox, "opencode run hi"), call)
+}
+
+/// Runs a session of either version against the test's model.
+pub(super) fn hold(session: &mut Command, call: Option<ToolCall>) -> Conversation {
     Conversation::hold(call, |url| {
         let options = json!({"baseURL": format!("{url}/v1"), "apiKey": "dummy"});
         let provider = json!({"anthropic": {"options": options}});
         let config = json!({"model": "anthropic/claude-sonnet-4-5", "provider": provider});
-        let mut session = command(sandbox, "opencode run hi");
         process::run(session.env("OPENCODE_CONFIG_CONTENT", config.to_string())).ok()
     })
 }
