@@ -28,6 +28,7 @@ pub const FOLDER_VARIABLES: &[&str] = &[
     "CODEX_HOME",
     "GEMINI_CLI_HOME",
     "COPILOT_HOME",
+    "CURSOR_CONFIG_DIR",
     "APPDATA",
     "LOCALAPPDATA",
 ];
@@ -155,7 +156,7 @@ impl Machine {
 /// Whether the system or the assistant sets this variable, so that nobody has to be asked for it.
 pub fn is_standard_variable(name: &str) -> bool {
     const NAMES: &str = "HOME USERPROFILE USER USERNAME PATH PWD SHELL LANG TMPDIR TEMP TMP \
-                         APPDATA LOCALAPPDATA CLAUDE_PROJECT_DIR";
+                         APPDATA LOCALAPPDATA CLAUDE_PROJECT_DIR workspaceFolder";
     name.starts_with("XDG_") || NAMES.split(' ').any(|known| known == name)
 }
 

@@ -12,7 +12,7 @@ use super::inventory::Inventory;
 use super::mapper::Mapper;
 use super::servers::{self, Spelling};
 use super::startup::{self, Environment, Startup};
-use super::{Assistant, launched};
+use super::{Assistant, ProjectFolder, launched};
 use crate::error::{Failure, skip};
 use crate::formats::document::Format;
 use crate::machine::Machine;
@@ -24,11 +24,16 @@ use crate::resource::Document;
 /// The `PATH` that a desktop app can count on.
 const SYSTEM_DIRS: [&str; 4] = ["/usr/bin", "/bin", "/usr/sbin", "/sbin"];
 
+const CONFIG: &str = "claude_desktop_config.json";
+
+/// Its package families on Windows.
+const PACKAGES: [&str; 2] = ["Claude_pzs8sxrjxfjjc", "AnthropicPBC.Claude_fnn82j28hfe8t"];
+
 pub struct ClaudeDesktop;
 
 impl ClaudeDesktop {
     fn config(&self, machine: &Machine) -> Document {
-        Document::new(self.user_dir(machine).join("claude_desktop_config.json"), Format::Json)
+        Document::new(self.user_dir(machine).join(CONFIG), Format::Json)
     }
 }
 
@@ -41,15 +46,23 @@ impl Assistant for ClaudeDesktop {
         &["claude-desktop"]
     }
 
-    /// The build from the Microsoft Store reads a private copy of the usual folder.
     fn user_dir(&self, machine: &Machine) -> PathBuf {
-        let packaged = (machine.folder("LOCALAPPDATA"))
-            .map(|local| local.join("Packages/Claude_pzs8sxrjxfjjc/LocalCache/Roaming"))
-            .filter(|dir| !platform::IS_UNIX && dir.is_dir());
         let moved = platform::app_settings_variable().and_then(|name| machine.folder(name));
-        (packaged.or(moved.map(Path::to_owned)))
+        let usual = (moved.map(Path::to_owned))
             .unwrap_or_else(|| platform::app_settings_dir(&machine.home))
-            .join("Claude")
+            .join("Claude");
+        match machine.folder("LOCALAPPDATA").filter(|_| !platform::IS_UNIX) {
+            Some(local) => windows_dir(local, usual),
+            None => usual,
+        }
+    }
+
+    fn project_folder(&self) -> ProjectFolder {
+        ProjectFolder::Absent
+    }
+
+    fn before_writing(&self) -> Option<&'static str> {
+        Some("quit Claude Desktop first: while it runs, it may write its old config back")
     }
 
     fn can_fall_back_on(&self, _: &str) -> bool {
@@ -103,9 +116,20 @@ impl Assistant for ClaudeDesktop {
         let mut config = server.to_claude_config();
         servers::carry_extras(to, &server, &mut config, |_, _| None)?;
         to.value(self.config(to.machine).key(&["mcpServers", name]), config);
-        to.next_step("quit and reopen Claude Desktop");
+        to.next_step("start Claude Desktop; if it was open, quit it and run `rigger check` first");
         Ok(())
     }
+}
+
+/// A packaged build reads a data folder of its own, or else a private copy of the usual one. Windows
+/// lays that copy over the usual folder file by file, so a new config there would hide the user's.
+fn windows_dir(local: &Path, usual: PathBuf) -> PathBuf {
+    let own = PACKAGES.map(|family| local.join("Claude-Data").join(family.to_lowercase()));
+    let copies = PACKAGES
+        .map(|family| local.join("Packages").join(family).join("LocalCache/Roaming/Claude"));
+    let mut candidates = own.iter().chain(&copies).chain([&usual]);
+    let with_config = candidates.clone().find(|dir| dir.join(CONFIG).is_file());
+    with_config.or_else(|| candidates.find(|dir| dir.is_dir())).unwrap_or(&usual).clone()
 }
 
 fn reference(_: Position<'_>, variable: &Variable) -> Result<String> {
@@ -128,4 +152,29 @@ fn search_path(to: &Mapper<'_>, program: Option<&Path>) -> Option<String> {
     dirs.extend(SYSTEM_DIRS.map(PathBuf::from));
     let is_needed = platform::IS_UNIX && dirs.len() > SYSTEM_DIRS.len();
     env::join_paths(dirs).ok().filter(|_| is_needed)?.into_string().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn on_windows_the_first_folder_that_holds_the_config_is_the_one_in_use() {
+        let local = tempfile::tempdir().unwrap();
+        let [usual, copy, own] = [
+            "Roaming/Claude",
+            "Packages/AnthropicPBC.Claude_fnn82j28hfe8t/LocalCache/Roaming/Claude",
+            "Claude-Data/claude_pzs8sxrjxfjjc",
+        ]
+        .map(|dir| local.path().join(dir));
+        let chosen = || windows_dir(local.path(), usual.clone());
+        assert_eq!(chosen(), usual);
+        std::fs::create_dir_all(&copy).unwrap();
+        assert_eq!(chosen(), copy);
+        for dir in [&usual, &copy, &own] {
+            std::fs::create_dir_all(dir).unwrap();
+            std::fs::write(dir.join(CONFIG), "{}").unwrap();
+            assert_eq!(chosen(), *dir);
+        }
+    }
 }

@@ -4,6 +4,7 @@ use std::convert::Infallible;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use indexmap::IndexSet;
 use serde_json::{Map, Value, json};
 
 use super::configs::ConfigFile;
@@ -16,7 +17,7 @@ use super::subagent::{Subagent, Toolbox};
 use super::{Assistant, claude, dollars, instructions, skills};
 use crate::blob::Files;
 use crate::catalog::package::{Context, Hook};
-use crate::error::skip;
+use crate::error::{Failure, skip};
 use crate::formats::document::Format;
 use crate::machine::Machine;
 use crate::mcp::server::{Position, Protocol, Server, Transport};
@@ -36,6 +37,8 @@ const HIDDEN_VARIABLES: &[&str] = &[
 ];
 
 const TRUST: &str = "trust the folder in Copilot; until then its servers and hooks stay off";
+
+const LOCAL_AGENT_HOOKS: &str = "for VS Code's Local agent, turn on chat.useClaudeHooks; it then runs this hook whatever the matcher";
 
 const TOOLS: Toolbox = Toolbox {
     built_in: &[
@@ -136,6 +139,7 @@ impl Assistant for Copilot {
         let Ok(protected) = server
             .try_map(|position, bound| Ok::<_, Infallible>(protect(to.machine, position, bound)));
         let spelt = Spelling { reference: &reference, reserved: &[] }.server(to, &protected)?;
+        warn_of_local_agent(to, server);
         let mut config = spelt.to_claude_config();
         servers::carry_extras(to, &spelt, &mut config, |key, value| {
             let is_list = value.as_array().is_some_and(|tools| tools.iter().all(|t| t.is_string()));
@@ -181,8 +185,7 @@ impl Assistant for Copilot {
 
     /// It takes the place of the project's Claude Code command of the same name.
     fn command(&self, to: &mut Mapper<'_>, name: &str, text: &str) -> Result<()> {
-        skills::install_command(to, &to.dir(".github").join("skills"), name, text, Files::new());
-        Ok(())
+        skills::install_command(to, &to.dir(".github").join("skills"), name, text, Files::new())
     }
 
     fn context(&self, to: &mut Mapper<'_>, context: &Context) -> Result<()> {
@@ -204,10 +207,10 @@ impl Assistant for Copilot {
         Ok(())
     }
 
-    fn runs_claude_hooks(&self, to: &Mapper<'_>, event: &str) -> Option<&'static str> {
+    fn runs_claude_hooks(&self, to: &Mapper<'_>, event: &str) -> Option<&'static [&'static str]> {
         let others = ["Notification", "PermissionRequest", "PostToolUseFailure", "SubagentStart"];
         let is_fired = COMMON_CLAUDE_EVENTS.contains(&event) || others.contains(&event);
-        (to.site.project().is_some() && is_fired).then_some(TRUST)
+        (to.site.project().is_some() && is_fired).then_some(&[TRUST, LOCAL_AGENT_HOOKS])
     }
 }
 
@@ -216,6 +219,18 @@ fn reference(_: Position<'_>, variable: &Variable) -> Result<String> {
         return Err(servers::unusable_variable(variable, "Copilot hides it from servers"));
     }
     dollars::reference(variable)
+}
+
+/// VS Code's Local agent finds these servers too, and fills in no variable.
+fn warn_of_local_agent(to: &mut Mapper<'_>, server: &Server<Bound>) {
+    let mut names = IndexSet::new();
+    server.visit(|_, text| names.extend(text.variables().map(|it| format!("${{{}}}", it.name))));
+    if !names.is_empty() {
+        to.caution(format!(
+            "VS Code's Local agent sends {} as text, not the value; use Copilot CLI or VS Code's Copilot agent",
+            text::join(names, ", ")
+        ));
+    }
 }
 
 /// Copilot also replaces a value in `env` that is the name of a variable.
@@ -264,12 +279,17 @@ pub(super) fn file_that_mcp_json_would_hide(to: &Mapper<'_>, root: &Path) -> Opt
 fn check_unprotected(to: &mut Mapper<'_>, position: Position<'_>, bound: &Bound) -> Result<()> {
     let expands = |segment: &Segment| matches!(segment, Segment::Text(t) if dollars::expands(t));
     let (name, place) = (variable_name(position, bound), position.describe());
-    if bound.segments().iter().any(expands) || name.is_some_and(|n| to.machine.is_exported(n)) {
+    if bound.segments().iter().any(expands) {
         return skip(format!(
             "Copilot would put a variable's value for the text of {place}; user scope can prevent that"
         ));
     }
-    if let Some(name) = name.filter(|name| is_capitals(name)) {
+    if let Some(name) = name.filter(|name| to.machine.is_exported(name)) {
+        let failure = Failure::request(format!(
+            "Copilot would put the value of your variable {name} in {place}"
+        ));
+        to.object(failure.hint(format!("unset {name}, or install it for Copilot at user scope")));
+    } else if let Some(name) = name.filter(|name| is_capitals(name)) {
         to.caution(format!("wherever a variable {name} is set, Copilot puts its value in {place}"));
     }
     Ok(())

@@ -14,7 +14,7 @@ use super::native_hooks::{COMMON_CLAUDE_EVENTS, Holds, HookFormat};
 use super::servers::{self, Spelling};
 use super::startup::{Environment, Startup};
 use super::subagent::Subagent;
-use super::{Assistant, instructions, skills};
+use super::{Assistant, ProjectFolder, instructions, skills};
 use crate::blob::Files;
 use crate::catalog::package::{Context, Hook};
 use crate::error::skip;
@@ -87,6 +87,10 @@ impl Assistant for Cursor {
         false
     }
 
+    fn project_folder(&self) -> ProjectFolder {
+        ProjectFolder::Variable
+    }
+
     fn inventory(&self, found: &mut Inventory<'_>) -> Result<()> {
         let dir = found.dir(".cursor");
         found.skills(&dir.join("skills"), 2);
@@ -121,7 +125,9 @@ impl Assistant for Cursor {
     fn startup(&self, entry: &Map<String, Value>, env: &mut Environment<'_>) -> Result<Startup> {
         let server = env.expand(entry, "${", |env, reference| match reference {
             "userHome" => env.read(platform::HOME_VARIABLE, None),
-            "workspaceFolder" => env.folder().to_string_lossy().into_owned(),
+            "workspaceFolder" => {
+                env.site.project().unwrap_or(env.folder()).to_string_lossy().into_owned()
+            }
             _ => env.read_or_blank(reference.trim_start_matches("env:")),
         })?;
         Ok(Startup { falls_back_to_sse: true, ..server.into() })
@@ -163,8 +169,10 @@ impl Assistant for Cursor {
 
     fn guardrail(&self, to: &mut Mapper<'_>, files: &Files) -> Result<()> {
         let Permissions { allow, deny } = permissions(files).context("cli.json")?;
-        let name = if to.site.project().is_some() { "cli.json" } else { "cli-config.json" };
-        let config = json_file(to, name);
+        let config = match to.site.project() {
+            Some(_) => json_file(to, "cli.json"),
+            None => Document::new(cli_dir(to.machine).join("cli-config.json"), Format::Jsonc),
+        };
         for (list, rules) in [("allow", &allow), ("deny", &deny)] {
             if rules.is_empty() {
                 to.value(config.member(&["permissions", list], INERT_RULE), INERT_RULE);
@@ -189,13 +197,22 @@ impl Assistant for Cursor {
         HOOKS.add_to(to, &hooks, hook)
     }
 
-    fn runs_claude_hooks(&self, to: &Mapper<'_>, event: &str) -> Option<&'static str> {
+    fn runs_claude_hooks(&self, to: &Mapper<'_>, event: &str) -> Option<&'static [&'static str]> {
         // Cursor does not follow CLAUDE_CONFIG_DIR.
         let is_in_sight = to.site.project().is_some()
             || Claude.user_dir(to.machine) == to.machine.home.join(".claude");
-        (is_in_sight && COMMON_CLAUDE_EVENTS.contains(&event))
-            .then_some("let Cursor include third-party configs; until then this hook does not run")
+        (is_in_sight && COMMON_CLAUDE_EVENTS.contains(&event)).then_some(&[
+            "let Cursor include third-party configs; until then this hook does not run",
+        ])
     }
+}
+
+/// These variables move the CLI's own config, and nothing else of Cursor's.
+fn cli_dir(machine: &Machine) -> PathBuf {
+    let xdg = platform::app_settings_variable().filter(|name| *name == "XDG_CONFIG_HOME");
+    (machine.folder("CURSOR_CONFIG_DIR").map(PathBuf::from))
+        .or_else(|| Some(machine.folder(xdg?)?.join("cursor")))
+        .unwrap_or_else(|| Cursor.user_dir(machine))
 }
 
 fn json_file(to: &Mapper<'_>, name: &str) -> Document {
@@ -205,6 +222,7 @@ fn json_file(to: &Mapper<'_>, name: &str) -> Document {
 fn reference(_: Position<'_>, variable: &Variable) -> Result<String> {
     Ok(match variable.name.as_str() {
         platform::HOME_VARIABLE => "${userHome}".to_owned(),
+        _ if variable.is_project() => "${workspaceFolder}".to_owned(),
         name => format!("${{env:{name}}}"),
     })
 }

@@ -14,9 +14,12 @@ use crate::catalog::package::Context;
 use crate::disk::Disk;
 use crate::names::AssistantId;
 
-/// The files that hide `AGENTS.md` from Claude Code, each with the import that shows it again.
-const CLAUDE_FILES: [(&str, &str); 3] =
-    [("CLAUDE.md", "@AGENTS.md"), NESTED_CLAUDE_FILE, ("CLAUDE.local.md", "@AGENTS.md")];
+/// The project's files that hide `AGENTS.md` from Claude Code, each with the import that shows it
+/// again.
+const CLAUDE_FILES: [(&str, &str); 2] = [("CLAUDE.md", "@AGENTS.md"), NESTED_CLAUDE_FILE];
+
+/// It hides `AGENTS.md` too, but only from one person, so it decides nothing about shared files.
+const PERSONAL_CLAUDE_FILE: (&str, &str) = ("CLAUDE.local.md", "@AGENTS.md");
 
 const NESTED_CLAUDE_FILE: (&str, &str) = (".claude/CLAUDE.md", "@../AGENTS.md");
 
@@ -55,14 +58,19 @@ pub(super) fn show_agents_md_to_claude(
     root: &Path,
     context: &Context,
 ) -> Result<()> {
-    let files: Vec<_> = claude_files(to, root).collect();
+    let mut files: Vec<_> = claude_files(to, root).collect();
+    let is_shared = !files.is_empty();
+    let (personal, import) = PERSONAL_CLAUDE_FILE;
+    if !is_shared && to.disk.exists(&root.join(personal)) {
+        files.push((root.join(personal), import));
+    }
     for (file, import) in &files {
         if is_agents_md_or_imports_it(to, root, file, import)? {
             return Ok(());
         }
     }
     // Copilot would follow an import in the root's CLAUDE.md, and so see the text twice.
-    if !files.is_empty() && context.readers.contains(&AssistantId::Copilot) {
+    if is_shared && context.readers.contains(&AssistantId::Copilot) {
         let (file, import) = NESTED_CLAUDE_FILE;
         return to.block(root.join(file), IMPORT_BLOCK, import);
     }
@@ -89,7 +97,8 @@ fn imports(text: &str, import: &str) -> bool {
 
 /// The file that hides `AGENTS.md` from Claude Code, unless any such file shows it again.
 pub(super) fn hides_agents_md(disk: &Disk<'_>, root: &Path) -> Option<PathBuf> {
-    let files = CLAUDE_FILES.iter().map(|(name, import)| (root.join(name), *import));
+    let files = CLAUDE_FILES.iter().chain([&PERSONAL_CLAUDE_FILE]);
+    let files = files.map(|(name, import)| (root.join(name), *import));
     let mut files = files.filter(|(file, _)| disk.exists(file));
     let shows = |(file, import): (PathBuf, &str)| {
         disk.real(&file) == disk.real(&root.join("AGENTS.md"))

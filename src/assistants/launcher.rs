@@ -1,4 +1,5 @@
-//! `rigger exec`: stands between an assistant and a server whose secret comes from a command.
+//! `rigger exec`: stands between an assistant and a server whose secret comes from a command, or
+//! which needs the path of the project.
 
 use std::path::Path;
 
@@ -6,14 +7,18 @@ use anyhow::{Context, Result};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
+use super::ProjectFolder;
 use super::mapper::Mapper;
 use crate::error::{Failure, skip};
 use crate::machine::real_path;
-use crate::mcp::server::{Position, Server, Transport};
+use crate::mcp::server::{Extra, Position, Server, Transport};
 use crate::mcp::template::{Bound, Reference, Segment, Variable};
 use crate::platform::HOME_VARIABLE;
 
 const ASSISTANT_FLAG: &str = "--assistant";
+
+/// The launcher puts the project's root for this, in the command line and the environment.
+pub const PROJECT_ROOT: &str = "{project-root}";
 
 /// A launcher call that the user has confirmed. `rigger exec` fetches secrets for no other, so an
 /// edited config cannot send them to another program.
@@ -38,7 +43,8 @@ impl Launch {
     }
 }
 
-/// Puts a stdio server behind the launcher if one of its variables is fetched by a command.
+/// Puts a stdio server behind the launcher if one of its variables is fetched by a command, or if it
+/// names the project and the client cannot.
 pub(super) fn wrap(to: &mut Mapper<'_>, mut server: Server<Bound>) -> Result<Server<Bound>> {
     server.try_map(|position, text| match (position, text.fetched().next()) {
         (Position::Env(_) | Position::Header(_), _) | (_, None) => Ok(()),
@@ -48,16 +54,65 @@ pub(super) fn wrap(to: &mut Mapper<'_>, mut server: Server<Bound>) -> Result<Ser
         ))
         .hint(format!("export it, and pass --secret-env {input}=<VAR_NAME>"))),
     })?;
+    let mut options = project_options(to, &mut server)?;
     let Transport::Stdio { command, args, env } = &mut server.transport else { return Ok(server) };
     let assignments = take_fetched(env)?;
-    if assignments.is_empty() {
+    if assignments.is_empty() && options.is_empty() {
         return Ok(server);
     }
     let words: Vec<_> = [command.clone()].into_iter().chain(args.drain(..)).collect();
     let mut call = call(to, "--env", assignments, &words)?.into_iter().map(Bound::text);
     *command = call.next().unwrap_or_default();
-    *args = call.chain([Bound::text("--")]).chain(words).collect();
+    options.push(Bound::text("--"));
+    *args = call.chain(options).chain(words).collect();
     Ok(server)
+}
+
+/// Leaves the project's path in `server` to the launcher, and gives the options that say so. There
+/// are none if the server does not name the project, or the client fills it in.
+fn project_options(to: &Mapper<'_>, server: &mut Server<Bound>) -> Result<Vec<Bound>> {
+    let (mut place, mut fetches, mut has_marker) = (None, false, false);
+    let is_marked = |it: &Segment| matches!(it, Segment::Text(text) if text.contains(PROJECT_ROOT));
+    server.visit(|position, text| {
+        place = place.take().or_else(|| text.names_project().then(|| position.describe()));
+        fetches |= text.fetched().next().is_some();
+        has_marker |= text.segments().iter().any(is_marked);
+    });
+    let (Some(place), client) = (place, to.assistant.title()) else { return Ok(Vec::new()) };
+    let is_local = matches!(server.transport, Transport::Stdio { .. });
+    let opened_in = match to.assistant.project_folder() {
+        // A word that the client fills in could not be held to the confirmed call.
+        ProjectFolder::Variable if fetches && is_local => {
+            Bound::from_iter([Segment::Variable(Variable::project())])
+        }
+        ProjectFolder::Variable => return Ok(Vec::new()),
+        ProjectFolder::WorkingFolder if is_local => Bound::text("."),
+        ProjectFolder::WorkingFolder => {
+            return skip(format!(
+                "{place} names the project's folder, which {client} cannot fill in"
+            ));
+        }
+        ProjectFolder::Absent => {
+            return skip(format!("{place} is a path in the project, and {client} has no project"));
+        }
+    };
+    if has_marker {
+        return skip(format!("its text holds \"{PROJECT_ROOT}\", which the launcher would expand"));
+    }
+    let mark = |segment: &Segment| match segment {
+        Segment::Variable(variable) if variable.is_project() => Segment::Text(PROJECT_ROOT.into()),
+        _ => segment.clone(),
+    };
+    *server = server.try_map(|_, text| anyhow::Ok(text.segments().iter().map(mark).collect()))?;
+    let mut options = vec![Bound::text("--opened-in"), opened_in];
+    // The client would look for that folder before the launcher has filled it in.
+    if let Some(Extra::Text(cwd)) = server.extras.get("cwd")
+        && cwd.segments().iter().any(is_marked)
+    {
+        options.extend([Bound::text("--cwd"), cwd.clone()]);
+        server.extras.shift_remove("cwd");
+    }
+    Ok(options)
 }
 
 /// Takes the fetched headers out of `headers`, and gives the command line that prints them as JSON.
@@ -160,8 +215,10 @@ fn call(
         call.extend(home.into_iter().filter(|_| to.machine.sandboxed));
     }
     call.extend(assignments.iter().flat_map(|assignment| [flag.to_owned(), assignment.clone()]));
-    let words = words.iter().map(|word| expected(word, &to.machine.home)).collect();
-    to.out.launches.push(Launch { assignments, words });
+    if !assignments.is_empty() {
+        let words = words.iter().map(|word| expected(word, &to.machine.home)).collect();
+        to.out.launches.push(Launch { assignments, words });
+    }
     Ok(call)
 }
 

@@ -49,6 +49,11 @@ pub struct Mapped {
     pub notes: Vec<Note>,
     /// The command lines that the launcher may hand secrets to.
     pub launches: Vec<Launch>,
+    /// Why it must not be installed here and now. The resources do not depend on these.
+    pub objections: Vec<Failure>,
+    /// The resources without what [`Mapper::adapts`], if that makes a difference in a project.
+    /// The first release wrote those, and a clone that holds them has not been edited.
+    pub unadapted: Vec<Resource>,
 }
 
 pub struct Mapper<'a> {
@@ -61,6 +66,8 @@ pub struct Mapper<'a> {
     pub(super) out: Mapped,
     /// How many of the launches belong to parts before the one in hand.
     pub(super) earlier_launches: usize,
+    may_adapt: bool,
+    has_adapted: bool,
 }
 
 /// The resources that `assistant` needs for `package`; a `Skip` if it can take no part of it.
@@ -73,19 +80,33 @@ pub fn map(
     bindings: &Bindings,
 ) -> Result<Mapped> {
     let mut to = Mapper::new(disk, site, id, assistant);
+    map_package(&mut to, package, bindings)?;
+    if to.has_adapted && site.project().is_some() {
+        let mut plain = Mapper { may_adapt: false, ..Mapper::new(disk, site, id, assistant) };
+        if map_package(&mut plain, package, bindings).is_ok() {
+            to.out.unadapted = plain.out.resources;
+        }
+    }
+    Ok(to.out)
+}
+
+fn map_package(to: &mut Mapper<'_>, package: &Package, bindings: &Bindings) -> Result<()> {
+    let (disk, site, id) = (to.disk, to.site, to.id);
     let root =
         package.shipped.as_ref().map(|files| to.store(files)).transpose()?.unwrap_or_default();
-    let keeps_data = Cell::new(false);
+    let (keeps_data, names_project) = (Cell::new(false), Cell::new(false));
     let folder = |folder| {
         keeps_data.set(keeps_data.get() || folder == Folder::Data);
+        names_project.set(names_project.get() || folder == Folder::Project);
         folder_at(disk.machine, site, id, &root, folder)
     };
-    let binder = Binder { inputs: &package.inputs, bindings, folder: &folder };
+    let binder =
+        Binder { inputs: &package.inputs, bindings, folder: &folder, is_anchored: to.may_adapt };
     let mut left_out = package.left_out.clone();
     let mut landed = 0;
     for part in &package.parts {
-        let before = (to.out.resources.len(), to.out.notes.len());
-        let filled = fill_placeholders(part, package, &binder)?;
+        let before = (to.out.resources.len(), to.out.notes.len(), to.out.objections.len());
+        let filled = fill_placeholders(part, package, &Binder { is_anchored: false, ..binder })?;
         match or_skip(to.part(filled.as_ref().unwrap_or(part), &binder))? {
             Ok(()) => landed += 1,
             Err(reason) if package.parts.len() == 1 && left_out.is_empty() => {
@@ -94,6 +115,7 @@ pub fn map(
             Err(reason) => {
                 to.out.resources.truncate(before.0);
                 to.out.notes.truncate(before.1);
+                to.out.objections.truncate(before.2);
                 left_out.push(format!("{} {}: {reason}", part.payload.noun(), part.name));
             }
         }
@@ -110,7 +132,8 @@ pub fn map(
         // The folder must exist, yet what the server writes there is not rigger's to remove.
         to.text_file(data_folder(disk.machine, id).join(".keep"), "");
     }
-    Ok(to.out)
+    to.has_adapted |= names_project.get();
+    Ok(())
 }
 
 /// A project's files get the home as a variable, which a shell and a model both understand.
@@ -141,8 +164,7 @@ fn folder_at(
     folder: Folder,
 ) -> Bound {
     let path = match folder {
-        // Clients start a server in the folder that they were opened in.
-        Folder::Project => return Bound::text("."),
+        Folder::Project => return Bound::from_iter([Segment::Variable(Variable::project())]),
         Folder::Home => machine.home.clone(),
         Folder::Root => root.to_owned(),
         Folder::Data => data_folder(machine, id),
@@ -174,6 +196,8 @@ impl<'a> Mapper<'a> {
             assistant_id: assistant,
             out: Mapped::default(),
             earlier_launches: 0,
+            may_adapt: true,
+            has_adapted: false,
         }
     }
 
@@ -202,9 +226,9 @@ impl<'a> Mapper<'a> {
     fn shared_hook(&mut self, claude: &Hook, native: Option<&Hook>) -> Result<()> {
         let (assistant, event) = (self.assistant, claude.spec.event.as_deref().unwrap_or_default());
         match (assistant.runs_claude_hooks(self, event), native) {
-            (Some(step), _) => {
+            (Some(steps), _) => {
                 self.remark(format!("{} runs the hook written for Claude Code", assistant.title()));
-                self.next_step(step);
+                steps.iter().for_each(|step| self.next_step(*step));
                 super::get(AssistantId::Claude).hook(self, claude)
             }
             (None, Some(native)) => assistant.hook(self, native),
@@ -286,6 +310,18 @@ impl<'a> Mapper<'a> {
             Document::new(base.join("package.json"), Format::Json).key(&["imports", "#libs/*"]),
             "./libs/*",
         );
+    }
+
+    /// Asked before changing what a client would refuse or misread; see [`Mapped::unadapted`].
+    pub fn adapts(&mut self) -> bool {
+        self.has_adapted = true;
+        self.may_adapt
+    }
+
+    /// Refuses to install the entry, and leaves what it maps to alone. What the environment or a
+    /// personal file says goes here, so that every teammate gets the same project files.
+    pub fn object(&mut self, failure: Failure) {
+        self.out.objections.push(failure);
     }
 
     fn note(&mut self, kind: NoteKind, text: String) {

@@ -28,10 +28,12 @@ pub fn check_header_size(part: &Part) -> Result<()> {
 
 /// The `description`, without which `client` passes the file over.
 pub fn description<'a>(markdown: &'a Markdown<'_>, client: &str) -> Result<&'a str> {
-    text_field(&markdown.fields, "description").map_or_else(
-        || skip(format!("its frontmatter has no description, and {client} would not load it")),
-        Ok,
-    )
+    let cause = match markdown.fields.get("description") {
+        Some(Value::String(text)) if !text.trim().is_empty() => return Ok(text),
+        None | Some(Value::Null | Value::String(_)) => "its frontmatter has no description",
+        Some(_) => "its description is not text, for lack of quotes",
+    };
+    skip(format!("{cause}, and {client} would not load it"))
 }
 
 /// The file rewritten with a `name`, and as valid YAML, if it lacks either.
@@ -53,10 +55,10 @@ pub fn declared_name<'a>(markdown: &'a Markdown<'_>, or: &'a str) -> &'a str {
 }
 
 /// A skill for the clients that go by its frontmatter and not by its folder, and its name there.
-pub fn portable_skill(files: &Files, name: &str) -> Result<(Files, String)> {
-    let text = files.get("SKILL.md").context("SKILL.md is missing")?.text().context("SKILL.md")?;
-    let markdown = frontmatter::parse(&text);
+pub fn portable_skill(to: &mut Mapper<'_>, files: &Files, name: &str) -> Result<(Files, String)> {
     let mut files = files.clone();
+    let text = super::skills::adapt(to, &mut files)?;
+    let markdown = frontmatter::parse(&text);
     files.extend(
         repaired(&markdown, name).map(|text| ("SKILL.md".to_owned(), Blob::from_text(&text))),
     );

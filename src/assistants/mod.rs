@@ -20,8 +20,9 @@ mod native_hooks;
 pub mod opencode;
 pub mod quirks;
 mod rule_files;
-mod scripts;
+pub mod scripts;
 mod servers;
+pub mod skill_header;
 mod skills;
 pub mod startup;
 mod subagent;
@@ -81,6 +82,16 @@ pub fn only_one_with_folder(machine: &Machine) -> Option<AssistantId> {
     found.first().copied().filter(|_| found.len() == 1)
 }
 
+/// How a server learns which project the client has open.
+pub enum ProjectFolder {
+    /// The client starts it in the folder that was opened, which may lie below the root.
+    WorkingFolder,
+    /// The client has a variable for the root.
+    Variable,
+    /// The client knows no projects.
+    Absent,
+}
+
 /// A method fails with a `Skip` where the client cannot take that content; the plan says why.
 pub trait Assistant: Sync {
     /// The product's name, for messages.
@@ -95,6 +106,20 @@ pub trait Assistant: Sync {
     /// Whether a server can be given `default` in place of a variable that is unset at its start.
     fn can_fall_back_on(&self, _default: &str) -> bool {
         true
+    }
+
+    fn project_folder(&self) -> ProjectFolder {
+        ProjectFolder::WorkingFolder
+    }
+
+    /// Whether a skill can be kept from its model, so that only the user starts it.
+    fn has_manual_skills(&self) -> bool {
+        true
+    }
+
+    /// What the user must do before its files are changed.
+    fn before_writing(&self) -> Option<&'static str> {
+        None
     }
 
     /// The argument that makes its executable print its version and end.
@@ -151,7 +176,7 @@ pub trait Assistant: Sync {
     }
 
     /// If the client runs Claude Code's hooks on this event, what the user must do before it will.
-    fn runs_claude_hooks(&self, _to: &Mapper<'_>, _event: &str) -> Option<&'static str> {
+    fn runs_claude_hooks(&self, _to: &Mapper<'_>, _event: &str) -> Option<&'static [&'static str]> {
         None
     }
 

@@ -8,6 +8,7 @@ use serde_json::{Map, Value};
 use super::mapper::Mapper;
 use super::scripts;
 use crate::catalog::package::Hook;
+use crate::error::Failure;
 use crate::formats::document::{self, Format};
 use crate::names::{self, AssistantId};
 use crate::resource::Document;
@@ -107,7 +108,7 @@ impl HookFormat {
             if !self.events.contains(&event.as_str()) {
                 bail!(names::unknown_word("event", &event, self.events));
             }
-            let members = self.members(to, &event, list, &folder);
+            let members = self.members(to, hook, &event, list, &folder);
             events.insert(event.clone(), members.with_context(|| format!("hooks.{event}"))?);
         }
         ensure!(events.values().any(|members| !members.is_empty()), "it holds no hook");
@@ -117,6 +118,7 @@ impl HookFormat {
     fn members(
         &self,
         to: &mut Mapper<'_>,
+        hook: &Hook,
         event: &str,
         list: Vec<Fields>,
         folder: &str,
@@ -128,7 +130,7 @@ impl HookFormat {
                 _ => event.to_owned(),
             };
             let Some(group_keys) = self.group_keys else {
-                members.push(self.handler(to, &on, fields, folder)?);
+                members.push(self.handler(to, hook, &on, fields, folder)?);
                 continue;
             };
             let handlers: Vec<Fields> = (fields.shift_remove("hooks"))
@@ -137,7 +139,7 @@ impl HookFormat {
             check_keys(&fields, group_keys)?;
             for handler in handlers {
                 let (handler, mut group) =
-                    (self.handler(to, &on, handler, folder)?, fields.clone());
+                    (self.handler(to, hook, &on, handler, folder)?, fields.clone());
                 group.insert("hooks".to_owned(), vec![handler.fields].into());
                 members.push(Member { command: handler.command, fields: group });
             }
@@ -150,9 +152,20 @@ impl HookFormat {
         Ok(members)
     }
 
+    fn check_scripts(&self, to: &mut Mapper<'_>, hook: &Hook, command: &str) {
+        let folder = format!("{}/hooks", self.assistant);
+        let run = scripts::run_from(PLACEHOLDER, command);
+        for script in run.iter().filter(|script| !hook.files.contains_key(*script)) {
+            let message = format!("the hook runs {PLACEHOLDER}/{script}, which is not in {folder}");
+            let hint = format!("add {folder}/{script} to the catalog");
+            to.object(Failure::environment(message).hint(hint));
+        }
+    }
+
     fn handler(
         &self,
         to: &mut Mapper<'_>,
+        hook: &Hook,
         on: &str,
         mut fields: Fields,
         folder: &str,
@@ -166,6 +179,7 @@ impl HookFormat {
                 (Holds::Command, Some(Value::String(command))) => {
                     let moves = has_cwd && command.contains(PLACEHOLDER);
                     ensure!(!moves, "\"cwd\" cannot go with {PLACEHOLDER}");
+                    self.check_scripts(to, hook, command);
                     *command = fill(command, folder);
                     to.effect(format!("on {on}, runs: {command}"));
                     first.get_or_insert_with(|| command.clone());

@@ -8,6 +8,7 @@ use super::mapper::Mapper;
 use crate::blob::Files;
 use crate::catalog::package::Hook;
 use crate::machine::slashed;
+use crate::mcp::rules;
 use crate::names::AssistantId;
 use crate::{platform, text};
 
@@ -47,6 +48,19 @@ pub fn command(
         to.caution(format!("{script} has CRLF line ends, which a shell cannot run"));
     }
     Ok(format!("{interpreter} {}", shell_path(to, &folder.join(script), project_root)))
+}
+
+/// The files below `folder`, a placeholder, that the shell command runs. A path that is neither the
+/// program nor named like a script may be a file that the hook writes.
+pub fn run_from(folder: &str, command: &str) -> Vec<String> {
+    let script = |(index, word): (usize, String)| {
+        let (_, path) = word.split_once(folder)?;
+        let path = path.strip_prefix('/')?.split([';', '&', '|', '<', '>', ')']).next()?;
+        let path = path.trim_start_matches("./");
+        let is_literal = !path.contains(['$', '*', '?', '`']) && !path.contains("..");
+        ((index == 0 || rules::is_script(path)) && is_literal).then(|| path.to_owned())
+    };
+    shlex::split(command).into_iter().flatten().enumerate().filter_map(script).collect()
 }
 
 fn interpreter(script: &str, code: &[u8]) -> &'static str {

@@ -90,12 +90,12 @@ fn describe(to: &mut Mapper<'_>, server: &Server<Bound>, binder: &Binder<'_>) {
         to.effect(format!("{key}: {}", extra.to_json()));
     }
     server.visit(|_, text| {
-        // No client has a portable name for the root, and each starts a server where it was opened.
+        // Clients start a server in the folder that they were opened in.
         let is_relative =
             |path: &str| path == "." || path.starts_with("./") || path.contains("=./");
         if text.as_text().is_some_and(is_relative) {
             to.next_step_in_project(
-                "open the assistant in the project's root: a server's paths start there",
+                "open the assistant in the project's root: the server has a relative path",
             );
         }
         for variable in text.variables().filter(|variable| variable.input.is_some()) {
@@ -168,15 +168,24 @@ pub fn unusable_variable(variable: &Variable, why: &str) -> anyhow::Error {
         .into()
 }
 
-/// Refuses a variable whose present value the client would garble.
-pub fn check_value(variable: &Variable, garbles: impl Fn(&str) -> bool, why: &str) -> Result<()> {
-    let Variable { name, input, .. } = variable;
-    if !std::env::var(name).is_ok_and(|value| garbles(&value)) {
-        return Ok(());
-    }
-    let input = input.as_deref().unwrap_or(name);
-    let failure = Failure::request(format!("{name} cannot supply \"{input}\": {why}"));
-    Err(failure.hint(format!("map it to a variable without such characters, or pass --secret-cmd {input}='printenv {name}'")).into())
+/// Objects to each variable whose present value the client would garble; `garbles` says how.
+pub fn check_values(
+    to: &mut Mapper<'_>,
+    server: &Server<Bound>,
+    garbles: impl Fn(Position<'_>, &str) -> Option<&'static str>,
+) {
+    server.visit(|position, text| {
+        for Variable { name, input, .. } in text.variables() {
+            let Some(why) = std::env::var(name).ok().and_then(|value| garbles(position, &value)) else {
+                continue;
+            };
+            let input = input.as_deref().unwrap_or(name);
+            let failure = Failure::request(format!("{name} cannot supply \"{input}\": {why}"));
+            to.object(failure.hint(format!(
+                "export a value without such characters, or install it with --secret-cmd {input}='printenv {name}'"
+            )));
+        }
+    });
 }
 
 /// Copies the extra keys that `keep` lets through, perhaps changed, and lists the rest as left out.

@@ -9,7 +9,7 @@ pub mod options;
 pub mod package;
 pub mod parse;
 pub mod plugin;
-mod references;
+pub mod references;
 pub mod schema;
 pub mod server;
 mod skills;

@@ -145,7 +145,7 @@ impl<'a> References<'a> {
     }
 }
 
-fn folder(name: &str) -> Option<Folder> {
+pub fn folder(name: &str) -> Option<Folder> {
     match name {
         PLUGIN_ROOT => Some(Folder::Root),
         PLUGIN_DATA => Some(Folder::Data),

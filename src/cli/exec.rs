@@ -13,8 +13,8 @@ use crate::ops::exec::{self, Call};
 
 #[derive(Debug, Args)]
 #[command(after_help = "\
-`rigger install --secret-cmd` writes these calls into your assistants' configs. Only a call that
-you have confirmed in a plan gets a secret.
+`rigger install` writes these calls into your assistants' configs, for --secret-cmd and for a
+server that needs the project's path. Only a call that you have confirmed in a plan gets a secret.
 
 Example:
   rigger exec team/mcp:github --env 'GITHUB_TOKEN={{TOKEN}}' -- github-mcp-server stdio")]
@@ -33,12 +33,18 @@ pub struct ExecArgs {
     /// The RIGGER_HOME that it was installed under
     #[arg(long, value_name = "DIR", conflicts_with = "scope")]
     home: Option<PathBuf>,
+    /// Where the assistant was opened; {project-root} then stands for the project around it
+    #[arg(long, value_name = "DIR", requires = "words")]
+    opened_in: Option<PathBuf>,
+    /// Start the server in this folder
+    #[arg(long, value_name = "DIR", requires = "opened_in")]
+    cwd: Option<String>,
     /// Give the server this variable; {{REF}} stands for a secret
     #[arg(long, value_name = "NAME=TEMPLATE", requires = "words", allow_hyphen_values = true)]
     env: Vec<String>,
     /// Print this header in a JSON map, and start nothing
     #[arg(long, value_name = "NAME=TEMPLATE", allow_hyphen_values = true)]
-    #[arg(conflicts_with_all = ["env", "words"], required_unless_present = "env")]
+    #[arg(conflicts_with_all = ["env", "words"], required_unless_present_any = ["env", "opened_in"])]
     header: Vec<String>,
     /// The server's command line
     #[arg(last = true, value_name = "COMMAND")]
@@ -51,6 +57,8 @@ pub fn run(args: &ExecArgs) -> Result<Outcome> {
         scope: args.scope,
         assistant: args.assistant,
         home: args.home.as_deref(),
+        opened_in: args.opened_in.as_deref(),
+        cwd: args.cwd.as_deref(),
         assignments: if args.words.is_empty() { &args.header } else { &args.env },
         words: &args.words,
     };

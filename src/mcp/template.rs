@@ -112,6 +112,17 @@ pub struct Variable {
     pub fallback: Option<String>,
 }
 
+impl Variable {
+    /// The project's root. The client fills it in if it can, and otherwise the launcher does.
+    pub fn project() -> Self {
+        Self { name: "workspaceFolder".to_owned(), input: None, fallback: None }
+    }
+
+    pub fn is_project(&self) -> bool {
+        *self == Self::project()
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Segment {
     Text(String),
@@ -147,6 +158,10 @@ impl Bound {
             Segment::Variable(variable) => Some(variable),
             _ => None,
         })
+    }
+
+    pub fn names_project(&self) -> bool {
+        self.variables().any(Variable::is_project)
     }
 
     pub fn fetched(&self) -> impl Iterator<Item = &str> {

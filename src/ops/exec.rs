@@ -1,16 +1,19 @@
-//! `exec`: fetches a server's secrets for a call that this person has confirmed.
+//! `exec`: fetches a server's secrets for a call that this person has confirmed, and fills in the
+//! project's path.
 
 use std::collections::BTreeSet;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
-use crate::assistants::launcher::{self, Launch};
+use super::team;
+use crate::assistants::launcher::{self, Launch, PROJECT_ROOT};
 use crate::digest::Digest;
+use crate::disk::Disk;
 use crate::error::Failure;
-use crate::machine::Machine;
+use crate::machine::{Machine, real_path};
 use crate::mcp::input::{Binding, Bindings};
 use crate::mcp::template::Reference;
 use crate::names::{AssistantId, QualifiedId, Scope, Site};
@@ -26,6 +29,9 @@ pub struct Call<'a> {
     pub scope: Scope,
     pub assistant: Option<AssistantId>,
     pub home: Option<&'a Path>,
+    /// Where the assistant was opened, if the server needs the project's path.
+    pub opened_in: Option<&'a Path>,
+    pub cwd: Option<&'a str>,
     /// `NAME=template` pairs.
     pub assignments: &'a [String],
     /// The server's command line, empty for a header helper.
@@ -41,15 +47,38 @@ pub fn values(call: &Call<'_>) -> Result<Vec<(String, String)>> {
 
 /// Becomes the server. It returns only where that fails, or where the platform must wait instead.
 pub fn become_server(call: &Call<'_>) -> Result<u8> {
-    let (program, args) = call.words.split_first().context("no command follows --")?;
     let machine = machine(call)?;
-    let grant = find_grant(&machine, call)?;
+    let grant = (!call.assignments.is_empty()).then(|| find_grant(&machine, call)).transpose()?;
+    // A secret goes only to the programs of the project that it was confirmed for.
+    let granted = grant.as_ref().and_then(|grant| grant.key.site.project());
+    let root = (call.opened_in)
+        .map(|dir| granted.map_or_else(|| project_root(&machine, call, dir), |it| Ok(it.into())))
+        .transpose()?;
+    let fill = |text: &str| match &root {
+        Some(root) => text.replace(PROJECT_ROOT, &root.to_string_lossy()),
+        None => text.to_owned(),
+    };
+    let mut words = call.words.iter().map(|word| fill(word));
+    let program = &words.next().context("no command follows --")?;
     // Windows does not find `npx.cmd` by itself.
     let found = (!platform::IS_UNIX).then(|| machine.program(program)).flatten();
     let mut server = Command::new(found.unwrap_or_else(|| program.into()));
-    server.args(args).envs(fetch_and_fill(&grant, call).with_context(|| call.id.to_string())?);
-    for (_, command) in commands(&grant.bindings, &grant.launches) {
-        server.env_remove(handover_variable(command));
+    server.args(words);
+    for (name, value) in std::env::vars_os().filter(|_| root.is_some()) {
+        if let Some(value) = value.to_str().filter(|value| value.contains(PROJECT_ROOT)) {
+            server.env(name, fill(value));
+        }
+    }
+    if let Some(cwd) = call.cwd.map(fill) {
+        ensure!(Path::new(&cwd).is_dir(), "the server's working folder {cwd} does not exist");
+        server.current_dir(cwd);
+    }
+    if let Some(grant) = &grant {
+        let values = fetch_and_fill(grant, call).with_context(|| call.id.to_string())?;
+        server.envs(values.iter().map(|(name, value)| (name, fill(value))));
+        for (_, command) in commands(&grant.bindings, &grant.launches) {
+            server.env_remove(handover_variable(command));
+        }
     }
     platform::exec(&mut server).map_err(|error| match error.kind() {
         io::ErrorKind::NotFound => Failure::environment(format!("command not found: {program}"))
@@ -64,6 +93,24 @@ fn machine(call: &Call<'_>) -> Result<Machine> {
         Some(home) => Ok(Machine::bare(home.to_owned(), std::env::current_dir()?)),
         None => Machine::detect(),
     }
+}
+
+/// The project whose lock has the entry, though a submodule lies between; else the nearest one.
+fn project_root(machine: &Machine, call: &Call<'_>, opened_in: &Path) -> Result<PathBuf> {
+    let opened_in = real_path(&machine.absolute(opened_in));
+    let disk = Disk::new(machine);
+    let has_entry = |dir: &&Path| {
+        let lock = team::read_lock(&disk, dir).ok().flatten();
+        lock.is_some_and(|lock| lock.entries.keys().any(|(id, _)| id == call.id))
+    };
+    if let Some(root) =
+        opened_in.ancestors().filter(|_| call.scope == Scope::Project).find(has_entry)
+    {
+        return Ok(root.to_owned());
+    }
+    let nearest = Machine::bare(machine.home.clone(), opened_in.clone()).project_root(None)?;
+    // A home that is kept in git is no project, and a server must not be handed all of it.
+    Ok(if real_path(&machine.home).starts_with(&nearest) { opened_in } else { nearest })
 }
 
 fn find_grant(machine: &Machine, call: &Call<'_>) -> Result<Grant> {

@@ -9,11 +9,15 @@ use super::tools::{self, MissingTool, ToolCheck};
 use super::{takeover, team};
 use crate::apply::lock::RunLock;
 use crate::apply::{self, Label, Stale};
+use crate::assistants::{
+    self,
+    mapper::{Note, NoteKind},
+};
 use crate::disk::Disk;
 use crate::error::Failure;
 use crate::machine::Machine;
 use crate::names::{QualifiedId, Site};
-use crate::plan::{self, Cause, Conflict, Plan, Request};
+use crate::plan::{self, Cause, Conflict, Desired, Plan, Request};
 use crate::resolve::select::Skipped;
 use crate::resource::{Address, Fingerprint};
 use crate::store::state::State;
@@ -78,7 +82,17 @@ impl Proposal {
         state: &State,
         request: &Request,
     ) -> Result<Self> {
+        for Desired { record, objections, .. } in &request.put {
+            if let Some(objection) = objections.first() {
+                let entry = format!("{} for {}", record.id, record.assistant);
+                return Err(anyhow::Error::from(objection.clone()).context(entry));
+            }
+        }
         let mut plan = plan::plan(disk, state, request)?;
+        for item in plan.items.iter_mut().filter(|item| !item.changes.is_empty()) {
+            let step = assistants::get(item.key.assistant).before_writing();
+            item.notes.extend(step.map(|text| Note { kind: NoteKind::Caution, text: text.into() }));
+        }
         takeover::review(disk, state, request.overwrite, &mut plan)?;
         let remarks = match site.project() {
             Some(root) => team::update_lock(disk, state, root, &mut plan)?,

@@ -19,6 +19,7 @@ use serde::Serialize;
 pub use self::reconcile::{compare, plan};
 use self::work::Work;
 use crate::assistants::mapper::{Mapped, Note};
+use crate::error::Failure;
 use crate::resource::{Address, Resource};
 use crate::store::record::{Claim, Record, RecordKey};
 
@@ -28,6 +29,10 @@ pub struct Desired {
     pub record: Record,
     pub resources: Vec<Resource>,
     pub notes: Vec<Note>,
+    /// See [`Mapped::objections`].
+    pub objections: Vec<Failure>,
+    /// The claims of [`Mapped::unadapted`].
+    pub unadapted: Vec<Claim>,
 }
 
 impl Desired {
@@ -44,7 +49,9 @@ impl Desired {
         };
         record.claims = mapped.resources.iter().map(claim).collect::<Result<_>>()?;
         record.launches = mapped.launches;
-        Ok(Self { record, resources: mapped.resources, notes: mapped.notes })
+        let unadapted = mapped.unadapted.iter().map(claim).collect::<Result<_>>()?;
+        let Mapped { resources, notes, objections, .. } = mapped;
+        Ok(Self { record, resources, notes, objections, unadapted })
     }
 }
 

@@ -181,6 +181,9 @@ pub fn values_binding(
 
 /// A path in the form that holds on a teammate's machine too, where there is one.
 fn stored_path(typed: &str, machine: &Machine, site: &Site) -> String {
+    if typed.starts_with(super::bind::WORKSPACE) {
+        return typed.to_owned();
+    }
     let path = machine.absolute(Path::new(&typed.replacen("${HOME}", "~", 1)));
     let below = |base: &Path, name: &str| {
         Some(

@@ -2,17 +2,23 @@
 
 use anyhow::Result;
 
+use crate::catalog::references;
 use crate::catalog::server::with_home;
 use crate::error::Failure;
-use crate::mcp::input::{Binding, Bindings, Input, InputKind, Setting};
+use crate::mcp::input::{Binding, Bindings, Input, InputKind, Setting, ValueType};
 use crate::mcp::server::{Server, Transport};
 use crate::mcp::template::{Bound, Folder, Piece, Segment, Template, Variable};
+
+/// The project's root in a setting's value.
+pub const WORKSPACE: &str = "${workspaceFolder}";
 
 pub struct Binder<'a> {
     pub inputs: &'a [Input],
     pub bindings: &'a Bindings,
     /// How this site spells each folder.
     pub folder: &'a dyn Fn(Folder) -> Bound,
+    /// Whether paths in the project start from its root. If not, they stay relative.
+    pub is_anchored: bool,
 }
 
 impl Binder<'_> {
@@ -69,6 +75,9 @@ impl Binder<'_> {
         for piece in &template.0 {
             match piece {
                 Piece::Text(text) => segments.push(Segment::Text(text.clone())),
+                Piece::Folder(Folder::Project) if !self.is_anchored => {
+                    segments.push(Segment::Text(".".to_owned()))
+                }
                 Piece::Folder(folder) => {
                     segments.extend_from_slice((self.folder)(*folder).segments())
                 }
@@ -97,6 +106,15 @@ impl Binder<'_> {
                 segments.push(Segment::Text(prefix.clone()));
                 (!input.required).then(String::new)
             }
+            // A catalog may name the project without declaring it.
+            InputKind::Ambient { .. }
+                if self.is_anchored
+                    && references::folder(&input.name) == Some(Folder::Project)
+                    && !self.bindings.contains_key(&input.name) =>
+            {
+                segments.extend_from_slice((self.folder)(Folder::Project).segments());
+                return Ok(());
+            }
             InputKind::Ambient { fallback } => fallback.clone(),
         };
         let variable = |name: &str| {
@@ -122,12 +140,16 @@ impl Binder<'_> {
     }
 
     fn values(&self, input: &Input, setting: &Setting) -> Vec<Template> {
-        match self.bindings.get(&input.name) {
+        let mut values = match self.bindings.get(&input.name) {
             Some(Binding::Values(values)) => {
                 values.iter().map(|value| with_home(value, setting)).collect()
             }
             _ => setting.default.clone().unwrap_or_default(),
+        };
+        if self.is_anchored {
+            values.iter_mut().for_each(|value| anchor(value, setting.value_type));
         }
+        values
     }
 
     fn is_given_as_secret(&self, input: &Input) -> bool {
@@ -157,5 +179,32 @@ impl Binder<'_> {
         template.inputs().find(|name| {
             !self.bindings.contains_key(*name) && self.input(name).is_some_and(is_optional_secret)
         })
+    }
+}
+
+/// Makes [`WORKSPACE`] and a relative path start at the project's root. A file's bare name may be that of a program on
+/// `PATH`, or a word such as `auto`, so it stays.
+fn anchor(value: &mut Template, value_type: ValueType) {
+    let split = |piece: Piece| match piece {
+        Piece::Text(text) if text.contains(WORKSPACE) => {
+            let pair = |text: &str| [Piece::Folder(Folder::Project), Piece::Text(text.to_owned())];
+            text.split(WORKSPACE).flat_map(pair).skip(1).collect()
+        }
+        _ => vec![piece],
+    };
+    value.0 = value.0.drain(..).flat_map(split).collect();
+    let Some(Piece::Text(path)) = value.0.first_mut() else { return };
+    let is_relative = !path.starts_with(['/', '\\', '~', '$', '%']) && !path.contains(':');
+    let is_path = match value_type {
+        ValueType::Directory => !path.is_empty(),
+        ValueType::File => path.contains('/'),
+        _ => false,
+    };
+    if is_path && is_relative {
+        *path = match path.strip_prefix("./") {
+            _ if path == "." => String::new(),
+            below => format!("/{}", below.unwrap_or(path)),
+        };
+        value.0.insert(0, Piece::Folder(Folder::Project));
     }
 }

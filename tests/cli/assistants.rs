@@ -1,7 +1,10 @@
 //! Every assistant: where things land, and the places that several share.
 
+mod environment;
 mod natives;
+mod project_folder;
 mod servers;
+mod skills;
 
 use std::collections::BTreeMap;
 

@@ -12,5 +12,7 @@ mod install;
 mod launcher;
 mod opencode2;
 mod probe;
+mod project_folder;
+mod skills;
 mod stand_in;
 mod validate;

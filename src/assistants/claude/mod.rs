@@ -128,8 +128,14 @@ impl Assistant for Claude {
     }
 
     fn agent(&self, to: &mut Mapper<'_>, name: &str, text: &str) -> Result<()> {
-        let parsed = frontmatter::parse(text);
+        let mut parsed = frontmatter::parse(text);
         markdown::description(&parsed, self.title())?;
+        let is_refused = markdown::text_field(&parsed.fields, "name")
+            .is_some_and(|own| !is_agent_name(own) || !parsed.is_text("name"));
+        if is_refused && to.adapts() {
+            to.remark(format!("named {name}, since Claude Code does not accept its own name"));
+            parsed.fields.shift_remove("name");
+        }
         for key in ["hooks", "mcpServers", "permissionMode"] {
             if let Some(value) = parsed.fields.get(key) {
                 to.caution(format!("the agent brings its own {key}: {value}"));
@@ -258,6 +264,11 @@ impl Assistant for Claude {
     }
 }
 
+/// Claude Code passes over an agent with any other name.
+pub fn is_agent_name(name: &str) -> bool {
+    !name.contains(':') && !name.starts_with('-')
+}
+
 fn delegated(address: Address, value: Value) -> Resource {
     Resource { delegated: true, ..Resource::new(address, Content::Value(value)) }
 }
@@ -281,13 +292,6 @@ fn reference(position: Position<'_>, variable: &Variable) -> Result<String> {
             "Claude Code blanks it for remote servers",
         ));
     }
-    if matches!(position, Position::Header(_)) {
-        servers::check_value(
-            variable,
-            |value| value.contains("${"),
-            "its value holds \"${\", which Claude Code expands again in a header",
-        )?;
-    }
     let fallback =
         variable.fallback.as_ref().map(|fallback| format!(":-{fallback}")).unwrap_or_default();
     Ok(format!("${{{}{fallback}}}", variable.name))
@@ -304,6 +308,10 @@ pub(super) fn server_config(
         Transport::Remote { headers, .. } => launcher::header_helper(to, headers)?,
         Transport::Stdio { .. } => None,
     };
+    servers::check_values(to, &server, |position, value| {
+        (matches!(position, Position::Header(_)) && value.contains("${"))
+            .then_some("its value holds \"${\", which Claude Code expands again in a header")
+    });
     let server = Spelling { reference: &reference, reserved: &["${"] }.server(to, &server)?;
     let mut config = server.to_claude_config();
     servers::carry_extras(to, &server, &mut config, |key, value| match (server.shape, key) {

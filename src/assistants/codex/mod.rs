@@ -17,7 +17,7 @@ use super::native_hooks::{Holds, HookFormat};
 use super::startup::{Environment, Startup};
 use super::subagent::Subagent;
 use super::{Assistant, instructions, rule_files, skills};
-use crate::blob::{Blob, Files};
+use crate::blob::Files;
 use crate::catalog::package::{Context, Hook};
 use crate::error::skip;
 use crate::formats::document::{Format, to_toml};
@@ -28,9 +28,6 @@ use crate::names::AssistantId;
 use crate::resource::Document;
 
 const TRUST: &str = "trust the folder in Codex; until then it ignores the project's .codex";
-
-/// Keeps the model from starting a skill that stands for a command.
-const ON_REQUEST_ONLY: &str = "policy:\n  allow_implicit_invocation: false\n";
 
 const HOOKS: HookFormat = HookFormat {
     assistant: AssistantId::Codex,
@@ -92,7 +89,7 @@ impl Assistant for Codex {
 
     fn server(&self, to: &mut Mapper<'_>, name: &str, server: &Server<Bound>) -> Result<()> {
         let entry = server::entry(to, name, server)?;
-        server::check_other_scope(to, name, &entry)?;
+        server::check_other_scope(to, name, &entry);
         to.value(config_in(&to.dir(".codex")).key(&["mcp_servers", name]), entry);
         to.next_step_in_project(TRUST);
         Ok(())
@@ -124,9 +121,9 @@ impl Assistant for Codex {
 
     /// Not in `.agents/skills`, where Gemini CLI would find it beside its own command.
     fn command(&self, to: &mut Mapper<'_>, name: &str, text: &str) -> Result<()> {
-        let policy = ("agents/openai.yaml".to_owned(), Blob::from_text(ON_REQUEST_ONLY));
-        skills::install_command(to, &to.dir(".codex").join("skills"), name, text, [policy].into());
-        Ok(())
+        let mut files = Files::new();
+        skills::keep_manual_in_codex(&mut files)?;
+        skills::install_command(to, &to.dir(".codex").join("skills"), name, text, files)
     }
 
     fn context(&self, to: &mut Mapper<'_>, context: &Context) -> Result<()> {

@@ -210,7 +210,7 @@ fn fixed_url(url: &Bound) -> Result<String> {
 }
 
 /// Codex merges a project's server into the user's of the same name, key by key.
-pub fn check_other_scope(to: &mut Mapper<'_>, name: &str, entry: &Entry) -> Result<()> {
+pub fn check_other_scope(to: &mut Mapper<'_>, name: &str, entry: &Entry) {
     let own = to.disk.real(&to.dir(".codex"));
     for dir in other_dirs(to).into_iter().filter(|dir| to.disk.real(dir) != own) {
         let config = config_in(&dir);
@@ -223,7 +223,7 @@ pub fn check_other_scope(to: &mut Mapper<'_>, name: &str, entry: &Entry) -> Resu
         if let Some(harm) = harm_of_merging(user, project) {
             let failure =
                 Failure::request(format!("Codex would merge it with {place}, and {harm}"));
-            return Err(failure.hint("remove or rename that server first").into());
+            to.object(failure.hint("remove or rename that server first"));
         }
         let inherited: Vec<_> = user.keys().filter(|key| !project.contains_key(*key)).collect();
         if !inherited.is_empty() {
@@ -231,7 +231,6 @@ pub fn check_other_scope(to: &mut Mapper<'_>, name: &str, entry: &Entry) -> Resu
             to.caution(format!("Codex merges it with {place}; the project's inherits {keys}"));
         }
     }
-    Ok(())
 }
 
 fn harm_of_merging(user: &Entry, project: &Entry) -> Option<&'static str> {

@@ -132,6 +132,10 @@ impl Assistant for Gemini {
         })
     }
 
+    fn has_manual_skills(&self) -> bool {
+        false
+    }
+
     fn skill(&self, to: &mut Mapper<'_>, name: &str, files: &Files) -> Result<()> {
         to.next_step_in_project(TRUST);
         skills::install(to, &skills::shared_dir(to, home(to.machine)), name, files)
@@ -243,14 +247,7 @@ fn is_expanded_twice(position: Position<'_>) -> bool {
     matches!(position, Position::Env(_) | Position::Header(_))
 }
 
-fn reference(position: Position<'_>, variable: &Variable) -> Result<String> {
-    if is_expanded_twice(position) {
-        servers::check_value(
-            variable,
-            |value| dollars::expands(value) || value.contains("\\$"),
-            "its value holds a \"$\", which Gemini CLI expands again",
-        )?;
-    }
+fn reference(_: Position<'_>, variable: &Variable) -> Result<String> {
     dollars::reference(variable)
 }
 
@@ -258,6 +255,10 @@ fn server_config(to: &mut Mapper<'_>, server: &Server<Bound>) -> Result<Map<Stri
     if matches!(server.transport, Transport::Remote { protocol: Protocol::WebSocket, .. }) {
         return skip("Gemini CLI has no WebSocket transport");
     }
+    servers::check_values(to, server, |position, value| {
+        (is_expanded_twice(position) && (dollars::expands(value) || value.contains("\\$")))
+            .then_some("its value holds a \"$\", which Gemini CLI expands again")
+    });
     let Ok(protected) = server.try_map(|position, bound| {
         let escape = if is_expanded_twice(position) { "\\" } else { "" };
         Ok::<_, Infallible>(dollars::protect(bound, &format!("{escape}{}", dollars::verbatim("$"))))

@@ -47,7 +47,6 @@ pub fn editor_variables(config: &mut Config) {
                         format!("${{{}}}", id.to_uppercase().replace(['-', '.'], "_"))
                     }
                     ("userHome", ..) => "${HOME}".to_owned(),
-                    ("workspaceFolder", ..) => ".".to_owned(),
                     ("pathSeparator" | "/", ..) => "/".to_owned(),
                     (name, ..) => format!("${{{name}}}"),
                 };

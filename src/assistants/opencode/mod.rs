@@ -126,8 +126,12 @@ impl Assistant for Opencode {
         })
     }
 
+    fn has_manual_skills(&self) -> bool {
+        false
+    }
+
     fn skill(&self, to: &mut Mapper<'_>, name: &str, files: &Files) -> Result<()> {
-        let (files, known_as) = markdown::portable_skill(files, name)?;
+        let (files, known_as) = markdown::portable_skill(to, files, name)?;
         let folders = both_spellings(to, "skill");
         let place = namesakes::place(to, folders[0].join(name), &known_as, &folders, true)?;
         to.tree(place, files);
@@ -298,12 +302,6 @@ fn refuse_substitution_in_keys(value: &Value) -> Result<()> {
 }
 
 fn reference(_: Position<'_>, variable: &Variable) -> Result<String> {
-    let why = "its value holds a quote, a backslash or a line break, which opencode pastes into its config unescaped";
-    servers::check_value(
-        variable,
-        |value| value.contains(|c: char| c == '"' || c == '\\' || c.is_ascii_control()),
-        why,
-    )?;
     Ok(format!("{{env:{}}}", variable.name))
 }
 
@@ -315,6 +313,11 @@ fn reads_environment(to: &Mapper<'_>, server: &Server<Bound>) -> bool {
 }
 
 fn server_config(to: &mut Mapper<'_>, server: &Server<Bound>) -> Result<Map<String, Value>> {
+    servers::check_values(to, server, |_, value| {
+        value.contains(|c: char| c == '"' || c == '\\' || c.is_ascii_control()).then_some(
+            "its value holds a quote, a backslash or a line break, which opencode pastes into its config unescaped",
+        )
+    });
     let server = Spelling { reference: &reference, reserved: &SUBSTITUTIONS }.server(to, server)?;
     let mut config = Map::new();
     match &server.transport {

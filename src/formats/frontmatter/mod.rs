@@ -10,7 +10,7 @@ use super::json::SyntaxError;
 use super::lines;
 use crate::{limits, text};
 
-pub use write::render;
+pub use write::{render, to_yaml};
 
 #[derive(Debug, Clone)]
 pub struct Markdown<'a> {
@@ -20,6 +20,32 @@ pub struct Markdown<'a> {
     pub has_frontmatter: bool,
     /// Why the header is not valid YAML, if `fields` had to be read line by line.
     pub strict_error: Option<SyntaxError>,
+    header: &'a str,
+}
+
+impl Markdown<'_> {
+    /// Whether every YAML parser reads `key` as text. Some take a bare `1.10`, `0x1f` or
+    /// `2024-01-01` for a number or a date.
+    pub fn is_text(&self, key: &str) -> bool {
+        let Some(value) = self.fields.get(key).and_then(Value::as_str) else { return false };
+        let is_date = value.split('-').map(str::len).eq([4, 2, 2])
+            && value.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-');
+        let is_bare = |line: &str| {
+            line.split_once(':')
+                .is_some_and(|it| it.0 == key && it.1.trim_start().starts_with(value))
+        };
+        !((is_date || is_number(value)) && self.header.lines().any(is_bare))
+    }
+}
+
+/// Whether an unquoted scalar is a number under YAML 1.2's core schema.
+pub fn is_number(text: &str) -> bool {
+    let in_base = |prefix, base| {
+        let digits = text.strip_prefix(prefix).filter(|digits| !digits.is_empty());
+        digits.is_some_and(|digits| digits.chars().all(|c| c.is_digit(base)))
+    };
+    let is_decimal = text.contains(|c: char| c.is_ascii_digit()) && text.parse::<f64>().is_ok();
+    is_decimal || in_base("0x", 16) || in_base("0o", 8) || matches!(text, ".inf" | ".nan")
 }
 
 /// Splits off and reads the header. A value is a number only if it is spelt as JSON would write
@@ -28,12 +54,13 @@ pub struct Markdown<'a> {
 pub fn parse(text: &str) -> Markdown<'_> {
     let Some((start, end, body)) = locate(text) else {
         let body = text::without_bom(text);
-        return Markdown { fields: Map::new(), body, has_frontmatter: false, strict_error: None };
+        let fields = Map::new();
+        return Markdown { fields, body, has_frontmatter: false, strict_error: None, header: "" };
     };
     let header = &text[start..end];
     if let Some(message) = oversize(header) {
         let strict_error = Some(SyntaxError::at(text, start, message));
-        return Markdown { fields: Map::new(), body, has_frontmatter: true, strict_error };
+        return Markdown { fields: Map::new(), body, has_frontmatter: true, strict_error, header };
     }
     let (fields, strict_error) = match yaml::read(header) {
         Ok(fields) => (fields, None),
@@ -42,7 +69,7 @@ pub fn parse(text: &str) -> Markdown<'_> {
             (lenient::read(header), Some(error))
         }
     };
-    Markdown { fields, body, has_frontmatter: true, strict_error }
+    Markdown { fields, body, has_frontmatter: true, strict_error, header }
 }
 
 /// Refuses a file whose header is too large to be read.

@@ -10,9 +10,13 @@ const RESERVED: [&str; 12] =
 
 /// A Markdown file with `fields` as its header.
 pub fn render(fields: &Map<String, Value>, body: &str) -> String {
-    let mut text = String::from("---\n");
+    format!("---\n{}---\n{body}", to_yaml(fields))
+}
+
+pub fn to_yaml(fields: &Map<String, Value>) -> String {
+    let mut text = String::new();
     write_map(&mut text, fields, "", "");
-    text + "---\n" + body
+    text
 }
 
 /// The first line starts with `first`, and the others with `indent`.

@@ -13,8 +13,8 @@ const INTERPRETERS: [&str; 12] =
 const RUNNERS: [&str; 8] = ["npx", "bunx", "pnpx", "uvx", "pnpm", "yarn", "go", "cmd"];
 /// Their arguments name paths somewhere else.
 const REMOTE_RUNNERS: [&str; 5] = ["docker", "podman", "ssh", "wsl", "kubectl"];
-const SCRIPT_ENDINGS: [&str; 9] =
-    [".js", ".mjs", ".cjs", ".ts", ".py", ".rb", ".php", ".jar", ".sh"];
+const SCRIPT_ENDINGS: [&str; 11] =
+    [".js", ".mjs", ".cjs", ".ts", ".py", ".rb", ".php", ".jar", ".sh", ".bash", ".ps1"];
 
 /// The program's name without its folder or `.exe`.
 fn program(command: &str) -> &str {
@@ -82,7 +82,7 @@ fn is_whole_line(command: &str) -> bool {
     !first.contains(['/', '\\', '{']) || rest.starts_with("--") || is_script(first)
 }
 
-fn is_script(path: &str) -> bool {
+pub fn is_script(path: &str) -> bool {
     SCRIPT_ENDINGS.iter().any(|ending| path.ends_with(ending))
 }
 

@@ -19,7 +19,7 @@ use crate::plan::diff::strings;
 use crate::resolve::select::Found;
 use crate::resource::Address;
 use crate::store::record::Record;
-use crate::text;
+use crate::{machine, text};
 
 pub fn examine(
     patient: &Patient<'_>,
@@ -64,7 +64,9 @@ fn unset_variables(patient: &Patient<'_>, record: &Record, server: &Value) -> Ve
         _ => None,
     });
     let referred = references.iter().map(|found| found.name).filter(|name| {
-        text::is_identifier(name) && record.inputs.iter().any(|input| input == name)
+        text::is_identifier(name)
+            && !machine::is_standard_variable(name)
+            && record.inputs.iter().any(|input| input == name)
     });
     let is_unset = |name: &&str| {
         !is_optional(name)
@@ -94,6 +96,9 @@ fn missing_program(patient: &Patient<'_>, record: &Record, server: &Value) -> Op
     let line = [strings(server.get("command")?), strings(&server["args"])].concat();
     let (["sh", "-c", _, "sh", first, ..] | [first, ..]) = line[..] else { return None };
     let launched = record.launches.iter().filter_map(|launch| launch.words.first()?.as_deref());
+    let after_options =
+        line.iter().skip_while(|word| **word != "--opened-in").skip_while(|word| **word != "--");
+    let launched = launched.chain(after_options.copied().nth(1));
     let program =
         [first].into_iter().chain(launched).find(|name| is_missing(patient, record, name))?;
     let message = format!("{}: `{program}` is not found, so the server cannot start", who(record));

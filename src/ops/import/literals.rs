@@ -89,7 +89,7 @@ fn has_joined_password(word: &str) -> bool {
 
 /// One argument, or each word of a script or of JSON.
 fn is_plain_line(flag: &str, text: &str) -> bool {
-    let text = text.replace("${HOME}", "~").replace(['"', '\''], "");
+    let text = with_short_folders(text).replace(['"', '\''], "");
     let mut flag = flag;
     let words = text.split(|c: char| c.is_whitespace() || ";,{}[]".contains(c));
     words.filter(|word| !word.is_empty()).all(|word| {
@@ -137,8 +137,13 @@ fn is_number(text: &str) -> bool {
     runs.all(|run| (1..=5).contains(&run.len()) && run.bytes().all(|byte| byte.is_ascii_digit()))
 }
 
+/// `text` with the home and the project as a shell would name them.
+pub fn with_short_folders(text: &str) -> String {
+    text.replace("${HOME}", "~").replace(crate::resolve::bind::WORKSPACE, ".")
+}
+
 fn is_path(text: &str) -> bool {
-    let text = text.replace("${HOME}", "~").replace('\\', "/");
+    let text = with_short_folders(text).replace('\\', "/");
     let is_rooted = ["/", "~/", "./", "../"].iter().any(|root| text.starts_with(root))
         || is_among("~ . ..", &text)
         || text.get(1..3) == Some(":/");

@@ -101,7 +101,7 @@ enum Part {
     Variable { name: String, fallback: Option<String> },
 }
 
-/// `${HOME}` stays in the text: it is part of a path, and a setting's default may hold it.
+/// A folder stays in the text: it is part of a path, and a setting's default may hold it.
 fn parts(text: &str) -> Vec<Part> {
     let mut found = Vec::new();
     let Ok(Template(pieces)) = Template::parse::<Infallible>(text, &mut |reference| {
@@ -117,7 +117,9 @@ fn parts(text: &str) -> Vec<Part> {
         let part = match piece {
             Piece::Text(text) => Part::Text(text),
             _ => match found.next().unwrap_or_default() {
-                (name, _) if name == "HOME" => Part::Text("${HOME}".to_owned()),
+                (name, _) if matches!(&*name, "HOME" | "workspaceFolder") => {
+                    Part::Text(format!("${{{name}}}"))
+                }
                 (name, fallback) => Part::Variable { name, fallback },
             },
         };
@@ -167,7 +169,8 @@ impl Cleaner<'_> {
     fn judge(&self, key: &str, literal: &str) -> (String, Vec<Range<usize>>) {
         let text = self.portable(literal);
         // opencode reads `{file:…}` from a place that no other machine has.
-        let is_opaque = text.contains("{file:") || text.replace("${HOME}", "").contains("${");
+        let is_opaque =
+            text.contains("{file:") || literals::with_short_folders(&text).contains("${");
         let mut spans =
             if is_on_disk(literal) { Vec::new() } else { literals::secret_spans(key, &text) };
         let is_covered = |at: usize, len: usize| {

@@ -252,7 +252,17 @@ pub fn adopt(
     locked: &[Desired],
 ) -> Result<()> {
     let observer = Observer::new(disk);
-    for Desired { record, .. } in locked {
+    for Desired { record, unadapted, .. } in locked {
+        let lies_here = |claim: &Claim| {
+            let found = (disk.resolve(&claim.address, &record.site))
+                .and_then(|address| observer.observe(&address, &[&claim.fingerprint]));
+            !claim.address.file().starts_with(root)
+                || found.is_ok_and(|found| found.is_some_and(|it| it.is(&claim.fingerprint)))
+        };
+        // A clone may hold what the first release wrote, which the next sync then replaces.
+        let is_unadapted = !unadapted.is_empty() && unadapted.iter().all(lies_here);
+        let earlier = is_unadapted.then(|| Record { claims: unadapted.clone(), ..record.clone() });
+        let record = earlier.as_ref().unwrap_or(record);
         let Some(entry) = lock.entries.get(&(record.id.clone(), record.assistant)) else {
             continue;
         };

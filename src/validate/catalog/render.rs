@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::Result;
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 
 use super::Declared;
 use crate::assistants::mapper;
@@ -117,10 +117,13 @@ impl<'a> Renderer<'a> {
             };
             for assistant in group {
                 let mapped = mapper::map(self.disk, &site, &id, *assistant, package, &bindings);
-                match mapped.err().and_then(|error| problem(&error)) {
-                    Some(problem) => to.add(problem, *assistant, &[*scope]),
-                    None => to.lands = true,
-                }
+                let errors = match mapped {
+                    Ok(mapped) => mapped.objections.into_iter().map(Into::into).collect(),
+                    Err(error) => vec![error],
+                };
+                let problems: IndexSet<_> = errors.iter().filter_map(problem).collect();
+                to.lands |= problems.is_empty();
+                problems.into_iter().for_each(|problem| to.add(problem, *assistant, &[*scope]));
             }
         }
     }

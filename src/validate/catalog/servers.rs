@@ -16,6 +16,7 @@ use crate::mcp::input::InputKind;
 use crate::mcp::rules;
 use crate::mcp::server::{Server, Shape, Transport};
 use crate::mcp::template::Template;
+use crate::resolve::bind::WORKSPACE;
 use crate::validate::report::FileReport;
 use crate::validate::{bundle, document};
 use crate::{credentials, machine};
@@ -81,7 +82,9 @@ fn in_claude_shape<'a>(config: &Node<'a>, server: &Server<Template>) -> Node<'a>
 
 fn respell(node: &mut Node) {
     match &mut node.kind {
-        Kind::String(text) if text.contains("{env:") => *text = text.replace("{env:", "${").into(),
+        Kind::String(text) if text.contains('{') => {
+            *text = text.replace("{env:", "${").replace(WORKSPACE, "${CLAUDE_PROJECT_DIR}").into();
+        }
         Kind::Array(items) => items.iter_mut().for_each(respell),
         Kind::Object(fields) => fields.iter_mut().for_each(|field| respell(&mut field.value)),
         _ => {}

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use crate::assistants::scripts;
 use crate::diagnostic::Diagnostic;
 use crate::formats::shape::Place;
 use crate::validate::document;
@@ -68,14 +69,30 @@ pub fn check_hooks(root: &Path, manifest: Option<&Place>) -> Vec<FileReport> {
     let check = |path| {
         let mut file = document::open_below(root, path, FileKind::Hooks)?;
         let out = &mut file.diagnostics;
-        if let Some(hooks) = document::parse_without_bom(&file.text, OUTCOME, out)
-            && hooks.get("hooks").or(hooks.get("modules")).is_none()
-        {
-            let message = format!("`hooks` is missing; {OUTCOME}");
-            let error = Place::new(&hooks, "").error("missing-key", message);
-            out.push(error.fix(r#"wrap the events in {"hooks": …}"#));
+        if let Some(hooks) = document::parse_without_bom(&file.text, OUTCOME, out) {
+            let hooks = Place::new(&hooks, "");
+            if hooks.get("hooks").or(hooks.get("modules")).is_none() {
+                let error = hooks.error("missing-key", format!("`hooks` is missing; {OUTCOME}"));
+                out.push(error.fix(r#"wrap the events in {"hooks": …}"#));
+            }
+            check_hook_scripts(root, &hooks, out);
         }
         Some(file)
     };
     paths.into_iter().filter(|path| !document::climbs(path)).filter_map(check).collect()
+}
+
+/// A hook that cannot start lets the action that it guards go through.
+fn check_hook_scripts(root: &Path, file: &Place, out: &mut Vec<Diagnostic>) {
+    let events = file.get("hooks").map(|events| events.fields()).unwrap_or_default();
+    let groups = events.iter().flat_map(Place::one_or_many);
+    let handlers = groups.filter_map(|group| group.get("hooks")).flat_map(|it| it.one_or_many());
+    for (place, command) in handlers.filter_map(|handler| handler.get("command")?.with_text()) {
+        let run = scripts::run_from("${CLAUDE_PLUGIN_ROOT}", command);
+        for script in run.iter().filter(|script| !document::below(root, script).exists()) {
+            let message = format!("the plugin has no `{script}`, so the hook cannot start");
+            let warning = place.warning("missing-program", message);
+            out.push(warning.fix("correct the path, or commit the file"));
+        }
+    }
 }

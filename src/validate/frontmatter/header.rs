@@ -6,6 +6,8 @@ use std::collections::HashMap;
 use indexmap::IndexMap;
 use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle};
 
+use crate::formats::frontmatter::is_number;
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Typed {
     Null,
@@ -133,15 +135,10 @@ fn parse(source: &str) -> Result<(Vec<Typed>, Fields), Invalid> {
 
 /// An unquoted scalar under YAML 1.2's core schema.
 fn plain(text: &str) -> Typed {
-    let in_base = |prefix, base| {
-        let digits = text.strip_prefix(prefix).filter(|digits| !digits.is_empty());
-        digits.is_some_and(|digits| digits.chars().all(|c| c.is_digit(base)))
-    };
-    let is_decimal = text.contains(|c: char| c.is_ascii_digit()) && text.parse::<f64>().is_ok();
     match text {
         "" | "~" | "null" | "Null" | "NULL" => Typed::Null,
-        "true" | "True" | "TRUE" | "false" | "False" | "FALSE" | ".inf" | ".nan" => Typed::Scalar,
-        _ if is_decimal || in_base("0x", 16) || in_base("0o", 8) => Typed::Scalar,
+        "true" | "True" | "TRUE" | "false" | "False" | "FALSE" => Typed::Scalar,
+        _ if is_number(text) => Typed::Scalar,
         _ => Typed::Text(text.to_owned()),
     }
 }

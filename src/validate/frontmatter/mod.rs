@@ -6,8 +6,10 @@ use std::ops::Range;
 
 use self::header::{Fields, Typed};
 use super::report::FileKind;
+use crate::assistants::claude::is_agent_name;
+use crate::assistants::skill_header::{self, Refusal};
 use crate::diagnostic::Diagnostic;
-use crate::formats::frontmatter::oversize;
+use crate::formats::frontmatter::{self, oversize};
 use crate::text;
 
 /// `installed_as` is the name that rigger gives the file, where that must be its `name` too.
@@ -41,6 +43,12 @@ pub fn check(text: &str, kind: FileKind, installed_as: Option<&str>) -> Vec<Diag
         let at = || line(*number);
         match (key.as_str(), value) {
             (_, Typed::Null) => {}
+            ("name", Typed::Text(name)) if kind == FileKind::Agent && !is_agent_name(name) => {
+                let message =
+                    "Claude Code does not load an agent whose name holds `:` or starts with `-`";
+                let warning = Diagnostic::warning("invalid-name", key, at(), message);
+                out.push(warning.fix("use letters, digits and hyphens"));
+            }
             ("name", Typed::Text(name)) if kind != FileKind::Command => {
                 out.extend(installed_as.filter(|own| own != name).map(|own| mismatch(own, at())));
             }
@@ -52,6 +60,18 @@ pub fn check(text: &str, kind: FileKind, installed_as: Option<&str>) -> Vec<Diag
                 let message = format!("`{key}` must be {expected}; Claude Code drops it");
                 Diagnostic::error("invalid-frontmatter", key, at(), message)
             })),
+        }
+    }
+    if kind == FileKind::Skill {
+        for Refusal { key, expected, .. } in skill_header::refusals(&frontmatter::parse(text)) {
+            if out.iter().all(|found| found.path != key) {
+                let at = line(fields.get(key).map_or(1, |(number, _)| *number));
+                let message = format!(
+                    "`{key}` must be {expected}, or other assistants refuse the skill; rigger installs an adapted copy for them"
+                );
+                let fix = format!("make it {expected}; quotes make any value text");
+                out.push(Diagnostic::warning("unportable-skill", key, at, message).fix(fix));
+            }
         }
     }
     if lacks_description(&fields) {

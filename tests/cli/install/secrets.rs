@@ -155,10 +155,9 @@ fn settings_are_checked_by_type_and_an_unset_one_leaves_nothing_behind() {
     );
 
     install("--scope project --set DIRS=docs --set DIRS=~/notes").ok();
-    assert_eq!(
-        read_json(world.project("opencode.json"))["mcp"]["a"]["command"],
-        json!(["run", "./docs", "{env:HOME}/notes", "--port=3"])
-    );
+    let command = &read_json(world.project("opencode.json"))["mcp"]["a"]["command"];
+    let expected = ["--", "run", "{project-root}/docs", "{env:HOME}/notes", "--port=3"];
+    assert!(command.as_array().unwrap().ends_with(&expected.map(Into::into)), "{command}");
 }
 
 #[test]
