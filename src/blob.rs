@@ -34,6 +34,11 @@ pub trait Packed: Send + Sync {
 
     /// Where its hash is kept, so that it is worked out once.
     fn digest(&self) -> &OnceLock<Digest>;
+
+    /// Whether it was published in an archive, and not just put away for this run.
+    fn is_archived(&self) -> bool {
+        true
+    }
 }
 
 impl std::fmt::Debug for dyn Packed {
@@ -53,6 +58,10 @@ impl Blob {
 
     pub fn packed(member: Arc<dyn Packed>, len: u64, executable: bool) -> Self {
         Self { data: Data::Packed { member, len }, executable }
+    }
+
+    pub fn is_archived(&self) -> bool {
+        matches!(&self.data, Data::Packed { member, .. } if member.is_archived())
     }
 
     pub fn digest_slot(&self) -> Option<&OnceLock<Digest>> {

@@ -13,7 +13,7 @@ pub const TOML_TOKENS: usize = 1_000_000;
 pub const CATALOG_ENTRIES: usize = 50_000;
 /// Files in one folder of a source, or in one archive.
 pub const TREE_FILES: usize = 200_000;
-/// What one folder of a git source may hold; it is read into memory.
+/// What one folder of a git source may hold.
 pub const GIT_TREE_BYTES: u64 = 512 * MIB;
 /// What an archive may expand to, and the size of a download.
 pub const ARCHIVE_BYTES: u64 = 4096 * MIB;

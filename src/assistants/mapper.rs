@@ -244,7 +244,7 @@ impl<'a> Mapper<'a> {
         // Executable bits are left out of the name: it must be the same on every platform. Line
         // ends count only in an archive, where no checkout converts them.
         let line = |(name, blob): (&String, &Blob)| {
-            let size = blob.digest_slot().map(|_| format!(" {}", blob.size())).unwrap_or_default();
+            let size = if blob.is_archived() { format!(" {}", blob.size()) } else { String::new() };
             Ok(format!("{} {name}{size}", Digest::of_blob(blob)?))
         };
         let listing = files.iter().map(line).collect::<Result<Vec<_>>>()?;

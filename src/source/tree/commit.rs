@@ -3,13 +3,15 @@
 use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError, RwLock};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock};
 
 use anyhow::{Context, ensure};
 use git2::{Oid, Repository};
 
 use super::attributes::{self, Rules};
 use super::loose::LooseObjects;
+use super::spill::Spill;
 use super::{Node, Store, join};
 use crate::blob::Blob;
 use crate::error::Failure;
@@ -17,6 +19,8 @@ use crate::limits;
 use crate::memo::Memo;
 
 const LINK_BYTES: u64 = 4096;
+/// How much of a commit's content stays in memory.
+const HELD_BYTES: u64 = 32 * 1024 * 1024;
 
 pub struct Commit {
     git_dir: PathBuf,
@@ -30,6 +34,10 @@ pub struct Commit {
     listings: RwLock<HashMap<String, Arc<Listing>>>,
     /// By the folder that holds the file.
     attributes: Memo<String, Arc<Rules>>,
+    /// Each assistant asks for the same files.
+    blobs: Mutex<HashMap<Oid, Blob>>,
+    held_bytes: AtomicU64,
+    spill: Mutex<Spill>,
 }
 
 type Listing = BTreeMap<Box<[u8]>, Entry>;
@@ -59,19 +67,21 @@ impl Commit {
             idle: Mutex::new(vec![repository]),
             listings: RwLock::default(),
             attributes: Memo::default(),
+            blobs: Mutex::default(),
+            held_bytes: AtomicU64::default(),
+            spill: Mutex::default(),
         })
     }
 
-    /// Hands `work` the repository, once the object is known to be small enough to inflate.
+    /// Hands `work` the repository and the object's size, if that is small enough to inflate.
     fn load<T>(
         &self,
         path: &str,
         id: Oid,
         limit: u64,
-        work: impl FnOnce(&Repository) -> Result<T, git2::Error>,
+        work: impl FnOnce(&Repository, u64) -> Result<T, git2::Error>,
     ) -> anyhow::Result<T> {
-        let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
-        let spare = idle().pop();
+        let spare = locked(&self.idle).pop();
         let repository = spare.map_or_else(|| Repository::open_bare(&self.git_dir), Ok)?;
         let unreadable = |error: git2::Error| {
             let (place, cause) = (self.describe(path), error.message());
@@ -80,8 +90,8 @@ impl Commit {
         };
         let (size, _) = repository.odb()?.read_header(id).map_err(unreadable)?;
         ensure!(size as u64 <= limit, "{} is over the limit of {limit} bytes", self.describe(path));
-        let result = work(&repository).map_err(unreadable);
-        idle().push(repository);
+        let result = work(&repository, size as u64).map_err(unreadable);
+        locked(&self.idle).push(repository);
         Ok(result?)
     }
 
@@ -90,7 +100,7 @@ impl Commit {
             return Ok(known.clone());
         }
         let id = if dir.is_empty() { self.root } else { self.existing(dir)?.id };
-        let listing: Arc<Listing> = self.load(dir, id, limits::FILE_BYTES, |repository| {
+        let listing: Arc<Listing> = self.load(dir, id, limits::FILE_BYTES, |repository, _| {
             let tree = repository.find_tree(id)?;
             Ok(Arc::new(tree.iter().map(|e| (e.name_bytes().into(), Entry::of(&e))).collect()))
         })?;
@@ -127,13 +137,62 @@ impl Commit {
 
     fn blob(&self, path: &str, limit: u64) -> anyhow::Result<Blob> {
         let Entry { id, executable, .. } = self.existing(path)?;
-        if let Some(blob) = self.loose.blob(id, limit, executable) {
+        let mut blob = match self.known(id, limit) {
+            Some(blob) => blob,
+            None => {
+                self.held(path, id, limit)?.map_or_else(|| self.spilled(path, id, limit), Ok)?
+            }
+        };
+        blob.executable = executable;
+        Ok(blob)
+    }
+
+    fn known(&self, id: Oid, limit: u64) -> Option<Blob> {
+        locked(&self.blobs).get(&id).filter(|blob| blob.size() <= limit).cloned()
+    }
+
+    fn remember(&self, id: Oid, blob: Blob) -> Blob {
+        locked(&self.blobs).entry(id).or_insert(blob).clone()
+    }
+
+    /// `None` if there is no room left in memory.
+    fn held(&self, path: &str, id: Oid, limit: u64) -> anyhow::Result<Option<Blob>> {
+        let fits = |size| {
+            let grow = |held| Some(held + size).filter(|held| *held <= HELD_BYTES);
+            self.held_bytes.try_update(Ordering::Relaxed, Ordering::Relaxed, grow).is_ok()
+        };
+        let blob = match self.loose.blob(id, limit) {
+            Some(blob) => fits(blob.size()).then_some(blob),
+            None => self.load(path, id, limit, |repository, size| {
+                let read = || Ok(Blob::new(repository.odb()?.read(id)?.data(), false));
+                fits(size).then(read).transpose()
+            })?,
+        };
+        Ok(blob.map(|blob| self.remember(id, blob)))
+    }
+
+    /// One object at a time, because libgit2 inflates each one whole.
+    fn spilled(&self, path: &str, id: Oid, limit: u64) -> anyhow::Result<Blob> {
+        let mut spill = locked(&self.spill);
+        if let Some(blob) = self.known(id, limit) {
             return Ok(blob);
         }
-        self.load(path, id, limit, |repository| {
-            Ok(Blob::new(repository.odb()?.read(id)?.data(), executable))
-        })
+        let before = spill.len;
+        let blob = self
+            .load(path, id, limit, |repository, _| {
+                Ok(spill.add(repository.odb()?.read(id)?.data()))
+            })?
+            .context("cannot write to the folder for temporary files")?;
+        if spill.len / HELD_BYTES > before / HELD_BYTES {
+            // What was read of a pack stays mapped until its last handle is closed.
+            locked(&self.idle).clear();
+        }
+        Ok(self.remember(id, blob))
     }
+}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Entry {

@@ -40,7 +40,7 @@ impl LooseObjects {
     }
 
     /// `None` for anything but a small, whole, loose blob.
-    pub fn blob(&self, id: Oid, limit: u64, executable: bool) -> Option<Blob> {
+    pub fn blob(&self, id: Oid, limit: u64) -> Option<Blob> {
         let name = hex::encode(id.as_bytes());
         let (folder, file) = name.split_at(2);
         let folder = self.folders.get(std::ffi::OsStr::new(folder))?;
@@ -49,7 +49,7 @@ impl LooseObjects {
             let object = scratch.inflate(file)?;
             let (header, content) = object.split_at(memchr::memchr(0, object)? + 1);
             let is_blob = header == format!("blob {}\0", content.len()).as_bytes();
-            (is_blob && content.len() as u64 <= limit).then(|| Blob::new(content, executable))
+            (is_blob && content.len() as u64 <= limit).then(|| Blob::new(content, false))
         })
     }
 }

@@ -5,6 +5,7 @@ mod collect;
 mod commit;
 mod folder;
 mod loose;
+mod spill;
 
 use std::ffi::OsString;
 use std::fmt;

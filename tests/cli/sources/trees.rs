@@ -180,3 +180,22 @@ mod with_links {
         each_tree(&world, |tree| drop(fails(tree.files("0"), &["1000 links to folders"])));
     }
 }
+
+#[test]
+fn content_past_what_memory_holds_is_read_whole() {
+    let world = World::new();
+    let content = |mark: u8| [vec![mark; 17 << 20], b"\r\nend".to_vec()].concat();
+    for mark in *b"abc" {
+        write(world.catalog.join(char::from(mark).to_string()), content(mark));
+    }
+    world.publish("small");
+    let files = tree(world.open("./catalog", Want::Latest)).files("").unwrap();
+    let is_in_memory = |name: &str| files[name].digest_slot().is_none();
+    assert_eq!(["a", "b", "c", "note.txt"].map(is_in_memory), [true, false, false, true]);
+    for mark in *b"cab" {
+        let blob = &files[&char::from(mark).to_string()];
+        assert!(*blob.bytes().unwrap() == *content(mark));
+        // That would change the name of the folder that it is stored in.
+        assert!(!blob.is_archived());
+    }
+}
