@@ -9,6 +9,7 @@ use indexmap::IndexMap;
 use super::dialog::{Choice, Standing};
 use super::opening::Opening;
 use super::session::Session;
+use super::team::Adoption;
 use crate::catalog::Catalog;
 use crate::error::Failure;
 use crate::names::{Nature, QualifiedId, Site};
@@ -131,7 +132,12 @@ fn openings(
         let opening = match (session.config.catalog(name), installed_from(session, state, name)) {
             (Some(catalog), _) => session.registered(catalog, Want::Released)?,
             (None, Some(record)) => session.upstream(record)?,
-            (None, None) => return Err(unknown_catalog(session, name).into()),
+            (None, None) => {
+                // In a fresh clone, only the lock knows the name.
+                let state = Adoption::default().state(session, &session.site)?;
+                let record = installed_from(session, &state, name);
+                session.upstream(record.ok_or_else(|| unknown_catalog(session, name))?)?
+            }
         };
         openings.insert(name.to_owned(), Opening { want: want(opening.want.clone()), ..opening });
     }

@@ -125,3 +125,30 @@ fn an_entry_that_is_installed_again_in_a_merge_can_be_removed() {
     mate.rigger("remove skill:review --scope project -y").ok();
     assert!(!mate.project.join(".claude/skills").exists());
 }
+
+#[test]
+fn the_hint_for_changing_an_answer_works_in_a_fresh_clone() {
+    let team = Team::with("mcp:api");
+    let mut mate = team.teammate();
+    mate.set("MINE", "another-secret");
+    let flags = "--secret-env TOKEN=MINE -y";
+    let refusal = mate.rigger(&format!("sync {flags}")).exits(2).stderr;
+    let advice = refusal.split('`').nth(1).unwrap().strip_prefix("rigger ").unwrap();
+    mate.rigger(&format!("{advice} {flags}")).ok();
+    assert!(read(mate.project.join("rigger.lock")).contains("\"MINE\""));
+}
+
+#[test]
+fn an_entry_that_is_pinned_to_a_lost_commit_can_be_removed() {
+    let mut team = Team::new();
+    let commit = team.author.git(&team.catalog.dir, "rev-parse HEAD");
+    team.author.rigger(&format!("install {}#{commit} {FLAGS}", team.url())).ok();
+    team.commit();
+    world::publish(&mut team.catalog, 2);
+    team.rewrite_history();
+    let mate = team.teammate();
+    mate.rigger("update -y").says("can be removed");
+    assert_eq!(read(mate.project.join("rigger.lock")), team.lock());
+    mate.rigger("remove --all --scope project -y").ok();
+    assert!(!mate.project.join("rigger.lock").exists());
+}
