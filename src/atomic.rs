@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+use crate::error::Failure;
 use crate::machine::real_path;
-use crate::{blob, platform};
+use crate::{blob, limits, platform};
 
 /// Where the next content of `path` is put together. The name is fixed, so that the run after a
 /// killed one can clear it away; the run lock keeps two writers apart.
@@ -17,8 +18,23 @@ pub fn staging(path: &Path) -> PathBuf {
     path.with_file_name(name)
 }
 
-/// Writes through a link, and keeps the file's mode and owner.
+pub fn is_staging(path: &Path) -> bool {
+    path.extension().is_some_and(|ending| ending == "rigger-new")
+}
+
+/// Refuses content that rigger could not read again.
+pub fn ensure_readable(path: &Path, bytes: usize) -> Result<(), Failure> {
+    if bytes as u64 <= limits::FILE_BYTES {
+        return Ok(());
+    }
+    let (path, limit) = (path.display(), limits::FILE_BYTES >> 20);
+    Err(Failure::request(format!("{path} would grow past the limit of {limit} MiB"))
+        .hint("remove entries that you no longer need, then run the command again"))
+}
+
+/// For rigger's own files. Writes through a link, and keeps the file's mode and owner.
 pub fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
+    ensure_readable(path, bytes.len())?;
     replace_if(&real_path(path), bytes, || Ok(()))
 }
 
@@ -77,11 +93,20 @@ fn remove_read_only(folder: &Path) -> std::io::Result<()> {
     fs_err::remove_dir(folder)
 }
 
-/// Frees the name `path`. What another user left in it cannot be deleted, and gets a name by which
-/// `doctor` knows it for a leftover.
+/// Frees the name `path`, so that half of it can never be taken for the whole. What another user
+/// left in it cannot be deleted, and stays under a name by which `doctor` knows it for a leftover.
+pub fn discard(path: &Path) -> std::io::Result<()> {
+    if path.symlink_metadata().is_err() {
+        return Ok(());
+    }
+    let stamp = jiff::Timestamp::now().as_nanosecond().to_string();
+    let doomed = staging(&path.with_file_name(stamp));
+    fs_err::rename(path, &doomed)?;
+    let _ = remove(&doomed);
+    Ok(())
+}
+
+/// Removes `path`, or at least frees its name.
 pub fn clear(path: &Path) -> std::io::Result<()> {
-    remove(path).or_else(|_| {
-        let stamp = jiff::Timestamp::now().as_nanosecond().to_string();
-        fs_err::rename(path, staging(&path.with_file_name(stamp)))
-    })
+    remove(path).or_else(|_| discard(path))
 }

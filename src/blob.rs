@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
 
 use crate::digest::Digest;
 use crate::{limits, platform};
@@ -161,6 +162,24 @@ pub fn read_text(path: &Path) -> anyhow::Result<Option<String>> {
         }
         Err(error) if is_absent(&error) => Ok(None),
         Err(error) => Err(error.into()),
+    }
+}
+
+/// As [`read_text`], for a file that people edit. Many editors save by emptying the file and then
+/// writing it, so one that has only just become empty is given time to fill.
+pub fn read_saved_text(path: &Path) -> anyhow::Result<Option<String>> {
+    const SAVE: Duration = Duration::from_secs(2);
+    let is_fresh = || {
+        let modified = std::fs::metadata(path).and_then(|metadata| metadata.modified());
+        modified.is_ok_and(|at| at.elapsed().unwrap_or_else(|ahead| ahead.duration()) < SAVE)
+    };
+    let started = Instant::now();
+    loop {
+        let text = read_text(path)?;
+        if text.as_deref() != Some("") || started.elapsed() > SAVE || !is_fresh() {
+            return Ok(text);
+        }
+        std::thread::sleep(Duration::from_millis(25));
     }
 }
 

@@ -54,7 +54,7 @@ impl<'a> Disk<'a> {
     }
 
     pub fn text(&self, file: &Path) -> Result<Option<Arc<str>>> {
-        self.texts.try_get(self.real(file), || Ok(blob::read_text(file)?.map(Arc::from)))
+        self.texts.try_get(self.real(file), || Ok(blob::read_saved_text(file)?.map(Arc::from)))
     }
 
     /// What the document holds; a missing or blank file is an empty object.
@@ -158,7 +158,7 @@ impl<'a> Disk<'a> {
 
 fn broken(file: &Path, error: &impl std::fmt::Display) -> anyhow::Error {
     Failure::request(format!("{} is invalid at {error}", file.display()))
-        .hint("mend the file, then run the command again; rigger has not changed it")
+        .hint("fix the file, then run the command again; rigger has not changed it")
         .into()
 }
 

@@ -127,6 +127,15 @@ mod imp {
         Ok(())
     }
 
+    pub fn is_hard_linked(path: &Path) -> bool {
+        std::fs::metadata(path).is_ok_and(|metadata| metadata.nlink() > 1)
+    }
+
+    /// Whether the system lets this user write to the file or folder.
+    pub fn may_write(path: &Path) -> bool {
+        rustix::fs::access(path, rustix::fs::Access::WRITE_OK).is_ok()
+    }
+
     pub fn symlink(target: &Path, link: &Path) -> io::Result<()> {
         std::os::unix::fs::symlink(target, link)
     }
@@ -214,6 +223,16 @@ mod imp {
     /// A new file inherits its access list from its folder.
     pub fn copy_attributes(_: &Path, _: &Path) -> io::Result<()> {
         Ok(())
+    }
+
+    pub fn is_hard_linked(path: &Path) -> bool {
+        let information = std::fs::File::open(path).and_then(winapi_util::file::information);
+        information.is_ok_and(|information| information.number_of_links() > 1)
+    }
+
+    /// Only the attempt tells what an access list allows.
+    pub fn may_write(_: &Path) -> bool {
+        true
     }
 
     pub fn symlink(target: &Path, link: &Path) -> io::Result<()> {

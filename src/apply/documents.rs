@@ -1,36 +1,36 @@
 //! Writes the files that rigger shares with their users and with assistants.
 
-use std::path::Path;
-
 use anyhow::Result;
 use serde_json::Value;
 
-use super::{Stale, faults, interrupt};
+use super::interrupt;
+use super::rewrite::replace;
 use crate::assistants::quirks;
+use crate::blob;
 use crate::formats::document::{self, Scaffold};
+use crate::machine::Machine;
 use crate::plan::work::Rewrite;
 use crate::resource::Document;
-use crate::{atomic, blob};
 
-pub fn write_direct(rewrite: &Rewrite) -> Result<()> {
+pub fn write_direct(machine: &Machine, rewrite: &Rewrite) -> Result<()> {
     interrupt::check()?;
-    replace(&rewrite.file, rewrite.before.as_deref(), rewrite.direct.as_deref())
+    replace(machine, &rewrite.file, rewrite.before.as_deref(), rewrite.direct.as_deref())
 }
 
 /// A client's command reformats the file that it edits. If it changed nothing but what was
 /// planned, the file gets its own style back.
-pub fn restyle(rewrite: &Rewrite) -> Result<()> {
+pub fn restyle(machine: &Machine, rewrite: &Rewrite) -> Result<()> {
     match &rewrite.delegated {
-        Some(document) if !respell(document, rewrite.after.as_deref())? => {
-            tidy(document, &rewrite.scaffold_before)
+        Some(document) if !respell(machine, document, rewrite.after.as_deref())? => {
+            tidy(machine, document, &rewrite.scaffold_before)
         }
         _ => Ok(()),
     }
 }
 
 /// Gives the document this text if it means the same now, and says whether it did.
-pub fn respell(document: &Document, text: Option<&str>) -> Result<bool> {
-    let written = blob::read_text(&document.file)?;
+pub fn respell(machine: &Machine, document: &Document, text: Option<&str>) -> Result<bool> {
+    let written = blob::read_saved_text(&document.file)?;
     let meaning = |text: Option<&str>| {
         document::read(document.format, text.unwrap_or_default())
             .ok()
@@ -38,14 +38,14 @@ pub fn respell(document: &Document, text: Option<&str>) -> Result<bool> {
     };
     let is_same = meaning(written.as_deref()) == meaning(text);
     if is_same {
-        replace(&document.file, written.as_deref(), text)?;
+        replace(machine, &document.file, written.as_deref(), text)?;
     }
     Ok(is_same)
 }
 
 /// Takes down what is left of `scaffold` around nothing.
-pub fn tidy(document: &Document, scaffold: &Scaffold) -> Result<()> {
-    let Some(text) = blob::read_text(&document.file)? else { return Ok(()) };
+pub fn tidy(machine: &Machine, document: &Document, scaffold: &Scaffold) -> Result<()> {
+    let Some(text) = blob::read_saved_text(&document.file)? else { return Ok(()) };
     // A file that no longer parses is the user's to mend.
     match document::splice(
         document.format,
@@ -54,7 +54,7 @@ pub fn tidy(document: &Document, scaffold: &Scaffold) -> Result<()> {
         &quirks::of(document).seed(),
         &mut scaffold.clone(),
     ) {
-        Ok(tidied) => replace(&document.file, Some(&text), tidied.as_deref()),
+        Ok(tidied) => replace(machine, &document.file, Some(&text), tidied.as_deref()),
         Err(_) => Ok(()),
     }
 }
@@ -72,24 +72,4 @@ fn essence(document: &Document, mut root: Value) -> Value {
         }
     }
     root
-}
-
-fn replace(file: &Path, expected: Option<&str>, text: Option<&str>) -> Result<()> {
-    if expected == text {
-        return Ok(());
-    }
-    let is_unchanged = || {
-        faults::point("document")?;
-        anyhow::ensure!(blob::read_text(file)?.as_deref() == expected, Stale(file.to_owned()));
-        Ok(())
-    };
-    match text {
-        Some(text) => atomic::replace_if(file, text.as_bytes(), is_unchanged),
-        None => {
-            is_unchanged()?;
-            fs_err::remove_file(file)?;
-            atomic::sync_name(file);
-            Ok(())
-        }
-    }
 }

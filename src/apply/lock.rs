@@ -1,15 +1,45 @@
-//! The lock that lets one run write at a time. The system releases it when the run ends.
+//! The locks that let one run write at a time. The system releases them when the run ends.
+//!
+//! A run takes its home's lock first, and then that of one project, so no two wait for each other.
 
 use std::fs::{File, TryLockError};
-use std::path::PathBuf;
+use std::io;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
 use crate::machine::Machine;
+use crate::names::Site;
 use crate::platform;
 
 pub struct RunLock {
     _file: File,
+    project: Option<ProjectLock>,
+}
+
+/// Keeps out the runs of other homes. It is on the project's folder itself, so it leaves no file.
+pub struct ProjectLock {
+    root: PathBuf,
+    _folder: Option<File>,
+}
+
+impl ProjectLock {
+    pub fn acquire(root: &Path, on_wait: impl FnOnce(&Path)) -> Self {
+        // Windows and some network file systems cannot lock a folder, and must still work.
+        let folder = File::open(root).and_then(|folder| hold(folder, || on_wait(root)));
+        Self { root: root.to_owned(), _folder: folder.ok() }
+    }
+}
+
+fn hold(file: File, on_wait: impl FnOnce()) -> io::Result<File> {
+    match file.try_lock() {
+        Err(TryLockError::WouldBlock) => {
+            on_wait();
+            file.lock()?;
+        }
+        outcome => outcome?,
+    }
+    Ok(file)
 }
 
 fn path(machine: &Machine) -> PathBuf {
@@ -22,21 +52,23 @@ impl RunLock {
         path(machine).exists()
     }
 
-    pub fn acquire(machine: &Machine, on_wait: impl FnOnce()) -> Result<Self> {
+    pub fn acquire(machine: &Machine, on_wait: impl FnOnce(&Path)) -> Result<Self> {
         let (path, folder) = (path(machine), machine.own_dir());
         let open = || {
             folder.parent().map_or(Ok(()), std::fs::create_dir_all)?;
             platform::create_private_dir(&folder)?;
-            let file = File::options().create(true).append(true).open(&path)?;
-            match file.try_lock() {
-                Err(TryLockError::WouldBlock) => {
-                    on_wait();
-                    file.lock()?;
-                }
-                outcome => outcome?,
-            }
-            std::io::Result::Ok(file)
+            hold(File::options().create(true).append(true).open(&path)?, || on_wait(&path))
         };
-        Ok(Self { _file: open().with_context(|| format!("cannot lock {}", path.display()))? })
+        let file = open().with_context(|| format!("cannot lock {}", path.display()))?;
+        Ok(Self { _file: file, project: None })
+    }
+
+    /// Extends the lock to `site`, in place of any other project, and says whether that is new.
+    pub fn cover(&mut self, site: &Site, on_wait: impl FnOnce(&Path)) -> bool {
+        let held = self.project.as_ref().map(|project| project.root.as_path());
+        let Some(root) = site.project().filter(|root| held != Some(root)) else { return false };
+        self.project = None;
+        self.project = Some(ProjectLock::acquire(root, on_wait));
+        true
     }
 }

@@ -10,6 +10,7 @@ pub mod jobs;
 pub mod lock;
 mod paths;
 pub mod recovery;
+pub mod rewrite;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -19,11 +20,14 @@ use anyhow::{Context, Result};
 use self::lock::RunLock;
 use crate::digest::Digest;
 use crate::error::Failure;
+use crate::formats::document::check_toml_size;
 use crate::formats::patch::Patch;
-use crate::machine::Machine;
+use crate::machine::{LOCK_FILE, Machine};
 use crate::names::Site;
 use crate::plan::Plan;
+use crate::plan::change::Change;
 use crate::plan::work::Work;
+use crate::resource::{Address, Content};
 use crate::store::history::{self, LoggedChange, LoggedDocument, Steps, Summary};
 use crate::store::state::State;
 use crate::{atomic, platform};
@@ -41,6 +45,29 @@ pub struct Label {
     pub undoes: Option<u64>,
 }
 
+/// Refuses work on a file that is read-only, or that rigger could not read afterwards.
+pub fn vet(work: &Work) -> Result<()> {
+    let mut files = BTreeSet::new();
+    for change in &work.changes {
+        let file = change.address.file();
+        if matches!(change.address, Address::Path(_)) && !file.ends_with(LOCK_FILE) {
+            continue;
+        }
+        files.insert(file);
+        if let Some(Content::File(lock)) = change.after.as_ref().map(|after| &after.content) {
+            atomic::ensure_readable(file, lock.size() as usize)?;
+            check_toml_size(&lock.text()?).with_context(|| {
+                Failure::request(format!("{} would grow past a limit", file.display()))
+                    .hint("install fewer entries in this project")
+            })?;
+        }
+    }
+    for rewrite in &work.rewrites {
+        atomic::ensure_readable(&rewrite.file, rewrite.after.as_deref().map_or(0, str::len))?;
+    }
+    Ok(rewrite::ensure_writable(files)?)
+}
+
 /// Applies all of `plan` or none of it, and returns the folder that holds what it displaced.
 pub fn apply(
     machine: &Machine,
@@ -50,12 +77,12 @@ pub fn apply(
     label: &Label,
 ) -> Result<PathBuf> {
     let _deferred = interrupt::defer()?;
-    let serial = state.serial + 1;
+    let serial = history::next_serial(machine, state.serial)?;
     let journal = history::journal_dir(machine);
     let new_folders = paths::missing_folders(&plan.work);
-    let summary = summary(serial, plan, label);
+    let summary = summary(machine, serial, plan, label);
     let outcome = write_journal(&journal, &summary, &steps(plan, &new_folders)).and_then(|()| {
-        perform(&plan.work, &new_folders, Some(&journal), &journal)?;
+        perform(machine, &plan.work, &new_folders, Some(&journal), &journal)?;
         interrupt::check()?;
         let state = advance(state, serial, plan, new_folders)?;
         faults::point("state")?;
@@ -82,15 +109,14 @@ fn roll_back(
     // The journal holds no copy of a shared file, so only this run knows the style that it had.
     for rewrite in work.rewrites.iter().filter(|_| recovered.is_ok()) {
         if let Some(document) = &rewrite.delegated {
-            let _ = documents::respell(document, rewrite.before.as_deref());
+            let _ = documents::respell(machine, document, rewrite.before.as_deref());
         }
     }
     match recovered {
         Ok(_) if error.is::<Stale>() => error,
-        Ok(kept) => failure
-            .details(["everything was rolled back".to_owned()])
-            .details(kept.into_iter().flat_map(|report| report.kept))
-            .into(),
+        Ok(kept) => {
+            failure.details(["everything was rolled back".to_owned()]).details(kept.kept).into()
+        }
         Err(second) => failure
             .details([format!("rolling back failed too: {second:#}")])
             .hint("the next rigger command finishes the rollback")
@@ -98,10 +124,19 @@ fn roll_back(
     }
 }
 
-fn summary(serial: u64, plan: &Plan, label: &Label) -> Summary {
+fn summary(machine: &Machine, serial: u64, plan: &Plan, label: &Label) -> Summary {
     let entries: indexmap::IndexSet<_> =
         plan.changed().map(|item| format!("{} {}", item.action().sign(), item.key.id)).collect();
+    // A repair removes things that belong to no entry, and some may be handwritten.
+    let owned: BTreeSet<_> = plan.items.iter().flat_map(|item| &item.changes).collect();
+    let displaces_work = |(index, change): (usize, &Change)| {
+        let is_stray =
+            |found| !owned.contains(&index) && !paths::is_lock(change.address.file(), found);
+        change.overwrites || change.before.as_ref().is_some_and(is_stray)
+    };
     Summary {
+        home: Some(machine.home.clone()),
+        backup: Some(plan.work.changes.iter().enumerate().any(displaces_work)),
         serial,
         at: format!("{:.0}", jiff::Timestamp::now()),
         command: label.command.to_owned(),
@@ -149,6 +184,7 @@ fn steps(plan: &Plan, new_folders: &[PathBuf]) -> Steps {
 
 /// Files come before the documents that point at them, and a client's commands come last.
 fn perform(
+    machine: &Machine,
     work: &Work,
     new_folders: &[PathBuf],
     backups: Option<&Path>,
@@ -158,10 +194,10 @@ fn perform(
         faults::point("folder")?;
         fs_err::create_dir_all(folder)?;
     }
-    paths::swap_all(&work.changes, backups)?;
-    work.rewrites.iter().try_for_each(documents::write_direct)?;
+    paths::swap_all(machine, &work.changes, backups)?;
+    work.rewrites.iter().try_for_each(|rewrite| documents::write_direct(machine, rewrite))?;
     jobs::run_all(&work.jobs, journal)?;
-    work.rewrites.iter().try_for_each(documents::restyle)
+    work.rewrites.iter().try_for_each(|rewrite| documents::restyle(machine, rewrite))
 }
 
 /// The state after `plan`. Folders that it left empty are taken away here.

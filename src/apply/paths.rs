@@ -8,14 +8,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::{Stale, faults, interrupt};
-use crate::blob::{Blob, Files};
+use super::{Stale, faults, interrupt, rewrite};
+use crate::blob::{self, Blob, Files};
 use crate::error::Failure;
-use crate::machine::LOCK_FILE;
+use crate::machine::{LOCK_FILE, Machine};
 use crate::plan::change::Change;
-use crate::plan::observe;
+use crate::plan::observe::{self, Observed};
 use crate::plan::work::Work;
-use crate::resource::{Address, Content};
+use crate::resource::{Address, Content, Fingerprint};
 use crate::store::history;
 use crate::{atomic, parallel, platform, progress};
 
@@ -44,7 +44,7 @@ pub fn prune(folders: &mut BTreeSet<PathBuf>, is_chosen: impl Fn(&Path) -> bool)
 }
 
 /// Without a folder for `backups`, what is displaced is deleted.
-pub fn swap_all(changes: &[Change], backups: Option<&Path>) -> Result<()> {
+pub fn swap_all(machine: &Machine, changes: &[Change], backups: Option<&Path>) -> Result<()> {
     let swaps: Vec<_> = changes
         .iter()
         .enumerate()
@@ -55,12 +55,43 @@ pub fn swap_all(changes: &[Change], backups: Option<&Path>) -> Result<()> {
         let path = change.address.file();
         interrupt::check()?;
         let backup = backups.map(|dir| history::backup_path(dir, *index, path));
-        swap(change, path, backup.as_deref())
-            .with_context(|| format!("cannot write {}", path.display()))?;
+        let outcome = match (&change.before, &change.after) {
+            (Some(before), Some(after)) if is_lock(path, before) => {
+                rewrite_lock(machine, path, before, &after.content, backup.as_deref())
+            }
+            _ => swap(change, path, backup.as_deref()),
+        };
+        outcome.with_context(|| format!("cannot write {}", path.display()))?;
         progress.inc(1);
         Ok(())
     };
     parallel::map(&swaps, 8, swap_one)
+}
+
+pub fn is_lock(path: &Path, found: &Observed) -> bool {
+    path.ends_with(LOCK_FILE) && matches!(found.fingerprint, Fingerprint::File(_))
+}
+
+/// The lock is the user's file as a config is, so it stays where it is and its backup is a copy.
+fn rewrite_lock(
+    machine: &Machine,
+    path: &Path,
+    before: &Observed,
+    content: &Content,
+    backup: Option<&Path>,
+) -> Result<()> {
+    let old = blob::read_text(path)?;
+    anyhow::ensure!(observe::is_still(path, Some(before))?, Stale(path.to_owned()));
+    let new = match content {
+        Content::File(blob) => blob.text()?,
+        Content::Saved(saved) => Blob::open(saved)?.text()?,
+        _ => anyhow::bail!("a lock must be a file"),
+    };
+    if let Some(backup) = backup {
+        faults::point("backup")?;
+        atomic::replace(backup, old.as_deref().unwrap_or_default().as_bytes())?;
+    }
+    rewrite::replace(machine, path, old.as_deref(), Some(&new))
 }
 
 fn swap(change: &Change, path: &Path, backup: Option<&Path>) -> Result<()> {
@@ -180,16 +211,12 @@ fn copy_faithfully(from: &Path, to: &Path) -> io::Result<()> {
         // A second name takes no room, so a rollback works on a full disk. A pipe holds nothing.
         Ok(())
     } else {
-        copy_file(from, to)
+        let mut original = fs_err::File::open(from)?;
+        let mut copy = platform::new_file(false).open(to)?;
+        copy_nature(from, to)?;
+        io::copy(original.file_mut(), &mut copy)?;
+        copy.sync_all()
     }
-}
-
-fn copy_file(from: &Path, to: &Path) -> io::Result<()> {
-    let mut original = fs_err::File::open(from)?;
-    let mut copy = platform::new_file(false).open(to)?;
-    copy_nature(from, to)?;
-    io::copy(original.file_mut(), &mut copy)?;
-    copy.sync_all()
 }
 
 /// Gives `to` the mode of `from`, and its owner and attributes as far as this user may.

@@ -7,57 +7,88 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::lock::RunLock;
-use super::{documents, faults, jobs, paths, perform};
+use super::{documents, faults, jobs, paths, perform, rewrite};
 use crate::disk::Disk;
 use crate::error::Failure;
 use crate::machine::Machine;
+use crate::names::Site;
 use crate::plan::reversal::{self, OnEdit};
 use crate::store::history::{self, Steps, Summary, Transaction};
 use crate::store::state::{self, State};
 use crate::{atomic, platform};
 
-pub struct RolledBack {
-    pub command: String,
-    /// A line for each thing that was edited meanwhile, and so was left as it is.
+#[derive(Default)]
+pub struct Recovered {
+    /// The command that was rolled back.
+    pub command: Option<String>,
+    /// A line for each thing that was left as it is, and for each backup that was made.
     pub kept: Vec<String>,
 }
 
 pub fn is_needed(machine: &Machine) -> bool {
-    history::journal_dir(machine).exists()
+    history::journal_dir(machine).exists() || rewrite::is_unfinished(machine)
 }
 
-pub fn recover(machine: &Machine, _lock: &RunLock) -> Result<Option<RolledBack>> {
+/// Where a recovery would write.
+pub fn site(machine: &Machine) -> Option<Site> {
+    let journal = Transaction::open(machine, &history::journal_dir(machine), None);
+    Some(journal.ok()??.summary.site)
+}
+
+pub fn recover(machine: &Machine, lock: &RunLock) -> Result<Recovered> {
+    let mut recovered = Recovered::default();
     if !is_needed(machine) {
-        return Ok(None);
+        return Ok(recovered);
     }
-    let dir = history::journal_dir(machine);
-    let Some(transaction) = Transaction::open(&dir)? else {
-        return discard(&dir).map(|()| None);
-    };
-    let state = State::load(machine)?;
-    if state.serial >= transaction.summary.serial {
-        return file_away(machine, &transaction.summary).map(|_| None);
+    recovered.kept.extend(rewrite::recover(machine, lock)?);
+    let (dir, state) = (history::journal_dir(machine), State::load(machine)?);
+    let read = |transaction: Transaction| anyhow::Ok((transaction.steps()?, transaction));
+    let journal = Transaction::open(machine, &dir, state.first_home.as_deref());
+    match journal.and_then(|journal| journal.map(read).transpose()) {
+        Ok(None) => discard(&dir)?,
+        Ok(Some((_, Transaction { summary, .. }))) if state.serial >= summary.serial => {
+            file_away(machine, &summary)?;
+        }
+        Ok(Some((steps, transaction))) => {
+            let command = &transaction.summary.command;
+            let unfinished = || {
+                Failure::environment(format!("an unfinished `{command}` cannot be rolled back"))
+                    .hint(format!(
+                        "fix that and run again; {} holds what it had displaced",
+                        dir.display()
+                    ))
+            };
+            let kept = roll_back(machine, &state, &transaction, &steps).with_context(unfinished)?;
+            recovered.kept.extend(kept);
+            recovered.command = Some(command.clone());
+        }
+        Err(error) if error.is::<history::Damaged>() => {
+            let saved = history::set_aside(machine, &dir)?;
+            recovered.kept.push(format!(
+                "an interrupted run cannot be rolled back, as its log is damaged; `rigger check` shows what it left, and whatever it had displaced is in {}",
+                saved.display()
+            ));
+        }
+        Err(error) => return Err(error),
     }
-    let unfinished = || {
-        Failure::environment(format!(
-            "an unfinished `{}` cannot be rolled back",
-            transaction.summary.command
-        ))
-        .hint(format!("mend that and run again; {} holds what it had displaced", dir.display()))
-    };
-    roll_back(machine, &state, &transaction).with_context(unfinished).map(Some)
+    Ok(recovered)
 }
 
-fn roll_back(machine: &Machine, state: &State, transaction: &Transaction) -> Result<RolledBack> {
-    let (dir, steps) = (&transaction.dir, transaction.steps()?);
+fn roll_back(
+    machine: &Machine,
+    state: &State,
+    transaction: &Transaction,
+    steps: &Steps,
+) -> Result<Vec<String>> {
+    let dir = &transaction.dir;
     jobs::end_orphans(dir);
     atomic::remove(&atomic::staging(&state::path(machine)))?;
     let files: BTreeSet<_> = steps.changes.iter().map(|change| change.address.file()).collect();
     files.into_iter().try_for_each(paths::clear_leftovers)?;
 
-    let plan = reversal::plan(&Disk::new(machine), state, transaction, &steps, OnEdit::Keep)?;
-    perform(&plan.work, &paths::missing_folders(&plan.work), None, dir)?;
-    tidy_after_clients(&steps)?;
+    let plan = reversal::plan(&Disk::new(machine), state, transaction, steps, OnEdit::Keep)?;
+    perform(machine, &plan.work, &paths::missing_folders(&plan.work), None, dir)?;
+    tidy_after_clients(machine, steps)?;
     paths::prune(&mut steps.folders.iter().cloned().collect(), |_| true)?;
 
     faults::point("forget")?;
@@ -65,47 +96,49 @@ fn roll_back(machine: &Machine, state: &State, transaction: &Transaction) -> Res
         format!("{} was edited meanwhile, and is left as it is", conflict.address.file().display())
     });
     let mut kept: Vec<_> = kept.collect();
+    let gone = transaction.summary.site.project().filter(|root| !root.exists());
+    kept.extend(
+        gone.map(|root| format!("{} is gone, so its files stay as they are", root.display())),
+    );
     if kept.is_empty() {
         discard(dir)?;
     } else {
-        let saved = history::finished_dir(machine, state.serial)
-            .with_extension(jiff::Timestamp::now().as_millisecond().to_string());
-        platform::create_private_dir(&history::history_dir(machine))?;
-        fs_err::rename(dir, &saved)?;
+        let saved = history::set_aside(machine, dir)?;
         kept.push(format!("whatever the run had displaced is in {}", saved.display()));
     }
-    Ok(RolledBack { command: transaction.summary.command.clone(), kept })
+    Ok(kept)
 }
 
 /// A client that removed its entry leaves the empty section that held it.
-fn tidy_after_clients(steps: &Steps) -> Result<()> {
+fn tidy_after_clients(machine: &Machine, steps: &Steps) -> Result<()> {
     for logged in &steps.documents {
         let delegated = steps
             .changes
             .iter()
             .find(|change| change.delegated && change.address.file() == logged.file);
         if let Some(document) = delegated.and_then(|change| change.address.document()) {
-            documents::tidy(document, &logged.scaffold_after)?;
+            documents::tidy(machine, document, &logged.scaffold_after)?;
         }
     }
     Ok(())
 }
 
-/// Moves a committed journal into the history, and drops the oldest of that.
+/// Moves a committed journal into the history, and retires the oldest of that.
 pub(super) fn file_away(machine: &Machine, summary: &Summary) -> Result<PathBuf> {
     faults::point("history")?;
     let dir = history::finished_dir(machine, summary.serial);
     platform::create_private_dir(&history::history_dir(machine))?;
-    // After `state.json` was removed, the numbers start again, and the old ones mean nothing.
-    let (stale, earlier): (Vec<_>, Vec<_>) =
-        history::finished_dirs(machine)?.into_iter().partition(|old| *old >= dir);
-    stale.iter().try_for_each(|old| discard(old))?;
+    if dir.exists() {
+        history::set_aside(machine, &dir)?;
+    }
     fs_err::rename(history::journal_dir(machine), &dir)?;
     // An undo must not push out what the next undo needs.
     if summary.undoes.is_none() {
-        for old in earlier.iter().rev().skip(history::KEPT - 1).rev() {
+        let mut undoable = history::finished_dirs(machine)?;
+        undoable.retain(|dir| history::serial_of(dir).is_some());
+        for old in undoable.iter().rev().skip(history::KEPT).rev() {
             // What cannot be deleted stops nothing, and the next run tries again.
-            let _ = discard(old);
+            let _ = history::retire(old);
         }
     }
     Ok(dir)

@@ -8,6 +8,8 @@ use serde_json::Value;
 
 use super::opening::Opening;
 use super::session::Session;
+use crate::apply::rewrite;
+use crate::atomic;
 use crate::catalog::Catalog;
 use crate::disk::Disk;
 use crate::error::Failure;
@@ -30,9 +32,16 @@ pub fn edit_config(
     edits: impl FnOnce(&Value) -> Result<Vec<Edit>>,
 ) -> Result<PathBuf> {
     let path = config::path(&session.machine, site);
-    Disk::new(&session.machine).confine(&path, site)?;
+    let disk = Disk::new(&session.machine);
+    let file = disk.confine(&path, site)?;
+    rewrite::ensure_writable([file.as_path()])?;
     if let Some(_lock) = session.lock_if_writing()? {
-        config::edit(&path, edits)?;
+        let old = disk.text(&file)?;
+        if let Some(new) = config::edited(old.as_deref(), edits)? {
+            atomic::ensure_readable(&file, new.len())?;
+            file.parent().map_or(Ok(()), fs_err::create_dir_all)?;
+            rewrite::replace(&session.machine, &file, old.as_deref(), Some(&new))?;
+        }
     }
     Ok(path)
 }

@@ -13,6 +13,11 @@ pub trait Dialog: Sync {
 
     fn warn(&self, text: &str);
 
+    fn wait_for(&self, lock: &std::path::Path) {
+        let lock = lock.display();
+        self.warn(&format!("another rigger is running; waiting for it to release {lock}"));
+    }
+
     fn show(&self, machine: &Machine, proposal: &Proposal);
 
     fn confirm(&self, question: &str) -> Result<bool>;

@@ -1,13 +1,13 @@
 //! What every operation starts from: the machine, its configuration and the common flags.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
 use super::dialog::Dialog;
 use super::takeover;
 use crate::apply::lock::RunLock;
-use crate::apply::{jobs, recovery};
+use crate::apply::{jobs, recovery, rewrite};
 use crate::error::Failure;
 use crate::machine::{LOCK_FILE, Machine};
 use crate::memo::Memo;
@@ -70,6 +70,11 @@ impl<'a> Session<'a> {
         // A bad value is refused now, not halfway through a transaction.
         jobs::call_timeout()?;
         let root = machine.project_root(options.project.as_deref())?;
+        // The file that a killed run left half-written may be one of the configs read here.
+        if !options.dry_run && rewrite::is_unfinished(&machine) {
+            let lock = RunLock::acquire(&machine, |held| dialog.wait_for(held))?;
+            rewrite::recover(&machine, &lock)?.inspect(|line| dialog.warn(line));
+        }
         let user_config = Config::load(&machine, &Site::User)?;
         let config = Config::load(&machine, &Site::Project(root.clone()))?.over(&user_config);
         let scope = options
@@ -159,13 +164,17 @@ impl<'a> Session<'a> {
     /// Takes the run lock, and recovers from a killed run.
     pub fn lock(&self) -> Result<RunLock> {
         legacy::lock::ensure_free(&self.machine)?;
-        let lock = RunLock::acquire(&self.machine, || {
-            self.dialog.warn("another rigger is running; waiting for it to finish")
-        })?;
-        if let Some(rolled_back) = recovery::recover(&self.machine, &lock)? {
-            self.dialog.warn(&format!("rolled back an interrupted `{}`", rolled_back.command));
-            rolled_back.kept.iter().for_each(|line| self.dialog.warn(line));
+        let on_wait = |held: &Path| self.dialog.wait_for(held);
+        let mut lock = RunLock::acquire(&self.machine, on_wait)?;
+        if let Some(site) = recovery::site(&self.machine) {
+            lock.cover(&site, on_wait);
         }
+        let recovered = recovery::recover(&self.machine, &lock)?;
+        if let Some(command) = recovered.command {
+            self.dialog.warn(&format!("rolled back an interrupted `{command}`"));
+        }
+        recovered.kept.iter().for_each(|line| self.dialog.warn(line));
+        lock.cover(&self.site, on_wait);
         Ok(lock)
     }
 

@@ -1,13 +1,13 @@
 //! Plan, confirm, apply: the one path that every change to an assistant takes.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
 use super::session::Session;
 use super::tools::{self, MissingTool, ToolCheck};
 use super::{takeover, team};
-use crate::apply::lock::RunLock;
+use crate::apply::lock::{ProjectLock, RunLock};
 use crate::apply::{self, Label, Stale};
 use crate::assistants::{
     self,
@@ -132,18 +132,27 @@ pub fn run(
     let (machine, options, dialog) = (&session.machine, &session.options, session.dialog);
     // On a machine where nothing was ever written, a refused or declined run leaves no lock file.
     let mut lock = if RunLock::was_ever_taken(machine) { session.lock_if_writing()? } else { None };
+    let on_wait = |held: &Path| dialog.wait_for(held);
     let (mut agreed, mut attempts) = (None, 0);
     loop {
+        // Without it, the plan could see half of what a run in another home is writing.
+        let root = session.site.project().filter(|_| lock.is_none() && !options.dry_run);
+        let reading = root.map(|root| ProjectLock::acquire(root, on_wait));
         let mut state = session.state()?;
         let proposal = propose(&Disk::new(machine), &mut state);
+        drop(reading);
         if lock.is_none() && !options.dry_run && RunLock::was_ever_taken(machine) {
             lock = Some(session.lock()?);
             continue;
         }
         let proposal = proposal?;
+        if lock.as_mut().is_some_and(|lock| lock.cover(&proposal.label.site, on_wait)) {
+            continue;
+        }
         if !proposal.plan.conflicts.is_empty() {
             return Err(refusal(machine, &proposal.label.site, &proposal.plan.conflicts).into());
         }
+        apply::vet(&proposal.plan.work)?;
         let substance = Some(proposal.substance());
         if agreed != substance {
             dialog.show(machine, &proposal);
@@ -174,7 +183,7 @@ pub fn run(
             !proposal.plan.is_empty() || state.unsaved || (has_consent && proposal.asks_consent());
         if writes && lock.is_none() {
             lock = Some(session.lock()?);
-            if session.state()?.serial != state.serial {
+            if proposal.label.site != Site::User || session.state()?.serial != state.serial {
                 continue;
             }
         }

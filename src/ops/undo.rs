@@ -8,50 +8,92 @@ use serde::Serialize;
 use super::session::Session;
 use super::transaction::{self, Proposal, Report};
 use crate::apply::Label;
+use crate::disk::Disk;
 use crate::error::Failure;
+use crate::plan::observe::Observer;
 use crate::plan::reversal::{self, OnEdit};
-use crate::store::history::{self, Summary, Transaction};
+use crate::resource::Address;
+use crate::store::history::{self, Steps, Summary, Transaction};
+use crate::store::state::State;
 
 #[derive(Debug, Serialize)]
 pub struct Past {
     #[serde(flatten)]
     pub summary: Summary,
     pub undone: bool,
-    #[serde(skip)]
-    transaction: Transaction,
 }
 
-/// Newest first.
-fn past(session: &Session<'_>, serial: u64) -> Result<Vec<Past>> {
-    let all = history::list(&session.machine)?;
-    let undone: HashSet<_> =
-        all.iter().filter_map(|transaction| transaction.summary.undoes).collect();
-    let known = all.into_iter().filter(|transaction| transaction.summary.serial <= serial);
-    Ok(known
-        .map(|transaction| Past {
-            summary: transaction.summary.clone(),
-            undone: undone.contains(&transaction.summary.serial),
-            transaction,
-        })
-        .collect())
-}
-
+/// Newest first. A log that cannot be read is left out, with a warning.
 pub fn history(session: &Session<'_>) -> Result<Vec<Past>> {
-    past(session, session.settled_state()?.serial)
+    let (mut past, mut undone) = (Vec::new(), HashSet::new());
+    for transaction in history::list(&session.machine, &session.settled_state()?)? {
+        match transaction {
+            Ok(Transaction { summary, .. }) => {
+                undone.extend(summary.undoes);
+                past.push(Past { undone: undone.contains(&summary.serial), summary });
+            }
+            Err(error) => session.dialog.warn(&format!("{error:#}")),
+        }
+    }
+    Ok(past)
+}
+
+/// The newest change that is not undone. `flaws` gets a line for each unreadable log on the way.
+fn last(disk: &Disk<'_>, state: &State, flaws: &mut Vec<String>) -> Result<(Transaction, Steps)> {
+    let mut undone = HashSet::new();
+    for transaction in history::list(disk.machine, state)? {
+        if let Ok(Transaction { summary, .. }) = &transaction {
+            undone.extend(summary.undoes);
+            if summary.undoes.is_some() || undone.contains(&summary.serial) {
+                continue;
+            }
+        }
+        match transaction.and_then(|transaction| Ok((transaction.steps()?, transaction))) {
+            Ok((steps, transaction)) => return Ok((transaction, steps)),
+            Err(error) => flaws.push(format!("{error}, so that later change stays")),
+        }
+    }
+    let failure = Failure::request("there is nothing to undo").details(flaws.drain(..));
+    Err(failure.hint("`rigger history` lists what is kept").into())
+}
+
+/// A line for each file or folder that is whole neither in its backup nor in its place.
+fn lost_backups(disk: &Disk<'_>, transaction: &Transaction, steps: &Steps) -> Result<Vec<String>> {
+    let (observer, mut lost) = (Observer::new(disk), Vec::new());
+    for (index, logged) in steps.changes.iter().enumerate() {
+        let (Address::Path(path), Some(before)) = (&logged.address, &logged.before) else {
+            continue;
+        };
+        let is_at = |place: &Address| {
+            let found = observer.observe(place, &[before])?;
+            anyhow::Ok(found.is_some_and(|found| found.is(before)))
+        };
+        let backup = Address::Path(history::backup_path(&transaction.dir, index, path));
+        if !is_at(&backup)? && !is_at(&logged.address)? {
+            let (backup, path) = (backup.file().display(), path.display());
+            lost.push(format!("{backup}, the backup of {path}, is missing or incomplete"));
+        }
+    }
+    Ok(lost)
 }
 
 pub fn undo(session: &Session<'_>) -> Result<Report> {
     session.ensure_confirmable()?;
     let on_edit = if session.options.overwrite { OnEdit::Overwrite } else { OnEdit::Keep };
     transaction::run(session, |disk, state| {
-        let last = past(session, state.serial)?
-            .into_iter()
-            .find(|past| !past.undone && past.summary.undoes.is_none());
-        let Past { summary, transaction, .. } = last.ok_or_else(|| {
-            Failure::request("there is nothing to undo").hint("`rigger history` lists what is kept")
-        })?;
-        let plan = reversal::plan(disk, state, &transaction, &transaction.steps()?, on_edit)?;
+        let mut flaws = Vec::new();
+        let (transaction, steps) = last(disk, state, &mut flaws)?;
+        let plan = reversal::plan(disk, state, &transaction, &steps, on_edit)?;
+        flaws.extend(lost_backups(disk, &transaction, &steps)?);
+        if !flaws.is_empty() && !session.options.force {
+            return Err(Failure::environment("the last change cannot be undone in full")
+                .details(flaws)
+                .hint("put back what is missing, or pass --force to undo what can be undone")
+                .into());
+        }
+        let summary = transaction.summary;
         let mut remarks = vec![format!("this reverses the {} of {}", summary.command, summary.at)];
+        remarks.append(&mut flaws);
         if let Some(root) = summary.site.project().filter(|root| !root.exists()) {
             remarks.push(format!("{} is gone, so its files stay as they are", root.display()));
         }

@@ -6,12 +6,12 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::blob;
 use crate::error::Failure;
 use crate::formats::document::{self, Edit, Format, Scaffold, Seed};
 use crate::machine::Machine;
 use crate::names::{self, AssistantId, Scope, Site};
 use crate::source::{AuthMethod, Locator};
-use crate::{atomic, blob};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -56,10 +56,10 @@ impl Config {
         if path.symlink_metadata().is_ok() {
             crate::disk::Disk::new(machine).confine(&path, site)?;
         }
-        let Some(text) = blob::read_text(&path)? else { return Ok(Self::default()) };
+        let Some(text) = blob::read_saved_text(&path)? else { return Ok(Self::default()) };
         let invalid = |why: String| {
             Failure::environment(format!("{} is invalid at {why}", path.display()))
-                .hint("mend the file by hand")
+                .hint("fix the file by hand")
         };
         let value =
             document::read(Format::Jsonc, &text).map_err(|error| invalid(error.to_string()))?;
@@ -103,20 +103,11 @@ impl Config {
     }
 }
 
-/// Changes a config file in place, keeping its comments. The caller holds the run lock.
-pub fn edit(path: &Path, edits: impl FnOnce(&Value) -> Result<Vec<Edit>>) -> Result<()> {
-    let text = blob::read_text(path)?;
-    let edits = edits(&document::read(Format::Jsonc, text.as_deref().unwrap_or_default())?)?;
-    let edited = document::splice(
-        Format::Jsonc,
-        text.as_deref(),
-        &edits,
-        &Seed::default(),
-        &mut Scaffold::default(),
-    )?;
-    if let (Some(edited), Some(folder)) = (edited, path.parent()) {
-        fs_err::create_dir_all(folder)?;
-        atomic::replace(path, edited.as_bytes())?;
-    }
-    Ok(())
+/// The text of a config file after `edits`, with its comments and its unknown keys.
+pub fn edited(
+    text: Option<&str>,
+    edits: impl FnOnce(&Value) -> Result<Vec<Edit>>,
+) -> Result<Option<String>> {
+    let edits = edits(&document::read(Format::Jsonc, text.unwrap_or_default())?)?;
+    document::splice(Format::Jsonc, text, &edits, &Seed::default(), &mut Scaffold::default())
 }

@@ -5,14 +5,20 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use super::state::{Versioned, too_new};
+use super::unknown::Unknown;
 use crate::machine::Machine;
 use crate::names::QualifiedId;
 use crate::{atomic, blob, digest, text};
+
+const VERSION: u32 = 1;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Consent {
     version: u32,
     entries: Vec<Approval>,
+    #[serde(flatten)]
+    unknown: Unknown,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -23,6 +29,8 @@ struct Approval {
     approved_at: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     sha: Option<String>,
+    #[serde(flatten)]
+    unknown: Unknown,
 }
 
 fn path(machine: &Machine) -> PathBuf {
@@ -30,11 +38,13 @@ fn path(machine: &Machine) -> PathBuf {
 }
 
 impl Consent {
-    /// A file that cannot be read approves nothing.
+    /// A file that cannot be read approves nothing, and neither does one of a newer version.
     pub fn load(machine: &Machine) -> Self {
         let text = blob::read_text(&path(machine)).ok().flatten().unwrap_or_default();
-        serde_json::from_str(text::without_bom(&text))
-            .unwrap_or(Self { version: 1, entries: Vec::new() })
+        let text = text::without_bom(&text);
+        let version = serde_json::from_str(text).map_or(VERSION, |file: Versioned| file.version);
+        let empty = Self { version, entries: Vec::new(), unknown: Unknown::default() };
+        serde_json::from_str(text).ok().filter(|_| version <= VERSION).unwrap_or(empty)
     }
 
     pub fn covers(&self, id: &QualifiedId, command: &str) -> bool {
@@ -50,12 +60,14 @@ impl Consent {
                 command_hash: digest::sha256(command),
                 approved_at,
                 sha: commit,
+                unknown: Unknown::default(),
             });
         }
     }
 
     /// The caller holds the run lock.
     pub fn save(&self, machine: &Machine) -> Result<()> {
+        anyhow::ensure!(self.version <= VERSION, too_new(&path(machine), self.version));
         atomic::replace(
             &path(machine),
             format!("{}\n", serde_json::to_string_pretty(self)?).as_bytes(),

@@ -3,12 +3,14 @@
 
 use std::fmt;
 use std::io::{BufRead, BufReader};
+use std::path::PathBuf;
 
 use anyhow::Result;
 use serde::de::{IgnoredAny, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::record::{Record, RecordKey};
+use super::relocation::Move;
 use super::state;
 use crate::assistants::launcher::Launch;
 use crate::blob;
@@ -46,7 +48,8 @@ pub fn load(machine: &Machine) -> Result<Vec<Grant>> {
         reader.consume(mark.len());
     }
     let mut grants = None;
-    let outcome = serde_json::Deserializer::from_reader(reader).deserialize_map(Head(&mut grants));
+    let outcome =
+        serde_json::Deserializer::from_reader(reader).deserialize_map(Head(machine, &mut grants));
     match (grants, outcome) {
         // The error is then only that the rest was left unread.
         (Some(grants), _) => Ok(grants),
@@ -55,7 +58,7 @@ pub fn load(machine: &Machine) -> Result<Vec<Grant>> {
     }
 }
 
-struct Head<'a>(&'a mut Option<Vec<Grant>>);
+struct Head<'a>(&'a Machine, &'a mut Option<Vec<Grant>>);
 
 impl<'de> Visitor<'de> for Head<'_> {
     type Value = ();
@@ -65,12 +68,19 @@ impl<'de> Visitor<'de> for Head<'_> {
     }
 
     fn visit_map<M: MapAccess<'de>>(self, mut map: M) -> Result<(), M::Error> {
+        let mut moved = None;
         while let Some(key) = map.next_key::<String>()? {
-            if key == "grants" {
-                *self.0 = Some(map.next_value()?);
-                break;
+            match key.as_str() {
+                "home" => moved = Move::since(self.0, &map.next_value::<PathBuf>()?),
+                "grants" => {
+                    let grants = self.1.insert(map.next_value()?);
+                    if let Some(moved) = moved {
+                        grants.iter_mut().for_each(|grant| moved.site(&mut grant.key.site));
+                    }
+                    break;
+                }
+                _ => drop(map.next_value::<IgnoredAny>()?),
             }
-            map.next_value::<IgnoredAny>()?;
         }
         Ok(())
     }

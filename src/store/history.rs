@@ -1,6 +1,7 @@
 //! The journal of a running transaction, and the finished ones that `undo` can reverse.
 //!
-//! Each is a private folder: `log.jsonl`, and under its index whatever a change displaced.
+//! Each is a private folder: `log.jsonl`, and under its index whatever a change displaced. A folder
+//! that holds the user's own work outlives its log's use, and is then only a backup.
 
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
@@ -11,17 +12,25 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::record::{Record, RecordKey};
-use crate::blob;
+use super::relocation::Move;
+use super::state::State;
 use crate::digest::Digest;
 use crate::formats::document::Scaffold;
 use crate::formats::patch::Patch;
 use crate::machine::Machine;
 use crate::names::Site;
 use crate::resource::{Address, Fingerprint};
+use crate::{atomic, blob, platform};
 
 /// How many finished transactions are kept.
 pub const KEPT: usize = 20;
 const LOG: &str = "log.jsonl";
+/// The log of a backup. It can no longer be undone, but holds the former values.
+const RETIRED_LOG: &str = "backup.jsonl";
+
+#[derive(Debug, thiserror::Error)]
+#[error("{} is damaged", .0.display())]
+pub struct Damaged(PathBuf);
 
 /// The log's first line.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -34,6 +43,12 @@ pub struct Summary {
     pub entries: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub undoes: Option<u64>,
+    /// The home that the paths refer to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub home: Option<PathBuf>,
+    /// Whether it displaced the user's own work; `None` where the log does not say.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub backup: Option<bool>,
 }
 
 /// The log's second line: enough to reverse the transaction, however far it got.
@@ -79,6 +94,7 @@ pub struct LoggedDocument {
 pub struct Transaction {
     pub dir: PathBuf,
     pub summary: Summary,
+    moved: Option<Move>,
 }
 
 pub fn journal_dir(machine: &Machine) -> PathBuf {
@@ -113,41 +129,93 @@ pub fn finished_dirs(machine: &Machine) -> Result<Vec<PathBuf>> {
         Err(error) if blob::is_absent(&error) => Vec::new(),
         Err(error) => return Err(error.into()),
     };
+    dirs.retain(|dir| dir.is_dir());
     dirs.sort();
     Ok(dirs)
 }
 
-/// The finished transactions, newest first. A folder whose name has an extension is none: it holds
-/// what a rollback could not put back.
-pub fn list(machine: &Machine) -> Result<Vec<Transaction>> {
-    finished_dirs(machine)?
-        .iter()
-        .rev()
-        .filter(|dir| dir.extension().is_none())
-        .filter_map(|dir| Transaction::open(dir).transpose())
-        .collect()
+fn number(dir: &Path) -> Option<u64> {
+    dir.file_name()?.to_str()?.parse().ok()
+}
+
+/// `None` for a folder that is only a backup.
+pub fn serial_of(dir: &Path) -> Option<u64> {
+    number(dir).filter(|_| log_path(dir).exists())
+}
+
+/// The number for the transaction after `last`. Any later ones belong to a `state.json` that was
+/// moved away or replaced, so they are retired.
+pub fn next_serial(machine: &Machine, last: u64) -> Result<u64> {
+    let dirs = finished_dirs(machine)?;
+    for dir in dirs.iter().filter(|dir| number(dir) > Some(last)) {
+        retire(dir)?;
+    }
+    Ok(dirs.iter().filter_map(|dir| number(dir)).fold(last, u64::max).saturating_add(1))
+}
+
+/// Whether `dir` may hold the only copy of something of the user's. In doubt, it does.
+pub fn holds_work(dir: &Path) -> bool {
+    let displaced_nothing = || {
+        let steps = read_line::<Steps>(dir, 1).ok().flatten();
+        steps.is_some_and(|steps| steps.changes.iter().all(|change| change.before.is_none()))
+    };
+    match (number(dir), read_line::<Summary>(dir, 0)) {
+        (Some(_), Ok(Some(summary))) => summary.backup.unwrap_or_else(|| !displaced_nothing()),
+        _ => !atomic::is_staging(dir),
+    }
+}
+
+/// Takes a transaction out of the reach of `undo`, and deletes it unless it holds the user's work.
+pub fn retire(dir: &Path) -> Result<()> {
+    if !holds_work(dir) {
+        atomic::discard(dir)?;
+    } else if log_path(dir).exists() {
+        fs_err::rename(log_path(dir), dir.join(RETIRED_LOG))?;
+    }
+    Ok(())
+}
+
+/// Moves `dir` into the history as a backup, and returns its new place.
+pub fn set_aside(machine: &Machine, dir: &Path) -> Result<PathBuf> {
+    let saved =
+        history_dir(machine).join(format!("kept-{}", jiff::Timestamp::now().as_microsecond()));
+    platform::create_private_dir(&history_dir(machine))?;
+    fs_err::rename(dir, &saved)?;
+    Ok(saved)
+}
+
+/// The transactions that led to `state`, newest first, each as far as it can be read.
+pub fn list(machine: &Machine, state: &State) -> Result<Vec<Result<Transaction>>> {
+    let dirs = finished_dirs(machine)?.into_iter().rev();
+    Ok(dirs
+        .filter(|dir| serial_of(dir).is_some_and(|serial| serial <= state.serial))
+        .filter_map(|dir| Transaction::open(machine, &dir, state.first_home.as_deref()).transpose())
+        .collect())
 }
 
 impl Transaction {
-    /// `None` where the folder has no log.
-    pub fn open(dir: &Path) -> Result<Option<Self>> {
-        Ok(read_line(dir, 0)?.map(|summary| Self { dir: dir.to_owned(), summary }))
+    /// `None` where the folder has no log. `usual_home` is the home of a log that names none.
+    pub fn open(machine: &Machine, dir: &Path, usual_home: Option<&Path>) -> Result<Option<Self>> {
+        let Some(mut summary) = read_line::<Summary>(dir, 0)? else { return Ok(None) };
+        let home = summary.home.as_deref().or(usual_home);
+        let moved = home.and_then(|home| Move::since(machine, home));
+        moved.iter().for_each(|moved| moved.site(&mut summary.site));
+        Ok(Some(Self { dir: dir.to_owned(), summary, moved }))
     }
 
     pub fn steps(&self) -> Result<Steps> {
-        read_line(&self.dir, 1)?
-            .with_context(|| format!("{} is incomplete", log_path(&self.dir).display()))
+        let mut steps = read_line(&self.dir, 1)?.ok_or_else(|| Damaged(log_path(&self.dir)))?;
+        self.moved.iter().for_each(|moved| moved.steps(&mut steps));
+        Ok(steps)
     }
 }
 
 fn read_line<T: serde::de::DeserializeOwned>(dir: &Path, index: usize) -> Result<Option<T>> {
     let path = log_path(dir);
     let line = match fs_err::File::open(&path) {
-        Ok(file) => BufReader::new(file).lines().nth(index).transpose()?,
-        Err(error) if blob::is_absent(&error) => None,
+        Ok(file) => BufReader::new(file).split(b'\n').nth(index).transpose()?,
+        Err(error) if blob::is_absent(&error) => return Ok(None),
         Err(error) => return Err(error.into()),
     };
-    line.map(|line| serde_json::from_str(&line))
-        .transpose()
-        .with_context(|| format!("{} is damaged", path.display()))
+    serde_json::from_slice(&line.unwrap_or_default()).map(Some).context(Damaged(path))
 }

@@ -7,5 +7,6 @@ pub mod history;
 pub mod legacy;
 pub mod lockfile;
 pub mod record;
+pub mod relocation;
 pub mod state;
 pub mod unknown;

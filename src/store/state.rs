@@ -10,6 +10,8 @@ use serde::{Deserialize, Serialize};
 use super::grants::Grant;
 use super::legacy;
 use super::record::{Record, RecordKey};
+use super::relocation::{self, Move};
+use super::unknown::Unknown;
 use crate::assistants::quirks;
 use crate::error::Failure;
 use crate::formats::document::Scaffold;
@@ -37,12 +39,17 @@ pub struct State {
     pub unplaced: Vec<Record>,
     /// The version 1 file that this was read from, until a save has backed it up.
     pub superseded: Option<Arc<str>>,
+    /// The home that it was first copied from, which is that of any log that names none.
+    pub first_home: Option<PathBuf>,
+    pub unknown: Unknown,
 }
 
 #[derive(Serialize, Deserialize)]
 struct StateFile {
     version: u32,
     serial: u64,
+    /// The home that the paths refer to. It is written before the grants, which need it.
+    home: Option<PathBuf>,
     /// Made from the records, and written before them.
     #[serde(skip_deserializing, skip_serializing_if = "Vec::is_empty")]
     grants: Vec<Grant>,
@@ -55,11 +62,15 @@ struct StateFile {
     unverified: BTreeSet<PathBuf>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     unplaced: Vec<Record>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    first_home: Option<PathBuf>,
+    #[serde(flatten)]
+    unknown: Unknown,
 }
 
 #[derive(Deserialize)]
-struct Versioned {
-    version: u32,
+pub struct Versioned {
+    pub version: u32,
 }
 
 pub fn path(machine: &Machine) -> PathBuf {
@@ -81,7 +92,7 @@ impl State {
 
     fn decode(machine: &Machine, text: &str) -> Result<Self> {
         let path = path(machine);
-        let file = match serde_json::from_str::<StateFile>(text) {
+        let mut file = match serde_json::from_str::<StateFile>(text) {
             Ok(file) if file.version == VERSION => file,
             outcome => {
                 return match serde_json::from_str::<Versioned>(text) {
@@ -94,15 +105,23 @@ impl State {
             }
         };
         let records = file.records.into_iter().map(|record| (record.key(), record)).collect();
-        Ok(Self {
+        file.unknown.0.remove("grants");
+        let mut state = Self {
             serial: file.serial,
             records,
             scaffolds: file.scaffolds,
             folders: file.folders,
             unverified: file.unverified,
             unplaced: file.unplaced,
+            first_home: file.first_home,
+            unknown: file.unknown,
             ..Self::default()
-        })
+        };
+        let home = file.home.or_else(|| relocation::evident_home(machine, &state));
+        if let Some(moved) = home.and_then(|home| Move::since(machine, &home)) {
+            moved.state(&mut state);
+        }
+        Ok(state)
     }
 
     pub fn save(&self, machine: &Machine) -> Result<()> {
@@ -110,12 +129,15 @@ impl State {
         let file = StateFile {
             version: VERSION,
             serial: self.serial,
+            home: Some(machine.home.clone()),
             grants: self.records.values().filter_map(|record| Grant::of(record)).collect(),
             records: self.records.values().cloned().collect(),
             scaffolds: self.scaffolds.clone(),
             folders: self.folders.clone(),
             unverified: self.unverified.clone(),
             unplaced: self.unplaced.clone(),
+            first_home: self.first_home.clone(),
+            unknown: self.unknown.clone(),
         };
         atomic::replace(&path(machine), &[serde_json::to_vec(&file)?, b"\n".to_vec()].concat())
     }
@@ -128,8 +150,21 @@ impl State {
         self.records.contains_key(&RecordKey { site: site.clone(), id: id.clone(), assistant })
     }
 
-    pub fn insert(&mut self, record: Arc<Record>) {
-        self.records.insert(record.key(), record);
+    /// The record takes over the unknown keys of the one that it replaces.
+    pub fn insert(&mut self, mut record: Arc<Record>) {
+        let key = record.key();
+        if let Some(former) = self.records.get(&key) {
+            if !former.unknown.is_empty() {
+                Arc::make_mut(&mut record).unknown = former.unknown.clone();
+            }
+            for old in former.claims.iter().filter(|claim| !claim.unknown.is_empty()) {
+                let claims = Arc::make_mut(&mut record).claims.iter_mut();
+                for claim in claims.filter(|claim| claim.address == old.address) {
+                    claim.unknown = old.unknown.clone();
+                }
+            }
+        }
+        self.records.insert(key, record);
     }
 
     /// Nobody here saw what held the resource being made, so it goes when it is empty.
@@ -167,5 +202,5 @@ pub fn invalid(path: &Path, error: Option<serde_json::Error>) -> Failure {
         .map(|error| format!(" at line {}, column {}", error.line(), error.column()))
         .unwrap_or_default();
     Failure::request(format!("{} is invalid{place}", path.display()))
-        .hint("restore it, or move it away; without it, what is installed counts as your own")
+        .hint("restore the file, or move it away; what is installed then counts as your own, and backups stay")
 }

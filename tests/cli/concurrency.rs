@@ -90,6 +90,30 @@ fn a_run_that_waits_says_so_and_then_sees_the_lock_as_it_is() {
     assert!(read(sandbox.project.join("opencode.json")).contains("s1"));
 }
 
+#[cfg(all(unix, debug_assertions))]
+#[test]
+fn runs_in_two_homes_take_turns_in_one_project() {
+    let mut sandbox = Sandbox::new();
+    let source = eight_servers(&sandbox).path();
+    let install = format!("install {source} --scope project --assistant opencode -y");
+    let waiting = format!("waiting for it to release {}", sandbox.project.display());
+    let other = sandbox.root.join("other home");
+    for (line, second) in
+        [(format!("{install} mcp:s0"), "mcp:s1"), (format!("{install} mcp:s2"), "mcp:s3")]
+    {
+        sandbox.set("RIGGER_HOME", sandbox.home.clone());
+        let first = paused(&sandbox, &line);
+        sandbox.set("RIGGER_HOME", &other);
+        let second =
+            Waiting::at(&mut sandbox.rigger_command(&format!("{install} {second}")), &waiting);
+        first.finish().ok();
+        second.finish().ok().never_says("planning again");
+    }
+    assert_eq!(read(sandbox.project.join("rigger.lock")).matches("[[entry]]").count(), 4);
+    sandbox.rigger("sync --check").ok();
+    assert_eq!(std::fs::read_dir(&sandbox.project).unwrap().count(), 2);
+}
+
 #[cfg(debug_assertions)]
 fn paused(sandbox: &Sandbox, line: &str) -> Waiting {
     Waiting::at(sandbox.rigger_command(line).env("RIGGER_FAULT", "pause:1"), "paused")

@@ -24,6 +24,8 @@ mod model;
 mod probe;
 #[cfg(unix)]
 mod prompts;
+#[cfg(unix)]
+mod rewriting;
 mod scanning;
 #[cfg(unix)]
 mod server_test;

@@ -10,7 +10,7 @@ use rigger::store::consent::Consent;
 use rigger::store::lockfile::Lock;
 use rigger::store::state::State;
 
-use crate::support::sandbox::{Sandbox, read_json, write};
+use crate::support::sandbox::{Sandbox, read, read_json, write};
 
 fn machine_with(sandbox: &Sandbox, name: &str, text: &str) -> Machine {
     let machine = Machine::bare(sandbox.home.clone(), sandbox.project.clone());
@@ -21,10 +21,58 @@ fn machine_with(sandbox: &Sandbox, name: &str, text: &str) -> Machine {
 #[test]
 fn state_version_2_loses_nothing_when_it_is_written_again() {
     let (sandbox, sample) = (Sandbox::new(), include_str!("stored/state-2.json"));
-    let machine = machine_with(&sandbox, "state.json", sample);
+    let home = sandbox.home.to_str().unwrap();
+    let here = sample.replace("/home/you", &home.replace('\\', "\\\\"));
+    let machine = machine_with(&sandbox, "state.json", &here);
     State::load(&machine).unwrap().save(&machine).unwrap();
-    let stored: serde_json::Value = serde_json::from_str(sample).unwrap();
+    let mut stored: serde_json::Value = serde_json::from_str(&here).unwrap();
+    stored["home"] = home.into();
     assert_eq!(read_json(machine.own_dir().join("state.json")), stored);
+}
+
+#[test]
+fn unknown_keys_are_carried_through_changes_and_a_newer_version_is_refused() {
+    let sandbox = Sandbox::new();
+    let mut catalog = crate::support::catalog::TestCatalog::new(&sandbox, "team");
+    catalog.skill("review", "One");
+    sandbox.rigger(&format!("install {} --assistant claude -y", catalog.path())).ok();
+    let machine = machine_with(&sandbox, "config.json", r#"{"later": 1}"#);
+    let [state, consent, config, log] =
+        ["state.json", "consent.json", "config.json", "history/00000001/log.jsonl"]
+            .map(|name| machine.own_dir().join(name));
+    let mut stored = read_json(&state);
+    let places = ["", "/records/0", "/records/0/claims/0"];
+    places.iter().for_each(|at| stored.pointer_mut(at).unwrap()["later"] = (*at).into());
+    write(&state, stored.to_string());
+    write(
+        &log,
+        read(&log)
+            .replace("\"serial\"", "\"later\":1,\"serial\"")
+            .replace("\"changes\"", "\"later\":1,\"changes\""),
+    );
+    catalog.skill("review", "Two");
+    for line in
+        ["update -y", "remove --all -y", "undo -y", "undo -y", "config set defaultScope user"]
+    {
+        sandbox.rigger(line).ok();
+        let stored = read_json(&state);
+        for at in places.iter().take(if line.starts_with("remove") { 1 } else { 3 }) {
+            assert_eq!(stored.pointer(at).unwrap()["later"], *at, "{line}");
+        }
+    }
+    sandbox.rigger("undo -y").ok();
+    assert_eq!(read_json(config)["later"], 1);
+
+    let id = QualifiedId::new("team", "tool:git");
+    let sample = include_str!("stored/consent-1.json").replace('{', "{\"later\": 1,");
+    write(&consent, &sample);
+    let mut granted = Consent::load(&machine);
+    granted.grant(&id, "another", None);
+    granted.save(&machine).unwrap();
+    assert_eq!(read(&consent).matches("later").count(), 2);
+    write(&consent, sample.replace("\"version\": 1", "\"version\": 2"));
+    assert!(!Consent::load(&machine).covers(&id, "git --version"));
+    assert!(Consent::load(&machine).save(&machine).unwrap_err().to_string().contains("newer"));
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 #[cfg(unix)]
 mod folders;
+mod homes;
 
 use std::fs;
 

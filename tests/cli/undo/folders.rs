@@ -4,10 +4,11 @@ use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::process::CommandExt;
 use std::path::Path;
 
 use crate::support::catalog::TestCatalog;
-use crate::support::sandbox::{Sandbox, read, write};
+use crate::support::sandbox::{RIGGER, Run, Sandbox, read, write};
 
 fn set_mode(path: impl AsRef<Path>, mode: u32) {
     fs::set_permissions(path, fs::Permissions::from_mode(mode)).unwrap();
@@ -42,4 +43,49 @@ fn what_the_user_added_to_a_folder_stays_as_it_is() {
         assert_eq!(modes.map(|(name, _)| (name, mode(skill.join(name)))), modes, "{line}");
     }
     assert!(!skill.join("SKILL.md").exists());
+}
+
+/// Under root, the commands run as another user, who cannot delete the litter either.
+#[test]
+fn unreadable_litter_and_a_read_only_folder_stop_nothing() {
+    const NOBODY: u32 = 65534;
+    let sandbox = Sandbox::new();
+    let mut catalog = TestCatalog::new(&sandbox, "team");
+    catalog.skill("review", "One");
+    sandbox.rigger(&format!("install {} --assistant claude -y", catalog.path())).ok();
+    catalog.skill("review", "Two");
+    let (skill, program) = (sandbox.home.join(".claude/skills/review"), sandbox.bin.join("rigger"));
+    write(skill.join("sealed/mine.md"), "mine");
+    set_mode(skill.join("sealed"), 0o555);
+    let is_root = fs::metadata(&sandbox.root).unwrap().uid() == 0;
+    for entry in walkdir::WalkDir::new(&sandbox.root).into_iter().filter(|_| is_root) {
+        std::os::unix::fs::chown(entry.unwrap().path(), Some(NOBODY), Some(NOBODY)).unwrap();
+    }
+    Run::of(sandbox.command("cp").arg(RIGGER).arg(&program)).ok();
+    let run = |line: &str, fault: &str| {
+        let mut command = sandbox.command(&program);
+        if is_root {
+            command.uid(NOBODY).gid(NOBODY);
+        }
+        Run::of(command.args(line.split(' ')).env("RIGGER_FAULT", fault))
+    };
+    let litter = || {
+        if !skill.join("__pycache__").exists() {
+            write(skill.join("__pycache__/a.pyc"), "");
+            set_mode(skill.join("__pycache__"), 0);
+        }
+    };
+    for point in (1..7).filter(|_| cfg!(debug_assertions)) {
+        litter();
+        run("update -y", &format!("denied:{point}")).exits(1).says("everything was rolled back");
+        assert!(read(skill.join("SKILL.md")).contains("One"));
+    }
+    for line in ["check", "update -y", "undo -y", "remove --all -y", "undo -y"] {
+        litter();
+        run(line, "").ok();
+        assert_eq!(read(skill.join("sealed/mine.md")), "mine", "{line}");
+        assert_eq!(mode(skill.join("sealed")), 0o555, "{line}");
+    }
+    assert!(read(skill.join("SKILL.md")).contains("One"));
+    rigger::atomic::remove(&sandbox.home).unwrap();
 }

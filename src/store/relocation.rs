@@ -1,0 +1,99 @@
+//! Makes what was stored in one home refer to the home that it has been copied to.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::history::Steps;
+use super::record::Record;
+use super::state::{self, State};
+use crate::machine::{FOLDER_VARIABLES, Machine, real_path};
+use crate::names::Site;
+
+/// What assistants and rigger keep directly in a home.
+const IN_A_HOME: &str =
+    ".claude .claude.json .config .codex .gemini .copilot .cursor .agents Library AppData";
+
+#[derive(Debug, Clone)]
+pub struct Move {
+    /// The former home as it was named, and with its links resolved.
+    from: [PathBuf; 2],
+    to: PathBuf,
+}
+
+impl Move {
+    /// `None` if `former` is this machine's home, under any name.
+    pub fn since(machine: &Machine, former: &Path) -> Option<Self> {
+        if former == machine.home {
+            return None;
+        }
+        let (real, to) = (real_path(former), real_path(&machine.home));
+        (real != to).then(|| Self { from: [former.to_owned(), real], to })
+    }
+
+    pub fn path(&self, path: &mut PathBuf) {
+        let Some(from) = self.from.iter().find(|from| path.starts_with(from)) else { return };
+        // The new home may lie inside the old one.
+        let is_there = self.to.starts_with(from) && path.starts_with(&self.to);
+        if let Some(inside) = path.strip_prefix(from).ok().filter(|_| !is_there) {
+            *path = self.to.iter().chain(inside).collect();
+        }
+    }
+
+    fn moved(&self, mut path: PathBuf) -> PathBuf {
+        self.path(&mut path);
+        path
+    }
+
+    pub fn site(&self, site: &mut Site) {
+        if let Site::Project(root) = site {
+            self.path(root);
+        }
+    }
+
+    fn record(&self, record: &mut Record) {
+        // A source in the project went with it; any other is still where the config says.
+        let source = PathBuf::from(&record.source.location);
+        if record.site.project().is_some_and(|root| source.starts_with(root)) {
+            record.source.location = self.moved(source).display().to_string();
+        }
+        self.site(&mut record.site);
+        record.claims.iter_mut().for_each(|claim| self.path(claim.address.file_mut()));
+    }
+
+    pub fn state(&self, state: &mut State) {
+        for mut record in std::mem::take(&mut state.records).into_values() {
+            self.record(Arc::make_mut(&mut record));
+            state.insert(record);
+        }
+        let scaffolds = std::mem::take(&mut state.scaffolds).into_iter();
+        state.scaffolds = scaffolds.map(|(file, scaffold)| (self.moved(file), scaffold)).collect();
+        for paths in [&mut state.folders, &mut state.unverified] {
+            *paths = std::mem::take(paths).into_iter().map(|path| self.moved(path)).collect();
+        }
+        state.first_home.get_or_insert_with(|| self.from[0].clone());
+    }
+
+    pub fn steps(&self, steps: &mut Steps) {
+        steps.changes.iter_mut().for_each(|change| self.path(change.address.file_mut()));
+        steps.documents.iter_mut().for_each(|document| self.path(&mut document.file));
+        steps.folders.iter_mut().for_each(|folder| self.path(folder));
+        steps.former.iter_mut().for_each(|record| self.record(Arc::make_mut(record)));
+        steps.written.iter_mut().for_each(|key| self.site(&mut key.site));
+    }
+}
+
+/// The home of a state that names none, if the user's entries show that it is another one: none of
+/// them is here, and they lie in a folder that is gone or has a state of its own.
+pub fn evident_home(machine: &Machine, state: &State) -> Option<PathBuf> {
+    let claims = state.at(&Site::User).flat_map(|record| &record.claims);
+    let files = claims.map(|claim| claim.address.file());
+    let chosen = FOLDER_VARIABLES.iter().filter_map(|variable| machine.folder(variable));
+    let here: Vec<_> = chosen.chain([machine.home.as_path()]).collect();
+    if files.clone().any(|file| here.iter().any(|folder| file.starts_with(folder))) {
+        return None;
+    }
+    let is_in_a_home = |path: &&Path| IN_A_HOME.split(' ').any(|name| path.ends_with(name));
+    let mut homes = files.filter_map(|file| file.ancestors().filter(is_in_a_home).last()?.parent());
+    let has_state = |home: &Path| state::path(&Machine::bare(home.into(), home.into())).exists();
+    homes.find(|home| !home.exists() || has_state(home)).map(Path::to_owned)
+}
