@@ -185,6 +185,9 @@ impl Assistant for Copilot {
 
     /// It takes the place of the project's Claude Code command of the same name.
     fn command(&self, to: &mut Mapper<'_>, name: &str, text: &str) -> Result<()> {
+        // A skill in Copilot's own folder hides the one of that name in the shared folder.
+        let suffix = if to.has_skill_namesake && to.adapts() { "-command" } else { "" };
+        let name = &format!("{name}{suffix}");
         skills::install_command(to, &to.dir(".github").join("skills"), name, text, Files::new())
     }
 

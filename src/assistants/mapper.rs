@@ -66,6 +66,8 @@ pub struct Mapper<'a> {
     pub(super) out: Mapped,
     /// How many of the launches belong to parts before the one in hand.
     pub(super) earlier_launches: usize,
+    /// See [`Package::has_skill_namesake`].
+    pub(super) has_skill_namesake: bool,
     may_adapt: bool,
     has_adapted: bool,
 }
@@ -92,6 +94,7 @@ pub fn map(
 
 fn map_package(to: &mut Mapper<'_>, package: &Package, bindings: &Bindings) -> Result<()> {
     let (disk, site, id) = (to.disk, to.site, to.id);
+    to.has_skill_namesake = package.has_skill_namesake;
     let root =
         package.shipped.as_ref().map(|files| to.store(files)).transpose()?.unwrap_or_default();
     let (keeps_data, names_project) = (Cell::new(false), Cell::new(false));
@@ -196,6 +199,7 @@ impl<'a> Mapper<'a> {
             assistant_id: assistant,
             out: Mapped::default(),
             earlier_launches: 0,
+            has_skill_namesake: false,
             may_adapt: true,
             has_adapted: false,
         }

@@ -41,6 +41,8 @@ impl Catalog {
             Body::Skill { at } => Payload::Skill(reader.skill(at.as_deref())?),
             Body::Agent => Payload::Agent(reader.text(&common(&format!("agents/{name}.md")))?),
             Body::Command => {
+                let namesake = self.entries.get(&format!("skill:{name}"));
+                reader.package.has_skill_namesake = namesake.is_some();
                 Payload::Command(reader.text(&common(&format!("commands/{name}.md")))?)
             }
             Body::Lib => Payload::Lib(reader.folder(&common(&format!("libs/{name}")))?),

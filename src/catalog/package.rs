@@ -28,6 +28,8 @@ pub struct Package {
     pub cautions: Vec<String>,
     /// Text to replace in the Markdown of skills, agents and commands, with what it stands for.
     pub placeholders: Vec<(String, Template)>,
+    /// Whether the entry is a command, and its catalog has a skill of the same name.
+    pub has_skill_namesake: bool,
     /// Everything that was read, by its path in the source, for the scan.
     pub read: BTreeMap<String, Blob>,
     pub needs: Needs,

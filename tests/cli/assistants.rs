@@ -58,6 +58,9 @@ fn every_nature_lands_where_the_docs_say_and_nowhere_else() {
         if assistant != "claude" {
             everything::native_hooks_only(&mut catalog);
         }
+        if nature == "command" {
+            catalog.without("skill:x");
+        }
         for (scope, root) in [("user", &sandbox.home), ("project", &sandbox.project)] {
             let case = [assistant, nature, scope];
             let documented = places.get(&case).cloned().unwrap_or_default();

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::clients::{self, Servers, claude, codex, copilot, gemini, opencode};
+use crate::clients::{self, Servers, claude, codex, copilot, gemini, opencode, opencode2};
 use crate::support::catalog::TestCatalog;
 use crate::support::everything::for_all;
 use crate::support::mcp_server::StdioServer;
@@ -45,6 +45,11 @@ fn claude_code() {
 #[test]
 fn opencode() {
     gets_the_root("opencode", opencode::servers, BOTH);
+}
+
+#[test]
+fn opencode_2() {
+    gets_the_root("opencode", |sandbox| opencode2::Service::start(sandbox).servers(), BOTH);
 }
 
 #[test]

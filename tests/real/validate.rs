@@ -248,6 +248,8 @@ fn frontmatter_fails_the_same_files() {
         let issues = |file: &Value| {
             let place = |list: &'static str| {
                 let issues = file[list].as_array().unwrap().iter();
+                // This one is about the other assistants.
+                let issues = issues.filter(|issue| issue["code"] != "unportable-skill");
                 issues.map(move |issue| format!("{list} {} {}", file["file"], issue["path"]))
             };
             place("errors").chain(place("warnings")).collect::<Vec<_>>()

@@ -260,7 +260,11 @@ pub fn adopt(
                 || found.is_ok_and(|found| found.is_some_and(|it| it.is(&claim.fingerprint)))
         };
         // A clone may hold what the first release wrote, which the next sync then replaces.
-        let is_unadapted = !unadapted.is_empty() && unadapted.iter().all(lies_here);
+        // A folder with more files in it matches too, so of two matches the current one counts,
+        // unless the other has more parts.
+        let is_unadapted = !unadapted.is_empty()
+            && unadapted.iter().all(lies_here)
+            && (unadapted.len() > record.claims.len() || !record.claims.iter().all(lies_here));
         let earlier = is_unadapted.then(|| Record { claims: unadapted.clone(), ..record.clone() });
         let record = earlier.as_ref().unwrap_or(record);
         let Some(entry) = lock.entries.get(&(record.id.clone(), record.assistant)) else {

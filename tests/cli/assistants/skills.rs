@@ -118,3 +118,23 @@ fn a_plugins_hook_whose_script_is_not_shipped_is_reported() {
     write(plugin.join("guard.sh"), "exit 0\n");
     sandbox.rigger("validate ../kit").ok().never_says("missing-program");
 }
+
+#[test]
+fn a_catalogs_command_is_installed_beside_its_skill_of_the_same_name() {
+    let (sandbox, _) = setup();
+    install(&sandbox, "skill:x command:x", "copilot", "project").ok().says("skill x-command");
+    assert!(read(sandbox.project.join(".github/skills/x-command/SKILL.md")).contains("Explain"));
+    assert!(!sandbox.project.join(".github/skills/x").exists());
+}
+
+#[test]
+fn a_clone_owns_the_file_that_keeps_a_skill_manual() {
+    let (mut sandbox, mut catalog) = setup();
+    let text = "---\nname: s\ndescription: D\ndisable-model-invocation: true\n---\nGo.\n";
+    catalog.skill("s", "").with(for_all()).file("common/skills/s/SKILL.md", text);
+    install(&sandbox, "skill:s", "codex", "project").ok();
+    sandbox.set("RIGGER_HOME", sandbox.root.join("teammate"));
+    sandbox.rigger("sync --check").ok();
+    sandbox.rigger("remove skill:s --scope project --yes").ok();
+    assert!(!sandbox.project.join(".agents/skills/s").exists());
+}
