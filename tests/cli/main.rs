@@ -29,6 +29,9 @@ mod rewriting;
 mod scanning;
 #[cfg(unix)]
 mod server_test;
+// Claude Desktop's folder and the launchers differ by system.
+#[cfg(target_os = "linux")]
+mod snapshots;
 mod sources;
 mod stored;
 mod takeover;
