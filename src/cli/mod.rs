@@ -5,6 +5,7 @@ mod bundle;
 mod catalog;
 mod change;
 mod check;
+mod clean;
 mod config;
 mod doctor;
 mod exec;
@@ -84,6 +85,8 @@ enum Command {
     Undo(change::UndoArgs),
     /// List the changes that can be undone
     History(list::HistoryArgs),
+    /// Delete the cache, the history or backups
+    Clean(clean::CleanArgs),
     /// List what the catalogs offer and what is installed
     #[command(alias = "list")]
     Ls(list::ListArgs),
@@ -132,6 +135,7 @@ fn run(cli: Cli) -> anyhow::Result<Outcome> {
         Command::Sync(args) => change::sync(&args),
         Command::Undo(args) => change::undo(&args),
         Command::History(args) => list::history(&args),
+        Command::Clean(args) => clean::run(&args),
         Command::Ls(args) => list::list(&args),
         Command::Info(args) => info::run(&args),
         Command::Check(args) => check::check(&args),

@@ -4,6 +4,7 @@
 mod candidates;
 pub mod catalogs;
 pub mod check;
+pub mod clean;
 mod co_owners;
 pub mod config;
 pub mod dialog;

@@ -1,5 +1,6 @@
 //! `undo` and `history`.
 
+mod backups;
 #[cfg(unix)]
 mod folders;
 mod homes;
