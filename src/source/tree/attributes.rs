@@ -111,7 +111,10 @@ fn with_crlf(bytes: &[u8]) -> Vec<u8> {
 /// `None` leaves the file as it is stored. Plain `UTF-16` is Windows's: little-endian.
 fn encode(text: &str, name: &str) -> Option<Vec<u8>> {
     let name = name.to_ascii_uppercase();
-    let form = name.strip_prefix("UTF")?.replace('-', "");
+    let Some(form) = name.strip_prefix("UTF").map(|form| form.replace('-', "")) else {
+        let (bytes, _, is_lossy) = encoding_rs::Encoding::for_label(name.as_bytes())?.encode(text);
+        return (!is_lossy).then(|| bytes.into_owned());
+    };
     let (bits, order) = form.split_at_checked(2).filter(|_| !text.is_empty())?;
     let mark = if order.is_empty() || order.ends_with("BOM") { "\u{feff}" } else { "" };
     let text = [mark, text].concat();

@@ -10,7 +10,7 @@ fn attributes_give_the_bytes_of_a_checkout_whatever_the_users_config_says() {
     let world = World::new();
     let names =
         ["a.bat", "in/b.bat", "in/deep/c.bat", "raw.bat", "x y.cmd", "in/top.txt", "top.txt"];
-    for name in names.iter().chain(&["a.ps1", "b.ps2", "a.sh", "m.win"]) {
+    for name in names.iter().chain(&["a.ps1", "b.ps2", "a.sh", "m.win", "l.ini"]) {
         write(world.catalog.join(name), "é\ntwo\n");
     }
     write(world.catalog.join("zero.bat"), "\0\n");
@@ -18,7 +18,7 @@ fn attributes_give_the_bytes_of_a_checkout_whatever_the_users_config_says() {
     let rules = "# comment\r\n[attr]dos text eol=crlf\n* text=auto\n*.bat eol=crlf\nraw.bat binary\n\
                  \"x y.cmd\" eol=crlf\n/top.txt eol=crlf\n*.win dos\n*.sh filter=loud\n\
                  *.ps1 text working-tree-encoding=UTF-16LE-BOM eol=crlf\n\
-                 *.ps2 working-tree-encoding=UTF-16BE\n";
+                 *.ps2 working-tree-encoding=UTF-16BE\n*.ini working-tree-encoding=ISO-8859-1\n";
     write(world.catalog.join(".gitattributes"), rules);
     write(world.catalog.join("in/deep/.gitattributes"), "*.bat eol=lf\n");
     world.git("add .gitattributes in/deep/.gitattributes");
