@@ -10,6 +10,7 @@ pub mod disk;
 pub mod error;
 pub mod formats;
 pub mod http;
+pub mod keys;
 pub mod limits;
 pub mod machine;
 pub mod memo;

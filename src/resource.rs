@@ -11,6 +11,7 @@ use crate::blob::{Blob, Files};
 use crate::digest::Digest;
 use crate::formats::document::Format;
 use crate::formats::unmarked;
+use crate::keys::Keys;
 use crate::machine::Machine;
 use crate::names::Site;
 use crate::platform;
@@ -180,10 +181,15 @@ pub enum Content {
 }
 
 /// What is remembered of a resource: enough to notice an edit, and none of its content.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Fingerprint {
     Value(Digest),
+    /// The hash of the part of an object that lies under `keys`.
+    Object {
+        keys: Keys,
+        hash: Digest,
+    },
     File(Mark),
     Tree(BTreeMap<String, Mark>),
     Link(PathBuf),
@@ -204,7 +210,7 @@ impl Fingerprint {
 }
 
 /// One file's hash and executable bit, stored as the hash with `+x` after it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Mark {
     pub digest: Digest,
     pub executable: bool,

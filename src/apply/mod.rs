@@ -155,12 +155,16 @@ fn write_journal(dir: &Path, summary: &Summary, steps: &Steps) -> Result<()> {
 }
 
 fn steps(plan: &Plan, new_folders: &[PathBuf]) -> Steps {
-    let changes = plan.work.changes.iter().map(|change| LoggedChange {
-        address: change.address.clone(),
-        before: change.before.as_ref().map(|found| found.fingerprint.clone()),
-        value: change.before.as_ref().and_then(|found| found.value.clone()),
-        after: change.after.as_ref().map(|after| after.fingerprint.clone()),
-        delegated: change.delegated,
+    let changes = plan.work.changes.iter().map(|change| {
+        let (before, value) = change.displaced();
+        let after = change.after.as_ref().map(|after| after.fingerprint.clone());
+        LoggedChange {
+            address: change.address.clone(),
+            before,
+            value,
+            after,
+            delegated: change.delegated,
+        }
     });
     let documents = plan.work.rewrites.iter().map(|rewrite| LoggedDocument {
         file: rewrite.file.clone(),

@@ -96,6 +96,7 @@ fn roll_back(
         format!("{} was edited meanwhile, and is left as it is", conflict.address.file().display())
     });
     let mut kept: Vec<_> = kept.collect();
+    kept.extend(reversal::beyond_client(&Disk::new(machine), steps)?);
     let gone = transaction.summary.site.project().filter(|root| !root.exists());
     kept.extend(
         gone.map(|root| format!("{} is gone, so its files stay as they are", root.display())),

@@ -1,6 +1,7 @@
 //! One module per client: a mapping from an entry's content to the resources that it wants.
 //! A mapping may read the machine; it never writes, diffs or rolls back.
 
+pub mod added_keys;
 pub mod claude;
 mod claude_desktop;
 mod codex;

@@ -1,5 +1,6 @@
 //! The special handling that some clients' documents need. The planner asks; it knows no client.
 
+use std::borrow::Cow;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -7,11 +8,10 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::{claude, opencode};
-use crate::digest::Digest;
 use crate::disk::Disk;
 use crate::formats::document::Seed;
 use crate::names::QualifiedId;
-use crate::resource::{Address, Document, Fingerprint, QuirksId};
+use crate::resource::{Address, Document, QuirksId};
 
 pub fn of(document: &Document) -> &'static dyn Quirks {
     match document.quirks {
@@ -26,10 +26,28 @@ pub fn of(document: &Document) -> &'static dyn Quirks {
 /// What a document holds, or will hold once the plan is applied.
 pub type ValueOf<'a> = dyn Fn(&Document) -> Result<Arc<Value>> + 'a;
 
-/// The hash of `value` as the client would keep it at `address`.
-pub fn fingerprint(address: &Address, value: &Value) -> Fingerprint {
-    let normalised = address.document().map(|document| of(document).normalise(value));
-    Fingerprint::Value(Digest::of_value(normalised.as_ref().unwrap_or(value)))
+/// What is left of `value` once the client's own command has written it at `address`.
+pub fn normalised(address: &Address, value: &Value) -> Value {
+    address.document().map_or_else(|| value.clone(), |document| of(document).normalise(value))
+}
+
+/// What `address` holds once `value` is written there.
+pub fn as_stored<'v>(address: &Address, value: &'v Value) -> Cow<'v, Value> {
+    if is_off_limits(address) {
+        Cow::Owned(normalised(address, value))
+    } else {
+        Cow::Borrowed(value)
+    }
+}
+
+/// Whether only the client's own command may write at `address`.
+pub fn is_off_limits(address: &Address) -> bool {
+    address.document().is_some_and(|document| of(document).is_off_limits())
+}
+
+/// Whether the client switches the entry off by setting the whole value to `false`.
+pub fn is_switch(address: &Address) -> bool {
+    address.document().is_some_and(|document| of(document).is_switch(address.keys()))
 }
 
 struct Plain;
@@ -41,9 +59,13 @@ pub trait Quirks: Sync {
         Seed::default()
     }
 
-    /// A value of ours as the client keeps it, so that its own tidying does not count as an edit.
+    /// What the client's own command keeps of an entry.
     fn normalise(&self, value: &Value) -> Value {
         value.clone()
+    }
+
+    fn is_switch(&self, _keys: &[String]) -> bool {
+        false
     }
 
     /// Whether the client keeps live state in the file, so that rigger must never write it.

@@ -56,7 +56,7 @@ pub fn check(session: &Session<'_>, check: &Check) -> Result<Findings> {
     let (state, sites) = team::reported_state(session)?;
     let records = remove::installed(session, &state, &sites, &check.ids)?;
     let disk = Disk::new(&session.machine);
-    let faults = audit::audit(&disk, &records)?;
+    let faults = audit::audit_with_remarks(&disk, &records)?;
     let faulty: Vec<_> = records
         .iter()
         .zip(&faults)

@@ -77,7 +77,8 @@ fn affected(
                 desired.record.claims.iter().zip(&desired.resources).any(|(wanted, resource)| {
                     (resource.catalog_wide || relative.id == desired.record.id)
                         && relative.claims.iter().any(|held| {
-                            held.address == wanted.address && held.fingerprint != wanted.fingerprint
+                            held.address == wanted.address
+                                && !held.is_for(resource, &wanted.fingerprint)
                         })
                 })
             };

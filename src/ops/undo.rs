@@ -94,6 +94,9 @@ pub fn undo(session: &Session<'_>) -> Result<Report> {
         let summary = transaction.summary;
         let mut remarks = vec![format!("this reverses the {} of {}", summary.command, summary.at)];
         remarks.append(&mut flaws);
+        for line in reversal::beyond_client(disk, &steps)? {
+            remarks.push(format!("{line}; the log in {} has a copy", transaction.dir.display()));
+        }
         if let Some(root) = summary.site.project().filter(|root| !root.exists()) {
             remarks.push(format!("{} is gone, so its files stay as they are", root.display()));
         }

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::observe::{Observed, Observer};
 use super::ownership::{self, Holding};
+use crate::assistants::added_keys::{Role, Split};
 use crate::credentials::{self, Certainty};
 use crate::disk::Disk;
 use crate::mcp::input::Binding;
@@ -34,6 +35,13 @@ pub struct Fault {
 
 /// The faults of each record, in the order of `records`.
 pub fn audit(disk: &Disk<'_>, records: &[&Record]) -> Result<Vec<Vec<Fault>>> {
+    let mut all = audit_with_remarks(disk, records)?;
+    all.iter_mut().for_each(|faults| faults.retain(|fault| fault.health != Health::Ok));
+    Ok(all)
+}
+
+/// As [`audit`], and with what is worth knowing about a healthy entry.
+pub fn audit_with_remarks(disk: &Disk<'_>, records: &[&Record]) -> Result<Vec<Vec<Fault>>> {
     let observer = Observer::new(disk);
     let holdings = records
         .iter()
@@ -49,6 +57,7 @@ pub fn audit(disk: &Disk<'_>, records: &[&Record]) -> Result<Vec<Vec<Fault>>> {
         ownership::ineffective(disk, holdings.iter().flatten(), |document| disk.value(document))?
     {
         let faults = &mut faults[position[&holding.record.key()]];
+        faults.retain(|fault| fault.address != holding.address || fault.health != Health::Ok);
         if faults.iter().all(|fault| fault.address != holding.address) {
             faults.push(Fault {
                 address: holding.address.clone(),
@@ -64,10 +73,25 @@ fn fault(observer: &Observer<'_>, holding: &Holding<'_>) -> Result<Option<Fault>
     let recorded = &holding.claim().fingerprint;
     let (health, why) = match observer.observe(&holding.address, &[recorded])? {
         None => (Health::Missing, "is missing".to_owned()),
-        Some(found) if found.is(recorded) => return Ok(None),
+        Some(found) if found.is(recorded) => match found.split.as_ref().and_then(additions) {
+            Some(remark) => remark,
+            None => return Ok(None),
+        },
         Some(found) => explain(holding.record, &found, recorded),
     };
     Ok(Some(Fault { address: holding.address.clone(), health, why }))
+}
+
+/// What a client saved in the entry is worth knowing, and is no drift.
+fn additions(split: &Split) -> Option<(Health, String)> {
+    let listed = |role| Some(split.names(role).join(", ")).filter(|_| split.has(role));
+    if let Some(keys) = listed(Role::Effective) {
+        Some((Health::Drifted, format!("has added keys: {keys}")))
+    } else if split.has(Role::Off) {
+        Some((Health::Ok, "is switched off".to_owned()))
+    } else {
+        listed(Role::Approval).map(|keys| (Health::Ok, format!("has saved approvals: {keys}")))
+    }
 }
 
 fn explain(record: &Record, found: &Observed, recorded: &Fingerprint) -> (Health, String) {

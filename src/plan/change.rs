@@ -3,8 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use serde_json::Value;
 
 use super::observe::{Observed, Observer, has_folder};
+use crate::assistants::added_keys::{self, Role};
+use crate::assistants::quirks;
 use crate::machine::slashed;
 use crate::resource::{Address, Content, Fingerprint};
 
@@ -56,17 +59,32 @@ pub enum Verdict {
     Blocked(Box<Change>),
 }
 
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Manner {
+    /// The client's own command makes the change, where it can.
+    pub delegated: bool,
+    /// An added key that changes what runs counts as an edit, which `--overwrite` takes out.
+    pub is_strict: bool,
+}
+
 /// `ours` is what rigger last put at the address, if it owns it.
 pub fn decide(
     observer: &Observer<'_>,
     address: &Address,
     ours: &[&Fingerprint],
     wanted: Option<Wanted>,
-    delegated: bool,
+    Manner { delegated, is_strict }: Manner,
 ) -> Result<Verdict> {
     let known: Vec<_> =
         ours.iter().copied().chain(wanted.as_ref().map(|wanted| &wanted.fingerprint)).collect();
     let before = observer.observe(address, &known)?;
+    if let Some(value) = before.as_ref().and_then(|found| found.value.clone()) {
+        // What the former version wrote is not the user's, even if the new one lacks it.
+        let as_ours = Observed::of_value(address, value, ours);
+        let before = as_ours.split.is_some().then_some(as_ours).or(before);
+        let change = Change { delegated, ..Change::new(address.clone(), before, wanted) };
+        return Ok(decide_value(change, !ours.is_empty(), is_strict));
+    }
     let (is_free, mut keep) = match (&before, &wanted) {
         (None, None) => return Ok(Verdict::Settled),
         (Some(found), Some(wanted)) if wanted.is_met_by(found) => {
@@ -92,16 +110,41 @@ pub fn decide(
     let extras = keep.len();
     keep.retain(|extra| after.as_ref().is_some_and(|after| after.has_room_for(extra)));
     let is_free = is_free && keep.len() == extras;
-    let change = Box::new(Change {
-        address: address.clone(),
-        before,
-        after,
-        keep,
-        delegated,
-        overwrites: !is_free,
-        restores: false,
-    });
+    let change = Change::new(address.clone(), before, after);
+    let change = Box::new(Change { keep, delegated, overwrites: !is_free, ..change });
     Ok(if is_free { Verdict::Change(change) } else { Verdict::Blocked(change) })
+}
+
+/// Decides `change`, which replaces a value, and merges into it the keys that others added.
+fn decide_value(mut change: Change, is_ours: bool, is_strict: bool) -> Verdict {
+    let Some(Observed { value: Some(found), split, .. }) = &change.before else {
+        return Verdict::Change(Box::new(change));
+    };
+    if change.value_after() == Some(found) {
+        return Verdict::Settled;
+    }
+    // An entry of the user's is adopted only if it works as the wanted one would.
+    let split = split
+        .as_ref()
+        .filter(|split| is_ours || !(split.has(Role::Effective) || split.has(Role::Off)));
+    let Some(split) = split else {
+        return Verdict::Blocked(Box::new(Change { overwrites: true, ..change }));
+    };
+    if let Some(Wanted { content: Content::Value(wanted), .. }) = &mut change.after {
+        *wanted = split.merge(&change.address, wanted, is_strict);
+        if split.missing_from(wanted).is_empty()
+            && added_keys::mean_the_same(&change.address, found, wanted)
+        {
+            return Verdict::Settled;
+        }
+    }
+    change.overwrites = !change.lost_keys().is_empty();
+    // Whoever removes an entry means all of it; the added keys go to the backup.
+    if change.overwrites && change.after.is_some() {
+        Verdict::Blocked(Box::new(change))
+    } else {
+        Verdict::Change(Box::new(change))
+    }
 }
 
 fn holds_only_extras(found: &Observed) -> bool {
@@ -109,6 +152,45 @@ fn holds_only_extras(found: &Observed) -> bool {
 }
 
 impl Change {
+    pub fn new(address: Address, before: Option<Observed>, after: Option<Wanted>) -> Self {
+        let keep = Vec::new();
+        Self { address, before, after, keep, delegated: false, overwrites: false, restores: false }
+    }
+
+    /// The keys that a person added to the value, and that will not be there afterwards.
+    pub fn lost_keys(&self) -> Vec<String> {
+        let after = quirks::as_stored(&self.address, self.value_after().unwrap_or(&Value::Null));
+        let split = self.before.as_ref().and_then(|found| found.split.as_ref());
+        split.map(|split| split.missing_from(&after)).unwrap_or_default()
+    }
+
+    /// The files of a folder, or the keys of a value, in which the user's work stands in the way.
+    pub fn edited_parts(&self, ours: &[&Fingerprint]) -> Vec<String> {
+        let files = self.before.iter().flat_map(|found| found.edited_files(ours));
+        files.map(str::to_owned).chain(self.lost_keys()).collect()
+    }
+
+    /// Whether the value holds more than rigger's keys and the client's defaults.
+    pub fn has_added_keys(&self) -> bool {
+        let split = self.before.as_ref().and_then(|found| found.split.as_ref());
+        split.is_some_and(|split| split.added.iter().any(|added| added.role != Role::Default))
+    }
+
+    /// What the history needs in order to reverse it. Added keys may hold a secret, so they are
+    /// copied only if they leave the file, as they do between two calls of a client.
+    pub fn displaced(&self) -> (Option<Fingerprint>, Option<Value>) {
+        let Some(found) = &self.before else { return (None, None) };
+        let leaves_the_file =
+            self.after.is_none() || self.overwrites || quirks::is_off_limits(&self.address);
+        match (&found.value, &found.split) {
+            (Some(whole), Some(_)) if leaves_the_file && self.has_added_keys() => {
+                (Some(added_keys::fingerprint(&self.address, whole)), Some(whole.clone()))
+            }
+            (Some(_), Some(split)) => (Some(found.fingerprint.clone()), Some(split.own.clone())),
+            (value, _) => (Some(found.fingerprint.clone()), value.clone()),
+        }
+    }
+
     /// Whether nothing of rigger's is left at the address afterwards.
     pub fn is_removal(&self) -> bool {
         self.after
@@ -116,7 +198,7 @@ impl Change {
             .is_none_or(|after| after.fingerprint.files().is_some_and(|files| files.is_empty()))
     }
 
-    pub fn value_after(&self) -> Option<&serde_json::Value> {
+    pub fn value_after(&self) -> Option<&Value> {
         match &self.after.as_ref()?.content {
             Content::Value(value) => Some(value),
             _ => None,

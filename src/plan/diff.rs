@@ -8,6 +8,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::change::Change;
+use crate::assistants::added_keys::Added;
 use crate::blob::Blob;
 use crate::credentials;
 use crate::resource::{Address, Content, Fingerprint};
@@ -43,6 +44,14 @@ pub fn of(change: &Change) -> Vec<FileDiff> {
             let is_block = matches!(address, Address::Block { .. });
             let show = |value: &Value, other: Option<&Value>, is_users: bool| {
                 let mut value = value.clone();
+                let split = before.and_then(|found| found.split.as_ref());
+                for Added { leaf, .. } in split.iter().flat_map(|split| &split.added) {
+                    if leaf.is_in(&value)
+                        && let Some(place) = leaf.place_in(&mut value)
+                    {
+                        mask_literals(place, &leaf.name(), &HashSet::new());
+                    }
+                }
                 if is_users && !is_block {
                     mask_literals(&mut value, "", &other.into_iter().flat_map(strings).collect());
                 }

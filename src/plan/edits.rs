@@ -88,11 +88,10 @@ pub fn document_edits<'a>(
     for change in changes {
         match (&change.address, change.value_after()) {
             (Address::Member { path, .. }, _) => lists.entry(path).or_default().push(change),
-            (address, Some(value)) => edits.push(Edit::Set {
-                path: steps(address.keys()),
-                value: value.clone(),
-                before: None,
-            }),
+            (address, Some(value)) => {
+                let keys = address.keys();
+                set(steps(keys), lookup(&root, keys), value, None, &mut edits);
+            }
             (address, None) => edits.push(Edit::Remove { path: steps(address.keys()) }),
         }
     }
@@ -123,6 +122,46 @@ pub fn steps(keys: &[String]) -> Vec<Step> {
     keys.iter().cloned().map(Step::Key).collect()
 }
 
+/// Edits only the parts of `old` that differ, so that the comments among the others stay.
+fn set(
+    path: Vec<Step>,
+    old: Option<&Value>,
+    new: &Value,
+    before: Option<&String>,
+    edits: &mut Vec<Edit>,
+) {
+    let below = |step: Step| [path.as_slice(), &[step]].concat();
+    match (old, new) {
+        (Some(Value::Object(old)), Value::Object(new)) if !old.is_empty() && !new.is_empty() => {
+            for (index, (key, field)) in new.iter().enumerate() {
+                let next = new.keys().skip(index + 1).find(|next| old.contains_key(*next));
+                set(below(Step::Key(key.clone())), old.get(key), field, next, edits);
+            }
+            for key in old.keys().filter(|key| !new.contains_key(*key)) {
+                edits.push(Edit::Remove { path: below(Step::Key(key.clone())) });
+            }
+        }
+        (Some(Value::Array(old)), Value::Array(new)) if !old.is_empty() && !new.is_empty() => {
+            for (index, item) in new.iter().enumerate() {
+                if index < old.len() {
+                    set(below(Step::Index(index)), old.get(index), item, None, edits);
+                } else {
+                    let (list, value) = (path.clone(), item.clone());
+                    edits.push(Edit::Insert { list, value, before: None });
+                }
+            }
+            for index in new.len()..old.len() {
+                edits.push(Edit::Remove { path: below(Step::Index(index)) });
+            }
+        }
+        (Some(old), new) if old == new => {}
+        (old, new) => {
+            let before = before.filter(|_| old.is_none()).cloned();
+            edits.push(Edit::Set { path, value: new.clone(), before });
+        }
+    }
+}
+
 fn member_edits<'a>(
     path: &[String],
     changes: &[(&Change, Option<Spot>, Order<'a>)],
@@ -136,7 +175,8 @@ fn member_edits<'a>(
         let value = change.value_after().cloned();
         match (spot, value) {
             (Some(Spot { index, inner: None | Some((_, _, 1)) }), Some(value)) => {
-                edits.push(Edit::Set { path: at(&[Step::Index(*index)]), value, before: None });
+                let old = change.before.as_ref().and_then(|found| found.value.as_ref());
+                set(at(&[Step::Index(*index)]), old, &value, None, &mut edits);
             }
             (Some(Spot { index, inner: None }), None) => {
                 edits.push(Edit::Remove { path: at(&[Step::Index(*index)]) })

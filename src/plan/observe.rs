@@ -7,6 +7,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use serde_json::Value;
 
+use crate::assistants::added_keys::{self, Split};
 use crate::assistants::quirks;
 use crate::blob::{self, Blob};
 use crate::digest::Digest;
@@ -17,10 +18,12 @@ use crate::resource::{Address, Content, DISPOSABLE, Document, Fingerprint, Mark}
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Observed {
-    /// Of a folder, only the files that were asked about.
+    /// Of a folder, only the files that were asked about; of a value, the claim that it meets.
     pub fingerprint: Fingerprint,
     /// What a key, member or block holds.
     pub value: Option<Value>,
+    /// The parts of that value, where it meets a claim that was asked about.
+    pub split: Option<Split>,
     /// What else a folder holds, which the user added. A folder of theirs counts as one thing.
     pub extras: Vec<PathBuf>,
     /// The folders in it that lead to files that were asked about, outer ones first.
@@ -60,12 +63,7 @@ impl<'a> Observer<'a> {
             Address::Member { document, path, mark } => self.member(document, path, mark)?,
             Address::Block { file, id } => self.disk.block(file, id)?.map(Value::from),
         };
-        Ok(value.map(|value| Observed {
-            fingerprint: quirks::fingerprint(address, &value),
-            value: Some(value),
-            extras: Vec::new(),
-            folders: Vec::new(),
-        }))
+        Ok(value.map(|value| Observed::of_value(address, value, of_interest)))
     }
 
     fn key(&self, document: &Document, path: &[String]) -> Result<Option<Value>> {
@@ -133,7 +131,7 @@ pub fn of_content(address: &Address, content: &Content) -> Result<Fingerprint> {
     Ok(match content {
         Content::File(blob) => Fingerprint::File(Mark::of(blob)?),
         Content::Tree(files) => Fingerprint::of_tree(files)?,
-        Content::Value(value) => quirks::fingerprint(address, value),
+        Content::Value(value) => added_keys::fingerprint(address, value),
         Content::Saved(path) => {
             anyhow::bail!("{} is known only by its logged hash", path.display())
         }
@@ -188,7 +186,7 @@ fn observe_path(
     } else {
         Fingerprint::File(mark(path, kind)?)
     };
-    Ok(Some(Observed { fingerprint, value: None, extras, folders }))
+    Ok(Some(Observed { fingerprint, value: None, split: None, extras, folders }))
 }
 
 pub fn is_disposable(path: &Path) -> bool {
@@ -210,6 +208,21 @@ fn mark(path: &Path, kind: std::fs::FileType) -> Result<Mark> {
 }
 
 impl Observed {
+    pub fn of_value(address: &Address, value: Value, claims: &[&Fingerprint]) -> Self {
+        let met = claims.iter().rev().filter_map(|claim| {
+            added_keys::split(address, &value, claim).map(|split| (*claim, split))
+        });
+        // Of two versions, the one that explains more of the value is the one that is there.
+        let (claim, split) = met.min_by_key(|(_, split)| split.added.len()).unzip();
+        Self {
+            fingerprint: claim.cloned().unwrap_or_else(|| added_keys::fingerprint(address, &value)),
+            value: Some(value),
+            split,
+            extras: Vec::new(),
+            folders: Vec::new(),
+        }
+    }
+
     pub fn is(&self, wanted: &Fingerprint) -> bool {
         match (&self.fingerprint, wanted) {
             (Fingerprint::File(found), Fingerprint::File(wanted)) => found.satisfies(*wanted),

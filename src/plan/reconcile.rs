@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use indexmap::IndexMap;
 
-use super::change::{Change, Verdict, Wanted, decide};
+use super::change::{Change, Manner, Verdict, Wanted, decide};
 use super::observe::Observer;
 use super::ownership::{self, Holding};
 use super::work::{Exact, Lowering, Work};
@@ -45,7 +45,12 @@ impl<'a> Slot<'a> {
             .collect()
     }
 
-    fn verdict(&self, observer: &Observer<'_>, address: &Address) -> Result<Verdict> {
+    fn verdict(
+        &self,
+        observer: &Observer<'_>,
+        address: &Address,
+        is_strict: bool,
+    ) -> Result<Verdict> {
         let ours = self.ours();
         let wanted = self.wanted.first().map(|(_, holding, resource)| Wanted {
             content: resource.content.clone(),
@@ -56,7 +61,7 @@ impl<'a> Slot<'a> {
         }
         let delegated = self.wanted.iter().any(|(_, _, resource)| resource.delegated)
             || self.recorded().any(|holding| holding.claim().delegated);
-        decide(observer, address, &ours, wanted, delegated)
+        decide(observer, address, &ours, wanted, Manner { delegated, is_strict })
     }
 
     fn items(&self) -> impl Iterator<Item = usize> {
@@ -124,7 +129,9 @@ fn reconcile(
 
     let observer = Observer::new(disk);
     let slots: Vec<_> = slots.into_iter().collect();
-    let verdict = |(address, slot): &(&Address, Slot<'_>)| slot.verdict(&observer, address);
+    let verdict = |(address, slot): &(&Address, Slot<'_>)| {
+        slot.verdict(&observer, address, request.overwrite)
+    };
     let verdicts: Result<Vec<_>> = parallel::map(&slots, PARALLEL_FROM, verdict);
     let mut draft = Draft::new(request, &keys);
     for ((address, slot), verdict) in slots.iter().zip(verdicts?) {
@@ -226,15 +233,10 @@ impl<'a> Draft<'a> {
             Verdict::Blocked(change) => {
                 if !self.overwrite {
                     let ours = slot.ours();
-                    let edited = change
-                        .before
-                        .iter()
-                        .flat_map(|found| found.edited_files(&ours))
-                        .map(str::to_owned);
                     let cause = if ours.is_empty() {
                         Cause::Foreign
                     } else {
-                        Cause::Edited(edited.collect())
+                        Cause::Edited(change.edited_parts(&ours))
                     };
                     slot.items()
                         .collect::<std::collections::BTreeSet<_>>()
@@ -255,7 +257,8 @@ impl<'a> Draft<'a> {
         {
             self.conflict(*item, address, Cause::Contested(Box::new(holding.record.key())));
         }
-        for other in slot.retained.iter().filter(|other| other.claim().fingerprint != *fingerprint)
+        for other in
+            slot.retained.iter().filter(|other| !other.claim().is_for(resource, fingerprint))
         {
             let key = other.record.key();
             let follows = key.id == *id || (resource.catalog_wide && key.id.catalog == id.catalog);
@@ -320,7 +323,13 @@ impl<'a> Draft<'a> {
                 );
             }
         }
+        let lost = change.lost_keys();
         for item in slot.items() {
+            if !lost.is_empty() {
+                let text =
+                    format!("moves to the backup the keys that you added: {}", lost.join(", "));
+                self.note(item, NoteKind::Caution, text);
+            }
             let changes = &mut self.items[item].changes;
             changes.extend((changes.last() != Some(&index)).then_some(index));
         }

@@ -5,16 +5,19 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::change::{Change, Verdict, Wanted, decide};
+use super::change::{Change, Manner, Verdict, Wanted, decide};
 use super::observe::Observer;
 use super::work::{Exact, Lowering};
 use super::{Cause, Conflict, Item, Plan, ownership};
+use crate::assistants::{added_keys, quirks};
 use crate::digest::Digest;
 use crate::disk::Disk;
+use crate::keys::Leaf;
+use crate::names::Site;
 use crate::resource::{Address, Content, Fingerprint};
 use crate::store::history::{self, LoggedChange, Steps, Transaction};
-use crate::store::record::Claim;
 use crate::store::state::State;
+use crate::text;
 
 /// What to do where the user has changed something since.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -58,21 +61,23 @@ pub fn plan(
             continue;
         }
         let ours = Vec::from_iter(logged.after.as_ref());
-        match decide(&observer, &address, &ours, wanted, logged.delegated)? {
-            Verdict::Settled => {}
-            Verdict::Blocked(change) if on_edit == OnEdit::Keep => {
-                let edited = change
-                    .before
-                    .iter()
-                    .flat_map(|found| found.edited_files(&ours))
-                    .map(str::to_owned)
-                    .collect();
-                conflicts.push(Conflict { key: None, address, cause: Cause::Edited(edited) });
+        let manner = Manner { delegated: logged.delegated, is_strict: false };
+        let (change, is_blocked) = match decide(&observer, &address, &ours, wanted, manner)? {
+            Verdict::Settled => continue,
+            Verdict::Blocked(change) => (change, true),
+            // A rollback makes no backup of what it takes away.
+            Verdict::Change(change) => {
+                let is_blocked = change.overwrites && !is_finished;
+                (change, is_blocked)
             }
-            Verdict::Change(change) | Verdict::Blocked(change) => {
-                let restores = matches!(&logged.before, Some(Fingerprint::Value(value)) if !installed.contains(value));
-                changes.push(Change { restores, ..*change });
-            }
+        };
+        if is_blocked && on_edit == OnEdit::Keep {
+            let cause = Cause::Edited(change.edited_parts(&ours));
+            conflicts.push(Conflict { key: None, address, cause });
+        } else {
+            let before = logged.before.as_ref().filter(|_| logged.value.is_some());
+            let restores = before.is_some_and(|before| !installed.contains(before));
+            changes.push(Change { restores, ..*change });
         }
     }
 
@@ -109,14 +114,31 @@ pub fn plan(
     Ok(Plan { items, conflicts, work: lowering.work(changes)?, folders: steps.folders.clone() })
 }
 
-/// The values that were rigger's own before the transaction.
-fn installed_values(steps: &Steps) -> HashSet<Digest> {
+/// What was rigger's own before the transaction.
+fn installed_values(steps: &Steps) -> HashSet<&Fingerprint> {
     let claims = steps.former.iter().flat_map(|record| &record.claims);
-    let value = |claim: &Claim| match claim.fingerprint {
-        Fingerprint::Value(value) if !claim.preexisting => Some(value),
-        _ => None,
-    };
-    claims.filter_map(value).collect()
+    claims.filter(|claim| !claim.preexisting).map(|claim| &claim.fingerprint).collect()
+}
+
+/// A line for each displaced value that lacks keys now, which the client's command would drop.
+pub fn beyond_client(disk: &Disk<'_>, steps: &Steps) -> Result<Vec<String>> {
+    let (observer, mut lines) = (Observer::new(disk), Vec::new());
+    for LoggedChange { address, value, .. } in &steps.changes {
+        let Some(value) = value.as_ref().filter(|_| quirks::is_off_limits(address)) else {
+            continue;
+        };
+        let found = observer.observe(address, &[])?.and_then(|found| found.value);
+        let mut dropped = added_keys::dropped_by_client(address, value);
+        dropped.retain(|leaf| !found.as_ref().is_some_and(|found| leaf.is_in(found)));
+        if !dropped.is_empty() {
+            lines.push(format!(
+                "the assistant's own command cannot put back {} of {}",
+                text::join(dropped.iter().map(Leaf::name), ", "),
+                address.describe(disk.machine, &Site::User)
+            ));
+        }
+    }
+    Ok(lines)
 }
 
 /// What the address held before; the outer `None` where the change has displaced nothing yet.

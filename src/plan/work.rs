@@ -9,6 +9,7 @@ use anyhow::{Context, Result};
 use super::change::Change;
 use super::edits::{self, Ranks};
 use super::observe::Observer;
+use crate::assistants::added_keys;
 use crate::assistants::quirks::{self, Job};
 use crate::error::Failure;
 use crate::formats::blocks;
@@ -80,13 +81,22 @@ impl Lowering<'_> {
         else {
             return Ok(None);
         };
+        // The client's command would drop keys, or be handed the user's, so the file is edited.
+        let is_beyond_client = change.value_after().is_some_and(|value| {
+            change.has_added_keys()
+                || !added_keys::dropped_by_client(&change.address, value).is_empty()
+        });
+        if is_beyond_client && !quirks.is_off_limits() {
+            return Ok(None);
+        }
         let job = quirks.delegate(
             self.observer.disk,
             &change.address,
             change.before.is_some(),
             change.value_after(),
         )?;
-        Ok(job.map(|job| if change.restores { quirks.conceal(job) } else { job }))
+        let holds_users_values = change.restores || change.has_added_keys();
+        Ok(job.map(|job| if holds_users_values { quirks.conceal(job) } else { job }))
     }
 
     fn rewrite(

@@ -7,11 +7,12 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::unknown::Unknown;
+use crate::assistants::added_keys;
 use crate::assistants::launcher::Launch;
 use crate::machine::Machine;
 use crate::mcp::input::Bindings;
 use crate::names::{AssistantId, Nature, QualifiedId, Site};
-use crate::resource::{Address, Fingerprint};
+use crate::resource::{Address, Content, Fingerprint, Resource};
 use crate::source::{Locator, Revision};
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -94,4 +95,13 @@ pub struct Claim {
     pub preexisting: bool,
     #[serde(flatten)]
     pub unknown: Unknown,
+}
+
+impl Claim {
+    /// Whether it remembers the content of `resource`, whose fingerprint is `wanted`.
+    pub fn is_for(&self, resource: &Resource, wanted: &Fingerprint) -> bool {
+        self.fingerprint == *wanted
+            || matches!(&resource.content, Content::Value(value)
+                if self.fingerprint == added_keys::keyless_fingerprint(&resource.address, value))
+    }
 }

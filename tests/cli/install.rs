@@ -1,5 +1,6 @@
 //! Installing, updating, checking and removing each nature, for Claude Code and opencode.
 
+mod added_keys;
 mod catalogs;
 mod configs;
 mod contexts;

@@ -11,6 +11,7 @@ use rigger::names::AssistantId;
 use rigger::resource::Address;
 use rigger::store::record::Record;
 use rigger::store::state::State;
+use serde_json::{Value, json};
 
 use crate::support::catalog::TestCatalog;
 use crate::support::fake_claude;
@@ -24,6 +25,9 @@ const STEPS: usize = 30;
 const CANARY: &str = "canary-7f3a9c51e2";
 /// In a file that rigger installed, the sign of an edit.
 const TAMPERED: &str = "tampered";
+/// What is added to a server's entry: a person's variable, a setting, and what clients save there.
+/// `claude` keeps only the first two.
+const ADDED_KEYS: [&[&str]; 4] = [&["env", "MINE"], &["timeout"], &["enabled"], &["tools"]];
 
 struct Dice(u64);
 
@@ -98,7 +102,7 @@ impl Model {
             let only = [String::new(), format!("--assistant {}", record.assistant)];
             format!("{} --scope {} {}", record.id, record.site.scope(), only[number % 2])
         });
-        match self.dice.below(16) {
+        match self.dice.below(18) {
             0..3 => self
                 .command(&format!("install {ids} --scope {scope} --assistant claude,{assistant}")),
             3 => self.command(&format!(
@@ -118,6 +122,7 @@ impl Model {
             9 => self.command("sync"),
             10 | 11 => self.command("undo"),
             12 => self.edit_shared_file(number),
+            13 | 14 => self.add_to_server(),
             _ => self.edit_installed_file(number),
         }
         self.check_tells_the_truth();
@@ -132,6 +137,7 @@ impl Model {
         let line =
             format!("{line} -y --json --diff{}", if overwrites { " --overwrite" } else { "" });
         let before = world::picture(&self.sandbox);
+        let added = self.added_keys();
         let run = self.rigger(&line);
         self.story += &format!("rigger {line} => {:?}\n{}", run.code, run.stderr);
         let (after, result) = (world::picture(&self.sandbox), run.json());
@@ -146,6 +152,29 @@ impl Model {
             assert_same(&earlier, &after, "undone");
         }
         self.users_work_is_intact(overwrites);
+        for (address, key, value) in added {
+            let may_go = entry_at(&address).is_null() || (overwrites && key == ADDED_KEYS[0]);
+            assert!(may_go || key_at(&address, key) == value, "{key:?} of {address:?} is lost");
+        }
+    }
+
+    fn add_to_server(&mut self) {
+        let servers: Vec<_> = self.records().iter().flat_map(servers_of).collect();
+        let Some(address) = self.dice.pick(&servers) else { return };
+        let choice = self.dice.below(if address.file().ends_with(".claude.json") { 2 } else { 4 });
+        let value = [json!("1"), json!(5), json!(false), json!(["*"])][choice].clone();
+        self.story += &format!("{address:?} gains {:?}\n", ADDED_KEYS[choice]);
+        world::set_key(address.file(), &path_to(&address, ADDED_KEYS[choice]), value);
+        self.past.clear();
+    }
+
+    fn added_keys(&self) -> Vec<(Address, &'static [&'static str], Value)> {
+        let mut found = Vec::new();
+        for address in self.records().iter().flat_map(servers_of) {
+            found.extend(ADDED_KEYS.map(|key| (address.clone(), key, key_at(&address, key))));
+        }
+        found.retain(|(_, _, value)| !value.is_null());
+        found
     }
 
     fn users_work_is_intact(&mut self, overwrites: bool) {
@@ -221,7 +250,10 @@ impl Model {
         };
         let verdict = |record: &Record| {
             let key = format!("{} {} {}", record.id, record.assistant, record.site.scope());
-            (key, files_of(record).iter().all(is_sound))
+            let runs_as_installed = |server: &Address| key_at(server, ADDED_KEYS[0]).is_null();
+            let is_intact = files_of(record).iter().all(is_sound)
+                && servers_of(record).iter().all(runs_as_installed);
+            (key, is_intact)
         };
         let expected: BTreeMap<_, _> = self.records().iter().map(verdict).collect();
         let run = self.rigger("check --json");
@@ -247,6 +279,23 @@ impl Model {
         let calls = fake_claude::calls(&self.sandbox);
         assert!(calls.iter().all(|call| !call.args.concat().contains(CANARY)));
     }
+}
+
+fn servers_of(record: &Record) -> Vec<Address> {
+    let addresses = record.claims.iter().map(|claim| claim.address.clone());
+    addresses.filter(|address| address.keys().last().is_some_and(|name| name == "api")).collect()
+}
+
+fn path_to<'a>(address: &'a Address, key: &[&'a str]) -> Vec<&'a str> {
+    address.keys().iter().map(String::as_str).chain(key.iter().copied()).collect()
+}
+
+fn key_at(address: &Address, key: &[&str]) -> Value {
+    world::value_at(address.file(), &path_to(address, key))
+}
+
+fn entry_at(address: &Address) -> Value {
+    key_at(address, &[])
 }
 
 fn files_of(record: &Record) -> Vec<PathBuf> {

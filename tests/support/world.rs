@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use rigger::formats::document::{self, Edit, Format, Step};
 use serde_json::{Value, json};
 
 use super::catalog::TestCatalog;
@@ -135,5 +136,30 @@ pub fn copy_tree(from: &Path, to: &Path) {
         } else {
             fs::copy(entry.path(), copy).unwrap();
         }
+    }
+}
+
+/// What a JSON or TOML config holds at `keys`; `null` where there is nothing.
+pub fn value_at(file: &Path, keys: &[&str]) -> Value {
+    let text = fs::read_to_string(file).unwrap_or_default();
+    let root = document::read(format_of(file), &text).unwrap();
+    keys.iter().fold(&root, |value, key| &value[key]).clone()
+}
+
+/// Sets one key of a config, as a person or a client would.
+pub fn set_key(file: &Path, keys: &[&str], value: Value) {
+    let step = |key: &&str| key.parse().map_or_else(|_| Step::Key((*key).to_owned()), Step::Index);
+    let edit = Edit::Set { path: keys.iter().map(step).collect(), value, before: None };
+    let text = fs::read_to_string(file).unwrap();
+    let (seed, mut scaffold) = Default::default();
+    let edited = document::splice(format_of(file), Some(&text), &[edit], &seed, &mut scaffold);
+    write(file, edited.unwrap().unwrap());
+}
+
+fn format_of(file: &Path) -> Format {
+    if file.extension().is_some_and(|ending| ending == "toml") {
+        Format::Toml
+    } else {
+        Format::Jsonc
     }
 }

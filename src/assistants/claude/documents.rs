@@ -202,6 +202,10 @@ impl Quirks for Servers {
 pub struct Settings;
 
 impl Quirks for Settings {
+    fn is_switch(&self, keys: &[String]) -> bool {
+        matches!(keys, [section, _] if section == "enabledPlugins")
+    }
+
     fn can_defeat(&self, _: &Address) -> bool {
         true
     }

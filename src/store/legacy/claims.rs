@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 use super::file::{Applied, Artifact, Hook};
 use super::{contexts, layout, plugins};
 use crate::assistants::claude::documents;
-use crate::assistants::{opencode, quirks};
+use crate::assistants::{added_keys, opencode};
 use crate::blob::Blob;
 use crate::disk::{Disk, lookup};
 use crate::formats::document::{Format, Seed};
@@ -41,7 +41,7 @@ pub fn claim(address: Address, fingerprint: Fingerprint) -> Claim {
 }
 
 pub fn value_claim(address: Address, value: &Value) -> Claim {
-    let fingerprint = quirks::fingerprint(&address, value);
+    let fingerprint = added_keys::keyless_fingerprint(&address, value);
     claim(address, fingerprint)
 }
 

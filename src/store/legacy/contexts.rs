@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::claims::{Claimer, value_claim};
 use super::file::{Applied, Artifact};
-use crate::assistants::quirks;
+use crate::assistants::added_keys;
 use crate::blob;
 use crate::formats::blocks::{self, LEGACY};
 use crate::formats::unmarked::{self, Replacement};
@@ -84,7 +84,8 @@ pub fn follow_edits(state: &mut State) {
         let migrated = state.records.values_mut().filter(|record| record.migrated);
         for claim in migrated.flat_map(|record| &mut Arc::make_mut(record).claims) {
             if matches!(&claim.address, Address::Block { file, id } if unmarked::is_id(id) && real_path(file) == *real)
-                && claim.fingerprint == quirks::fingerprint(&claim.address, &text.as_str().into())
+                && claim.fingerprint
+                    == added_keys::keyless_fingerprint(&claim.address, &text.as_str().into())
             {
                 claim.address =
                     Address::Block { file: claim.address.file().to_owned(), id: now.clone() };

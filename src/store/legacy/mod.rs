@@ -19,7 +19,7 @@ use self::file::{Applied, Artifact, StateFile};
 use super::config::Config;
 use super::record::{Origin, Record};
 use super::state::{self, State};
-use crate::assistants::{claude::documents, quirks};
+use crate::assistants::{added_keys, claude::documents};
 use crate::digest::Digest;
 use crate::disk::{Disk, lookup};
 use crate::machine::{Machine, real_path};
@@ -222,7 +222,7 @@ fn place(machine: &Machine, state: &State, record: &Record) -> Option<Record> {
     let found = |root: &Path| {
         let document = documents::servers(&disk, &Site::Project(root.to_owned()));
         let value = disk.value(&document).ok()?;
-        Some(quirks::fingerprint(&claim.address, lookup(&value, claim.address.keys())?))
+        Some(added_keys::keyless_fingerprint(&claim.address, lookup(&value, claim.address.keys())?))
     };
     let root = (siblings.iter().copied().chain(others.filter(|root| root.is_absolute())))
         .find(|root| found(root).as_ref() == Some(&claim.fingerprint))

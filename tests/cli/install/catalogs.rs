@@ -87,10 +87,8 @@ fn every_invalid_entry_is_reported_with_its_line_and_column() {
         .says("index 0: id")
         .says("catalog.json:2:28")
         .never_says("index 1");
-    run.says("index 2: scopes")
-        .says("did you mean \"PreToolUse\"?")
-        .says("index 3: targets.0")
-        .says("catalog.json:5:64");
+    // An unknown target may be an assistant of a later release.
+    run.says("index 2: scopes").says("did you mean \"PreToolUse\"?").never_says("index 3");
 }
 
 #[test]

@@ -1,0 +1,259 @@
+//! What people and clients add to an entry of rigger's. rigger owns the keys that it wrote, and
+//! keeps the others. The rules are the same for every client, since several read one file.
+
+use serde_json::{Value, json};
+
+use super::quirks;
+use crate::digest::Digest;
+use crate::keys::{Keys, Leaf};
+use crate::resource::{Address, Fingerprint};
+
+/// Each off switch, with the value that means off.
+const SWITCHES: [(&str, bool); 2] = [("enabled", false), ("disabled", true)];
+
+/// Where a client saves "always allow".
+const APPROVALS: &[&str] =
+    &["approval_mode", "default_tools_approval_mode", "autoApprove", "alwaysAllow"];
+
+/// What starts, and what it is given or sent. Absent and empty mean the same for these.
+const LAUNCH: &[&str] = &[
+    "type",
+    "command",
+    "args",
+    "cwd",
+    "env",
+    "environment",
+    "env_vars",
+    "envFile",
+    "url",
+    "httpUrl",
+    "headers",
+    "headersHelper",
+    "http_headers",
+    "env_http_headers",
+    "http_headers_helper",
+    "http_headers_helper_env_vars",
+    "bearer_token",
+    "bearer_token_env_var",
+    "oauth",
+    "auth",
+    "shell",
+];
+
+/// Which of a server's tools are offered or trusted, and when a hook runs or can block.
+const LIMITS: &[&str] = &[
+    "tools",
+    "includeTools",
+    "excludeTools",
+    "enabled_tools",
+    "disabled_tools",
+    "trust",
+    "matcher",
+    "if",
+    "async",
+    "once",
+];
+
+/// The hash of a claim without keys is tried against subsets of at most this many.
+const SEARCHED_LEAVES: usize = 10;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    /// A client spelt out what it assumes anyway.
+    Default,
+    Off,
+    Approval,
+    /// It changes what runs or what is allowed.
+    Effective,
+    /// A description, a timeout, or a key that no client knows.
+    Inert,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Added {
+    pub leaf: Leaf,
+    pub role: Role,
+}
+
+/// A value, taken apart into what rigger wrote and what others added.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Split {
+    pub own: Value,
+    pub added: Vec<Added>,
+}
+
+impl Added {
+    fn new(leaf: Leaf) -> Self {
+        Self { role: role(&leaf.path, &leaf.value), leaf }
+    }
+
+    /// Whether a person wrote it, so that it must not be lost.
+    fn is_users_work(&self) -> bool {
+        matches!(self.role, Role::Effective | Role::Inert)
+    }
+
+    fn is_switch(&self) -> bool {
+        self.role == Role::Off || SWITCHES.iter().any(|(key, _)| self.leaf.path == [*key])
+    }
+}
+
+fn role(path: &[impl AsRef<str>], value: &Value) -> Role {
+    let path: Vec<_> = path.iter().map(AsRef::as_ref).collect();
+    let is_empty = [json!([]), json!({}), Value::Null].contains(value);
+    match path.as_slice() {
+        [key] if let Some((_, off)) = SWITCHES.iter().find(|(switch, _)| switch == key) => {
+            if value == off { Role::Off } else { Role::Default }
+        }
+        ["type"] if value == "stdio" || value == "local" => Role::Default,
+        ["tools"] if *value == json!(["*"]) => Role::Default,
+        ["trust"] if value == false => Role::Default,
+        [key] if is_empty && LAUNCH.contains(key) => Role::Default,
+        [key] | ["tools", _, key] if APPROVALS.contains(key) => Role::Approval,
+        ["hooks", _, key, ..] | [key, ..] if LAUNCH.contains(key) || LIMITS.contains(key) => {
+            Role::Effective
+        }
+        _ => Role::Inert,
+    }
+}
+
+/// The hash of an object, blind to the ways in which clients respell it.
+fn digest(value: &Value) -> Digest {
+    let respell = |(key, field): (&String, &Value)| {
+        let field = match (key.as_str(), field.as_str(), field.as_f64()) {
+            ("type", Some("local"), _) => "stdio".into(),
+            ("type", Some("streamable-http"), _) => "http".into(),
+            (_, _, Some(number)) => number.into(),
+            _ => field.clone(),
+        };
+        (key == "type" || role(&[key], &field) != Role::Default).then(|| (key.clone(), field))
+    };
+    Digest::of_value(&value.as_object().into_iter().flatten().filter_map(respell).collect())
+}
+
+/// What is remembered of `value`, once it is written at `address`.
+pub fn fingerprint(address: &Address, value: &Value) -> Fingerprint {
+    if !value.is_object() {
+        return Fingerprint::Value(Digest::of_value(value));
+    }
+    let stored = quirks::as_stored(address, value);
+    Fingerprint::Object { keys: Keys::of(&stored), hash: digest(&stored) }
+}
+
+/// Takes `value` apart, if what `claim` remembers is still in it.
+pub fn split(address: &Address, value: &Value, claim: &Fingerprint) -> Option<Split> {
+    match claim {
+        Fingerprint::Object { keys, hash } if value.is_object() => {
+            let (mut own, mut others) = keys.split(value);
+            if digest(&own) != *hash {
+                // A switch is the user's to flip, even where the catalog set it.
+                let (key, off) = SWITCHES.into_iter().find(|(key, _)| keys.contains(key))?;
+                let position = if own[key] == off { off } else { !off };
+                others.push(Leaf { path: vec![key.to_owned()], value: position.into() });
+                own[key] = (!position).into();
+                if digest(&own) != *hash {
+                    return None;
+                }
+            }
+            Some(Split { own, added: others.into_iter().map(Added::new).collect() })
+        }
+        Fingerprint::Value(_) if value.is_object() => split_by_search(address, value, claim),
+        Fingerprint::Value(_) if fingerprint(address, value) == *claim => {
+            Some(Split { own: value.clone(), added: Vec::new() })
+        }
+        _ if value == false && quirks::is_switch(address) => {
+            let leaf = Leaf { path: Vec::new(), value: false.into() };
+            let split = Split { own: true.into(), added: vec![Added { leaf, role: Role::Off }] };
+            (fingerprint(address, &split.own) == *claim).then_some(split)
+        }
+        _ => None,
+    }
+}
+
+/// The hash that agent-rigger's entries and those of state version 2 have, without their keys.
+pub fn keyless_fingerprint(address: &Address, value: &Value) -> Fingerprint {
+    Fingerprint::Value(Digest::of_value(&quirks::normalised(address, value)))
+}
+
+/// Finds the keys of a keyless claim: the largest part of `value` that has its hash.
+fn split_by_search(address: &Address, value: &Value, claim: &Fingerprint) -> Option<Split> {
+    let (_, leaves) = Keys::default().split(value);
+    let part = |left_out: usize| {
+        let mut part = json!({});
+        for (age, leaf) in leaves.iter().rev().enumerate() {
+            if age >= SEARCHED_LEAVES || left_out & (1 << age) == 0 {
+                *leaf.place_in(&mut part)? = leaf.value.clone();
+            }
+        }
+        (keyless_fingerprint(address, &part) == *claim).then_some(part)
+    };
+    let part = (0..1 << leaves.len().min(SEARCHED_LEAVES)).find_map(part)?;
+    let (own, others) = Keys::of(&quirks::normalised(address, &part)).split(value);
+    // The hash did not cover these, so they may be the catalog's: they are kept, and not reported.
+    let (_, certain) = Keys::of(&quirks::as_stored(address, &part)).split(value);
+    let added = |leaf: Leaf| match Added::new(leaf) {
+        Added { leaf, role: Role::Effective } if !certain.contains(&leaf) => {
+            Added { leaf, role: Role::Inert }
+        }
+        added => added,
+    };
+    Some(Split { own, added: others.into_iter().map(added).collect() })
+}
+
+impl Split {
+    pub fn has(&self, role: Role) -> bool {
+        self.added.iter().any(|added| added.role == role)
+    }
+
+    pub fn names(&self, role: Role) -> Vec<String> {
+        self.added
+            .iter()
+            .filter(|added| added.role == role)
+            .map(|added| added.leaf.name())
+            .collect()
+    }
+
+    /// `wanted` with the added keys in it. One stays out where `wanted` has another value or
+    /// another transport, and with `drops_effective` one that changes what runs does.
+    pub fn merge(&self, address: &Address, wanted: &Value, drops_effective: bool) -> Value {
+        let changes_transport =
+            self.own.get("command").is_some() != wanted.get("command").is_some();
+        let mut merged = wanted.clone();
+        for added in &self.added {
+            let fits = match added.role {
+                Role::Effective => !changes_transport && !drops_effective,
+                // A client that writes the entry itself fills in its own defaults.
+                Role::Default => !changes_transport && !quirks::is_off_limits(address),
+                _ => true,
+            };
+            if fits
+                && let Some(place) = added.leaf.place_in(&mut merged)
+                && (place.is_null() || added.is_switch())
+            {
+                *place = added.leaf.value.clone();
+            }
+        }
+        merged
+    }
+
+    /// The names of the keys that a person added and that `value` lacks.
+    pub fn missing_from(&self, value: &Value) -> Vec<String> {
+        let by_hand = self.added.iter().filter(|added| added.is_users_work());
+        by_hand.filter(|added| !added.leaf.is_in(value)).map(|added| added.leaf.name()).collect()
+    }
+}
+
+/// The keys of `value` that the client's own command would drop, apart from its defaults.
+pub fn dropped_by_client(address: &Address, value: &Value) -> Vec<Leaf> {
+    let (_, mut dropped) = Keys::of(&quirks::normalised(address, value)).split(value);
+    dropped.retain(|leaf| role(&leaf.path, &leaf.value) != Role::Default);
+    dropped
+}
+
+/// Whether the client takes the two values at `address` for the same.
+pub fn mean_the_same(address: &Address, found: &Value, wanted: &Value) -> bool {
+    found == wanted
+        || (found.is_object()
+            && wanted.is_object()
+            && digest(&quirks::as_stored(address, found))
+                == digest(&quirks::as_stored(address, wanted)))
+}
