@@ -3,6 +3,7 @@
 //! The journal is on disk before the first write, and the new `state.json` is the commit. A
 //! journal without its commit is rolled back, by this run or by the next.
 
+mod conceal;
 mod documents;
 mod faults;
 pub mod interrupt;
@@ -17,6 +18,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+use self::conceal::Concealer;
 use self::lock::RunLock;
 use crate::digest::Digest;
 use crate::error::Failure;
@@ -155,8 +157,10 @@ fn write_journal(dir: &Path, summary: &Summary, steps: &Steps) -> Result<()> {
 }
 
 fn steps(plan: &Plan, new_folders: &[PathBuf]) -> Steps {
+    let concealer = Concealer::of(plan);
     let changes = plan.work.changes.iter().map(|change| {
         let (before, value) = change.displaced();
+        let value = value.map(|value| concealer.value(change.address.file(), value));
         let after = change.after.as_ref().map(|after| after.fingerprint.clone());
         LoggedChange {
             address: change.address.clone(),
@@ -169,10 +173,10 @@ fn steps(plan: &Plan, new_folders: &[PathBuf]) -> Steps {
     let documents = plan.work.rewrites.iter().map(|rewrite| LoggedDocument {
         file: rewrite.file.clone(),
         after: rewrite.after.as_deref().map(Digest::of),
-        back: rewrite
-            .before
-            .as_deref()
-            .map(|before| Patch::between(rewrite.after.as_deref().unwrap_or_default(), before)),
+        back: rewrite.before.as_deref().map(|before| {
+            let before = concealer.text(&rewrite.file, before);
+            Patch::between(rewrite.after.as_deref().unwrap_or_default(), &before)
+        }),
         scaffold_before: rewrite.scaffold_before.clone(),
         scaffold_after: rewrite.scaffold_after.clone(),
     });

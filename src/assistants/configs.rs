@@ -37,3 +37,8 @@ pub fn existing(disk: &Disk<'_>, site: &Site, assistant: AssistantId) -> Vec<Con
     configs.retain(|config| to.exists(&config.document.file).unwrap_or(false));
     configs
 }
+
+/// The reference to `variable`, if the client is known to write values over its references.
+pub fn spelt_out_reference(assistant: AssistantId, variable: &str) -> Option<String> {
+    (assistant == AssistantId::Gemini).then(|| format!("${{{variable}}}"))
+}

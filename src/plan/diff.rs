@@ -121,6 +121,7 @@ fn mask_literals(value: &mut Value, key: &str, shown: &HashSet<&str>) {
         Value::String(text)
             if ["", "type", "matcher"].contains(&key) || shown.contains(text.as_str()) => {}
         Value::String(text) => MASK.clone_into(text),
+        Value::Number(_) if credentials::is_doubtful_name(key) => *value = MASK.into(),
         Value::Array(items) => items.iter_mut().for_each(|item| mask_literals(item, key, shown)),
         Value::Object(fields) => {
             fields.iter_mut().for_each(|(key, field)| mask_literals(field, key, shown))

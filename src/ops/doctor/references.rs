@@ -7,19 +7,20 @@ use anyhow::{Result, ensure};
 use serde_json::Value;
 
 use super::{Class, Finding, Grade, Patient, Remedy, who};
-use crate::apply::Stale;
+use crate::apply::{Stale, rewrite};
 use crate::assistants::quirks;
 use crate::credentials::{self, Field};
 use crate::digest::Digest;
 use crate::disk::lookup;
 use crate::formats::document::{self, Edit, Scaffold, Seed, Step};
+use crate::machine::Machine;
 use crate::mcp::input::Binding;
 use crate::mcp::template::{Piece, Template};
 use crate::names::Nature;
 use crate::ops::{candidates, check};
 use crate::resource::{Address, Content, Document, Resource};
 use crate::store::record::Record;
-use crate::{atomic, blob, text};
+use crate::{blob, text};
 
 /// The references to put back in one entry. It holds no secret.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -143,8 +144,8 @@ fn expand(text: &str) -> (String, Vec<String>) {
 }
 
 impl Restoration {
-    /// One atomic write and no transaction, since a journal would hold the secret.
-    pub fn apply(&self) -> Result<()> {
+    /// One write and no transaction, since a journal would hold the secret.
+    pub fn apply(&self, machine: &Machine) -> Result<()> {
         let Document { file, format, .. } = &self.document;
         let before = blob::read_text(file)?;
         let root = document::read(*format, before.as_deref().unwrap_or_default())?;
@@ -164,9 +165,7 @@ impl Restoration {
         }
         let (seed, mut scaffold) = (Seed::default(), Scaffold::default());
         let after = document::splice(*format, before.as_deref(), &edits, &seed, &mut scaffold)?;
-        atomic::replace_if(file, after.unwrap_or_default().as_bytes(), || {
-            ensure!(blob::read_text(file)? == before, Stale(file.clone()));
-            Ok(())
-        })
+        rewrite::ensure_writable([file.as_path()])?;
+        rewrite::replace(machine, file, before.as_deref(), after.as_deref())
     }
 }

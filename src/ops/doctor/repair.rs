@@ -2,7 +2,6 @@
 
 use anyhow::Result;
 
-use super::references::Restoration;
 use super::{Diagnosis, Finding, Grade, Remedy, examine};
 use crate::apply::Label;
 use crate::disk::Disk;
@@ -43,7 +42,7 @@ pub fn repair(session: &Session<'_>, remote: bool, diagnosis: &mut Diagnosis) ->
     let is_restored = !restorations.is_empty() && !session.options.dry_run;
     if is_restored {
         let _lock = session.lock()?;
-        restorations.into_iter().try_for_each(Restoration::apply)?;
+        restorations.into_iter().try_for_each(|restoration| restoration.apply(&session.machine))?;
     }
     let report = match remedies.is_empty() {
         true => None,

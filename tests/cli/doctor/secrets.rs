@@ -44,6 +44,25 @@ fn a_reference_is_put_back_and_the_value_is_kept_nowhere() {
 }
 
 #[test]
+fn overwriting_a_spelt_out_secret_keeps_the_reference_in_the_history() {
+    for command in ["install tickets --assistant gemini", "remove tickets"] {
+        let (sandbox, settings, text) = installed();
+        write(&settings, spelt_out(&text, VALUE));
+        sandbox.rigger(&format!("{command} --overwrite --yes --diff")).ok().never_says(VALUE);
+        assert_eq!(files_containing(&sandbox.home, VALUE), [] as [PathBuf; 0]);
+        sandbox.rigger("undo --yes").ok();
+        assert_eq!(read(&settings), spelt_out(&text, "${MY_PAT}"));
+    }
+}
+
+#[test]
+fn a_diff_hides_a_number_under_a_secret_name() {
+    let (sandbox, settings, text) = installed();
+    write(&settings, text.replace("\"X\":", "\"PIN\": 471147, \"Y\":"));
+    sandbox.rigger("check --diff").exits(3).says("\"PIN\": \"***\"").never_says("471147");
+}
+
+#[test]
 fn the_users_edits_stay_when_a_reference_is_put_back() {
     let (sandbox, settings, text) = installed();
     let edited = text.replace("\"--key", "\"-v\", /* mine */ \"--key");
