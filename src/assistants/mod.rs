@@ -191,6 +191,11 @@ pub trait Assistant: Sync {
         lacks(self, "opencode's plugins")
     }
 
+    /// Why the installed version of the client passes over a plugin's `file`, if it does.
+    fn why_not_loaded(&self, _disk: &Disk<'_>, _file: &Path) -> Option<&'static str> {
+        None
+    }
+
     fn claude_plugin(
         &self,
         _to: &mut Mapper<'_>,

@@ -212,8 +212,8 @@ fn edits_left_behind(disk: &Disk<'_>, plan: &Plan) -> Result<Vec<Conflict>> {
     let records: Vec<_> =
         records.filter(|record| record.migrated && !blamed.contains(&record.key())).collect();
     let mut conflicts = Vec::new();
-    for (record, faults) in records.iter().zip(audit::audit(disk, &records)?) {
-        let edited = faults.into_iter().filter(|fault| {
+    for record in records {
+        let edited = audit::differences(disk, record)?.into_iter().filter(|fault| {
             fault.health == Health::Drifted && matches!(fault.address, Address::Path(_))
         });
         conflicts.extend(edited.map(|fault| Conflict {

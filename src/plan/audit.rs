@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::observe::{Observed, Observer};
 use super::ownership::{self, Holding};
+use crate::assistants;
 use crate::assistants::added_keys::{Role, Split};
 use crate::credentials::{self, Certainty};
 use crate::disk::Disk;
@@ -53,9 +54,18 @@ pub fn audit_with_remarks(disk: &Disk<'_>, records: &[&Record]) -> Result<Vec<Ve
     let mut faults: Vec<Vec<Fault>> = holdings.par_iter().map(faults_of).collect::<Result<_>>()?;
     let position: std::collections::HashMap<_, _> =
         records.iter().enumerate().map(|(index, record)| (record.key(), index)).collect();
-    for (holding, why) in
-        ownership::ineffective(disk, holdings.iter().flatten(), |document| disk.value(document))?
-    {
+    let ineffective =
+        ownership::ineffective(disk, holdings.iter().flatten(), |document| disk.value(document))?;
+    let plugins = holdings.iter().flatten().filter(|it| it.record.nature == Nature::Plugin);
+    let not_loaded = plugins.filter_map(|holding| {
+        let assistant = assistants::get(holding.record.assistant);
+        let why = assistant.why_not_loaded(disk, holding.address.file())?;
+        Some((
+            holding,
+            format!("{why}; update the entry once its author has ported it, or remove it"),
+        ))
+    });
+    for (holding, why) in ineffective.into_iter().chain(not_loaded) {
         let faults = &mut faults[position[&holding.record.key()]];
         faults.retain(|fault| fault.address != holding.address || fault.health != Health::Ok);
         if faults.iter().all(|fault| fault.address != holding.address) {
@@ -67,6 +77,12 @@ pub fn audit_with_remarks(disk: &Disk<'_>, records: &[&Record]) -> Result<Vec<Ve
         }
     }
     Ok(faults)
+}
+
+/// How what is there differs from `record`, whether or not it works.
+pub fn differences(disk: &Disk<'_>, record: &Record) -> Result<Vec<Fault>> {
+    let (observer, held) = (Observer::new(disk), ownership::holdings(disk, record, true)?);
+    held.iter().filter_map(|holding| fault(&observer, holding).transpose()).collect()
 }
 
 fn fault(observer: &Observer<'_>, holding: &Holding<'_>) -> Result<Option<Fault>> {

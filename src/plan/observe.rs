@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
+use serde::Deserialize;
 use serde_json::Value;
 
 use crate::assistants::added_keys::{self, Split};
@@ -97,7 +98,7 @@ impl<'a> Observer<'a> {
     }
 }
 
-/// Every string that marks a member of `list`.
+/// Every string that marks a member of `list`: each that it holds, or all of them, ordered by key.
 fn spots(list: Option<&Value>) -> Spots {
     fn strings(value: &Value) -> impl Iterator<Item = &str> {
         value
@@ -122,6 +123,10 @@ fn spots(list: Option<&Value>) -> Spots {
             for (at, item) in items.iter().enumerate().filter(|(_, item)| item.is_object()) {
                 add(item, Some((key.clone(), at, items.len())));
             }
+        }
+        if let Ok(fields) = BTreeMap::<&str, &str>::deserialize(member) {
+            let mark = crate::text::join(fields.values(), " ");
+            spots.entry(mark).or_insert(Spot { index, inner: None });
         }
     }
     spots

@@ -7,6 +7,7 @@ mod contexts;
 mod dependencies;
 mod guardrails;
 mod hooks;
+mod opencode2;
 mod secrets;
 mod servers;
 mod skills;

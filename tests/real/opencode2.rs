@@ -58,7 +58,7 @@ fn the_starter_catalog_takes_effect_at_project_scope() {
 }
 
 #[test]
-fn check_sees_a_native_rule_void_a_guardrail() {
+fn check_sees_a_native_rule_void_a_guardrail_and_installing_again_restores_it() {
     let sandbox = in_a_repository();
     let mut catalog = TestCatalog::new(&sandbox, "team");
     install(&sandbox, catalog.guardrail("quiet", &["echo"]), "--scope project").ok();
@@ -68,6 +68,10 @@ fn check_sees_a_native_rule_void_a_guardrail() {
     write(&file, config.to_string());
     assert_eq!(opencode2::shell(&sandbox, "echo loud").trim(), "loud");
     sandbox.rigger("check").exits(3).says("opencode 2 takes the last match");
+
+    install(&sandbox, &catalog, "--scope project").ok();
+    assert!(opencode2::shell(&sandbox, "echo loud").contains(DENIED));
+    sandbox.rigger("check").ok();
 }
 
 #[test]

@@ -184,6 +184,13 @@ impl Assistant for Opencode {
         Ok(())
     }
 
+    fn why_not_loaded(&self, disk: &Disk<'_>, file: &Path) -> Option<&'static str> {
+        let is_module = file.extension().is_some_and(|ending| ending == "js" || ending == "ts");
+        let code = is_module.then(|| disk.text(file).ok()).flatten()??;
+        let (version, why) = module::refused_by(&code)?;
+        version.is_installed(disk.machine).then_some(why)
+    }
+
     fn module(&self, to: &mut Mapper<'_>, file_name: &str, code: &Blob) -> Result<()> {
         if let Some((version, why)) = code.text().ok().and_then(|code| module::refused_by(&code)) {
             version.cannot_use(to, why)?;

@@ -187,6 +187,10 @@ pub fn map(to: &mut Mapper<'_>, files: &Files) -> Result<()> {
     others.retain(|other| {
         !wanted.iter().any(|own| (own.tool, own.pattern) == (other.tool, other.pattern))
     });
+    let holder = config_holding(to, &[&[LIST]])?;
+    let config = to.read(&holder)?;
+    let mut theirs: Vec<_> = all_in_version_2(&config).collect();
+    theirs.retain(|other| !wanted.iter().any(|own| own.in_version_2() == *other));
     for rule in wanted {
         if !rule.is_plain() && PLAIN_TOOLS.contains(&rule.tool) {
             bail!(
@@ -206,9 +210,16 @@ pub fn map(to: &mut Mapper<'_>, files: &Files) -> Result<()> {
         }
         warn_of_overridden(to, &rule, &users["permission"], true);
         warn_of_overridden(to, &rule, &lists[0], false);
-        let keys = rule.keys();
-        let document = config_holding(to, &[&keys[..2]])?;
-        to.value(document.key(&keys), rule.action.as_str());
+        // At the end of a list a rule holds, but there it must not hide a stricter one.
+        let member = rule.in_version_2();
+        let hides = |other: &Rule<'_>| other.action > member.action && member.covers(other);
+        if config[LIST].is_array() && !theirs.iter().any(hides) {
+            let value = json!({ "action": member.tool, "resource": rule.pattern, "effect": rule.action.as_str() });
+            to.value(holder.member(&[LIST], &member.mark()), value);
+        } else {
+            let keys = rule.keys();
+            to.value(config_holding(to, &[&keys[..2]])?.key(&keys), rule.action.as_str());
+        }
     }
     Ok(())
 }
