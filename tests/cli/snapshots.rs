@@ -4,11 +4,12 @@
 mod fixture;
 mod transcript;
 
+use std::collections::BTreeMap;
 use std::fs;
 
 use self::fixture::{FETCH, SETTINGS, publish, sandbox};
 use self::transcript::Transcript;
-use crate::support::sandbox::{read, write};
+use crate::support::sandbox::{Sandbox, files_containing, read, write};
 use crate::support::world::own_dir;
 
 /// Everything that one assistant can take, from installing to removing.
@@ -37,14 +38,7 @@ fn life_cycle(assistant: &str, scope: &str) {
             log.both("sync --check");
         }
 
-        log.note("without the records, everything counts as the user's own");
-        let records = [own_dir(&sandbox).join("state.json"), sandbox.project.join("rigger.lock")];
-        let records = records.map(|path| (fs::read(&path), path));
-        let records = records.iter().filter_map(|(bytes, path)| Some((bytes.as_ref().ok()?, path)));
-        records.clone().for_each(|(_, path)| fs::remove_file(path).unwrap());
-        log.run(&format!("import ../imported {at} --dry-run --json"));
-        log.run(&format!("import ../imported {at}")).ok();
-        records.for_each(|(bytes, path)| write(path, bytes));
+        import_as_own(&sandbox, &mut log, &at);
         log.files();
 
         log.note("the records are back, and the catalog has a new release");
@@ -57,6 +51,27 @@ fn life_cycle(assistant: &str, scope: &str) {
         log.files();
     }
     log.matches(&format!("{assistant}-{scope}"));
+}
+
+/// `import` leaves out what rigger installed, so the records are taken away meanwhile.
+fn import_as_own(sandbox: &Sandbox, log: &mut Transcript, at: &str) {
+    log.note("without the records, everything counts as the user's own");
+    let records = [own_dir(sandbox).join("state.json"), sandbox.project.join("rigger.lock")];
+    // The sandbox's random name may or may not look like a secret, so `import` must not see it.
+    let bin = sandbox.bin.to_str().unwrap();
+    let files = files_containing(&sandbox.home, bin).into_iter().chain(records.clone());
+    let saved: BTreeMap<_, _> =
+        files.filter_map(|path| Some((path.clone(), fs::read_to_string(path).ok()?))).collect();
+    for (path, text) in &saved {
+        if records.contains(path) {
+            fs::remove_file(path).unwrap();
+        } else {
+            write(path, text.replace(bin, "/opt/bin"));
+        }
+    }
+    log.run(&format!("import ../imported {at} --dry-run --json"));
+    log.run(&format!("import ../imported {at}")).ok();
+    saved.iter().for_each(|(path, text)| write(path, text));
 }
 
 macro_rules! life_cycles {
