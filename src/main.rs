@@ -1,3 +1,3 @@
 fn main() -> std::process::ExitCode {
-    rigger::cli::main()
+    rigger::main()
 }

@@ -6,11 +6,11 @@ use serde_json::Value;
 use super::interrupt;
 use super::rewrite::replace;
 use crate::assistants::quirks;
-use crate::blob;
 use crate::formats::document::{self, Scaffold};
-use crate::machine::Machine;
 use crate::plan::work::Rewrite;
 use crate::resource::Document;
+use crate::sys::blob;
+use crate::sys::machine::Machine;
 
 pub fn write_direct(machine: &Machine, rewrite: &Rewrite) -> Result<()> {
     interrupt::check()?;

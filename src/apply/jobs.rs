@@ -11,8 +11,9 @@ use tempfile::{NamedTempFile, TempPath};
 
 use super::{faults, interrupt};
 use crate::assistants::quirks::Job;
-use crate::error::Failure;
-use crate::{credentials, parallel, platform, progress};
+use crate::model::error::Failure;
+use crate::security::credentials;
+use crate::sys::{parallel, platform, progress};
 
 /// Installing a plugin may fetch it; anything slower than this is stuck.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);

@@ -8,9 +8,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use crate::machine::Machine;
-use crate::names::Site;
-use crate::platform;
+use crate::model::names::Site;
+use crate::sys::machine::Machine;
+use crate::sys::platform;
 
 pub struct RunLock {
     _file: File,

@@ -20,19 +20,19 @@ use anyhow::{Context, Result};
 
 use self::conceal::Concealer;
 use self::lock::RunLock;
-use crate::digest::Digest;
-use crate::error::Failure;
 use crate::formats::document::check_toml_size;
 use crate::formats::patch::Patch;
-use crate::machine::{LOCK_FILE, Machine};
-use crate::names::Site;
+use crate::model::error::Failure;
+use crate::model::names::Site;
 use crate::plan::Plan;
 use crate::plan::change::Change;
 use crate::plan::work::Work;
 use crate::resource::{Address, Content};
 use crate::store::history::{self, LoggedChange, LoggedDocument, Steps, Summary};
 use crate::store::state::State;
-use crate::{atomic, platform};
+use crate::sys::digest::Digest;
+use crate::sys::machine::{LOCK_FILE, Machine};
+use crate::sys::{atomic, platform};
 
 /// A file changed between planning and writing. Nothing was lost, and planning again will do.
 #[derive(Debug, thiserror::Error)]

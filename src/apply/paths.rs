@@ -9,15 +9,15 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::{Stale, faults, interrupt, rewrite};
-use crate::blob::{self, Blob, Files};
-use crate::error::Failure;
-use crate::machine::{LOCK_FILE, Machine};
+use crate::model::error::Failure;
 use crate::plan::change::Change;
 use crate::plan::observe::{self, Observed};
 use crate::plan::work::Work;
 use crate::resource::{Address, Content, Fingerprint};
 use crate::store::history;
-use crate::{atomic, parallel, platform, progress};
+use crate::sys::blob::{self, Blob, Files};
+use crate::sys::machine::{LOCK_FILE, Machine};
+use crate::sys::{atomic, parallel, platform, progress};
 
 /// The folders that the work needs and that do not exist, outer ones first.
 pub fn missing_folders(work: &Work) -> Vec<PathBuf> {

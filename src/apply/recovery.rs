@@ -8,14 +8,14 @@ use anyhow::{Context, Result};
 
 use super::lock::RunLock;
 use super::{documents, faults, jobs, paths, perform, rewrite};
-use crate::disk::Disk;
-use crate::error::Failure;
-use crate::machine::Machine;
-use crate::names::Site;
+use crate::model::error::Failure;
+use crate::model::names::Site;
 use crate::plan::reversal::{self, OnEdit};
+use crate::resource::disk::Disk;
 use crate::store::history::{self, Steps, Summary, Transaction};
 use crate::store::state::{self, State};
-use crate::{atomic, platform};
+use crate::sys::machine::Machine;
+use crate::sys::{atomic, platform};
 
 #[derive(Default)]
 pub struct Recovered {

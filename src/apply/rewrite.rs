@@ -11,11 +11,11 @@ use serde::{Deserialize, Serialize};
 
 use super::lock::RunLock;
 use super::{Stale, faults};
-use crate::error::Failure;
-use crate::machine::Machine;
+use crate::model::error::Failure;
 use crate::store::history;
 use crate::store::relocation::Move;
-use crate::{atomic, blob, platform};
+use crate::sys::machine::Machine;
+use crate::sys::{atomic, blob, platform};
 
 /// What is needed to repair a file that was only partly overwritten.
 #[derive(Serialize, Deserialize)]

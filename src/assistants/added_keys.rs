@@ -4,9 +4,9 @@
 use serde_json::{Value, json};
 
 use super::quirks;
-use crate::digest::Digest;
-use crate::keys::{Keys, Leaf};
+use crate::resource::keys::{Keys, Leaf};
 use crate::resource::{Address, Fingerprint};
+use crate::sys::digest::Digest;
 
 /// Each off switch, with the value that means off.
 const SWITCHES: [(&str, bool); 2] = [("enabled", false), ("disabled", true)];

@@ -2,9 +2,9 @@
 
 use super::inventory;
 use super::mapper::Mapper;
-use crate::disk::Disk;
-use crate::names::{AssistantId, QualifiedId, Site};
+use crate::model::names::{AssistantId, QualifiedId, Site};
 use crate::resource::Document;
+use crate::resource::disk::Disk;
 
 #[derive(Debug, Clone)]
 pub struct ConfigFile {

@@ -33,5 +33,5 @@ pub fn inputs(to: &Mapper<'_>) -> Vec<String> {
     let launches = to.out.launches.iter().skip(to.earlier_launches);
     let assignments = launches.flat_map(|launch| &launch.assignments);
     let names = assignments.flat_map(|it| launcher::references(it)).map(|it| it.name);
-    names.filter(|name| crate::text::is_identifier(name)).map(str::to_owned).collect()
+    names.filter(|name| crate::model::text::is_identifier(name)).map(str::to_owned).collect()
 }

@@ -9,11 +9,11 @@ use serde::{Deserialize, Serialize};
 
 use super::ProjectFolder;
 use super::mapper::Mapper;
-use crate::error::{Failure, skip};
-use crate::machine::real_path;
 use crate::mcp::server::{Extra, Position, Server, Transport};
 use crate::mcp::template::{Bound, Reference, Segment, Variable};
-use crate::platform::HOME_VARIABLE;
+use crate::model::error::{Failure, skip};
+use crate::sys::machine::real_path;
+use crate::sys::platform::HOME_VARIABLE;
 
 const ASSISTANT_FLAG: &str = "--assistant";
 

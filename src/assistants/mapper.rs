@@ -7,22 +7,24 @@ use anyhow::Result;
 use serde::Serialize;
 use serde_json::Value;
 
+use super::Assistant;
 use super::launcher::Launch;
-use super::{Assistant, markdown, servers};
-use crate::blob::{Blob, Files};
+use super::render::{markdown, servers};
 use crate::catalog::package::{Hook, Package, Part, Payload};
-use crate::digest::Digest;
-use crate::disk::Disk;
-use crate::error::{Failure, or_skip, skip};
 use crate::formats::blocks;
 use crate::formats::document::Format;
-use crate::machine::{Machine, slashed};
 use crate::mcp::input::Bindings;
 use crate::mcp::template::{Bound, Folder, Segment, Variable};
-use crate::names::{AssistantId, QualifiedId, Site};
+use crate::model::error::{Failure, or_skip, skip};
+use crate::model::names::{AssistantId, QualifiedId, Site};
+use crate::model::text;
 use crate::resolve::bind::Binder;
+use crate::resource::disk::Disk;
 use crate::resource::{Address, Content, Document, Resource};
-use crate::{platform, text};
+use crate::sys::blob::{Blob, Files};
+use crate::sys::digest::Digest;
+use crate::sys::machine::{Machine, slashed};
+use crate::sys::platform;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]

@@ -2,33 +2,26 @@
 //! A mapping may read the machine; it never writes, diffs or rolls back.
 
 pub mod added_keys;
-pub mod claude;
-mod claude_desktop;
-mod codex;
+pub mod clients;
 pub mod configs;
-mod copilot;
-mod cursor;
-mod dollars;
-mod gemini;
-pub mod instructions;
 pub mod inventory;
 mod launched;
 pub mod launcher;
 pub mod mapper;
-mod markdown;
-mod namesakes;
-mod native_hooks;
-pub mod opencode;
 pub mod quirks;
-mod rule_files;
-pub mod scripts;
-mod servers;
-pub mod skill_header;
-mod skills;
+pub mod render;
+pub mod shared;
 pub mod startup;
-mod subagent;
-mod unknown;
+pub mod version;
 
+use self::clients::claude;
+use self::clients::claude_desktop;
+use self::clients::codex;
+use self::clients::copilot;
+use self::clients::cursor;
+use self::clients::gemini;
+use self::clients::opencode;
+use self::clients::unknown;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -38,14 +31,14 @@ use self::configs::ConfigFile;
 use self::inventory::Inventory;
 use self::mapper::Mapper;
 use self::startup::{Environment, Startup};
-use crate::blob::{Blob, Files};
 use crate::catalog::package::{ClaudePlugin, Context, Hook};
-use crate::disk::Disk;
-use crate::error::skip;
-use crate::machine::Machine;
 use crate::mcp::server::Server;
 use crate::mcp::template::Bound;
-use crate::names::{AssistantId, Site};
+use crate::model::error::skip;
+use crate::model::names::{AssistantId, Site};
+use crate::resource::disk::Disk;
+use crate::sys::blob::{Blob, Files};
+use crate::sys::machine::Machine;
 
 /// Stands in where nothing chooses an assistant.
 pub const DEFAULT: AssistantId = AssistantId::Claude;

@@ -7,10 +7,10 @@ use std::sync::Arc;
 use anyhow::Result;
 use serde_json::Value;
 
-use super::{claude, opencode};
-use crate::disk::Disk;
+use super::clients::{claude, opencode};
 use crate::formats::document::Seed;
-use crate::names::QualifiedId;
+use crate::model::names::QualifiedId;
+use crate::resource::disk::Disk;
 use crate::resource::{Address, Document, QuirksId};
 
 pub fn of(document: &Document) -> &'static dyn Quirks {

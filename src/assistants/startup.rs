@@ -7,12 +7,14 @@ use std::path::Path;
 use anyhow::Result;
 use serde_json::{Map, Value};
 
-use crate::disk::Disk;
-use crate::error::skip;
+use crate::mcp::probe::Revisions;
 use crate::mcp::server::{Position, Server};
-use crate::names::Site;
-use crate::probe::Revisions;
-use crate::{credentials, platform, text};
+use crate::model::error::skip;
+use crate::model::names::Site;
+use crate::model::text;
+use crate::resource::disk::Disk;
+use crate::security::credentials;
+use crate::sys::platform;
 
 /// An entry with its references expanded. It holds secrets, hence no `Debug`.
 pub struct Startup {

@@ -11,8 +11,8 @@ use rawzip::{FileReader, RECOMMENDED_BUFFER_SIZE, ZipArchive};
 use super::entry::{self, Entry, EntryKind};
 use super::signature::{self, Authorities, Layout, Signature};
 use super::{MANIFEST_FILE, Manifest};
-use crate::error::Failure;
-use crate::limits;
+use crate::model::error::Failure;
+use crate::model::limits;
 
 /// Opening one checks every name and declared size, and reads no content.
 pub struct Archive {

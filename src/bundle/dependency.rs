@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::ffi::OsStr;
 
 use super::entry::parents;
-use crate::blob::{Blob, Files};
+use crate::sys::blob::{Blob, Files};
 
 const FOLDERS: [&str; 2] = ["node_modules", "site-packages"];
 

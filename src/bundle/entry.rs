@@ -3,7 +3,8 @@
 use anyhow::{anyhow, bail};
 use rawzip::{CompressionMethod, ZipArchiveEntryWayfinder, ZipFileHeaderRecord};
 
-use crate::{limits, platform};
+use crate::model::limits;
+use crate::sys::platform;
 
 /// The longest path that any supported system takes.
 pub const NAME_BYTES: usize = 4096;

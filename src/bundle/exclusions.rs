@@ -8,7 +8,8 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 use super::dependency::is_dependency_folder;
 use super::entry;
-use crate::{blob, text};
+use crate::model::text;
+use crate::sys::blob;
 
 pub const IGNORE_FILE: &str = ".mcpbignore";
 

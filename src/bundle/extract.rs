@@ -10,8 +10,8 @@ use rayon::prelude::*;
 use super::archive::{Archive, damaged};
 use super::entry::{self, Entry, EntryKind};
 use super::interrupt;
-use crate::platform;
-use crate::progress::{self, Progress};
+use crate::sys::platform;
+use crate::sys::progress::{self, Progress};
 
 /// Files up to this size are expanded in one step, which is faster; larger ones are streamed.
 const WHOLE_BYTES: usize = 512 * 1024;

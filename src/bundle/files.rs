@@ -9,9 +9,10 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::archive::Archive;
 use super::entry::{self, EntryKind};
-use crate::blob::{Blob, Files, Packed};
-use crate::digest::Digest;
-use crate::{limits, parallel, platform, progress};
+use crate::model::limits;
+use crate::sys::blob::{Blob, Files, Packed};
+use crate::sys::digest::Digest;
+use crate::sys::{parallel, platform, progress};
 
 struct Member {
     archive: Arc<Archive>,

@@ -12,7 +12,8 @@ use super::replacement::Replacement;
 use super::{MANIFEST_FILE, check};
 use crate::formats::document::check_toml_size;
 use crate::formats::json::{self, Dialect};
-use crate::{blob, text};
+use crate::model::text;
+use crate::sys::blob;
 
 /// What `mcpb init` writes, and so what most hosts read.
 const DEFAULT_VERSION: &str = "0.2";

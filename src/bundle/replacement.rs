@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 use tempfile::NamedTempFile;
 
-use crate::platform;
+use crate::sys::platform;
 
 /// The next content of a file, streamed beside it until it is complete.
 pub struct Replacement {

@@ -10,9 +10,9 @@ use super::archive::Archive;
 use super::entry::{Entry, EntryKind};
 use super::extract::extract;
 use super::replacement::FolderScaffold;
-use crate::blob::{self, Blob};
-use crate::error::Failure;
-use crate::text;
+use crate::model::error::Failure;
+use crate::model::text;
+use crate::sys::blob::{self, Blob};
 
 /// What to do where the destination already has a different file under an entry's name.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -42,7 +42,7 @@ impl<'a> Variable<'a> {
 /// Splits `text` at its variables. A `${` that is never closed is text.
 pub fn parts(text: &str) -> Vec<Part<'_>> {
     let (mut parts, mut at) = (Vec::new(), 0);
-    for (span, name) in crate::text::enclosed(text, "${") {
+    for (span, name) in crate::model::text::enclosed(text, "${") {
         parts.extend([Part::Text(&text[at..span.start]), Part::Variable(Variable::named(name))]);
         at = span.end;
     }

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::schema::{InstallHints, Level, Target};
 use super::server::ServerSpec;
-use crate::names::{self, AssistantId, Nature, Scope};
+use crate::model::names::{self, AssistantId, Nature, Scope};
 
 #[derive(Debug, Clone)]
 pub struct Entry {

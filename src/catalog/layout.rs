@@ -7,10 +7,10 @@ use anyhow::{Context as _, Result};
 use super::entry::{Body, Entry, HookSpec, McpSource};
 use super::package::{Context, Hook, Package, Payload};
 use super::{Catalog, join};
-use crate::blob::{Blob, Files};
-use crate::error::{Failure, or_skip, skip};
-use crate::names::AssistantId;
+use crate::model::error::{Failure, or_skip, skip};
+use crate::model::names::AssistantId;
 use crate::source::{EntryKind, Sources};
+use crate::sys::blob::{Blob, Files};
 
 pub const SCRIPT_EXTENSIONS: &[&str] = &["ts", "js", "mjs", "cjs", "py", "sh"];
 

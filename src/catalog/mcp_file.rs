@@ -8,11 +8,11 @@ use serde_json::Value;
 use super::entry::{Body, Entry, McpSource};
 use super::references::References;
 use super::server::ServerSpec;
-use crate::credentials::{self, Certainty};
-use crate::error::Failure;
 use crate::formats::json::{self, Dialect, Node};
 use crate::formats::shape::Place;
-use crate::{names, text};
+use crate::model::error::Failure;
+use crate::model::{names, text};
+use crate::security::credentials::{self, Certainty};
 
 pub const MCP_FILE: &str = ".mcp.json";
 

@@ -1,8 +1,8 @@
 //! Reads a source into typed entries. It never touches the machine.
 
 mod bundle;
+pub mod detect;
 pub mod entry;
-mod foreign;
 mod layout;
 mod mcp_file;
 pub mod options;
@@ -22,12 +22,12 @@ use indexmap::IndexMap;
 
 use self::entry::{Body, Entry};
 use self::schema::Meta;
-use crate::blob::Files;
 use crate::formats::frontmatter;
-use crate::memo::Memo;
-use crate::names::{AssistantId, QualifiedId};
+use crate::model::names::{AssistantId, QualifiedId};
+use crate::model::text;
 use crate::source::{Content, Snapshot, Tree};
-use crate::text;
+use crate::sys::blob::Files;
+use crate::sys::memo::Memo;
 
 pub const CATALOG_FILE: &str = "catalog.json";
 
@@ -48,7 +48,7 @@ pub struct Catalog {
     pub on_request: HashSet<String>,
     marketplace: Memo<(), Option<Arc<plugin::Marketplace>>>,
     hook_folders: Memo<String, Arc<Files>>,
-    bundles: Memo<String, Result<Arc<package::Package>, crate::error::Failure>>,
+    bundles: Memo<String, Result<Arc<package::Package>, crate::model::error::Failure>>,
 }
 
 pub struct Manifest {
@@ -99,7 +99,7 @@ impl Catalog {
             let manifest = Manifest { path: CATALOG_FILE.to_owned(), text };
             return Ok(Self::new(name, snapshot, parsed.meta, parsed.entries, Some(manifest)));
         }
-        foreign::read(name, snapshot)
+        detect::read(name, snapshot)
     }
 
     pub fn tree(&self) -> Result<&Tree> {

@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 
 use super::entry::HookSpec;
-use crate::blob::{Blob, Files};
 use crate::bundle::manifest::Platform;
 use crate::formats::frontmatter;
 use crate::mcp::input::Input;
 use crate::mcp::server::Server;
 use crate::mcp::template::Template;
-use crate::names::AssistantId;
+use crate::model::names::AssistantId;
+use crate::sys::blob::{Blob, Files};
 
 #[derive(Debug, Clone, Default)]
 pub struct Package {

@@ -7,11 +7,11 @@ use serde::de::DeserializeOwned;
 
 use super::entry::{Body, Entry, HookSpec, McpSource, Tool};
 use super::schema::{EntryKind, HOOK_EVENTS, Level, Meta, RawEntry, Target};
-use crate::diagnostic::Diagnostic;
-use crate::error::Failure;
 use crate::formats::json::{self, Dialect, Node};
-use crate::names::{self, AssistantId, Nature, Scope};
-use crate::{limits, text};
+use crate::model::diagnostic::Diagnostic;
+use crate::model::error::Failure;
+use crate::model::names::{self, AssistantId, Nature, Scope};
+use crate::model::{limits, text};
 
 const PACK_KEYS: &[&str] =
     &["kind", "id", "description", "targets", "scopes", "requires", "members"];

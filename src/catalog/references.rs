@@ -12,7 +12,8 @@ use crate::mcp::input::{Input, InputKind};
 use crate::mcp::rules;
 use crate::mcp::server::{Position, Server, Transport};
 use crate::mcp::template::{Folder, Piece, Reference, Template};
-use crate::{credentials, names, text};
+use crate::model::{names, text};
+use crate::security::credentials;
 
 pub const PLUGIN_ROOT: &str = "CLAUDE_PLUGIN_ROOT";
 pub const PLUGIN_DATA: &str = "CLAUDE_PLUGIN_DATA";

@@ -7,10 +7,11 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use crate::mcp::input::ValueType;
-use crate::names::{AssistantId, Nature, Scope};
+use crate::model::names::{AssistantId, Nature, Scope};
 
 /// A rigger catalog.
 #[derive(JsonSchema)]
+#[expect(dead_code, reason = "only its schema is used")]
 pub struct CatalogFile {
     pub meta: Meta,
     pub entries: Vec<RawEntry>,
@@ -20,6 +21,7 @@ pub struct CatalogFile {
 pub struct Meta {
     #[schemars(length(min = 1))]
     pub name: String,
+    #[expect(dead_code, reason = "it is checked, and shown by the schema")]
     pub description: Option<String>,
     /// Entries that everyone must have; `rigger check` reports a missing one.
     #[serde(default)]

@@ -7,7 +7,7 @@ use super::schema::{RawSecret, RawSetting};
 use crate::mcp::input::{Input, InputKind, Setting};
 use crate::mcp::server::Server;
 use crate::mcp::template::{self, Folder, Piece, Reference, Template};
-use crate::text;
+use crate::model::text;
 
 const NON_REF_FIX: &str = "declare text before a secret as its \"prefix\" (\"Bearer \"), and a value that is no secret under \"settings\", with a \"default\"";
 

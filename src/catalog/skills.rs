@@ -6,8 +6,8 @@ use indexmap::IndexMap;
 use super::entry::{Body, Entry};
 use super::join;
 use crate::formats::frontmatter;
+use crate::model::{limits, names};
 use crate::source::{EntryKind, Tree};
-use crate::{limits, names};
 
 pub const SKILL_FILE: &str = "SKILL.md";
 /// Where assistants keep a project's skills. A repository often has a copy in several of them.

@@ -8,10 +8,10 @@ use serde::Serialize;
 use super::Outcome;
 use super::flags::Reading;
 use super::output::{self, Tone};
+use crate::engine::session::{Options, Session};
+use crate::model::text;
 use crate::ops::import::{self, Imported};
-use crate::ops::session::{Options, Session};
-use crate::ops::skeleton;
-use crate::text;
+use crate::ops::new;
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Example:\n  rigger catalog new team-catalog")]
@@ -50,7 +50,7 @@ struct Report<T> {
 }
 
 pub fn new(args: &NewArgs) -> Result<Outcome> {
-    let created = skeleton::create(&args.dir, args.dry_run)?;
+    let created = new::create(&args.dir, args.dry_run)?;
     if args.json {
         output::json(&Report { result: created, dry_run: args.dry_run })?;
     } else {
@@ -110,7 +110,7 @@ fn finish(dir: &Path, what: &str, files: &[String], dry_run: bool) {
         "  read and edit it, then run `rigger validate {}`",
         text::shell_word(&dir)
     ));
-    if files.iter().any(|file| file == skeleton::WORKFLOW_FILE) {
-        output::line(format!("  set RIGGER_GIT_URL in {}", skeleton::WORKFLOW_FILE));
+    if files.iter().any(|file| file == new::WORKFLOW_FILE) {
+        output::line(format!("  set RIGGER_GIT_URL in {}", new::WORKFLOW_FILE));
     }
 }

@@ -7,15 +7,14 @@ use serde_json::json;
 use super::flags::{Reading, Writing};
 use super::output::{self, Tone};
 use super::{Outcome, result_view};
-use crate::names::Scope;
-use crate::ops::catalogs;
-use crate::ops::dialog::Dialog;
-use crate::ops::install;
-use crate::ops::roots::{self, Roots};
-use crate::ops::session::Session;
+use crate::engine::dialog::Dialog;
+use crate::engine::selection::{self, Roots};
+use crate::engine::session::Session;
+use crate::model::names::Scope;
+use crate::model::text;
+use crate::ops::{catalogs, install};
 use crate::resolve::answers::Answers;
 use crate::store::config::Registered;
-use crate::text;
 
 #[derive(Debug, Subcommand)]
 #[command(after_help = "\
@@ -101,7 +100,7 @@ fn add(args: &AddArgs) -> Result<Outcome> {
     };
     output::flush();
     let catalogs = vec![catalog];
-    let entries = roots::pick(&session, &session.state()?, &catalogs)?;
+    let entries = selection::pick(&session, &session.state()?, &catalogs)?;
     if entries.is_empty() {
         return Ok(Outcome::Done);
     }
@@ -148,7 +147,7 @@ fn list(reading: &Reading) -> Result<Outcome> {
 fn remove(args: &RemoveArgs) -> Result<Outcome> {
     let terminal = args.reading.terminal();
     let options =
-        crate::ops::session::Options { dry_run: args.dry_run, ..args.reading.place.options() };
+        crate::engine::session::Options { dry_run: args.dry_run, ..args.reading.place.options() };
     let (config, installed) = catalogs::remove(&Session::new(options, &terminal)?, &args.name)?;
     if terminal.json {
         output::json(

@@ -7,12 +7,12 @@ use super::flags::{Inputs, Writing};
 use super::output::{self, Tone};
 use super::plan_view::{self, Detail};
 use super::{Outcome, result_view};
-use crate::names::Scope;
+use crate::engine::session::{Options, Session};
+use crate::engine::transaction::{self, Report};
+use crate::model::names::Scope;
 use crate::ops;
 use crate::ops::install::Install;
-use crate::ops::session::{Options, Session};
 use crate::ops::sync::Differences;
-use crate::ops::transaction::{self, Report};
 
 #[derive(Debug, Args)]
 #[command(after_help = "\
@@ -109,7 +109,8 @@ pub fn install(args: &InstallArgs) -> Result<Outcome> {
     };
     let terminal = args.writing.terminal();
     let session = Session::new(args.writing.options(), &terminal)?;
-    let report = ops::install::install(&session, &request)?.ok_or(ops::dialog::Declined)?;
+    let report =
+        ops::install::install(&session, &request)?.ok_or(crate::engine::dialog::Declined)?;
     if args.test {
         return super::server_test::after_install(&terminal, &session, &report);
     }
@@ -135,7 +136,7 @@ pub fn undo(args: &UndoArgs) -> Result<Outcome> {
 
 pub fn sync(args: &SyncArgs) -> Result<Outcome> {
     if args.writing.place.scope == Some(Scope::User) || !args.writing.place.assistant.is_empty() {
-        return Err(crate::error::Failure::request(
+        return Err(crate::model::error::Failure::request(
             "sync follows the project's lock, for every assistant in it",
         )
         .hint("leave out --scope and --assistant")

@@ -8,15 +8,15 @@ use super::flags::Reading;
 use super::list::id_column;
 use super::output::{self, Tone};
 use super::{Outcome, plan_view};
-use crate::error::Failure;
-use crate::machine::Machine;
-use crate::names::Site;
+use crate::engine::session::Session;
+use crate::model::error::Failure;
+use crate::model::names::Site;
+use crate::model::text;
 use crate::ops;
 use crate::ops::check::{Check, Checked, Findings};
-use crate::ops::session::Session;
 use crate::ops::update::Updates;
 use crate::plan::audit::Health;
-use crate::text;
+use crate::sys::machine::Machine;
 
 #[derive(Debug, Args)]
 #[command(after_help = "\

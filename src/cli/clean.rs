@@ -8,10 +8,10 @@ use super::Outcome;
 use super::output::{self, Tone};
 use super::plan_view::Detail;
 use super::terminal::Terminal;
+use crate::engine::session::{Options, Session};
+use crate::engine::transaction::Ending;
+use crate::model::text;
 use crate::ops::clean::{self, Cleaning, Kind, Stored};
-use crate::ops::session::{Options, Session};
-use crate::ops::transaction::Ending;
-use crate::text;
 
 #[derive(Debug, Args)]
 #[command(after_help = "\

@@ -7,9 +7,9 @@ use serde_json::{Value, json};
 use super::Outcome;
 use super::flags::{Reading, one_of};
 use super::output::{self, Tone};
+use crate::engine::session::{Options, Session};
+use crate::model::text;
 use crate::ops::config::{self, Key, Preference};
-use crate::ops::session::{Options, Session};
-use crate::text;
 
 #[derive(Debug, Subcommand)]
 #[command(after_help = "\

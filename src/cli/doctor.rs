@@ -10,10 +10,10 @@ use super::plan_view::Detail;
 use super::result_view::ResultView;
 use super::terminal::Terminal;
 use super::{Outcome, check};
+use crate::engine::session::{Options, Session};
+use crate::engine::transaction::Ending;
+use crate::model::text;
 use crate::ops::doctor::{self, Diagnosis, Finding, Grade, Program, Repaired};
-use crate::ops::session::{Options, Session};
-use crate::ops::transaction::Ending;
-use crate::text;
 
 #[derive(Debug, Args)]
 #[command(after_help = "\

@@ -7,8 +7,8 @@ use clap::Args;
 
 use super::flags::one_of;
 use super::{Outcome, output};
-use crate::error::Failure;
-use crate::names::{AssistantId, QualifiedId, Scope};
+use crate::model::error::Failure;
+use crate::model::names::{AssistantId, QualifiedId, Scope};
 use crate::ops::exec::{self, Call};
 
 #[derive(Debug, Args)]

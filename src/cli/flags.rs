@@ -10,8 +10,8 @@ use clap::builder::{PossibleValue, TypedValueParser};
 
 use super::plan_view::Detail;
 use super::terminal::Terminal;
-use crate::names::{AssistantId, Nature, Scope};
-use crate::ops::session::{AssistantChoice, Options};
+use crate::engine::session::{AssistantChoice, Options};
+use crate::model::names::{AssistantId, Nature, Scope};
 use crate::resolve::answers::Answers;
 
 /// Offers its words to shell completion, while the type's own parser judges the input.

@@ -6,11 +6,11 @@ use clap::Args;
 use super::Outcome;
 use super::flags::Reading;
 use super::output::{self, Tone};
+use crate::engine::session::Session;
 use crate::mcp::input::Binding;
-use crate::names::Nature;
+use crate::model::names::Nature;
+use crate::model::text;
 use crate::ops::info::{self, Asked, Declared, Installation};
-use crate::ops::session::Session;
-use crate::text;
 
 #[derive(Debug, Args)]
 #[command(after_help = "\

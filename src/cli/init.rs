@@ -4,18 +4,20 @@ use anyhow::Result;
 use clap::Args;
 use serde_json::json;
 
+use super::Outcome;
 use super::flags::{Inputs, Writing};
 use super::output::{self, Tone};
 use super::prompt::line::{self, Question};
+use super::prompt::{self};
 use super::result_view::{self, ResultView};
-use super::{Outcome, prompt};
-use crate::error::{Failure, Kind};
-use crate::names::AssistantId;
+use crate::assistants;
+use crate::engine::session::{AssistantChoice, Session};
+use crate::model::error::{Failure, Kind};
+use crate::model::names::AssistantId;
+use crate::model::text;
 use crate::ops::init::{self, Address, CATALOG_NAME, Setup};
-use crate::ops::session::{AssistantChoice, Session};
 use crate::ops::{catalogs, install};
 use crate::source::AuthMethod;
-use crate::{assistants, text};
 
 #[derive(Debug, Args)]
 #[command(after_help = "\
@@ -113,7 +115,7 @@ fn ask_address(session: &Session<'_>, pin: Option<&str>) -> Result<Address> {
     loop {
         let typed = question.ask(|typed| match typed {
             "" if saved.is_none() => Err("give the address of your team's catalog".to_owned()),
-            _ if crate::credentials::starts_like_token(typed) => {
+            _ if crate::security::credentials::starts_like_token(typed) => {
                 Err("that looks like a token, not an address".to_owned())
             }
             _ => Ok(typed.to_owned()),

@@ -7,11 +7,12 @@ use indexmap::IndexSet;
 use super::Outcome;
 use super::flags::Reading;
 use super::output::{self, Tone};
-use crate::names::{QualifiedId, Scope};
+use crate::engine::session::{Options, Session};
+use crate::model::names::{QualifiedId, Scope};
+use crate::model::text;
+use crate::ops;
 use crate::ops::list::{Filter, Row};
-use crate::ops::session::{Options, Session};
 use crate::source::Revision;
-use crate::{ops, text};
 
 /// Longer ids push their own row out of line, and not every row.
 const WIDEST_ID: usize = 44;
@@ -139,7 +140,7 @@ pub fn history(args: &HistoryArgs) -> Result<Outcome> {
         let summary = &past.summary;
         let place = summary.site.project().map_or_else(
             || "user".to_owned(),
-            |root| session.machine.show(root, &crate::names::Site::User),
+            |root| session.machine.show(root, &crate::model::names::Site::User),
         );
         let standing = match (summary.undoes, past.undone) {
             (Some(serial), _) => format!("  (reverses {serial})"),

@@ -7,7 +7,7 @@ use clap_mangen::Man;
 use clap_mangen::roff::{Roff, roman};
 
 use super::{Cli, Outcome, output, resource};
-use crate::names::Nature;
+use crate::model::names::Nature;
 
 /// What a man page's body leaves of 80 columns.
 const HELP_WIDTH: usize = 71;

@@ -33,8 +33,8 @@ use clap::{Parser, Subcommand};
 pub use self::manual::whole_tree;
 use self::output::Tone;
 use crate::apply::interrupt;
-use crate::error::Failure;
-use crate::ops::dialog::Declined;
+use crate::engine::dialog::Declined;
+use crate::model::error::Failure;
 
 /// How a command that ran to its end turned out.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -5,8 +5,9 @@ use std::sync::{LazyLock, Mutex, OnceLock, PoisonError};
 
 use owo_colors::Style;
 
-use crate::error::Failure;
-use crate::{credentials, text};
+use crate::model::error::Failure;
+use crate::model::text;
+use crate::security::credentials;
 
 static STDOUT: LazyLock<Mutex<BufWriter<Stdout>>> =
     LazyLock::new(|| Mutex::new(BufWriter::with_capacity(64 * 1024, io::stdout())));

@@ -5,15 +5,15 @@ use serde::Serialize;
 
 use super::output::{self, Tone};
 use crate::assistants::mapper::{Note, NoteKind};
-use crate::machine::Machine;
-use crate::names::{AssistantId, QualifiedId, Scope, Site};
-use crate::ops::transaction::{Kept, Proposal};
+use crate::engine::transaction::{Kept, Proposal};
+use crate::model::names::{AssistantId, QualifiedId, Scope, Site};
+use crate::model::text;
 use crate::plan::change::Change;
 use crate::plan::diff::{self, FileDiff};
 use crate::plan::{Action, Item, Plan};
 use crate::resolve::select::Skipped;
 use crate::source::Revision;
-use crate::text;
+use crate::sys::machine::Machine;
 
 /// How much of an entry's diff is shown unless `--diff` asks for all of it.
 const DIFF_LINES: usize = 40;

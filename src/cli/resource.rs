@@ -5,8 +5,8 @@ use clap::{ArgMatches, Command, FromArgMatches, Subcommand};
 
 use super::flags::Place;
 use super::{Outcome, change, check, info, list, server_test, tools};
-use crate::error::Failure;
-use crate::names::Nature;
+use crate::model::error::Failure;
+use crate::model::names::Nature;
 
 #[derive(Debug, Subcommand)]
 enum Verb {

@@ -10,14 +10,15 @@ use super::Outcome;
 use super::output::{self, Tone};
 use super::plan_view::{EntryView, PlanView};
 use super::terminal::Terminal;
-use crate::assistants::{self, mapper::NoteKind};
-use crate::machine::LOCK_FILE;
-use crate::names::Nature;
-use crate::ops::tools::MissingTool;
-use crate::ops::transaction::{Ending, Report};
+use crate::assistants;
+use crate::assistants::mapper::NoteKind;
+use crate::engine::checks::tools::MissingTool;
+use crate::engine::transaction::{Ending, Report};
+use crate::model::names::Nature;
+use crate::model::text;
 use crate::plan::Action;
 use crate::resource::Address;
-use crate::text;
+use crate::sys::machine::LOCK_FILE;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]

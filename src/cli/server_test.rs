@@ -11,11 +11,11 @@ use super::flags::Reading;
 use super::output::{self, Tone};
 use super::result_view::{self, ResultView};
 use super::terminal::Terminal;
+use crate::engine::session::Session;
+use crate::engine::transaction::{Ending, Report};
+use crate::mcp::probe::{Healthy, Unhealthy};
+use crate::model::text;
 use crate::ops::server_test::{self, Tested, Verdict};
-use crate::ops::session::Session;
-use crate::ops::transaction::{Ending, Report};
-use crate::probe::{Healthy, Unhealthy};
-use crate::text;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 

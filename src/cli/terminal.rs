@@ -6,16 +6,16 @@ use std::sync::{Mutex, PoisonError};
 
 use anyhow::Result;
 
-use super::output;
 use super::plan_view::{Detail, PlanView};
 use super::prompt::list::{Item, List, Mark};
-use super::prompt::{self, setting::Asking};
+use super::prompt::setting::Asking;
+use super::{output, prompt};
 use crate::assistants;
-use crate::machine::Machine;
+use crate::engine::dialog::{Choice, Declined, Dialog, Standing};
+use crate::engine::transaction::Proposal;
 use crate::mcp::input::{Binding, Input, InputKind};
-use crate::names::{AssistantId, QualifiedId, Site};
-use crate::ops::dialog::{Choice, Declined, Dialog, Standing};
-use crate::ops::transaction::Proposal;
+use crate::model::names::{AssistantId, QualifiedId, Site};
+use crate::sys::machine::Machine;
 
 pub struct Terminal {
     pub json: bool,

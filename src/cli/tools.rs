@@ -6,15 +6,15 @@ use serde_json::json;
 use super::Outcome;
 use super::check::CheckArgs;
 use super::output::{self, Tone};
-use crate::error::Failure;
-use crate::ops::session::Session;
-use crate::ops::survey::{self, Presence};
+use crate::engine::session::Session;
+use crate::model::error::Failure;
+use crate::ops::tools::{self, Presence};
 
 pub fn check(args: &CheckArgs) -> Result<Outcome> {
     let terminal = args.reading.terminal();
     let session = Session::new(args.reading.place.options(), &terminal)?;
     let mut broken = Vec::new();
-    let tools = survey::tools(&session, &args.ids, args.remote, &mut broken)?;
+    let tools = tools::tools(&session, &args.ids, args.remote, &mut broken)?;
     let lacks_required =
         tools.values().any(|presence| matches!(presence, Presence::Missing(tool) if tool.required));
     if terminal.json {

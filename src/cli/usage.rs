@@ -6,8 +6,8 @@ use anyhow::Result;
 use clap::error::{ContextKind, ErrorKind};
 
 use super::output;
-use crate::credentials;
-use crate::error::{Failure, Kind};
+use crate::model::error::{Failure, Kind};
+use crate::security::credentials;
 
 /// The flags that agent-rigger also takes before the command, and whether a value follows.
 const LEADING_FLAGS: [(&str, bool); 8] = [

@@ -10,7 +10,7 @@ use super::json::SyntaxError;
 use super::lines::{self, Lines};
 use super::scaffold::{Scaffold, Was};
 use super::unmarked;
-use crate::text;
+use crate::model::text;
 
 /// The id of the block that agent-rigger wrote. No other id can hold a `>`.
 pub const LEGACY: &str = "<agent-rigger>";

@@ -9,7 +9,7 @@ use jsonc_parser::tokens::Token;
 use jsonc_parser::{CollectOptions, ParseOptions, Scanner, ScannerOptions, ast};
 use serde_json::Value;
 
-use crate::{limits, text};
+use crate::model::{limits, text};
 
 /// What a reader tolerates beyond strict JSON. A BOM is always skipped.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -9,7 +9,7 @@ use std::ops::{Index, IndexMut, Range};
 
 use super::scaffold::Was;
 use super::sequence::Sequence;
-use crate::text;
+use crate::model::text;
 
 /// The line end that additions to `text` use: that of its first line.
 pub(super) fn line_end(text: &str) -> &'static str {

@@ -12,5 +12,3 @@ pub mod shape;
 #[cfg(test)]
 mod tests;
 pub mod unmarked;
-
-pub use scaffold::{Scaffold, Seed};

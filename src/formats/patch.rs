@@ -7,7 +7,7 @@ use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::digest;
+use crate::sys::digest;
 
 /// Shorter runs are quoted: a reference would be longer than the text.
 const SHORTEST_COPY: usize = 6;

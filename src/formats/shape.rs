@@ -5,8 +5,8 @@ use std::ops::Range;
 use indexmap::IndexMap;
 
 use super::json::{Field, Kind, Node};
-use crate::diagnostic::Diagnostic;
-use crate::text;
+use crate::model::diagnostic::Diagnostic;
+use crate::model::text;
 
 /// A value and where it is.
 #[derive(Debug, Clone)]

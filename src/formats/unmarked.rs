@@ -10,7 +10,7 @@ use similar::{ChangeTag, TextDiff};
 use super::blocks::{self, BlockEdit, normalise};
 use super::lines;
 use super::scaffold::{Scaffold, Was};
-use crate::digest::Digest;
+use crate::sys::digest::Digest;
 
 const PREFIX: &str = "<unmarked>";
 

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::text;
+use crate::model::text;
 
 /// A folder that only the installing machine can name.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -33,10 +33,6 @@ pub struct Reference<'a> {
 }
 
 impl Template {
-    pub fn literal(text: &str) -> Self {
-        Self(vec![Piece::Text(text.to_owned())])
-    }
-
     /// Splits `text` at each `${…}`, and at opencode's `{env:…}`, in one pass. Each source format
     /// has names of its own, so `meaning` says what a reference stands for.
     pub fn parse<E>(

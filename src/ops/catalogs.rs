@@ -6,19 +6,19 @@ use std::sync::Arc;
 use anyhow::Result;
 use serde_json::Value;
 
-use super::opening::Opening;
-use super::session::Session;
 use crate::apply::rewrite;
-use crate::atomic;
 use crate::catalog::Catalog;
-use crate::disk::Disk;
-use crate::error::Failure;
+use crate::engine::catalogs::Opening;
+use crate::engine::session::Session;
 use crate::formats::document::{Edit, Step};
-use crate::names::{self, Site};
+use crate::model::error::Failure;
+use crate::model::names::{self, Site};
+use crate::resource::disk::Disk;
 use crate::source::{Locator, Want};
 use crate::store::config::{self, Config, Registered};
 use crate::store::lockfile;
 use crate::store::record::RecordKey;
+use crate::sys::atomic;
 
 /// The config that `catalog` and `config` commands edit: the project's only when that is asked for.
 pub fn config_site(session: &Session<'_>) -> Site {

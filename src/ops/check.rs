@@ -5,18 +5,19 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::session::Session;
+use super::remove;
 use super::update::{self, Updates, Upstream};
-use super::{candidates, remove, team};
 use crate::assistants;
 use crate::catalog::Catalog;
-use crate::disk::Disk;
-use crate::names::{Nature, QualifiedId, Site};
+use crate::engine::session::Session;
+use crate::engine::{candidates, team};
+use crate::model::names::{Nature, QualifiedId, Site};
 use crate::plan::audit::{self, Fault, Health};
 use crate::plan::diff::{self, FileDiff};
 use crate::plan::{self, Request};
 use crate::resolve::select::{Found, Selected, Selector};
 use crate::resource::Address;
+use crate::resource::disk::Disk;
 use crate::source::Want;
 use crate::store::record::{Record, RecordKey};
 use crate::store::state::State;
@@ -150,7 +151,7 @@ pub fn missing_required(
                 && nature.is_none_or(|nature| nature == entry.nature())
                 && !installed.contains(&found.id())
                 // What an assistant cannot take is not missing from it.
-                && !found.catalog.package(entry, selected.assistant, &session.sources).is_err_and(|error| error.is::<crate::error::Skip>())
+                && !found.catalog.package(entry, selected.assistant, &session.sources).is_err_and(|error| error.is::<crate::model::error::Skip>())
         };
         missing.extend(
             selection

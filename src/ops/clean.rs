@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde::Serialize;
 
-use super::session::Session;
-use super::transaction::Ending;
 use crate::apply::lock::RunLock;
-use crate::machine::Machine;
+use crate::engine::session::Session;
+use crate::engine::transaction::Ending;
 use crate::store::history;
-use crate::{atomic, blob};
+use crate::sys::machine::Machine;
+use crate::sys::{atomic, blob};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]

@@ -9,10 +9,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::catalogs;
-use super::session::Session;
-use crate::error::Failure;
+use crate::engine::session::Session;
 use crate::formats::document::{Edit, Step};
-use crate::names::{AssistantId, Scope, Site, words};
+use crate::model::error::Failure;
+use crate::model::names::{AssistantId, Scope, Site, words};
 use crate::source::AuthMethod;
 use crate::store::config::Config;
 

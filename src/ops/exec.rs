@@ -8,17 +8,18 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 
 use anyhow::{Context, Result, ensure};
 
-use super::team;
 use crate::assistants::launcher::{self, Launch, PROJECT_ROOT};
-use crate::digest::Digest;
-use crate::disk::Disk;
-use crate::error::Failure;
-use crate::machine::{Machine, real_path};
+use crate::engine::team;
 use crate::mcp::input::{Binding, Bindings};
 use crate::mcp::template::Reference;
-use crate::names::{AssistantId, QualifiedId, Scope, Site};
+use crate::model::error::Failure;
+use crate::model::names::{AssistantId, QualifiedId, Scope, Site};
+use crate::model::{limits, text};
+use crate::resource::disk::Disk;
 use crate::store::grants::{self, Grant};
-use crate::{limits, platform, text};
+use crate::sys::digest::Digest;
+use crate::sys::machine::{Machine, real_path};
+use crate::sys::platform;
 
 /// The shell's exit code for a command that it cannot find.
 const NOT_FOUND: i32 = 127;

@@ -7,20 +7,20 @@ use anyhow::Result;
 use indexmap::IndexSet;
 use serde::Serialize;
 
-use super::opening::Opening;
-use super::session::Session;
-use super::{roots, team};
 use crate::catalog::Catalog;
 use crate::catalog::entry::Body;
 use crate::catalog::package::{Package, Payload};
-use crate::error::{Failure, or_skip};
+use crate::engine::catalogs::Opening;
+use crate::engine::session::Session;
+use crate::engine::{selection, team};
 use crate::mcp::input::{Bindings, Input, InputKind};
 use crate::mcp::server::Transport;
-use crate::names::{AssistantId, Nature, QualifiedId, Scope};
+use crate::model::error::{Failure, or_skip};
+use crate::model::names::{AssistantId, Nature, QualifiedId, Scope};
+use crate::model::text;
 use crate::resolve::select::{self, Found};
 use crate::source::{Revision, Want};
 use crate::store::record::Record;
-use crate::text;
 
 #[derive(Debug, Serialize)]
 pub struct Info {
@@ -106,7 +106,7 @@ fn unknown(session: &Session<'_>, typed: &str, known: &BTreeSet<QualifiedId>) ->
         session.config.catalog(name).is_none() && known.iter().all(|id| id.catalog != *name)
     };
     match typed.split_once('/').map(|(name, _)| name).filter(names_no_catalog) {
-        Some(name) => roots::unknown_catalog(session, name),
+        Some(name) => selection::unknown_catalog(session, name),
         None => select::unknown(typed, known),
     }
 }

@@ -8,12 +8,12 @@ use serde_json::json;
 
 use super::catalogs;
 use super::config::Key;
-use super::opening::Opening;
-use super::roots::{self, Roots};
-use super::session::Session;
 use crate::catalog::Catalog;
+use crate::engine::catalogs::Opening;
+use crate::engine::selection::{self, Roots};
+use crate::engine::session::Session;
 use crate::formats::document::{Edit, Step};
-use crate::names::{AssistantId, QualifiedId};
+use crate::model::names::{AssistantId, QualifiedId};
 use crate::resolve::select::Found;
 use crate::source::{AuthMethod, Locator, Place, Sources, Want};
 use crate::store::config::{Config, Registered};
@@ -110,9 +110,9 @@ pub fn save(session: &Session<'_>, setup: &Setup) -> Result<PathBuf> {
 /// What the user picks; with nobody to ask, the required and the recommended entries.
 pub fn first_entries(session: &Session<'_>, catalog: &Arc<Catalog>) -> Result<Roots> {
     let catalogs = vec![Arc::clone(catalog)];
-    let mut entries = roots::fitting(session, &catalogs)?;
+    let mut entries = selection::fitting(session, &catalogs)?;
     if session.dialog.is_interactive() && !session.options.yes && !entries.is_empty() {
-        entries = roots::pick(session, &session.state()?, &catalogs)?;
+        entries = selection::pick(session, &session.state()?, &catalogs)?;
     } else {
         let wanted: std::collections::HashSet<_> = (catalog.meta.required.iter())
             .chain(&catalog.meta.recommended)

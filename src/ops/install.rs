@@ -4,21 +4,22 @@ use std::collections::{BTreeSet, HashSet};
 
 use anyhow::Result;
 
-use super::candidates::{self, Candidate};
-use super::roots::{self, Roots, name_clash};
-use super::screening::Screening;
-use super::session::Session;
-use super::transaction::{self, Proposal, Report};
-use super::{team, tools};
 use crate::assistants;
-use crate::error::Failure;
-use crate::names::{AssistantId, Nature, QualifiedId};
+use crate::engine::candidates::{self, Candidate};
+use crate::engine::checks::scan::Screening;
+use crate::engine::checks::tools;
+use crate::engine::selection::{self, Roots, name_clash};
+use crate::engine::session::Session;
+use crate::engine::team;
+use crate::engine::transaction::{self, Proposal, Report};
+use crate::model::error::Failure;
+use crate::model::names::{AssistantId, Nature, QualifiedId};
+use crate::model::text;
 use crate::plan::{Desired, Request};
 use crate::resolve::answers::Answers;
 use crate::resolve::select::{Found, Selection, Selector, Skipped};
 use crate::source::Place;
 use crate::store::state::State;
-use crate::text;
 
 #[derive(Debug, Default)]
 pub struct Install {
@@ -32,8 +33,8 @@ pub struct Install {
 pub fn install(session: &Session<'_>, install: &Install) -> Result<Option<Report>> {
     session.ensure_confirmable()?;
     let state = session.state()?;
-    super::takeover::fetch(session, &state);
-    let roots = roots::named_by(session, &state, &install.arguments, install.worktree)?;
+    crate::migrate::review::fetch(session, &state);
+    let roots = selection::named_by(session, &state, &install.arguments, install.worktree)?;
     if roots.entries.is_empty() {
         return Ok(None);
     }
@@ -89,7 +90,7 @@ pub fn install_roots(session: &Session<'_>, roots: &Roots, answers: &Answers) ->
         candidates::check_flags_are_used(session, answers, &candidates)?;
     }
     candidates::answer(session, &state, answers, &mut candidates)?;
-    super::co_owners::add(session, &state, &selector, answers, &mut candidates)?;
+    crate::engine::shared_resources::add(session, &state, &selector, answers, &mut candidates)?;
 
     let mut screening = Screening::default();
     transaction::run(session, |disk, state| {
@@ -130,7 +131,7 @@ fn check_sources_are_the_same(
         {
             continue;
         }
-        let real = |location: &str| crate::machine::real_path(location.as_ref());
+        let real = |location: &str| crate::sys::machine::real_path(location.as_ref());
         let has_moved = matches!(former.locator(&session.machine)?.place, Place::Path(path) if !path.exists() || real(old) == real(new));
         if !has_moved {
             let failure = name_clash(&record.id.catalog, old, new);

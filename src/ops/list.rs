@@ -4,13 +4,13 @@ use anyhow::Result;
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use super::session::Session;
 use super::update::{Unreachable, is_same_content};
-use crate::names::{AssistantId, Nature, QualifiedId, Scope};
-use crate::parallel;
+use crate::engine::session::Session;
+use crate::model::names::{AssistantId, Nature, QualifiedId, Scope};
 use crate::resolve::select::Found;
 use crate::source::{Revision, Want};
 use crate::store::record::Record;
+use crate::sys::parallel;
 
 #[derive(Debug, Default)]
 pub struct Filter {

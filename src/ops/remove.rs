@@ -4,12 +4,12 @@ use std::collections::{BTreeSet, HashSet};
 
 use anyhow::Result;
 
-use super::candidates;
-use super::session::Session;
-use super::team::Adoption;
-use super::transaction::{self, Report};
-use crate::error::Failure;
-use crate::names::{Nature, QualifiedId, Site};
+use crate::engine::candidates;
+use crate::engine::session::Session;
+use crate::engine::team::Adoption;
+use crate::engine::transaction::{self, Report};
+use crate::model::error::Failure;
+use crate::model::names::{Nature, QualifiedId, Site};
 use crate::plan::Request;
 use crate::resolve::select;
 use crate::store::record::{Record, RecordKey};
@@ -96,7 +96,7 @@ fn not_installed(
         }
         (_, Some(near)) => format!("did you mean {near}?"),
         _ if session.site == Site::User
-            && session.root.join(crate::machine::LOCK_FILE).exists() =>
+            && session.root.join(crate::sys::machine::LOCK_FILE).exists() =>
         {
             "for this project's entries, add --scope project".to_owned()
         }

@@ -4,24 +4,24 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
-use super::candidates::{self, Candidate};
-use super::screening::Screening;
-use super::session::Session;
-use super::team::{self, adoption};
-use super::transaction::{self, Proposal, Report};
-use crate::disk::Disk;
-use crate::error::Failure;
-use crate::machine::LOCK_FILE;
+use crate::engine::candidates::{self, Candidate};
+use crate::engine::checks::scan::Screening;
+use crate::engine::session::Session;
+use crate::engine::team::{self, adoption};
+use crate::engine::transaction::{self, Proposal, Report};
 use crate::mcp::input::Binding;
-use crate::names::QualifiedId;
-use crate::parallel;
+use crate::model::error::Failure;
+use crate::model::names::QualifiedId;
 use crate::plan::{self, Plan, Request};
 use crate::resolve::answers::Answers;
 use crate::resolve::select::Skipped;
+use crate::resource::disk::Disk;
 use crate::source::{PARALLEL_FETCHES, Place};
 use crate::store::lockfile::{self, Lock};
 use crate::store::record::{Origin, Record};
 use crate::store::state::State;
+use crate::sys::machine::LOCK_FILE;
+use crate::sys::parallel;
 
 struct Locked {
     lock: Lock,

@@ -5,14 +5,14 @@ use std::collections::HashSet;
 use anyhow::Result;
 use serde::Serialize;
 
-use super::session::Session;
-use super::transaction::{self, Proposal, Report};
 use crate::apply::Label;
-use crate::disk::Disk;
-use crate::error::Failure;
+use crate::engine::session::Session;
+use crate::engine::transaction::{self, Proposal, Report};
+use crate::model::error::Failure;
 use crate::plan::observe::Observer;
 use crate::plan::reversal::{self, OnEdit};
 use crate::resource::Address;
+use crate::resource::disk::Disk;
 use crate::store::history::{self, Steps, Summary, Transaction};
 use crate::store::state::State;
 

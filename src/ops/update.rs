@@ -7,15 +7,17 @@ use anyhow::Result;
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use super::opening::Opening;
-use super::screening::Screening;
-use super::session::Session;
-use super::team::Adoption;
-use super::transaction::{self, Kept, Proposal, Report};
-use super::{candidates, remove, tools};
+use super::remove;
 use crate::catalog::Catalog;
-use crate::error::Failure;
-use crate::names::{QualifiedId, Site};
+use crate::engine::candidates;
+use crate::engine::catalogs::Opening;
+use crate::engine::checks::scan::Screening;
+use crate::engine::checks::tools;
+use crate::engine::session::Session;
+use crate::engine::team::Adoption;
+use crate::engine::transaction::{self, Kept, Proposal, Report};
+use crate::model::error::Failure;
+use crate::model::names::{QualifiedId, Site};
 use crate::plan::Request;
 use crate::resolve::answers::Answers;
 use crate::resolve::select::{Found, Selector, Skipped};
@@ -68,7 +70,7 @@ fn site_to_update(session: &Session<'_>, state: &State) -> Site {
 pub fn update(session: &Session<'_>, ids: &[String], answers: &Answers) -> Result<Report> {
     session.ensure_confirmable()?;
     let recorded = session.state()?;
-    super::takeover::fetch(session, &recorded);
+    crate::migrate::review::fetch(session, &recorded);
     let site = &site_to_update(session, &recorded);
     let mut adoption = Adoption::past_lost_versions();
     let state = adoption.state(session, site)?;
@@ -124,7 +126,7 @@ pub fn update(session: &Session<'_>, ids: &[String], answers: &Answers) -> Resul
     candidates::keep_inherited_requirements(&mut candidates, &state);
     candidates::check_flags_are_used(session, answers, &candidates)?;
     candidates::answer(session, &state, answers, &mut candidates)?;
-    super::co_owners::add(session, &state, &selector, answers, &mut candidates)?;
+    crate::engine::shared_resources::add(session, &state, &selector, answers, &mut candidates)?;
 
     let mut screening = Screening::default();
     let known = state.clone();
@@ -218,7 +220,7 @@ fn hold_back(
 #[serde(rename_all = "camelCase")]
 pub struct Outdated {
     pub id: QualifiedId,
-    pub scope: crate::names::Scope,
+    pub scope: crate::model::names::Scope,
     pub installed: Revision,
     /// What `update` would install, if that is newer.
     pub wanted: Option<Revision>,
@@ -287,6 +289,6 @@ pub fn available(session: &Session<'_>, records: &[&Record]) -> Updates {
 }
 
 pub fn outdated(session: &Session<'_>, ids: &[String]) -> Result<Updates> {
-    let (state, sites) = super::team::reported_state(session)?;
+    let (state, sites) = crate::engine::team::reported_state(session)?;
     Ok(available(session, &remove::installed(session, &state, &sites, ids)?))
 }

@@ -9,11 +9,11 @@ use super::observe::{Observed, Observer};
 use super::ownership::{self, Holding};
 use crate::assistants;
 use crate::assistants::added_keys::{Role, Split};
-use crate::credentials::{self, Certainty};
-use crate::disk::Disk;
 use crate::mcp::input::Binding;
-use crate::names::Nature;
+use crate::model::names::Nature;
+use crate::resource::disk::Disk;
 use crate::resource::{Address, Fingerprint};
+use crate::security::credentials::{self, Certainty};
 use crate::store::record::Record;
 
 /// `--overwrite` would copy the secret into the history.
@@ -133,8 +133,8 @@ fn explain(record: &Record, found: &Observed, recorded: &Fingerprint) -> (Health
         .map(|(name, _)| name.as_str())
         .collect();
     match edited.is_empty() {
-        true => (Health::Missing, format!("lacks {}", crate::text::some_of(&gone))),
-        false => (Health::Drifted, format!("was edited: {}", crate::text::some_of(&edited))),
+        true => (Health::Missing, format!("lacks {}", crate::model::text::some_of(&gone))),
+        false => (Health::Drifted, format!("was edited: {}", crate::model::text::some_of(&edited))),
     }
 }
 

@@ -8,8 +8,8 @@ use serde_json::Value;
 use super::observe::{Observed, Observer, has_folder};
 use crate::assistants::added_keys::{self, Role};
 use crate::assistants::quirks;
-use crate::machine::slashed;
 use crate::resource::{Address, Content, Fingerprint};
+use crate::sys::machine::slashed;
 
 #[derive(Debug, Clone)]
 pub struct Wanted {

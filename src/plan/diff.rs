@@ -9,9 +9,9 @@ use serde_json::Value;
 
 use super::change::Change;
 use crate::assistants::added_keys::Added;
-use crate::blob::Blob;
-use crate::credentials;
 use crate::resource::{Address, Content, Fingerprint};
+use crate::security::credentials;
+use crate::sys::blob::Blob;
 
 const MASK: &str = "***";
 const LARGEST_SHOWN: u64 = 1024 * 1024;

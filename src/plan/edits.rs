@@ -11,10 +11,10 @@ use serde_json::Value;
 use super::change::Change;
 use super::observe::{Observer, Spot};
 use crate::assistants::quirks::{self, Quirks};
-use crate::disk::lookup;
 use crate::formats::blocks::BlockEdit;
 use crate::formats::document::{Edit, Step};
-use crate::names::QualifiedId;
+use crate::model::names::QualifiedId;
+use crate::resource::disk::lookup;
 use crate::resource::{Address, Document};
 
 /// The first entry that wants a resource, and the resource's place among that entry's.

@@ -19,7 +19,7 @@ use serde::Serialize;
 pub use self::reconcile::{compare, plan};
 use self::work::Work;
 use crate::assistants::mapper::{Mapped, Note};
-use crate::error::Failure;
+use crate::model::error::Failure;
 use crate::resource::{Address, Resource};
 use crate::store::record::{Claim, Record, RecordKey};
 

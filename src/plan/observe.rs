@@ -10,12 +10,12 @@ use serde_json::Value;
 
 use crate::assistants::added_keys::{self, Split};
 use crate::assistants::quirks;
-use crate::blob::{self, Blob};
-use crate::digest::Digest;
-use crate::disk::{Disk, lookup};
-use crate::machine::slashed;
-use crate::memo::Memo;
+use crate::resource::disk::{Disk, lookup};
 use crate::resource::{Address, Content, DISPOSABLE, Document, Fingerprint, Mark};
+use crate::sys::blob::{self, Blob};
+use crate::sys::digest::Digest;
+use crate::sys::machine::slashed;
+use crate::sys::memo::Memo;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Observed {
@@ -125,7 +125,7 @@ fn spots(list: Option<&Value>) -> Spots {
             }
         }
         if let Ok(fields) = BTreeMap::<&str, &str>::deserialize(member) {
-            let mark = crate::text::join(fields.values(), " ");
+            let mark = crate::model::text::join(fields.values(), " ");
             spots.entry(mark).or_insert(Spot { index, inner: None });
         }
     }

@@ -8,8 +8,8 @@ use anyhow::Result;
 
 use super::edits::Ranks;
 use crate::assistants::quirks::{self, Held};
-use crate::disk::Disk;
-use crate::names::Site;
+use crate::model::names::Site;
+use crate::resource::disk::Disk;
 use crate::resource::{Address, Document};
 use crate::store::record::{Claim, Record};
 

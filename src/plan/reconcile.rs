@@ -12,13 +12,13 @@ use super::ownership::{self, Holding};
 use super::work::{Exact, Lowering, Work};
 use super::{Cause, Conflict, Item, Plan, Request};
 use crate::assistants::mapper::{Note, NoteKind};
-use crate::disk::Disk;
 use crate::formats::document;
-use crate::names::Nature;
-use crate::parallel;
+use crate::model::names::Nature;
+use crate::resource::disk::Disk;
 use crate::resource::{Address, Document, Fingerprint, Resource};
 use crate::store::record::{Record, RecordKey};
 use crate::store::state::State;
+use crate::sys::parallel;
 
 const PARALLEL_FROM: usize = 32;
 

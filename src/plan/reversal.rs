@@ -10,14 +10,14 @@ use super::observe::Observer;
 use super::work::{Exact, Lowering};
 use super::{Cause, Conflict, Item, Plan, ownership};
 use crate::assistants::{added_keys, quirks};
-use crate::digest::Digest;
-use crate::disk::Disk;
-use crate::keys::Leaf;
-use crate::names::Site;
+use crate::model::names::Site;
+use crate::model::text;
+use crate::resource::disk::Disk;
+use crate::resource::keys::Leaf;
 use crate::resource::{Address, Content, Fingerprint};
 use crate::store::history::{self, LoggedChange, Steps, Transaction};
 use crate::store::state::State;
-use crate::text;
+use crate::sys::digest::Digest;
 
 /// What to do where the user has changed something since.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -11,9 +11,9 @@ use super::edits::{self, Ranks};
 use super::observe::Observer;
 use crate::assistants::added_keys;
 use crate::assistants::quirks::{self, Job};
-use crate::error::Failure;
 use crate::formats::blocks;
 use crate::formats::document::{self, Edit, Scaffold, Seed};
+use crate::model::error::Failure;
 use crate::resource::{Address, Document};
 
 #[derive(Debug, Default)]

@@ -5,11 +5,12 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use crate::error::Failure;
-use crate::machine::{Machine, slashed};
 use crate::mcp::input::{Binding, Input, InputKind, Setting, ValueType};
-use crate::names::Site;
-use crate::{credentials, text};
+use crate::model::error::Failure;
+use crate::model::names::Site;
+use crate::model::text;
+use crate::security::credentials;
+use crate::sys::machine::{Machine, slashed};
 
 /// What `--secret-env`, `--secret-cmd` and `--set` said, by input name.
 #[derive(Debug, Clone, Default)]

@@ -4,10 +4,10 @@ use anyhow::Result;
 
 use crate::catalog::references;
 use crate::catalog::server::with_home;
-use crate::error::Failure;
 use crate::mcp::input::{Binding, Bindings, Input, InputKind, Setting, ValueType};
 use crate::mcp::server::{Server, Transport};
 use crate::mcp::template::{Bound, Folder, Piece, Segment, Template, Variable};
+use crate::model::error::Failure;
 
 /// The project's root in a setting's value.
 pub const WORKSPACE: &str = "${workspaceFolder}";
@@ -129,7 +129,7 @@ impl Binder<'_> {
             Some(Binding::Command(_) | Binding::Launcher) => Segment::Fetched(input.name.clone()),
             Some(Binding::Values(values)) => Segment::Text(values.join(",")),
             // No variable can have the name of an option such as `api-key`.
-            None if !crate::text::is_identifier(&input.name) => Segment::Text(String::new()),
+            None if !crate::model::text::is_identifier(&input.name) => Segment::Text(String::new()),
             None => variable(&input.name),
         });
         Ok(())

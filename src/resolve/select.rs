@@ -8,9 +8,9 @@ use indexmap::IndexMap;
 
 use crate::catalog::Catalog;
 use crate::catalog::entry::{Body, Entry};
-use crate::error::Failure;
-use crate::names::{AssistantId, Nature, QualifiedId, Scope};
-use crate::text;
+use crate::model::error::Failure;
+use crate::model::names::{AssistantId, Nature, QualifiedId, Scope};
+use crate::model::text;
 
 /// Deeper than any real chain of requirements, and shallow enough for the stack.
 const LONGEST_CHAIN: usize = 500;
@@ -61,7 +61,7 @@ pub fn suggestion<'a>(
     typed: &str,
     known: impl IntoIterator<Item = &'a QualifiedId> + Clone,
 ) -> Option<&'a QualifiedId> {
-    let name = crate::names::entry_name(typed.rsplit('/').next().unwrap_or(typed));
+    let name = crate::model::names::entry_name(typed.rsplit('/').next().unwrap_or(typed));
     let near = text::closest(name, known.clone().into_iter().map(QualifiedId::name))?;
     known
         .into_iter()
@@ -78,11 +78,7 @@ pub fn unknown<'a>(
     Failure::request(format!("unknown id \"{typed}\"")).hint(hint)
 }
 
-/// Looks typed ids up in the catalogs.
-pub fn find(typed_ids: &[String], catalogs: &[Arc<Catalog>]) -> Result<Vec<Found>> {
-    find_among(typed_ids, catalogs.iter().flat_map(Found::all))
-}
-
+/// Looks typed ids up among `known`.
 pub fn find_among(typed_ids: &[String], known: impl Iterator<Item = Found>) -> Result<Vec<Found>> {
     let all: IndexMap<_, _> = known.map(|found| (found.id(), found)).collect();
     let find_one = |typed: &String| {

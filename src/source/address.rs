@@ -7,8 +7,9 @@ use std::hash::{Hash, Hasher};
 use percent_encoding::percent_decode_str;
 use url::Url;
 
-use crate::error::Failure;
-use crate::{credentials, text};
+use crate::model::error::Failure;
+use crate::model::text;
+use crate::security::credentials;
 
 /// A URL or an scp-style address. Showing, comparing and hashing leave the credentials out.
 #[derive(Clone)]

@@ -4,9 +4,9 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use super::{Address, Revision, Want};
-use crate::digest::Digest;
-use crate::error::Failure;
-use crate::platform;
+use crate::model::error::Failure;
+use crate::sys::digest::Digest;
+use crate::sys::platform;
 
 pub struct Cache {
     dir: PathBuf,

@@ -11,8 +11,9 @@ use url::Url;
 
 use super::cache::{self, Cache};
 use super::{Address, Gone, Revision, Want};
-use crate::error::Failure;
-use crate::{digest, http, limits, progress};
+use crate::model::error::Failure;
+use crate::model::limits;
+use crate::sys::{digest, http, progress};
 
 const REDIRECTS: usize = 10;
 const STALL: Duration = Duration::from_secs(30);

@@ -9,9 +9,10 @@ use super::git::Git;
 use super::locator::is_bundle_name;
 use super::refs::{self, Choice, Refs};
 use super::{Content, Gone, Locator, Revision, Snapshot, Tree, Want, download};
-use crate::error::Failure;
-use crate::machine::slashed;
-use crate::{blob, text};
+use crate::model::error::Failure;
+use crate::model::text;
+use crate::sys::blob;
+use crate::sys::machine::slashed;
 
 const SHOWN_CHANGES: usize = 5;
 

@@ -22,7 +22,8 @@ pub use locator::{Locator, Place};
 pub use revision::{Gone, Revision, Want};
 pub use tree::{EntryKind, Tree};
 
-use crate::{parallel, progress, text};
+use crate::model::text;
+use crate::sys::{parallel, progress};
 use cache::Cache;
 use remote::Remotes;
 

@@ -6,8 +6,8 @@ use git2::{ObjectFormat, Oid, Repository};
 use semver::{Version, VersionReq};
 
 use super::Revision;
-use crate::error::Failure;
-use crate::text;
+use crate::model::error::Failure;
+use crate::model::text;
 
 const SHORTEST_COMMIT: usize = 4;
 /// Fewer digits than this are more likely a version, as in `#2024`.

@@ -6,8 +6,8 @@ use super::cache::Cache;
 use super::git::{Git, Mirror, Shared};
 use super::refs::{self, Choice, Refs, Tip};
 use super::{Address, Revision, Tree, Want};
-use crate::error::Failure;
-use crate::memo::Memo;
+use crate::model::error::Failure;
+use crate::sys::memo::Memo;
 
 pub struct Remotes {
     pub git: Git,

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::Failure;
+use crate::model::error::Failure;
 
 const SHORT_ID: usize = 7;
 

@@ -6,12 +6,12 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::blob;
-use crate::error::Failure;
 use crate::formats::document::{self, Edit, Format, Scaffold, Seed};
-use crate::machine::Machine;
-use crate::names::{self, AssistantId, Scope, Site};
+use crate::model::error::Failure;
+use crate::model::names::{self, AssistantId, Scope, Site};
 use crate::source::{AuthMethod, Locator};
+use crate::sys::blob;
+use crate::sys::machine::Machine;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -54,7 +54,7 @@ impl Config {
     pub fn load(machine: &Machine, site: &Site) -> Result<Self> {
         let path = path(machine, site);
         if path.symlink_metadata().is_ok() {
-            crate::disk::Disk::new(machine).confine(&path, site)?;
+            crate::resource::disk::Disk::new(machine).confine(&path, site)?;
         }
         let Some(text) = blob::read_saved_text(&path)? else { return Ok(Self::default()) };
         let invalid = |why: String| {

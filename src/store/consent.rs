@@ -7,9 +7,10 @@ use serde::{Deserialize, Serialize};
 
 use super::state::{Versioned, too_new};
 use super::unknown::Unknown;
-use crate::machine::Machine;
-use crate::names::QualifiedId;
-use crate::{atomic, blob, digest, text};
+use crate::model::names::QualifiedId;
+use crate::model::text;
+use crate::sys::machine::Machine;
+use crate::sys::{atomic, blob, digest};
 
 const VERSION: u32 = 1;
 

@@ -13,9 +13,9 @@ use super::record::{Record, RecordKey};
 use super::relocation::Move;
 use super::state;
 use crate::assistants::launcher::Launch;
-use crate::blob;
-use crate::machine::Machine;
 use crate::mcp::input::Bindings;
+use crate::sys::blob;
+use crate::sys::machine::Machine;
 
 /// The launcher calls that this person has confirmed for one record, and their answers.
 #[derive(Debug, Clone, Serialize, Deserialize)]

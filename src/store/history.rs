@@ -14,13 +14,13 @@ use serde_json::Value;
 use super::record::{Record, RecordKey};
 use super::relocation::Move;
 use super::state::State;
-use crate::digest::Digest;
 use crate::formats::document::Scaffold;
 use crate::formats::patch::Patch;
-use crate::machine::Machine;
-use crate::names::Site;
+use crate::model::names::Site;
 use crate::resource::{Address, Fingerprint};
-use crate::{atomic, blob, platform};
+use crate::sys::digest::Digest;
+use crate::sys::machine::Machine;
+use crate::sys::{atomic, blob, platform};
 
 /// How many finished transactions are kept.
 pub const KEPT: usize = 20;

@@ -4,7 +4,6 @@ pub mod config;
 pub mod consent;
 pub mod grants;
 pub mod history;
-pub mod legacy;
 pub mod lockfile;
 pub mod record;
 pub mod relocation;

@@ -9,11 +9,11 @@ use serde::{Deserialize, Serialize};
 use super::unknown::Unknown;
 use crate::assistants::added_keys;
 use crate::assistants::launcher::Launch;
-use crate::machine::Machine;
 use crate::mcp::input::Bindings;
-use crate::names::{AssistantId, Nature, QualifiedId, Site};
+use crate::model::names::{AssistantId, Nature, QualifiedId, Site};
 use crate::resource::{Address, Content, Fingerprint, Resource};
 use crate::source::{Locator, Revision};
+use crate::sys::machine::Machine;
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct RecordKey {

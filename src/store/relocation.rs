@@ -6,8 +6,8 @@ use std::sync::Arc;
 use super::history::Steps;
 use super::record::Record;
 use super::state::{self, State};
-use crate::machine::{FOLDER_VARIABLES, Machine, real_path};
-use crate::names::Site;
+use crate::model::names::Site;
+use crate::sys::machine::{FOLDER_VARIABLES, Machine, real_path};
 
 /// What assistants and rigger keep directly in a home.
 const IN_A_HOME: &str =

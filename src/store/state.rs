@@ -8,17 +8,18 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::grants::Grant;
-use super::legacy;
 use super::record::{Record, RecordKey};
 use super::relocation::{self, Move};
 use super::unknown::Unknown;
 use crate::assistants::quirks;
-use crate::error::Failure;
 use crate::formats::document::Scaffold;
-use crate::machine::Machine;
-use crate::names::{AssistantId, QualifiedId, Site};
+use crate::migrate;
+use crate::model::error::Failure;
+use crate::model::names::{AssistantId, QualifiedId, Site};
+use crate::model::text;
 use crate::resource::Address;
-use crate::{atomic, blob, text};
+use crate::sys::machine::Machine;
+use crate::sys::{atomic, blob};
 
 const VERSION: u32 = 2;
 
@@ -86,7 +87,7 @@ impl State {
     pub fn parse(machine: &Machine, text: Option<&str>) -> Result<Self> {
         let Some(text) = text else { return Ok(Self::default()) };
         let mut state = Self::decode(machine, text::without_bom(text))?;
-        legacy::refresh(machine, &mut state);
+        migrate::refresh(machine, &mut state);
         Ok(state)
     }
 
@@ -96,7 +97,7 @@ impl State {
             Ok(file) if file.version == VERSION => file,
             outcome => {
                 return match serde_json::from_str::<Versioned>(text) {
-                    Ok(Versioned { version: legacy::VERSION }) => legacy::read(machine, text),
+                    Ok(Versioned { version: migrate::VERSION }) => migrate::read(machine, text),
                     Ok(Versioned { version }) if version > VERSION => {
                         Err(too_new(&path, version).into())
                     }
@@ -125,7 +126,7 @@ impl State {
     }
 
     pub fn save(&self, machine: &Machine) -> Result<()> {
-        self.superseded.as_ref().map_or(Ok(()), |text| legacy::back_up(machine, text))?;
+        self.superseded.as_ref().map_or(Ok(()), |text| migrate::back_up(machine, text))?;
         let file = StateFile {
             version: VERSION,
             serial: self.serial,

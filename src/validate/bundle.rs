@@ -3,12 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use super::report::{FileKind, FileReport};
-use crate::blob;
 use crate::bundle::check::{self, Folder};
 use crate::bundle::signature::{Authorities, Signature};
 use crate::bundle::{Archive, MANIFEST_FILE, has_bundle_extension};
-use crate::diagnostic::Diagnostic;
-use crate::error::Failure;
+use crate::model::diagnostic::Diagnostic;
+use crate::model::error::Failure;
+use crate::sys::blob;
 
 /// Like [`check`], but gives nothing for a path that does not look like a bundle.
 pub fn check_if_bundle(path: &Path) -> anyhow::Result<Vec<FileReport>> {

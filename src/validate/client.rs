@@ -3,16 +3,17 @@
 use serde_json::Value;
 
 use super::opencode;
-use crate::assistants::claude::documents::why_ignored;
+use crate::assistants::clients::claude::documents::why_ignored;
 use crate::assistants::configs::ConfigFile;
 use crate::assistants::quirks;
-use crate::diagnostic::Diagnostic;
 use crate::formats::document::{self, Format};
 use crate::formats::json::{self, Dialect};
 use crate::formats::shape::Place;
 use crate::mcp::rules;
+use crate::model::diagnostic::Diagnostic;
+use crate::model::text;
 use crate::resource::QuirksId;
-use crate::{credentials, text};
+use crate::security::credentials;
 
 pub const CREDENTIAL: &str = "literal-credential";
 

@@ -3,9 +3,9 @@
 use std::path::{Component, Path, PathBuf};
 
 use super::report::{FileKind, FileReport};
-use crate::blob::{self, Blob};
-use crate::diagnostic::{Diagnostic, Severity};
 use crate::formats::json::{self, Dialect, Node};
+use crate::model::diagnostic::{Diagnostic, Severity};
+use crate::sys::blob::{self, Blob};
 
 /// The file at `path`, or a report of why it cannot be read.
 pub fn open(path: PathBuf, kind: FileKind) -> FileReport {

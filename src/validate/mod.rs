@@ -11,7 +11,7 @@ pub mod report;
 
 use std::path::Path;
 
-use crate::error::Failure;
+use crate::model::error::Failure;
 use report::{FileReport, Report};
 
 /// Gives the files it examined, its manifest first, or none if the path is not of its kind.

@@ -4,11 +4,11 @@ use std::path::Path;
 
 use super::document;
 use super::report::{FileKind, FileReport};
-use crate::diagnostic::Diagnostic;
 use crate::formats::json::Dialect;
-use crate::formats::shape::Shape::{Bool, Either, List, Map, Matching, Object, OneOf, Text};
-use crate::formats::shape::{ANY_OBJECT, Key, Place, STRINGS, Shape, optional, required};
+use crate::formats::shape::Shape::{self, Bool, Either, List, Map, Matching, Object, OneOf, Text};
+use crate::formats::shape::{ANY_OBJECT, Key, Place, STRINGS, optional, required};
 use crate::mcp::rules;
+use crate::model::diagnostic::Diagnostic;
 
 const FILES: [&str; 4] =
     ["opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc"];

@@ -8,7 +8,7 @@ mod skills;
 
 use std::collections::BTreeMap;
 
-use rigger::names::AssistantId;
+use rigger::testing::AssistantId;
 use serde_json::json;
 
 use crate::support::catalog::{TestCatalog, document};
@@ -30,7 +30,7 @@ fn install(sandbox: &Sandbox, what: &str, assistants: &str, scope: &str) -> Run 
 
 /// `<apps>` in the docs.
 fn apps_dir() -> String {
-    rigger::machine::slashed(&rigger::platform::app_settings_dir("".as_ref()))
+    rigger::testing::slashed(&rigger::testing::platform::app_settings_dir("".as_ref()))
 }
 
 /// The paths in the docs' table, by assistant, nature and scope.
@@ -241,7 +241,7 @@ fn an_agents_tool_restriction_is_translated_or_its_widening_is_shown() {
     let tools = |file: &str| {
         let text = read(sandbox.home.join(file));
         assert!(!text.contains("color"), "{text}");
-        rigger::formats::frontmatter::parse(&text).fields["tools"].clone()
+        rigger::testing::frontmatter::parse(&text).fields["tools"].clone()
     };
     install(&sandbox, "agent:x", "gemini", "user").ok().says("Bash(git:*)").never_says("widens");
     assert_eq!(tools(".gemini/agents/x.md"), json!(["read_file", "grep_search", "mcp_db_query"]));

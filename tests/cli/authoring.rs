@@ -287,7 +287,7 @@ fn project_scope_takes_the_project_alone_with_portable_paths() {
     let sandbox = Sandbox::new();
     let server = |name: &str| json!({"mcpServers": {name: {"command": "x", "args": [sandbox.project.join("db")]}}});
     let mut state = server("user");
-    state["projects"] = json!({ rigger::machine::slashed(&sandbox.project): server("local") });
+    state["projects"] = json!({ rigger::testing::slashed(&sandbox.project): server("local") });
     write(sandbox.home.join(".claude.json"), state.to_string());
     write(sandbox.project.join(".mcp.json"), format!("\u{feff}{}", server("shared")));
     let import = Import::of(&sandbox, "--scope project");

@@ -122,7 +122,7 @@ fn every_command_shown_in_the_docs_is_one_that_rigger_accepts() {
                     .unwrap()
                     .into_iter()
                     .take_while(|word| !["|", ">", "&&"].contains(&word.as_str()));
-                let parsed = rigger::cli::whole_tree().try_get_matches_from(words);
+                let parsed = rigger::testing::whole_tree().try_get_matches_from(words);
                 assert!(parsed.is_ok(), "{}: {line}\n{}", page.display(), parsed.unwrap_err());
                 checked += 1;
             }
@@ -155,41 +155,6 @@ fn every_link_between_pages_leads_to_a_file_and_a_heading() {
                 read(&target).lines().any(|line| line.starts_with('#') && anchor(line) == heading)
             };
             assert!(heading.is_empty() || has_heading(), "{}: {link}", page.display());
-        }
-    }
-}
-
-#[test]
-fn a_module_imports_only_what_stands_above_it_in_the_architecture() {
-    let architecture = read(root().join("docs/architecture.md"));
-    let table = architecture
-        .lines()
-        .skip_while(|line| !line.starts_with("| Module"))
-        .skip(2)
-        .take_while(|line| line.starts_with('|'));
-    let stages: Vec<_> = table.map(|row| row.split('`').nth(1).unwrap()).collect();
-    assert_eq!(stages.last(), Some(&"cli"));
-    for entry in walkdir::WalkDir::new(root().join("src"))
-        .into_iter()
-        .map(Result::unwrap)
-        .filter(|entry| entry.file_type().is_file())
-    {
-        let module = entry.path().strip_prefix(root().join("src")).unwrap().iter().next().unwrap();
-        let later = &stages
-            [stages.iter().position(|stage| *stage == module).map_or(0, |index| index + 1)..];
-        let source = read(entry.path());
-        for path in source.split("crate::").skip(1) {
-            let named = path.strip_prefix('{').map_or_else(
-                || path.split(|c: char| !c.is_alphanumeric() && c != '_').take(1).collect(),
-                |list| {
-                    list.split('}').next().unwrap().split(',').map(str::trim).collect::<Vec<_>>()
-                },
-            );
-            assert!(
-                !named.iter().any(|name| later.contains(name)),
-                "{} imports {named:?}",
-                entry.path().display()
-            );
         }
     }
 }

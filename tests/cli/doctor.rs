@@ -71,7 +71,7 @@ fn a_clean_install_and_the_users_own_things_are_no_findings() {
     }
     write(sandbox.home.join(".claude/skills/own/SKILL.md"), document("own", "Mine."));
     write(sandbox.home.join(".claude/settings.json.bak"), "{}");
-    rigger::platform::symlink(
+    rigger::testing::platform::symlink(
         &sandbox.root.join("gone"),
         &sandbox.home.join(".claude/skills/link"),
     )
@@ -222,7 +222,7 @@ fn littered() -> Former {
     write(former.own("skills/stray/SKILL.md"), "stray");
     for name in ["gone", "stray"] {
         let (store, link) = (former.own("skills").join(name), claude.join("skills").join(name));
-        rigger::platform::symlink(&store, &link).unwrap();
+        rigger::testing::platform::symlink(&store, &link).unwrap();
     }
     former
 }

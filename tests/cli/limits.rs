@@ -2,7 +2,7 @@
 
 use std::fs::File;
 
-use rigger::limits;
+use rigger::testing::limits;
 
 use crate::support::catalog::TestCatalog;
 use crate::support::sandbox::{RIGGER, Run, Sandbox, snapshot, write};

@@ -6,11 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use rigger::machine::Machine;
-use rigger::names::AssistantId;
-use rigger::resource::Address;
-use rigger::store::record::Record;
-use rigger::store::state::State;
+use rigger::testing::{Address, AssistantId, Machine, Record, State};
 use serde_json::{Value, json};
 
 use crate::support::catalog::TestCatalog;

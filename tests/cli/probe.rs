@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use rigger::probe::{Endpoint, Healthy, Target, Unhealthy, probe_all};
+use rigger::testing::{Endpoint, Healthy, Target, Unhealthy, probe_all};
 use serde_json::{Value, json};
 
 use crate::support::double::eventually;

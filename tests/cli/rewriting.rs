@@ -173,7 +173,7 @@ fn a_half_written_file_that_was_edited_since_stays_and_its_old_text_is_kept() {
 
 #[test]
 fn no_file_grows_past_what_can_be_read() {
-    let limit = rigger::limits::FILE_BYTES as usize;
+    let limit = rigger::testing::limits::FILE_BYTES as usize;
     let (sandbox, files, [install, _]) = setting();
     write(&files[1], "a".repeat(limit - 10));
     sandbox.rigger(&install).exits(2).says("AGENTS.md would grow past the limit");

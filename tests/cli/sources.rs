@@ -10,8 +10,7 @@ mod trees;
 
 use std::path::{Path, PathBuf};
 
-use rigger::error::Failure;
-use rigger::source::{Content, Locator, Snapshot, Sources, Tree, Want};
+use rigger::testing::{Content, Failure, Locator, Snapshot, Sources, Tree, Want};
 
 use crate::support::sandbox::{Sandbox, write};
 

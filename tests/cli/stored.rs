@@ -3,12 +3,7 @@
 
 mod later_release;
 
-use rigger::machine::Machine;
-use rigger::names::{AssistantId, QualifiedId, Site};
-use rigger::store::config::Config;
-use rigger::store::consent::Consent;
-use rigger::store::lockfile::Lock;
-use rigger::store::state::State;
+use rigger::testing::{AssistantId, Config, Consent, Lock, Machine, QualifiedId, Site, State};
 
 use crate::support::sandbox::{Sandbox, read, read_json, write};
 

@@ -197,7 +197,7 @@ fn a_copy_made_in_place_of_a_link_is_checked_and_removed() {
     let mut former = Former::new();
     former.skill();
     let copy = former.sandbox.home.join(".claude/skills/triage");
-    rigger::atomic::remove(&copy).unwrap();
+    rigger::testing::remove(&copy).unwrap();
     former.copy("common/skills/triage", &copy);
     former.rigger("check").ok();
     former.rigger("remove skill:triage --yes").ok();
@@ -332,7 +332,7 @@ fn a_linked_settings_file_stays_when_it_is_emptied() {
     );
     write(&real, "{}\n");
     fs::create_dir(link.parent().unwrap()).unwrap();
-    rigger::platform::symlink(&real, &link).unwrap();
+    rigger::testing::platform::symlink(&real, &link).unwrap();
     former.guardrail().rigger("remove guardrail:safe --yes").ok();
     assert_eq!(read_json(&link), json!({}));
 }

@@ -12,7 +12,7 @@ const SECRET: &str = "open-sesame";
 
 fn setup(config: serde_json::Value, prefix: &str) -> Sandbox {
     let sandbox = clients::sandbox();
-    rigger::platform::symlink(RIGGER.as_ref(), &sandbox.bin.join("rigger")).unwrap();
+    rigger::testing::platform::symlink(RIGGER.as_ref(), &sandbox.bin.join("rigger")).unwrap();
     let secret = json!({"ref": "TOKEN", "prompt": "Token", "required": true, "prefix": prefix});
     TestCatalog::new(&sandbox, "team").server("vaulted", config).with(json!({"secrets": [secret]}));
     sandbox

@@ -4,7 +4,7 @@ use std::net::{TcpListener, TcpStream};
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-use rigger::probe::{Endpoint, Target, probe_all};
+use rigger::testing::{Endpoint, Target, probe_all};
 use serde_json::json;
 
 use crate::clients::process::Running;

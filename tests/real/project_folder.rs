@@ -11,7 +11,7 @@ use crate::support::sandbox::{RIGGER, Sandbox};
 fn gets_the_root(assistant: &str, servers: fn(&Sandbox) -> Servers, scopes: &[&str]) {
     for scope in scopes {
         let mut sandbox = clients::sandbox();
-        rigger::platform::symlink(RIGGER.as_ref(), &sandbox.bin.join("rigger")).unwrap();
+        rigger::testing::platform::symlink(RIGGER.as_ref(), &sandbox.bin.join("rigger")).unwrap();
         let root = sandbox.project.clone();
         sandbox.git(&root, "init -q");
         codex::trust_project(&sandbox);

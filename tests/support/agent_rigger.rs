@@ -122,7 +122,7 @@ impl Former {
         let store = self.own(from.split_once('/').unwrap().1);
         self.copy(from, &store);
         fs::create_dir_all(link.parent().unwrap()).unwrap();
-        rigger::platform::symlink(&store, link).unwrap();
+        rigger::testing::platform::symlink(&store, link).unwrap();
         self.record(id, assistant, &[link], json!({ "kind": "link", "files": [link] }))
     }
 

@@ -175,7 +175,7 @@ pub fn read(path: impl AsRef<Path>) -> String {
 #[track_caller]
 pub fn read_json(path: impl AsRef<Path>) -> Value {
     let text = read(path);
-    rigger::formats::json::parse(&text, rigger::formats::json::Dialect::Jsonc)
+    rigger::testing::json::parse(&text, rigger::testing::json::Dialect::Jsonc)
         .unwrap()
         .unwrap()
         .to_value()
@@ -195,11 +195,12 @@ pub fn snapshot(dir: &Path) -> BTreeMap<String, String> {
         let content = if entry.path_is_symlink() {
             format!("link to {}", fs::read_link(entry.path()).unwrap().display())
         } else if entry.file_type().is_file() {
-            let mark = if rigger::platform::is_executable(&fs::metadata(entry.path()).unwrap()) {
-                "executable: "
-            } else {
-                ""
-            };
+            let mark =
+                if rigger::testing::platform::is_executable(&fs::metadata(entry.path()).unwrap()) {
+                    "executable: "
+                } else {
+                    ""
+                };
             format!("{mark}{}", String::from_utf8_lossy(&fs::read(entry.path()).unwrap()))
         } else if fs::read_dir(entry.path()).unwrap().next().is_none() {
             "empty folder".to_owned()

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use rigger::formats::document::{self, Edit, Format, Step};
+use rigger::testing::{document, document::Edit, document::Format, document::Step};
 use serde_json::{Value, json};
 
 use super::catalog::TestCatalog;
@@ -46,7 +46,7 @@ pub const ENTRIES: &[&str] = &[
 /// Writes [`ENTRIES`] and a lib. Each version changes all of them, and adds and drops parts.
 pub fn publish(catalog: &mut TestCatalog, version: usize) {
     let text = format!("Version {version}");
-    let everyone = || json!({ "targets": rigger::names::AssistantId::ALL });
+    let everyone = || json!({ "targets": rigger::testing::AssistantId::ALL });
     let _ = fs::remove_dir_all(catalog.dir.join("common"));
     let config = json!({ "command": "server", "args": [text], "env": { "TOKEN": "${TOKEN}" } });
     catalog.secret_server("api").with(json!({ "config": config })).with(everyone());

@@ -11,11 +11,11 @@ use anyhow::Result;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use crate::blob::Files;
-use crate::disk::{Disk, lookup};
-use crate::machine::Machine;
-use crate::names::{AssistantId, Nature, QualifiedId, Site};
+use crate::model::names::{AssistantId, Nature, QualifiedId, Site};
+use crate::resource::disk::{Disk, lookup};
 use crate::resource::{Address, Document};
+use crate::sys::blob::Files;
+use crate::sys::machine::Machine;
 
 pub type Config = Map<String, Value>;
 

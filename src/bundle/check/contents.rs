@@ -3,9 +3,9 @@
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use crate::blob::Blob;
 use crate::bundle::exclusions::Exclusions;
 use crate::bundle::{Archive, entry};
+use crate::sys::blob::Blob;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Presence {

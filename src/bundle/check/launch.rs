@@ -4,8 +4,8 @@ use super::contents::{Contents, Presence};
 use super::place::{Place, suggestion};
 use crate::bundle::manifest::{Platform, ServerKind};
 use crate::bundle::{entry, variables};
-use crate::credentials::{self, Certainty, Field, Step};
-use crate::diagnostic::Diagnostic;
+use crate::model::diagnostic::Diagnostic;
+use crate::security::credentials::{self, Certainty, Field, Step};
 
 const OVERRIDES: &str = "server.mcp_config.platform_overrides";
 const INTERPRETERS: [&str; 3] = ["node", "python", "python3"];

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::contents::Contents;
 use super::place::Place;
 use crate::bundle::range::VersionRange;
-use crate::diagnostic::Diagnostic;
+use crate::model::diagnostic::Diagnostic;
 
 const PNG_SIGNATURE: &[u8] = b"\x89PNG\r\n\x1a\n";
 

@@ -10,12 +10,12 @@ mod schema;
 #[cfg(test)]
 mod tests;
 
-pub use contents::{Contents, Folder, Presence};
+pub use contents::{Contents, Folder};
 pub(super) use schema::{is_email, is_url};
 
-use crate::diagnostic::Diagnostic;
 use crate::formats::json::{self, Dialect};
-use crate::text;
+use crate::model::diagnostic::Diagnostic;
+use crate::model::text;
 use place::Place;
 
 /// Everything that is wrong with the manifest `source` of a bundle that holds `contents`.

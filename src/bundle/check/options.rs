@@ -6,8 +6,8 @@ use super::launch;
 use super::place::{Place, suggestion};
 use crate::bundle::manifest::OptionKind;
 use crate::bundle::variables::{self, BUILT_IN, Part, Variable};
-use crate::diagnostic::Diagnostic;
 use crate::formats::json::{Kind, Node};
+use crate::model::diagnostic::Diagnostic;
 
 /// Looking for a near miss costs time for every option, so it stops at this many.
 const SUGGESTED_OPTIONS: usize = 100;

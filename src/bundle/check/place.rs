@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use indexmap::IndexMap;
 
-use crate::diagnostic::Diagnostic;
 use crate::formats::json::{Field, Node};
 use crate::formats::shape::did_you_mean;
+use crate::model::diagnostic::Diagnostic;
 
 #[derive(Clone)]
 pub struct Place<'a> {

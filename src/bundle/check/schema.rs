@@ -2,8 +2,8 @@
 
 use super::place::{Place, suggestion};
 use crate::bundle::manifest::{OptionKind, Platform, ServerKind, UV_VERSION, VERSIONS};
-use crate::diagnostic::Diagnostic;
 use crate::formats::json::Kind;
+use crate::model::diagnostic::Diagnostic;
 use Shape::{Any, Boolean, Formatted, List, Map, Number, Object, OneOf, OptionValue, Text};
 
 #[derive(Clone, Copy)]

@@ -1,5 +1,6 @@
 use serde_json::{Value, json};
 
+use super::contents::Presence;
 use super::*;
 
 /// A bundle with a script, a PNG file and a text file.

@@ -14,9 +14,9 @@ use super::exclusions::IGNORE_FILE;
 use super::manifest::{Manifest, Platform, ServerKind};
 use super::replacement::Replacement;
 use super::{MANIFEST_FILE, entry, variables};
-use crate::blob;
-use crate::diagnostic::{Diagnostic, Severity};
-use crate::error::Failure;
+use crate::model::diagnostic::{Diagnostic, Severity};
+use crate::model::error::Failure;
+use crate::sys::blob;
 pub use walk::File;
 
 const LISTED_SECRETS: usize = 20;
@@ -142,7 +142,7 @@ fn refuse_secrets(secrets: &[Secret]) -> Result<(), Failure> {
     if own.is_empty() {
         return Ok(());
     }
-    let count = crate::text::count(own.len(), "credential");
+    let count = crate::model::text::count(own.len(), "credential");
     Err(Failure::environment(format!("nothing was packed, because the bundle would hold {count}"))
         .details(own.iter().take(LISTED_SECRETS).map(ToString::to_string))
         .hint(format!("remove them, list their files in {IGNORE_FILE}, or pass --force")))

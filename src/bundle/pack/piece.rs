@@ -10,7 +10,7 @@ use flate2::write::DeflateEncoder;
 use libdeflater::{CompressionLvl, Compressor};
 
 use super::{File, Secret};
-use crate::credentials;
+use crate::security::credentials;
 
 /// Changing this changes the bytes of every bundle that holds a larger file.
 const PIECE_BYTES: u64 = 2 * 1024 * 1024;

@@ -13,8 +13,9 @@ use crate::bundle::check::Folder;
 use crate::bundle::dependency::{is_dependency_folder, is_package_record};
 use crate::bundle::exclusions::IGNORE_FILE;
 use crate::bundle::{entry, interrupt};
-use crate::error::Failure;
-use crate::{limits, platform};
+use crate::model::error::Failure;
+use crate::model::limits;
+use crate::sys::platform;
 
 #[derive(Debug, Clone)]
 pub struct File {

@@ -10,7 +10,8 @@ use rustls::pki_types::pem::PemObject;
 use x509_cert::TbsCertificate;
 use x509_cert::time::Time;
 
-use crate::{digest, limits, text};
+use crate::model::{limits, text};
+use crate::sys::digest;
 
 #[derive(Debug, Clone)]
 pub struct Certificate {

@@ -13,7 +13,7 @@ use x509_cert::spki::AlgorithmIdentifierOwned;
 
 use super::algorithm::Hash;
 use super::certificate::{self, Certificate, Signer};
-use crate::error::Failure;
+use crate::model::error::Failure;
 
 pub struct Identity {
     key: Key,
@@ -107,7 +107,7 @@ impl Key {
         let refuse = |why: &str| Failure::environment(format!("{} {why}", path.display()));
         let convert = format!(
             "--key <(openssl pkey -in {})",
-            crate::text::shell_word(&path.to_string_lossy())
+            crate::model::text::shell_word(&path.to_string_lossy())
         );
         if pem.contains("BEGIN ENCRYPTED") || pem.contains("4,ENCRYPTED") {
             return Err(refuse("is encrypted").hint(format!("decrypt it: {convert}")).into());

@@ -10,7 +10,7 @@ use anyhow::ensure;
 use memchr::memmem;
 use rawzip::{FileReader, RECOMMENDED_BUFFER_SIZE, ReaderAt, ZipArchive, ZipLocator};
 
-use crate::error::Failure;
+use crate::model::error::Failure;
 
 const OPENING: &[u8] = b"MCPB_SIG_V1";
 const CLOSING: &[u8] = b"MCPB_SIG_END";

@@ -16,7 +16,7 @@ use ring::digest;
 
 use super::replacement::Replacement;
 use super::{Archive, interrupt};
-use crate::progress;
+use crate::sys::progress;
 use algorithm::Hash;
 pub use certificate::Signer;
 use envelope::Envelope;

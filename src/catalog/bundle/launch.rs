@@ -4,11 +4,11 @@
 //! Nothing here depends on what is installed on the machine, so that teammates get the same config.
 
 use super::templates::for_the_author;
-use crate::blob::Files;
 use crate::bundle::manifest::{Launch, Manifest, Platform, ServerKind};
 use crate::bundle::{normal_name, variables};
 use crate::catalog::package::{Needs, Runtime};
-use crate::error::Failure;
+use crate::model::error::Failure;
+use crate::sys::blob::Files;
 
 const ROOT: &str = "${__dirname}";
 const SEARCH_PATHS: [&str; 2] = ["PYTHONPATH", "NODE_PATH"];
@@ -172,7 +172,7 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
-    use crate::blob::Blob;
+    use crate::sys::blob::Blob;
 
     /// The command line, then the files that were made executable.
     fn prepared(kind: &str, config: Value, platform: Platform) -> Result<String, Failure> {
@@ -183,8 +183,8 @@ mod tests {
         let (launch, _) = prepare(&manifest.unwrap(), platform, &mut files)?;
         let marked = files.iter().filter(|(_, blob)| blob.executable).map(|(name, _)| name);
         let words = [&launch.command].into_iter().chain(&launch.args);
-        let line = crate::text::join(words, " ").replace(ROOT, "@");
-        Ok(format!("{line}; {}", crate::text::join(marked, " ")))
+        let line = crate::model::text::join(words, " ").replace(ROOT, "@");
+        Ok(format!("{line}; {}", crate::model::text::join(marked, " ")))
     }
 
     #[test]

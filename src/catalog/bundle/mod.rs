@@ -16,9 +16,10 @@ use super::{Catalog, join};
 use crate::bundle::manifest::Platform;
 use crate::bundle::signature::{Authorities, Signature};
 use crate::bundle::{Archive, dependency};
-use crate::error::Failure;
+use crate::model::error::Failure;
+use crate::model::names;
 use crate::source::{Content, Locator, Place, Revision, Snapshot, Sources, Want};
-use crate::{digest, names};
+use crate::sys::digest;
 
 /// A bundle that is a source of its own: a catalog with one entry, named after the server.
 pub(super) fn catalog(name: &str, file: &Path, snapshot: Snapshot) -> Result<Catalog> {

@@ -6,11 +6,11 @@ use crate::bundle::Manifest;
 use crate::bundle::manifest::{Launch, OptionKind, UserOption};
 use crate::bundle::variables::{self, BUILT_IN, Part, Variable};
 use crate::catalog::options::DeclaredOption;
-use crate::error::Failure;
 use crate::mcp::input::{Input, Setting, ValueType};
 use crate::mcp::server::{Server, Shape, Transport};
 use crate::mcp::template::{Folder, Piece, Template};
-use crate::text;
+use crate::model::error::Failure;
+use crate::model::text;
 
 type Result<T> = std::result::Result<T, Failure>;
 

@@ -6,13 +6,13 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::manifest::Plugin;
-use crate::blob::Files;
 use crate::bundle::Archive;
 use crate::catalog::mcp_file::Names;
 use crate::catalog::package::{Package, Payload};
 use crate::catalog::{bundle, join};
 use crate::mcp::input::InputKind;
 use crate::mcp::template::{Folder, Piece, Template};
+use crate::sys::blob::Files;
 
 /// Adds the server of the bundle at `path`. Its files go to a folder of their own among those shipped.
 pub fn add(

@@ -8,7 +8,6 @@ use serde_json::Value;
 use super::PLUGIN_FILE;
 use super::marketplace::Listing;
 use super::origin::{Origin, inner_path};
-use crate::blob::{Blob, Files};
 use crate::catalog::join;
 use crate::catalog::mcp_file::{self, MCP_FILE};
 use crate::catalog::options::DeclaredOption;
@@ -17,6 +16,7 @@ use crate::catalog::references::Options;
 use crate::catalog::skills::{self, Skill};
 use crate::formats::json::{self, Dialect, Node};
 use crate::source::{EntryKind, Tree};
+use crate::sys::blob::{Blob, Files};
 
 pub const HOOKS_FILE: &str = "hooks/hooks.json";
 

@@ -9,13 +9,13 @@ use serde_json::{Value, json};
 use super::manifest::{self, HOOKS_FILE, Plugin};
 use super::origin::Origin;
 use super::{MARKETPLACE_FILE, PLUGIN_FILE};
-use crate::blob::Blob;
 use crate::catalog::entry::{Body, Entry};
 use crate::catalog::mcp_file::MCP_FILE;
 use crate::catalog::package::Package;
 use crate::catalog::references::PLUGIN_ROOT;
-use crate::names;
+use crate::model::names;
 use crate::source::Tree;
+use crate::sys::blob::Blob;
 
 pub struct Marketplace {
     /// The name that Claude Code knows it by.

@@ -18,8 +18,8 @@ use super::Catalog;
 use super::entry::Entry;
 use super::layout::missing;
 use super::package::Package;
-use crate::error::skip;
-use crate::names::AssistantId;
+use crate::model::error::skip;
+use crate::model::names::AssistantId;
 use crate::source::{EntryKind, Sources, Tree};
 
 pub const MARKETPLACE_FILE: &str = ".claude-plugin/marketplace.json";
@@ -63,7 +63,7 @@ pub(super) fn package(
     };
     let plugin = Plugin::read(name, root, place, listing, &mut package)?;
     let unmet = plugin.dependencies().filter(|other| {
-        !entry.requires.iter().any(|required| crate::names::entry_name(required) == *other)
+        !entry.requires.iter().any(|required| crate::model::names::entry_name(required) == *other)
     });
     let caution = |other| format!("it depends on the plugin {other}; install that one as well");
     package.cautions.extend(unmet.map(caution));

@@ -8,12 +8,12 @@ use serde_json::Value;
 use super::manifest::{HOOKS_FILE, Plugin, one_or_many};
 use super::marketplace::Marketplace;
 use super::origin::Origin;
-use crate::blob::Files;
 use crate::catalog::package::{ClaudePlugin, Package, Payload};
 use crate::catalog::references::{self, References};
 use crate::mcp::input::InputKind;
 use crate::mcp::server::Transport;
-use crate::text;
+use crate::model::text;
+use crate::sys::blob::Files;
 
 pub fn add(
     plugin: &Plugin<'_>,

@@ -7,8 +7,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::catalog::{Catalog, join};
-use crate::error::skip;
-use crate::names;
+use crate::model::error::skip;
+use crate::model::names;
 use crate::source::{Content, Locator, Place, Revision, Sources, Tree, Want};
 
 pub enum Origin {

@@ -10,8 +10,8 @@ use crate::bundle::signature::Authorities;
 use crate::bundle::{Archive, Manifest};
 use crate::cli::Outcome;
 use crate::cli::output::{self, Tone};
-use crate::credentials::{self, MASK};
-use crate::text;
+use crate::model::text;
+use crate::security::credentials::{self, MASK};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:

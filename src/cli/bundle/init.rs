@@ -11,9 +11,10 @@ use crate::bundle::init::{self, Draft};
 use crate::bundle::manifest::{Offering, OptionKind, ServerKind, UserOption, VERSIONS};
 use crate::cli::Outcome;
 use crate::cli::output::{self, Tone};
-use crate::cli::prompt::{self, confirm, line::Question};
-use crate::error::Failure;
-use crate::text;
+use crate::cli::prompt::line::Question;
+use crate::cli::prompt::{self, confirm};
+use crate::model::error::Failure;
+use crate::model::text;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -111,7 +112,7 @@ fn option(key: &str) -> anyhow::Result<UserOption> {
         required: confirm("  Required?", false)?,
         multiple: is_path && confirm("  More than one?", false)?,
         sensitive: kind == OptionKind::String
-            && confirm("  A secret?", crate::credentials::is_sensitive_name(key))?,
+            && confirm("  A secret?", crate::security::credentials::is_sensitive_name(key))?,
         default: None,
         min: None,
         max: None,

@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use super::Outcome;
 use super::output::{self, Tone};
 use super::validate::{self, ReportArgs};
-use crate::error::Failure;
+use crate::model::error::Failure;
 use crate::validate::report::Report;
 
 #[derive(clap::Args)]

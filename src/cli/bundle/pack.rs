@@ -10,8 +10,8 @@ use crate::bundle::signature::{Authorities, Signature};
 use crate::bundle::{Archive, Existing, MANIFEST_FILE, interrupt};
 use crate::cli::validate::{self, ReportArgs};
 use crate::cli::{Outcome, output};
-use crate::diagnostic::Diagnostic;
-use crate::text;
+use crate::model::diagnostic::Diagnostic;
+use crate::model::text;
 use crate::validate::report::Report;
 
 const LISTED_SECRETS: usize = 5;

@@ -9,7 +9,7 @@ use crate::bundle::interrupt;
 use crate::bundle::signature::{self, Authorities, Identity, Signature, Signer};
 use crate::cli::Outcome;
 use crate::cli::output::{self, Tone};
-use crate::error::Failure;
+use crate::model::error::Failure;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:

@@ -8,8 +8,9 @@ use console::{Key, measure_text_width};
 use super::editor::Editor;
 use super::screen::{self, Row, Screen};
 use crate::cli::output::Tone;
-use crate::machine::Machine;
-use crate::{credentials, text};
+use crate::model::text;
+use crate::security::credentials;
+use crate::sys::machine::Machine;
 
 pub struct Question<'a> {
     pub label: &'a str,

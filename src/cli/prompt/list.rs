@@ -29,7 +29,7 @@ pub struct Item {
 
 impl Item {
     pub fn new(label: String, about: &str) -> Self {
-        let about = crate::text::join(about.split_whitespace(), " ");
+        let about = crate::model::text::join(about.split_whitespace(), " ");
         Self {
             group: String::new(),
             label,

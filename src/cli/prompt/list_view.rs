@@ -7,7 +7,8 @@ use super::line;
 use super::list::{Item, Line, List, Mark};
 use super::screen::{self, Row, Screen};
 use crate::cli::output::Tone;
-use crate::{credentials, text};
+use crate::model::text;
+use crate::security::credentials;
 
 /// Longer labels push their own row out of line, and not every row.
 const WIDEST_LABEL: usize = 32;

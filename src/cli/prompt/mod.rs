@@ -17,10 +17,10 @@ use dialoguer::Select;
 use self::screen::{Screen, label};
 use super::output::{self, Tone};
 use crate::apply::interrupt;
+use crate::engine::dialog::Declined;
 use crate::mcp::input::Input;
-use crate::names::QualifiedId;
-use crate::ops::dialog::Declined;
-use crate::text;
+use crate::model::names::QualifiedId;
+use crate::model::text;
 
 /// How long a `y` waits for the rest of `yes` and Enter, which must not reach the shell.
 const REST_OF_ANSWER: Duration = Duration::from_millis(400);

@@ -9,8 +9,8 @@ use console::{Key, Term};
 
 use crate::apply::interrupt::{self, Deferred};
 use crate::cli::output::{self, Tone};
-use crate::error::Failure;
-use crate::platform::{self, RawInput};
+use crate::model::error::Failure;
+use crate::sys::platform::{self, RawInput};
 
 const CTRL_D: char = '\x04';
 const CLEAR: &str = "\r\x1b[J";

@@ -5,11 +5,11 @@ use anyhow::Result;
 
 use super::line::{self, Question};
 use crate::cli::output::{self, Tone};
-use crate::credentials;
-use crate::machine::Machine;
 use crate::mcp::input::{Binding, Input};
-use crate::names::QualifiedId;
+use crate::model::names::QualifiedId;
 use crate::resolve::answers;
+use crate::security::credentials;
+use crate::sys::machine::Machine;
 
 const COMMAND_MARK: char = '!';
 const LEAVE_OUT: &str = "-";

@@ -7,10 +7,10 @@ use anyhow::Result;
 use super::line::{self, Question};
 use super::list::{Item, List, Mark};
 use crate::cli::output::{self, Tone};
-use crate::machine::Machine;
 use crate::mcp::input::{Binding, Input, Setting, ValueType};
-use crate::names::{QualifiedId, Site};
+use crate::model::names::{QualifiedId, Site};
 use crate::resolve::answers;
+use crate::sys::machine::Machine;
 
 const LEAVE_OUT: &str = "left out";
 

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use crate::credentials::{self, MASK};
-use crate::diagnostic::Diagnostic;
-use crate::text;
+use crate::model::diagnostic::Diagnostic;
+use crate::model::text;
+use crate::security::credentials::{self, MASK};
 use crate::validate::report::FileReport;
 
 /// Bytes shown on each side of the spot, and of the spot itself.

@@ -4,9 +4,10 @@ use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet}
 
 use super::excerpt::{self, Excerpt, Placed, Source};
 use crate::cli::output::{self, Tone};
-use crate::diagnostic::Severity;
+use crate::model::diagnostic::Severity;
+use crate::model::text;
+use crate::security::credentials;
 use crate::validate::report::{FileReport, Report};
-use crate::{credentials, text};
 
 pub fn show(report: &Report, strict: bool) {
     for file in report.files().filter(|file| !file.diagnostics.is_empty()) {

@@ -6,8 +6,9 @@ use serde::Serialize;
 
 use super::excerpt::{self, Placed};
 use crate::cli::output;
+use crate::model::text;
+use crate::security::credentials;
 use crate::validate::report::{FileKind, FileReport, Report};
-use crate::{credentials, text};
 
 /// The shape that `claude plugin validate --json` prints.
 #[derive(Serialize)]

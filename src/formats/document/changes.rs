@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::{Edit, Scaffold, Step};
 use crate::formats::scaffold::Was;
-use crate::limits;
+use crate::model::limits;
 
 /// A borrowed [`Step`].
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

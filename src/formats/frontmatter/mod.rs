@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 
 use super::json::SyntaxError;
 use super::lines;
-use crate::{limits, text};
+use crate::model::{limits, text};
 
 pub use write::{render, to_yaml};
 

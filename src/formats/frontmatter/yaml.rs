@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde_json::{Map, Number, Value};
 use serde_saphyr::granit_parser::{Event, Marker, Parser, ScalarStyle, ScanError, Span};
 
-use crate::limits;
+use crate::model::limits;
 
 pub(super) struct Invalid {
     pub offset: usize,

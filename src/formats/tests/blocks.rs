@@ -1,6 +1,6 @@
 use super::{Dice, property};
-use crate::formats::Scaffold;
 use crate::formats::blocks::{self, BlockEdit};
+use crate::formats::scaffold::Scaffold;
 
 fn put(id: &str, body: &str) -> BlockEdit {
     BlockEdit { id: id.into(), body: Some(body.into()), before: None }

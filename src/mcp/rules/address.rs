@@ -3,8 +3,8 @@
 use url::{Host, Url};
 
 use super::{Value, variables};
-use crate::diagnostic::Diagnostic;
-use crate::text;
+use crate::model::diagnostic::Diagnostic;
+use crate::model::text;
 
 /// A transport's plain and encrypted scheme.
 type Schemes = [&'static str; 2];

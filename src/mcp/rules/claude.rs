@@ -1,12 +1,12 @@
 //! An entry of Claude Code's `mcpServers`.
 
 use super::{Context, Role, Value, address, command, keys, secrets, variables};
-use crate::diagnostic::Diagnostic;
 use crate::formats::json::Node;
 use crate::formats::shape::Shape::{Bool, Filled, List, Map, Matching, Object, OneOf, Text};
 use crate::formats::shape::{
     ANY_OBJECT, Key, POSITIVE, Place, STRING_MAP, STRINGS, optional, required,
 };
+use crate::model::diagnostic::Diagnostic;
 
 const DROPPED: &str = "Claude Code drops this server";
 

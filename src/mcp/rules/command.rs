@@ -4,8 +4,8 @@ use std::path::Path;
 
 use super::variables::PLUGIN_ROOT;
 use super::{Context, Role, Value};
-use crate::diagnostic::Diagnostic;
 use crate::formats::shape::Place;
+use crate::model::diagnostic::Diagnostic;
 
 const SHELLS: [&str; 7] = ["sh", "bash", "zsh", "dash", "cmd", "powershell", "pwsh"];
 const INTERPRETERS: [&str; 12] =

@@ -1,8 +1,8 @@
 //! Keys that a client ignores although their author meant something by them.
 
-use crate::diagnostic::Diagnostic;
 use crate::formats::json::Kind;
 use crate::formats::shape::{Place, did_you_mean};
+use crate::model::diagnostic::Diagnostic;
 
 pub struct Client {
     name: &'static str,

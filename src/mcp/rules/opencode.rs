@@ -1,12 +1,12 @@
 //! An entry of opencode's `mcp` or `mcp.servers`.
 
 use super::{Context, Role, Value, address, command, keys, secrets, variables};
-use crate::diagnostic::Diagnostic;
 use crate::formats::json::Node;
 use crate::formats::shape::Shape::{Bool, Either, False, Object, OneOf, Text, UpTo};
 use crate::formats::shape::{
     ANY_OBJECT, Key, POSITIVE, Place, STRING_MAP, STRINGS, optional, required,
 };
+use crate::model::diagnostic::Diagnostic;
 
 const TYPE: &[Key] = &[required("type", OneOf(&["local", "remote"]))];
 const COMMON: &[Key] = &[

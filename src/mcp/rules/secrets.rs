@@ -1,8 +1,8 @@
 //! Credentials written into an entry.
 
-use crate::credentials::{self, Certainty, Step};
-use crate::diagnostic::Diagnostic;
 use crate::formats::shape::Place;
+use crate::model::diagnostic::Diagnostic;
+use crate::security::credentials::{self, Certainty, Step};
 
 /// Checks the entry of any client.
 pub fn credentials_in(server: &Place, out: &mut Vec<Diagnostic>) {

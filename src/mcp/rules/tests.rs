@@ -1,9 +1,9 @@
 use serde_json::{Value as Json, json};
 
 use super::*;
-use crate::diagnostic::Diagnostic;
 use crate::formats::json::{self, Dialect, Node};
-use crate::text;
+use crate::model::diagnostic::Diagnostic;
+use crate::model::text;
 
 /// Each diagnostic as `code@path`, with `!` before an error.
 fn summary(entry: &Json, check: impl Fn(&Node, &mut Vec<Diagnostic>)) -> String {

@@ -5,9 +5,10 @@ use std::ops::Range;
 use indexmap::IndexSet;
 
 use super::{Context, Options, Role, Value};
-use crate::diagnostic::Diagnostic;
 use crate::formats::shape::did_you_mean;
-use crate::{credentials, text};
+use crate::model::diagnostic::Diagnostic;
+use crate::model::text;
+use crate::security::credentials;
 
 pub const PLUGIN_ROOT: &str = "${CLAUDE_PLUGIN_ROOT}";
 const PLUGIN_VARIABLES: [&str; 2] = ["CLAUDE_PLUGIN_ROOT", "CLAUDE_PLUGIN_DATA"];

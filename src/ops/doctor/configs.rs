@@ -3,8 +3,9 @@
 use indexmap::IndexMap;
 
 use super::{Class, Diagnosis, Finding, Patient};
-use crate::assistants::{self, configs::ConfigFile};
-use crate::names::AssistantId;
+use crate::assistants;
+use crate::assistants::configs::ConfigFile;
+use crate::model::names::AssistantId;
 use crate::validate::client;
 
 /// Each file once. One that two clients read is judged for a client that is in use here.

@@ -5,12 +5,12 @@ use std::path::Path;
 
 use super::{Class, Diagnosis, Finding, Grade, Patient, Remedy, command_for, references, who};
 use crate::assistants;
-use crate::names::Nature;
+use crate::model::names::Nature;
+use crate::model::text;
 use crate::plan::audit::{self, Fault, Health};
 use crate::plan::{self, Request};
 use crate::resource::Address;
 use crate::store::record::{Record, RecordKey};
-use crate::text;
 
 pub fn examine(patient: &Patient<'_>, out: &mut Diagnosis) {
     drift(patient, out);

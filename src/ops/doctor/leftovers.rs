@@ -7,10 +7,10 @@ use super::{Class, Diagnosis, Finding, Grade, Patient, Remedy};
 use crate::apply::recovery;
 use crate::assistants::configs::ConfigFile;
 use crate::formats::blocks;
-use crate::machine::real_path;
+use crate::migrate::{layout, lock};
 use crate::plan::diff;
 use crate::resource::Address;
-use crate::store::legacy::{layout, lock};
+use crate::sys::machine::real_path;
 
 /// The folders in which rigger keeps what it installs, beside those that agent-rigger used.
 const OWN_STORES: [&str; 2] = ["store", "marketplaces"];
@@ -75,7 +75,7 @@ fn links(patient: &Patient<'_>, used: &mut HashSet<PathBuf>, out: &mut Diagnosis
     let machine = &patient.session.machine;
     let own = real_path(&machine.own_dir());
     // Both scopes share the store, whichever is being examined.
-    for site in [crate::names::Site::User, patient.session.project()] {
+    for site in [crate::model::names::Site::User, patient.session.project()] {
         let folders = layout::link_folders(machine, &site).into_iter();
         let folders = folders.filter(|folder| patient.disk.confine(folder, &site).is_ok());
         for link in folders.flat_map(|folder| listing(&folder)).filter(|path| path.is_symlink()) {

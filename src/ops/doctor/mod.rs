@@ -17,12 +17,12 @@ use serde::Serialize;
 pub use self::programs::Program;
 pub use self::repair::{Repaired, repair};
 use super::check;
-use super::session::Session;
-use super::team::Adoption;
 use super::update::Updates;
-use crate::disk::Disk;
-use crate::error::Failure;
-use crate::names::Site;
+use crate::engine::session::Session;
+use crate::engine::team::Adoption;
+use crate::model::error::Failure;
+use crate::model::names::Site;
+use crate::resource::disk::Disk;
 use crate::store::record::{Record, RecordKey};
 use crate::store::state::State;
 
@@ -190,7 +190,7 @@ fn whole_state(
     remote: bool,
 ) -> Result<State> {
     if remote {
-        super::takeover::fetch(session, &session.state()?);
+        crate::migrate::review::fetch(session, &session.state()?);
     }
     let mut state = session.state()?;
     for site in sites {

@@ -4,9 +4,10 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use crate::machine::{Machine, version};
-use crate::names::AssistantId;
-use crate::{assistants, parallel};
+use crate::assistants::{self, version};
+use crate::model::names::AssistantId;
+use crate::sys::machine::Machine;
+use crate::sys::parallel;
 
 const HELPERS: [(&str, &str); 4] =
     [("git", "--version"), ("glab", "--version"), ("gitleaks", "version"), ("trivy", "--version")];

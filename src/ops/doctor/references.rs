@@ -9,18 +9,20 @@ use serde_json::Value;
 use super::{Class, Finding, Grade, Patient, Remedy, who};
 use crate::apply::{Stale, rewrite};
 use crate::assistants::quirks;
-use crate::credentials::{self, Field};
-use crate::digest::Digest;
-use crate::disk::lookup;
+use crate::engine::candidates;
 use crate::formats::document::{self, Edit, Scaffold, Seed, Step};
-use crate::machine::Machine;
 use crate::mcp::input::Binding;
 use crate::mcp::template::{Piece, Template};
-use crate::names::Nature;
-use crate::ops::{candidates, check};
+use crate::model::names::Nature;
+use crate::model::text;
+use crate::ops::check;
+use crate::resource::disk::lookup;
 use crate::resource::{Address, Content, Document, Resource};
+use crate::security::credentials::{self, Field};
 use crate::store::record::Record;
-use crate::{blob, text};
+use crate::sys::blob;
+use crate::sys::digest::Digest;
+use crate::sys::machine::Machine;
 
 /// The references to put back in one entry. It holds no secret.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]

@@ -4,14 +4,14 @@ use anyhow::Result;
 
 use super::{Diagnosis, Finding, Grade, Remedy, examine};
 use crate::apply::Label;
-use crate::disk::Disk;
-use crate::names::Site;
-use crate::ops::session::Session;
-use crate::ops::transaction::{self, Ending, Proposal, Report};
+use crate::engine::session::Session;
+use crate::engine::transaction::{self, Ending, Proposal, Report};
+use crate::model::names::Site;
 use crate::plan::change::Change;
 use crate::plan::observe::Observer;
 use crate::plan::{self, Request};
 use crate::resource::Address;
+use crate::resource::disk::Disk;
 use crate::store::state::State;
 
 #[derive(Default)]

@@ -10,16 +10,18 @@ use serde_json::Value;
 use super::{Class, Diagnosis, Finding, Patient, command_for, who};
 use crate::assistants;
 use crate::catalog::Catalog;
-use crate::disk::lookup;
+use crate::engine::checks::tools;
 use crate::mcp::input::Binding;
 use crate::mcp::rules;
-use crate::names::{Nature, QualifiedId};
-use crate::ops::{tools, update};
+use crate::model::names::{Nature, QualifiedId};
+use crate::model::text;
+use crate::ops::update;
 use crate::plan::diff::strings;
 use crate::resolve::select::Found;
 use crate::resource::Address;
+use crate::resource::disk::lookup;
 use crate::store::record::Record;
-use crate::{machine, text};
+use crate::sys::machine;
 
 pub fn examine(
     patient: &Patient<'_>,

@@ -9,11 +9,11 @@ use serde_json::{Value, json};
 use super::inputs::Variables;
 use super::server::{self, Cleaned, Context};
 use crate::assistants::inventory::{Item, Thing};
-use crate::blob::{Blob, Files};
 use crate::formats::frontmatter;
 use crate::mcp::server::{Protocol, Transport};
-use crate::names::{self, AssistantId, Nature};
+use crate::model::names::{self, AssistantId, Nature};
 use crate::resource::Fingerprint;
+use crate::sys::blob::{Blob, Files};
 
 /// The keys of a server that mean the same, or nothing, to every assistant.
 const SHARED_EXTRAS: [&str; 2] = ["timeout", "oauth"];

@@ -4,7 +4,8 @@ use std::collections::HashMap;
 
 use serde::Serialize;
 
-use crate::{credentials, text};
+use crate::model::text;
+use crate::security::credentials;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Secret {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::credentials::{self, is_doubtful_name};
+use crate::security::credentials::{self, is_doubtful_name};
 
 /// Stands for a reference while the text around it is judged.
 pub const MARK: char = '\u{fffc}';

@@ -17,19 +17,23 @@ use self::entries::Draft;
 use self::inputs::{Source, Variables};
 use self::screen::Screen;
 use self::server::Context;
-use super::session::Session;
-use super::team::Adoption;
-use super::{new_files, skeleton};
+use super::new;
 use crate::apply::interrupt;
 use crate::assistants::inventory::{self, Findings, Item, LeftOut, Thing};
-use crate::blob::{Blob, Files};
 use crate::catalog::CATALOG_FILE;
-use crate::diagnostic::Diagnostic;
-use crate::disk::Disk;
-use crate::error::Failure;
-use crate::names::{AssistantId, Scope};
+use crate::engine::new_files;
+use crate::engine::session::Session;
+use crate::engine::team::Adoption;
+use crate::model::diagnostic::Diagnostic;
+use crate::model::error::Failure;
+use crate::model::names::{AssistantId, Scope};
+use crate::model::text;
+use crate::resource::disk::Disk;
+use crate::security::credentials;
+use crate::sys::blob::{Blob, Files};
+use crate::sys::platform;
+use crate::validate;
 use crate::validate::report::FileReport;
-use crate::{credentials, platform, text, validate};
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -64,8 +68,8 @@ pub fn import(session: &Session<'_>, typed: &Path) -> Result<Imported> {
         return Err(nothing_found(session, &left_out, installed.len()).into());
     }
     let mut files = files_of(&dir, &drafts);
-    if !dir.join(skeleton::WORKFLOW_FILE).exists() {
-        files.insert(skeleton::WORKFLOW_FILE.to_owned(), Blob::from_text(skeleton::WORKFLOW));
+    if !dir.join(new::WORKFLOW_FILE).exists() {
+        files.insert(new::WORKFLOW_FILE.to_owned(), Blob::from_text(new::WORKFLOW));
     }
     new_files::check_free(&dir, &files)?;
     if !session.options.dry_run {
@@ -145,8 +149,7 @@ fn is_surely_secret(name: &str, value: &str) -> bool {
 }
 
 fn files_of(dir: &Path, drafts: &[Draft]) -> Files {
-    let manifest =
-        skeleton::manifest(dir, drafts.iter().map(|draft| draft.entry.clone()).collect());
+    let manifest = new::manifest(dir, drafts.iter().map(|draft| draft.entry.clone()).collect());
     let files = drafts.iter().flat_map(|draft| draft.files.clone());
     files.chain([(CATALOG_FILE.to_owned(), Blob::from_text(&manifest))]).collect()
 }
@@ -185,7 +188,7 @@ fn owner(drafts: &[Draft], root: &Path, file: &FileReport, found: &Diagnostic) -
     if let Some(rest) = found.path.strip_prefix("entries.") {
         return rest.split('.').next()?.parse().ok();
     }
-    let path = crate::machine::slashed(file.path.strip_prefix(root).ok()?);
+    let path = crate::sys::machine::slashed(file.path.strip_prefix(root).ok()?);
     drafts.iter().position(|draft| draft.files.contains_key(&path))
 }
 

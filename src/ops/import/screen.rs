@@ -5,9 +5,9 @@ use anyhow::Result;
 use serde_json::Value;
 
 use crate::assistants::inventory::{Item, LeftOut, Thing};
-use crate::blob::Blob;
 use crate::formats::frontmatter;
-use crate::{credentials, scan};
+use crate::security::{credentials, scan};
+use crate::sys::blob::Blob;
 
 pub struct Screen<'a> {
     /// The credentials of the imported servers.
@@ -59,7 +59,7 @@ impl<'a> Screen<'a> {
 
     fn fault(&self, blob: &Blob) -> Option<String> {
         let check = || {
-            if let Some(finding) = scan::blob(blob)?.first() {
+            if let Some(finding) = scan::stream(blob.reader()?)?.first() {
                 return Ok(Some(format!("line {} holds {}", finding.line, finding.kind)));
             }
             let has_known = self.known.patterns_len() > 0

@@ -10,10 +10,11 @@ use serde_json::Value;
 use super::inputs::{Inputs, Secret, Setting, Source, Variables};
 use super::literals::{self, MARK};
 use crate::assistants::inventory::Config;
-use crate::machine::{is_standard_variable, slashed};
 use crate::mcp::server::{Malformed, Server, Shape, Transport, insert_map};
 use crate::mcp::template::{Piece, Template};
-use crate::{credentials, text};
+use crate::model::text;
+use crate::security::credentials;
+use crate::sys::machine::{is_standard_variable, slashed};
 
 /// A server as a catalog holds it.
 #[derive(Debug, Clone)]

@@ -9,9 +9,9 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use crate::apply::interrupt;
-use crate::memo::Memo;
 use crate::ops::exec::{self, Printed};
-use crate::platform;
+use crate::sys::memo::Memo;
+use crate::sys::platform;
 
 type Outcome = Result<Printed, String>;
 

@@ -11,16 +11,18 @@ use serde::Serialize;
 
 use self::commands::Commands;
 use self::prepare::{Prepared, Subject};
-use super::session::Session;
-use super::transaction::{Ending, Report};
-use super::{remove, team};
+use super::remove;
 use crate::apply::interrupt;
-use crate::disk::Disk;
-use crate::error::{Failure, Skip, or_skip};
-use crate::names::{AssistantId, QualifiedId, Scope};
-use crate::probe::{self, Healthy, Target, Unhealthy};
+use crate::assistants;
+use crate::engine::session::Session;
+use crate::engine::team;
+use crate::engine::transaction::{Ending, Report};
+use crate::mcp::probe::{self, Healthy, Target, Unhealthy};
+use crate::model::error::{Failure, Skip, or_skip};
+use crate::model::names::{AssistantId, QualifiedId, Scope};
+use crate::resource::disk::Disk;
 use crate::store::record::Record;
-use crate::{assistants, parallel};
+use crate::sys::parallel;
 
 /// Preparing waits on password managers, not on cores.
 const PREPARED_AT_ONCE: usize = 16;
@@ -77,7 +79,7 @@ fn test_records(
     let subjects: Vec<_> = records.iter().flat_map(|record| Subject::all_of(record)).collect();
     let (disk, commands) = (&Disk::new(&session.machine), &Commands::new(timeout));
     let _deferred = interrupt::defer()?;
-    let _progress = crate::progress::spinner("Testing servers");
+    let _progress = crate::sys::progress::spinner("Testing servers");
     let mut outcomes = Vec::new();
     for group in subjects.chunks(PREPARED_AT_ONCE) {
         let prepare = |subject| Subject::prepare(subject, disk, commands);
@@ -152,8 +154,9 @@ impl Probed {
         if let Verdict::Failed(Unhealthy { hint, .. }) = &mut verdict
             && !blank.is_empty()
         {
-            let unset = format!("not set, so passed as empty: {}", crate::text::join(blank, ", "));
-            *hint = Some(crate::text::join(hint.iter().chain([&unset]), "; "));
+            let unset =
+                format!("not set, so passed as empty: {}", crate::model::text::join(blank, ", "));
+            *hint = Some(crate::model::text::join(hint.iter().chain([&unset]), "; "));
         }
         verdict
     }

@@ -10,15 +10,17 @@ use serde_json::{Map, Value};
 use super::commands::{Commands, Setting};
 use crate::assistants::startup::{Environment, Startup};
 use crate::assistants::{self, launcher};
-use crate::disk::{Disk, lookup};
-use crate::error::{Failure, skip};
 use crate::mcp::input::Binding;
+use crate::mcp::probe::{Endpoint, Revisions, Target};
 use crate::mcp::server::{Protocol, Transport};
+use crate::model::error::{Failure, skip};
+use crate::model::text;
 use crate::ops::exec;
-use crate::probe::{Endpoint, Revisions, Target};
+use crate::resource::disk::{Disk, lookup};
 use crate::resource::{Address, Document};
+use crate::security::credentials;
 use crate::store::record::Record;
-use crate::{credentials, platform, text};
+use crate::sys::platform;
 
 /// The keys under which clients list their servers.
 const SERVER_LISTS: [&str; 4] = ["mcpServers", "mcp", "mcp_servers", "servers"];

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use url::{Position, Url};
 
 use super::{Call, Git};
-use crate::error::Failure;
+use crate::model::error::Failure;
 use crate::source::Address;
 
 const USER_VARIABLE: &str = "RIGGER_GIT_USER";

@@ -8,8 +8,8 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Write};
 use std::path::Path;
 
-use crate::machine::slashed;
 use crate::source::cache;
+use crate::sys::machine::slashed;
 
 const LIST: &str = "checksums.json";
 

@@ -17,10 +17,10 @@ use tempfile::TempDir;
 
 use super::trouble::{Cause, Trouble};
 use super::{Call, Git, checksums};
-use crate::error::Failure;
-use crate::progress;
+use crate::model::error::Failure;
 use crate::source::refs::{self, Refs, Tip};
 use crate::source::{Address, Gone, cache};
+use crate::sys::progress;
 
 const KEPT: &str = "refs/kept";
 const INCOMING: &str = "refs/incoming";

@@ -20,7 +20,8 @@ pub use auth::AuthMethod;
 pub use mirror::{Mirror, Shared};
 
 use super::Address;
-use crate::{limits, progress};
+use crate::model::limits;
+use crate::sys::progress;
 use auth::Attempt;
 use trouble::Trouble;
 

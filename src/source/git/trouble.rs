@@ -3,7 +3,7 @@
 use std::io;
 use std::time::Duration;
 
-use crate::error::Failure;
+use crate::model::error::Failure;
 use crate::source::Address;
 
 const SHOWN_LINES: usize = 6;

@@ -9,7 +9,7 @@ use url::Url;
 
 use self::page::Page;
 use super::Address;
-use crate::error::Failure;
+use crate::model::error::Failure;
 
 /// Hosts that may be typed without a scheme.
 const FORGES: [&str; 3] = ["github.com/", "gitlab.com/", "bitbucket.org/"];
@@ -131,7 +131,7 @@ impl Locator {
         let folder = self.subdir.as_deref().and_then(|dir| dir.rsplit('/').next()).unwrap_or("");
         let words = format!("{origin} {name} {folder}").to_ascii_lowercase();
         let words = words.split(|c: char| !c.is_ascii_alphanumeric()).filter(|w| !w.is_empty());
-        Some(crate::text::join(words, "-"))
+        Some(crate::model::text::join(words, "-"))
             .filter(|prefix| !prefix.is_empty())
             .unwrap_or_else(|| "git".to_owned())
     }

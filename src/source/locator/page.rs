@@ -4,7 +4,7 @@ use percent_encoding::percent_decode_str;
 use url::Url;
 
 use super::MARKER_FILES;
-use crate::error::Failure;
+use crate::model::error::Failure;
 
 /// Query parameters that choose how a page looks, or say where its link was found.
 const COSMETIC: [&str; 8] =

@@ -119,7 +119,7 @@ fn options_transports_and_escapes_are_refused_without_repeating_a_password() {
         https://h/o/r/tree/main?ref=v1 https://h/r?path=../x";
     for typed in table.split_whitespace().chain(["", "a\nb"]) {
         let failure = Failure::describe(&parse(typed).expect_err(typed));
-        assert_eq!(failure.kind, crate::error::Kind::Request, "{typed}");
+        assert_eq!(failure.kind, crate::model::error::Kind::Request, "{typed}");
         assert!(!format!("{failure:?}").contains("hidden"), "{failure:?}");
     }
 }

@@ -8,8 +8,8 @@ use std::sync::{Arc, OnceLock};
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
-use crate::blob::Blob;
-use crate::text;
+use crate::model::text;
+use crate::sys::blob::Blob;
 
 pub const FILE: &str = ".gitattributes";
 const ENCODING: &str = "working-tree-encoding";

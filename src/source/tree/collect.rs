@@ -3,9 +3,10 @@
 use std::collections::HashSet;
 
 use super::{EntryKind, Found, Node, Refusal, Tree, is_safe_name, join};
-use crate::blob::Files;
-use crate::error::Failure;
-use crate::{limits, platform};
+use crate::model::error::Failure;
+use crate::model::limits;
+use crate::sys::blob::Files;
+use crate::sys::platform;
 
 /// Lists first and reads after, so that a tree that multiplies itself is refused cheaply.
 pub fn files(tree: &Tree, dir: &str) -> anyhow::Result<Files> {

@@ -13,10 +13,10 @@ use super::attributes::{self, Rules};
 use super::loose::LooseObjects;
 use super::spill::Spill;
 use super::{Node, Store, join};
-use crate::blob::Blob;
-use crate::error::Failure;
-use crate::limits;
-use crate::memo::Memo;
+use crate::model::error::Failure;
+use crate::model::limits;
+use crate::sys::blob::Blob;
+use crate::sys::memo::Memo;
 
 const LINK_BYTES: u64 = 4096;
 /// How much of a commit's content stays in memory.

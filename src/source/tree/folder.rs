@@ -5,9 +5,9 @@ use std::fs::FileType;
 use std::path::{Component, Path, PathBuf};
 
 use super::{Node, Store};
-use crate::blob::{self, Blob};
-use crate::error::Failure;
-use crate::{limits, text};
+use crate::model::error::Failure;
+use crate::model::{limits, text};
+use crate::sys::blob::{self, Blob};
 
 pub struct Folder {
     /// As the user knows it.

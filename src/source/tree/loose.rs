@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use flate2::{Decompress, FlushDecompress, Status};
 use git2::Oid;
 
-use crate::blob::Blob;
+use crate::sys::blob::Blob;
 
 /// Larger blobs are rare, and go the long way, which checks their size first.
 const OBJECT_BYTES: usize = 256 * 1024;

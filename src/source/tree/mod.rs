@@ -14,9 +14,10 @@ use std::sync::Arc;
 
 use anyhow::Context;
 
-use crate::blob::{Blob, Files};
-use crate::error::Failure;
-use crate::{limits, platform};
+use crate::model::error::Failure;
+use crate::model::limits;
+use crate::sys::blob::{Blob, Files};
+use crate::sys::platform;
 
 const LFS_POINTER: &[u8] = b"version https://git-lfs.github.com/spec/v1";
 const LFS_POINTER_BYTES: u64 = 1024;

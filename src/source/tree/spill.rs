@@ -4,8 +4,8 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use crate::blob::{Blob, Packed};
-use crate::digest::Digest;
+use crate::sys::blob::{Blob, Packed};
+use crate::sys::digest::Digest;
 
 #[derive(Default)]
 pub struct Spill {

@@ -3,7 +3,7 @@
 use serde::de::IgnoredAny;
 use toml_edit::{ArrayOfTables, DocumentMut, Item, Table};
 
-use crate::text;
+use crate::model::text;
 
 /// The keys of one table that no field took.
 pub type Names = std::collections::BTreeMap<String, IgnoredAny>;

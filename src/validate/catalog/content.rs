@@ -5,11 +5,11 @@ use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
 use super::path_at;
-use crate::blob::Blob;
 use crate::catalog::entry::{Body, Entry};
-use crate::diagnostic::Diagnostic;
 use crate::formats::shape::Place;
-use crate::scan::{self, Finding, FindingKind};
+use crate::model::diagnostic::Diagnostic;
+use crate::security::scan::{self, Finding, FindingKind};
+use crate::sys::blob::Blob;
 use crate::validate::report::{FileKind, FileReport};
 use crate::validate::{document, frontmatter};
 
@@ -58,7 +58,7 @@ fn check_file(
     kind: Option<FileKind>,
     blob: &Blob,
 ) -> Option<(String, Vec<Diagnostic>)> {
-    let findings = match scan::blob(blob) {
+    let findings = match blob.reader().and_then(scan::stream) {
         Ok(findings) if findings.is_empty() && kind.is_none() => return None,
         Ok(findings) => findings,
         Err(error) => {

@@ -3,9 +3,9 @@
 use serde_json::{Map, Value};
 
 use super::json_schema;
-use crate::diagnostic::Diagnostic;
 use crate::formats::shape::{Place, did_you_mean};
-use crate::names::{AssistantId, Nature};
+use crate::model::diagnostic::Diagnostic;
+use crate::model::names::{AssistantId, Nature};
 
 pub fn check(file: &Place, entries: &[Place], out: &mut Vec<Diagnostic>) {
     let schema = json_schema();

@@ -20,12 +20,12 @@ use super::report::{FileKind, FileReport};
 use crate::catalog::entry::{Body, Entry, McpSource};
 use crate::catalog::plugin::PLUGIN_FILE;
 use crate::catalog::{CATALOG_FILE, Catalog, parse};
-use crate::diagnostic::Diagnostic;
-use crate::disk::Disk;
 use crate::formats::json::{self, Dialect};
 use crate::formats::shape::Place;
-use crate::parallel;
+use crate::model::diagnostic::Diagnostic;
+use crate::resource::disk::Disk;
 use crate::source::{self, Locator, Revision, Snapshot, Tree};
+use crate::sys::parallel;
 
 /// With fewer entries, starting threads costs more than it saves.
 const PARALLEL_ENTRIES: usize = 64;

@@ -5,10 +5,10 @@ use std::collections::HashMap;
 use indexmap::IndexSet;
 
 use super::Declared;
-use crate::diagnostic::Diagnostic;
 use crate::formats::shape::{Place, did_you_mean};
-use crate::names::{self, Nature};
-use crate::text;
+use crate::model::diagnostic::Diagnostic;
+use crate::model::names::{self, Nature};
+use crate::model::text;
 
 /// Each suggestion looks at every id, so a catalog of nothing but mistakes gets only some.
 const SUGGESTIONS: usize = 50;

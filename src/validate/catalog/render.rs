@@ -8,21 +8,21 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::Declared;
 use crate::assistants::mapper;
-use crate::blob::Blob;
 use crate::catalog::entry::{Body, Entry};
 use crate::catalog::package::{Package, Payload};
 use crate::catalog::plugin::Marketplace;
 use crate::catalog::{CATALOG_FILE, Catalog};
-use crate::diagnostic::Diagnostic;
-use crate::disk::Disk;
-use crate::error::{Failure, Kind, Skip};
-use crate::machine::Machine;
 use crate::mcp::input::{Binding, Bindings, Input, InputKind, ValueType};
 use crate::mcp::server::Transport;
 use crate::mcp::template::Piece;
-use crate::names::{AssistantId, Scope, Site};
+use crate::model::diagnostic::Diagnostic;
+use crate::model::error::{Failure, Kind, Skip};
+use crate::model::names::{AssistantId, Scope, Site};
+use crate::model::text;
+use crate::resource::disk::Disk;
 use crate::source::Sources;
-use crate::text;
+use crate::sys::blob::Blob;
+use crate::sys::machine::Machine;
 
 /// Inputs are bound to variables that nobody exports, so this process's own do not count.
 const UNSET: &str = "RIGGER_UNSET_";

@@ -8,18 +8,19 @@ use anyhow::{Context, Result};
 use super::{Declared, path_at};
 use crate::catalog::Catalog;
 use crate::catalog::server::ServerSpec;
-use crate::diagnostic::Diagnostic;
-use crate::digest::Digest;
 use crate::formats::json::{Field, Kind, Node};
 use crate::formats::shape::{Place, did_you_mean};
 use crate::mcp::input::InputKind;
 use crate::mcp::rules;
 use crate::mcp::server::{Server, Shape, Transport};
 use crate::mcp::template::Template;
+use crate::model::diagnostic::Diagnostic;
 use crate::resolve::bind::WORKSPACE;
+use crate::security::credentials;
+use crate::sys::digest::Digest;
+use crate::sys::machine;
 use crate::validate::report::FileReport;
 use crate::validate::{bundle, document};
-use crate::{credentials, machine};
 
 pub fn check_config(declared: &Declared, spec: &ServerSpec, out: &mut Vec<Diagnostic>) {
     let config = declared.at("config");

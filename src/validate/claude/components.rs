@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use crate::assistants::scripts;
-use crate::diagnostic::Diagnostic;
+use crate::assistants::render::scripts;
 use crate::formats::shape::Place;
+use crate::model::diagnostic::Diagnostic;
 use crate::validate::document;
 use crate::validate::report::{FileKind, FileReport};
 

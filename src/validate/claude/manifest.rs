@@ -1,11 +1,11 @@
 //! The keys of `plugin.json`, which a marketplace entry may carry too.
 
 use super::options::{CHANNEL, USER_CONFIG};
-use crate::diagnostic::Diagnostic;
-use crate::formats::shape::Shape::{Any, Bool, Either, Filled, List, Map, Matching, Object, Text};
-use crate::formats::shape::{
-    ANY_OBJECT, Key, Place, STRINGS, Shape, did_you_mean, optional, required,
+use crate::formats::shape::Shape::{
+    self, Any, Bool, Either, Filled, List, Map, Matching, Object, Text,
 };
+use crate::formats::shape::{ANY_OBJECT, Key, Place, STRINGS, did_you_mean, optional, required};
+use crate::model::diagnostic::Diagnostic;
 
 pub const PERSON: Shape =
     Object(&[required("name", Filled), optional("email", Text), optional("url", Text)]);

@@ -5,12 +5,12 @@ use std::path::Path;
 
 use super::servers::Loader;
 use super::{PLUGIN_FILE, manifest, names, options, plugin, source};
-use crate::diagnostic::Diagnostic;
 use crate::formats::json::{self, Dialect};
 use crate::formats::shape::Shape::{Any, Bool, Either, Filled, List, Object, Text};
 use crate::formats::shape::{ANY_OBJECT, Key, Place, STRINGS, optional, required};
 use crate::mcp::rules;
-use crate::parallel;
+use crate::model::diagnostic::Diagnostic;
+use crate::sys::parallel;
 use crate::validate::document;
 use crate::validate::report::{FileKind, FileReport};
 

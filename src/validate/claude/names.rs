@@ -1,8 +1,8 @@
 //! Names of plugins and marketplaces.
 
-use crate::diagnostic::Diagnostic;
 use crate::formats::shape::Place;
-use crate::text;
+use crate::model::diagnostic::Diagnostic;
+use crate::model::text;
 
 const KEBAB_FIX: &str = "use small letters, digits and single hyphens";
 const BRANDS: [&str; 3] = ["claude", "anthropic", "anthropics"];

@@ -3,16 +3,16 @@
 use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
-use crate::blob::Blob;
-use crate::credentials;
-use crate::diagnostic::Diagnostic;
 use crate::formats::json::{Kind, Node};
 use crate::formats::shape::Shape::{
-    Bool, Closed, Either, Filled, List, Map, Matching, Number, OneOf, Text,
+    self, Bool, Closed, Either, Filled, List, Map, Matching, Number, OneOf, Text,
 };
-use crate::formats::shape::{Place, STRINGS, Shape, optional, required};
+use crate::formats::shape::{Place, STRINGS, optional, required};
 use crate::mcp::rules::{self, Options};
-use crate::text;
+use crate::model::diagnostic::Diagnostic;
+use crate::model::text;
+use crate::security::credentials;
+use crate::sys::blob::Blob;
 
 pub const USER_CONFIG: Shape = Map(&Closed(&[
     required("type", OneOf(&["string", "number", "boolean", "directory", "file"])),

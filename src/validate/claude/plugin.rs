@@ -4,10 +4,10 @@ use std::path::Path;
 
 use super::servers::Loader;
 use super::{MCP_FILE, components, manifest, markdown, names, options};
-use crate::diagnostic::Diagnostic;
 use crate::formats::json::Dialect;
 use crate::formats::shape::{ANY_OBJECT, Place, Shape, did_you_mean};
 use crate::mcp::rules::Options;
+use crate::model::diagnostic::Diagnostic;
 use crate::validate::document;
 use crate::validate::report::{FileKind, FileReport};
 

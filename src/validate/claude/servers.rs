@@ -6,11 +6,11 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::{MCP_FILE, manifest};
-use crate::diagnostic::Diagnostic;
 use crate::formats::json::{Dialect, Kind, Node};
 use crate::formats::shape::{ANY_OBJECT, Place};
 use crate::mcp::rules::{self, Context, Options, Plugin};
-use crate::text;
+use crate::model::diagnostic::Diagnostic;
+use crate::model::text;
 use crate::validate::report::{FileKind, FileReport};
 use crate::validate::{bundle, document};
 

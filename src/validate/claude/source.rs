@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use super::components;
-use crate::credentials;
-use crate::diagnostic::Diagnostic;
 use crate::formats::shape::Shape::{Filled, Matching, Object, OneOf, Text};
 use crate::formats::shape::{Key, Place, optional, required};
+use crate::model::diagnostic::Diagnostic;
+use crate::security::credentials;
 use crate::validate::document;
 
 const OUTCOME: &str = "the plugin cannot be installed";

@@ -6,11 +6,11 @@ use std::ops::Range;
 
 use self::header::{Fields, Typed};
 use super::report::FileKind;
-use crate::assistants::claude::is_agent_name;
-use crate::assistants::skill_header::{self, Refusal};
-use crate::diagnostic::Diagnostic;
+use crate::assistants::clients::claude::is_agent_name;
+use crate::assistants::render::skill_header::{self, Refusal};
 use crate::formats::frontmatter::{self, oversize};
-use crate::text;
+use crate::model::diagnostic::Diagnostic;
+use crate::model::text;
 
 /// `installed_as` is the name that rigger gives the file, where that must be its `name` too.
 pub fn check(text: &str, kind: FileKind, installed_as: Option<&str>) -> Vec<Diagnostic> {

@@ -1,6 +1,6 @@
 //! Servers in each client's own spelling.
 
-use rigger::formats::document::{self, Format};
+use rigger::testing::{document, document::Format};
 use serde_json::{Value, json};
 
 use super::{apps_dir, install, setup};

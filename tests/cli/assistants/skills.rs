@@ -1,6 +1,6 @@
 //! Skills, agents and commands whose frontmatter a client would refuse.
 
-use rigger::formats::frontmatter;
+use rigger::testing::frontmatter;
 use serde_json::json;
 
 use super::{install, setup};

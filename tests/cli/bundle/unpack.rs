@@ -4,8 +4,7 @@ use std::fs;
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
-use rigger::bundle::Archive;
-use rigger::bundle::signature::Authorities;
+use rigger::testing::{Archive, Authorities};
 
 use super::{packed, position, zip};
 use crate::support::sandbox::{Sandbox, read, snapshot, write};
@@ -71,7 +70,7 @@ fn false_and_excessive_sizes_are_refused() {
 #[test]
 fn zip64_is_read_up_to_the_limit_on_entries() {
     let sandbox = Sandbox::new();
-    let names: Vec<_> = (0..=rigger::limits::TREE_FILES).map(|n| n.to_string()).collect();
+    let names: Vec<_> = (0..=rigger::testing::limits::TREE_FILES).map(|n| n.to_string()).collect();
     let entries: Vec<_> = names.iter().map(|name| (name.as_str(), 0, "")).collect();
     write(sandbox.project.join("a.mcpb"), zip(&entries[..70_000]));
     assert_eq!(sandbox.rigger("bundle info a.mcpb --json").ok().json()["files"], 70_000);
@@ -124,7 +123,7 @@ fn links_and_executable_bits_are_restored() {
         &path,
         zip(&[("a", 0o104_755, "a"), ("b", 0, "b"), ("bin/a", LINK, "../a"), ("c", 0, "c")]),
     );
-    Archive::open(&path).unwrap().unpack(&out, rigger::bundle::Existing::Refuse).unwrap();
+    Archive::open(&path).unwrap().unpack(&out, rigger::testing::Existing::Refuse).unwrap();
     let found: Vec<_> = snapshot(&out).into_values().collect();
     assert_eq!(found, ["executable: a", "b", "link to ../a", "c"]);
     assert_eq!(

@@ -1,4 +1,4 @@
-use rigger::names::Nature;
+use rigger::testing::Nature;
 
 use super::*;
 

@@ -278,7 +278,7 @@ fn a_claim_of_state_version_2_has_no_keys_and_still_tells_additions_from_edits()
         let mut it = Installed::new(client);
         let mut written = it.entry();
         written.sort_all_objects();
-        let hash = rigger::digest::Digest::of(written.to_string());
+        let hash = rigger::testing::Digest::of(written.to_string());
         let state = own_dir(&it.world.sandbox).join("state.json");
         set_key(&state, &["records", "0", "claims", "0", "hash"], json!({ "value": hash }));
         it.run("check").ok();

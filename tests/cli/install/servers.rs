@@ -288,7 +288,7 @@ fn the_plan_says_what_becomes_of_a_variable_with_a_default() {
 fn a_local_scope_server_that_would_win_is_pointed_out() {
     let mut world = World::new();
     world.team.server("a", json!({ "command": "run" }));
-    let project = rigger::machine::slashed(&world.sandbox.project);
+    let project = rigger::testing::slashed(&world.sandbox.project);
     write(
         world.home(".claude.json"),
         json!({ "projects": { project: { "mcpServers": { "a": { "command": "own" } } } } })

@@ -1,6 +1,6 @@
 //! Skills, agents and commands.
 
-use rigger::formats::frontmatter;
+use rigger::testing::frontmatter;
 use serde_json::json;
 
 use super::{BOTH, OPENCODE, World};

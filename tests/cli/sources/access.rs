@@ -1,6 +1,6 @@
 //! Credentials, proxies and ssh.
 
-use rigger::source::Want;
+use rigger::testing::Want;
 
 use super::{World, fails, note};
 use crate::support::git_server::{GitServer, Proxy};
@@ -104,7 +104,7 @@ fn fetches_go_through_the_proxy_unless_the_host_is_exempt() {
 
 #[cfg(unix)]
 mod with_stand_ins {
-    use rigger::source::AuthMethod;
+    use rigger::testing::AuthMethod;
 
     use super::*;
     use crate::support::sandbox::{read, write_executable};
@@ -156,7 +156,7 @@ mod with_stand_ins {
         fails(world.open(source, Want::Latest), &["tried: your ssh keys and agent", "ssh-add"]);
         assert_eq!(take_log(&world).lines().count(), 1);
 
-        let sources = rigger::source::Sources::new(world.cache(), false, true);
+        let sources = rigger::testing::Sources::new(world.cache(), false, true);
         let opened =
             sources.with_env(&world.sandbox.env).open(&world.locator(source), &Want::Latest);
         fails(opened, &["tried: asking on the terminal"]);

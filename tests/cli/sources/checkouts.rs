@@ -1,6 +1,6 @@
 //! Reading a repository as git would check it out, and unusual checkouts of it.
 
-use rigger::source::Want;
+use rigger::testing::Want;
 
 use super::{World, fails, file_url, note, tree};
 use crate::support::sandbox::write;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::Stdio;
 use std::sync::{Mutex, mpsc};
 
-use rigger::source::Want;
+use rigger::testing::Want;
 
 use super::{World, fails, file_url, note};
 use crate::support::catalog::TestCatalog;

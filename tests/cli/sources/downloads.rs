@@ -1,7 +1,6 @@
 use std::path::PathBuf;
 
-use rigger::error::Kind;
-use rigger::source::{Content, Snapshot, Want};
+use rigger::testing::{Content, Kind, Snapshot, Want};
 
 use super::{World, fails};
 use crate::support::git_server::GitServer;

@@ -1,6 +1,6 @@
 use std::fs;
 
-use rigger::source::{Revision, Want};
+use rigger::testing::{Revision, Want};
 
 use super::{World, fails, note, tree};
 use crate::support::sandbox::write;

@@ -1,8 +1,7 @@
 use std::fs;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use rigger::error::Kind;
-use rigger::source::{Revision, Want};
+use rigger::testing::{Kind, Revision, Want};
 
 use super::{World, fails, file_url, note};
 use crate::support::git_server::GitServer;
@@ -82,7 +81,7 @@ fn a_page_may_name_a_ref_with_slashes() {
 #[test]
 fn an_update_fetches_only_what_is_new() {
     let (world, _server, url) = served();
-    let noise: String = (0..2000).map(|n| rigger::digest::sha256(n.to_string())).collect();
+    let noise: String = (0..2000).map(|n| rigger::testing::sha256(n.to_string())).collect();
     write(world.catalog.join("large.txt"), noise);
     let fetch = |text| {
         world.publish(text);
@@ -239,7 +238,7 @@ fn an_empty_repository_and_a_missing_git_are_explained() {
     world.git("init -q");
     fails(world.open(&url, Want::Latest), &["is an empty repository"]);
     world.sandbox.set("PATH", world.sandbox.bin.clone());
-    if rigger::platform::IS_UNIX {
+    if rigger::testing::platform::IS_UNIX {
         fails(world.open(&url, Want::Latest), &["install git"]);
     }
 }

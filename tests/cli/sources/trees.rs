@@ -1,6 +1,6 @@
 //! A folder and its commit must read alike.
 
-use rigger::source::{EntryKind, Tree, Want};
+use rigger::testing::{EntryKind, Tree, Want};
 
 use super::{World, fails, tree};
 use crate::support::sandbox::write;
@@ -94,14 +94,14 @@ fn names_that_could_escape_or_deceive_are_refused() {
         assert_eq!(tree.list("odd").unwrap(), []);
     }
     let twins = commit_entries(&world, format!("{file}a.md\0{file}A.md\0").as_bytes());
-    assert_eq!(twins.files("odd").is_err(), rigger::platform::NAMES_IGNORE_CASE);
+    assert_eq!(twins.files("odd").is_err(), rigger::testing::platform::NAMES_IGNORE_CASE);
 }
 
 #[test]
 fn a_file_over_the_limit_is_refused() {
     let world = World::new();
     let huge = std::fs::File::create(world.catalog.join("huge")).unwrap();
-    huge.set_len(rigger::limits::FILE_BYTES + 1).unwrap();
+    huge.set_len(rigger::testing::limits::FILE_BYTES + 1).unwrap();
     each_tree(&world, |tree| drop(fails(tree.text("huge"), &["huge is over the limit"])));
 }
 

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use rigger::store::lockfile::Lock;
+use rigger::testing::Lock;
 use serde_json::json;
 
 use crate::support::catalog::TestCatalog;

@@ -87,5 +87,5 @@ fn unreadable_litter_and_a_read_only_folder_stop_nothing() {
         assert_eq!(mode(skill.join("sealed")), 0o555, "{line}");
     }
     assert!(read(skill.join("SKILL.md")).contains("One"));
-    rigger::atomic::remove(&sandbox.home).unwrap();
+    rigger::testing::remove(&sandbox.home).unwrap();
 }

@@ -4,7 +4,7 @@ use std::fs;
 use std::process::{Child, Command};
 use std::time::{Duration, Instant};
 
-use rigger::platform;
+use rigger::testing::platform;
 use tempfile::NamedTempFile;
 
 use crate::support::sandbox::Run;

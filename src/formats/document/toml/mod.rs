@@ -13,7 +13,7 @@ use super::changes::Changes;
 use super::{Edit, Scaffold, Seed, SyntaxError};
 use crate::formats::lines;
 use crate::formats::scaffold::Was;
-use crate::limits;
+use crate::model::limits;
 
 pub(super) fn read(text: &str) -> Result<Value, SyntaxError> {
     Ok(values::of_item(parse(text)?.as_item()))

@@ -1,0 +1,332 @@
+//! Claude Code's JSON files, and the `claude` calls that change them.
+
+use std::path::Path;
+
+use anyhow::Result;
+use serde_json::Value;
+
+use super::Claude;
+use crate::assistants::Assistant;
+use crate::assistants::quirks::{Held, Job, Quirks, ValueOf};
+use crate::formats::document::Format;
+use crate::model::error::Failure;
+use crate::model::names::{Scope, Site};
+use crate::resource::disk::{Disk, lookup};
+use crate::resource::{Address, Document, QuirksId};
+use crate::security::credentials;
+use crate::sys::machine::{Machine, slashed};
+
+/// A plugin goes before its marketplace does, and comes after it.
+#[derive(Clone, Copy)]
+enum Stage {
+    UninstallPlugin,
+    Marketplace,
+    InstallPlugin,
+    Server,
+}
+
+pub fn servers(disk: &Disk<'_>, site: &Site) -> Document {
+    let machine = disk.machine;
+    let (file, quirks) = match site {
+        Site::Project(root) => (root.join(".mcp.json"), QuirksId::ClaudeProjectServers),
+        Site::User => {
+            let older = Claude.user_dir(machine).join(".config.json");
+            let usual =
+                machine.folder("CLAUDE_CONFIG_DIR").unwrap_or(&machine.home).join(".claude.json");
+            (if disk.exists(&older) { older } else { usual }, QuirksId::ClaudeState)
+        }
+    };
+    Document { file, format: Format::Json, quirks: Some(quirks) }
+}
+
+/// Whether the user has a server of this name for themselves alone, in the project at `root`.
+pub fn has_local_server(disk: &Disk<'_>, root: &Path, name: &str) -> bool {
+    let keys = ["projects", &slashed(root), "mcpServers", name];
+    disk.value(&servers(disk, &Site::User)).is_ok_and(|state| lookup(&state, &keys).is_some())
+}
+
+/// Strict JSON: Claude Code ignores the whole file, deny rules included, after one comment.
+pub fn settings(machine: &Machine, site: &Site) -> Document {
+    let dir = site.project().map_or_else(|| Claude.user_dir(machine), |root| root.join(".claude"));
+    Document {
+        file: dir.join("settings.json"),
+        format: Format::Json,
+        quirks: Some(QuirksId::ClaudeSettings),
+    }
+}
+
+/// The shared settings, and in a project each person's own beside them.
+pub fn settings_files(machine: &Machine, site: &Site) -> impl Iterator<Item = Document> + use<> {
+    let shared = settings(machine, site);
+    let file = site.project().map(|_| shared.file.with_file_name("settings.local.json"));
+    let own = file.map(|file| Document { file, ..shared.clone() });
+    [shared].into_iter().chain(own)
+}
+
+fn job(
+    machine: &Machine,
+    cwd: &Path,
+    stage: Stage,
+    calls: Vec<Vec<&str>>,
+    summary: String,
+) -> Option<Job> {
+    let mut env: Vec<_> = machine.ignored.iter().map(|name| (*name, None)).collect();
+    // Given as an absolute path, because the call runs in another folder.
+    env.push(("CLAUDE_CONFIG_DIR", machine.folder("CLAUDE_CONFIG_DIR").map(Path::to_owned)));
+    if machine.sandboxed {
+        env.extend(["HOME", "USERPROFILE"].map(|name| (name, Some(machine.home.clone()))));
+    }
+    let calls =
+        calls.into_iter().map(|call| call.into_iter().map(str::to_owned).collect()).collect();
+    Some(Job {
+        program: machine.program("claude")?,
+        calls,
+        input: String::new(),
+        cwd: cwd.to_owned(),
+        env,
+        stage: stage as u8,
+        concurrent: false,
+        summary,
+    })
+}
+
+fn needs_claude(what: &str) -> anyhow::Error {
+    Failure::environment(format!("`claude` is not on PATH, and only it can change {what}"))
+        .hint("install Claude Code (npm install -g @anthropic-ai/claude-code), or choose another --assistant")
+        .into()
+}
+
+/// A record made under another `CLAUDE_CONFIG_DIR` is out of this `claude`'s reach.
+fn check_in_use(disk: &Disk<'_>, file: &Path, in_use: &Document) -> Result<()> {
+    if disk.real(file) == disk.real(&in_use.file) {
+        return Ok(());
+    }
+    let failure = Failure::request(format!(
+        "this was installed in {}, but `claude` now uses {}",
+        file.display(),
+        in_use.file.display()
+    ));
+    Err(failure.hint("set CLAUDE_CONFIG_DIR as it was then, and remove the entry first").into())
+}
+
+pub enum Servers {
+    User,
+    Project,
+}
+
+impl Quirks for Servers {
+    /// What `claude mcp add-json` keeps of an entry.
+    fn normalise(&self, value: &Value) -> Value {
+        let Some(config) = value.as_object() else { return value.clone() };
+        let kept: &[&str] = if config.contains_key("command") {
+            &["command", "args", "env", "timeout", "alwaysLoad"]
+        } else {
+            &["type", "url", "headers", "headersHelper", "timeout", "alwaysLoad", "oauth"]
+        };
+        let is_empty = |value: &Value| {
+            value.as_array().is_some_and(Vec::is_empty)
+                || value.as_object().is_some_and(|map| map.is_empty())
+        };
+        let tidy = |(key, value): (&String, &Value)| {
+            let mut value = value.clone();
+            match (key.as_str(), &mut value) {
+                ("type", Value::String(kind)) if kind == "streamable-http" => {
+                    *kind = "http".to_owned()
+                }
+                ("oauth", Value::Object(oauth)) => oauth.retain(|key, _| {
+                    ["clientId", "callbackPort", "scopes"].contains(&key.as_str())
+                }),
+                _ => {}
+            }
+            (kept.contains(&key.as_str()) && !is_empty(&value)).then(|| (key.clone(), value))
+        };
+        config.iter().filter_map(tidy).collect()
+    }
+
+    fn is_off_limits(&self) -> bool {
+        matches!(self, Self::User)
+    }
+
+    fn conceal(&self, mut job: Job) -> Job {
+        if let Some([_, verb, _, json, ..]) = job.calls.last_mut().map(Vec::as_mut_slice)
+            && verb == "add-json"
+        {
+            job.input = std::mem::replace(json, "-".to_owned());
+        }
+        job
+    }
+
+    fn delegate(
+        &self,
+        disk: &Disk<'_>,
+        address: &Address,
+        is_present: bool,
+        after: Option<&Value>,
+    ) -> Result<Option<Job>> {
+        let (machine, file) = (disk.machine, address.file());
+        let [_, name] = address.keys() else { return Ok(None) };
+        let (scope, cwd) = match (self, file.parent()) {
+            // Where `.mcp.json` is a link, `claude` refuses to write; the file it leads to is edited.
+            (Self::Project, Some(root)) if file.ends_with(".mcp.json") => {
+                (Scope::Project.as_str(), root)
+            }
+            (Self::Project, _) => return Ok(None),
+            (Self::User, _) => {
+                check_in_use(disk, file, &servers(disk, &Site::User))?;
+                (Scope::User.as_str(), machine.home.as_path())
+            }
+        };
+        let json = after.map(Value::to_string);
+        let mut calls =
+            Vec::from_iter(is_present.then(|| vec!["mcp", "remove", name, "-s", scope]));
+        calls.extend(json.as_ref().map(|json| vec!["mcp", "add-json", name, json, "-s", scope]));
+        let verb = if after.is_some() { "registered" } else { "removed" };
+        match (
+            self,
+            job(
+                machine,
+                cwd,
+                Stage::Server,
+                calls,
+                format!("claude {verb} the server {name} ({scope} scope)"),
+            ),
+        ) {
+            // Only the user's file is locked while `claude` rewrites it.
+            (Self::User, Some(job)) => Ok(Some(Job { concurrent: true, ..job })),
+            (Self::User, None) => Err(needs_claude("its user-scope servers")),
+            (Self::Project, job) => Ok(job),
+        }
+    }
+}
+
+pub struct Settings;
+
+impl Quirks for Settings {
+    fn is_switch(&self, keys: &[String]) -> bool {
+        matches!(keys, [section, _] if section == "enabledPlugins")
+    }
+
+    fn can_defeat(&self, _: &Address) -> bool {
+        true
+    }
+
+    fn ineffective(
+        &self,
+        _: &Disk<'_>,
+        document: &Document,
+        value_of: &ValueOf<'_>,
+        held: &[Held<'_>],
+    ) -> Result<Vec<(usize, String)>> {
+        let settings = &*value_of(document)?;
+        let ignored = why_ignored(settings)
+            .map(|why| format!("Claude Code ignores the whole file, because {why}"));
+        let hooks_off = (settings["disableAllHooks"] == true)
+            .then(|| "\"disableAllHooks\" switches every hook off".to_owned());
+        let reason = |held: &Held<'_>| {
+            ignored.clone().or_else(|| {
+                hooks_off
+                    .clone()
+                    .filter(|_| held.address.keys().first().is_some_and(|key| key == "hooks"))
+            })
+        };
+        Ok(held
+            .iter()
+            .enumerate()
+            .filter_map(|(index, held)| Some((index, reason(held)?)))
+            .collect())
+    }
+
+    fn delegate(
+        &self,
+        disk: &Disk<'_>,
+        address: &Address,
+        is_present: bool,
+        after: Option<&Value>,
+    ) -> Result<Option<Job>> {
+        let (machine, file) = (disk.machine, address.file());
+        let [section, name] = address.keys() else { return Ok(None) };
+        let user_settings = settings(machine, &Site::User);
+        let job = if section == "extraKnownMarketplaces" {
+            check_in_use(disk, file, &user_settings)?;
+            let location = after.and_then(marketplace_location);
+            let location = location.filter(|place| credentials::mask(place) == *place);
+            // Adding a known name points it at the new place, and keeps its plugins.
+            let (call, verb) = match location {
+                Some(path) => (vec!["plugin", "marketplace", "add", path], "added"),
+                None if after.is_some() => return Ok(None),
+                None => (vec!["plugin", "marketplace", "remove", name], "removed"),
+            };
+            job(
+                machine,
+                &machine.home,
+                Stage::Marketplace,
+                vec![call],
+                format!("claude {verb} the marketplace {name}"),
+            )
+        } else {
+            let project = file
+                .ancestors()
+                .nth(2)
+                .filter(|_| disk.real(file) != disk.real(&user_settings.file));
+            let scope = project.map_or(Scope::User, |_| Scope::Project).as_str();
+            let (action, stage) = match after {
+                Some(enabled) if *enabled == true => ("install", Stage::InstallPlugin),
+                None if is_present && is_registered(disk, name, project) => {
+                    ("uninstall", Stage::UninstallPlugin)
+                }
+                // A clone has the key without the registration, and `claude` refuses to uninstall that.
+                _ => return Ok(None),
+            };
+            let call = vec!["plugin", action, name, "-s", scope];
+            job(
+                machine,
+                project.unwrap_or(&machine.home),
+                stage,
+                vec![call],
+                format!("claude {action}ed the plugin {name} ({scope} scope)"),
+            )
+        };
+        job.map(Some).ok_or_else(|| needs_claude("its plugins"))
+    }
+}
+
+/// What `claude plugin marketplace add` was given for this entry of `extraKnownMarketplaces`.
+pub fn marketplace_location(entry: &Value) -> Option<&str> {
+    ["url", "repo", "path"].into_iter().find_map(|key| entry["source"][key].as_str())
+}
+
+fn is_registered(disk: &Disk<'_>, plugin: &str, project: Option<&Path>) -> bool {
+    let file = Claude.user_dir(disk.machine).join("plugins").join("installed_plugins.json");
+    let is_here = |install: &Value| install["projectPath"].as_str().map(Path::new) == project;
+    disk.value(&Document::new(file, Format::Json)).is_ok_and(|known| {
+        lookup(&known, &["plugins", plugin])
+            .and_then(Value::as_array)
+            .is_some_and(|installs| installs.iter().any(is_here))
+    })
+}
+
+/// The mistakes after which Claude Code drops a settings file without a word.
+pub fn why_ignored(settings: &Value) -> Option<String> {
+    type Check = (&'static [&'static str], fn(&Value) -> bool, &'static str);
+    let checks: [Check; 8] = [
+        (&["model"], Value::is_string, "a string"),
+        (&["env"], Value::is_object, "an object"),
+        (&["permissions"], Value::is_object, "an object"),
+        (&["permissions", "allow"], Value::is_array, "a list"),
+        (&["permissions", "ask"], Value::is_array, "a list"),
+        (&["permissions", "deny"], Value::is_array, "a list"),
+        (&["disableAllHooks"], Value::is_boolean, "true or false"),
+        (&["enabledPlugins"], Value::is_object, "an object"),
+    ];
+    let mistyped = checks
+        .iter()
+        .find(|(keys, is_right, _)| lookup(settings, keys).is_some_and(|value| !is_right(value)));
+    if let Some((keys, _, expected)) = mistyped {
+        return Some(format!("\"{}\" is not {expected}", keys.join(".")));
+    }
+    let groups = settings["hooks"]["PreToolUse"].as_array()?;
+    let mut handlers = groups.iter().filter_map(|group| group["hooks"].as_array()).flatten();
+    handlers
+        .any(|handler| handler["type"] == "command" && !handler["command"].is_string())
+        .then(|| "a PreToolUse hook has no \"command\"".to_owned())
+}

@@ -1,0 +1,65 @@
+//! What Claude Code already has.
+
+use anyhow::Result;
+use indexmap::IndexSet;
+use serde_json::json;
+
+use super::documents;
+use crate::assistants::inventory::{Inventory, Thing};
+use crate::assistants::render::markdown::text_field;
+use crate::formats::frontmatter;
+use crate::model::names::Site;
+use crate::resource::Document;
+use crate::sys::machine::slashed;
+
+pub fn take(found: &mut Inventory<'_>) -> Result<()> {
+    if let Some(root) = found.site.project() {
+        // What `claude mcp add` calls local scope. It outranks the project's own file.
+        let state = documents::servers(found.disk, &Site::User);
+        let value = found.disk.value(&state)?;
+        let key = slashed(root);
+        let local = value["projects"][&key]["mcpServers"].as_object().into_iter().flatten();
+        for (name, entry) in local {
+            let origin = found.describe(&state.key(&["projects", &key, "mcpServers", name]));
+            found.server(name, origin, entry, |_| {});
+        }
+    }
+    found.servers(&documents::servers(found.disk, found.site), &["mcpServers"], |_| {})?;
+    let dir = found.dir(".claude");
+    found.skills(&dir.join("skills"), 1);
+    for (_, origin, text) in found.markdown(&dir.join("agents")) {
+        let fields = frontmatter::parse(&text).fields;
+        match text_field(&fields, "name").filter(|_| text_field(&fields, "description").is_some()) {
+            Some(name) => found.add(name, origin, Thing::Agent(text)),
+            None => found.leave_out(origin, "without a name and a description, it is no agent"),
+        }
+    }
+    for (name, origin, text) in found.markdown(&dir.join("commands")) {
+        found.add(&name, origin, Thing::Command(text));
+    }
+    deny_rules(found)
+}
+
+fn deny_rules(found: &mut Inventory<'_>) -> Result<()> {
+    let settings = documents::settings(found.machine, found.site);
+    let local = found.site.project().map(|_| Document {
+        file: settings.file.with_file_name("settings.local.json"),
+        ..settings.clone()
+    });
+    let mut rules = IndexSet::new();
+    for document in [&settings].into_iter().chain(&local) {
+        let value = found.read(document)?;
+        let listed = value["permissions"]["deny"].as_array().into_iter().flatten();
+        for rule in listed.filter_map(|rule| rule.as_str()) {
+            if !found.is_riggers(&document.member(&["permissions", "deny"], rule)) {
+                rules.insert(rule.to_owned());
+            }
+        }
+    }
+    if !rules.is_empty() {
+        let origin = found.describe(&settings.key(&["permissions", "deny"]));
+        let rules = Thing::DenyRules { file: "deny.json", content: json!({ "deny": rules }) };
+        found.add("deny-rules", origin, rules);
+    }
+    Ok(())
+}

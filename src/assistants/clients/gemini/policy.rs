@@ -1,0 +1,104 @@
+//! Gemini CLI's policy files. It drops a whole file for one bad rule, and widens a rule by ignoring
+//! a misspelt key.
+
+use anyhow::{Result, ensure};
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use crate::assistants::mapper::Mapper;
+use crate::formats::document::{self, Format};
+use crate::model::text;
+
+const SHELL_TOOL: &str = "run_shell_command";
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Policy {
+    rule: Vec<Rule>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+#[expect(dead_code, reason = "some keys are read only to check their type")]
+struct Rule {
+    tool_name: Names,
+    decision: Decision,
+    priority: u16,
+    command_prefix: Option<Names>,
+    command_regex: Option<String>,
+    args_pattern: Option<String>,
+    mcp_name: Option<String>,
+    subagent: Option<String>,
+    modes: Option<Vec<Mode>>,
+    interactive: Option<bool>,
+    tool_annotations: Option<Map<String, Value>>,
+    allow_redirection: Option<bool>,
+    allow_command_substitution: Option<bool>,
+    #[serde(alias = "deny_message")]
+    deny_message: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected a string or a list of strings")]
+enum Names {
+    One(String),
+    Many(Vec<String>),
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Decision {
+    Allow,
+    Deny,
+    AskUser,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+enum Mode {
+    Default,
+    AutoEdit,
+    Yolo,
+    Plan,
+}
+
+/// Checks a policy file, and shows its rules in the plan.
+pub fn describe(to: &mut Mapper<'_>, text: &str) -> Result<()> {
+    let value = document::read(Format::Toml, text)?;
+    let Policy { rule: rules } = serde_path_to_error::deserialize(&value)?;
+    ensure!(!rules.is_empty(), "it holds no rules");
+    for (index, rule) in rules.iter().enumerate() {
+        rule.check().map_err(|error| error.context(format!("rule[{index}]")))?;
+        let fields = value["rule"][index].as_object().into_iter().flatten();
+        let terms = fields.filter(|(key, _)| *key != "decision");
+        let terms = text::join(terms.map(|(key, value)| format!("{key} = {value}")), ", ");
+        match rule.decision {
+            Decision::Deny => to.effect(format!("deny: {terms}")),
+            Decision::AskUser => to.effect(format!("ask: {terms}")),
+            Decision::Allow => {
+                to.caution(format!("widens permissions: allows without asking: {terms}"))
+            }
+        }
+    }
+    Ok(())
+}
+
+impl Rule {
+    fn check(&self) -> Result<()> {
+        ensure!(self.priority <= 999, "\"priority\" must be from 0 to 999");
+        let tools = match &self.tool_name {
+            Names::One(tool) => std::slice::from_ref(tool),
+            Names::Many(tools) => tools,
+        };
+        ensure!(!tools.is_empty() && !tools.contains(&String::new()), "\"toolName\" is empty");
+        let on_command =
+            usize::from(self.command_prefix.is_some()) + usize::from(self.command_regex.is_some());
+        ensure!(
+            on_command + usize::from(self.args_pattern.is_some()) <= 1,
+            "only one of commandPrefix, commandRegex and argsPattern can be given"
+        );
+        let is_shell = matches!(&self.tool_name, Names::One(tool) if tool == SHELL_TOOL);
+        ensure!(on_command == 0 || is_shell, "a command rule needs toolName = \"{SHELL_TOOL}\"");
+        Ok(())
+    }
+}

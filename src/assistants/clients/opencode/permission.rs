@@ -1,0 +1,331 @@
+//! opencode's permission rules. The last match wins, across all its config files.
+//!
+//! Both versions read the table `permission`. Version 2 has its own list too, `permissions`, which
+//! comes after the table of the same file, and which stops version 1 from starting.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail};
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use super::{config_files, config_holding, is_former, layers_around, refuse_substitution_in_keys};
+use crate::assistants::mapper::Mapper;
+use crate::assistants::quirks::{Held, ValueOf};
+use crate::formats::document::{self, Format};
+use crate::model::names::Site;
+use crate::resource::disk::Disk;
+use crate::resource::{Address, Document};
+use crate::sys::blob::Files;
+
+/// Tools that take a map of patterns. Their rules are always written as one, so that rules from
+/// several guardrails and the user can stand side by side.
+const PATTERN_TOOLS: &[&str] =
+    &["bash", "read", "edit", "glob", "grep", "list", "task", "skill", "lsp", "external_directory"];
+const PLAIN_TOOLS: &[&str] = &["webfetch", "websearch", "todowrite", "question", "doom_loop"];
+/// The tools that version 2 renamed, with its names for them.
+const RENAMED: [(&str, &str); 4] =
+    [("bash", "shell"), ("task", "subagent"), ("write", "edit"), ("patch", "edit")];
+const LIST: &str = "permissions";
+
+/// In order of strictness.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Action {
+    Allow,
+    Ask,
+    Deny,
+}
+
+impl Action {
+    fn of(value: &Value) -> Option<Self> {
+        Self::deserialize(value).ok()
+    }
+
+    fn as_str(self) -> &'static str {
+        match self {
+            Self::Allow => "allow",
+            Self::Ask => "ask",
+            Self::Deny => "deny",
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+struct Rule<'a> {
+    tool: &'a str,
+    pattern: &'a str,
+    action: Action,
+}
+
+impl<'a> Rule<'a> {
+    fn is_plain(&self) -> bool {
+        self.pattern == "*" && !PATTERN_TOOLS.contains(&self.tool)
+    }
+
+    /// Where it stands in a config.
+    fn keys(&self) -> Vec<&'a str> {
+        let pattern = (!self.is_plain()).then_some(self.pattern);
+        ["permission", self.tool].into_iter().chain(pattern).collect()
+    }
+
+    fn in_version_2(self) -> Self {
+        let renamed = RENAMED.iter().find(|(old, _)| *old == self.tool);
+        Self { tool: renamed.map_or(self.tool, |(_, new)| new), ..self }
+    }
+
+    /// What finds it in the list: its fields, in the order of their keys.
+    fn mark(&self) -> String {
+        format!("{} {} {}", self.tool, self.action.as_str(), self.pattern)
+    }
+
+    fn covers(&self, other: &Rule<'_>) -> bool {
+        matches(self.tool, other.tool) && matches(self.pattern, other.pattern)
+    }
+}
+
+impl std::fmt::Display for Rule<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} {} \"{}\"", self.action.as_str(), self.tool, self.pattern)
+    }
+}
+
+fn matches(pattern: &str, text: &str) -> bool {
+    // Most pairs differ in their first character, and this runs on every pair of rules.
+    (pattern.starts_with(['*', '?']) || pattern.bytes().next() == text.bytes().next())
+        && wildmatch::WildMatch::new(pattern).matches(text)
+}
+
+/// A value's keys with their values, where a bare action is short for `{"*": action}`.
+pub(super) fn fields(value: &Value) -> Vec<(&str, &Value)> {
+    match value.as_object() {
+        Some(fields) => fields.iter().map(|(key, field)| (key.as_str(), field)).collect(),
+        None => vec![("*", value)],
+    }
+}
+
+fn leaves(permission: &Value) -> impl Iterator<Item = Option<Rule<'_>>> {
+    fields(permission).into_iter().flat_map(|(tool, value)| {
+        fields(value)
+            .into_iter()
+            .map(move |(pattern, action)| Some(Rule { tool, pattern, action: Action::of(action)? }))
+    })
+}
+
+fn rules(permission: &Value) -> Vec<Rule<'_>> {
+    leaves(permission).flatten().collect()
+}
+
+/// The rules of a `permissions` list. opencode passes over a malformed one.
+fn listed(list: &Value) -> impl Iterator<Item = Rule<'_>> {
+    list.as_array().into_iter().flatten().filter_map(|rule| {
+        let (tool, pattern) = (rule["action"].as_str()?, rule["resource"].as_str()?);
+        Some(Rule { tool, pattern, action: Action::of(&rule["effect"])? })
+    })
+}
+
+/// The rules of a config or an agent, as version 2 reads them.
+fn all_in_version_2(owner: &Value) -> impl Iterator<Item = Rule<'_>> {
+    rules(&owner["permission"]).into_iter().map(Rule::in_version_2).chain(listed(&owner[LIST]))
+}
+
+/// A `permissions` list as a table, without the members that `is_left_out`.
+pub(super) fn as_table(list: &Value, mut is_left_out: impl FnMut(&str) -> bool) -> Value {
+    let mut table = Map::new();
+    for rule in listed(list).filter(|rule| !is_left_out(&rule.mark())) {
+        let former = RENAMED[..2].iter().find(|(_, new)| *new == rule.tool);
+        let tool = former.map_or(rule.tool, |(old, _)| old);
+        let mut patterns = table.shift_remove(tool).unwrap_or_default();
+        let rule = Rule { tool, ..rule };
+        let action = Value::from(rule.action.as_str());
+        merge(
+            &mut patterns,
+            &if rule.is_plain() { action } else { json!({ rule.pattern: action }) },
+        );
+        table.insert(tool.to_owned(), patterns);
+    }
+    table.into()
+}
+
+pub fn keys_and_actions(permission: &Value) -> impl Iterator<Item = (Vec<&str>, &str)> {
+    leaves(permission).flatten().map(|rule| (rule.keys(), rule.action.as_str()))
+}
+
+/// The most that a tool's rule lets through; `None` if opencode would reject the rule.
+pub(super) fn laxest(tool: &str, rule: &Value) -> Option<Action> {
+    let actions: Option<Vec<_>> =
+        fields(rule).into_iter().map(|(_, action)| Action::of(action)).collect();
+    actions?.into_iter().min().filter(|_| !(rule.is_object() && PLAIN_TOOLS.contains(&tool)))
+}
+
+pub fn map(to: &mut Mapper<'_>, files: &Files) -> Result<()> {
+    let text = files
+        .get("permission.json")
+        .context("its permission.json is missing")?
+        .text()
+        .context("permission.json")?;
+    let file = document::read(Format::Jsonc, &text).context("permission.json")?;
+    let permission = &file["permission"];
+    refuse_substitution_in_keys(permission)?;
+    let wanted = leaves(permission).collect::<Option<Vec<_>>>().filter(|rules| !rules.is_empty());
+    let wanted = wanted.context(
+        "permission.json must hold a \"permission\" whose leaves are allow, ask or deny",
+    )?;
+    let users = match to.site {
+        Site::Project(_) => {
+            merged(&config_files(to.machine, &Site::User), &|layer| to.disk.value(layer))
+                .unwrap_or_default()
+        }
+        Site::User => Value::Null,
+    };
+    let here = merged(&config_files(to.machine, to.site), &|layer| to.read(layer))?;
+    let mut others = rules(&here["permission"]);
+    others.extend(rules(&users["permission"]));
+    let lists = [&users, &here].map(|config| as_table(&config[LIST], |_| false));
+    others.extend(lists.iter().flat_map(rules));
+    others.retain(|other| {
+        !wanted.iter().any(|own| (own.tool, own.pattern) == (other.tool, other.pattern))
+    });
+    let holder = config_holding(to, &[&[LIST]])?;
+    let config = to.read(&holder)?;
+    let mut theirs: Vec<_> = all_in_version_2(&config).collect();
+    theirs.retain(|other| !wanted.iter().any(|own| own.in_version_2() == *other));
+    for rule in wanted {
+        if !rule.is_plain() && PLAIN_TOOLS.contains(&rule.tool) {
+            bail!(
+                "permission.json gives \"{}\" patterns, which opencode rejects; give it one action",
+                rule.tool
+            );
+        }
+        match rule.action {
+            Action::Allow => to.caution(format!("widens permissions: {rule}")),
+            Action::Ask => match others.iter().rev().find(|other| other.covers(&rule)) {
+                Some(other) if other.action == Action::Deny => {
+                    to.caution(format!("widens permissions: {rule}, an exception to {other}"))
+                }
+                _ => to.effect(rule.to_string()),
+            },
+            Action::Deny => to.effect(rule.to_string()),
+        }
+        warn_of_overridden(to, &rule, &users["permission"], true);
+        warn_of_overridden(to, &rule, &lists[0], false);
+        // At the end of a list a rule holds, but there it must not hide a stricter one.
+        let member = rule.in_version_2();
+        let hides = |other: &Rule<'_>| other.action > member.action && member.covers(other);
+        if config[LIST].is_array() && !theirs.iter().any(hides) {
+            let value = json!({ "action": member.tool, "resource": rule.pattern, "effect": rule.action.as_str() });
+            to.value(holder.member(&[LIST], &member.mark()), value);
+        } else {
+            let keys = rule.keys();
+            to.value(config_holding(to, &[&keys[..2]])?.key(&keys), rule.action.as_str());
+        }
+    }
+    Ok(())
+}
+
+/// A project's rules come after the user's own, and in a table a map replaces a bare action.
+fn warn_of_overridden(to: &mut Mapper<'_>, rule: &Rule<'_>, users: &Value, is_table: bool) {
+    for theirs in rules(users).iter().filter(|theirs| theirs.action > Action::Allow) {
+        let is_replaced = is_table
+            && theirs.tool == rule.tool
+            && users[theirs.tool].is_string()
+            && rule.pattern != "*";
+        if is_replaced || (theirs.action > rule.action && rule.covers(theirs)) {
+            to.caution(format!(
+                "widens permissions: in this project it overrides your own rule, {theirs}"
+            ));
+        }
+    }
+}
+
+/// After every laxer rule that would hide the new one, yet before any stricter one that it would hide.
+pub fn position((key, value): (&str, &Value), siblings: &[(&str, &Value)], usual: usize) -> usize {
+    let strictness = |value: &Value| Action::of(value).unwrap_or(Action::Deny);
+    let hides_new = |(other, their): &(&str, &Value)| {
+        strictness(their) < strictness(value) && matches(other, key)
+    };
+    let hidden_by_new = |(other, their): &(&str, &Value)| {
+        strictness(their) > strictness(value) && matches(key, other)
+    };
+    let after_laxer =
+        siblings.iter().rposition(hides_new).map_or(usual, |index| usual.max(index + 1));
+    siblings.iter().position(hidden_by_new).map_or(after_laxer, |index| after_laxer.min(index))
+}
+
+/// The rules of `layers`, merged as version 1 merges them.
+fn merged(layers: &[Document], value_of: &ValueOf<'_>) -> Result<Value> {
+    let mut all = Value::Null;
+    for layer in layers {
+        let value = value_of(layer)?;
+        for key in ["permission", "agent", LIST] {
+            if let Some(section) = value.get(key) {
+                merge(&mut all[key], section);
+            }
+        }
+    }
+    Ok(all)
+}
+
+/// A repeated key keeps its earlier position.
+pub(super) fn merge(base: &mut Value, over: &Value) {
+    match (base, over) {
+        (Value::Object(base), Value::Object(over)) => {
+            for (key, value) in over {
+                merge(base.entry(key).or_insert(Value::Null), value);
+            }
+        }
+        (base, _) => base.clone_from(over),
+    }
+}
+
+/// Our rules that a laxer rule, not of the same guardrail, comes after, in either version.
+pub fn defeated(
+    disk: &Disk<'_>,
+    document: &Document,
+    value_of: &ValueOf<'_>,
+    held: &[Held<'_>],
+) -> Result<Vec<(usize, String)>> {
+    let is_rule = |held: &Held<'_>| {
+        held.address.keys().first().is_some_and(|key| key == "permission" || key == LIST)
+    };
+    if !held.iter().any(is_rule) {
+        return Ok(Vec::new());
+    }
+    let value = value_of(document)?;
+    let in_table =
+        rules(&value["permission"]).into_iter().map(|rule| (document.key(&rule.keys()), rule));
+    let in_list = listed(&value[LIST]).map(|rule| (document.member(&[LIST], &rule.mark()), rule));
+    let own: HashMap<Address, _> = in_table.chain(in_list).collect();
+    let ours: HashSet<_> = held
+        .iter()
+        .filter_map(|held| Some((held.owner, own.get(held.address)?.in_version_2())))
+        .collect();
+
+    let layers = layers_around(disk, document);
+    let config = merged(&layers, value_of)?;
+    let mut in_one = rules(&config["permission"]);
+    in_one.extend(rules(&config["agent"]["build"]["permission"]));
+    let configs = layers.iter().filter(|layer| !is_former(layer)).map(value_of);
+    let configs: Vec<Arc<Value>> = configs.collect::<Result<_>>()?;
+    let agents = configs.iter().flat_map(|it| [&it["agent"]["build"], &it["agents"]["build"]]);
+    let owners = configs.iter().map(Arc::as_ref).chain(agents);
+    let in_two: Vec<_> = owners.flat_map(all_in_version_2).collect();
+
+    let why = |held: &Held<'_>| {
+        let defeat = |rule: Rule<'_>, in_force: &[Rule<'_>], client: &str| {
+            let Some(last) = in_force.iter().rev().find(|other| other.covers(&rule)) else {
+                return Some("another of opencode's config files replaces it".to_owned());
+            };
+            let is_own_exception =
+                last.pattern != rule.pattern && ours.contains(&(held.owner, last.in_version_2()));
+            (last.action < rule.action && !is_own_exception)
+                .then(|| format!("{client} takes the last match, and that is {last}"))
+        };
+        let rule = *own.get(held.address)?;
+        let by_one = config.get(LIST).is_none().then(|| defeat(rule, &in_one, "opencode"));
+        let by_two = || defeat(rule.in_version_2(), &in_two, "opencode 2");
+        by_one.flatten().or_else(|| (!is_former(document)).then(by_two).flatten())
+    };
+    Ok(held.iter().enumerate().filter_map(|(index, held)| Some((index, why(held)?))).collect())
+}

@@ -1,0 +1,81 @@
+//! Hook scripts: where they are kept, and the command that starts one.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use crate::assistants::mapper::Mapper;
+use crate::catalog::package::Hook;
+use crate::mcp::rules;
+use crate::model::names::AssistantId;
+use crate::model::text;
+use crate::sys::blob::Files;
+use crate::sys::machine::slashed;
+use crate::sys::platform;
+
+/// Gives the hook a folder of its own, so that no other hook or version can disturb it. `native`
+/// names the assistant whose own hook files these are.
+pub fn install(to: &mut Mapper<'_>, native: Option<AssistantId>, hook: &Hook) -> PathBuf {
+    let hooks = native.map_or_else(|| "hooks".to_owned(), |assistant| format!("{assistant}-hooks"));
+    let folder = to.own_dir().join(hooks).join(&to.id.catalog).join(to.id.name());
+    to.tree(folder.clone(), hook.files.clone());
+    folder
+}
+
+/// `path` as a shell word. Inside a project it starts from `project_root`, a shell expression.
+pub fn shell_path(to: &Mapper<'_>, path: &Path, project_root: &str) -> String {
+    match to.site.project().and_then(|root| path.strip_prefix(root).ok()) {
+        Some(inside) => format!("{project_root}/{}", text::shell_word(&slashed(inside))),
+        None => text::shell_word(&slashed(path)).into_owned(),
+    }
+}
+
+/// The shell command that runs `script`, one of `files`, from `folder`.
+pub fn command(
+    to: &mut Mapper<'_>,
+    folder: &Path,
+    script: &str,
+    files: &Files,
+    project_root: &str,
+) -> Result<String> {
+    let code = files.get(script).with_context(|| format!("{script} is missing"))?.bytes()?;
+    let interpreter = interpreter(script, &code);
+    let program = interpreter.split(' ').next().unwrap_or_default();
+    if to.machine.program(program).is_none() {
+        to.caution(format!("`{program}` is not on PATH: the hook cannot start, and the action that it guards goes through"));
+        to.next_step(format!("install `{program}`, which is not on PATH"));
+    }
+    if script.ends_with(".sh") && code.windows(2).any(|pair| pair == b"\r\n") {
+        to.caution(format!("{script} has CRLF line ends, which a shell cannot run"));
+    }
+    Ok(format!("{interpreter} {}", shell_path(to, &folder.join(script), project_root)))
+}
+
+/// The files below `folder`, a placeholder, that the shell command runs. A path that is neither the
+/// program nor named like a script may be a file that the hook writes.
+pub fn run_from(folder: &str, command: &str) -> Vec<String> {
+    let script = |(index, word): (usize, String)| {
+        let (_, path) = word.split_once(folder)?;
+        let path = path.strip_prefix('/')?.split([';', '&', '|', '<', '>', ')']).next()?;
+        let path = path.trim_start_matches("./");
+        let is_literal = !path.contains(['$', '*', '?', '`']) && !path.contains("..");
+        ((index == 0 || rules::is_script(path)) && is_literal).then(|| path.to_owned())
+    };
+    shlex::split(command).into_iter().flatten().enumerate().filter_map(script).collect()
+}
+
+fn interpreter(script: &str, code: &[u8]) -> &'static str {
+    let first_line = code.split(|byte| *byte == b'\n').next().unwrap_or_default().trim_ascii_end();
+    let asks_for =
+        |program: &str| first_line.starts_with(b"#!") && first_line.ends_with(program.as_bytes());
+    match script.rsplit('.').next() {
+        Some("ts") => "bun run",
+        // -B keeps __pycache__ out of the project.
+        Some("py") if platform::IS_UNIX => "python3 -B",
+        Some("py") => "python -B",
+        Some("sh") if asks_for("/sh") || asks_for(" sh") => "sh",
+        Some("sh") => "bash",
+        _ if asks_for("bun") => "bun run",
+        _ => "node",
+    }
+}

@@ -1,0 +1,4 @@
+//! Files that several clients read.
+
+pub mod instructions;
+pub mod skills;

@@ -1,0 +1,73 @@
+//! `rigger validate`, and the three ways to show a report.
+
+mod excerpt;
+mod human;
+mod machine;
+
+use std::path::PathBuf;
+
+use super::Outcome;
+use crate::model::error::Failure;
+use crate::validate;
+use crate::validate::report::Report;
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  rigger validate
+  rigger validate plugins/search .mcp.json --strict
+  rigger validate --format github")]
+pub struct Args {
+    /// Folders or files to check
+    #[arg(default_value = ".", value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    #[command(flatten)]
+    report: ReportArgs,
+}
+
+#[derive(Debug, Clone, Default, clap::Args)]
+pub struct ReportArgs {
+    /// Fail on warnings too
+    #[arg(long)]
+    pub strict: bool,
+    /// Short for --format json
+    #[arg(long, conflicts_with = "format")]
+    pub json: bool,
+    /// How to print the result
+    #[arg(long, value_enum, default_value_t)]
+    pub format: Format,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    /// Source lines with the spot underlined
+    #[default]
+    Human,
+    /// One object, or a list of them for several paths
+    Json,
+    /// GitHub Actions annotations
+    Github,
+}
+
+pub fn run(args: &Args) -> anyhow::Result<Outcome> {
+    // One path that cannot be read must not cost the others their reports.
+    let check = |path: &PathBuf| {
+        validate::check(path)
+            .unwrap_or_else(|error| Report::unreadable(path, Failure::describe(&error)))
+    };
+    show(&args.paths.iter().map(check).collect::<Vec<_>>(), &args.report)
+}
+
+pub fn show(reports: &[Report], args: &ReportArgs) -> anyhow::Result<Outcome> {
+    match if args.json { Format::Json } else { args.format } {
+        Format::Human => reports.iter().for_each(|report| human::show(report, args.strict)),
+        Format::Json => machine::json(reports, args.strict)?,
+        Format::Github => {
+            for report in reports {
+                machine::annotations(report);
+                human::verdict(report, args.strict);
+            }
+        }
+    }
+    let passed = reports.iter().all(|report| report.passes(args.strict));
+    Ok(if passed { Outcome::Done } else { Outcome::Failed })
+}

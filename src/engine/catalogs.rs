@@ -1,0 +1,135 @@
+//! Which source, at which revision, a catalog or a record stands for; and opening it.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::session::Session;
+use crate::catalog::Catalog;
+use crate::model::error::Failure;
+use crate::model::names::Site;
+use crate::source::{Locator, Place, Want};
+use crate::store::config::Registered;
+use crate::store::record::{Origin, Record};
+use crate::sys::machine::real_path;
+
+/// A catalog to open, under the name that its ids get.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Opening {
+    pub name: String,
+    pub locator: Locator,
+    pub want: Want,
+    pub registered: bool,
+    pub plugin_commit: Option<String>,
+}
+
+impl Opening {
+    pub fn new(name: &str, locator: Locator, want: Want, registered: bool) -> Self {
+        Self { name: name.to_owned(), locator, want, registered, plugin_commit: None }
+    }
+
+    /// A project's own folder is read as it is. The project's commit fixes it already, and another
+    /// commit in the lock would be lost to a rebase or a shallow clone.
+    #[must_use]
+    pub fn at(self, site: &Site) -> Self {
+        let is_own = match (&self.locator.place, site.project()) {
+            (Place::Path(path), Some(root)) => real_path(path).starts_with(root),
+            _ => false,
+        };
+        if is_own && self.locator.pin.is_none() {
+            Self { want: Want::Worktree, ..self }
+        } else {
+            self
+        }
+    }
+}
+
+impl Session<'_> {
+    pub fn registered(&self, catalog: &Registered, want: Want) -> Result<Opening> {
+        Ok(Opening::new(&catalog.name, catalog.locator(&self.machine)?, want, true))
+    }
+
+    /// The source of `record` at the very revision that is installed.
+    pub fn as_installed(&self, name: &str, origin: &Origin) -> Result<Opening> {
+        Ok(Opening {
+            name: name.to_owned(),
+            locator: origin.locator(&self.machine)?,
+            want: Want::Exact(origin.revision.clone()),
+            registered: origin.registered,
+            plugin_commit: origin.plugin_commit.clone(),
+        })
+    }
+
+    /// The source that updates of `record` come from.
+    pub fn upstream(&self, record: &Record) -> Result<Opening> {
+        Ok(self.recorded_upstream(record)?.at(&record.site))
+    }
+
+    fn recorded_upstream(&self, record: &Record) -> Result<Opening> {
+        let Origin { location, registered, revision, .. } = &record.source;
+        let name = &record.id.catalog;
+        // A cloned project's config must never redirect what the user installed for themselves.
+        let config = if record.site == Site::User { &self.user_config } else { &self.config };
+        if let Some(catalog) = config.catalog(name).filter(|_| *registered) {
+            let mut opening = self.registered(catalog, Want::Released)?;
+            // A teammate's own config has no say in the project's source or pin.
+            let rules =
+                record.site == Site::User || catalog.project.is_some() || location.is_empty();
+            if rules || opening.locator.location() == *location {
+                opening.locator.pin =
+                    opening.locator.pin.or(record.source.pin.clone().filter(|_| !rules));
+                return Ok(opening);
+            }
+        }
+        if location.is_empty() {
+            let failure = Failure::request(format!("the source of \"{name}\" is unknown"));
+            return Err(failure
+                .hint(format!("register it: rigger catalog add {name} <url>"))
+                .into());
+        }
+        let want = match (revision.commit.is_some() || revision.sha256.is_some(), registered) {
+            (false, _) => Want::Worktree,
+            (true, true) => Want::Released,
+            (true, false) => Want::Latest,
+        };
+        Ok(Opening::new(name, record.source.locator(&self.machine)?, want, *registered))
+    }
+
+    /// Fetches in parallel; the results are in the order of `openings`.
+    pub fn open(&self, openings: &[Opening]) -> Vec<Result<Arc<Catalog>>> {
+        let requests: Vec<_> = openings
+            .iter()
+            .map(|opening| (opening.locator.clone(), opening.want.clone()))
+            .collect();
+        let read = |(opening, snapshot): (&Opening, Result<_>)| {
+            let mut catalog = Catalog::read(&opening.name, snapshot?)?;
+            catalog.registered = opening.registered;
+            catalog.plugin_commit.clone_from(&opening.plugin_commit);
+            catalog.snapshot.warnings.iter().for_each(|warning| self.dialog.warn(warning));
+            Ok(Arc::new(catalog))
+        };
+        openings.iter().zip(self.sources.open_all(&requests)).map(read).collect()
+    }
+
+    pub fn open_each(&self, openings: &[Opening]) -> Result<Vec<Arc<Catalog>>> {
+        self.open(openings).into_iter().collect()
+    }
+
+    /// A source as it was typed on the command line.
+    pub fn locator(&self, typed: &str) -> Result<Locator> {
+        let locator = Locator::parse(typed, &self.machine.cwd, &self.machine.home)?;
+        locator.unstored().iter().for_each(|warning| self.dialog.warn(warning));
+        Ok(self.sources.settle(&locator))
+    }
+}
+
+pub fn origin_of(catalog: &Catalog) -> Origin {
+    let locator = &catalog.snapshot.locator;
+    Origin {
+        location: locator.location(),
+        pin: locator.pin.clone(),
+        registered: catalog.registered,
+        revision: catalog.snapshot.revision.clone(),
+        plugin_commit: None,
+    }
+}

@@ -1,0 +1,160 @@
+//! Scans what is about to be installed, and blocks on findings.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::convert::Infallible;
+
+use anyhow::Result;
+use indexmap::IndexSet;
+
+use super::scanners::{self, Scanners};
+use crate::catalog::Manifest;
+use crate::catalog::package::Payload;
+use crate::engine::candidates::Candidate;
+use crate::engine::session::Session;
+use crate::mcp::input::{Input, InputKind};
+use crate::mcp::template::{Piece, Template};
+use crate::model::error::Failure;
+use crate::model::text;
+use crate::plan::Plan;
+use crate::security::credentials::{self, Certainty, Field};
+use crate::security::scan;
+use crate::store::record::RecordKey;
+use crate::sys::blob::Blob;
+use crate::sys::parallel;
+
+const SHOWN: usize = 30;
+
+/// Remembers what has passed, since a plan may be made more than once.
+#[derive(Default)]
+pub struct Screening(HashSet<RecordKey>);
+
+impl Screening {
+    pub fn check(
+        &mut self,
+        session: &Session<'_>,
+        plan: &Plan,
+        candidates: &[Candidate],
+    ) -> Result<()> {
+        let fresh: HashSet<_> =
+            plan.changed().map(|item| &item.key).filter(|key| !self.0.contains(key)).collect();
+        let is_fresh = |candidate: &&Candidate| fresh.contains(&candidate.record.key());
+        super::runtimes::check(session, candidates.iter().filter(is_fresh))?;
+        let findings = findings(session, &candidates.iter().filter(is_fresh).collect::<Vec<_>>())?;
+        self.0.extend(fresh.into_iter().cloned());
+        if findings.is_empty() {
+            return Ok(());
+        }
+        let more = (findings.len() > SHOWN).then(|| format!("and {} more", findings.len() - SHOWN));
+        let hint = match findings.iter().all(|line| scanners::is_failure(line)) {
+            true => "fix the scanner or its settings; --force installs without its verdict",
+            false => "tell the catalog's author; --force installs it anyway",
+        };
+        let lines = findings.into_iter().take(SHOWN).chain(more);
+        if session.options.force {
+            lines.for_each(|line| {
+                session.dialog.warn(&format!("installing despite the scan: {line}"))
+            });
+            return Ok(());
+        }
+        Err(Failure::environment("Security scan blocked installation.")
+            .details(lines)
+            .hint(hint)
+            .into())
+    }
+}
+
+fn findings(session: &Session<'_>, candidates: &[&Candidate]) -> Result<Vec<String>> {
+    let excerpts = excerpts(candidates);
+    let mut files: BTreeMap<String, &Blob> =
+        excerpts.iter().map(|(path, blob)| (path.clone(), blob)).collect();
+    for Candidate { found, package, .. } in candidates {
+        let name = &found.catalog.name;
+        files.extend(package.read.iter().map(|(path, blob)| (format!("{name}/{path}"), blob)));
+    }
+    let mut findings: IndexSet<_> = built_in(&files)?.into_iter().collect();
+    if findings.is_empty() {
+        findings.extend(candidates.iter().flat_map(|candidate| literal_credentials(candidate)));
+    }
+    if !files.is_empty()
+        && let Some(scanners) = Scanners::find(&session.machine)
+    {
+        findings.extend(scanners.scan(&files)?);
+    }
+    Ok(findings.into_iter().collect())
+}
+
+/// In a server, a password is known by where it stands, though it has no vendor's shape.
+fn literal_credentials(Candidate { found, package, .. }: &Candidate) -> Vec<String> {
+    let mut places = Vec::new();
+    for part in &package.parts {
+        let Payload::Server(server) = &part.payload else { continue };
+        let Ok(server) = server
+            .try_map(|_, template| Ok::<_, Infallible>(with_defaults(template, &package.inputs)));
+        let config = server.to_claude_config().into_iter().chain(server.extras_as_json()).collect();
+        places.extend(credentials::in_server(&config, Certainty::Certain).iter().map(Field::path));
+    }
+    let file = || match &found.catalog.manifest {
+        Some(Manifest { path, text }) => format!(
+            "{}/{path}:{}",
+            found.catalog.name,
+            text::position(text, found.entry().span.start).0
+        ),
+        None => found.id().to_string(),
+    };
+    places.iter().map(|place| format!("{}: a literal credential at {place}", file())).collect()
+}
+
+/// The text with all that its inputs bring along, since a default or a prefix is written out too.
+fn with_defaults(template: &Template, inputs: &[Input]) -> String {
+    let spell = |piece: &Piece| {
+        let Some(Input { name, kind, .. }) =
+            inputs.iter().find(|input| matches!(piece, Piece::Input(name) if *name == input.name))
+        else {
+            return Template(vec![piece.clone()]).to_string();
+        };
+        let (prefix, default) = match kind {
+            InputKind::Secret { prefix } => (prefix.as_str(), String::new()),
+            InputKind::Setting(setting) => ("", text::join(setting.default.iter().flatten(), ",")),
+            InputKind::Ambient { fallback } => ("", fallback.clone().unwrap_or_default()),
+        };
+        format!("{prefix}${{{name}:-{default}}}")
+    };
+    template.0.iter().map(spell).collect()
+}
+
+/// Each catalog's own file with nothing but the selected entries in it, on their own lines.
+fn excerpts(candidates: &[&Candidate]) -> BTreeMap<String, Blob> {
+    let mut selected: BTreeMap<String, (&str, BTreeSet<_>)> = BTreeMap::new();
+    for Candidate { found, .. } in candidates {
+        if let Some(Manifest { path, text }) = &found.catalog.manifest {
+            let (path, span) = (format!("{}/{path}", found.catalog.name), &found.entry().span);
+            selected
+                .entry(path)
+                .or_insert((text, BTreeSet::new()))
+                .1
+                .insert((span.start, span.end));
+        }
+    }
+    let excerpt = |text: &str, spans: BTreeSet<(usize, usize)>| {
+        let (mut kept, mut done) = (String::new(), 0);
+        for (start, end) in spans {
+            kept.extend(text.get(done..start).unwrap_or_default().matches('\n'));
+            kept.push_str(text.get(start.max(done)..end).unwrap_or_default());
+            done = end.max(done);
+        }
+        Blob::from_text(&kept)
+    };
+    selected.into_iter().map(|(path, (text, spans))| (path, excerpt(text, spans))).collect()
+}
+
+fn built_in(files: &BTreeMap<String, &Blob>) -> Result<Vec<String>> {
+    let scan_one = |(path, blob): (&String, &&Blob)| {
+        Ok(scan::stream(blob.reader()?)?
+            .iter()
+            .map(|finding| format!("{path}:{}: {}", finding.line, finding.kind))
+            .collect())
+    };
+    let findings: Result<Vec<Vec<String>>> =
+        parallel::map(&Vec::from_iter(files), 64, |file| scan_one(*file));
+    Ok(findings?.concat())
+}

@@ -1,0 +1,12 @@
+//! From what the user asked for to an applied transaction.
+
+pub mod candidates;
+pub mod catalogs;
+pub mod checks;
+pub mod dialog;
+pub mod new_files;
+pub mod selection;
+pub mod session;
+pub mod shared_resources;
+pub mod team;
+pub mod transaction;

@@ -1,0 +1,72 @@
+//! Adds files to a folder, all of them or none, and never in place of anything.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use indexmap::IndexSet;
+
+use crate::apply::interrupt;
+use crate::model::error::Failure;
+use crate::model::text;
+use crate::sys::blob::Files;
+use crate::sys::{atomic, platform};
+
+/// Refuses if anything stands where one of `files`, or a folder above it, would go.
+pub fn check_free(dir: &Path, files: &Files) -> Result<()> {
+    if let Some(file) = dir.ancestors().find(|above| is_taken(above)).filter(|it| !it.is_dir()) {
+        return Err(Failure::request(format!("{} is not a folder", file.display())).into());
+    }
+    let is_in_the_way = |(level, path): &(usize, &Path)| {
+        let found = dir.join(path).symlink_metadata();
+        !path.as_os_str().is_empty() && found.is_ok_and(|found| *level == 0 || !found.is_dir())
+    };
+    let paths = files.keys().flat_map(|name| Path::new(name).ancestors().enumerate());
+    let taken: IndexSet<_> =
+        paths.filter(is_in_the_way).map(|(_, path)| path.display().to_string()).collect();
+    if taken.is_empty() {
+        return Ok(());
+    }
+    let message =
+        format!("{} already has {}", dir.display(), text::some_of(&Vec::from_iter(taken)));
+    Err(Failure::request(message).hint("nothing is overwritten; name another folder").into())
+}
+
+/// Puts the files together in a hidden folder, and then moves them into place.
+pub fn write(dir: &Path, files: &Files) -> Result<()> {
+    let _deferred = interrupt::defer()?;
+    let base = dir.ancestors().find(|above| is_taken(above)).context("no folder to write in")?;
+    let staging = tempfile::Builder::new().prefix(".rigger-new-").tempdir_in(base);
+    let staging = staging.with_context(|| format!("cannot write in {}", base.display()))?;
+    let below = dir.strip_prefix(base)?;
+    fill(&staging.path().join(below), files)?;
+    check_free(dir, files)?;
+    let outermost_new = |name: &String| {
+        let path = below.join(name);
+        path.ancestors().take_while(|above| !is_taken(&base.join(above))).last().map(Path::to_owned)
+    };
+    let roots: IndexSet<PathBuf> = files.keys().filter_map(outermost_new).collect();
+    for (done, root) in roots.iter().enumerate() {
+        if let Err(error) = fs_err::rename(staging.path().join(root), base.join(root)) {
+            roots[..done].iter().try_for_each(|moved| atomic::remove(&base.join(moved)))?;
+            return Err(error.into());
+        }
+    }
+    Ok(())
+}
+
+/// Writes the files into a folder that is ours alone.
+pub fn fill(dir: &Path, files: &Files) -> Result<()> {
+    for (name, blob) in files {
+        interrupt::check()?;
+        let path = dir.join(name);
+        fs_err::create_dir_all(path.parent().unwrap_or(dir))?;
+        let file = platform::new_file(blob.executable).open(&path);
+        (file.and_then(|mut file| blob.write_to(&mut file)))
+            .with_context(|| format!("cannot write {}", path.display()))?;
+    }
+    Ok(())
+}
+
+fn is_taken(path: &Path) -> bool {
+    path.symlink_metadata().is_ok()
+}

@@ -1,0 +1,222 @@
+//! Decides which entries an install starts from: those typed, a whole source, or those picked.
+
+use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
+
+use anyhow::Result;
+use indexmap::IndexMap;
+
+use super::catalogs::Opening;
+use super::dialog::{Choice, Standing};
+use super::session::Session;
+use super::team::Adoption;
+use crate::catalog::Catalog;
+use crate::model::error::Failure;
+use crate::model::names::{Nature, QualifiedId, Site};
+use crate::resolve::select::{self, Found};
+use crate::source::{Locator, Want};
+use crate::store::record::Record;
+use crate::store::state::State;
+
+/// What to install, and whether the user asked for each by name.
+pub struct Roots {
+    pub catalogs: Vec<Arc<Catalog>>,
+    pub entries: Vec<Found>,
+    pub named: bool,
+}
+
+/// `arguments` are sources and ids, in any mix.
+pub fn named_by(
+    session: &Session<'_>,
+    state: &State,
+    arguments: &[String],
+    worktree: bool,
+) -> Result<Roots> {
+    let names_a_catalog = |argument: &str| {
+        let is_known = |name| {
+            session.config.catalog(name).is_some() || installed_from(session, state, name).is_some()
+        };
+        QualifiedId::try_from(argument.to_owned()).is_ok_and(|id| {
+            argument.split_once('/').is_some_and(|(name, _)| is_known(name))
+                && (id.entry.contains(':') || !session.machine.cwd.join(argument).exists())
+        })
+    };
+    // A bare word is an id, unless nothing is configured that it could be an id of.
+    let is_folder = |argument: &str| {
+        session.config.catalogs().is_empty()
+            && !argument.contains(':')
+            && session.machine.cwd.join(argument).is_dir()
+    };
+    let (mut sources, mut ids) = (Vec::new(), Vec::new());
+    for argument in arguments {
+        if Locator::is_source(argument) && !names_a_catalog(argument) {
+            sources.push(argument.clone());
+        } else if sources.is_empty() && is_folder(argument) {
+            sources.push(format!("./{argument}"));
+        } else {
+            ids.push(argument.clone());
+        }
+    }
+    let catalogs = session.open_each(&openings(session, state, &sources, &ids, worktree)?)?;
+    let covered =
+        catalogs.iter().flat_map(Found::all).filter(|found| session.covers(found.entry().nature()));
+    if !ids.is_empty() {
+        let entries = select::find_among(&ids, covered)?;
+        if let Some(lib) = entries.iter().find(|found| found.entry().nature() == Nature::Lib) {
+            return Err(Failure::request(format!(
+                "{} is a lib, and comes only with an entry that requires it",
+                lib.id()
+            ))
+            .into());
+        }
+        return Ok(Roots { catalogs, entries, named: true });
+    }
+    let all: Vec<_> = covered.filter(|found| found.entry().nature() != Nature::Lib).collect();
+    if all.is_empty() {
+        let nature = session.options.nature.map(|nature| format!("{nature} ")).unwrap_or_default();
+        let why = format!("there is nothing to install: the catalog has no {nature}entries");
+        return Err(Failure::request(why).into());
+    }
+    let usual: Vec<_> = all
+        .iter()
+        .filter(|found| !found.catalog.on_request.contains(&found.entry().id))
+        .cloned()
+        .collect();
+    let all = if usual.is_empty() { all } else { usual };
+    let can_pick = session.dialog.is_interactive() && !session.options.yes;
+    match (sources.is_empty(), can_pick && (sources.is_empty() || all.len() > 1)) {
+        (_, true) => {
+            Ok(Roots { entries: pick(session, state, &catalogs)?, catalogs, named: false })
+        }
+        (false, false) => Ok(Roots { catalogs, entries: all, named: false }),
+        (true, false) => Err(Failure::request("name what to install")
+            .hint(
+                "`rigger ls` lists the ids; on a terminal, a bare `rigger install` opens a picker",
+            )
+            .into()),
+    }
+}
+
+/// The typed sources, and the catalogs that the ids could be in.
+fn openings(
+    session: &Session<'_>,
+    state: &State,
+    sources: &[String],
+    ids: &[String],
+    worktree: bool,
+) -> Result<Vec<Opening>> {
+    let want = |usual| if worktree { Want::Worktree } else { usual };
+    let mut openings: IndexMap<String, Opening> = IndexMap::new();
+    for source in sources {
+        let locator = session.locator(source)?;
+        let opening = Opening::new(&locator.prefix(), locator, want(Want::Latest), false);
+        if let Some(other) =
+            openings.insert(opening.name.clone(), opening.clone()).filter(|other| *other != opening)
+        {
+            return Err(name_clash(
+                &opening.name,
+                &other.locator.location(),
+                &opening.locator.location(),
+            )
+            .into());
+        }
+    }
+    let mut names: BTreeSet<_> = ids.iter().filter_map(|id| Some(id.split_once('/')?.0)).collect();
+    if sources.is_empty() && (ids.is_empty() || ids.iter().any(|id| !id.contains('/'))) {
+        if session.config.catalogs().is_empty() {
+            return Err(no_catalog().into());
+        }
+        names.extend(session.config.catalogs().iter().map(|catalog| catalog.name.as_str()));
+    }
+    for name in names.into_iter().filter(|name| !openings.contains_key(*name)).collect::<Vec<_>>() {
+        let opening = match (session.config.catalog(name), installed_from(session, state, name)) {
+            (Some(catalog), _) => session.registered(catalog, Want::Released)?,
+            (None, Some(record)) => session.upstream(record)?,
+            (None, None) => {
+                // In a fresh clone, only the lock knows the name.
+                let state = Adoption::default().state(session, &session.site)?;
+                let record = installed_from(session, &state, name);
+                session.upstream(record.ok_or_else(|| unknown_catalog(session, name))?)?
+            }
+        };
+        openings.insert(name.to_owned(), Opening { want: want(opening.want.clone()), ..opening });
+    }
+    Ok(openings.into_values().map(|opening| opening.at(&session.site)).collect())
+}
+
+/// An entry that gives the catalog's name a meaning here. Another project's names are its own.
+fn installed_from<'s>(session: &Session<'_>, state: &'s State, name: &str) -> Option<&'s Record> {
+    [session.site.clone(), Site::User, session.project()].iter().find_map(|site| {
+        let mut records = state.records.values().map(AsRef::as_ref);
+        records.find(|record: &&Record| record.site == *site && record.id.catalog == name)
+    })
+}
+
+pub fn unknown_catalog(session: &Session<'_>, name: &str) -> Failure {
+    let known: Vec<_> =
+        session.config.catalogs().iter().map(|catalog| catalog.name.as_str()).collect();
+    if known.is_empty() {
+        no_catalog()
+    } else {
+        Failure::request(crate::model::names::unknown_word("catalog", name, &known))
+    }
+}
+
+fn no_catalog() -> Failure {
+    Failure::request("no catalog configured")
+        .hint("`rigger init` sets one up; or name a source: `rigger install <path or URL>`")
+}
+
+pub fn name_clash(name: &str, first: &str, second: &str) -> Failure {
+    Failure::request(format!("\"{name}\" would stand for two sources: {first} and {second}"))
+        .hint("give one a name of its own with `rigger catalog add <name> <source>`")
+}
+
+/// The entries that fit the scope and the assistants.
+pub fn fitting(session: &Session<'_>, catalogs: &[Arc<Catalog>]) -> Result<Vec<Found>> {
+    let assistants = session.preset_assistants()?;
+    let fits = |found: &Found| {
+        let entry = found.entry();
+        entry.nature() != Nature::Lib
+            && session.covers(entry.nature())
+            && entry.scopes.contains(&session.site.scope())
+            && assistants
+                .as_ref()
+                .is_none_or(|chosen| chosen.iter().any(|assistant| entry.serves(*assistant)))
+    };
+    Ok(catalogs.iter().flat_map(Found::all).filter(fits).collect())
+}
+
+pub fn pick(session: &Session<'_>, state: &State, catalogs: &[Arc<Catalog>]) -> Result<Vec<Found>> {
+    let offered = fitting(session, catalogs)?;
+    if offered.is_empty() {
+        return Err(Failure::request("no entry fits this scope and these assistants")
+            .hint("`rigger ls` lists them; try --scope or --assistant")
+            .into());
+    }
+    let installed: HashSet<_> = state
+        .at(&session.site)
+        .filter(|record| session.is_flagged(record.assistant))
+        .map(|record| &record.id)
+        .collect();
+    let choice = |found: &Found| {
+        let (id, meta) = (found.id(), &found.catalog.meta);
+        let lists = |list: &[String]| {
+            list.iter().any(|reference| QualifiedId::from_reference(reference, &id.catalog) == id)
+        };
+        let standing = match () {
+            () if installed.contains(&id) => Standing::Installed,
+            () if lists(&meta.required) => Standing::Required,
+            () if lists(&meta.recommended) => Standing::Recommended,
+            () => Standing::Optional,
+        };
+        Choice {
+            nature: found.entry().nature(),
+            description: found.catalog.description(found.entry()),
+            standing,
+            id,
+        }
+    };
+    let chosen = session.dialog.pick(&offered.iter().map(choice).collect::<Vec<_>>())?;
+    Ok(chosen.into_iter().filter_map(|index| offered.get(index).cloned()).collect())
+}

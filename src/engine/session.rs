@@ -1,0 +1,255 @@
+//! What every operation starts from: the machine, its configuration and the common flags.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::dialog::Dialog;
+use crate::apply::lock::RunLock;
+use crate::apply::{jobs, recovery, rewrite};
+use crate::assistants;
+use crate::migrate::{self, review};
+use crate::model::error::Failure;
+use crate::model::names::{AssistantId, Nature, Scope, Site};
+use crate::source::Sources;
+use crate::store::config::Config;
+use crate::store::state::{self, State};
+use crate::sys::blob;
+use crate::sys::digest::Digest;
+use crate::sys::machine::{LOCK_FILE, Machine};
+use crate::sys::memo::Memo;
+
+#[derive(Debug, Clone, Default)]
+pub struct Options {
+    pub scope: Option<Scope>,
+    pub project: Option<PathBuf>,
+    /// Empty where the command line chose none.
+    pub assistants: Vec<AssistantChoice>,
+    /// The only nature that ids may name, and that "everything" covers.
+    pub nature: Option<Nature>,
+    pub offline: bool,
+    pub yes: bool,
+    pub dry_run: bool,
+    pub overwrite: bool,
+    pub force: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum AssistantChoice {
+    One(AssistantId),
+    /// Those that are detected.
+    All,
+}
+
+impl std::str::FromStr for AssistantChoice {
+    type Err = String;
+
+    fn from_str(word: &str) -> Result<Self, String> {
+        if word.trim() == "all" { Ok(Self::All) } else { word.trim().parse().map(Self::One) }
+    }
+}
+
+pub struct Session<'a> {
+    pub machine: Machine,
+    pub options: Options,
+    pub dialog: &'a dyn Dialog,
+    /// The project around the working folder, whatever the scope.
+    pub root: PathBuf,
+    /// Where the command acts.
+    pub site: Site,
+    pub user_config: Config,
+    /// The project's config over the user's.
+    pub config: Config,
+    pub sources: Sources,
+    states: Memo<Option<Digest>, State>,
+    warned: Memo<String, ()>,
+}
+
+impl<'a> Session<'a> {
+    pub fn new(options: Options, dialog: &'a dyn Dialog) -> Result<Self> {
+        let machine = Machine::detect()?;
+        // A bad value is refused now, not halfway through a transaction.
+        jobs::call_timeout()?;
+        let root = machine.project_root(options.project.as_deref())?;
+        // The file that a killed run left half-written may be one of the configs read here.
+        if !options.dry_run && rewrite::is_unfinished(&machine) {
+            let lock = RunLock::acquire(&machine, |held| dialog.wait_for(held))?;
+            rewrite::recover(&machine, &lock)?.inspect(|line| dialog.warn(line));
+        }
+        let user_config = Config::load(&machine, &Site::User)?;
+        let config = Config::load(&machine, &Site::Project(root.clone()))?.over(&user_config);
+        let scope = options
+            .scope
+            .or(options.project.as_ref().map(|_| Scope::Project))
+            .or(variable("RIGGER_SCOPE")?)
+            .or(config.default_scope);
+        let site =
+            if scope == Some(Scope::Project) { Site::Project(root.clone()) } else { Site::User };
+        let auth = variable("RIGGER_AUTH_METHOD")?.or(config.auth_method).unwrap_or_default();
+        let sources = Sources::new(machine.cache_dir(), options.offline, dialog.is_interactive())
+            .with_auth(auth);
+        Ok(Self {
+            machine,
+            options,
+            dialog,
+            root,
+            site,
+            user_config,
+            config,
+            sources,
+            states: Memo::default(),
+            warned: Memo::default(),
+        })
+    }
+
+    pub fn project(&self) -> Site {
+        Site::Project(self.root.clone())
+    }
+
+    pub fn scope_was_chosen(&self) -> bool {
+        self.options.scope.is_some() || self.options.project.is_some()
+    }
+
+    /// Where a report looks: the chosen scope, else the user's and this project's.
+    pub fn reported_sites(&self, state: &State) -> Vec<Site> {
+        let project = self.project();
+        if self.scope_was_chosen() {
+            vec![self.site.clone()]
+        } else if state.at(&project).next().is_some() || self.root.join(LOCK_FILE).exists() {
+            vec![Site::User, project]
+        } else {
+            vec![Site::User]
+        }
+    }
+
+    /// For a command on everything at user scope, run where a project has entries of its own.
+    pub fn remark_on_project(&self, site: &Site) -> Option<String> {
+        let is_passed_over =
+            *site == Site::User && !self.scope_was_chosen() && self.root.join(LOCK_FILE).exists();
+        is_passed_over.then(|| {
+            "this project's entries are not included; for those, add --scope project".to_owned()
+        })
+    }
+
+    /// The state as it is now. It is parsed again only if the file has changed.
+    pub fn state(&self) -> Result<State> {
+        let text = blob::read_text(&state::path(&self.machine))?;
+        let parse = || State::parse(&self.machine, text.as_deref());
+        let mut state = self.states.try_get(text.as_ref().map(Digest::of), parse)?;
+        review::verify(self, &mut state);
+        let here = state
+            .records
+            .keys()
+            .filter(|key| key.site.project().is_none_or(|root| root == self.root));
+        self.warn_once(AssistantId::passed_over("state.json", here.map(|key| key.assistant)));
+        Ok(state)
+    }
+
+    /// For warnings about a file that a command reads several times.
+    pub fn warn_once(&self, warnings: Vec<String>) {
+        for warning in warnings {
+            self.warned.get(warning.clone(), || self.dialog.warn(&warning));
+        }
+    }
+
+    /// The state for a report, once whatever an earlier run left unfinished is rolled back.
+    pub fn settled_state(&self) -> Result<State> {
+        if recovery::is_needed(&self.machine)
+            && let Err(error) = self.lock_if_writing()
+        {
+            self.dialog.warn(&format!("{error:#}"));
+        }
+        self.state()
+    }
+
+    /// Takes the run lock, and recovers from a killed run.
+    pub fn lock(&self) -> Result<RunLock> {
+        migrate::lock::ensure_free(&self.machine)?;
+        let on_wait = |held: &Path| self.dialog.wait_for(held);
+        let mut lock = RunLock::acquire(&self.machine, on_wait)?;
+        if let Some(site) = recovery::site(&self.machine) {
+            lock.cover(&site, on_wait);
+        }
+        let recovered = recovery::recover(&self.machine, &lock)?;
+        if let Some(command) = recovered.command {
+            self.dialog.warn(&format!("rolled back an interrupted `{command}`"));
+        }
+        recovered.kept.iter().for_each(|line| self.dialog.warn(line));
+        lock.cover(&self.site, on_wait);
+        Ok(lock)
+    }
+
+    /// As `lock`, except in a dry run, which writes nothing at all.
+    pub fn lock_if_writing(&self) -> Result<Option<RunLock>> {
+        if !self.options.dry_run {
+            return self.lock().map(Some);
+        }
+        if recovery::is_needed(&self.machine) {
+            self.dialog.warn("another run is unfinished, so this may be out of date; the next real run settles it");
+        }
+        Ok(None)
+    }
+
+    /// Refuses, before any work, a command that would have to ask and cannot.
+    pub fn ensure_confirmable(&self) -> Result<()> {
+        if self.options.yes || self.options.dry_run || self.dialog.is_interactive() {
+            return Ok(());
+        }
+        Err(Failure::request("non-interactive session: there is no terminal to confirm on")
+            .hint("pass --yes to go ahead, or --dry-run to see the plan")
+            .into())
+    }
+
+    /// What `--assistant` names, if it was given.
+    pub fn flagged_assistants(&self) -> Result<Option<Vec<AssistantId>>> {
+        let expand = |choice: &AssistantChoice| match choice {
+            AssistantChoice::One(id) => vec![*id],
+            AssistantChoice::All => assistants::detected(&self.machine),
+        };
+        let chosen: std::collections::BTreeSet<_> =
+            self.options.assistants.iter().flat_map(expand).collect();
+        if chosen.is_empty() && !self.options.assistants.is_empty() {
+            return Err(Failure::request("--assistant all: no assistant was detected")
+                .hint("name one, such as --assistant claude")
+                .into());
+        }
+        Ok((!chosen.is_empty()).then(|| chosen.into_iter().collect()))
+    }
+
+    /// The flag, else the config, else the only assistant that has a folder here.
+    pub fn preset_assistants(&self) -> Result<Option<Vec<AssistantId>>> {
+        if let Some(flagged) = self.flagged_assistants()? {
+            return Ok(Some(flagged));
+        }
+        let mut configured = self.config.assistants.clone().unwrap_or_default();
+        if configured.is_empty() {
+            return Ok(assistants::only_one_with_folder(&self.machine).map(|id| vec![id]));
+        }
+        self.warn_once(AssistantId::passed_over("config.json", configured.iter().copied()));
+        // If all are unknown, another assistant must not get the entries in their place.
+        if configured.iter().any(|id| id.is_known()) {
+            configured.retain(|id| id.is_known());
+        }
+        Ok(Some(configured))
+    }
+
+    /// Whether `--assistant` lets an installed record through. `all` means every record here, since
+    /// an assistant may be gone while its files are not.
+    pub fn is_flagged(&self, assistant: AssistantId) -> bool {
+        let chosen = &self.options.assistants;
+        let is_any = chosen.is_empty() || chosen.contains(&AssistantChoice::All);
+        (is_any && assistant.is_known()) || chosen.contains(&AssistantChoice::One(assistant))
+    }
+
+    pub fn covers(&self, nature: Nature) -> bool {
+        self.options.nature.is_none_or(|only| only == nature)
+    }
+}
+
+fn variable<T: std::str::FromStr<Err: std::fmt::Display>>(name: &str) -> Result<Option<T>> {
+    let value = std::env::var(name).ok().filter(|value| !value.is_empty());
+    Ok(value
+        .map(|value| value.parse())
+        .transpose()
+        .map_err(|error| Failure::request(format!("{name}: {error}")))?)
+}

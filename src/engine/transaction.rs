@@ -1,0 +1,282 @@
+//! Plan, confirm, apply: the one path that every change to an assistant takes.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::checks::tools::{self, MissingTool, ToolCheck};
+use super::session::Session;
+use super::team;
+use crate::apply::lock::{ProjectLock, RunLock};
+use crate::apply::{self, Label, Stale};
+use crate::assistants;
+use crate::assistants::mapper::{Note, NoteKind};
+use crate::migrate::review;
+use crate::model::error::Failure;
+use crate::model::names::{QualifiedId, Site};
+use crate::model::text;
+use crate::plan::{self, Cause, Conflict, Desired, Plan, Request};
+use crate::resolve::select::Skipped;
+use crate::resource::disk::Disk;
+use crate::resource::{Address, Fingerprint};
+use crate::store::state::State;
+use crate::sys::machine::Machine;
+
+/// How often a plan is made again because a file changed under it.
+const ATTEMPTS: usize = 4;
+
+pub struct Proposal {
+    pub label: Label,
+    pub plan: Plan,
+    pub skipped: Vec<Skipped>,
+    pub tools: Vec<ToolCheck>,
+    /// Entries that an update leaves as they are.
+    pub kept: Vec<Kept>,
+    /// Lines about the plan as a whole.
+    pub remarks: Vec<String>,
+}
+
+#[derive(Debug, Clone, serde::Serialize)]
+pub struct Kept {
+    pub id: QualifiedId,
+    pub reason: String,
+    /// Whether it makes the command fail: the user must act before the entry can be updated.
+    pub is_failure: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Ending {
+    Applied,
+    NothingToDo,
+    DryRun,
+    Declined,
+}
+
+pub struct Report {
+    pub proposal: Proposal,
+    pub ending: Ending,
+    /// Where the content that `--overwrite` replaced is kept.
+    pub backup: Option<PathBuf>,
+    pub missing_tools: Vec<MissingTool>,
+}
+
+impl Proposal {
+    pub fn new(label: Label, plan: Plan) -> Self {
+        Self {
+            label,
+            plan,
+            skipped: Vec::new(),
+            tools: Vec::new(),
+            kept: Vec::new(),
+            remarks: Vec::new(),
+        }
+    }
+
+    /// Plans `request`, and in a project the change of its lock with it.
+    pub fn of(
+        command: &'static str,
+        site: &Site,
+        disk: &Disk<'_>,
+        state: &State,
+        request: &Request,
+    ) -> Result<Self> {
+        for Desired { record, objections, .. } in &request.put {
+            if let Some(objection) = objections.first() {
+                let entry = format!("{} for {}", record.id, record.assistant);
+                return Err(anyhow::Error::from(objection.clone()).context(entry));
+            }
+        }
+        let mut plan = plan::plan(disk, state, request)?;
+        for item in plan.items.iter_mut().filter(|item| !item.changes.is_empty()) {
+            let step = assistants::get(item.key.assistant).before_writing();
+            item.notes.extend(step.map(|text| Note { kind: NoteKind::Caution, text: text.into() }));
+        }
+        review::review(disk, state, request.overwrite, &mut plan)?;
+        let remarks = match site.project() {
+            Some(root) => team::update_lock(disk, state, root, &mut plan)?,
+            None => Vec::new(),
+        };
+        Ok(Self { remarks, ..Self::new(Label { command, site: site.clone(), undoes: None }, plan) })
+    }
+
+    fn changes_anything(&self) -> bool {
+        !self.plan.work.changes.is_empty() || self.plan.changed().next().is_some()
+    }
+
+    fn asks_consent(&self) -> bool {
+        self.tools.iter().any(|tool| !tool.has_consent)
+    }
+
+    /// What the user agreed to; a plan made again needs no new agreement if this is the same.
+    fn substance(&self) -> Vec<(Address, Option<Fingerprint>, bool)> {
+        let changes = self.plan.work.changes.iter();
+        changes
+            .map(|change| {
+                (
+                    change.address.clone(),
+                    change.after.as_ref().map(|after| after.fingerprint.clone()),
+                    change.overwrites,
+                )
+            })
+            .collect()
+    }
+}
+
+/// `propose` may be called several times, each time on the machine as it then is.
+pub fn run(
+    session: &Session<'_>,
+    mut propose: impl FnMut(&Disk<'_>, &mut State) -> Result<Proposal>,
+) -> Result<Report> {
+    let (machine, options, dialog) = (&session.machine, &session.options, session.dialog);
+    // On a machine where nothing was ever written, a refused or declined run leaves no lock file.
+    let mut lock = if RunLock::was_ever_taken(machine) { session.lock_if_writing()? } else { None };
+    let on_wait = |held: &Path| dialog.wait_for(held);
+    let (mut agreed, mut attempts) = (None, 0);
+    loop {
+        // Without it, the plan could see half of what a run in another home is writing.
+        let root = session.site.project().filter(|_| lock.is_none() && !options.dry_run);
+        let reading = root.map(|root| ProjectLock::acquire(root, on_wait));
+        let mut state = session.state()?;
+        let proposal = propose(&Disk::new(machine), &mut state);
+        drop(reading);
+        if lock.is_none() && !options.dry_run && RunLock::was_ever_taken(machine) {
+            lock = Some(session.lock()?);
+            continue;
+        }
+        let proposal = proposal?;
+        if lock.as_mut().is_some_and(|lock| lock.cover(&proposal.label.site, on_wait)) {
+            continue;
+        }
+        if !proposal.plan.conflicts.is_empty() {
+            return Err(refusal(machine, &proposal.label.site, &proposal.plan.conflicts).into());
+        }
+        apply::vet(&proposal.plan.work)?;
+        let substance = Some(proposal.substance());
+        if agreed != substance {
+            dialog.show(machine, &proposal);
+            let needs_answer =
+                proposal.changes_anything() || (proposal.asks_consent() && dialog.is_interactive());
+            let ended = |proposal, ending| {
+                Ok(Report { proposal, ending, backup: None, missing_tools: Vec::new() })
+            };
+            if options.dry_run {
+                return ended(proposal, Ending::DryRun);
+            }
+            agreed = substance;
+            if needs_answer && !options.yes {
+                session.ensure_confirmable()?;
+                if !dialog.confirm(if proposal.changes_anything() {
+                    "Apply this plan?"
+                } else {
+                    "Run these checks?"
+                })? {
+                    return ended(proposal, Ending::Declined);
+                }
+                // Time has passed, so the machine is looked at again.
+                continue;
+            }
+        }
+        let has_consent = options.yes || dialog.is_interactive();
+        let writes =
+            !proposal.plan.is_empty() || state.unsaved || (has_consent && proposal.asks_consent());
+        if writes && lock.is_none() {
+            lock = Some(session.lock()?);
+            if proposal.label.site != Site::User || session.state()?.serial != state.serial {
+                continue;
+            }
+        }
+        let outcome = lock
+            .as_ref()
+            .filter(|_| writes)
+            .map_or(Ok(None), |lock| commit(machine, lock, state, &proposal));
+        attempts += 1;
+        match outcome {
+            Err(error) if error.is::<Stale>() && attempts < ATTEMPTS => {
+                dialog.warn(&format!("{error:#}; planning again"))
+            }
+            outcome => {
+                let backup = outcome?
+                    .filter(|_| proposal.plan.work.changes.iter().any(|change| change.overwrites));
+                let ending =
+                    if proposal.changes_anything() { Ending::Applied } else { Ending::NothingToDo };
+                let missing_tools =
+                    tools::run(machine, &proposal.tools, lock.filter(|_| has_consent))?;
+                return Ok(Report { proposal, ending, backup, missing_tools });
+            }
+        }
+    }
+}
+
+fn commit(
+    machine: &Machine,
+    lock: &RunLock,
+    mut state: State,
+    proposal: &Proposal,
+) -> Result<Option<PathBuf>> {
+    if proposal.changes_anything() || proposal.label.undoes.is_some() {
+        return apply::apply(machine, lock, state, &proposal.plan, &proposal.label).map(Some);
+    }
+    // Only records change, such as the commit that they name; there is nothing to undo.
+    proposal
+        .plan
+        .items
+        .iter()
+        .filter_map(|item| item.after.clone())
+        .for_each(|record| state.insert(record));
+    state.save(machine).map(|()| None)
+}
+
+/// Names both sides of a conflict.
+pub fn describe(machine: &Machine, site: &Site, conflict: &Conflict) -> String {
+    let place = conflict.address.describe(machine, site);
+    match &conflict.cause {
+        Cause::Foreign => format!("{place} already exists, and rigger did not install it"),
+        Cause::Edited(files) if files.is_empty() => {
+            format!("{place} was edited after rigger installed it")
+        }
+        Cause::Edited(files) => {
+            format!("{place} was edited after rigger installed it ({})", text::some_of(files))
+        }
+        Cause::Taken(other)
+            if let Some(root) = other.site.project().filter(|_| other.site != *site) =>
+        {
+            format!(
+                "{place} also serves {} in {}, so update that project first",
+                other.id,
+                root.display()
+            )
+        }
+        Cause::Taken(other) => format!("{place} belongs to {} ({})", other.id, other.assistant),
+        Cause::Contested(other) => format!(
+            "{place} is also wanted by {} ({}), with other content",
+            other.id, other.assistant
+        ),
+        Cause::Ineffective(why) => format!("{place} would not work as written: {why}"),
+    }
+}
+
+fn refusal(machine: &Machine, site: &Site, conflicts: &[Conflict]) -> Failure {
+    let line = |conflict: &Conflict| {
+        let who = conflict
+            .key
+            .as_ref()
+            .map(|key| format!("{} ({}): ", key.id, key.assistant))
+            .unwrap_or_default();
+        format!("{who}{}", describe(machine, site, conflict))
+    };
+    let hint = match conflicts
+        .iter()
+        .map(|conflict| &conflict.cause)
+        .find(|cause| !cause.yields_to_overwrite())
+    {
+        Some(Cause::Contested(_)) => "choose one of the two entries",
+        Some(_) => "change that setting of yours, then run the command again",
+        None => {
+            "--overwrite replaces it and keeps a backup; add --dry-run --diff to see what that would change"
+        }
+    };
+    Failure::request(format!("{}; nothing was changed", text::count(conflicts.len(), "conflict")))
+        .details(conflicts.iter().map(line))
+        .hint(hint)
+}

@@ -1,0 +1,170 @@
+//! The conversation with a server, in either generation of the protocol.
+//!
+//! `initialize` goes first. A current server must answer it, if only with an error, whereas an
+//! older one may ignore `server/discover`, die of it, or stop answering altogether.
+
+use std::time::Duration;
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::{Value, json};
+
+use super::client::Client;
+use super::problem::Problem;
+use super::{Endpoint, Healthy, Revisions};
+use crate::model::limits;
+
+/// The revision that replaced `initialize` and sessions with metadata on every request.
+pub const CURRENT: &str = "2026-07-28";
+const EARLIER: [&str; 5] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05", "2024-10-07"];
+
+/// How long a running server gets for `server/discover` when it has passed already.
+const BRIEFLY: Duration = Duration::from_secs(1);
+/// The same, when the verdict depends on it.
+const PATIENTLY: Duration = Duration::from_secs(5);
+
+#[derive(Deserialize, Default)]
+struct Identity {
+    name: Option<String>,
+    version: Option<String>,
+}
+
+#[derive(Deserialize, Default)]
+struct Capabilities {
+    tools: Option<IgnoredAny>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Initialized {
+    protocol_version: String,
+    capabilities: Capabilities,
+    #[serde(default)]
+    server_info: Identity,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Discovered {
+    supported_versions: Vec<String>,
+    capabilities: Capabilities,
+    #[serde(rename = "_meta", default)]
+    meta: DiscoveredMeta,
+}
+
+#[derive(Deserialize, Default)]
+struct DiscoveredMeta {
+    #[serde(rename = "io.modelcontextprotocol/serverInfo", default)]
+    server_info: Identity,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct ToolPage {
+    tools: Vec<Tool>,
+    next_cursor: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Tool {
+    name: String,
+}
+
+pub fn examine(client: &mut Client) -> Result<Healthy, Problem> {
+    let params = json!({"protocolVersion": EARLIER[0], "capabilities": {}, "clientInfo": rigger()});
+    match client.request("initialize", params, None) {
+        Ok(initialized) => examine_earlier(client, initialized),
+        Err(refusal) if refusal.is_refusal() && has_current_revision(client) => {
+            examine_current(client, refusal)
+        }
+        Err(problem) => Err(problem),
+    }
+}
+
+fn has_current_revision(client: &Client) -> bool {
+    !matches!(client.target.endpoint, Endpoint::Sse { .. })
+}
+
+fn examine_earlier(client: &mut Client, initialized: Initialized) -> Result<Healthy, Problem> {
+    let Initialized { protocol_version, capabilities, server_info } = initialized;
+    let revision = EARLIER.into_iter().find(|known| *known == protocol_version);
+    client.revision = Some(revision.ok_or(Problem::UnknownRevision(protocol_version))?);
+    client.notify("notifications/initialized");
+    let mut healthy = describe(client, server_info, capabilities)?;
+    if has_current_revision(client) && discover(client, Some(BRIEFLY)).is_ok() {
+        healthy.protocol = CURRENT.to_owned();
+        healthy.revisions = Revisions::Both;
+    }
+    Ok(healthy)
+}
+
+fn examine_current(client: &mut Client, refusal: Problem) -> Result<Healthy, Problem> {
+    let mut discovered = discover(client, Some(PATIENTLY));
+    if let Err(Problem::Exited(_)) = discovered {
+        client.reconnect()?;
+        discovered = discover(client, None);
+    }
+    match discovered {
+        Ok(found) => describe(client, found.meta.server_info, found.capabilities),
+        Err(problem @ (Problem::UnknownRevision(_) | Problem::Interrupted)) => Err(problem),
+        Err(_) => Err(refusal),
+    }
+}
+
+fn discover(client: &mut Client, patience: Option<Duration>) -> Result<Discovered, Problem> {
+    client.revision = Some(CURRENT);
+    let found: Discovered = client.request("server/discover", base_params(client), patience)?;
+    if found.supported_versions.iter().any(|revision| revision == CURRENT) {
+        Ok(found)
+    } else {
+        Err(Problem::UnknownRevision(found.supported_versions.join(", ")))
+    }
+}
+
+fn describe(client: &mut Client, who: Identity, can: Capabilities) -> Result<Healthy, Problem> {
+    Ok(Healthy {
+        startup_ms: client.connected.elapsed().as_millis() as u64,
+        name: who.name,
+        version: who.version,
+        protocol: client.revision.unwrap_or_default().to_owned(),
+        revisions: if client.revision == Some(CURRENT) {
+            Revisions::Current
+        } else {
+            Revisions::Earlier
+        },
+        warning: None,
+        tools: if can.tools.is_some() { list_tools(client)? } else { Vec::new() },
+    })
+}
+
+fn list_tools(client: &mut Client) -> Result<Vec<String>, Problem> {
+    let (mut names, mut size) = (Vec::new(), 0);
+    let mut params = base_params(client);
+    for _ in 0..limits::MCP_TOOL_PAGES {
+        let page: ToolPage = client.request("tools/list", params.clone(), None)?;
+        size += page.tools.iter().map(|tool| size_of::<Tool>() + tool.name.len()).sum::<usize>();
+        names.extend(page.tools.into_iter().map(|tool| tool.name));
+        match page.next_cursor.filter(|cursor| !cursor.is_empty()) {
+            None => return Ok(names),
+            Some(_) if size as u64 > limits::MCP_MESSAGE_BYTES => break,
+            Some(cursor) if params["cursor"] == cursor => break,
+            Some(cursor) => params["cursor"] = cursor.into(),
+        }
+    }
+    Err(Problem::EndlessTools)
+}
+
+fn base_params(client: &Client) -> Value {
+    if client.revision != Some(CURRENT) {
+        return json!({});
+    }
+    json!({"_meta": {
+        "io.modelcontextprotocol/protocolVersion": CURRENT,
+        "io.modelcontextprotocol/clientInfo": rigger(),
+        "io.modelcontextprotocol/clientCapabilities": {},
+    }})
+}
+
+fn rigger() -> Value {
+    json!({"name": "rigger", "version": env!("CARGO_PKG_VERSION")})
+}

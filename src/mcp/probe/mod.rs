@@ -1,0 +1,148 @@
+//! Proves that an MCP server works: starts it or connects to it, shakes hands and lists its tools.
+
+mod client;
+mod handshake;
+mod link;
+mod problem;
+mod process;
+mod remote;
+mod scrub;
+mod sse;
+
+use std::path::PathBuf;
+use std::sync::atomic::AtomicBool;
+use std::time::{Duration, Instant};
+
+use serde::Serialize;
+
+use client::{Budget, Client};
+use problem::Problem;
+use scrub::Scrubber;
+
+use crate::model::text;
+use crate::sys::parallel;
+
+/// More would slow each other's start, and so distort the times reported.
+const SERVERS_AT_ONCE: usize = 8;
+
+/// A server with every reference replaced by its value. It holds secrets, hence no `Debug`.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Endpoint {
+    Stdio {
+        command: String,
+        args: Vec<String>,
+        env: Vec<(String, String)>,
+        /// Whether `env` adds to this process's environment, or is all there is.
+        inherit_env: bool,
+        cwd: Option<PathBuf>,
+    },
+    /// Streamable HTTP.
+    Http {
+        url: String,
+        headers: Vec<(String, String)>,
+    },
+    Sse {
+        url: String,
+        headers: Vec<(String, String)>,
+    },
+}
+
+#[derive(Clone)]
+pub struct Target {
+    pub endpoint: Endpoint,
+    /// A file of certificates to trust beside the platform's.
+    pub extra_roots: Option<PathBuf>,
+    /// Values to blank out of everything that the server says.
+    pub secrets: Vec<String>,
+}
+
+/// The protocol revisions that a server or a client speaks.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Revisions {
+    /// Those that open with `initialize`.
+    Earlier,
+    /// The one that has no handshake.
+    Current,
+    Both,
+}
+
+impl Revisions {
+    /// Why a server with these revisions cannot serve a client with `spoken`, if it cannot.
+    pub fn mismatch(self, spoken: Self, client: &str) -> Option<Unhealthy> {
+        let current = handshake::CURRENT;
+        let (cause, hint) = match (self, spoken) {
+            (Self::Current, Self::Earlier) => (
+                format!(
+                    "speaks only protocol revision {current}, which {client} does not use here"
+                ),
+                "use a release of the server that also speaks an earlier revision",
+            ),
+            (Self::Earlier, Self::Current) => (
+                format!("lacks protocol revision {current}, which {client} is set to require"),
+                "set the entry's \"protocol\" to \"auto\"",
+            ),
+            _ => return None,
+        };
+        Some(Unhealthy { cause, hint: Some(hint.to_owned()), stderr_tail: Vec::new() })
+    }
+}
+
+#[derive(Debug, Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Healthy {
+    pub name: Option<String>,
+    pub version: Option<String>,
+    /// The newest protocol revision for which the handshake succeeded.
+    pub protocol: String,
+    #[serde(skip)]
+    pub revisions: Revisions,
+    pub tools: Vec<String>,
+    /// From the start of the process or connection to the answer to the handshake.
+    pub startup_ms: u64,
+    /// A breach of the protocol that the assistants put up with.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub warning: Option<String>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Unhealthy {
+    pub cause: String,
+    pub hint: Option<String>,
+    pub stderr_tail: Vec<String>,
+}
+
+/// Gives one result per target, in order. `timeout` applies to each on its own. Every process
+/// started has ended on return, which setting `interrupted` brings forward.
+pub fn probe_all(
+    targets: &[Target],
+    timeout: Duration,
+    interrupted: &AtomicBool,
+) -> Vec<Result<Healthy, Unhealthy>> {
+    parallel::on_threads(targets, SERVERS_AT_ONCE, |target| {
+        probe(target, Budget { started: Instant::now(), timeout, interrupted })
+    })
+}
+
+fn probe(target: &Target, budget: Budget) -> Result<Healthy, Unhealthy> {
+    let scrubber = Scrubber::new(&target.secrets);
+    let unhealthy = |problem: Problem, stderr: &str| {
+        let (cause, hint) = problem.explain(&target.endpoint, &scrubber);
+        Unhealthy { cause, hint: hint.map(str::to_owned), stderr_tail: scrubber.tail(stderr) }
+    };
+    let mut client = Client::connect(target, budget).map_err(|problem| unhealthy(problem, ""))?;
+    let outcome = handshake::examine(&mut client);
+    let noise = client.noise.take().map(|line| unhealthy(Problem::Noise(line), "").cause);
+    let stderr = client.close();
+    let found = outcome.map_err(|problem| {
+        let failure = unhealthy(problem, &stderr);
+        Unhealthy { cause: text::join([&failure.cause].into_iter().chain(&noise), "; "), ..failure }
+    })?;
+    Ok(Healthy {
+        name: found.name.map(|name| scrubber.line(&name)),
+        version: found.version.map(|version| scrubber.line(&version)),
+        tools: found.tools.iter().map(|tool| scrubber.line(tool)).collect(),
+        warning: noise,
+        ..found
+    })
+}

@@ -1,0 +1,154 @@
+//! The stdio transport: a child process, and everything that it starts.
+
+use std::collections::VecDeque;
+use std::ffi::OsString;
+use std::io::{self, BufReader, Read, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::mpsc::{Receiver, SyncSender};
+use std::sync::{Arc, Mutex};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use super::link::{self, Incoming, Message, Outgoing, Wire, wait_until};
+use super::problem::Problem;
+use crate::sys::platform;
+
+/// How long a server may take to leave after its input has ended.
+const AFTER_END_OF_INPUT: Duration = Duration::from_millis(500);
+/// How long it may take after it is asked to stop. `docker run` uses this to stop its container.
+const AFTER_REQUEST: Duration = Duration::from_secs(2);
+const STDERR_KEPT: usize = 64 * 1024;
+
+pub struct Process {
+    child: Child,
+    stderr: Arc<Mutex<Tail>>,
+    stderr_reader: JoinHandle<()>,
+}
+
+impl Process {
+    pub fn start(
+        program: &str,
+        args: &[String],
+        env: &[(String, String)],
+        inherit_env: bool,
+        cwd: Option<&Path>,
+        wire: Wire,
+    ) -> Result<Self, Problem> {
+        let cannot_start = |error| Problem::CannotStart { program: program.to_owned(), error };
+        let cwd = std::path::absolute(cwd.unwrap_or(Path::new("."))).map_err(cannot_start)?;
+        let mut command = Command::new(locate(program, env, &cwd)?);
+        if !inherit_env {
+            command.env_clear();
+        }
+        command.args(args).envs(env.iter().cloned()).current_dir(cwd);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut child = platform::in_own_group(&mut command).spawn().map_err(cannot_start)?;
+
+        let (stdin, stdout, errors) =
+            (child.stdin.take(), child.stdout.take(), child.stderr.take());
+        let stderr = Arc::new(Mutex::new(Tail::default()));
+        let tail = Arc::clone(&stderr);
+        thread::spawn(move || stdin.map(|pipe| write_messages(pipe, wire.to_send)));
+        thread::spawn(move || stdout.map(|pipe| read_messages(pipe, wire.received)));
+        let stderr_reader =
+            thread::spawn(move || errors.into_iter().for_each(|pipe| keep_tail(pipe, &tail)));
+        Ok(Self { child, stderr, stderr_reader })
+    }
+
+    pub fn exit_status(&mut self, wait: Duration) -> Option<ExitStatus> {
+        wait_until(wait, || !matches!(self.child.try_wait(), Ok(None)));
+        self.child.try_wait().ok().flatten()
+    }
+
+    /// Ends the whole group, politely first, and returns the end of its stderr.
+    pub fn stop(mut self) -> String {
+        self.exit_status(AFTER_END_OF_INPUT);
+        platform::ask_group_to_stop(&self.child);
+        if !wait_until(AFTER_REQUEST, || platform::group_has_ended(&mut self.child)) {
+            platform::kill_group(&mut self.child);
+        }
+        wait_until(AFTER_END_OF_INPUT, || self.stderr_reader.is_finished());
+        self.stderr.lock().map(|mut tail| tail.text()).unwrap_or_default()
+    }
+}
+
+/// Searches the server's own `PATH`, with the extensions that Windows implies (`npx.cmd`).
+fn locate(program: &str, env: &[(String, String)], cwd: &Path) -> Result<PathBuf, Problem> {
+    if !cwd.is_dir() {
+        return Err(Problem::NoFolder(cwd.to_owned()));
+    }
+    let is_path =
+        |name: &str| name == "PATH" || !platform::IS_UNIX && name.eq_ignore_ascii_case("PATH");
+    let own = env.iter().rfind(|(name, _)| is_path(name)).map(|(_, value)| OsString::from(value));
+    which::which_in(program, own.or_else(|| std::env::var_os("PATH")), cwd).map_err(|_| {
+        let is_file = program.contains(std::path::is_separator) && cwd.join(program).is_file();
+        let program = program.to_owned();
+        if is_file { Problem::NotExecutable(program) } else { Problem::NotFound(program) }
+    })
+}
+
+fn write_messages(mut stdin: impl Write, messages: Receiver<Outgoing>) -> io::Result<()> {
+    messages.iter().try_for_each(|sent| stdin.write_all(format!("{}\n", sent.body).as_bytes()))
+}
+
+fn read_messages(stdout: impl Read, received: SyncSender<Incoming>) {
+    let mut stdout = BufReader::new(stdout);
+    loop {
+        let incoming = match link::read_line(&mut stdout) {
+            Ok(line) if line.trim_ascii().is_empty() => continue,
+            Ok(line) => Message::parse(&line)
+                .ok_or_else(|| Problem::Noise(String::from_utf8_lossy(&line).into_owned())),
+            Err(problem) => Err(problem),
+        };
+        let is_last = !matches!(incoming, Ok(_) | Err(Problem::Noise(_)));
+        if received.send(incoming).is_err() || is_last {
+            break;
+        }
+    }
+    // Closing the pipe now would add a broken-pipe error to what the server has to say.
+    let _ = io::copy(&mut stdout, &mut io::sink());
+}
+
+fn keep_tail(mut stderr: impl Read, tail: &Mutex<Tail>) {
+    let mut chunk = [0; 8192];
+    while let Ok(length @ 1..) = stderr.read(&mut chunk)
+        && let Ok(mut tail) = tail.lock()
+    {
+        tail.push(&chunk[..length]);
+    }
+}
+
+#[derive(Default)]
+struct Tail {
+    bytes: VecDeque<u8>,
+    is_cut: bool,
+}
+
+impl Tail {
+    fn push(&mut self, chunk: &[u8]) {
+        self.bytes.extend(chunk);
+        let excess = self.bytes.len().saturating_sub(STDERR_KEPT);
+        self.bytes.drain(..excess);
+        self.is_cut |= excess > 0;
+    }
+
+    /// Leaves out a line that lost its start: half a secret would not be recognised.
+    fn text(&mut self) -> String {
+        let text = String::from_utf8_lossy(self.bytes.make_contiguous());
+        if self.is_cut { text.split_once('\n').unwrap_or_default().1.into() } else { text.into() }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_line_that_lost_its_start_is_left_out() {
+        let mut tail = Tail::default();
+        tail.push(&[b'x'; STDERR_KEPT]);
+        tail.push(b"\nlast\n");
+        assert_eq!(tail.text(), "last\n");
+    }
+}

@@ -1,0 +1,254 @@
+//! The two HTTP transports: streamable HTTP, and the older SSE.
+
+use std::path::Path;
+use std::sync::mpsc::SyncSender;
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use ureq::Body;
+use ureq::http::{HeaderMap, HeaderName, HeaderValue, Method, Request, Response, header};
+use url::Url;
+
+use super::handshake::CURRENT;
+use super::link::{Incoming, Message, Outgoing, Wire, wait_until};
+use super::problem::Problem;
+use super::sse::Events;
+use crate::model::limits;
+use crate::sys::http;
+
+const SESSION: &str = "mcp-session-id";
+const EVENT_STREAM: &str = "text/event-stream";
+const REDIRECTS: usize = 5;
+/// How long the request that ends a session may delay the report.
+const FAREWELL: Duration = Duration::from_millis(500);
+
+/// The thread that sends.
+pub struct Worker(JoinHandle<()>);
+
+impl Worker {
+    fn start(wire: Wire, work: impl FnOnce(&Wire) -> Result<(), Problem> + Send + 'static) -> Self {
+        Self(thread::spawn(move || {
+            if let Err(problem) = work(&wire) {
+                let _ = wire.received.send(Err(problem));
+            }
+        }))
+    }
+
+    pub fn finish(self) {
+        wait_until(FAREWELL, || self.0.is_finished());
+    }
+}
+
+pub struct Remote {
+    agent: ureq::Agent,
+    url: Url,
+    /// The configured ones, which may be credentials.
+    headers: HeaderMap,
+    session: Option<HeaderValue>,
+    /// The revision that the session was opened for.
+    revision: Option<&'static str>,
+}
+
+impl Remote {
+    pub fn new(
+        url: &str,
+        headers: &[(String, String)],
+        extra_roots: Option<&Path>,
+        timeout: Duration,
+    ) -> Result<Self, Problem> {
+        let url = Url::parse(url).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
+        let header = |(name, value): &(String, String)| {
+            let parsed = HeaderName::try_from(name).ok().zip(value.trim().parse().ok());
+            parsed.ok_or_else(|| Problem::BadHeader(name.clone()))
+        };
+        // Later than the client's own deadline, this only ends abandoned threads.
+        let timeout = timeout.checked_add(FAREWELL);
+        Ok(Self {
+            url: url.ok_or(Problem::BadUrl)?,
+            headers: headers.iter().map(header).collect::<Result<_, _>>()?,
+            agent: match extra_roots {
+                Some(file) => http::agent_with_roots(file, timeout),
+                None => http::agent(timeout),
+            },
+            session: None,
+            revision: None,
+        })
+    }
+
+    pub fn streamable(mut self, wire: Wire) -> Worker {
+        Worker::start(wire, move |wire| {
+            for outgoing in &wire.to_send {
+                if let Err(problem) = self.exchange(&outgoing, &wire.received) {
+                    let _ = wire.received.send(Err(problem));
+                }
+            }
+            if self.session.is_some() {
+                self.call(Method::DELETE, self.session_headers(), "")?;
+            }
+            Ok(())
+        })
+    }
+
+    pub fn sse(mut self, wire: Wire) -> Worker {
+        Worker::start(wire, move |wire| {
+            let accept =
+                HeaderMap::from_iter([(header::ACCEPT, HeaderValue::from_static(EVENT_STREAM))]);
+            let response = self.call(Method::GET, accept, "")?;
+            if !is_event_stream(&response) {
+                return Err(unexpected_content(&response));
+            }
+            let mut events = Events::new(response.into_body().into_reader());
+            let first = events.event()?;
+            let address =
+                self.url.join(first.data.trim()).ok().filter(|_| first.name == "endpoint");
+            let address =
+                address.ok_or(Problem::NotMcp("it names no address for messages".into()))?;
+            if address.origin() != self.url.origin() {
+                return Err(Problem::SentElsewhere(address.origin().ascii_serialization()));
+            }
+            self.url = address;
+            forward(events, wire.received.clone(), |_| false);
+            wire.to_send.iter().try_for_each(|outgoing| self.post(&outgoing).map(drop))
+        })
+    }
+
+    fn exchange(
+        &mut self,
+        outgoing: &Outgoing,
+        received: &SyncSender<Incoming>,
+    ) -> Result<(), Problem> {
+        let response = self.post(outgoing)?;
+        match outgoing.request_method() {
+            None => return Ok(()),
+            Some("initialize") => self.session = response.headers().get(SESSION).cloned(),
+            Some(_) => {}
+        }
+        if is_event_stream(&response) {
+            let events = Events::new(response.into_body().into_reader());
+            forward(events, received.clone(), |message| message.method.is_none());
+        } else {
+            let unexpected = unexpected_content(&response);
+            let _ = received.send(Message::parse(&read_body(response)?).ok_or(unexpected));
+        }
+        Ok(())
+    }
+
+    fn post(&mut self, outgoing: &Outgoing) -> Result<Response<Body>, Problem> {
+        let mut headers = HeaderMap::new();
+        if outgoing.revision == Some(CURRENT) {
+            headers.insert("mcp-protocol-version", HeaderValue::from_static(CURRENT));
+            if let Some(method) = outgoing.request_method().and_then(|name| name.parse().ok()) {
+                headers.insert("mcp-method", method);
+            }
+        } else {
+            self.revision = outgoing.revision;
+            headers = self.session_headers();
+        }
+        headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        headers.insert(
+            header::ACCEPT,
+            HeaderValue::from_static("application/json, text/event-stream"),
+        );
+        self.call(Method::POST, headers, &outgoing.body.to_string())
+    }
+
+    fn session_headers(&self) -> HeaderMap {
+        let revision = self.revision.map(HeaderValue::from_static);
+        [(SESSION, self.session.clone()), ("mcp-protocol-version", revision)]
+            .into_iter()
+            .filter_map(|(name, value)| Some((HeaderName::from_static(name), value?)))
+            .collect()
+    }
+
+    /// Follows redirects itself, since a client library forwards headers that it does not know to
+    /// be credentials.
+    fn call(
+        &mut self,
+        method: Method,
+        own: HeaderMap,
+        body: &str,
+    ) -> Result<Response<Body>, Problem> {
+        let mut headers = self.headers.clone();
+        headers.extend(own);
+        for _ in 0..=REDIRECTS {
+            let response = self.send(&method, &headers, body).map_err(Problem::Network)?;
+            let Some(next) = self.redirection(&response) else { return accepted(response) };
+            let keeps_method =
+                method == Method::GET || [307, 308].contains(&response.status().as_u16());
+            let is_private = !self.headers.is_empty() || self.session.is_some();
+            if !keeps_method || is_private && next.origin() != self.url.origin() {
+                return Err(Problem::SentElsewhere(next.origin().ascii_serialization()));
+            }
+            self.url = next;
+        }
+        Err(Problem::Network(ureq::Error::TooManyRedirects))
+    }
+
+    fn redirection(&self, response: &Response<Body>) -> Option<Url> {
+        let location = response.headers().get(header::LOCATION)?.to_str().ok()?;
+        self.url.join(location).ok().filter(|_| response.status().is_redirection())
+    }
+
+    fn send(
+        &self,
+        method: &Method,
+        headers: &HeaderMap,
+        body: &str,
+    ) -> Result<Response<Body>, ureq::Error> {
+        let mut request = Request::builder().method(method).uri(self.url.as_str()).body(())?;
+        request.headers_mut().clone_from(headers);
+        let proxy = self.agent.config().proxy().filter(|_| !http::is_loopback(&self.url)).cloned();
+        let request = self.agent.configure_request(request).max_redirects(0).proxy(proxy).build();
+        if body.is_empty() {
+            self.agent.run(request)
+        } else {
+            self.agent.run(request.map(|()| body))
+        }
+    }
+}
+
+fn accepted(response: Response<Body>) -> Result<Response<Body>, Problem> {
+    let status = response.status();
+    if status.is_success() {
+        return Ok(response);
+    }
+    let error = read_body(response).ok().and_then(|body| Message::parse(&body)?.error);
+    Err(Problem::Status { status, message: error.map(|error| error.message) })
+}
+
+fn read_body(response: Response<Body>) -> Result<Vec<u8>, Problem> {
+    let body = response.into_body().into_with_config().limit(limits::MCP_MESSAGE_BYTES);
+    body.read_to_vec().map_err(|error| match error {
+        ureq::Error::BodyExceedsLimit(_) => Problem::TooLarge,
+        error => Problem::Network(error),
+    })
+}
+
+fn is_event_stream(response: &Response<Body>) -> bool {
+    response.body().mime_type().is_some_and(|kind| kind.eq_ignore_ascii_case(EVENT_STREAM))
+}
+
+fn unexpected_content(response: &Response<Body>) -> Problem {
+    Problem::NotMcp(match response.body().mime_type() {
+        Some("text/html") => "it answers with a web page".to_owned(),
+        Some(kind) => format!("it answers with other content ({kind})"),
+        None => "its answer holds no message".to_owned(),
+    })
+}
+
+/// Passes messages on from a thread of their own, so that a ping can be answered meanwhile.
+fn forward(
+    mut events: Events<ureq::BodyReader<'static>>,
+    received: SyncSender<Incoming>,
+    is_last: fn(&Message) -> bool,
+) {
+    thread::spawn(move || {
+        loop {
+            let incoming = events.message();
+            let goes_on = incoming.as_ref().is_ok_and(|message| !is_last(message));
+            if received.send(incoming).is_err() || !goes_on {
+                break;
+            }
+        }
+    });
+}

@@ -1,0 +1,275 @@
+//! Keeps edits from being lost in what agent-rigger installed, of which it kept no hashes.
+//!
+//! Such files are compared with the recorded commit as soon as that can be read. Until then, a
+//! plan that replaces them says so, and points out the backup.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use crate::assistants::mapper::{Note, NoteKind};
+use crate::catalog::Catalog;
+use crate::catalog::package::Payload;
+use crate::engine::session::Session;
+use crate::formats::unmarked;
+use crate::migrate;
+use crate::model::names::Site;
+use crate::plan::audit::{self, Health};
+use crate::plan::change::Change;
+use crate::plan::{Cause, Conflict, Item, Plan};
+use crate::resource::disk::Disk;
+use crate::resource::{Address, Fingerprint, Mark};
+use crate::source::{Sources, Want};
+use crate::store::record::{Claim, Origin, Record};
+use crate::store::state::State;
+use crate::sys::blob::Blob;
+use crate::sys::machine::{Machine, slashed};
+
+fn is_unverified(state: &State, claim: &Claim) -> bool {
+    matches!(&claim.address, Address::Path(path) if state.unverified.contains(path))
+}
+
+/// The records that hold unverified files and name a commit, by source.
+fn by_source(state: &State) -> BTreeMap<(&str, &Origin), Vec<&Record>> {
+    let mut sources: BTreeMap<_, Vec<&Record>> = BTreeMap::new();
+    for record in state.records.values().filter(|record| record.migrated) {
+        let source = &record.source;
+        if !source.location.is_empty()
+            && source.revision.commit.is_some()
+            && record.claims.iter().any(|claim| is_unverified(state, claim))
+        {
+            sources.entry((record.id.catalog.as_str(), source)).or_default().push(record);
+        }
+    }
+    sources
+}
+
+fn open(machine: &Machine, sources: &Sources, name: &str, origin: &Origin) -> Result<Catalog> {
+    let want = Want::Exact(origin.revision.clone());
+    Catalog::read(name, sources.open(&origin.locator(machine)?, &want)?)
+}
+
+/// Brings the recorded commits into the cache, for a command that uses the network anyway.
+pub fn fetch(session: &Session<'_>, state: &State) {
+    for (name, origin) in by_source(state).into_keys() {
+        // A commit that cannot be had leaves its files unverified, which the plan says.
+        let _ = open(&session.machine, &session.sources, name, origin);
+    }
+}
+
+/// Gives unverified claims the hashes of their commit, where it can be read without the network.
+pub fn verify(session: &Session<'_>, state: &mut State) {
+    if state.unverified.is_empty() {
+        return;
+    }
+    name_sources(session, state);
+    let machine = &session.machine;
+    let sources = Sources::new(machine.cache_dir(), true, false);
+    let mut installed: HashMap<PathBuf, Fingerprint> = HashMap::new();
+    for ((name, origin), records) in by_source(state) {
+        let Ok(catalog) = open(machine, &sources, name, origin) else { continue };
+        for record in records {
+            let entry = catalog.entries.get(&record.id.entry);
+            let package = entry.map(|entry| catalog.package(entry, record.assistant, &sources));
+            let Some(part) = package.and_then(|package| package.ok()?.parts.pop()) else {
+                continue;
+            };
+            for claim in record.claims.iter().filter(|claim| is_unverified(state, claim)) {
+                let path = claim.address.file();
+                let Some(committed) = committed(machine, &catalog, &part.payload, claim) else {
+                    continue;
+                };
+                // One store entry served both scopes, so it may be at either's commit.
+                if committed == claim.fingerprint || !installed.contains_key(path) {
+                    installed.insert(path.to_owned(), committed);
+                }
+            }
+        }
+    }
+    if installed.is_empty() {
+        return;
+    }
+    let migrated = state.records.values_mut().filter(|record| record.migrated);
+    for claim in migrated.flat_map(|record| &mut Arc::make_mut(record).claims) {
+        if let Some(fingerprint) = installed.get(claim.address.file()) {
+            claim.fingerprint = fingerprint.clone();
+        }
+    }
+    state.unverified.retain(|path| !installed.contains_key(path));
+}
+
+/// A catalog may have been registered since the takeover.
+fn name_sources(session: &Session<'_>, state: &mut State) {
+    for record in state.records.values_mut().filter(|record| record.source.location.is_empty()) {
+        if let Some(catalog) = session.user_config.catalog(&record.id.catalog)
+            && let Ok(locator) = catalog.locator(&session.machine)
+        {
+            Arc::make_mut(record).source.location = locator.location();
+        }
+    }
+}
+
+/// What agent-rigger copied to the place of `claim`. Executable bits are not held against it.
+fn committed(
+    machine: &Machine,
+    catalog: &Catalog,
+    payload: &Payload,
+    claim: &Claim,
+) -> Option<Fingerprint> {
+    let mark = |blob: &Blob, found: Option<&Mark>| {
+        let executable = found.is_some_and(|found| found.executable);
+        Some(Mark { executable, ..Mark::of(blob).ok()? })
+    };
+    let file = |blob: &Blob| {
+        let found =
+            if let Fingerprint::File(mark) = &claim.fingerprint { Some(mark) } else { None };
+        mark(blob, found).map(Fingerprint::File)
+    };
+    match payload {
+        Payload::Skill(files) | Payload::Lib(files) => {
+            let found = |name| claim.fingerprint.files()?.get(name);
+            let marks =
+                files.iter().map(|(name, blob)| Some((name.clone(), mark(blob, found(name))?)));
+            marks.collect::<Option<_>>().map(Fingerprint::Tree)
+        }
+        Payload::Agent(text) => file(&Blob::from_text(text)),
+        Payload::Module { code, .. } => file(code),
+        // The whole folder was mirrored, other hooks' scripts included.
+        Payload::Hook(_) => {
+            let name = claim.address.file().strip_prefix(machine.own_dir().join("hooks")).ok()?;
+            let read = |dir| catalog.tree().ok()?.file(&format!("{dir}/{}", slashed(name))).ok()?;
+            file(&["claude/hooks", "hooks"].into_iter().find_map(read)?)
+        }
+        _ => None,
+    }
+}
+
+/// Adds the conflicts and cautions that come from agent-rigger's shared, unhashed store.
+pub fn review(disk: &Disk<'_>, state: &State, overwrite: bool, plan: &mut Plan) -> Result<()> {
+    if !state.records.values().any(|record| record.migrated) {
+        return Ok(());
+    }
+    if !overwrite {
+        let conflicts = [edits_left_behind(disk, plan)?, changes_elsewhere(disk, plan)].concat();
+        plan.conflicts.extend(conflicts);
+    }
+    let unverified: BTreeSet<_> = state.unverified.iter().map(|path| located(disk, path)).collect();
+    for item in &mut plan.items {
+        let Some(before) = item.before.clone().filter(|record| record.migrated) else { continue };
+        for index in item.changes.clone() {
+            let Some(change) = plan.work.changes.get_mut(index) else { continue };
+            let place = disk.machine.show(change.address.file(), &item.key.site);
+            if unverified.contains(change.address.file()) && drops_content(item, change) {
+                change.overwrites = true;
+                caution(
+                    item,
+                    format!(
+                        "agent-rigger kept no hash of {place}, so any edit of yours in it goes to the backup"
+                    ),
+                );
+            }
+            if change.is_removal() && !change.keep.is_empty() {
+                caution(item, format!("the files that you added stay in {place}"));
+            }
+        }
+        if item.after.as_ref().is_none_or(|after| !after.migrated) {
+            point_to_replaced_text(disk, state, &before, item);
+        }
+    }
+    Ok(())
+}
+
+fn located(disk: &Disk<'_>, path: &Path) -> PathBuf {
+    let resolved = disk.resolve(&Address::Path(path.to_owned()), &Site::User);
+    resolved.map_or_else(|_| path.to_owned(), |address| address.file().to_owned())
+}
+
+fn caution(item: &mut Item, text: String) {
+    item.notes.push(Note { kind: NoteKind::Caution, text });
+}
+
+/// Whether `change` takes away a file that the entry's new version does not have as it is.
+fn drops_content(item: &Item, change: &Change) -> bool {
+    let digests = |fingerprint: &Fingerprint| match fingerprint {
+        Fingerprint::File(mark) => vec![mark.digest],
+        other => other.files().into_iter().flatten().map(|(_, mark)| mark.digest).collect(),
+    };
+    let claims = item.after.iter().flat_map(|record| &record.claims);
+    let staying: std::collections::HashSet<_> =
+        claims.flat_map(|claim| digests(&claim.fingerprint)).collect();
+    let mut leaving = change.before.iter().flat_map(|found| digests(&found.fingerprint));
+    leaving.any(|digest| !staying.contains(&digest))
+}
+
+/// A store entry that others still link to stays, but the entry that moves off it loses its edits.
+fn edits_left_behind(disk: &Disk<'_>, plan: &Plan) -> Result<Vec<Conflict>> {
+    let is_moving = |item: &&Item| item.after.as_ref().is_some_and(|after| !after.migrated);
+    let records = plan.items.iter().filter(is_moving).filter_map(|item| item.before.as_deref());
+    let blamed: BTreeSet<_> =
+        plan.conflicts.iter().filter_map(|found| found.key.as_ref()).collect();
+    let records: Vec<_> =
+        records.filter(|record| record.migrated && !blamed.contains(&record.key())).collect();
+    let mut conflicts = Vec::new();
+    for record in records {
+        let edited = audit::differences(disk, record)?.into_iter().filter(|fault| {
+            fault.health == Health::Drifted && matches!(fault.address, Address::Path(_))
+        });
+        conflicts.extend(edited.map(|fault| Conflict {
+            key: Some(record.key()),
+            address: fault.address,
+            cause: Cause::Edited(Vec::new()),
+        }));
+    }
+    Ok(conflicts)
+}
+
+/// The user's libs lie where agent-rigger kept those of every project, so a new version would
+/// reach a project that has not asked for it. The lib waits, and so does what requires it.
+fn changes_elsewhere(disk: &Disk<'_>, plan: &Plan) -> Vec<Conflict> {
+    let mut conflicts = Vec::new();
+    for other in &plan.items {
+        let (Some(before), Some(after)) = (&other.before, &other.after) else { continue };
+        let amended = before.claims.iter().zip(&after.claims).find(|(old, new)| old != new);
+        let Some((claim, _)) = amended.filter(|_| after.migrated) else { continue };
+        let path = located(disk, claim.address.file());
+        if plan.work.changes.iter().all(|change| change.address.file() != path) {
+            continue;
+        }
+        let is_cause = |item: &&Item| {
+            item.key.site != other.key.site
+                && item.after.as_ref().is_some_and(|record| {
+                    !record.migrated
+                        && (record.id == after.id || record.requires.contains(&after.id))
+                })
+        };
+        conflicts.extend(plan.items.iter().filter(is_cause).map(|item| Conflict {
+            key: Some(item.key.clone()),
+            address: claim.address.clone(),
+            cause: Cause::Taken(Box::new(other.key.clone())),
+        }));
+    }
+    conflicts
+}
+
+/// A file that the user has since rewritten is theirs, so its old text is not put back into it.
+fn point_to_replaced_text(disk: &Disk<'_>, state: &State, before: &Record, item: &mut Item) {
+    for claim in before.claims.iter().filter(|claim| !claim.preexisting) {
+        let Address::Block { file, id } = &claim.address else { continue };
+        let replaced = state.scaffolds.get(&disk.real(file)).and_then(|s| s.replacement.as_ref());
+        if unmarked::is_id(id)
+            && replaced.is_some_and(|replaced| replaced.previous.is_some())
+            && disk.block(file, id).is_ok_and(|found| found.is_none())
+        {
+            let show = |path: &Path| disk.machine.show(path, &before.site);
+            let (file, backup) = (show(file), show(&migrate::backup_dir(disk.machine)));
+            caution(
+                item,
+                format!(
+                    "{file} stays as it is; what it held before agent-rigger is under \"previous\" in {backup}"
+                ),
+            );
+        }
+    }
+}

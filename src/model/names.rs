@@ -1,0 +1,247 @@
+//! The small vocabularies that catalogs, records and the command line share.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::text;
+
+/// An enum that is spelt as one word in files and on the command line. The variant after
+/// `else` holds any other word; `ALL` and parsing leave it out.
+macro_rules! words {
+    ($(#[$doc:meta])* $name:ident, $noun:literal { $($variant:ident = $word:literal $(| $alias:literal)?,)+ } $(else $other:ident)?) => {
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+        $(#[$doc])*
+        pub enum $name {
+            $(#[serde(rename = $word $(, alias = $alias)?)] $variant,)+
+            $(#[serde(skip)] $other(Leaked),)?
+        }
+
+        impl $name {
+            pub const ALL: &[Self] = &[$(Self::$variant),+];
+
+            pub fn words() -> impl Iterator<Item = &'static str> {
+                [$($word),+].into_iter()
+            }
+
+            pub fn as_str(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $word,)+
+                    $(Self::$other(word) => word,)?
+                }
+            }
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.pad(self.as_str())
+            }
+        }
+
+        impl std::str::FromStr for $name {
+            type Err = String;
+
+            fn from_str(word: &str) -> Result<Self, String> {
+                match word {
+                    $($word $(| $alias)? => Ok(Self::$variant),)+
+                    _ => Err($crate::model::names::unknown_word($noun, word, &[$($word),+])),
+                }
+            }
+        }
+    };
+}
+
+pub(crate) use words;
+
+/// Spelt out in a field, the lifetime would make serde ask for input that lives as long.
+type Leaked = &'static str;
+
+pub fn unknown_word(noun: &str, word: &str, known: &[&str]) -> String {
+    match text::closest(word, known.iter().copied()) {
+        Some(near) => format!("unknown {noun} \"{word}\"; did you mean \"{near}\"?"),
+        None => format!("unknown {noun} \"{word}\"; use one of {}", known.join(", ")),
+    }
+}
+
+words! {
+    /// A file may name an assistant of a later release. That one is `Unknown`: it is stored again
+    /// as it was, and nothing is done for it.
+    #[serde(try_from = "String", into = "String")]
+    AssistantId, "assistant" {
+        Claude = "claude",
+        Opencode = "opencode",
+        Codex = "codex",
+        Gemini = "gemini",
+        Copilot = "copilot" | "vscode",
+        Cursor = "cursor",
+        ClaudeDesktop = "claude-desktop",
+    } else Unknown
+}
+
+impl AssistantId {
+    pub fn is_known(self) -> bool {
+        !matches!(self, Self::Unknown(_))
+    }
+
+    /// A warning for each unknown assistant that `file` names.
+    pub fn passed_over(file: &str, named: impl IntoIterator<Item = Self>) -> Vec<String> {
+        let unknown: BTreeSet<_> = named.into_iter().filter(|id| !id.is_known()).collect();
+        let warning = |id: Self| {
+            let advice = match text::closest(id.as_str(), Self::words()) {
+                Some(near) => format!("did you mean \"{near}\"?"),
+                None => "a newer rigger may know it".to_owned(),
+            };
+            format!("{file}: skipping the unknown assistant \"{id}\"; {advice}")
+        };
+        unknown.into_iter().map(warning).collect()
+    }
+}
+
+impl TryFrom<String> for AssistantId {
+    type Error = String;
+
+    fn try_from(word: String) -> Result<Self, String> {
+        let could_be_name = is_segment(&word) && word == word.to_lowercase() && word != "all";
+        // Leaking the rare unknown name keeps the type `Copy`.
+        word.parse().or_else(|error| could_be_name.then(|| Self::Unknown(word.leak())).ok_or(error))
+    }
+}
+
+impl From<AssistantId> for String {
+    fn from(id: AssistantId) -> Self {
+        id.as_str().to_owned()
+    }
+}
+
+words! {
+    /// What kind of thing an entry is.
+    Nature, "nature" {
+        Pack = "pack",
+        Mcp = "mcp",
+        Skill = "skill",
+        Agent = "agent",
+        Command = "command",
+        Guardrail = "guardrail",
+        Context = "context",
+        Hook = "hook",
+        Plugin = "plugin",
+        Tool = "tool",
+        Lib = "lib",
+    }
+}
+
+words! {
+    Scope, "scope" {
+        User = "user",
+        Project = "project",
+    }
+}
+
+/// Where something is installed: for the user, or in the project with this root.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Site {
+    User,
+    Project(PathBuf),
+}
+
+impl Site {
+    pub fn scope(&self) -> Scope {
+        match self {
+            Self::User => Scope::User,
+            Self::Project(_) => Scope::Project,
+        }
+    }
+
+    pub fn project(&self) -> Option<&Path> {
+        match self {
+            Self::User => None,
+            Self::Project(root) => Some(root),
+        }
+    }
+}
+
+/// An entry of a named catalog, written `team/skill:review`.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct QualifiedId {
+    pub catalog: String,
+    pub entry: String,
+}
+
+impl QualifiedId {
+    pub fn new(catalog: &str, entry: &str) -> Self {
+        Self { catalog: catalog.to_owned(), entry: entry.to_owned() }
+    }
+
+    /// What a reference written in `catalog` points to.
+    pub fn from_reference(reference: &str, catalog: &str) -> Self {
+        let (catalog, entry) = reference.split_once('/').unwrap_or((catalog, reference));
+        Self::new(catalog, entry)
+    }
+
+    /// The part after the nature: the name of the installed folder, file or server.
+    pub fn name(&self) -> &str {
+        entry_name(&self.entry)
+    }
+
+    /// Whether `typed` names this id, in full or leaving out the catalog, the nature or both.
+    pub fn answers_to(&self, typed: &str) -> bool {
+        let (catalog, entry) = typed.split_once('/').unwrap_or((&self.catalog, typed));
+        catalog == self.catalog && (entry == self.entry || entry == self.name())
+    }
+}
+
+impl fmt::Display for QualifiedId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.catalog, self.entry)
+    }
+}
+
+impl From<QualifiedId> for String {
+    fn from(id: QualifiedId) -> Self {
+        id.to_string()
+    }
+}
+
+impl TryFrom<String> for QualifiedId {
+    type Error = String;
+
+    fn try_from(id: String) -> Result<Self, String> {
+        match id.split_once('/') {
+            Some((catalog, entry)) if is_segment(catalog) && is_entry_id(entry) => {
+                Ok(Self::new(catalog, entry))
+            }
+            _ => Err(format!("\"{id}\" is not an id of the form catalog/nature:name")),
+        }
+    }
+}
+
+pub fn entry_name(entry_id: &str) -> &str {
+    entry_id.split_once(':').map_or(entry_id, |(_, name)| name)
+}
+
+/// A name that is safe as one component of a path.
+pub fn is_segment(name: &str) -> bool {
+    !matches!(name, "" | "." | "..")
+        && !name.eq_ignore_ascii_case(".git")
+        && name.len() <= 128
+        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte))
+}
+
+pub fn is_entry_id(id: &str) -> bool {
+    id.splitn(2, ':').all(is_segment)
+}
+
+/// The nearest name to `text` that every assistant accepts for a server, skill or agent.
+pub fn slug(text: &str) -> String {
+    let words = text
+        .split(|c: char| !c.is_ascii_alphanumeric() && c != '_')
+        .filter(|word| !word.is_empty());
+    let mut slug = text::join(words, "-");
+    slug.truncate(64);
+    if slug.is_empty() { "unnamed".to_owned() } else { slug }
+}

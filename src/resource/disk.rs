@@ -1,0 +1,167 @@
+//! A read-once view of the files that a plan depends on.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::Result;
+use indexmap::IndexMap;
+use serde_json::Value;
+
+use super::{Address, Document};
+use crate::formats::blocks::{self, BlockEdit};
+use crate::formats::document::{self, Format, Scaffold};
+use crate::formats::{frontmatter, unmarked};
+use crate::model::error::Failure;
+use crate::model::names::Site;
+use crate::sys::blob;
+use crate::sys::machine::{Machine, real_path};
+use crate::sys::memo::Memo;
+
+/// Mapping and planning see each shared file once, so they agree on what it holds.
+pub struct Disk<'a> {
+    pub machine: &'a Machine,
+    texts: Memo<PathBuf, Option<Arc<str>>>,
+    values: Memo<(PathBuf, Format), Arc<Value>>,
+    blocks: Memo<PathBuf, Arc<IndexMap<String, String>>>,
+    unmarked: Memo<PathBuf, Arc<str>>,
+    names: Memo<PathBuf, Arc<HashMap<String, PathBuf>>>,
+    real_paths: Memo<PathBuf, PathBuf>,
+    existing: Memo<PathBuf, bool>,
+}
+
+impl<'a> Disk<'a> {
+    pub fn new(machine: &'a Machine) -> Self {
+        Self {
+            machine,
+            texts: Memo::default(),
+            values: Memo::default(),
+            blocks: Memo::default(),
+            unmarked: Memo::default(),
+            names: Memo::default(),
+            real_paths: Memo::default(),
+            existing: Memo::default(),
+        }
+    }
+
+    pub fn exists(&self, path: &Path) -> bool {
+        self.existing.get(path.to_owned(), || path.exists())
+    }
+
+    pub fn real(&self, path: &Path) -> PathBuf {
+        self.real_paths.get(path.to_owned(), || real_path(path))
+    }
+
+    pub fn text(&self, file: &Path) -> Result<Option<Arc<str>>> {
+        self.texts.try_get(self.real(file), || Ok(blob::read_saved_text(file)?.map(Arc::from)))
+    }
+
+    /// What the document holds; a missing or blank file is an empty object.
+    pub fn value(&self, document: &Document) -> Result<Arc<Value>> {
+        self.values.try_get((document.file.clone(), document.format), || {
+            let text = self.text(&document.file)?.unwrap_or_default();
+            document::read(document.format, &text)
+                .map(Arc::new)
+                .map_err(|error| broken(&document.file, &error))
+        })
+    }
+
+    pub fn blocks(&self, file: &Path) -> Result<Arc<IndexMap<String, String>>> {
+        self.blocks.try_get(file.to_owned(), || {
+            blocks::read(&self.text(file)?.unwrap_or_default())
+                .map(Arc::new)
+                .map_err(|error| broken(file, &error))
+        })
+    }
+
+    /// The body of one block, marked or not.
+    pub fn block(&self, file: &Path, id: &str) -> Result<Option<String>> {
+        if unmarked::is_id(id) {
+            return Ok(self.text(file)?.and_then(|text| unmarked::read(&text, id)));
+        }
+        Ok(self.blocks(file)?.get(id).cloned())
+    }
+
+    pub fn text_outside_blocks(&self, file: &Path) -> Result<Arc<str>> {
+        self.unmarked.try_get(file.to_owned(), || {
+            let remove = |id: &String| BlockEdit { id: id.clone(), body: None, before: None };
+            let edits: Vec<_> = self.blocks(file)?.keys().map(remove).collect();
+            let text =
+                blocks::splice(self.text(file)?.as_deref(), &edits, &mut Scaffold::default())?;
+            Ok(text.unwrap_or_default().into())
+        })
+    }
+
+    /// The Markdown files below `folder`, or only each `SKILL.md`, by their frontmatter's `name`,
+    /// else by their own. Links are not followed, and what cannot be read is passed over.
+    pub fn named_files(&self, folder: &Path, only_skills: bool) -> Arc<HashMap<String, PathBuf>> {
+        let is_wanted = |path: &PathBuf| {
+            if only_skills {
+                path.ends_with("SKILL.md")
+            } else {
+                path.extension().is_some_and(|ending| ending == "md")
+            }
+        };
+        let named = |path: PathBuf| {
+            let text = blob::read_text(&path).ok()??;
+            let declared = frontmatter::parse(&text)
+                .fields
+                .get("name")
+                .and_then(Value::as_str)
+                .map(str::to_owned);
+            Some((declared.or_else(|| Some(path.file_stem()?.to_str()?.to_owned()))?, path))
+        };
+        self.names.get(folder.to_owned(), || {
+            let entries = walkdir::WalkDir::new(folder)
+                .max_depth(3)
+                .sort_by_file_name()
+                .into_iter()
+                .flatten();
+            let files = entries
+                .filter(|entry| entry.file_type().is_file())
+                .map(walkdir::DirEntry::into_path);
+            Arc::new(files.filter(is_wanted).filter_map(named).collect())
+        })
+    }
+
+    /// Refuses a path in a project that a link leads out of it, or into `.git`.
+    pub fn confine(&self, path: &Path, site: &Site) -> Result<PathBuf> {
+        let real = self.real(path);
+        let Some(root) = site.project().filter(|root| path.starts_with(root)) else {
+            return Ok(real);
+        };
+        let is_gits = |inside: &Path| inside.iter().any(|name| name.eq_ignore_ascii_case(".git"));
+        // A project may be the home itself, or hold it; rigger's own folder is still the user's.
+        if real.strip_prefix(root).is_ok_and(|inside| !is_gits(inside))
+            || path.starts_with(self.machine.own_dir())
+        {
+            return Ok(real);
+        }
+        let message =
+            format!("{} is a link that leads outside the project's files", path.display());
+        Err(Failure::request(message).hint("replace the link with a real file or folder").into())
+    }
+
+    /// The address with links resolved, so that two names for one place compare equal. A document
+    /// is edited through its link; a link in place of a file or folder is a thing of its own.
+    pub fn resolve(&self, address: &Address, site: &Site) -> Result<Address> {
+        let file = address.file();
+        let mut resolved = address.clone();
+        *resolved.file_mut() = match (address, file.parent(), file.file_name()) {
+            (Address::Path(_), Some(parent), Some(name)) => self.confine(parent, site)?.join(name),
+            _ => self.confine(file, site)?,
+        };
+        Ok(resolved)
+    }
+}
+
+fn broken(file: &Path, error: &impl std::fmt::Display) -> anyhow::Error {
+    Failure::request(format!("{} is invalid at {error}", file.display()))
+        .hint("fix the file, then run the command again; rigger has not changed it")
+        .into()
+}
+
+/// The value that `keys` lead to.
+pub fn lookup<'v>(value: &'v Value, keys: &[impl AsRef<str>]) -> Option<&'v Value> {
+    keys.iter().try_fold(value, |value, key| value.get(key.as_ref()))
+}

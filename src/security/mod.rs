@@ -1,0 +1,4 @@
+//! What a credential or hidden text looks like, and how a credential is masked.
+
+pub mod credentials;
+pub mod scan;

@@ -1,0 +1,189 @@
+//! The content of one file, in memory, or left on disk or in an archive.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use super::digest::Digest;
+use super::platform;
+use crate::model::limits;
+
+/// Files up to this size are read at once; larger ones are streamed, so memory stays bounded.
+const HELD_BYTES: u64 = 32 * 1024;
+
+/// The files below a folder, by relative path with `/` between names.
+pub type Files = BTreeMap<String, Blob>;
+
+#[derive(Debug, Clone)]
+pub struct Blob {
+    data: Data,
+    pub executable: bool,
+}
+
+#[derive(Debug, Clone)]
+enum Data {
+    Held(Arc<[u8]>),
+    OnDisk { path: PathBuf, len: u64 },
+    Packed { member: Arc<dyn Packed>, len: u64 },
+}
+
+/// A file that stays in its archive, and is expanded whenever it is read.
+pub trait Packed: Send + Sync {
+    fn reader(&self) -> io::Result<Box<dyn Read + '_>>;
+
+    /// Where its hash is kept, so that it is worked out once.
+    fn digest(&self) -> &OnceLock<Digest>;
+
+    /// Whether it was published in an archive, and not just put away for this run.
+    fn is_archived(&self) -> bool {
+        true
+    }
+}
+
+impl std::fmt::Debug for dyn Packed {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("Packed")
+    }
+}
+
+impl Blob {
+    pub fn new(bytes: impl Into<Arc<[u8]>>, executable: bool) -> Self {
+        Self { data: Data::Held(bytes.into()), executable }
+    }
+
+    pub fn from_text(text: &str) -> Self {
+        Self::new(text.as_bytes(), false)
+    }
+
+    pub fn packed(member: Arc<dyn Packed>, len: u64, executable: bool) -> Self {
+        Self { data: Data::Packed { member, len }, executable }
+    }
+
+    pub fn is_archived(&self) -> bool {
+        matches!(&self.data, Data::Packed { member, .. } if member.is_archived())
+    }
+
+    pub fn digest_slot(&self) -> Option<&OnceLock<Digest>> {
+        match &self.data {
+            Data::Packed { member, .. } => Some(member.digest()),
+            _ => None,
+        }
+    }
+
+    /// The content as an open file; where it has none, one without a name is made.
+    pub fn to_file(&self) -> io::Result<std::fs::File> {
+        if let Data::OnDisk { path, .. } = &self.data {
+            return Ok(fs_err::File::open(path)?.into_file());
+        }
+        let mut file = tempfile::tempfile()?;
+        self.write_to(&mut file).map(|()| file)
+    }
+
+    /// The regular file at `path`, following links.
+    pub fn open(path: &Path) -> io::Result<Self> {
+        // Checked before opening, because opening a named pipe blocks.
+        let metadata = fs_err::metadata(path)?;
+        if !metadata.is_file() {
+            return Err(io::Error::other(format!("{} is not a regular file", path.display())));
+        }
+        let data = match metadata.len() {
+            len if len > HELD_BYTES => Data::OnDisk { path: path.to_owned(), len },
+            len => {
+                // The size is known, so one read does; `fs::read` would take three more calls.
+                let mut bytes = vec![0; len as usize];
+                fs_err::File::open(path)?.read_exact(&mut bytes)?;
+                Data::Held(bytes.into())
+            }
+        };
+        Ok(Self { data, executable: platform::is_executable(&metadata) })
+    }
+
+    pub fn size(&self) -> u64 {
+        match &self.data {
+            Data::Held(bytes) => bytes.len() as u64,
+            Data::OnDisk { len, .. } | Data::Packed { len, .. } => *len,
+        }
+    }
+
+    /// The whole content, refused past [`limits::FILE_BYTES`].
+    pub fn bytes(&self) -> io::Result<Cow<'_, [u8]>> {
+        match &self.data {
+            Data::Held(bytes) => Ok(Cow::Borrowed(bytes)),
+            Data::OnDisk { path, len } if *len > limits::FILE_BYTES => Err(io::Error::other(
+                format!("{} is over the limit of {} MiB", path.display(), limits::FILE_BYTES >> 20),
+            )),
+            Data::OnDisk { path, .. } => Ok(fs_err::read(path)?.into()),
+            Data::Packed { len, .. } if *len > limits::FILE_BYTES => Err(io::Error::other(
+                format!("a packed file is over the limit of {} MiB", limits::FILE_BYTES >> 20),
+            )),
+            Data::Packed { member, len } => {
+                let mut bytes = Vec::with_capacity(*len as usize);
+                member.reader()?.read_to_end(&mut bytes).map(|_| bytes.into())
+            }
+        }
+    }
+
+    pub fn text(&self) -> io::Result<String> {
+        String::from_utf8(self.bytes()?.into_owned()).map_err(|_| {
+            io::Error::new(io::ErrorKind::InvalidData, "not UTF-8 text; save it as UTF-8")
+        })
+    }
+
+    pub fn reader(&self) -> io::Result<Box<dyn Read + '_>> {
+        Ok(match &self.data {
+            Data::Held(bytes) => Box::new(&bytes[..]),
+            Data::OnDisk { path, .. } => Box::new(fs_err::File::open(path)?),
+            Data::Packed { member, .. } => member.reader()?,
+        })
+    }
+
+    pub fn write_to(&self, sink: &mut impl Write) -> io::Result<()> {
+        match &self.data {
+            Data::Held(bytes) => sink.write_all(bytes),
+            Data::OnDisk { path, .. } => {
+                io::copy(fs_err::File::open(path)?.file_mut(), sink).map(drop)
+            }
+            Data::Packed { member, len } => {
+                let capacity = (*len).clamp(1, 256 * 1024) as usize;
+                io::copy(&mut io::BufReader::with_capacity(capacity, member.reader()?), sink)
+                    .map(drop)
+            }
+        }
+    }
+}
+
+/// The text of a file, or `None` where there is no such file.
+pub fn read_text(path: &Path) -> anyhow::Result<Option<String>> {
+    match Blob::open(path) {
+        Ok(blob) => {
+            anyhow::Context::with_context(blob.text().map(Some), || path.display().to_string())
+        }
+        Err(error) if is_absent(&error) => Ok(None),
+        Err(error) => Err(error.into()),
+    }
+}
+
+/// As [`read_text`], for a file that people edit. Many editors save by emptying the file and then
+/// writing it, so one that has only just become empty is given time to fill.
+pub fn read_saved_text(path: &Path) -> anyhow::Result<Option<String>> {
+    const SAVE: Duration = Duration::from_secs(2);
+    let is_fresh = || {
+        let modified = std::fs::metadata(path).and_then(|metadata| metadata.modified());
+        modified.is_ok_and(|at| at.elapsed().unwrap_or_else(|ahead| ahead.duration()) < SAVE)
+    };
+    let started = Instant::now();
+    loop {
+        let text = read_text(path)?;
+        if text.as_deref() != Some("") || started.elapsed() > SAVE || !is_fresh() {
+            return Ok(text);
+        }
+        std::thread::sleep(Duration::from_millis(25));
+    }
+}
+
+pub fn is_absent(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
+}
