@@ -94,6 +94,30 @@ pub fn map(
     Ok(to.out)
 }
 
+/// As [`map`], for an entry of a lock. The first release refused less, and what it locked must
+/// still sync, so a refused entry keeps that release's form.
+pub fn map_locked(
+    disk: &Disk<'_>,
+    site: &Site,
+    id: &QualifiedId,
+    assistant: AssistantId,
+    package: &Package,
+    bindings: &Bindings,
+) -> Result<Mapped> {
+    let mapped = map(disk, site, id, assistant, package, bindings);
+    let refusal = match mapped.as_ref().map(|mapped| mapped.objections.first()) {
+        Ok(None) => return mapped,
+        Ok(Some(objection)) => objection.message.clone(),
+        Err(error) => format!("{error:#}"),
+    };
+    let mut plain = Mapper { may_adapt: false, ..Mapper::new(disk, site, id, assistant) };
+    if map_package(&mut plain, package, bindings).is_err() || !plain.out.objections.is_empty() {
+        return mapped;
+    }
+    plain.caution(format!("installed as locked, although {refusal}"));
+    Ok(plain.out)
+}
+
 fn map_package(to: &mut Mapper<'_>, package: &Package, bindings: &Bindings) -> Result<()> {
     let (disk, site, id) = (to.disk, to.site, to.id);
     to.has_skill_namesake = package.has_skill_namesake;

@@ -28,6 +28,8 @@ pub struct Candidate {
     pub found: Found,
     pub record: Record,
     pub package: Package,
+    /// Whether it comes from the project's lock.
+    pub is_locked: bool,
 }
 
 /// Sorts out what an assistant cannot take; any other error ends the run, naming the entry.
@@ -80,7 +82,7 @@ pub fn load(
             claims: Vec::new(),
             unknown: Default::default(),
         };
-        candidates.push(Candidate { found, record, package });
+        candidates.push(Candidate { found, record, package, is_locked: false });
     }
     candidates.sort_by_cached_key(|candidate| candidate.record.key());
     Ok(candidates)
@@ -200,18 +202,16 @@ pub fn desire(
     candidates: &[Candidate],
     skipped: &mut Vec<Skipped>,
 ) -> Result<Vec<Desired>> {
-    let mapped: Vec<_> =
-        parallel::map(candidates, PARALLEL_FROM, |Candidate { record, package, .. }| {
-            let mapped = mapper::map(
-                disk,
-                &record.site,
-                &record.id,
-                record.assistant,
-                package,
-                &record.bindings,
-            )?;
+    let mapped: Vec<_> = parallel::map(
+        candidates,
+        PARALLEL_FROM,
+        |Candidate { record, package, is_locked, .. }| {
+            let map = if *is_locked { mapper::map_locked } else { mapper::map };
+            let mapped =
+                map(disk, &record.site, &record.id, record.assistant, package, &record.bindings)?;
             Desired::new(record.clone(), mapped)
-        });
+        },
+    );
     let sifted = candidates.iter().zip(mapped).map(|(Candidate { record, .. }, mapped)| {
         sift(&record.id, record.assistant, mapped, skipped)
     });

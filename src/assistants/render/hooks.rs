@@ -1,5 +1,7 @@
 //! A hook file in a client's own format: checked, and with its script folder filled in.
 
+use std::path::Path;
+
 use anyhow::{Context, Result, bail, ensure};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
@@ -154,8 +156,10 @@ impl HookFormat {
 
     fn check_scripts(&self, to: &mut Mapper<'_>, hook: &Hook, command: &str) {
         let folder = format!("{}/hooks", self.assistant);
-        let run = scripts::run_from(PLACEHOLDER, command);
-        for script in run.iter().filter(|script| !hook.files.contains_key(*script)) {
+        let exists = |path: &str| hook.files.keys().any(|file| Path::new(file).starts_with(path));
+        if let Some(script) = scripts::missing(PLACEHOLDER, command, exists).first()
+            && to.adapts()
+        {
             let message = format!("the hook runs {PLACEHOLDER}/{script}, which is not in {folder}");
             let hint = format!("add {folder}/{script} to the catalog");
             to.object(Failure::environment(message).hint(hint));

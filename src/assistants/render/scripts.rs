@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use indexmap::IndexSet;
 
 use crate::assistants::mapper::Mapper;
 use crate::catalog::package::Hook;
@@ -51,17 +52,34 @@ pub fn command(
     Ok(format!("{interpreter} {}", shell_path(to, &folder.join(script), project_root)))
 }
 
-/// The files below `folder`, a placeholder, that the shell command runs. A path that is neither the
-/// program nor named like a script may be a file that the hook writes.
-pub fn run_from(folder: &str, command: &str) -> Vec<String> {
-    let script = |(index, word): (usize, String)| {
-        let (_, path) = word.split_once(folder)?;
-        let path = path.strip_prefix('/')?.split([';', '&', '|', '<', '>', ')']).next()?;
+/// The files below `folder`, a placeholder, that the shell command needs and that do not exist. A
+/// file that it tests for is optional, and one that nothing runs may be one that it writes.
+pub fn missing(folder: &str, command: &str, exists: impl Fn(&str) -> bool) -> Vec<String> {
+    let mut words = shlex::split(command).unwrap_or_default();
+    if let Some(at) = words.windows(2).position(|pair| pair[0] == "-c") {
+        words.splice(at + 1..=at + 1, shlex::split(&words[at + 1]).unwrap_or_default());
+    }
+    let (mut run, mut optional) = (IndexSet::new(), IndexSet::new());
+    for (index, word) in words.iter().enumerate() {
+        let Some((prefix, path)) = word.split_once(&format!("{folder}/")) else { continue };
+        let path = path.split([';', '&', '|', '<', '>', ')']).next().unwrap_or_default();
         let path = path.trim_start_matches("./");
+        let before = || words[..index].iter().rev().map(String::as_str);
+        let program = before().find(|word| !word.starts_with('-'));
+        let tests = matches!(program, Some("[" | "[[" | "test" | "!"))
+            && before().next().is_some_and(|word| word.starts_with('-'));
+        // Node.js adds the ending itself.
+        let is_found = exists(path) || program == Some("node") && exists(&format!("{path}.js"));
         let is_literal = !path.contains(['$', '*', '?', '`']) && !path.contains("..");
-        ((index == 0 || rules::is_script(path)) && is_literal).then(|| path.to_owned())
-    };
-    shlex::split(command).into_iter().flatten().enumerate().filter_map(script).collect()
+        let runs = prefix.is_empty() && program.is_none_or(rules::is_interpreter)
+            || rules::is_script(path);
+        if tests {
+            optional.insert(path);
+        } else if runs && is_literal && !is_found {
+            run.insert(path);
+        }
+    }
+    run.difference(&optional).map(|path| (*path).to_owned()).collect()
 }
 
 fn interpreter(script: &str, code: &[u8]) -> &'static str {

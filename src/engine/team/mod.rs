@@ -151,7 +151,8 @@ pub fn locked_candidates(
         }
     }
     let mut candidates = candidates::load(session, &site, selected, skipped)?;
-    for Candidate { record, package, .. } in &mut candidates {
+    for Candidate { record, package, is_locked, .. } in &mut candidates {
+        *is_locked = true;
         let (origin, locked) = origin_of[&(record.id.clone(), record.assistant)];
         record.source = origin.clone();
         // Whoever wrote the lock may have bent it; a secret never becomes a value.

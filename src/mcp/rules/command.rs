@@ -82,6 +82,10 @@ fn is_whole_line(command: &str) -> bool {
     !first.contains(['/', '\\', '{']) || rest.starts_with("--") || is_script(first)
 }
 
+pub fn is_interpreter(command: &str) -> bool {
+    INTERPRETERS.contains(&program(command))
+}
+
 pub fn is_script(path: &str) -> bool {
     SCRIPT_ENDINGS.iter().any(|ending| path.ends_with(ending))
 }
@@ -98,8 +102,7 @@ fn relative_program<'a>(command: &'a Value, values: &'a [Value]) -> Option<&'a V
     let mut arguments = values.iter().filter(|value| value.role == Role::Argument);
     let sets_folder = arguments.clone().any(|argument| argument.text.contains(PLUGIN_ROOT));
     let script = arguments.find(|argument| is_script(argument.text))?;
-    let is_interpreted = INTERPRETERS.contains(&program(command.text));
-    (is_interpreted && !sets_folder && is_relative(script.text)).then_some(script)
+    (is_interpreter(command.text) && !sets_folder && is_relative(script.text)).then_some(script)
 }
 
 fn plugin_file(value: &Value, root: Option<&Path>) -> Option<Diagnostic> {

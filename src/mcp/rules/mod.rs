@@ -14,7 +14,7 @@ use std::path::Path;
 
 pub use address::is_cleartext;
 pub use claude::{check_claude_shape, claude_server};
-pub use command::is_script;
+pub use command::{is_interpreter, is_script};
 pub use opencode::{opencode_server, opencode_servers};
 pub use secrets::credentials_in;
 pub use variables::{option_keys, references};

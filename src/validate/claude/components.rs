@@ -88,8 +88,8 @@ fn check_hook_scripts(root: &Path, file: &Place, out: &mut Vec<Diagnostic>) {
     let groups = events.iter().flat_map(Place::one_or_many);
     let handlers = groups.filter_map(|group| group.get("hooks")).flat_map(|it| it.one_or_many());
     for (place, command) in handlers.filter_map(|handler| handler.get("command")?.with_text()) {
-        let run = scripts::run_from("${CLAUDE_PLUGIN_ROOT}", command);
-        for script in run.iter().filter(|script| !document::below(root, script).exists()) {
+        let exists = |path: &str| document::below(root, path).exists();
+        for script in scripts::missing("${CLAUDE_PLUGIN_ROOT}", command, exists) {
             let message = format!("the plugin has no `{script}`, so the hook cannot start");
             let warning = place.warning("missing-program", message);
             out.push(warning.fix("correct the path, or commit the file"));

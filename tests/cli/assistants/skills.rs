@@ -97,13 +97,49 @@ fn a_hook_whose_script_is_not_shipped_is_reported_and_refused() {
     let hooks = |command: &str| {
         json!({ "hooks": { "BeforeTool": [{ "hooks": [{ "command": command }] }] } }).to_string()
     };
-    for command in ["sh '${HOOK_DIR}/gone.sh'; true", "${HOOK_DIR}/gone.sh", "${HOOK_DIR}/gone"] {
+    for command in [
+        "sh '${HOOK_DIR}/gone.sh'; true",
+        "${HOOK_DIR}/gone.sh",
+        "${HOOK_DIR}/gone",
+        "node ${HOOK_DIR}/gone",
+    ] {
         catalog.file("gemini/hooks/x.json", hooks(command));
         sandbox.rigger("validate ../team").exits(1).says("install-fails").says("/gone");
         install(&sandbox, "hook:x", "gemini", "user").exits(1).says("add gemini/hooks/gone");
     }
-    catalog.file("gemini/hooks/x.json", hooks("sh ${HOOK_DIR}/x.sh >> ${HOOK_DIR}/x.log"));
-    install(&sandbox, "hook:x", "gemini", "user").ok();
+    catalog.file("gemini/hooks/main.js", "");
+    for command in [
+        "sh ${HOOK_DIR}/x.sh >> ${HOOK_DIR}/x.log",
+        "bash -c 'sh ${HOOK_DIR}/x.sh a >> ${HOOK_DIR}/x.log'",
+        "[ ! -f ${HOOK_DIR}/local.sh ] || sh ${HOOK_DIR}/local.sh",
+        "node ${HOOK_DIR}/main",
+    ] {
+        catalog.file("gemini/hooks/x.json", hooks(command));
+        install(&sandbox, "hook:x", "gemini", "user").ok();
+    }
+}
+
+#[test]
+fn what_the_first_release_locked_still_syncs_although_install_refuses_it() {
+    let (mut sandbox, mut catalog) = setup();
+    let before = catalog.release(&sandbox, "v1.0.0");
+    install(&sandbox, "hook:x mcp:x", "gemini", "project").ok();
+    let handler = json!({ "command": "sh ${HOOK_DIR}/gone.sh" });
+    let hooks = json!({ "hooks": { "BeforeTool": [{ "hooks": [handler] }] } });
+    catalog.file("gemini/hooks/x.json", hooks.to_string());
+    let server = json!({ "url": "https://a.example", "headers": { "X": "${workspaceFolder}" } });
+    catalog.without("mcp:x").server("x", server).with(for_all());
+    let after = catalog.release(&sandbox, "v2.0.0");
+    let lock = read(sandbox.project.join("rigger.lock"));
+    assert!(lock.contains(&before));
+    sandbox.project = sandbox.root.join("clone");
+    write(sandbox.project.join("rigger.lock"), lock.replace(&before, &after).replace("v1.", "v2."));
+
+    let synced = sandbox.rigger("sync --yes --project ../clone").ok();
+    synced.says("as locked, although the hook runs").says("as locked, although header X names");
+    let settings = read(sandbox.project.join(".gemini/settings.json"));
+    assert!(settings.contains("/gone.sh") && settings.contains("${workspaceFolder}"), "{settings}");
+    sandbox.rigger("sync --check --project ../clone").ok();
 }
 
 #[test]
