@@ -36,7 +36,14 @@ const LAUNCH: &[&str] = &[
     "bearer_token",
     "bearer_token_env_var",
     "oauth",
+    "oauth_resource",
+    "scopes",
     "auth",
+    "authProviderType",
+    "targetAudience",
+    "targetServiceAccount",
+    "tcp",
+    "experimental_environment",
     "shell",
 ];
 
@@ -188,15 +195,7 @@ fn split_by_search(address: &Address, value: &Value, claim: &Fingerprint) -> Opt
     };
     let part = (0..1 << leaves.len().min(SEARCHED_LEAVES)).find_map(part)?;
     let (own, others) = Keys::of(&quirks::normalised(address, &part)).split(value);
-    // The hash did not cover these, so they may be the catalog's: they are kept, and not reported.
-    let (_, certain) = Keys::of(&quirks::as_stored(address, &part)).split(value);
-    let added = |leaf: Leaf| match Added::new(leaf) {
-        Added { leaf, role: Role::Effective } if !certain.contains(&leaf) => {
-            Added { leaf, role: Role::Inert }
-        }
-        added => added,
-    };
-    Some(Split { own, added: others.into_iter().map(added).collect() })
+    Some(Split { own, added: others.into_iter().map(Added::new).collect() })
 }
 
 impl Split {

@@ -11,6 +11,7 @@ use super::observe::Observer;
 use super::ownership::{self, Holding};
 use super::work::{Exact, Lowering, Work};
 use super::{Cause, Conflict, Item, Plan, Request};
+use crate::assistants::added_keys::Role;
 use crate::assistants::mapper::{Note, NoteKind};
 use crate::formats::document;
 use crate::model::names::Nature;
@@ -137,6 +138,8 @@ fn reconcile(
     for ((address, slot), verdict) in slots.iter().zip(verdicts?) {
         draft.settle(address, slot, verdict);
     }
+
+    draft.refuse_moves_that_lose_keys();
 
     let mut conflicts = std::mem::take(&mut draft.conflicts);
     let changes = std::mem::take(&mut draft.changes);
@@ -334,6 +337,32 @@ impl<'a> Draft<'a> {
             changes.extend((changes.last() != Some(&index)).then_some(index));
         }
         self.changes.push(change);
+    }
+
+    /// A server or hook that moves within its file would arrive without the keys added to it.
+    fn refuse_moves_that_lose_keys(&mut self) {
+        for item in 0..self.items.len() {
+            let changes = || self.items[item].changes.iter().map(|index| &self.changes[*index]);
+            let is_replaced = |old: &Change| {
+                changes().any(|new| {
+                    new.before.is_none()
+                        && new.address.file() == old.address.file()
+                        && new.value_after().is_some_and(|value| value.is_object())
+                })
+            };
+            let mut moved = Vec::new();
+            for old in changes().filter(|old| old.after.is_none() && old.has_added_keys()) {
+                let split = old.before.as_ref().and_then(|found| found.split.as_ref());
+                let mut keys = old.lost_keys();
+                keys.extend(split.iter().flat_map(|split| split.names(Role::Off)));
+                if !self.overwrite && !keys.is_empty() && is_replaced(old) {
+                    moved.push((old.address.clone(), Cause::Edited(keys)));
+                }
+            }
+            for (address, cause) in moved {
+                self.conflict(item, &address, cause);
+            }
+        }
     }
 
     fn conflict(&mut self, item: usize, address: &Address, cause: Cause) {

@@ -1,6 +1,6 @@
 //! Lowers changes to what `apply` does: swap paths, rewrite shared files, call a client.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -38,6 +38,16 @@ pub struct Rewrite {
     pub scaffold_after: Scaffold,
 }
 
+impl Rewrite {
+    fn drops_comments(&self, document: &Document) -> bool {
+        let count = |text: &Option<Arc<str>>| {
+            document::count_comments(document.format, text.as_deref().unwrap_or_default())
+        };
+        let before = count(&self.before);
+        before > 0 && count(&self.after) < before
+    }
+}
+
 /// What a file is known to have held, where a transaction is reversed before anyone touched it.
 pub type Exact = HashMap<PathBuf, (Option<Arc<str>>, Scaffold)>;
 
@@ -49,12 +59,12 @@ pub struct Lowering<'a> {
 }
 
 impl Lowering<'_> {
-    pub fn work(&self, changes: Vec<Change>) -> Result<Work> {
+    pub fn work(&self, mut changes: Vec<Change>) -> Result<Work> {
         let mut by_file: BTreeMap<&Path, Vec<&Change>> = BTreeMap::new();
         for change in changes.iter().filter(|change| !matches!(change.address, Address::Path(_))) {
             by_file.entry(change.address.file()).or_default().push(change);
         }
-        let (mut rewrites, mut jobs) = (Vec::new(), Vec::new());
+        let (mut rewrites, mut jobs, mut commented) = (Vec::new(), Vec::new(), HashSet::new());
         for (file, changes) in by_file {
             let document = changes.iter().find_map(|change| change.address.document());
             let mut direct = Vec::new();
@@ -65,11 +75,41 @@ impl Lowering<'_> {
                 }
             }
             if !document.is_some_and(|document| quirks::of(document).is_off_limits()) {
-                rewrites.push(self.rewrite(file, document, &direct, &changes)?);
+                let rewrite = self.rewrite(file, document, &direct, &changes)?;
+                if let Some(document) = document.filter(|it| rewrite.drops_comments(it)) {
+                    self.find_commented(document, &changes, &mut commented)?;
+                }
+                rewrites.push(rewrite);
             }
         }
         jobs.sort_by_key(|job| job.stage);
+        for change in changes.iter_mut().filter(|change| commented.contains(&change.address)) {
+            change.overwrites = true;
+        }
         Ok(Work { changes, rewrites, jobs })
+    }
+
+    /// Finds, by halving, the changes that take one of the user's comments with them.
+    fn find_commented(
+        &self,
+        document: &Document,
+        changes: &[&Change],
+        found: &mut HashSet<Address>,
+    ) -> Result<()> {
+        if let [change] = changes {
+            found.insert(change.address.clone());
+            return Ok(());
+        }
+        let lowering = Lowering { exact: &Exact::new(), ..*self };
+        for half in changes.chunks(changes.len().div_ceil(2)) {
+            if lowering
+                .rewrite(&document.file, Some(document), half, half)?
+                .drops_comments(document)
+            {
+                self.find_commented(document, half, found)?;
+            }
+        }
+        Ok(())
     }
 
     fn job(&self, change: &Change) -> Result<Option<Job>> {

@@ -11,13 +11,15 @@ use anyhow::{Context, Result};
 
 use super::lost::Lost;
 use super::{locked_candidates, read_lock};
+use crate::assistants::added_keys;
 use crate::engine::candidates::{self, Candidate};
 use crate::engine::session::Session;
 use crate::engine::transaction::Proposal;
 use crate::model::names::Site;
 use crate::plan::observe::Observer;
 use crate::plan::{Desired, Request, audit};
-use crate::resource::disk::Disk;
+use crate::resource::Fingerprint;
+use crate::resource::disk::{Disk, lookup};
 use crate::source::{self, Gone};
 use crate::store::lockfile::{self, Lock, Locked};
 use crate::store::record::{Claim, Record, RecordKey};
@@ -137,14 +139,28 @@ fn unrecorded(
         .with_context(|| format!("cannot tell which files belong to the entries of {LOCK_FILE}"))?;
     // A pull can change a source in the project, and what is made of it, without changing the lock.
     let may_be_pulled = |key: &RecordKey, locked: &Locked| {
-        met(key, locked).filter(|_| locked.follows_project()).is_some_and(|record| {
-            audit::audit(disk, &[record]).is_ok_and(|faults| faults.iter().any(|f| !f.is_empty()))
+        let is_faulty = |record| audit::audit(disk, &[record]).is_ok_and(|all| !all[0].is_empty());
+        met(key, locked).is_some_and(|record| {
+            (locked.follows_project() && is_faulty(record))
+                || record.claims.iter().any(|claim| has_keys_of_unknown_owner(disk, claim))
         })
     };
     // These have their records to go by, so a source that is being edited stops nothing.
     let pulled = locked_candidates(session, state, lock, may_be_pulled, &mut Vec::new());
     candidates.extend(pulled.unwrap_or_default());
     Ok(candidates)
+}
+
+/// A keyless hash of Claude Code's entry leaves out the keys that `claude` drops, so only the
+/// source can tell whether rigger or a person wrote those.
+fn has_keys_of_unknown_owner(disk: &Disk<'_>, Claim { address, fingerprint, .. }: &Claim) -> bool {
+    let (Fingerprint::Value(_), Some(document)) = (fingerprint, address.document()) else {
+        return false;
+    };
+    disk.value(document).is_ok_and(|root| {
+        lookup(&root, address.keys())
+            .is_some_and(|entry| !added_keys::dropped_by_client(address, entry).is_empty())
+    })
 }
 
 /// Drops the records of entries that left with a pull, a change of branch or a deleted clone.
@@ -272,7 +288,9 @@ pub fn adopt(
         };
         let former = state.records.get(&record.key()).cloned();
         if former.as_ref().is_some_and(|former| {
-            entry.is_met_by(former) && (!entry.follows_project() || former.claims == record.claims)
+            let may_differ = entry.follows_project()
+                || former.claims.iter().any(|claim| has_keys_of_unknown_owner(disk, claim));
+            entry.is_met_by(former) && (!may_differ || former.claims == record.claims)
         }) {
             continue;
         }

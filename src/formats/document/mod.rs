@@ -10,11 +10,15 @@ mod json;
 mod style;
 mod toml;
 
+use jsonc_parser::Scanner;
+use jsonc_parser::tokens::Token;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use toml_parser::lexer::TokenKind;
 
 use super::json::{Dialect, SyntaxError};
 pub use super::scaffold::{Scaffold, Seed};
+use crate::model::text::without_bom;
 pub use toml::{check_toml_size, to_toml};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -68,6 +72,16 @@ pub fn read(format: Format, text: &str) -> Result<Value, SyntaxError> {
         Some(dialect) => json::read(text, dialect),
         None => toml::read(text),
     }
+}
+
+pub fn count_comments(format: Format, text: &str) -> usize {
+    if format == Format::Toml {
+        let tokens = toml_parser::Source::new(text).lex();
+        return tokens.filter(|token| token.kind() == TokenKind::Comment).count();
+    }
+    let mut scanner = Scanner::new(without_bom(text), &Default::default());
+    let tokens = std::iter::from_fn(|| scanner.scan().ok()?);
+    tokens.filter(|token| matches!(token, Token::CommentLine(_) | Token::CommentBlock(_))).count()
 }
 
 /// Applies `edits` to `text`, then takes down whatever part of `scaffold` holds nothing more.

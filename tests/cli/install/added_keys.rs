@@ -62,6 +62,20 @@ impl Installed {
         set_key(&self.file, &keys, value);
     }
 
+    /// Makes its claim one of state version 2, which has only the hash of `hashed`.
+    fn forget_keys(&self, mut hashed: Value) {
+        hashed.sort_all_objects();
+        let hash = rigger::testing::Digest::of(hashed.to_string());
+        let [state] = &files_containing(&own_dir(&self.world.sandbox), "\"claims\"")
+            .into_iter()
+            .filter(|file| file.extension().is_some_and(|ending| ending == "json"))
+            .collect::<Vec<_>>()[..]
+        else {
+            panic!("one file has the records")
+        };
+        set_key(state, &["records", "0", "claims", "0", "hash"], json!({ "value": hash }));
+    }
+
     fn entry(&self) -> Value {
         value_at(&self.file, &[self.section, "api"])
     }
@@ -276,11 +290,7 @@ fn a_key_that_claude_cannot_put_back_is_kept_in_a_copy_that_undo_and_rollback_na
 fn a_claim_of_state_version_2_has_no_keys_and_still_tells_additions_from_edits() {
     for client in [&CLIENTS[0], &CLIENTS[3]] {
         let mut it = Installed::new(client);
-        let mut written = it.entry();
-        written.sort_all_objects();
-        let hash = rigger::testing::Digest::of(written.to_string());
-        let state = own_dir(&it.world.sandbox).join("state.json");
-        set_key(&state, &["records", "0", "claims", "0", "hash"], json!({ "value": hash }));
+        it.forget_keys(it.entry());
         it.run("check").ok();
         it.add("timeout", 5.into());
         it.run("check").ok();
@@ -290,5 +300,52 @@ fn a_claim_of_state_version_2_has_no_keys_and_still_tells_additions_from_edits()
         it.publish_v2();
         it.run("update --yes").ok();
         assert_eq!(read(&it.file), before.replace("v1", "v2"));
+    }
+}
+
+#[test]
+fn the_locked_version_tells_whose_keys_a_claim_of_state_version_2_leaves_out() {
+    let mut it = Installed::new(&CLIENTS[0]);
+    it.publish(json!({ "command": "server", "cwd": "/old" }));
+    it.world.release("v1.0.0");
+    it.run("update --yes").ok();
+    it.forget_keys(json!({ "command": "server" }));
+    it.run("check").ok();
+    it.add("tools", json!(["read_only"]));
+    it.run("check").exits(3).says("has added keys: tools\n");
+    it.publish(json!({ "command": "server" }));
+    it.world.release("v2.0.0");
+    it.run("update --yes").ok();
+    assert_eq!(it.entry(), json!({ "command": "server", "tools": ["read_only"] }));
+}
+
+#[test]
+fn an_entry_that_would_move_without_its_added_keys_is_a_conflict() {
+    let mut world = World::new();
+    world.team.hook("guard.sh", "true\n");
+    world.install("team/hook:guard").ok();
+    let condition = ["hooks", "PreToolUse", "0", "hooks", "0", "if"];
+    set_key(&world.claude_settings(), &condition, "Bash(git *)".into());
+    let before = read(world.claude_settings());
+    world.team.with(json!({ "event": "PostToolUse" }));
+    world.rigger("update --yes").exits(1).says("(hooks.0.if)");
+    assert_eq!(read(world.claude_settings()), before);
+}
+
+#[test]
+fn a_comment_that_goes_with_its_entry_is_kept_in_a_backup() {
+    for (client, comment) in [(&CLIENTS[3], "// my note"), (&CLIENTS[4], "# my note")] {
+        let mut it = Installed::new(client);
+        it.world
+            .team
+            .server("other", json!({ "command": "other" }))
+            .with(json!({ "targets": ["*"] }));
+        it.run("install team/mcp:other --yes").ok();
+        write(&it.file, read(&it.file).replace("\"v1\"", &format!("\"v1\" {comment}\n")));
+        let result = it.run("remove --all --yes --json").ok().json();
+        let operation = |index: usize| result["entries"][index]["changes"][0]["operation"].clone();
+        assert_eq!([operation(0), operation(1)], ["overwrite", "remove"]);
+        it.world.rigger("clean --history --yes").ok();
+        assert_eq!(files_containing(&own_dir(&it.world.sandbox), comment).len(), 1);
     }
 }
