@@ -178,7 +178,8 @@ fn sync_check(writing: &Writing, options: Options) -> Result<Outcome> {
             let (tag, what) = match change.operation {
                 plan_view::Operation::Add => ("[miss ]", "is missing"),
                 plan_view::Operation::Remove => ("[drift]", "is not in the lock"),
-                _ => ("[drift]", "differs"),
+                _ if change.lost_keys.is_empty() => ("[drift]", "differs"),
+                _ => ("[drift]", &*format!("has added keys: {}", change.lost_keys.join(", "))),
             };
             let part = change.part.as_ref().map(|part| format!("{part} in ")).unwrap_or_default();
             output::tagged(
@@ -189,8 +190,12 @@ fn sync_check(writing: &Writing, options: Options) -> Result<Outcome> {
             plan_view::print_diff(&change.diff, usize::MAX);
         }
         conflicts.iter().for_each(|conflict| output::tagged(Tone::Bad, "[drift]", conflict));
-        if lock_faults.is_empty() {
-            output::line("The project differs from rigger.lock; `rigger sync` fixes it.");
+        if conflicts.is_empty() {
+            let fix = match plan.work.changes.iter().any(|change| change.overwrites) {
+                true => "`rigger sync --overwrite` fixes it, and keeps a backup",
+                false => "`rigger sync` fixes it",
+            };
+            output::line(format!("The project differs from rigger.lock; {fix}."));
         }
     }
     Ok(if is_in_sync { Outcome::Done } else { Outcome::Findings })

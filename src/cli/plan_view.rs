@@ -63,6 +63,9 @@ pub struct ChangeView {
     pub part: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub diff: Vec<FileDiff>,
+    /// The keys that a person added, and that the change takes out.
+    #[serde(skip)]
+    pub lost_keys: Vec<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize)]
@@ -96,6 +99,7 @@ impl ChangeView {
             file: machine.show(change.address.file(), site),
             part: change.address.part(),
             diff,
+            lost_keys: change.lost_keys(),
         }
     }
 }

@@ -3,13 +3,15 @@
 use std::sync::Arc;
 
 use anyhow::Result;
+use indexmap::IndexSet;
 
 use super::session::Session;
 use crate::catalog::Catalog;
-use crate::model::error::Failure;
+use crate::model::error::{Failure, Kind};
 use crate::model::names::Site;
-use crate::source::{Locator, Place, Want};
-use crate::store::config::Registered;
+use crate::model::text;
+use crate::source::{Gone, Locator, Place, Want};
+use crate::store::config::{self, Config, Registered};
 use crate::store::record::{Origin, Record};
 use crate::sys::machine::real_path;
 
@@ -93,6 +95,31 @@ impl Session<'_> {
             (true, false) => Want::Latest,
         };
         Ok(Opening::new(name, record.source.locator(&self.machine)?, want, *registered))
+    }
+
+    /// What to do if `error` means that the pin that `records` share names nothing any more.
+    pub fn repin_hint(&self, records: &[&Record], error: &anyhow::Error) -> Option<String> {
+        let is_gone = error.is::<Gone>() || Failure::describe(error).kind == Kind::Request;
+        let Record { id, site, source, .. } = records.first()?;
+        source.pin.as_ref().filter(|_| is_gone)?;
+        let (name, scope) = (&id.catalog, site.scope());
+        let then_update = format!("then run `rigger update --scope {scope}`");
+        let step = if !source.registered {
+            let source = text::shell_word(&format!("{}#<ref>", source.location)).into_owned();
+            let ids: IndexSet<_> = records.iter().map(|record| &record.id).collect();
+            let assistants: IndexSet<_> = records.iter().map(|record| record.assistant).collect();
+            let (ids, assistants) = (text::join(ids, " "), text::join(assistants, ","));
+            format!("run `rigger install {source} {ids} --scope {scope} --assistant {assistants}`")
+        } else if Config::load(&self.machine, site).ok()?.catalog(name).is_some() {
+            let file = self.machine.show(&config::path(&self.machine, site), site);
+            format!("set the \"ref\" of \"{name}\" in {file}, {then_update}")
+        } else {
+            let url = text::shell_word(&source.location);
+            format!(
+                "run `rigger catalog add {name} {url} --ref <ref> --scope {scope}`, {then_update}"
+            )
+        };
+        Some(format!("to follow another ref, {step}"))
     }
 
     /// Fetches in parallel; the results are in the order of `openings`.

@@ -154,21 +154,27 @@ fn check_something_lands(
     put: &[Desired],
     skipped: &[Skipped],
 ) -> Result<()> {
-    let landed: HashSet<_> =
-        put.iter().map(|desired| &desired.record.id).chain(selection.tools.keys()).collect();
+    let landed: HashSet<_> = put.iter().map(|desired| &desired.record.id).collect();
     let stands_for = |root: &Found| {
         let expansions = assistants
             .iter()
             .filter_map(|assistant| selection.expansions.get(&(root.id(), *assistant)));
         expansions.flatten().collect::<Vec<_>>()
     };
-    let lost: Vec<_> = roots
-        .entries
-        .iter()
-        .filter(|root| !stands_for(root).iter().any(|id| landed.contains(id)))
-        .map(Found::id)
-        .collect();
-    if lost.is_empty() || (!roots.named && lost.len() < roots.entries.len()) {
+    let lands = |root: &Found| stands_for(root).iter().any(|id| landed.contains(id));
+    // A tool is only looked for, so it does not make up for the members that were left out.
+    let left_out: HashSet<_> = skipped.iter().map(|skip| &skip.id).collect();
+    let is_checked = |root: &Found| {
+        let members = root.entry().members().iter();
+        let mut members = members.map(|id| QualifiedId::from_reference(id, &root.catalog.name));
+        let ids = stands_for(root);
+        !ids.is_empty()
+            && ids.iter().all(|id| selection.tools.contains_key(*id))
+            && !members.any(|id| left_out.contains(&id))
+    };
+    let lost = roots.entries.iter().filter(|root| !lands(root) && !is_checked(root));
+    let lost: Vec<_> = lost.map(Found::id).collect();
+    if lost.is_empty() || (!roots.named && roots.entries.iter().any(lands)) {
         return Ok(());
     }
     let lost_set: HashSet<_> = lost.iter().collect();

@@ -1,6 +1,6 @@
 //! `sync`: the project is made to match its lock.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
@@ -12,6 +12,7 @@ use crate::engine::transaction::{self, Proposal, Report};
 use crate::mcp::input::Binding;
 use crate::model::error::Failure;
 use crate::model::names::QualifiedId;
+use crate::model::text;
 use crate::plan::{self, Plan, Request};
 use crate::resolve::answers::Answers;
 use crate::resolve::select::Skipped;
@@ -171,21 +172,33 @@ fn foreign_sources(session: &Session<'_>, locked: &Locked) -> Result<BTreeSet<St
 
 /// Locked commits that are not what the version beside them names.
 fn mislabelled_commits(session: &Session<'_>, locked: &Locked) -> Result<Vec<String>> {
-    let sources = locked.candidates.iter().map(|candidate| &candidate.record.source);
-    let sources: BTreeSet<_> = sources.filter(|it| it.revision.commit.is_some()).collect();
+    let mut sources: BTreeMap<&Origin, Vec<&Record>> = BTreeMap::new();
+    for Candidate { record, .. } in &locked.candidates {
+        if record.source.revision.commit.is_some() {
+            sources.entry(&record.source).or_default().push(record);
+        }
+    }
     if session.options.offline && !sources.is_empty() {
         session.dialog.warn("with --offline, locked commits are not compared with remote tags");
     }
-    let (machine, opener) = (&session.machine, &session.sources);
-    let fault = |source: &&Origin| {
-        let Origin { location, revision, .. } = source;
-        let commit = revision.commit.as_deref().unwrap_or_default();
-        anyhow::Ok(opener.mismatch(&source.locator(machine)?, revision)?.map(|why| {
-            format!(
-                "{LOCK_FILE} has {location} at {commit}, but {why}; \
-                 `rigger update --scope project` locks what the source has now"
-            )
-        }))
+    let fault = |(source, records): &(&Origin, Vec<&Record>)| {
+        let locator = source.locator(&session.machine)?;
+        let mismatch = session.sources.mismatch(&locator, &source.revision).map_err(|error| {
+            let failure = Failure::describe(&error);
+            let offline = "--offline checks the files without asking the remote";
+            let hints = text::join(failure.hint.as_deref().into_iter().chain([offline]), "; ");
+            failure.hint(hints)
+        })?;
+        let Some(why) = mismatch else { return anyhow::Ok(None) };
+        let upstream = session.open_each(&[session.upstream(records[0])?]);
+        let remedy = upstream.err().and_then(|error| session.repin_hint(records, &error));
+        let update = "`rigger update --scope project` locks what the source has now";
+        Ok(Some(format!(
+            "{LOCK_FILE} has {} at {}, but {why}; {}",
+            source.location,
+            source.revision.commit.as_deref().unwrap_or_default(),
+            remedy.as_deref().unwrap_or(update)
+        )))
     };
     let faults = parallel::try_on_threads(&Vec::from_iter(sources), PARALLEL_FETCHES, fault)?;
     Ok(faults.into_iter().flatten().collect())

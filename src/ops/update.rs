@@ -84,6 +84,7 @@ pub fn update(session: &Session<'_>, ids: &[String], answers: &Answers) -> Resul
             Ok(catalog) => catalog,
             Err(error) => {
                 let Failure { message, details, hint, .. } = Failure::describe(&error);
+                let hint = session.repin_hint(&records, &error).or(hint);
                 [message]
                     .iter()
                     .chain(&details)
@@ -103,8 +104,10 @@ pub fn update(session: &Session<'_>, ids: &[String], answers: &Answers) -> Resul
                 None => kept.push(Kept {
                     id: record.id.clone(),
                     reason: format!(
-                        "{} no longer has it; kept as it is",
-                        catalog.snapshot.revision
+                        "{} no longer has it; kept until `rigger remove {} --scope {}`",
+                        catalog.snapshot.revision,
+                        record.id,
+                        site.scope()
                     ),
                     is_failure: false,
                 }),

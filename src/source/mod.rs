@@ -111,10 +111,18 @@ impl Sources {
         locator: &Locator,
         revision: &Revision,
     ) -> anyhow::Result<Option<String>> {
+        let pin = locator.pin.as_deref();
+        if let (Some(version), Some(commit)) = (&revision.version, &revision.commit)
+            && !refs::allows(pin, version, commit)
+        {
+            return Ok(Some(match pin {
+                Some(pin) => format!("its version {version} is not within the ref {pin}"),
+                None => format!("its version {version} is no release, and no ref names it"),
+            }));
+        }
         match &locator.place {
             Place::Git(address) if !self.cache.offline => {
-                let mirror = self.remotes.mirror(&self.cache, address);
-                remote::mismatch(&mirror, locator.pin.as_deref(), revision)
+                remote::mismatch(&self.remotes.mirror(&self.cache, address), pin, revision)
             }
             Place::Path(path) => local::mismatch(&self.remotes.git, locator, path, revision),
             _ => Ok(None),

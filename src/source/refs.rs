@@ -158,16 +158,35 @@ impl Refs {
     }
 
     fn versions(&self) -> impl Iterator<Item = (Version, &str, Oid)> {
-        self.tags.iter().filter_map(|(name, commit)| {
-            let version = Version::parse(name.strip_prefix('v').unwrap_or(name)).ok()?;
-            Some((version, name.as_str(), *commit))
-        })
+        self.tags.iter().filter_map(|(name, commit)| Some((release(name)?, name.as_str(), *commit)))
     }
 
     fn highest(&self, fits: impl Fn(&Version, Oid) -> bool) -> Option<Tip<'_>> {
         let fitting = self.versions().filter(|(version, _, commit)| fits(version, *commit));
         let (_, name, commit) = fitting.max_by(|a, b| a.0.cmp_precedence(&b.0))?;
         Some(Tip { commit, reference: format!("refs/tags/{name}"), version: Some(name) })
+    }
+}
+
+fn release(tag: &str) -> Option<Version> {
+    Version::parse(tag.strip_prefix('v').unwrap_or(tag)).ok()
+}
+
+/// Whether `pin` is the tag or branch `name`.
+pub fn is_named(pin: &str, name: &str) -> bool {
+    ["", "refs/tags/", "refs/heads/"].iter().any(|prefix| pin.strip_prefix(prefix) == Some(name))
+}
+
+/// Whether following `pin` could ever have given `version` at `commit`.
+pub fn allows(pin: Option<&str>, version: &str, commit: &str) -> bool {
+    match (pin, release(version)) {
+        (Some(pin), _) if is_named(pin, version) => true,
+        (_, None) => false,
+        (None | Some("HEAD"), Some(_)) => true,
+        (Some(pin), Some(version)) => {
+            (is_commit_prefix(pin) && commit.starts_with(&pin.to_ascii_lowercase()))
+                || parse_ranges(pin).iter().flatten().any(|range| range.matches(&version))
+        }
     }
 }
 
@@ -223,6 +242,25 @@ mod tests {
         let revision = refs.released().unwrap().revision();
         assert_eq!(revision.version.as_deref(), Some("v1.0.0+build"));
         assert_eq!(revision.commit, Some(format!("{:040}", 2)));
+    }
+
+    #[test]
+    fn a_pin_allows_only_what_it_could_have_picked() {
+        for (pin, version, is_allowed) in [
+            (Some("^1"), "v1.4.0", true),
+            (Some("^1"), "v2.0.0", false),
+            (Some("^1"), "wip", false),
+            (Some("refs/heads/wip"), "wip", true),
+            (Some("main"), "wip", false),
+            (Some("main"), "v1.0.0", false),
+            (Some("beef"), "v1.0.0", true),
+            (Some("dead"), "v1.0.0", false),
+            (Some("HEAD"), "v1.0.0", true),
+            (None, "v1.0.0", true),
+            (None, "wip", false),
+        ] {
+            assert_eq!(allows(pin, version, "beef00"), is_allowed, "{pin:?} {version}");
+        }
     }
 
     #[test]

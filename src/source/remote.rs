@@ -97,8 +97,11 @@ pub fn mismatch(
         return Ok(None);
     }
     let refs = mirror.advertised()?;
-    // A tag and a branch may share a name, and the pin may say which one is meant.
-    let spelt = pin.filter(|pin| pin.strip_prefix("refs/heads/") == Some(name)).unwrap_or(name);
+    // A tag and a branch may share a name, and only the pin can mean the branch.
+    let spelt = match pin.filter(|pin| refs::is_named(pin, name)) {
+        None if revision.version.is_some() => &format!("refs/tags/{name}"),
+        pin => pin.unwrap_or(name),
+    };
     Ok(match refs.pinned(spelt, "") {
         Ok(Choice::Commit(id)) if revision.version.is_none() && is_commit(id) => None,
         Ok(Choice::Named(tip)) if tip.is_tag() => tip.mismatch(commit),

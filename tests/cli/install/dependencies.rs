@@ -142,3 +142,17 @@ fn check_finds_a_required_entry_that_is_not_installed() {
     world.install("guardrail:rules").ok();
     world.rigger("check").ok();
 }
+
+#[test]
+fn a_tool_does_not_count_as_the_part_of_a_pack_that_lands() {
+    let mut world = World::new();
+    world.team.entry("tool:acme", json!({ "check": "true" }));
+    world.team.skill("s", "x").with(json!({ "targets": ["opencode"] }));
+    world.team.entry("pack:mixed", json!({ "members": ["tool:acme", "skill:s"] }));
+    world.team.entry("pack:tools", json!({ "members": ["tool:acme"] }));
+    for what in ["pack:mixed".to_owned(), world.team.path()] {
+        let run = world.rigger(&format!("install {what} --assistant claude -y"));
+        run.exits(2).complains("cannot be installed for claude").complains("skill:s");
+    }
+    world.rigger("install pack:tools tool:acme --assistant claude -y").ok();
+}

@@ -147,8 +147,71 @@ fn an_entry_that_is_pinned_to_a_lost_commit_can_be_removed() {
     world::publish(&mut team.catalog, 2);
     team.rewrite_history();
     let mate = team.teammate();
-    mate.rigger("update -y").says("can be removed");
+    mate.rigger("update -y").says("to follow another ref");
     assert_eq!(read(mate.project.join("rigger.lock")), team.lock());
     mate.rigger("remove --all --scope project -y").ok();
     assert!(!mate.project.join("rigger.lock").exists());
+}
+
+#[test]
+fn the_gate_reports_a_version_outside_the_pin() {
+    let team = Team::new();
+    let git = |line: &str| team.author.git(&team.catalog.dir, line);
+    team.author.rigger(&format!("install {}#^1 agent:helper {FLAGS}", team.url())).ok();
+    team.commit();
+    let locked = git("rev-parse HEAD");
+    git("checkout -q -b wip");
+    let other = team.catalog.release(&team.author, "v2.0.0");
+    git("branch v1.5.0");
+    let runner = team.teammate();
+    for version in ["wip", "v2.0.0", "v1.5.0"] {
+        let lock = team.lock().replace(&locked, &other).replace("v1.0.0", version);
+        write(runner.project.join("rigger.lock"), lock);
+        runner.rigger("sync --check").exits(3).prints(version);
+    }
+    runner.rigger("update --scope project -y").ok();
+    runner.rigger("sync --check").ok();
+}
+
+#[test]
+fn the_gate_names_offline_if_the_remote_is_out_of_reach() {
+    let team = Team::with("agent:helper");
+    fs::remove_dir_all(&team.catalog.dir).unwrap();
+    team.author.rigger("sync --check").exits(1).complains("--offline");
+    team.author.rigger("sync --check --offline").ok();
+}
+
+#[test]
+fn the_hint_for_a_deleted_branch_works() {
+    for is_registered in [false, true] {
+        let team = Team::new();
+        let (author, url) = (&team.author, team.url());
+        author.git(&team.catalog.dir, "branch wip");
+        if is_registered {
+            author.rigger(&format!("catalog add ours {url} --ref wip")).ok();
+            author.rigger(&format!("install ours/agent:helper {FLAGS}")).ok();
+        } else {
+            author.rigger(&format!("install {url}#wip agent:helper {FLAGS}")).ok();
+        }
+        team.commit();
+        author.git(&team.catalog.dir, "branch -D wip");
+        let mate = team.teammate();
+        mate.rigger("update --scope project -y").exits(1).complains("to follow another ref");
+        for command in mate.rigger("sync --check").exits(3).stdout.split('`').skip(1).step_by(2) {
+            let command = command.strip_prefix("rigger ").unwrap().replace("<ref>", "main");
+            mate.rigger(&format!("{command} -y")).ok();
+        }
+        mate.rigger("sync --check").ok();
+    }
+}
+
+#[test]
+fn the_gate_names_an_added_key_and_the_flag_that_takes_it_out() {
+    let team = Team::with("mcp:api");
+    let file = team.author.project.join(".mcp.json");
+    write(&file, read(&file).replace("\"command\":", "\"cwd\": \"x\", \"command\":"));
+    let gate = team.author.rigger("sync --check").exits(3);
+    gate.prints("has added keys: cwd").prints("`rigger sync --overwrite` fixes it");
+    team.author.rigger("sync --overwrite -y").ok();
+    team.author.rigger("sync --check").ok();
 }
