@@ -12,3 +12,4 @@ pub mod shape;
 #[cfg(test)]
 mod tests;
 pub mod unmarked;
+pub mod variables;

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use crate::formats::variables::{self, PORTABLE, Token};
 use crate::model::text;
 
 /// A folder that only the installing machine can name.
@@ -33,23 +34,20 @@ pub struct Reference<'a> {
 }
 
 impl Template {
-    /// Splits `text` at each `${…}`, and at opencode's `{env:…}`, in one pass. Each source format
-    /// has names of its own, so `meaning` says what a reference stands for.
+    /// Each source format has names of its own, so `meaning` says what a reference stands for.
     pub fn parse<E>(
         text: &str,
         meaning: &mut impl FnMut(Reference<'_>) -> Result<Vec<Piece>, E>,
     ) -> Result<Self, E> {
         let mut pieces = Vec::new();
-        let mut rest = text;
-        while let Some((before, inner, after)) = next_reference(rest) {
-            pieces.push(Piece::Text(before.to_owned()));
-            let (name, fallback) = inner
-                .split_once(":-")
-                .map_or((inner, None), |(name, fallback)| (name, Some(fallback)));
-            pieces.extend(meaning(Reference { name, fallback })?);
-            rest = after;
+        for token in variables::tokens(text, PORTABLE) {
+            match token {
+                Token::Text(text) => pieces.push(Piece::Text(text.to_owned())),
+                Token::Reference(variables::Reference { name, fallback, .. }) => {
+                    pieces.extend(meaning(Reference { name, fallback })?)
+                }
+            }
         }
-        pieces.push(Piece::Text(rest.to_owned()));
         pieces.retain(|piece| !matches!(piece, Piece::Text(text) if text.is_empty()));
         Ok(Self(pieces))
     }
@@ -79,18 +77,6 @@ impl fmt::Display for Template {
             Piece::Folder(Folder::Project) => f.write_str("<project>"),
         })
     }
-}
-
-fn next_reference(text: &str) -> Option<(&str, &str, &str)> {
-    text.match_indices('{').find_map(|(at, _)| {
-        let (before, opened) = (&text[..at], &text[at + 1..]);
-        let (before, opened) = match before.strip_suffix('$') {
-            Some(before) => (before, opened),
-            None => (before, opened.strip_prefix("env:")?),
-        };
-        let (inner, after) = opened.split_once('}')?;
-        Some((before, inner, after))
-    })
 }
 
 /// Whether `text` is `${NAME}` and nothing else.
@@ -195,26 +181,5 @@ impl fmt::Display for Bound {
             Segment::Variable(variable) => write!(f, "${{{}}}", variable.name),
             Segment::Fetched(input) => write!(f, "(your command for {input})"),
         })
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn parse(text: &str) -> Vec<Piece> {
-        Template::parse::<()>(text, &mut |reference| Ok(vec![Piece::Input(reference.name.into())]))
-            .unwrap()
-            .0
-    }
-
-    #[test]
-    fn both_spellings_are_references_and_other_braces_are_text() {
-        let (text, input) = (|s: &str| Piece::Text(s.into()), |s: &str| Piece::Input(s.into()));
-        assert_eq!(parse("a${B:-x}{env:C}"), [text("a"), input("B"), input("C")]);
-        assert_eq!(
-            parse(r#"{"k":"${V}"} ${open"#),
-            [text(r#"{"k":""#), input("V"), text(r#""} ${open"#)]
-        );
     }
 }

@@ -3,6 +3,7 @@
 use url::{Host, Url};
 
 use super::{Value, variables};
+use crate::formats::variables::Reference;
 use crate::model::diagnostic::Diagnostic;
 use crate::model::text;
 
@@ -27,7 +28,7 @@ pub fn check_claude(value: &Value, schemes: Schemes, out: &mut Vec<Diagnostic>) 
     if references.is_empty() {
         return check_literal(value, schemes, out);
     }
-    let is_open = |reference: &variables::Reference| reference.default.is_none_or(str::is_empty);
+    let is_open = |reference: &Reference| reference.fallback.is_none_or(str::is_empty);
     if references.first().is_some_and(|first| first.span.start == 0 && is_open(first)) {
         return;
     }

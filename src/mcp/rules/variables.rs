@@ -1,11 +1,10 @@
 //! References to variables and plugin options.
 
-use std::ops::Range;
-
 use indexmap::IndexSet;
 
 use super::{Context, Options, Role, Value};
 use crate::formats::shape::did_you_mean;
+use crate::formats::variables::{self, BRACED, PORTABLE, Reference};
 use crate::model::diagnostic::Diagnostic;
 use crate::model::text;
 use crate::security::credentials;
@@ -14,38 +13,20 @@ pub const PLUGIN_ROOT: &str = "${CLAUDE_PLUGIN_ROOT}";
 const PLUGIN_VARIABLES: [&str; 2] = ["CLAUDE_PLUGIN_ROOT", "CLAUDE_PLUGIN_DATA"];
 const PROJECT_DIR: &str = "CLAUDE_PROJECT_DIR";
 
-/// `${name}` or `${name:-default}`.
-pub struct Reference<'a> {
-    pub span: Range<usize>,
-    pub name: &'a str,
-    pub default: Option<&'a str>,
-}
-
 /// A reference with nothing in it is none.
-fn enclosed<'a>(text: &'a str, open: &'a str) -> impl Iterator<Item = (Range<usize>, &'a str)> {
-    text::enclosed(text, open).filter(|(_, inside)| !inside.is_empty())
-}
-
 pub fn references(text: &str) -> impl Iterator<Item = Reference<'_>> {
-    enclosed(text, "${").map(|(span, inside)| match inside.split_once(":-") {
-        Some((name, default)) => Reference { span, name, default: Some(default) },
-        None => Reference { span, name: inside, default: None },
-    })
+    variables::references(text, BRACED).filter(|found| !found.inside.is_empty())
 }
 
 /// The `KEY` of each `${user_config.KEY}`: everything up to the brace.
 pub fn option_keys(text: &str) -> impl Iterator<Item = &str> {
-    enclosed(text, "${user_config.").map(|(_, key)| key)
+    let keys = variables::references(text, &["${user_config."]).map(|found| found.inside);
+    keys.filter(|key| !key.is_empty())
 }
 
 /// `text` with each reference replaced by its default, or by `unknown`.
 pub fn expand(text: &str, unknown: &str) -> String {
-    let (mut expanded, mut at) = (String::new(), 0);
-    for Reference { span, default, .. } in references(text) {
-        expanded.extend([&text[at..span.start], default.unwrap_or(unknown)]);
-        at = span.end;
-    }
-    expanded + &text[at..]
+    variables::replace(text, BRACED, |found| found.fallback.unwrap_or(unknown))
 }
 
 /// The name in a `$NAME` that starts the value, follows a scheme or `=`, and ends a word.
@@ -69,7 +50,7 @@ pub fn check_opencode(value: &Value, out: &mut Vec<Diagnostic>) {
         names.for_each(|name| warn(format!("${{{name}}}"), name));
         unbraced(value.text).into_iter().for_each(|name| warn(format!("${name}"), name));
     }
-    if enclosed(value.text, "{env:").any(|(_, inside)| inside.contains(":-")) {
+    if variables::references(value.text, &["{env:"]).any(|found| found.fallback.is_some()) {
         let message = "opencode has no defaults in `{env:…}`, so this is always empty";
         out.push(value.place.warning("unexpanded-variable", message).fix("remove the default"));
     }
@@ -88,9 +69,9 @@ pub fn check_claude(server: &str, value: &Value, context: &Context, out: &mut Ve
             warn(format!("${{{name}}}"), fix);
         }
     }
-    for (span, name) in enclosed(value.text, "{env:") {
-        if !value.text[..span.start].ends_with('$') {
-            warn(format!("{{env:{name}}}"), format!("write `${{{name}}}`"));
+    for Reference { written, inside, .. } in variables::references(value.text, PORTABLE) {
+        if !written.starts_with('$') {
+            warn(written.to_owned(), format!("write `${{{inside}}}`"));
         }
     }
     if let Some(name) = unbraced(value.text).filter(|_| !is_shell) {

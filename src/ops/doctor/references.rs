@@ -1,8 +1,6 @@
 //! References that a client has replaced with their values, as `gemini mcp add` does to the
 //! neighbours of the server that it adds.
 
-use std::convert::Infallible;
-
 use anyhow::{Result, ensure};
 use serde_json::Value;
 
@@ -11,8 +9,8 @@ use crate::apply::{Stale, rewrite};
 use crate::assistants::quirks;
 use crate::engine::candidates;
 use crate::formats::document::{self, Edit, Scaffold, Seed, Step};
+use crate::formats::variables;
 use crate::mcp::input::Binding;
-use crate::mcp::template::{Piece, Template};
 use crate::model::names::Nature;
 use crate::model::text;
 use crate::ops::check;
@@ -135,14 +133,13 @@ fn spelt_out<'a>(record: &Record, written: &Value, present: &'a Value) -> Vec<Sp
 
 /// What a client makes of `text` in this environment, and the variables in it.
 fn expand(text: &str) -> (String, Vec<String>) {
-    let mut variables = Vec::new();
-    let Ok(expanded) = Template::parse::<Infallible>(text, &mut |reference| {
+    let mut names = Vec::new();
+    let expanded = variables::replace(text, variables::PORTABLE, |reference| {
         let name = reference.name.trim_start_matches("env:");
-        variables.push(name.to_owned());
-        let value = std::env::var(name).ok().or(reference.fallback.map(str::to_owned));
-        Ok(vec![value.map_or_else(|| Piece::Input(name.to_owned()), Piece::Text)])
+        names.push(name.to_owned());
+        std::env::var(name).unwrap_or(reference.fallback.unwrap_or(reference.written).to_owned())
     });
-    (expanded.to_string(), variables)
+    (expanded, names)
 }
 
 impl Restoration {

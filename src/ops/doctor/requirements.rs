@@ -58,7 +58,7 @@ fn unset_variables(patient: &Patient<'_>, record: &Record, server: &Value) -> Ve
     let (assistant, strings) = (assistants::get(record.assistant), strings(server));
     let references: Vec<_> = strings.iter().flat_map(|text| rules::references(text)).collect();
     let is_optional =
-        |name: &str| references.iter().any(|found| found.name == name && found.default.is_some());
+        |name: &str| references.iter().any(|found| found.name == name && found.fallback.is_some());
     let bound = record.bindings.values().filter_map(|binding| match binding {
         Binding::Variable(name) if strings.iter().any(|text| text.contains(name)) => {
             Some(name.as_str())
