@@ -3,14 +3,13 @@
 use anyhow::Result;
 use serde_json::Value;
 
-use super::interrupt;
 use super::rewrite::replace;
 use crate::assistants::quirks;
 use crate::formats::document::{self, Scaffold};
 use crate::plan::work::Rewrite;
 use crate::resource::Document;
-use crate::sys::blob;
 use crate::sys::machine::Machine;
+use crate::sys::{blob, interrupt};
 
 pub fn write_direct(machine: &Machine, rewrite: &Rewrite) -> Result<()> {
     interrupt::check()?;

@@ -1,7 +1,7 @@
 //! Runs a client's own commands.
 
 use std::fs::{File, TryLockError};
-use std::io::{Read, Seek, Write};
+use std::io::{ErrorKind, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
 use std::time::{Duration, Instant};
@@ -9,17 +9,20 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use tempfile::{NamedTempFile, TempPath};
 
-use super::{faults, interrupt};
+use super::faults;
 use crate::assistants::quirks::Job;
 use crate::model::error::Failure;
 use crate::security::credentials;
-use crate::sys::{parallel, platform, progress};
+use crate::sys::process::{self, Deadline};
+use crate::sys::{interrupt, parallel, platform, progress};
 
 /// Installing a plugin may fetch it; anything slower than this is stuck.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 const TIMEOUT_VARIABLE: &str = "RIGGER_CLAUDE_TIMEOUT";
 const MOST_AT_ONCE: usize = 4;
 const POLL: Duration = Duration::from_millis(25);
+/// How long a call may still run after Ctrl+C.
+const INTERRUPT_GRACE: Duration = Duration::from_secs(1);
 /// How long a call that outlived its run is given to finish.
 const ORPHAN_GRACE: Duration = Duration::from_secs(3);
 
@@ -82,37 +85,24 @@ pub fn run_all(jobs: &[Job], journal: &Path) -> Result<()> {
 fn call(job: &Job, args: &[String], journal: &Path) -> Result<()> {
     interrupt::check()?;
     faults::point("call")?;
-    let mut output = tempfile::tempfile_in(journal)?;
+    let output = tempfile::tempfile_in(journal)?;
     let timeout = call_timeout()?;
     let (mut child, _marker) = spawn(job, args, &output, journal)?;
     let name = job.program.file_stem().unwrap_or_default().to_string_lossy();
     let shown = format!("{name} {}", args[..args.len().min(3)].join(" "));
-    let (started, mut interrupted_at) = (Instant::now(), None);
-    let status = loop {
-        if let Some(status) = wait_timeout::ChildExt::wait_timeout(&mut child, POLL)? {
-            break status;
-        }
-        let has_had_its_moment = interrupt::check().is_err()
-            && interrupted_at.get_or_insert_with(Instant::now).elapsed() > Duration::from_secs(1);
-        if has_had_its_moment || started.elapsed() > timeout {
-            platform::kill_group(&mut child);
+    let status = match Deadline::after(timeout).with_grace(INTERRUPT_GRACE).wait(&mut child) {
+        Err(error) if error.kind() == ErrorKind::TimedOut => {
             interrupt::check()?;
-            let failure = Failure::environment(format!(
-                "`{shown}` gave no answer within {} s",
-                timeout.as_secs()
-            ));
-            return Err(failure
+            return Err(Failure::environment(format!("`{shown}` gave {error}"))
                 .hint(format!("see whether `{name} --version` works, or raise {TIMEOUT_VARIABLE}"))
                 .into());
         }
+        outcome => outcome?,
     };
     if status.success() {
         return Ok(());
     }
-    let mut said = Vec::new();
-    output.rewind()?;
-    output.take(16 * 1024).read_to_end(&mut said)?;
-    let said = String::from_utf8_lossy(&said);
+    let said = process::read_back(output, 16 * 1024)?;
     let lines = said
         .lines()
         .filter(|line| !line.trim().is_empty())

@@ -6,7 +6,6 @@
 mod conceal;
 mod documents;
 mod faults;
-pub mod interrupt;
 pub mod jobs;
 pub mod lock;
 mod paths;
@@ -32,7 +31,7 @@ use crate::store::history::{self, LoggedChange, LoggedDocument, Steps, Summary};
 use crate::store::state::State;
 use crate::sys::digest::Digest;
 use crate::sys::machine::{LOCK_FILE, Machine};
-use crate::sys::{atomic, platform};
+use crate::sys::{atomic, interrupt, platform};
 
 /// A file changed between planning and writing. Nothing was lost, and planning again will do.
 #[derive(Debug, thiserror::Error)]

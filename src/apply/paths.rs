@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::{Stale, faults, interrupt, rewrite};
+use super::{Stale, faults, rewrite};
 use crate::model::error::Failure;
 use crate::plan::change::Change;
 use crate::plan::observe::{self, Observed};
@@ -17,7 +17,7 @@ use crate::resource::{Address, Content, Fingerprint};
 use crate::store::history;
 use crate::sys::blob::{self, Blob, Files};
 use crate::sys::machine::{LOCK_FILE, Machine};
-use crate::sys::{atomic, parallel, platform, progress};
+use crate::sys::{atomic, interrupt, parallel, platform, progress};
 
 /// The folders that the work needs and that do not exist, outer ones first.
 pub fn missing_folders(work: &Work) -> Vec<PathBuf> {

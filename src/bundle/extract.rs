@@ -9,9 +9,8 @@ use rayon::prelude::*;
 
 use super::archive::{Archive, damaged};
 use super::entry::{self, Entry, EntryKind};
-use super::interrupt;
-use crate::sys::platform;
 use crate::sys::progress::{self, Progress};
+use crate::sys::{interrupt, platform};
 
 /// Files up to this size are expanded in one step, which is faster; larger ones are streamed.
 const WHOLE_BYTES: usize = 512 * 1024;

@@ -8,11 +8,11 @@ use indexmap::IndexMap;
 use serde_json::{Value, json};
 
 use super::manifest::{Launch, Offering, ServerKind, UV_VERSION, UserOption};
-use super::replacement::Replacement;
 use super::{MANIFEST_FILE, check};
 use crate::formats::document::check_toml_size;
 use crate::formats::json::{self, Dialect};
 use crate::model::text;
+use crate::sys::atomic::Replacement;
 use crate::sys::blob;
 
 /// What `mcpb init` writes, and so what most hosts read.

@@ -1,7 +1,7 @@
 //! Puts a bundle's files in a folder, all of them or none.
 
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::Context;
 use rayon::prelude::*;
@@ -9,10 +9,10 @@ use rayon::prelude::*;
 use super::archive::Archive;
 use super::entry::{Entry, EntryKind};
 use super::extract::extract;
-use super::replacement::FolderScaffold;
 use crate::model::error::Failure;
 use crate::model::text;
-use crate::sys::blob::{self, Blob};
+use crate::sys::atomic;
+use crate::sys::blob::{Blob, look_at};
 
 /// What to do where the destination already has a different file under an entry's name.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -28,28 +28,9 @@ impl Archive {
     pub fn unpack(&self, destination: &Path, existing: Existing) -> anyhow::Result<()> {
         let destination = &std::path::absolute(destination)?;
         self.check_destination(destination, existing)?;
-        // Staged on the destination's own file system, so that moving is renaming.
-        let is_new = !destination.exists();
-        let home = destination.parent().filter(|_| is_new).unwrap_or(destination);
-        let scaffold = FolderScaffold::create(home)?;
-        let staging = tempfile::Builder::new().prefix(".rigger-unpack-").tempdir_in(home)?;
-        let staged = staging.path().join("new");
-        fs_err::create_dir(&staged)?;
-        extract(self, Some(&staged)).with_context(|| self.path.display().to_string())?;
-        let mut moves = Moves { aside: staging.path(), done: Vec::new() };
-        let moved = match is_new {
-            true => moves.rename(&staged, destination),
-            false => moves.merge(&staged, destination),
-        };
-        if let Err(error) = moved {
-            return Err(match moves.undo() {
-                Ok(()) => error.into(),
-                Err(_) => anyhow::Error::from(error)
-                    .context(format!("the files that were replaced are in {:?}", staging.keep())),
-            });
-        }
-        scaffold.keep();
-        Ok(())
+        atomic::add_to_folder(destination, |staged| {
+            extract(self, Some(staged)).with_context(|| self.path.display().to_string())
+        })
     }
 
     /// Fails wherever [`unpack`](Self::unpack) would refuse, and writes nothing.
@@ -103,14 +84,6 @@ impl Archive {
     }
 }
 
-/// What is at `path` itself, a link not being followed.
-fn look_at(path: &Path) -> io::Result<Option<std::fs::Metadata>> {
-    match fs_err::symlink_metadata(path) {
-        Err(error) if blob::is_absent(&error) => Ok(None),
-        other => other.map(Some),
-    }
-}
-
 fn is_same(entry: &Entry, path: &Path, is_link: bool) -> io::Result<bool> {
     let blob = match is_link {
         true => Blob::from_text(&fs_err::read_link(path)?.to_string_lossy()),
@@ -122,60 +95,4 @@ fn is_same(entry: &Entry, path: &Path, is_link: bool) -> io::Result<bool> {
     let mut checksum = flate2::CrcWriter::new(io::sink());
     blob.write_to(&mut checksum)?;
     Ok(checksum.crc().sum() == entry.crc)
-}
-
-/// Renames that can be taken back.
-struct Moves<'a> {
-    /// Where replaced files wait until everything is in place.
-    aside: &'a Path,
-    done: Vec<(PathBuf, PathBuf)>,
-}
-
-impl Moves<'_> {
-    fn rename(&mut self, from: &Path, to: &Path) -> io::Result<()> {
-        fs_err::rename(from, to)?;
-        self.done.push((from.to_owned(), to.to_owned()));
-        Ok(())
-    }
-
-    fn merge(&mut self, staged: &Path, folder: &Path) -> io::Result<()> {
-        for item in fs_err::read_dir(staged)?.collect::<io::Result<Vec<_>>>()? {
-            let (from, to) = (item.path(), folder.join(item.file_name()));
-            match look_at(&to)? {
-                Some(found) if found.is_dir() => self.merge(&from, &to)?,
-                Some(_) => {
-                    self.rename(&to, &self.aside.join(self.done.len().to_string()))?;
-                    self.rename(&from, &to)?;
-                }
-                None => self.rename(&from, &to)?,
-            }
-        }
-        Ok(())
-    }
-
-    fn undo(self) -> io::Result<()> {
-        self.done.iter().rev().try_for_each(|(from, to)| fs_err::rename(to, from))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_merge_can_be_taken_back() {
-        let dir = tempfile::tempdir().unwrap();
-        let at = |name: &str| dir.path().join(name);
-        for name in ["staged/lib/old", "staged/new/file", "there/lib/old"] {
-            fs_err::create_dir_all(at(name).parent().unwrap()).unwrap();
-            fs_err::write(at(name), name).unwrap();
-        }
-        let state =
-            || (fs_err::read_to_string(at("there/lib/old")).unwrap(), at("there/new").exists());
-        let mut moves = Moves { aside: dir.path(), done: Vec::new() };
-        moves.merge(&at("staged"), &at("there")).unwrap();
-        assert_eq!(state(), ("staged/lib/old".into(), true));
-        moves.undo().unwrap();
-        assert_eq!(state(), ("there/lib/old".into(), false));
-    }
 }

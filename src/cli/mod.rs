@@ -32,9 +32,9 @@ use clap::{Parser, Subcommand};
 
 pub use self::manual::whole_tree;
 use self::output::Tone;
-use crate::apply::interrupt;
 use crate::engine::dialog::Declined;
 use crate::model::error::Failure;
+use crate::sys::interrupt;
 
 /// How a command that ran to its end turned out.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

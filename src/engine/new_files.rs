@@ -1,19 +1,19 @@
 //! Adds files to a folder, all of them or none, and never in place of anything.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, Result};
 use indexmap::IndexSet;
 
-use crate::apply::interrupt;
 use crate::model::error::Failure;
 use crate::model::text;
 use crate::sys::blob::Files;
-use crate::sys::{atomic, platform};
+use crate::sys::{atomic, interrupt, platform};
 
 /// Refuses if anything stands where one of `files`, or a folder above it, would go.
 pub fn check_free(dir: &Path, files: &Files) -> Result<()> {
-    if let Some(file) = dir.ancestors().find(|above| is_taken(above)).filter(|it| !it.is_dir()) {
+    let nearest = dir.ancestors().find(|above| above.symlink_metadata().is_ok());
+    if let Some(file) = nearest.filter(|it| !it.is_dir()) {
         return Err(Failure::request(format!("{} is not a folder", file.display())).into());
     }
     let is_in_the_way = |(level, path): &(usize, &Path)| {
@@ -34,24 +34,10 @@ pub fn check_free(dir: &Path, files: &Files) -> Result<()> {
 /// Puts the files together in a hidden folder, and then moves them into place.
 pub fn write(dir: &Path, files: &Files) -> Result<()> {
     let _deferred = interrupt::defer()?;
-    let base = dir.ancestors().find(|above| is_taken(above)).context("no folder to write in")?;
-    let staging = tempfile::Builder::new().prefix(".rigger-new-").tempdir_in(base);
-    let staging = staging.with_context(|| format!("cannot write in {}", base.display()))?;
-    let below = dir.strip_prefix(base)?;
-    fill(&staging.path().join(below), files)?;
-    check_free(dir, files)?;
-    let outermost_new = |name: &String| {
-        let path = below.join(name);
-        path.ancestors().take_while(|above| !is_taken(&base.join(above))).last().map(Path::to_owned)
-    };
-    let roots: IndexSet<PathBuf> = files.keys().filter_map(outermost_new).collect();
-    for (done, root) in roots.iter().enumerate() {
-        if let Err(error) = fs_err::rename(staging.path().join(root), base.join(root)) {
-            roots[..done].iter().try_for_each(|moved| atomic::remove(&base.join(moved)))?;
-            return Err(error.into());
-        }
-    }
-    Ok(())
+    atomic::add_to_folder(dir, |staged| {
+        fill(staged, files)?;
+        check_free(dir, files)
+    })
 }
 
 /// Writes the files into a folder that is ours alone.
@@ -65,8 +51,4 @@ pub fn fill(dir: &Path, files: &Files) -> Result<()> {
             .with_context(|| format!("cannot write {}", path.display()))?;
     }
     Ok(())
-}
-
-fn is_taken(path: &Path) -> bool {
-    path.symlink_metadata().is_ok()
 }

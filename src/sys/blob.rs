@@ -184,6 +184,14 @@ pub fn read_saved_text(path: &Path) -> anyhow::Result<Option<String>> {
     }
 }
 
+/// What is at `path` itself, a link not being followed.
+pub fn look_at(path: &Path) -> io::Result<Option<std::fs::Metadata>> {
+    match fs_err::symlink_metadata(path) {
+        Err(error) if is_absent(&error) => Ok(None),
+        other => other.map(Some),
+    }
+}
+
 pub fn is_absent(error: &io::Error) -> bool {
     matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
 }

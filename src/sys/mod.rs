@@ -4,6 +4,7 @@ pub mod atomic;
 pub mod blob;
 pub mod digest;
 pub mod http;
+pub mod interrupt;
 pub mod machine;
 pub mod memo;
 pub mod parallel;

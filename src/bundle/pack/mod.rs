@@ -12,10 +12,10 @@ use anyhow::ensure;
 use super::check::{self, Folder};
 use super::exclusions::IGNORE_FILE;
 use super::manifest::{Manifest, Platform, ServerKind};
-use super::replacement::Replacement;
 use super::{MANIFEST_FILE, entry, variables};
 use crate::model::diagnostic::{Diagnostic, Severity};
 use crate::model::error::Failure;
+use crate::sys::atomic::Replacement;
 use crate::sys::blob;
 pub use walk::File;
 

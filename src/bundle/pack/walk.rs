@@ -11,11 +11,11 @@ use rayon::prelude::*;
 
 use crate::bundle::check::Folder;
 use crate::bundle::dependency::{is_dependency_folder, is_package_record};
+use crate::bundle::entry;
 use crate::bundle::exclusions::IGNORE_FILE;
-use crate::bundle::{entry, interrupt};
 use crate::model::error::Failure;
 use crate::model::limits;
-use crate::sys::platform;
+use crate::sys::{interrupt, platform};
 
 #[derive(Debug, Clone)]
 pub struct File {

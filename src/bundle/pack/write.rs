@@ -14,8 +14,7 @@ use sha2::{Digest, Sha256};
 
 use super::piece::{Compressed, Piece};
 use super::{File, Secret};
-use crate::bundle::interrupt;
-use crate::sys::progress;
+use crate::sys::{interrupt, progress};
 
 /// One batch is compressed while the one before it is written, which bounds the memory.
 const BATCH_BYTES: u64 = 16 * 1024 * 1024;

@@ -14,9 +14,9 @@ use anyhow::Context;
 use rawzip::{FileReader, RangeReader};
 use ring::digest;
 
-use super::replacement::Replacement;
-use super::{Archive, interrupt};
-use crate::sys::progress;
+use super::Archive;
+use crate::sys::atomic::Replacement;
+use crate::sys::{interrupt, progress};
 use algorithm::Hash;
 pub use certificate::Signer;
 use envelope::Envelope;

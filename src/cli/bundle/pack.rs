@@ -7,11 +7,12 @@ use serde_json::json;
 use super::{WriteArgs, field, size};
 use crate::bundle::pack::{Options, Packed, Project};
 use crate::bundle::signature::{Authorities, Signature};
-use crate::bundle::{Archive, Existing, MANIFEST_FILE, interrupt};
+use crate::bundle::{Archive, Existing, MANIFEST_FILE};
 use crate::cli::validate::{self, ReportArgs};
 use crate::cli::{Outcome, output};
 use crate::model::diagnostic::Diagnostic;
 use crate::model::text;
+use crate::sys::interrupt;
 use crate::validate::report::Report;
 
 const LISTED_SECRETS: usize = 5;
@@ -64,7 +65,7 @@ pub fn pack(args: &PackArgs) -> anyhow::Result<Outcome> {
         let (line, column) = text::position(&project.manifest_text, span.start);
         output::warning(format!("{}:{line}:{column}: {message} [{code}]", manifest.display()));
     }
-    interrupt::catch()?;
+    let _deferred = interrupt::defer_once()?;
     let path = args.output.clone().unwrap_or_else(|| project.default_output());
     let packed = project.pack(&path, Options { force: args.force, dry_run })?;
     warn_of_secrets(&packed);
@@ -120,7 +121,7 @@ pub fn unpack(args: &UnpackArgs) -> anyhow::Result<Outcome> {
     if let Signature::Broken { reason } = archive.signature(&Authorities::default())? {
         output::warning(format!("the signature is broken: {reason}"));
     }
-    interrupt::catch()?;
+    let _deferred = interrupt::defer_once()?;
     let existing = if args.overwrite { Existing::Overwrite } else { Existing::Refuse };
     match args.write.dry_run {
         true => archive.rehearse_unpack(&args.output, existing)?,

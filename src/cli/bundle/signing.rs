@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use super::{WriteArgs, field};
-use crate::bundle::interrupt;
 use crate::bundle::signature::{self, Authorities, Identity, Signature, Signer};
 use crate::cli::Outcome;
 use crate::cli::output::{self, Tone};
 use crate::model::error::Failure;
+use crate::sys::interrupt;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -71,7 +71,7 @@ pub fn sign(args: &SignArgs) -> anyhow::Result<Outcome> {
         let failure = Failure::environment(format!("{} does not exist", args.cert.display()));
         return Err(failure.hint("pass --cert and --key, or --self-signed").into());
     };
-    interrupt::catch()?;
+    let _deferred = interrupt::defer_once()?;
     let WriteArgs { dry_run, json } = args.write;
     signature::sign(&args.file, &identity, dry_run)?;
     if json {
@@ -104,7 +104,7 @@ pub fn verify(args: &VerifyArgs) -> anyhow::Result<Outcome> {
 }
 
 pub fn unsign(args: &UnsignArgs) -> anyhow::Result<Outcome> {
-    interrupt::catch()?;
+    let _deferred = interrupt::defer_once()?;
     let WriteArgs { dry_run, json } = args.write;
     let was_signed = signature::unsign(&args.file, dry_run)?;
     let path = args.file.to_string_lossy();

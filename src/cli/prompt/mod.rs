@@ -16,11 +16,11 @@ use dialoguer::Select;
 
 use self::screen::{Screen, label};
 use super::output::{self, Tone};
-use crate::apply::interrupt;
 use crate::engine::dialog::Declined;
 use crate::mcp::input::Input;
 use crate::model::names::QualifiedId;
 use crate::model::text;
+use crate::sys::interrupt;
 
 /// How long a `y` waits for the rest of `yes` and Enter, which must not reach the shell.
 const REST_OF_ANSWER: Duration = Duration::from_millis(400);

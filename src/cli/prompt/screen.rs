@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use console::{Key, Term};
 
-use crate::apply::interrupt::{self, Deferred};
 use crate::cli::output::{self, Tone};
 use crate::model::error::Failure;
+use crate::sys::interrupt::{self, Deferred};
 use crate::sys::platform::{self, RawInput};
 
 const CTRL_D: char = '\x04';

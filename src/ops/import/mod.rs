@@ -18,7 +18,6 @@ use self::inputs::{Source, Variables};
 use self::screen::Screen;
 use self::server::Context;
 use super::new;
-use crate::apply::interrupt;
 use crate::assistants::inventory::{self, Findings, Item, LeftOut, Thing};
 use crate::catalog::CATALOG_FILE;
 use crate::engine::new_files;
@@ -31,7 +30,7 @@ use crate::model::text;
 use crate::resource::disk::Disk;
 use crate::security::credentials;
 use crate::sys::blob::{Blob, Files};
-use crate::sys::platform;
+use crate::sys::{interrupt, platform};
 use crate::validate;
 use crate::validate::report::FileReport;
 

@@ -3,15 +3,14 @@
 use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::Ordering;
 use std::sync::{Arc, OnceLock};
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use crate::apply::interrupt;
 use crate::ops::exec::{self, Printed};
 use crate::sys::memo::Memo;
 use crate::sys::platform;
+use crate::sys::process::Deadline;
 
 type Outcome = Result<Printed, String>;
 
@@ -47,16 +46,14 @@ impl Commands {
         let mut child = platform::in_own_group(&mut command).spawn()?;
         let stdout = child.stdout.take();
         let reader = thread::spawn(move || exec::read_output(stdout));
-        let started = Instant::now();
-        while started.elapsed() < self.timeout && !interrupt::raised().load(Ordering::SeqCst) {
-            if let Some(status) = child.try_wait()?.filter(|_| reader.is_finished()) {
-                let bytes =
-                    reader.join().map_err(|_| io::Error::other("its output was lost"))??;
-                return Ok(Printed { status, bytes });
-            }
+        let mut deadline = Deadline::after(self.timeout);
+        let status = deadline.wait(&mut child)?;
+        // A program that the command left running may hold the pipe open.
+        while !reader.is_finished() {
+            deadline.enforce(&mut child)?;
             thread::sleep(Duration::from_millis(2));
         }
-        platform::kill_group(&mut child);
-        Err(io::Error::other(format!("no answer within {} s", self.timeout.as_secs_f32())))
+        let bytes = reader.join().map_err(|_| io::Error::other("the output was lost"))??;
+        Ok(Printed { status, bytes })
     }
 }

@@ -12,7 +12,6 @@ use serde::Serialize;
 use self::commands::Commands;
 use self::prepare::{Prepared, Subject};
 use super::remove;
-use crate::apply::interrupt;
 use crate::assistants;
 use crate::engine::session::Session;
 use crate::engine::team;
@@ -22,7 +21,7 @@ use crate::model::error::{Failure, Skip, or_skip};
 use crate::model::names::{AssistantId, QualifiedId, Scope};
 use crate::resource::disk::Disk;
 use crate::store::record::Record;
-use crate::sys::parallel;
+use crate::sys::{interrupt, parallel};
 
 /// Preparing waits on password managers, not on cores.
 const PREPARED_AT_ONCE: usize = 16;

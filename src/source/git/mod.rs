@@ -8,19 +8,17 @@ mod trouble;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::fs::File;
-use std::io::{self, Read, Seek};
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
-
-use wait_timeout::ChildExt;
 
 pub use auth::AuthMethod;
 pub use mirror::{Mirror, Shared};
 
 use super::Address;
 use crate::model::limits;
+use crate::sys::process::{self, Deadline};
 use crate::sys::progress;
 use auth::Attempt;
 use trouble::Trouble;
@@ -110,14 +108,14 @@ impl Git {
         self.authenticate(&mut command, call, attempt);
         command.args(call.verb).args(["--", &url]).args(call.refspecs);
         command.envs(call.objects.map(|objects| ("GIT_OBJECT_DIRECTORY", objects)));
-        capture(command, (attempt != Attempt::Prompt).then_some(STALL))
+        capture(command, if attempt == Attempt::Prompt { Duration::MAX } else { STALL })
     }
 
     /// The git folder and the working tree around `start`, if git trusts whoever owns them.
     pub fn locate(&self, start: &Path) -> Option<(PathBuf, Option<PathBuf>)> {
         let mut command = self.program();
         command.current_dir(start).args(["rev-parse", "--absolute-git-dir", "--show-cdup"]);
-        let answer = capture(command, Some(STALL)).ok()?;
+        let answer = capture(command, STALL).ok()?;
         let mut lines = answer.lines();
         Some((lines.next()?.into(), lines.next().map(|up| start.join(up))))
     }
@@ -152,29 +150,15 @@ impl Git {
 }
 
 /// Output goes to unnamed files: a pipe would stay open for as long as an ssh master lives.
-fn capture(mut command: Command, stall: Option<Duration>) -> Result<String, Trouble> {
+fn capture(mut command: Command, stall: Duration) -> Result<String, Trouble> {
     let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
     command.stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
     let mut child = command.spawn().map_err(Trouble::cannot_start)?;
-    let mut written = 0;
-    let status = loop {
-        let Some(stall) = stall else { break child.wait()? };
-        if let Some(status) = child.wait_timeout(stall)? {
-            break status;
-        }
-        let now = stdout.metadata()?.len() + stderr.metadata()?.len();
-        if std::mem::replace(&mut written, now) == now {
-            child.kill()?;
-            child.wait()?;
-            return Err(Trouble::stalled(stall));
-        }
+    let written = || Ok(stdout.metadata()?.len() + stderr.metadata()?.len());
+    let status = match Deadline::after(stall).wait_with_progress(&mut child, written) {
+        Err(error) if error.kind() == ErrorKind::TimedOut => return Err(Trouble::stalled(stall)),
+        outcome => outcome?,
     };
-    if status.success() { Ok(read_back(stdout)?) } else { Err(Trouble::said(&read_back(stderr)?)) }
-}
-
-fn read_back(mut file: File) -> io::Result<String> {
-    let mut bytes = Vec::new();
-    file.rewind()?;
-    file.take(limits::GIT_TREE_BYTES).read_to_end(&mut bytes)?;
-    Ok(String::from_utf8_lossy(&bytes).into_owned())
+    let read = |file| process::read_back(file, limits::GIT_TREE_BYTES);
+    if status.success() { Ok(read(stdout)?) } else { Err(Trouble::said(&read(stderr)?)) }
 }

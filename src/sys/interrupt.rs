@@ -1,4 +1,5 @@
-//! Ctrl+C during a transaction becomes a rollback; at any other time it ends the process.
+//! Ctrl+C ends the process, unless it is deferred: then it becomes an error, so that the work
+//! under way can roll back or remove its temporary files.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock, OnceLock};
@@ -43,6 +44,15 @@ pub fn defer() -> Result<Deferred> {
     Ok(Deferred(()))
 }
 
+/// As [`defer`], but a second signal ends the process.
+pub fn defer_once() -> Result<Deferred> {
+    let deferred = defer()?;
+    for signal in [SIGINT, SIGTERM] {
+        flag::register(signal, Arc::clone(&IMMEDIATE))?;
+    }
+    Ok(deferred)
+}
+
 pub fn raised() -> &'static AtomicBool {
     &RAISED
 }
@@ -52,6 +62,6 @@ pub fn check() -> Result<()> {
 }
 
 /// Lets the rollback run; a second Ctrl+C leaves it to the next run.
-pub(super) fn forget() {
+pub fn forget() {
     RAISED.store(false, Ordering::SeqCst);
 }

@@ -1,15 +1,22 @@
 //! Replaces a file so that no reader, and no power cut, ever finds half of it.
 
+mod folder;
+
 use std::ffi::OsString;
+use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use tempfile::NamedTempFile;
+
+pub use folder::add_to_folder;
 
 use super::machine::real_path;
 use super::{blob, platform};
 use crate::model::error::Failure;
 use crate::model::limits;
+use folder::NewFolders;
 
 /// Where the next content of `path` is put together. The name is fixed, so that the run after a
 /// killed one can clear it away; the run lock keeps two writers apart.
@@ -47,8 +54,12 @@ pub fn replace_if(
 ) -> Result<()> {
     let staged = staging(path);
     remove(&staged)?;
-    let written =
-        stage(path, &staged, bytes).with_context(|| format!("cannot write {}", path.display()));
+    let stage = || {
+        let mut file = create_like(path, &staged)?;
+        file.write_all(bytes)?;
+        file.sync_all()
+    };
+    let written = stage().with_context(|| format!("cannot write {}", path.display()));
     let outcome =
         written.and_then(|()| is_unchanged()).and_then(|()| Ok(fs_err::rename(&staged, path)?));
     if outcome.is_err() {
@@ -57,20 +68,55 @@ pub fn replace_if(
     outcome.inspect(|()| sync_name(path))
 }
 
+/// The next content of a file, streamed beside it, for commands that run without the run lock.
+/// Unless it is committed, it leaves no trace.
+pub struct Replacement {
+    // Dropped first, so that the new folders are empty by their turn.
+    staged: NamedTempFile,
+    created: NewFolders,
+    target: PathBuf,
+}
+
+impl Replacement {
+    /// An existing file keeps its mode and owner, and a link to it stays a link.
+    pub fn of(path: &Path) -> Result<Self> {
+        let target = dunce::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+        let folder = target.parent().context("the root folder cannot be written as a file")?;
+        let created = NewFolders::create(folder)?;
+        // With this ending, what a killed run leaves behind is never packed.
+        let staged = (tempfile::Builder::new().prefix(".rigger-").suffix(".mcpb"))
+            .make_in(folder, |staged| create_like(&target, staged))
+            .with_context(|| format!("cannot write in {}", folder.display()))?;
+        Ok(Self { staged, created, target })
+    }
+
+    pub fn file(&self) -> &File {
+        self.staged.as_file()
+    }
+
+    pub fn commit(self) -> Result<()> {
+        (self.staged.persist(&self.target).map_err(|failure| failure.error))
+            .with_context(|| format!("cannot write {}", self.target.display()))?;
+        self.created.keep();
+        Ok(())
+    }
+}
+
 /// Makes the coming or going of `path` survive a power cut.
 pub fn sync_name(path: &Path) {
     // The change has been made by now, and some file systems cannot sync a folder at all.
     let _ = path.parent().map(platform::sync_dir);
 }
 
-fn stage(path: &Path, staged: &Path, bytes: &[u8]) -> std::io::Result<()> {
-    let mut file = platform::new_file(false).open(staged)?;
+/// Creates `staged` with the mode, owner and attributes of `path`, if that exists.
+fn create_like(path: &Path, staged: &Path) -> std::io::Result<File> {
+    let file = platform::new_file(false).open(staged)?;
     if let Ok(original) = std::fs::metadata(path) {
+        // Only root may give a file away.
         let _ = platform::copy_attributes(path, staged);
         file.set_permissions(original.permissions())?;
     }
-    file.write_all(bytes)?;
-    file.sync_all()
+    Ok(file)
 }
 
 /// Removes a file, a link or a whole folder, if there is one.
