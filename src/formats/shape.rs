@@ -37,6 +37,18 @@ impl<'a> Place<'a> {
         self.node.field(key).map(|field| self.child(field))
     }
 
+    /// The value below `steps`, which are keys or indices.
+    pub fn find(&self, steps: &[&str]) -> Option<Self> {
+        steps.iter().try_fold(self.clone(), |at, step| {
+            at.get(step).or_else(|| at.dotted_items().into_iter().nth(step.parse().ok()?))
+        })
+    }
+
+    /// Whether `key` is `true`.
+    pub fn is_on(&self, key: &str) -> bool {
+        self.node.get(key).and_then(Node::as_bool) == Some(true)
+    }
+
     /// The value of `key` with its text, if it is a string.
     pub fn string(&self, key: &str) -> Option<(Self, &'a str)> {
         self.get(key)?.with_text()
@@ -63,6 +75,16 @@ impl<'a> Place<'a> {
         self.numbered(|index| self.path_of(&index.to_string()))
     }
 
+    /// The fields of the object under `key`.
+    pub fn fields_of(&self, key: &str) -> Vec<Self> {
+        self.get(key).map(|object| object.fields()).unwrap_or_default()
+    }
+
+    /// The [`dotted_items`](Self::dotted_items) of the list under `key`.
+    pub fn items_of(&self, key: &str) -> Vec<Self> {
+        self.get(key).map(|list| list.dotted_items()).unwrap_or_default()
+    }
+
     fn numbered(&self, path: impl Fn(usize) -> String) -> Vec<Self> {
         let items = self.node.as_array().unwrap_or_default().iter().enumerate();
         items.map(|(index, item)| Self::new(item, path(index))).collect()
@@ -83,6 +105,11 @@ impl<'a> Place<'a> {
 
     pub fn warning(&self, code: &'static str, message: impl Into<String>) -> Diagnostic {
         Diagnostic::warning(code, self.shown_path(), self.node.span.clone(), message)
+    }
+
+    /// An error that points at the key rather than the value.
+    pub fn key_error(&self, code: &'static str, message: impl Into<String>) -> Diagnostic {
+        Diagnostic::error(code, self.shown_path(), self.key_span.clone(), message)
     }
 
     /// A warning that points at the key rather than the value.
@@ -146,44 +173,88 @@ pub const STRINGS: Shape = Shape::List(&Shape::Text);
 pub const STRING_MAP: Shape = Shape::Map(&Shape::Text);
 pub const ANY_OBJECT: Shape = Shape::Object(&[]);
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Fault {
+    WrongType,
+    InvalidValue,
+    MissingKey,
+    UnknownKey,
+}
+
+/// A value that does not fit its shape.
+pub struct Mismatch<'a> {
+    pub fault: Fault,
+    /// The value, or the object that a key is missing from or unknown in.
+    pub at: Place<'a>,
+    pub error: Diagnostic,
+}
+
 impl Shape {
     /// One error for each value that does not fit, each ending in `outcome`. True if all fit.
     pub fn check(&self, place: &Place, outcome: &str, out: &mut Vec<Diagnostic>) -> bool {
         let before = out.len();
-        self.walk(place, outcome, out);
+        for Mismatch { fault, at, mut error } in self.mismatches(place) {
+            if fault == Fault::UnknownKey {
+                // `claude plugin validate` names the object, and not the key.
+                error.path = at.shown_path().to_owned();
+            }
+            out.push(Diagnostic { message: format!("{}; {outcome}", error.message), ..error });
+        }
         out.len() == before
     }
 
-    fn walk(&self, place: &Place, outcome: &str, out: &mut Vec<Diagnostic>) {
-        if !self.has_type_of(place.node) {
-            let (wanted, found) = (self.describe(), place.node.type_name());
-            let error =
-                place.error("wrong-type", format!("expected {wanted}, found {found}; {outcome}"));
-            return out.push(Diagnostic { fix: self.type_fix(place.node), ..error });
+    pub fn mismatches<'a>(&self, place: &Place<'a>) -> Vec<Mismatch<'a>> {
+        let mut out = Vec::new();
+        self.walk(place, &mut out);
+        out
+    }
+
+    fn walk<'a>(&self, at: &Place<'a>, out: &mut Vec<Mismatch<'a>>) {
+        let mismatch = |fault, error, fix| Mismatch {
+            fault,
+            at: at.clone(),
+            error: Diagnostic { fix, ..error },
+        };
+        if !self.has_type_of(at.node) {
+            let message = format!("expected {}, found {}", self.describe(), at.node.type_name());
+            let error = at.error("wrong-type", message);
+            return out.push(mismatch(Fault::WrongType, error, self.type_fix(at.node)));
         }
         match self {
-            Self::List(item) => {
-                place.dotted_items().iter().for_each(|p| item.walk(p, outcome, out))
-            }
-            Self::Map(value) => place.fields().iter().for_each(|p| value.walk(p, outcome, out)),
-            Self::Object(keys) => walk_keys(keys, place, outcome, out),
-            Self::Closed(keys) => {
-                walk_keys(keys, place, outcome, out);
-                refuse_other_keys(keys, place, outcome, out);
-            }
-            Self::Either(shapes) => {
-                if let Some(shape) = shapes.iter().find(|shape| shape.has_type_of(place.node)) {
-                    shape.walk(place, outcome, out);
+            Self::List(item) => at.dotted_items().iter().for_each(|inner| item.walk(inner, out)),
+            Self::Map(value) => at.fields().iter().for_each(|inner| value.walk(inner, out)),
+            Self::Object(keys) => {
+                for Key { name, shape, is_required } in *keys {
+                    if let Some(value) = at.get(name) {
+                        shape.walk(&value, out);
+                    } else if *is_required {
+                        let error = at.error("missing-key", format!("`{name}` is missing"));
+                        let fix = format!("add `{name}` with {}", shape.describe());
+                        out.push(mismatch(Fault::MissingKey, at.at_absent(name, error), Some(fix)));
+                    }
                 }
             }
-            _ if self.allows(place.node) => {}
+            Self::Closed(keys) => {
+                Self::Object(keys).walk(at, out);
+                for (field, fix) in unknown_keys(at, &[keys]) {
+                    let message = format!("`{}` is not allowed here", field.key);
+                    let error = field.key_error("forbidden-key", message);
+                    out.push(mismatch(Fault::UnknownKey, error, Some(fix)));
+                }
+            }
+            Self::Either(shapes) => {
+                if let Some(shape) = shapes.iter().find(|shape| shape.has_type_of(at.node)) {
+                    shape.walk(at, out);
+                }
+            }
+            _ if self.allows(at.node) => {}
             _ => {
-                let message = format!("expected {}; {outcome}", self.describe());
-                let fix = match (self, place.node.as_str()) {
+                let error = at.error("invalid-value", format!("expected {}", self.describe()));
+                let fix = match (self, at.node.as_str()) {
                     (Self::OneOf(words), Some(word)) => did_you_mean(word, words.iter().copied()),
                     _ => None,
                 };
-                out.push(Diagnostic { fix, ..place.error("invalid-value", message) });
+                out.push(mismatch(Fault::InvalidValue, error, fix));
             }
         }
     }
@@ -246,26 +317,13 @@ impl Shape {
     }
 }
 
-fn walk_keys(keys: &[Key], place: &Place, outcome: &str, out: &mut Vec<Diagnostic>) {
-    for Key { name, shape, is_required } in keys {
-        match place.get(name) {
-            Some(value) => shape.walk(&value, outcome, out),
-            None if *is_required => {
-                let error = place.error("missing-key", format!("`{name}` is missing; {outcome}"));
-                let fix = format!("add `{name}` with {}", shape.describe());
-                out.push(place.at_absent(name, error.fix(fix)));
-            }
-            None => {}
-        }
-    }
-}
-
-fn refuse_other_keys(keys: &[Key], place: &Place, outcome: &str, out: &mut Vec<Diagnostic>) {
-    let names = || keys.iter().map(|key| key.name);
-    for field in place.fields().iter().filter(|field| names().all(|name| name != field.key)) {
-        let message = format!("`{}` is not allowed here; {outcome}", field.key);
+/// The fields of `object` that none of `tables` names, each with what to do about it.
+pub fn unknown_keys<'a>(object: &Place<'a>, tables: &[&[Key]]) -> Vec<(Place<'a>, String)> {
+    let names = || tables.iter().copied().flatten().map(|key| key.name);
+    let unknown = object.fields().into_iter().filter(|field| names().all(|name| name != field.key));
+    let with_fix = |field: Place<'a>| {
         let fix = did_you_mean(field.key, names()).unwrap_or_else(|| "remove it".to_owned());
-        let error = place.error("forbidden-key", message).fix(fix);
-        out.push(Diagnostic { span: field.key_span.clone(), ..error });
-    }
+        (field, fix)
+    };
+    unknown.map(with_fix).collect()
 }

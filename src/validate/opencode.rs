@@ -73,7 +73,7 @@ fn check_config(config: &Place, out: &mut Vec<Diagnostic>) {
     for server in config.get("mcp").iter().flat_map(rules::opencode_servers) {
         rules::opencode_server(server.key, server.node, &server.path, out);
     }
-    let agents = config.get("agent").map(|agents| agents.fields()).unwrap_or_default();
+    let agents = config.fields_of("agent");
     for permission in agents.iter().chain([config]).filter_map(|owner| owner.get("permission")) {
         check_permission(&permission, out);
     }

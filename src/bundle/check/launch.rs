@@ -1,24 +1,24 @@
 //! Whether `server` can start: its command, its entry point and its platform overrides.
 
 use super::contents::{Contents, Presence};
-use super::place::{Place, suggestion};
 use crate::bundle::manifest::{Platform, ServerKind};
 use crate::bundle::{entry, variables};
+use crate::formats::shape::{Place, did_you_mean};
 use crate::model::diagnostic::Diagnostic;
 use crate::security::credentials::{self, Certainty, Field, Step};
 
-const OVERRIDES: &str = "server.mcp_config.platform_overrides";
 const INTERPRETERS: [&str; 3] = ["node", "python", "python3"];
 
 /// `mcp_config`, then each of its overrides.
 pub fn configs<'a>(root: &Place<'a>) -> Vec<Place<'a>> {
-    root.get("server.mcp_config").into_iter().chain(root.children_of(OVERRIDES)).collect()
+    let Some(base) = root.find(&["server", "mcp_config"]) else { return Vec::new() };
+    [vec![base.clone()], base.fields_of("platform_overrides")].concat()
 }
 
 pub fn check(root: &Place, contents: &dyn Contents, found: &mut Vec<Diagnostic>) {
     let Some(server) = root.get("server") else { return };
-    let kind = server.text("type").and_then(|(_, word)| ServerKind::named(word));
-    let files = Files { kind, contents, entry_point: server.text("entry_point") };
+    let kind = server.string("type").and_then(|(_, word)| ServerKind::named(word));
+    let files = Files { kind, contents, entry_point: server.string("entry_point") };
     let configs = configs(root);
     let mut programs = Vec::new();
     for config in &configs {
@@ -32,16 +32,15 @@ pub fn check(root: &Place, contents: &dyn Contents, found: &mut Vec<Diagnostic>)
         found.extend(files.unused_entry_point());
     }
     found.extend(programs.into_iter().map(|(_, problem)| problem));
-    found.extend(empty_command(root));
-    for (at, _) in server.text("type").filter(|_| kind == Some(ServerKind::Uv)).iter() {
-        let complaint = contents.presence("pyproject.toml").complaint();
-        found.extend(complaint.map(|complaint| {
-            let message = format!("uv finds the dependencies in pyproject.toml, which {complaint}");
-            at.warning("bundle-missing-file", message)
-        }));
+    if let Some((at, "uv")) = server.string("type")
+        && let Some(complaint) = contents.presence("pyproject.toml").complaint()
+    {
+        let message = format!("uv finds the dependencies in pyproject.toml, which {complaint}");
+        found.push(at.warning("bundle-missing-file", message));
     }
     if let [base, overrides @ ..] = configs.as_slice() {
-        let base_env = base.children_of("env");
+        found.extend(empty_command(root, base));
+        let base_env = base.fields_of("env");
         found.extend(overrides.iter().filter_map(|at| platform_override(&base_env, at)));
     }
 }
@@ -71,10 +70,10 @@ impl Files<'_> {
 
     /// The files that `config` runs and the bundle lacks. Other arguments may name files to come.
     fn programs(&self, config: &Place) -> Vec<(Option<String>, Diagnostic)> {
-        let command = config.text("command");
+        let command = config.string("command");
         let is_script = command.as_ref().is_some_and(|(_, word)| INTERPRETERS.contains(word));
         let entry_point = self.entry_point_name().filter(|_| self.entry_point_is_file());
-        let args = config.children_of("args").into_iter().filter_map(Place::with_text);
+        let args = config.items_of("args").into_iter().filter_map(Place::with_text);
         let run_args = args.enumerate().filter_map(|(index, (at, word))| {
             let bundled = variables::bundled_path(word);
             let is_first = is_script && index == 0 && bundled.is_some();
@@ -112,9 +111,9 @@ impl Files<'_> {
 
     /// Hosts do not start the server in the bundle's folder.
     fn relative_program(&self, config: &Place) -> Option<Diagnostic> {
-        let (mut at, mut word) = config.text("command")?;
+        let (mut at, mut word) = config.string("command")?;
         if INTERPRETERS.contains(&word) {
-            (at, word) = config.children_of("args").into_iter().next()?.with_text()?;
+            (at, word) = config.items_of("args").into_iter().next()?.with_text()?;
         } else if !word.contains('/') {
             return None;
         }
@@ -127,15 +126,16 @@ impl Files<'_> {
 }
 
 /// An empty command does no harm where every supported platform overrides it.
-fn empty_command(root: &Place) -> Option<Diagnostic> {
-    let (at, _) = root.text("server.mcp_config.command").filter(|it| it.1.trim().is_empty())?;
-    let listed = root.children_of("compatibility.platforms");
+fn empty_command(root: &Place, config: &Place) -> Option<Diagnostic> {
+    let (at, _) = config.string("command").filter(|(_, command)| command.trim().is_empty())?;
+    let listed = root.get("compatibility").map(|all| all.items_of("platforms")).unwrap_or_default();
     let mut platforms: Vec<_> = listed.iter().filter_map(|item| item.node.as_str()).collect();
     if platforms.is_empty() {
         platforms.extend(Platform::WORDS);
     }
     let is_overridden = |platform| {
-        root.text(&format!("{OVERRIDES}.{platform}.command")).is_some_and(|it| !it.1.is_empty())
+        let command = config.find(&["platform_overrides", platform, "command"]);
+        command.and_then(Place::with_text).is_some_and(|(_, command)| !command.is_empty())
     };
     (!platforms.into_iter().all(is_overridden))
         .then(|| at.warning("bundle-no-command", "the server cannot start: the command is empty"))
@@ -144,14 +144,15 @@ fn empty_command(root: &Place) -> Option<Diagnostic> {
 fn platform_override(base_env: &[Place], at: &Place) -> Option<Diagnostic> {
     if Platform::named(at.key).is_none() {
         let choices = format!("use one of {}", Platform::WORDS.join(", "));
-        let warning = at.warning("bundle-override", "not a platform, so this is never applied");
-        return Some(at.on_key(warning.fix(suggestion(at.key, Platform::WORDS.to_vec(), choices))));
+        let fix = did_you_mean(at.key, Platform::WORDS.to_vec()).unwrap_or(choices);
+        let message = "not a platform, so this is never applied";
+        return Some(at.key_warning("bundle-override", message).fix(fix));
     }
     let env = at.get("env")?;
-    let kept: std::collections::HashSet<_> = env.children().iter().map(|it| it.key).collect();
+    let kept: std::collections::HashSet<_> = env.fields().iter().map(|it| it.key).collect();
     let lost = base_env.iter().find(|variable| !kept.contains(variable.key))?;
     let message = format!("this replaces the whole of `env`, so {} is not set here", lost.key);
-    Some(env.on_key(env.warning("bundle-override", message).fix("repeat every variable")))
+    Some(env.key_warning("bundle-override", message).fix("repeat every variable"))
 }
 
 fn literal_secrets(config: &Place) -> Vec<Diagnostic> {
@@ -162,8 +163,8 @@ fn literal_secrets(config: &Place) -> Vec<Diagnostic> {
     }
     let warning = |field: &Field| {
         let place = field.steps.iter().try_fold(config.clone(), |at, step| match *step {
-            Step::Key(key) => at.children().into_iter().find(|child| child.key == key),
-            Step::Index(index) => at.children().into_iter().nth(index),
+            Step::Key(key) => at.get(key),
+            Step::Index(index) => at.dotted_items().into_iter().nth(index),
         });
         (place.as_ref().unwrap_or(config))
             .warning("bundle-secret", "this looks like a credential, and anyone can read a bundle")

@@ -3,36 +3,36 @@
 use std::collections::HashSet;
 
 use super::contents::Contents;
-use super::place::Place;
 use crate::bundle::range::VersionRange;
+use crate::formats::shape::Place;
 use crate::model::diagnostic::Diagnostic;
 
 const PNG_SIGNATURE: &[u8] = b"\x89PNG\r\n\x1a\n";
 
 pub fn check(root: &Place, contents: &dyn Contents, found: &mut Vec<Diagnostic>) {
-    found.extend(root.text("name").and_then(|(at, text)| name(&at, text)));
-    if let Some((at, version)) = root.text("version")
+    found.extend(root.string("name").and_then(|(at, text)| name(&at, text)));
+    if let Some((at, version)) = root.string("version")
         && semver::Version::parse(version).is_err()
     {
         let message = "not a semantic version, so hosts cannot tell which bundle is newer";
         found.push(at.warning("bundle-version", message).fix("write three numbers, such as 1.0.0"));
     }
-    let ranges = root.children_of("compatibility.runtimes").into_iter();
-    let ranges = ranges.chain(root.get("compatibility.claude_desktop"));
+    let ranges = root.find(&["compatibility", "runtimes"]).into_iter().flat_map(|all| all.fields());
+    let ranges = ranges.chain(root.find(&["compatibility", "claude_desktop"]));
     for (at, range) in ranges.filter_map(Place::with_text) {
         if VersionRange::parse(range).is_none() {
             let warning = at.warning("bundle-version", "not a version range");
             found.push(warning.fix("write one such as >=18 or >=3.10,<4"));
         }
     }
-    found.extend(root.text("icon").and_then(|(at, path)| icon(&at, path, contents)));
-    let icons = root.children_of("icons").into_iter().filter_map(|icon| icon.get("src"));
-    for (at, path) in icons.chain(root.children_of("screenshots")).filter_map(Place::with_text) {
+    found.extend(root.string("icon").and_then(|(at, path)| icon(&at, path, contents)));
+    let icons = root.items_of("icons").into_iter().filter_map(|icon| icon.get("src"));
+    for (at, path) in icons.chain(root.items_of("screenshots")).filter_map(Place::with_text) {
         found.extend(absent_image(&at, path, contents));
     }
     for list in ["tools", "prompts"] {
         let mut seen = HashSet::new();
-        for (at, name) in root.children_of(list).iter().filter_map(|item| item.text("name")) {
+        for (at, name) in root.items_of(list).iter().filter_map(|item| item.string("name")) {
             if !seen.insert(name) {
                 found.push(at.warning("bundle-duplicate", format!("`{name}` is listed twice")));
             }

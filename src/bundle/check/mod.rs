@@ -5,7 +5,6 @@ mod contents;
 mod launch;
 mod metadata;
 mod options;
-mod place;
 mod schema;
 #[cfg(test)]
 mod tests;
@@ -14,9 +13,9 @@ pub use contents::{Contents, Folder};
 pub(super) use schema::{is_email, is_url};
 
 use crate::formats::json::{self, Dialect};
+use crate::formats::shape::Place;
 use crate::model::diagnostic::Diagnostic;
 use crate::model::text;
-use place::Place;
 
 /// Everything that is wrong with the manifest `source` of a bundle that holds `contents`.
 pub fn manifest(source: &str, contents: &dyn Contents) -> Vec<Diagnostic> {
@@ -29,7 +28,7 @@ pub fn manifest(source: &str, contents: &dyn Contents) -> Vec<Diagnostic> {
     }
     match json::parse(source, Dialect::Strict) {
         Ok(Some(root)) => {
-            let root = Place::root(&root);
+            let root = Place::new(&root, "");
             schema::check(&root, &mut found);
             metadata::check(&root, contents, &mut found);
             launch::check(&root, contents, &mut found);

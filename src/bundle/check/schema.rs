@@ -1,49 +1,19 @@
 //! The shape of a manifest in each version. Every object is closed.
 
-use super::place::{Place, suggestion};
 use crate::bundle::manifest::{OptionKind, Platform, ServerKind, UV_VERSION, VERSIONS};
-use crate::formats::json::Kind;
+use crate::formats::shape::Shape::{
+    self, Any, Bool, Closed, Either, Filled, List, Map, Matching, Number, OneOf, Text,
+};
+use crate::formats::shape::{
+    ANY_OBJECT, Fault, Key, Mismatch, Place, STRING_MAP, STRINGS, optional, required,
+};
 use crate::model::diagnostic::Diagnostic;
-use Shape::{Any, Boolean, Formatted, List, Map, Number, Object, OneOf, OptionValue, Text};
-
-#[derive(Clone, Copy)]
-enum Shape {
-    Any,
-    Text,
-    Boolean,
-    Number,
-    /// A string that passes a test, and the words for such a string.
-    Formatted(fn(&str) -> bool, &'static str),
-    OneOf(&'static [&'static str]),
-    /// A string, number, boolean or list of strings.
-    OptionValue,
-    List(&'static Shape),
-    Map(&'static Shape),
-    Object(&'static [Key]),
-}
-
-struct Key {
-    name: &'static str,
-    shape: Shape,
-    is_required: bool,
-    since: &'static str,
-}
-
-const fn since(version: &'static str, name: &'static str, shape: Shape) -> Key {
-    Key { name, shape, is_required: false, since: version }
-}
-
-const fn optional(name: &'static str, shape: Shape) -> Key {
-    since(VERSIONS[0], name, shape)
-}
-
-const fn required(name: &'static str, shape: Shape) -> Key {
-    Key { is_required: true, ..optional(name, shape) }
-}
 
 const VERSION_KEYS: [&str; 2] = ["manifest_version", "dxt_version"];
-const TEXTS: Shape = List(&Text);
-const URL: Shape = Formatted(is_url, "a URL such as https://example.com");
+/// The keys that the first version lacks, each with the version that added it.
+const LATER_KEYS: [(&str, &str); 4] =
+    [("privacy_policies", "0.2"), ("icons", "0.3"), ("localization", "0.3"), ("_meta", "0.3")];
+const URL: Shape = Matching(is_url, "a URL such as https://example.com");
 
 const MANIFEST: &[Key] = &[
     optional("$schema", Text),
@@ -54,96 +24,108 @@ const MANIFEST: &[Key] = &[
     required("version", Text),
     required("description", Text),
     optional("long_description", Text),
-    required("author", Object(AUTHOR)),
-    optional("repository", Object(&[required("type", Text), required("url", URL)])),
+    required("author", Closed(AUTHOR)),
+    optional("repository", Closed(&[required("type", Text), required("url", URL)])),
     optional("homepage", URL),
     optional("documentation", URL),
     optional("support", URL),
     optional("license", Text),
-    optional("keywords", TEXTS),
+    optional("keywords", STRINGS),
     optional("icon", Text),
-    optional("screenshots", TEXTS),
-    required("server", Object(SERVER)),
-    optional("tools", List(&Object(&[required("name", Text), optional("description", Text)]))),
-    optional("tools_generated", Boolean),
-    optional("prompts", List(&Object(PROMPT))),
-    optional("prompts_generated", Boolean),
-    optional("compatibility", Object(COMPATIBILITY)),
-    optional("user_config", Map(&Object(OPTION))),
-    since("0.2", "privacy_policies", List(&URL)),
-    since("0.3", "icons", List(&Object(ICON))),
-    since("0.3", "localization", Object(LOCALIZATION)),
-    since("0.3", "_meta", Map(&Map(&Any))),
+    optional("screenshots", STRINGS),
+    required("server", Closed(SERVER)),
+    optional("tools", List(&Closed(&[required("name", Text), optional("description", Text)]))),
+    optional("tools_generated", Bool),
+    optional("prompts", List(&Closed(PROMPT))),
+    optional("prompts_generated", Bool),
+    optional("compatibility", Closed(COMPATIBILITY)),
+    optional("user_config", Map(&Closed(OPTION))),
+    optional("privacy_policies", List(&URL)),
+    optional("icons", List(&Closed(ICON))),
+    optional("localization", Closed(LOCALIZATION)),
+    optional("_meta", Map(&ANY_OBJECT)),
 ];
 
 const AUTHOR: &[Key] = &[
     required("name", Text),
-    optional("email", Formatted(is_email, "an e-mail address such as ada@example.com")),
+    optional("email", Matching(is_email, "an e-mail address such as ada@example.com")),
     optional("url", URL),
 ];
 
 const SERVER: &[Key] = &[
     required("type", OneOf(ServerKind::WORDS)),
     required("entry_point", Text),
-    required("mcp_config", Object(LAUNCH)),
+    required("mcp_config", Closed(LAUNCH)),
 ];
 
 const LAUNCH: &[Key] = &[
     required("command", Text),
-    optional("args", TEXTS),
-    optional("env", Map(&Text)),
-    optional("platform_overrides", Map(&Object(OVERRIDE))),
+    optional("args", STRINGS),
+    optional("env", STRING_MAP),
+    optional("platform_overrides", Map(&Closed(OVERRIDE))),
 ];
 
 const OVERRIDE: &[Key] =
-    &[optional("command", Text), optional("args", TEXTS), optional("env", Map(&Text))];
+    &[optional("command", Text), optional("args", STRINGS), optional("env", STRING_MAP)];
 
 const PROMPT: &[Key] = &[
     required("name", Text),
     required("text", Text),
     optional("description", Text),
-    optional("arguments", TEXTS),
+    optional("arguments", STRINGS),
 ];
 
 const COMPATIBILITY: &[Key] = &[
     optional("claude_desktop", Text),
     optional("platforms", List(&OneOf(Platform::WORDS))),
-    optional("runtimes", Object(&[optional("python", Text), optional("node", Text)])),
+    optional("runtimes", Closed(&[optional("python", Text), optional("node", Text)])),
 ];
 
 const OPTION: &[Key] = &[
     required("type", OneOf(OptionKind::WORDS)),
     required("title", Text),
     required("description", Text),
-    optional("required", Boolean),
-    optional("default", OptionValue),
-    optional("multiple", Boolean),
-    optional("sensitive", Boolean),
+    optional("required", Bool),
+    optional("default", Either(&[Text, Number, Bool, STRINGS])),
+    optional("multiple", Bool),
+    optional("sensitive", Bool),
     optional("min", Number),
     optional("max", Number),
 ];
 
 const ICON: &[Key] = &[
     required("src", Text),
-    required("size", Formatted(is_icon_size, "a size such as 16x16")),
-    optional("theme", Formatted(|theme| !theme.is_empty(), "the name of a theme")),
+    required("size", Matching(is_icon_size, "a size such as 16x16")),
+    optional("theme", Filled),
 ];
 
 const LOCALIZATION: &[Key] = &[
-    required("resources", Formatted(has_locale_variable, "a path that contains ${locale}")),
-    required("default_locale", Formatted(is_language_tag, "a language tag such as en-US")),
+    required("resources", Matching(has_locale_variable, "a path that contains ${locale}")),
+    required("default_locale", Matching(is_language_tag, "a language tag such as en-US")),
 ];
 
 pub fn check(root: &Place, found: &mut Vec<Diagnostic>) {
+    for Mismatch { fault, error, .. } in Closed(MANIFEST).mismatches(root) {
+        let code = match fault {
+            Fault::WrongType => "bundle-wrong-type",
+            Fault::InvalidValue => "bundle-bad-value",
+            Fault::MissingKey => "bundle-missing-key",
+            Fault::UnknownKey => "bundle-unknown-key",
+        };
+        found.push(Diagnostic { code, ..error });
+    }
     if root.node.as_object().is_none() {
-        return found.push(mismatch(root, "an object"));
+        return;
     }
     let version = version(root, found);
-    Walk { version, found }.value(root, Object(MANIFEST));
-    if let Some((kind, "uv")) = root.text("server.type")
-        && version < UV_VERSION
-    {
-        found.push(too_new(&kind, "uv", UV_VERSION));
+    let keys = LATER_KEYS.iter().filter_map(|&(key, since)| Some((root.get(key)?, key, since)));
+    let uv = root.find(&["server", "type"]).filter(|kind| kind.node.as_str() == Some("uv"));
+    for (at, word, since) in keys.chain(uv.map(|kind| (kind, "uv", UV_VERSION))) {
+        if version < since {
+            let message = format!("`{word}` needs manifest version {since} or later");
+            let fix = format!("set \"manifest_version\": \"{since}\"");
+            found.push(at.key_error("bundle-manifest-version", message).fix(fix));
+        }
     }
 }
 
@@ -154,7 +136,8 @@ fn version(root: &Place, found: &mut Vec<Diagnostic>) -> &'static str {
     let version = declared.iter().find_map(known);
     let choices = format!("use one of the strings \"{}\"", VERSIONS.join("\", \""));
     if declared.is_empty() {
-        found.push(root.lacks(VERSION_KEYS[0]).fix(&choices));
+        let error = root.error("bundle-missing-key", "`manifest_version` is missing");
+        found.push(root.at_absent("manifest_version", error.fix(&choices)));
     }
     for at in &declared {
         if known(at).is_none() {
@@ -165,70 +148,6 @@ fn version(root: &Place, found: &mut Vec<Diagnostic>) -> &'static str {
         }
     }
     version.unwrap_or(VERSIONS[VERSIONS.len() - 1])
-}
-
-struct Walk<'a> {
-    version: &'static str,
-    found: &'a mut Vec<Diagnostic>,
-}
-
-impl Walk<'_> {
-    fn value(&mut self, at: &Place, shape: Shape) {
-        match (shape, &at.node.kind) {
-            (Any, _)
-            | (Text | OptionValue, Kind::String(_))
-            | (Boolean | OptionValue, Kind::Bool(_))
-            | (Number | OptionValue, Kind::Number(_)) => {}
-            (OptionValue, Kind::Array(_)) => self.value(at, TEXTS),
-            (Formatted(passes, expected), Kind::String(text)) => {
-                if !passes(text) {
-                    self.found.push(at.error("bundle-bad-value", format!("expected {expected}")));
-                }
-            }
-            (OneOf(words), Kind::String(word)) => {
-                if !words.contains(&&**word) {
-                    let message = format!("expected one of {}", words.join(", "));
-                    self.found.push(at.error("bundle-bad-value", message));
-                }
-            }
-            (List(item), Kind::Array(_)) | (Map(item), Kind::Object(_)) => {
-                at.children().iter().for_each(|child| self.value(child, *item));
-            }
-            (Object(keys), Kind::Object(_)) => self.object(at, keys),
-            (Text | Formatted(..) | OneOf(_), _) => self.found.push(mismatch(at, "a string")),
-            (Boolean, _) => self.found.push(mismatch(at, "true or false")),
-            (Number, _) => self.found.push(mismatch(at, "a number")),
-            (OptionValue, _) => self.found.push(mismatch(at, "a string, number, boolean or list")),
-            (List(_), _) => self.found.push(mismatch(at, "a list")),
-            (Map(_) | Object(_), _) => self.found.push(mismatch(at, "an object")),
-        }
-    }
-
-    fn object(&mut self, at: &Place, keys: &[Key]) {
-        let missing = keys.iter().filter(|key| key.is_required && at.node.get(key.name).is_none());
-        self.found.extend(missing.map(|key| at.lacks(key.name)));
-        for child in at.children() {
-            match keys.iter().find(|key| key.name == child.key) {
-                Some(key) if key.since <= self.version => self.value(&child, key.shape),
-                Some(key) => self.found.push(child.on_key(too_new(&child, key.name, key.since))),
-                None => {
-                    let fix = suggestion(child.key, keys.iter().map(|key| key.name), "remove it");
-                    let message = "the format has no such key, so hosts reject the manifest";
-                    self.found
-                        .push(child.on_key(child.error("bundle-unknown-key", message).fix(fix)));
-                }
-            }
-        }
-    }
-}
-
-fn mismatch(at: &Place, expected: &str) -> Diagnostic {
-    at.error("bundle-wrong-type", format!("expected {expected}, found {}", at.node.type_name()))
-}
-
-fn too_new(at: &Place, word: &str, since: &str) -> Diagnostic {
-    at.error("bundle-manifest-version", format!("`{word}` needs manifest version {since} or later"))
-        .fix(format!("set \"manifest_version\": \"{since}\""))
 }
 
 pub fn is_url(text: &str) -> bool {

@@ -70,7 +70,7 @@ fn text_that_is_not_a_json_object_is_an_error() {
     for source in ["", "{", "{} // note", "[1,]"] {
         assert_eq!(summary(source), "Error syntax ", "{source}");
     }
-    assert_eq!(summary("\u{feff}[]"), "Error syntax ; Error wrong-type ");
+    assert_eq!(summary("\u{feff}[]"), "Error syntax ; Error wrong-type root");
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 mod lenient;
 mod write;
-mod yaml;
+pub mod yaml;
 
 use serde_json::{Map, Value};
 
@@ -39,7 +39,7 @@ impl Markdown<'_> {
 }
 
 /// Whether an unquoted scalar is a number under YAML 1.2's core schema.
-pub fn is_number(text: &str) -> bool {
+fn is_number(text: &str) -> bool {
     let in_base = |prefix, base| {
         let digits = text.strip_prefix(prefix).filter(|digits| !digits.is_empty());
         digits.is_some_and(|digits| digits.chars().all(|c| c.is_digit(base)))
@@ -62,7 +62,7 @@ pub fn parse(text: &str) -> Markdown<'_> {
         let strict_error = Some(SyntaxError::at(text, start, message));
         return Markdown { fields: Map::new(), body, has_frontmatter: true, strict_error, header };
     }
-    let (fields, strict_error) = match yaml::read(header) {
+    let (fields, strict_error) = match yaml::read(header, yaml::Rules::Exact) {
         Ok(fields) => (fields, None),
         Err(invalid) => {
             let error = SyntaxError::at(text, start + invalid.offset, invalid.message);

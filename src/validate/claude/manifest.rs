@@ -4,7 +4,7 @@ use super::options::{CHANNEL, USER_CONFIG};
 use crate::formats::shape::Shape::{
     self, Any, Bool, Either, Filled, List, Map, Matching, Object, Text,
 };
-use crate::formats::shape::{ANY_OBJECT, Key, Place, STRINGS, did_you_mean, optional, required};
+use crate::formats::shape::{ANY_OBJECT, Key, Place, STRINGS, optional, required, unknown_keys};
 use crate::model::diagnostic::Diagnostic;
 
 pub const PERSON: Shape =
@@ -77,10 +77,8 @@ pub fn is_bundle(path: &str) -> bool {
 }
 
 pub fn check_unknown_keys(object: &Place, tables: &[&[Key]], out: &mut Vec<Diagnostic>) {
-    let known = || tables.iter().copied().flatten().map(|key| key.name);
-    for field in object.fields().iter().filter(|field| known().all(|name| name != field.key)) {
+    for (field, fix) in unknown_keys(object, tables) {
         let message = format!("Claude Code ignores `{}` here", field.key);
-        let fix = did_you_mean(field.key, known()).unwrap_or_else(|| "remove it".to_owned());
         out.push(field.key_warning("unknown-key", message).fix(fix));
     }
 }

@@ -135,7 +135,7 @@ fn a_bundle_that_cannot_run_is_refused() {
         ("args", json!(["${__dirname}/absent.js"]), "`absent.js` does not exist"),
         ("args", json!(["${__dirname}/../src/server/index.js"]), "outside the bundle"),
         ("env", json!({"A": "${user_config.key}"}), "no option `key`"),
-        ("cwd", json!("."), "no such key"),
+        ("cwd", json!("."), "`cwd` is not allowed here"),
     ] {
         let mut broken = manifest();
         broken["server"]["mcp_config"][key] = value;
