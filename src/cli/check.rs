@@ -9,12 +9,12 @@ use super::list::id_column;
 use super::output::{self, Tone};
 use super::{Outcome, plan_view};
 use crate::engine::session::Session;
+use crate::engine::updates::Updates;
 use crate::model::error::Failure;
 use crate::model::names::Site;
 use crate::model::text;
 use crate::ops;
 use crate::ops::check::{Check, Checked, Findings};
-use crate::ops::update::Updates;
 use crate::plan::audit::Health;
 use crate::sys::machine::Machine;
 

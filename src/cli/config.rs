@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use super::Outcome;
 use super::flags::{Reading, one_of};
 use super::output::{self, Tone};
+use crate::engine::config_file;
 use crate::engine::session::{Options, Session};
 use crate::model::text;
 use crate::ops::config::{self, Key, Preference};
@@ -132,7 +133,7 @@ fn set(args: &SetArgs) -> Result<()> {
     }
     let verb = if dry_run { "would set" } else { "set" };
     let value = if value.is_null() { "its default".to_owned() } else { spelt(&value) };
-    let file = session.machine.show(&path, &crate::ops::catalogs::config_site(&session));
+    let file = session.machine.show(&path, &config_file::site(&session));
     output::tagged(Tone::Good, "[ok]", format!("{verb} {key} to {value} in {file}"));
     Ok(())
 }

@@ -11,12 +11,13 @@ use super::prompt::line::{self, Question};
 use super::prompt::{self};
 use super::result_view::{self, ResultView};
 use crate::assistants;
+use crate::engine::config_file;
 use crate::engine::session::{AssistantChoice, Session};
 use crate::model::error::{Failure, Kind};
 use crate::model::names::AssistantId;
 use crate::model::text;
 use crate::ops::init::{self, Address, CATALOG_NAME, Setup};
-use crate::ops::{catalogs, install};
+use crate::ops::install;
 use crate::source::AuthMethod;
 
 #[derive(Debug, Args)]
@@ -158,6 +159,6 @@ fn print_saved(session: &Session<'_>, setup: &Setup, config: &std::path::Path) {
     let revision = &setup.catalog.snapshot.revision;
     let saved = format!("catalog \"{CATALOG_NAME}\" {verb} ({entries}, {revision})");
     output::tagged(Tone::Good, "[ok]", saved);
-    let file = session.machine.show(config, &catalogs::config_site(session));
+    let file = session.machine.show(config, &config_file::site(session));
     output::parts(&[(Tone::Quiet, &format!("     in {file}"))]);
 }

@@ -88,6 +88,39 @@ pub fn load(
     Ok(candidates)
 }
 
+/// The records' entries as their sources give them at the installed revision.
+pub fn as_installed(session: &Session<'_>, records: &[&Record]) -> Result<Vec<Candidate>> {
+    let mut all = Vec::new();
+    for (records, catalog) in session.open_for(records, Session::as_installed) {
+        let catalog = match catalog {
+            Ok(catalog) => catalog,
+            Err(error) => {
+                session.dialog.warn(&format!(
+                    "the installed version of \"{}\" cannot be read: {error:#}",
+                    records[0].id.catalog
+                ));
+                continue;
+            }
+        };
+        for record in records {
+            let selected = Found::new(&catalog, &record.id.entry).map(|found| Selected {
+                found,
+                assistant: record.assistant,
+                requires: record.requires.clone(),
+            });
+            for candidate in
+                load(session, &record.site, selected.into_iter().collect(), &mut Vec::new())?
+            {
+                all.push(Candidate {
+                    record: Record { claims: Vec::new(), migrated: false, ..record.clone() },
+                    ..candidate
+                });
+            }
+        }
+    }
+    Ok(all)
+}
+
 /// An entry installed through a pack keeps that pack's requirements when it is named alone.
 pub fn keep_inherited_requirements(candidates: &mut [Candidate], state: &State) {
     let mut of_packs: HashMap<String, HashSet<QualifiedId>> = HashMap::new();

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 
 use super::session::Session;
 use crate::catalog::Catalog;
@@ -52,7 +52,11 @@ impl Session<'_> {
     }
 
     /// The source of `record` at the very revision that is installed.
-    pub fn as_installed(&self, name: &str, origin: &Origin) -> Result<Opening> {
+    pub fn as_installed(&self, record: &Record) -> Result<Opening> {
+        self.at_origin(&record.id.catalog, &record.source)
+    }
+
+    pub fn at_origin(&self, name: &str, origin: &Origin) -> Result<Opening> {
         Ok(Opening {
             name: name.to_owned(),
             locator: origin.locator(&self.machine)?,
@@ -138,8 +142,60 @@ impl Session<'_> {
         openings.iter().zip(self.sources.open_all(&requests)).map(read).collect()
     }
 
+    pub fn open_one(&self, opening: Opening) -> Result<Arc<Catalog>> {
+        self.open(&[opening]).remove(0)
+    }
+
     pub fn open_each(&self, openings: &[Opening]) -> Result<Vec<Arc<Catalog>>> {
         self.open(openings).into_iter().collect()
+    }
+
+    /// Groups the records by the catalog that `source_of` gives them, and opens each catalog once.
+    pub fn open_for<'r>(
+        &self,
+        records: &[&'r Record],
+        source_of: impl Fn(&Self, &Record) -> Result<Opening>,
+    ) -> Vec<(Vec<&'r Record>, Result<Arc<Catalog>>)> {
+        let mut by_origin: IndexMap<_, Vec<&Record>> = IndexMap::new();
+        for record in records {
+            let origin = (&record.site, &record.id.catalog, &record.source);
+            by_origin.entry(origin).or_default().push(record);
+        }
+        let (mut by_source, mut unknown) = (IndexMap::<_, Vec<_>>::new(), Vec::new());
+        for records in by_origin.into_values() {
+            match source_of(self, records[0]) {
+                Ok(source) => by_source.entry(source).or_default().extend(records),
+                Err(error) => unknown.push((records, Err(error))),
+            }
+        }
+        let (sources, groups): (Vec<_>, Vec<_>) = by_source.into_iter().unzip();
+        groups.into_iter().zip(self.open(&sources)).chain(unknown).collect()
+    }
+
+    /// The registered catalogs, from the cache unless `remote`. One that is not there is passed
+    /// over, and one that cannot be read goes to `broken`.
+    pub fn catalogs_at_hand(
+        &self,
+        remote: bool,
+        broken: &mut Vec<anyhow::Error>,
+    ) -> Result<Vec<Arc<Catalog>>> {
+        let want = if remote { Want::Released } else { Want::Cached };
+        let registered = self.config.catalogs();
+        let request = |catalog: &Registered| Ok((catalog.locator(&self.machine)?, want.clone()));
+        let requests = registered.iter().map(request).collect::<Result<Vec<_>>>()?;
+        let mut catalogs = Vec::new();
+        for (Registered { name, .. }, snapshot) in
+            registered.iter().zip(self.sources.open_all(&requests))
+        {
+            match snapshot.map(|snapshot| Catalog::read(name, snapshot)) {
+                Ok(Ok(catalog)) => catalogs.push(Arc::new(catalog)),
+                Ok(Err(error)) => broken.push(error.context(format!("catalog \"{name}\""))),
+                Err(error) => self.dialog.warn(&format!(
+                    "the required entries of \"{name}\" are not checked: {error:#}"
+                )),
+            }
+        }
+        Ok(catalogs)
     }
 
     /// A source as it was typed on the command line.

@@ -3,10 +3,13 @@
 pub mod candidates;
 pub mod catalogs;
 pub mod checks;
+pub mod config_file;
 pub mod dialog;
+pub mod installed;
 pub mod new_files;
 pub mod selection;
 pub mod session;
 pub mod shared_resources;
 pub mod team;
 pub mod transaction;
+pub mod updates;

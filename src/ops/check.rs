@@ -5,12 +5,11 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::remove;
-use super::update::{self, Updates, Upstream};
 use crate::assistants;
 use crate::catalog::Catalog;
 use crate::engine::session::Session;
-use crate::engine::{candidates, team};
+use crate::engine::updates::{self, Updates};
+use crate::engine::{candidates, installed, team};
 use crate::model::names::{Nature, QualifiedId, Site};
 use crate::plan::audit::{self, Fault, Health};
 use crate::plan::diff::{self, FileDiff};
@@ -18,7 +17,6 @@ use crate::plan::{self, Request};
 use crate::resolve::select::{Found, Selected, Selector};
 use crate::resource::Address;
 use crate::resource::disk::Disk;
-use crate::source::Want;
 use crate::store::record::{Record, RecordKey};
 use crate::store::state::State;
 
@@ -55,7 +53,7 @@ pub struct Findings {
 
 pub fn check(session: &Session<'_>, check: &Check) -> Result<Findings> {
     let (state, sites) = team::reported_state(session)?;
-    let records = remove::installed(session, &state, &sites, &check.ids)?;
+    let records = installed::named(session, &state, &sites, &check.ids)?;
     let disk = Disk::new(&session.machine);
     let faults = audit::audit_with_remarks(&disk, &records)?;
     let faulty: Vec<_> = records
@@ -77,46 +75,17 @@ pub fn check(session: &Session<'_>, check: &Check) -> Result<Findings> {
         broken: Vec::new(),
     };
     if check.remote {
-        findings.updates = update::available(session, &records);
+        findings.updates = updates::available(session, &records);
     }
     if check.ids.is_empty() {
-        let catalogs = catalogs_at_hand(session, check.remote, &mut findings.broken)?;
+        let catalogs = session.catalogs_at_hand(check.remote, &mut findings.broken)?;
         findings.missing_required =
             missing_required(session, &state, &sites, &catalogs, session.options.nature)?;
     }
     Ok(findings)
 }
 
-/// The registered catalogs, from the cache unless `remote`. One that is not there is passed over.
-pub fn catalogs_at_hand(
-    session: &Session<'_>,
-    remote: bool,
-    broken: &mut Vec<anyhow::Error>,
-) -> Result<Vec<Arc<Catalog>>> {
-    let want = if remote { Want::Released } else { Want::Cached };
-    let openings = session
-        .config
-        .catalogs()
-        .iter()
-        .map(|catalog| session.registered(catalog, want.clone()))
-        .collect::<Result<Vec<_>>>()?;
-    let requests: Vec<_> =
-        openings.iter().map(|opening| (opening.locator.clone(), opening.want.clone())).collect();
-    let mut catalogs = Vec::new();
-    for (opening, snapshot) in openings.iter().zip(session.sources.open_all(&requests)) {
-        match snapshot.map(|snapshot| Catalog::read(&opening.name, snapshot)) {
-            Ok(Ok(catalog)) => catalogs.push(Arc::new(catalog)),
-            Ok(Err(error)) => broken.push(error.context(format!("catalog \"{}\"", opening.name))),
-            Err(error) => session.dialog.warn(&format!(
-                "the required entries of \"{}\" are not checked: {error:#}",
-                opening.name
-            )),
-        }
-    }
-    Ok(catalogs)
-}
-
-pub fn missing_required(
+fn missing_required(
     session: &Session<'_>,
     state: &State,
     sites: &[Site],
@@ -164,47 +133,6 @@ pub fn missing_required(
     Ok(missing.into_iter().collect())
 }
 
-/// The records' entries as their sources give them at the installed revision.
-pub fn as_installed(
-    session: &Session<'_>,
-    records: &[&Record],
-) -> Result<Vec<candidates::Candidate>> {
-    let mut all = Vec::new();
-    for Upstream { records, catalog } in update::upstreams(session, records, |record| {
-        session.as_installed(&record.id.catalog, &record.source)
-    }) {
-        let catalog = match catalog {
-            Ok(catalog) => catalog,
-            Err(error) => {
-                session.dialog.warn(&format!(
-                    "the installed version of \"{}\" cannot be read: {error:#}",
-                    records[0].id.catalog
-                ));
-                continue;
-            }
-        };
-        for record in records {
-            let selected = Found::new(&catalog, &record.id.entry).map(|found| Selected {
-                found,
-                assistant: record.assistant,
-                requires: record.requires.clone(),
-            });
-            for candidate in candidates::load(
-                session,
-                &record.site,
-                selected.into_iter().collect(),
-                &mut Vec::new(),
-            )? {
-                all.push(candidates::Candidate {
-                    record: Record { claims: Vec::new(), migrated: false, ..record.clone() },
-                    ..candidate
-                });
-            }
-        }
-    }
-    Ok(all)
-}
-
 fn diffs(
     session: &Session<'_>,
     disk: &Disk<'_>,
@@ -214,7 +142,8 @@ fn diffs(
     if records.is_empty() {
         return Ok(HashMap::new());
     }
-    let put = candidates::desire(disk, &as_installed(session, records)?, &mut Vec::new())?;
+    let put =
+        candidates::desire(disk, &candidates::as_installed(session, records)?, &mut Vec::new())?;
     let plan = plan::compare(disk, state, &Request { put, drop: Vec::new(), overwrite: true })?;
     let of_item = |item: &plan::Item| {
         let changes = item

@@ -8,9 +8,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::catalogs;
+use crate::engine::config_file;
 use crate::engine::session::Session;
-use crate::formats::document::{Edit, Step};
 use crate::model::error::Failure;
 use crate::model::names::{AssistantId, Scope, Site, words};
 use crate::source::AuthMethod;
@@ -47,15 +46,6 @@ impl Key {
         })
     }
 
-    pub fn edit(self, value: Value) -> Edit {
-        let path = vec![Step::Key(self.to_string())];
-        if value.is_null() {
-            Edit::Remove { path }
-        } else {
-            Edit::Set { path, value, before: None }
-        }
-    }
-
     fn value_in(self, config: &Config) -> Value {
         match self {
             Self::DefaultScope => json!(config.default_scope),
@@ -90,9 +80,10 @@ pub fn get(session: &Session<'_>, key: Key) -> Result<Preference> {
 
 /// Returns the config's path.
 pub fn set(session: &Session<'_>, key: Key, value: &Value) -> Result<PathBuf> {
-    let site = catalogs::config_site(session);
+    let site = config_file::site(session);
     if site == Site::User && get(session, key)?.scope == Some(Scope::Project) {
         session.dialog.warn(&format!("in this project, its own {key} stands in place of yours"));
     }
-    catalogs::edit_config(session, &site, |_| Ok(vec![key.edit(value.clone())]))
+    let edit = config_file::set(config_file::key(&key.to_string()), value.clone());
+    config_file::edit(session, &site, |_| Ok(vec![edit]))
 }

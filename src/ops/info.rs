@@ -12,7 +12,7 @@ use crate::catalog::entry::Body;
 use crate::catalog::package::{Package, Payload};
 use crate::engine::catalogs::Opening;
 use crate::engine::session::Session;
-use crate::engine::{selection, team};
+use crate::engine::{installed, selection, team};
 use crate::mcp::input::{Bindings, Input, InputKind};
 use crate::mcp::server::Transport;
 use crate::model::error::{Failure, or_skip};
@@ -68,19 +68,14 @@ pub struct Installation {
 
 pub fn info(session: &Session<'_>, typed: &str) -> Result<Info> {
     let (state, sites) = team::reported_state(session)?;
-    let mut records: Vec<&Record> = (state.records.values().map(AsRef::as_ref))
-        .filter(|record| sites.contains(&record.site) && session.is_flagged(record.assistant))
-        .filter(|record| session.covers(record.nature))
-        .collect();
+    let mut records = installed::all(session, &state, &sites);
     let (catalogs, unread) = open_catalogs(session, typed)?;
     let offered: Vec<_> = (catalogs.iter().flat_map(Found::all))
         .filter(|found| session.covers(found.entry().nature()))
         .collect();
-    let known: BTreeSet<_> =
-        offered.iter().map(Found::id).chain(records.iter().map(|it| it.id.clone())).collect();
-    let exact = known.iter().find(|id| id.to_string() == typed);
-    let Some(id) = exact.map_or_else(|| select::unambiguous(typed, &known), |id| Ok(Some(id)))?
-    else {
+    let offered_ids: Vec<_> = offered.iter().map(Found::id).collect();
+    let known = offered_ids.iter().chain(records.iter().map(|record| &record.id)).collect();
+    let Some(id) = installed::one_named(typed, &known)? else {
         return Err(unread.unwrap_or_else(|| unknown(session, typed, &known).into()));
     };
     unread.iter().for_each(|error| session.dialog.warn(&format!("{error:#}")));
@@ -101,13 +96,13 @@ pub fn info(session: &Session<'_>, typed: &str) -> Result<Info> {
     })
 }
 
-fn unknown(session: &Session<'_>, typed: &str, known: &BTreeSet<QualifiedId>) -> Failure {
+fn unknown(session: &Session<'_>, typed: &str, known: &BTreeSet<&QualifiedId>) -> Failure {
     let names_no_catalog = |name: &&str| {
         session.config.catalog(name).is_none() && known.iter().all(|id| id.catalog != *name)
     };
     match typed.split_once('/').map(|(name, _)| name).filter(names_no_catalog) {
         Some(name) => selection::unknown_catalog(session, name),
-        None => select::unknown(typed, known),
+        None => select::unknown(typed, known.iter().copied()),
     }
 }
 
@@ -126,8 +121,8 @@ fn open_catalogs(
         match opened {
             Ok(catalog) => catalogs.push(catalog),
             Err(error) => {
-                let cached = session.open(&[Opening { want: Want::Cached, ..opening.clone() }]);
-                catalogs.extend(cached.into_iter().flatten());
+                catalogs
+                    .extend(session.open_one(Opening { want: Want::Cached, ..opening.clone() }));
                 unread = Some(error);
             }
         }
@@ -136,11 +131,11 @@ fn open_catalogs(
 }
 
 fn as_installed(session: &Session<'_>, record: &Record) -> Option<Found> {
-    let opening = session.as_installed(&record.id.catalog, &record.source);
-    let catalogs = opening.and_then(|opening| session.open_each(&[opening])).inspect_err(|error| {
+    let catalog = session.as_installed(record).and_then(|source| session.open_one(source));
+    let catalog = catalog.inspect_err(|error| {
         session.dialog.warn(&format!("only what was recorded is shown: {error:#}"));
     });
-    Found::new(catalogs.ok()?.first()?, &record.id.entry)
+    Found::new(&catalog.ok()?, &record.id.entry)
 }
 
 fn declared(session: &Session<'_>, found: &Found) -> Declared {

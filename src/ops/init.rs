@@ -6,10 +6,9 @@ use std::sync::Arc;
 use anyhow::Result;
 use serde_json::json;
 
-use super::catalogs;
-use super::config::Key;
 use crate::catalog::Catalog;
 use crate::engine::catalogs::Opening;
+use crate::engine::config_file::{self, key, set};
 use crate::engine::selection::{self, Roots};
 use crate::engine::session::Session;
 use crate::formats::document::{Edit, Step};
@@ -36,16 +35,16 @@ pub struct Setup {
 
 /// What an earlier `init` saved.
 pub fn current(session: &Session<'_>) -> Result<Option<Registered>> {
-    let own = Config::load(&session.machine, &catalogs::config_site(session))?;
+    let own = Config::load(&session.machine, &config_file::site(session))?;
     Ok(own.catalog(CATALOG_NAME).cloned())
 }
 
 impl Address {
     /// The address that is saved already keeps its pin, unless another is given.
     pub fn new(session: &Session<'_>, source: &str, pin: Option<&str>) -> Result<Self> {
-        let site = catalogs::config_site(session);
+        let site = config_file::site(session);
         let (mut registered, mut locator) =
-            catalogs::registration(session, &site, CATALOG_NAME, source, pin)?;
+            config_file::registration(session, &site, CATALOG_NAME, source, pin)?;
         let same = current(session)?.filter(|current| current.url == registered.url);
         registered.pin = registered.pin.or(same.and_then(|same| same.pin));
         locator.pin.clone_from(&registered.pin);
@@ -62,9 +61,7 @@ impl Address {
     }
 
     pub fn probe(&self, session: &Session<'_>) -> Result<Arc<Catalog>> {
-        let (name, locator) = (CATALOG_NAME.to_owned(), self.locator.clone());
-        let opening = Opening::new(&name, locator, Want::Released, true);
-        Ok(session.open_each(&[opening])?.remove(0))
+        session.open_one(Opening::new(CATALOG_NAME, self.locator.clone(), Want::Released, true))
     }
 }
 
@@ -76,32 +73,29 @@ pub fn use_auth(session: &mut Session<'_>, method: AuthMethod) {
 
 /// Changes only the keys that the setup names, and returns the config's path.
 pub fn save(session: &Session<'_>, setup: &Setup) -> Result<PathBuf> {
-    let (site, Address { registered, locator }) = (catalogs::config_site(session), &setup.address);
-    catalogs::warn_of_reach(session, &site, registered, locator)?;
+    let (site, Address { registered, locator }) = (config_file::site(session), &setup.address);
+    config_file::warn_of_reach(session, &site, registered, locator)?;
     if let Some(former) = current(session)?.filter(|former| former.url != registered.url) {
         session.dialog.warn(&format!("\"{CATALOG_NAME}\" stood for {} until now", former.url));
     }
-    catalogs::edit_config(session, &site, |config| {
+    config_file::edit(session, &site, |config| {
         let list = Step::Key("catalogs".to_owned());
-        let mut edits = match catalogs::index_of(config, CATALOG_NAME) {
+        let mut edits = match config_file::catalog_index(config, CATALOG_NAME) {
             None => vec![Edit::Insert { list: vec![list], value: json!(registered), before: None }],
             Some(index) => [("url", Some(&registered.url)), ("ref", registered.pin.as_ref())]
-                .map(|(key, value)| {
-                    let path = vec![list.clone(), Step::Index(index), Step::Key(key.to_owned())];
-                    match value {
-                        Some(value) => Edit::Set { path, value: json!(value), before: None },
-                        None => Edit::Remove { path },
-                    }
+                .map(|(name, value)| {
+                    let path = vec![list.clone(), Step::Index(index), Step::Key(name.to_owned())];
+                    set(path, json!(value))
                 })
                 .into(),
         };
-        edits.extend(setup.auth.map(|auth| Key::AuthMethod.edit(json!(auth))));
+        edits.extend(setup.auth.map(|auth| set(key("authMethod"), json!(auth))));
         if let Some(chosen) = &setup.assistants {
             // An unknown assistant was not offered, so it was not turned down.
             let former: Vec<AssistantId> =
                 serde_json::from_value(config["assistants"].clone()).unwrap_or_default();
             let kept = former.iter().filter(|id| !id.is_known());
-            edits.push(Key::Assistants.edit(json!(Vec::from_iter(chosen.iter().chain(kept)))));
+            edits.push(set(key("assistants"), json!(Vec::from_iter(chosen.iter().chain(kept)))));
         }
         Ok(edits)
     })

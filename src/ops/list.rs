@@ -4,12 +4,12 @@ use anyhow::Result;
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use super::update::{Unreachable, is_same_content};
+use crate::engine::installed;
 use crate::engine::session::Session;
+use crate::engine::updates::{Unreachable, is_same_content};
 use crate::model::names::{AssistantId, Nature, QualifiedId, Scope};
 use crate::resolve::select::Found;
 use crate::source::{Revision, Want};
-use crate::store::record::Record;
 use crate::sys::parallel;
 
 #[derive(Debug, Default)]
@@ -82,12 +82,7 @@ pub fn list(session: &Session<'_>, filter: &Filter) -> Result<Listing> {
     let rows: Vec<_> = parallel::map(&offered, 100, |found| fits(&found).then(|| row(found)));
     let mut rows: IndexMap<_, _> =
         rows.into_iter().flatten().map(|row| (row.id.clone(), row)).collect();
-    let counts = |record: &&std::sync::Arc<Record>| {
-        sites.contains(&record.site)
-            && session.is_flagged(record.assistant)
-            && session.covers(record.nature)
-    };
-    for record in state.records.values().filter(counts) {
+    for record in installed::all(session, &state, &sites) {
         let unlisted = || Row {
             id: record.id.clone(),
             nature: record.nature,

@@ -190,7 +190,7 @@ fn mislabelled_commits(session: &Session<'_>, locked: &Locked) -> Result<Vec<Str
             failure.hint(hints)
         })?;
         let Some(why) = mismatch else { return anyhow::Ok(None) };
-        let upstream = session.open_each(&[session.upstream(records[0])?]);
+        let upstream = session.open_one(session.upstream(records[0])?);
         let remedy = upstream.err().and_then(|error| session.repin_hint(records, &error));
         let update = "`rigger update --scope project` locks what the source has now";
         Ok(Some(format!(

@@ -3,7 +3,6 @@
 use anyhow::Result;
 use indexmap::IndexMap;
 
-use super::check;
 use crate::engine::checks::tools::{self, MissingTool};
 use crate::engine::session::Session;
 use crate::model::names::{Nature, QualifiedId};
@@ -23,7 +22,7 @@ pub fn tools(
     remote: bool,
     broken: &mut Vec<anyhow::Error>,
 ) -> Result<IndexMap<QualifiedId, Presence>> {
-    let catalogs = check::catalogs_at_hand(session, remote, broken)?;
+    let catalogs = session.catalogs_at_hand(remote, broken)?;
     let all =
         catalogs.iter().flat_map(Found::all).filter(|found| found.entry().nature() == Nature::Tool);
     let named = if ids.is_empty() { all.collect() } else { select::find_among(ids, all)? };

@@ -1,65 +1,22 @@
 //! `update`: installed entries move to their sources' newest versions, in one transaction.
 
 use std::collections::{BTreeMap, HashSet};
-use std::sync::Arc;
 
 use anyhow::Result;
-use indexmap::IndexMap;
-use serde::Serialize;
 
-use super::remove;
-use crate::catalog::Catalog;
-use crate::engine::candidates;
-use crate::engine::catalogs::Opening;
 use crate::engine::checks::scan::Screening;
 use crate::engine::checks::tools;
 use crate::engine::session::Session;
 use crate::engine::team::Adoption;
 use crate::engine::transaction::{self, Kept, Proposal, Report};
+use crate::engine::updates::{self, Updates};
+use crate::engine::{candidates, installed};
 use crate::model::error::Failure;
 use crate::model::names::{QualifiedId, Site};
 use crate::plan::Request;
 use crate::resolve::answers::Answers;
 use crate::resolve::select::{Found, Selector, Skipped};
-use crate::source::Revision;
-use crate::store::record::{Origin, Record};
 use crate::store::state::State;
-
-/// The records of one source, with that source as it is now.
-pub struct Upstream<'r> {
-    pub records: Vec<&'r Record>,
-    pub catalog: Result<Arc<Catalog>>,
-}
-
-/// Opens each source that `opening_of` gives for the records, once.
-pub fn upstreams<'r>(
-    session: &Session<'_>,
-    records: &[&'r Record],
-    opening_of: impl Fn(&Record) -> Result<Opening>,
-) -> Vec<Upstream<'r>> {
-    let mut by_origin: IndexMap<(&Site, &str, &Origin), Vec<&Record>> = IndexMap::new();
-    for record in records {
-        by_origin
-            .entry((&record.site, &record.id.catalog, &record.source))
-            .or_default()
-            .push(record);
-    }
-    let (mut by_opening, mut unknown): (IndexMap<Opening, Vec<&Record>>, Vec<_>) =
-        Default::default();
-    for records in by_origin.into_values() {
-        match opening_of(records[0]) {
-            Ok(opening) => by_opening.entry(opening).or_default().extend(records),
-            Err(error) => unknown.push(Upstream { records, catalog: Err(error) }),
-        }
-    }
-    let (openings, groups): (Vec<_>, Vec<_>) = by_opening.into_iter().unzip();
-    groups
-        .into_iter()
-        .zip(session.open(&openings))
-        .map(|(records, catalog)| Upstream { records, catalog })
-        .chain(unknown)
-        .collect()
-}
 
 /// Without a chosen scope, a machine that has nothing but this project's entries updates those.
 fn site_to_update(session: &Session<'_>, state: &State) -> Site {
@@ -74,12 +31,10 @@ pub fn update(session: &Session<'_>, ids: &[String], answers: &Answers) -> Resul
     let site = &site_to_update(session, &recorded);
     let mut adoption = Adoption::past_lost_versions();
     let state = adoption.state(session, site)?;
-    let records = remove::installed(session, &state, std::slice::from_ref(site), ids)?;
+    let records = installed::named(session, &state, std::slice::from_ref(site), ids)?;
 
     let (mut roots, mut catalogs, mut kept) = (Vec::new(), Vec::new(), Vec::new());
-    for Upstream { records, catalog } in
-        upstreams(session, &records, |record| session.upstream(record))
-    {
+    for (records, catalog) in session.open_for(&records, Session::upstream) {
         let catalog = match catalog {
             Ok(catalog) => catalog,
             Err(error) => {
@@ -218,80 +173,7 @@ fn hold_back(
     kept
 }
 
-/// An installed entry whose source has moved on.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Outdated {
-    pub id: QualifiedId,
-    pub scope: crate::model::names::Scope,
-    pub installed: Revision,
-    /// What `update` would install, if that is newer.
-    pub wanted: Option<Revision>,
-    /// The newest release, where the pin keeps `update` from it.
-    pub beyond_pin: Option<Revision>,
-    pub pin: Option<String>,
-}
-
-#[derive(Debug, Clone, Serialize)]
-pub struct Unreachable {
-    pub catalog: String,
-    pub error: String,
-}
-
-#[derive(Debug, Default, Serialize)]
-pub struct Updates {
-    pub outdated: Vec<Outdated>,
-    pub unreachable: Vec<Unreachable>,
-}
-
-pub fn is_same_content(a: &Revision, b: &Revision) -> bool {
-    (&a.commit, &a.sha256) == (&b.commit, &b.sha256)
-}
-
-pub fn available(session: &Session<'_>, records: &[&Record]) -> Updates {
-    let mut updates = Updates::default();
-    for Upstream { records, catalog } in
-        upstreams(session, records, |record| session.upstream(record))
-    {
-        let catalog = match catalog {
-            Ok(catalog) => catalog,
-            Err(error) => {
-                updates.unreachable.push(Unreachable {
-                    catalog: records[0].id.catalog.clone(),
-                    error: format!("{error:#}"),
-                });
-                continue;
-            }
-        };
-        let (locator, wanted) = (&catalog.snapshot.locator, &catalog.snapshot.revision);
-        let newest = locator
-            .pin
-            .as_ref()
-            .and_then(|_| session.sources.newest(locator).ok())
-            .filter(|newest| !is_same_content(newest, wanted));
-        for record in
-            records.into_iter().filter(|record| catalog.entries.contains_key(&record.id.entry))
-        {
-            let installed = record.source.revision.clone();
-            let wanted = Some(wanted.clone()).filter(|wanted| !is_same_content(wanted, &installed));
-            if wanted.is_some() || newest.is_some() {
-                updates.outdated.push(Outdated {
-                    id: record.id.clone(),
-                    scope: record.site.scope(),
-                    installed,
-                    wanted,
-                    beyond_pin: newest.clone(),
-                    pin: locator.pin.clone(),
-                });
-            }
-        }
-    }
-    updates.outdated.sort();
-    updates.outdated.dedup();
-    updates
-}
-
 pub fn outdated(session: &Session<'_>, ids: &[String]) -> Result<Updates> {
     let (state, sites) = crate::engine::team::reported_state(session)?;
-    Ok(available(session, &remove::installed(session, &state, &sites, ids)?))
+    Ok(updates::available(session, &installed::named(session, &state, &sites, ids)?))
 }

@@ -9,21 +9,8 @@ use crate::support::sandbox::read;
 const UPWARD: &[&str] = &["migrate::review -> engine", "store::state -> migrate"];
 
 /// Imports of one command by another.
-const BETWEEN_COMMANDS: &[&str] = &[
-    "check -> remove",
-    "check -> update",
-    "config -> catalogs",
-    "doctor -> check",
-    "doctor -> update",
-    "import -> new",
-    "init -> catalogs",
-    "init -> config",
-    "list -> update",
-    "server_test -> exec",
-    "server_test -> remove",
-    "tools -> check",
-    "update -> remove",
-];
+const BETWEEN_COMMANDS: &[&str] =
+    &["import -> new", "server_test -> exec", "server_test -> remove"];
 
 /// Whether files of `assistants` still import each other in a cycle.
 const ASSISTANTS_HAVE_A_CYCLE: bool = true;

@@ -132,7 +132,7 @@ pub fn locked_candidates(
     let openings = by_source
         .keys()
         .zip(&origins)
-        .map(|((name, _), origin)| session.as_installed(name, origin))
+        .map(|((name, _), origin)| session.at_origin(name, origin))
         .collect::<Result<Vec<_>>>()?;
     let (mut selected, mut origin_of) = (Vec::new(), HashMap::new());
     for ((catalog, entries), origin) in

@@ -16,10 +16,9 @@ use serde::Serialize;
 
 pub use self::programs::Program;
 pub use self::repair::{Repaired, repair};
-use super::check;
-use super::update::Updates;
 use crate::engine::session::Session;
 use crate::engine::team::Adoption;
+use crate::engine::updates::Updates;
 use crate::model::error::Failure;
 use crate::model::names::Site;
 use crate::resource::disk::Disk;
@@ -165,7 +164,7 @@ fn examine(session: &Session<'_>, remote: bool) -> Result<Diagnosis> {
         Patient { session, disk: &disk, state: &state, sites: &sites, records: records.collect() };
 
     let mut broken = Vec::new();
-    let catalogs = check::catalogs_at_hand(session, remote, &mut broken)?;
+    let catalogs = session.catalogs_at_hand(remote, &mut broken)?;
     out.findings.extend(broken.iter().map(|error| Finding::of_error(Class::Manifest, error)));
     let configs = configs::of(&patient);
     configs::examine(&patient, &configs, &mut out);

@@ -13,7 +13,6 @@ use crate::formats::variables;
 use crate::mcp::input::Binding;
 use crate::model::names::Nature;
 use crate::model::text;
-use crate::ops::check;
 use crate::resource::disk::lookup;
 use crate::resource::{Address, Content, Document, Resource};
 use crate::security::credentials::{self, Field};
@@ -36,7 +35,7 @@ pub fn examine(patient: &Patient<'_>, record: &Record) -> Result<Vec<(Address, F
     if !is_server || record.inputs.is_empty() {
         return Ok(Vec::new());
     }
-    let installed = check::as_installed(patient.session, &[record])?;
+    let installed = candidates::as_installed(patient.session, &[record])?;
     let desired = candidates::desire(patient.disk, &installed, &mut Vec::new())?;
     let mut findings = Vec::new();
     for Resource { address, content, .. } in desired.iter().flat_map(|it| &it.resources) {

@@ -8,19 +8,17 @@ use anyhow::Result;
 use super::{Class, Diagnosis, Finding, Patient, command_for, who};
 use crate::assistants;
 use crate::catalog::Catalog;
-use crate::engine::candidates;
+use crate::engine::session::Session;
+use crate::engine::{candidates, updates};
 use crate::model::names::{AssistantId, Nature, Site};
-use crate::ops::update::{self, Upstream};
 use crate::plan::{self, Action, Request};
 use crate::resolve::select::{Found, Selected};
 use crate::store::record::{Record, RecordKey};
 
 pub fn examine(patient: &Patient<'_>, catalogs: &[Arc<Catalog>], out: &mut Diagnosis) {
     let session = patient.session;
-    out.updates = update::available(session, &patient.records);
-    for Upstream { records, catalog } in
-        update::upstreams(session, &patient.records, |record| session.upstream(record))
-    {
+    out.updates = updates::available(session, &patient.records);
+    for (records, catalog) in session.open_for(&patient.records, Session::upstream) {
         let Ok(catalog) = catalog else { continue };
         for record in records.iter().filter(|it| !catalog.entries.contains_key(&it.id.entry)) {
             let message = format!(

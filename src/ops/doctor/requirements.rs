@@ -11,11 +11,11 @@ use super::{Class, Diagnosis, Finding, Patient, command_for, who};
 use crate::assistants;
 use crate::catalog::Catalog;
 use crate::engine::checks::tools;
+use crate::engine::session::Session;
 use crate::mcp::input::Binding;
 use crate::mcp::rules;
 use crate::model::names::{Nature, QualifiedId};
 use crate::model::text;
-use crate::ops::update;
 use crate::plan::diff::strings;
 use crate::resolve::select::Found;
 use crate::resource::Address;
@@ -147,9 +147,7 @@ fn missing_tools(
     let is_tool = |id: &QualifiedId| id.entry.starts_with("tool:");
     let mut needing = patient.records.clone();
     needing.retain(|record| !record.source.registered && record.requires.iter().any(is_tool));
-    let opening = |record: &Record| session.as_installed(&record.id.catalog, &record.source);
-    let ad_hoc =
-        update::upstreams(session, &needing, opening).into_iter().filter_map(|it| it.catalog.ok());
+    let ad_hoc = session.open_for(&needing, Session::as_installed).into_iter().flat_map(|it| it.1);
     let catalogs: BTreeMap<_, _> = registered
         .iter()
         .cloned()

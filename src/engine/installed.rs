@@ -1,0 +1,90 @@
+//! The installed entries that a command's flags and ids select.
+
+use std::collections::{BTreeSet, HashSet};
+
+use anyhow::Result;
+
+use super::session::Session;
+use crate::model::error::Failure;
+use crate::model::names::{Nature, QualifiedId, Site};
+use crate::resolve::select;
+use crate::store::record::Record;
+use crate::store::state::State;
+use crate::sys::machine::LOCK_FILE;
+
+/// The records at `sites` that `--assistant` and the command's nature let through.
+pub fn all<'s>(session: &Session<'_>, state: &'s State, sites: &[Site]) -> Vec<&'s Record> {
+    let is_selected = |record: &&Record| {
+        sites.contains(&record.site)
+            && session.is_flagged(record.assistant)
+            && session.covers(record.nature)
+    };
+    state.records.values().map(AsRef::as_ref).filter(is_selected).collect()
+}
+
+/// Those of [`all`] that `typed_ids` name. An id may be `catalog/*`; no ids means every record.
+pub fn named<'s>(
+    session: &Session<'_>,
+    state: &'s State,
+    sites: &[Site],
+    typed_ids: &[String],
+) -> Result<Vec<&'s Record>> {
+    let mut records = all(session, state, sites);
+    let known: BTreeSet<_> = records.iter().map(|record| &record.id).collect();
+    let mut chosen = HashSet::new();
+    for typed in typed_ids {
+        let found: Vec<_> = match typed.strip_suffix("/*") {
+            Some(catalog) => known.iter().copied().filter(|id| id.catalog == catalog).collect(),
+            None => Vec::from_iter(one_named(typed, &known)?),
+        };
+        if found.is_empty() {
+            return Err(not_installed(session, state, typed, &known).into());
+        }
+        chosen.extend(found);
+    }
+    records.retain(|record| typed_ids.is_empty() || chosen.contains(&record.id));
+    Ok(records)
+}
+
+/// The id that `typed` spells in full, else the only one that answers to it.
+pub fn one_named<'k>(
+    typed: &str,
+    known: &BTreeSet<&'k QualifiedId>,
+) -> Result<Option<&'k QualifiedId>> {
+    match QualifiedId::try_from(typed.to_owned()).ok().and_then(|id| known.get(&id).copied()) {
+        Some(exact) => Ok(Some(exact)),
+        None => select::unambiguous(typed, known.iter().copied()),
+    }
+}
+
+fn not_installed(
+    session: &Session<'_>,
+    state: &State,
+    typed: &str,
+    known: &BTreeSet<&QualifiedId>,
+) -> Failure {
+    let elsewhere = state.records.values().find(|record| {
+        record.id.answers_to(typed)
+            && session.covers(record.nature)
+            && (record.site == Site::User || record.site == session.project())
+    });
+    let hint = match (elsewhere, select::suggestion(typed, known.iter().copied())) {
+        (Some(record), _) => format!(
+            "{} is installed with --scope {} --assistant {}",
+            record.id,
+            record.site.scope(),
+            record.assistant
+        ),
+        _ if session.options.nature == Some(Nature::Pack)
+            || typed.rsplit('/').next().is_some_and(|id| id.starts_with("pack:")) =>
+        {
+            "a pack is not recorded; name its entries, or <catalog>/* for all".to_owned()
+        }
+        (_, Some(near)) => format!("did you mean {near}?"),
+        _ if session.site == Site::User && session.root.join(LOCK_FILE).exists() => {
+            "for this project's entries, add --scope project".to_owned()
+        }
+        _ => "`rigger ls --installed` lists what is installed".to_owned(),
+    };
+    Failure::request(format!("\"{typed}\" is not installed.")).hint(hint)
+}
