@@ -8,6 +8,7 @@ use serde::Serialize;
 use super::Outcome;
 use super::flags::Reading;
 use super::output::{self, Tone};
+use crate::engine::new_catalog::WORKFLOW_FILE;
 use crate::engine::session::{Options, Session};
 use crate::model::text;
 use crate::ops::import::{self, Imported};
@@ -110,7 +111,7 @@ fn finish(dir: &Path, what: &str, files: &[String], dry_run: bool) {
         "  read and edit it, then run `rigger validate {}`",
         text::shell_word(&dir)
     ));
-    if files.iter().any(|file| file == new::WORKFLOW_FILE) {
-        output::line(format!("  set RIGGER_GIT_URL in {}", new::WORKFLOW_FILE));
+    if files.iter().any(|file| file == WORKFLOW_FILE) {
+        output::line(format!("  set RIGGER_GIT_URL in {}", WORKFLOW_FILE));
     }
 }

@@ -1,28 +1,22 @@
 //! `exec`: fetches a server's secrets for a call that this person has confirmed, and fills in the
 //! project's path.
 
-use std::collections::BTreeSet;
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, ExitStatus, Stdio};
+use std::process::{Child, Command};
 
 use anyhow::{Context, Result, ensure};
 
 use crate::assistants::launcher::{self, Launch, PROJECT_ROOT};
+use crate::engine::secrets::{self, Printed};
 use crate::engine::team;
-use crate::mcp::input::{Binding, Bindings};
 use crate::mcp::template::Reference;
 use crate::model::error::Failure;
 use crate::model::names::{AssistantId, QualifiedId, Scope, Site};
-use crate::model::{limits, text};
 use crate::resource::disk::Disk;
 use crate::store::grants::{self, Grant};
-use crate::sys::digest::Digest;
 use crate::sys::machine::{Machine, real_path};
 use crate::sys::platform;
-
-/// The shell's exit code for a command that it cannot find.
-const NOT_FOUND: i32 = 127;
 
 /// A launcher call, as an assistant's config spells it.
 pub struct Call<'a> {
@@ -77,8 +71,8 @@ pub fn become_server(call: &Call<'_>) -> Result<u8> {
     if let Some(grant) = &grant {
         let values = fetch_and_fill(grant, call).with_context(|| call.id.to_string())?;
         server.envs(values.iter().map(|(name, value)| (name, fill(value))));
-        for (_, command) in commands(&grant.bindings, &grant.launches) {
-            server.env_remove(handover_variable(command));
+        for (_, command) in secrets::commands(&grant.bindings, &grant.launches) {
+            server.env_remove(secrets::handover_variable(command));
         }
     }
     platform::exec(&mut server).map_err(|error| match error.kind() {
@@ -143,39 +137,12 @@ fn find_grant(machine: &Machine, call: &Call<'_>) -> Result<Grant> {
             .into());
     };
     // Assistants can share a project's file, so the call cannot say whose it is.
-    let own = commands(&grant.bindings, &grant.launches);
-    if grants.iter().any(|other| commands(&other.bindings, &other.launches) != own) {
+    let own = secrets::commands(&grant.bindings, &grant.launches);
+    if grants.iter().any(|other| secrets::commands(&other.bindings, &other.launches) != own) {
         let failure = Failure::request(format!("{id}: its assistants have different commands"));
         return Err(failure.hint("bind one for all: rigger sync --secret-cmd REF=COMMAND").into());
     }
     Ok(grant)
-}
-
-/// The secrets that `launches` fetch, each with its command.
-pub(super) fn commands<'b>(
-    bindings: &'b Bindings,
-    launches: &[Launch],
-) -> BTreeSet<(&'b str, &'b str)> {
-    let assignments = launches.iter().flat_map(|launch| &launch.assignments);
-    let command = |reference: Reference<'_>| match bindings.get_key_value(reference.name)? {
-        (name, Binding::Command(command)) => Some((name.as_str(), command.as_str())),
-        _ => None,
-    };
-    assignments.flat_map(|it| launcher::references(it)).filter_map(command).collect()
-}
-
-/// `mcp test` runs a command itself, to know what to mask, and passes the output on in this.
-pub(super) fn handover_variable(command: &str) -> String {
-    format!("RIGGER_FETCHED_{}", Digest::of(command).short().to_uppercase())
-}
-
-/// The variable that the launcher reads for `name`.
-pub(super) fn variable_for(bindings: &Bindings, name: &str) -> String {
-    match bindings.get(name) {
-        Some(Binding::Command(command)) => handover_variable(command),
-        Some(Binding::Variable(variable)) => variable.clone(),
-        _ => name.to_owned(),
-    }
 }
 
 fn exported(variable: &str) -> Option<String> {
@@ -184,17 +151,18 @@ fn exported(variable: &str) -> Option<String> {
 
 fn fetch_and_fill(grant: &Grant, call: &Call<'_>) -> Result<Vec<(String, String)>> {
     let this_call = Launch { assignments: call.assignments.to_vec(), words: Vec::new() };
-    let mut wanted = commands(&grant.bindings, &[this_call]);
-    wanted.retain(|(_, command)| exported(&handover_variable(command)).is_none());
+    let mut wanted = secrets::commands(&grant.bindings, &[this_call]);
+    wanted.retain(|(_, command)| exported(&secrets::handover_variable(command)).is_none());
     // All are started before any is waited for, which needs no thread.
-    let running: Vec<_> = wanted.iter().map(|(_, command)| shell(command).spawn()).collect();
+    let running: Vec<_> =
+        wanted.iter().map(|(_, command)| secrets::shell(command).spawn()).collect();
     let finished: Vec<_> = running.into_iter().map(|child| finish(child?)).collect();
     let mut fetched = std::collections::HashMap::new();
     for ((name, _), printed) in wanted.iter().zip(finished) {
-        fetched.insert(*name, secret(name, printed)?);
+        fetched.insert(*name, secrets::secret(name, printed)?);
     }
     let mut value_of = |Reference { name, fallback }: Reference<'_>| {
-        let variable = variable_for(&grant.bindings, name);
+        let variable = secrets::variable_for(&grant.bindings, name);
         let found = fetched.get(name).cloned().or_else(|| exported(&variable));
         Ok(found
             .or(fallback.map(str::to_owned))
@@ -213,54 +181,6 @@ fn unset(variable: &str, name: &str, scope: Scope) -> Failure {
     ))
 }
 
-/// The launcher's input is the assistant's messages, and its stderr goes to the assistant's logs,
-/// where a traced script would leave the secret. The command gets neither.
-pub(super) fn shell(script: &str) -> Command {
-    let mut command = platform::shell(script);
-    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
-    command
-}
-
-/// How a command ended, and what it wrote. It may be a secret, hence no `Debug`.
-#[derive(Clone)]
-pub(super) struct Printed {
-    pub status: ExitStatus,
-    pub bytes: Vec<u8>,
-}
-
-/// Reads one byte past the limit, and closes the pipe on a command that has more.
-pub(super) fn read_output(stdout: Option<impl Read>) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    stdout
-        .map(|pipe| pipe.take(limits::SECRET_BYTES as u64 + 1).read_to_end(&mut bytes))
-        .transpose()?;
-    Ok(bytes)
-}
-
 fn finish(mut child: Child) -> io::Result<Printed> {
-    Ok(Printed { bytes: read_output(child.stdout.take())?, status: child.wait()? })
-}
-
-pub(super) fn secret(name: &str, printed: io::Result<Printed>) -> Result<String, Failure> {
-    output_text(printed).map_err(|why| {
-        Failure::environment(format!("the command for {name} {why}"))
-            .hint("run it in a terminal to see why; --secret-cmd binds another")
-    })
-}
-
-/// The output without its last line break, or what went wrong. That never quotes the output.
-pub(super) fn output_text(printed: io::Result<Printed>) -> Result<String, String> {
-    let Printed { status, bytes } = printed.map_err(|error| format!("did not finish: {error}"))?;
-    match (status.code(), String::from_utf8(bytes)) {
-        (_, Ok(text)) if text.len() > limits::SECRET_BYTES => {
-            Err(format!("printed more than {} KiB", limits::SECRET_BYTES >> 10))
-        }
-        (Some(NOT_FOUND), _) => Err("names a program that is not on the assistant's PATH".into()),
-        _ if !status.success() => Err(format!("failed ({status})")),
-        (_, Ok(text)) if text.trim().is_empty() => Err("printed nothing".to_owned()),
-        (_, Ok(text)) if !text.contains('\0') => {
-            Ok(text::without_bom(&text).trim_end_matches(['\r', '\n']).to_owned())
-        }
-        _ => Err("printed something that is not text".to_owned()),
-    }
+    Ok(Printed { bytes: secrets::read_output(child.stdout.take())?, status: child.wait()? })
 }

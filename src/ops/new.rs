@@ -4,37 +4,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::catalog::CATALOG_FILE;
-use crate::engine::new_files;
-use crate::model::names;
+use crate::engine::new_catalog::{self, WORKFLOW, WORKFLOW_FILE, manifest};
 use crate::sys::blob::{Blob, Files};
 use crate::sys::machine::Machine;
-
-pub const WORKFLOW_FILE: &str = ".github/workflows/validate-catalog.yml";
-
-pub const WORKFLOW: &str = r#"name: Validate the catalog
-
-on: [push, pull_request]
-
-permissions:
-  contents: read
-
-env:
-  # The git URL of rigger's source. Write it here, or set the repository variable.
-  RIGGER_GIT_URL: ${{ vars.RIGGER_GIT_URL }}
-
-jobs:
-  validate:
-    runs-on: ubuntu-latest
-    steps:
-      - uses: actions/checkout@v4
-      - name: Install rigger
-        run: cargo install --locked --git "${RIGGER_GIT_URL:?set it at the top of this workflow}"
-      - name: Validate
-        run: rigger validate --strict --format github
-"#;
 
 const SKILL: &str = "\
 ---
@@ -68,15 +43,9 @@ pub fn create(typed: &Path, dry_run: bool) -> Result<Created> {
     .into_iter()
     .map(|(name, text)| (name.to_owned(), Blob::from_text(text)))
     .collect();
-    new_files::check_free(&dir, &files)?;
+    new_catalog::check_free(&dir, &files)?;
     if !dry_run {
-        new_files::write(&dir, &files)?;
+        new_catalog::write(&dir, &files)?;
     }
     Ok(Created { dir, files: files.into_keys().collect() })
-}
-
-/// The text of `catalog.json` for a catalog that is named after its folder.
-pub fn manifest(dir: &Path, entries: Vec<Value>) -> String {
-    let name = names::slug(&dir.file_name().unwrap_or_default().to_string_lossy());
-    format!("{:#}\n", json!({ "meta": { "name": name }, "entries": entries }))
 }

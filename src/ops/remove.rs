@@ -4,7 +4,6 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 
-pub use crate::engine::installed::named as installed;
 use crate::engine::session::Session;
 use crate::engine::team::Adoption;
 use crate::engine::transaction::{self, Report};

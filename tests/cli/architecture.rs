@@ -8,10 +8,6 @@ use crate::support::sandbox::read;
 /// Imports of a later module, as `importer -> imported`.
 const UPWARD: &[&str] = &["migrate::review -> engine", "store::state -> migrate"];
 
-/// Imports of one command by another.
-const BETWEEN_COMMANDS: &[&str] =
-    &["import -> new", "server_test -> exec", "server_test -> remove"];
-
 /// Whether files of `assistants` still import each other in a cycle.
 const ASSISTANTS_HAVE_A_CYCLE: bool = true;
 
@@ -110,7 +106,7 @@ fn no_command_imports_another() {
         }
         _ => None,
     };
-    assert_eq!(breaches(sideways), BETWEEN_COMMANDS);
+    assert_eq!(breaches(sideways), [""; 0]);
 }
 
 #[test]

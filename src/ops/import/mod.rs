@@ -17,10 +17,9 @@ use self::entries::Draft;
 use self::inputs::{Source, Variables};
 use self::screen::Screen;
 use self::server::Context;
-use super::new;
 use crate::assistants::inventory::{self, Findings, Item, LeftOut, Thing};
 use crate::catalog::CATALOG_FILE;
-use crate::engine::new_files;
+use crate::engine::new_catalog;
 use crate::engine::session::Session;
 use crate::engine::team::Adoption;
 use crate::model::diagnostic::Diagnostic;
@@ -58,7 +57,7 @@ pub struct ImportedEntry {
 
 pub fn import(session: &Session<'_>, typed: &Path) -> Result<Imported> {
     let dir = session.machine.absolute(typed);
-    new_files::check_free(&dir, &files_of(&dir, &[]))?;
+    new_catalog::check_free(&dir, &files_of(&dir, &[]))?;
     let Findings { items, mut left_out, installed } = find(session)?;
     let mut drafts = draft(session, items, &mut left_out)?;
     let warnings = drop_invalid(&dir, &mut drafts, &mut left_out)?;
@@ -67,12 +66,12 @@ pub fn import(session: &Session<'_>, typed: &Path) -> Result<Imported> {
         return Err(nothing_found(session, &left_out, installed.len()).into());
     }
     let mut files = files_of(&dir, &drafts);
-    if !dir.join(new::WORKFLOW_FILE).exists() {
-        files.insert(new::WORKFLOW_FILE.to_owned(), Blob::from_text(new::WORKFLOW));
+    if !dir.join(new_catalog::WORKFLOW_FILE).exists() {
+        files.insert(new_catalog::WORKFLOW_FILE.to_owned(), Blob::from_text(new_catalog::WORKFLOW));
     }
-    new_files::check_free(&dir, &files)?;
+    new_catalog::check_free(&dir, &files)?;
     if !session.options.dry_run {
-        new_files::write(&dir, &files)?;
+        new_catalog::write(&dir, &files)?;
     }
     let entry = |Draft { id, origins, secrets, .. }| ImportedEntry { id, from: origins, secrets };
     Ok(Imported {
@@ -148,7 +147,8 @@ fn is_surely_secret(name: &str, value: &str) -> bool {
 }
 
 fn files_of(dir: &Path, drafts: &[Draft]) -> Files {
-    let manifest = new::manifest(dir, drafts.iter().map(|draft| draft.entry.clone()).collect());
+    let manifest =
+        new_catalog::manifest(dir, drafts.iter().map(|draft| draft.entry.clone()).collect());
     let files = drafts.iter().flat_map(|draft| draft.files.clone());
     files.chain([(CATALOG_FILE.to_owned(), Blob::from_text(&manifest))]).collect()
 }
@@ -160,7 +160,7 @@ fn drop_invalid(dir: &Path, drafts: &mut Vec<Draft>, left_out: &mut Vec<LeftOut>
     let temporary = tempfile::tempdir()?;
     let trial = temporary.path().join("catalog");
     platform::create_private_dir(&trial)?;
-    new_files::fill(&trial, &files_of(dir, drafts))?;
+    new_catalog::fill(&trial, &files_of(dir, drafts))?;
     let (mut failed, mut warned) = (HashSet::new(), Vec::new());
     for file in validate::catalog::check(&trial)? {
         for found in &file.diagnostics {

@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use std::thread;
 use std::time::Duration;
 
-use crate::ops::exec::{self, Printed};
+use crate::engine::secrets::{self, Printed};
 use crate::sys::memo::Memo;
 use crate::sys::platform;
 use crate::sys::process::Deadline;
@@ -41,11 +41,11 @@ impl Commands {
     }
 
     pub fn run(&self, script: &str, setting: Setting<'_>) -> io::Result<Printed> {
-        let mut command = exec::shell(script);
+        let mut command = secrets::shell(script);
         command.env_clear().envs(setting.variables).current_dir(setting.cwd);
         let mut child = platform::in_own_group(&mut command).spawn()?;
         let stdout = child.stdout.take();
-        let reader = thread::spawn(move || exec::read_output(stdout));
+        let reader = thread::spawn(move || secrets::read_output(stdout));
         let mut deadline = Deadline::after(self.timeout);
         let status = deadline.wait(&mut child)?;
         // A program that the command left running may hold the pipe open.

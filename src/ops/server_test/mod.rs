@@ -11,8 +11,8 @@ use serde::Serialize;
 
 use self::commands::Commands;
 use self::prepare::{Prepared, Subject};
-use super::remove;
 use crate::assistants;
+use crate::engine::installed;
 use crate::engine::session::Session;
 use crate::engine::team;
 use crate::engine::transaction::{Ending, Report};
@@ -49,7 +49,7 @@ pub enum Verdict {
 /// The servers of the entries that `ids` name, or of all that are installed here.
 pub fn test(session: &Session<'_>, ids: &[String], timeout: Duration) -> Result<Vec<Tested>> {
     let (state, sites) = team::reported_state(session)?;
-    let records = remove::installed(session, &state, &sites, ids)?;
+    let records = installed::named(session, &state, &sites, ids)?;
     let tested = test_records(session, &records, timeout)?;
     if tested.is_empty() && !ids.is_empty() {
         let message = format!("{} put no server in an assistant's config", ids.join(", "));

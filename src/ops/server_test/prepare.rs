@@ -10,12 +10,12 @@ use serde_json::{Map, Value};
 use super::commands::{Commands, Setting};
 use crate::assistants::startup::{Environment, Startup};
 use crate::assistants::{self, launcher};
+use crate::engine::secrets;
 use crate::mcp::input::Binding;
 use crate::mcp::probe::{Endpoint, Revisions, Target};
 use crate::mcp::server::{Protocol, Transport};
 use crate::model::error::{Failure, skip};
 use crate::model::text;
-use crate::ops::exec;
 use crate::resource::disk::{Disk, lookup};
 use crate::resource::{Address, Document};
 use crate::security::credentials;
@@ -76,9 +76,9 @@ impl<'a> Subject<'a> {
         let Environment { mut variables, blank, .. } = environment;
         let setting = Setting { variables: &variables, cwd: &cwd };
         let fetch = |(name, command): (&str, &str)| {
-            let value = exec::secret(name, commands.run_once(command, setting))?;
+            let value = secrets::secret(name, commands.run_once(command, setting))?;
             secrets.push(value.clone());
-            Ok((exec::handover_variable(command), value))
+            Ok((secrets::handover_variable(command), value))
         };
         let handed_over = fetched.into_iter().map(fetch).collect::<Result<Vec<_>>>()?;
         variables.extend(handed_over);
@@ -185,12 +185,12 @@ impl<'a> Subject<'a> {
         let assignments = launches.iter().flat_map(|launch| &launch.assignments);
         for reference in assignments.flat_map(|it| launcher::references(it)) {
             if !matches!(bindings.get(reference.name), Some(Binding::Command(_))) {
-                let variable = exec::variable_for(bindings, reference.name);
+                let variable = secrets::variable_for(bindings, reference.name);
                 environment.read(&variable, reference.fallback);
                 environment.bound.insert(variable);
             }
         }
-        exec::commands(bindings, &launches)
+        secrets::commands(bindings, &launches)
     }
 }
 
@@ -226,7 +226,7 @@ fn run_helper(
     commands: &Commands,
     setting: Setting<'_>,
 ) -> Result<IndexMap<String, String>> {
-    let printed = exec::output_text(commands.run(helper, setting)).map_err(|why| {
+    let printed = secrets::output_text(commands.run(helper, setting)).map_err(|why| {
         Failure::environment(format!("its header helper {why}"))
             .hint("run the config's helper command in a terminal to see why")
     })?;

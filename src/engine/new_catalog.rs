@@ -1,14 +1,45 @@
-//! Adds files to a folder, all of them or none, and never in place of anything.
+//! Writes a new catalog: all of its files or none, and never in place of anything.
 
 use std::path::Path;
 
 use anyhow::{Context, Result};
 use indexmap::IndexSet;
+use serde_json::{Value, json};
 
 use crate::model::error::Failure;
-use crate::model::text;
+use crate::model::{names, text};
 use crate::sys::blob::Files;
 use crate::sys::{atomic, interrupt, platform};
+
+pub const WORKFLOW_FILE: &str = ".github/workflows/validate-catalog.yml";
+
+pub const WORKFLOW: &str = r#"name: Validate the catalog
+
+on: [push, pull_request]
+
+permissions:
+  contents: read
+
+env:
+  # The git URL of rigger's source. Write it here, or set the repository variable.
+  RIGGER_GIT_URL: ${{ vars.RIGGER_GIT_URL }}
+
+jobs:
+  validate:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - name: Install rigger
+        run: cargo install --locked --git "${RIGGER_GIT_URL:?set it at the top of this workflow}"
+      - name: Validate
+        run: rigger validate --strict --format github
+"#;
+
+/// The text of `catalog.json` for a catalog that is named after its folder.
+pub fn manifest(dir: &Path, entries: Vec<Value>) -> String {
+    let name = names::slug(&dir.file_name().unwrap_or_default().to_string_lossy());
+    format!("{:#}\n", json!({ "meta": { "name": name }, "entries": entries }))
+}
 
 /// Refuses if anything stands where one of `files`, or a folder above it, would go.
 pub fn check_free(dir: &Path, files: &Files) -> Result<()> {
