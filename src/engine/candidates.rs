@@ -180,6 +180,9 @@ pub fn answer(
                     }
                 },
             };
+            if let Some(new) = binding.as_ref().filter(|new| recorded != Some(new)) {
+                answers::check_landing(package, input, new)?;
+            }
             record.bindings.extend(binding.map(|binding| (input.name.clone(), binding)));
         }
     }

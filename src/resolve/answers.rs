@@ -5,6 +5,8 @@ use std::path::Path;
 
 use anyhow::Result;
 
+use super::literals::credential_paths;
+use crate::catalog::package::Package;
 use crate::mcp::input::{Binding, Input, InputKind, Setting, ValueType};
 use crate::model::error::Failure;
 use crate::model::names::Site;
@@ -89,7 +91,11 @@ impl Answers {
 
 /// Free text, such as a database's URL, may have a password in it.
 fn may_be_secret(setting: &Setting) -> bool {
-    setting.value_type == ValueType::String && !setting.multiple && setting.choices.is_empty()
+    is_free_text(setting) && !setting.multiple
+}
+
+fn is_free_text(setting: &Setting) -> bool {
+    setting.value_type == ValueType::String && setting.choices.is_empty()
 }
 
 /// Either side of a malformed pair may be a pasted token, so neither is repeated.
@@ -158,14 +164,9 @@ pub fn values_binding(
     let mut values = Vec::new();
     for value in typed.iter().filter(|value| !value.is_empty()) {
         let is_password =
-            may_be_secret(setting) && credentials::holds_credential(&input.name, value);
+            may_be_secret(setting) && credentials::judge(&input.name, value).is_some();
         if is_password || !credentials::find(value.as_bytes()).is_empty() {
-            let mut why =
-                "that looks like a credential, and settings are written to disk".to_owned();
-            if may_be_secret(setting) {
-                why += &format!("; export it, and pass --secret-env {}=<VAR_NAME>", input.name);
-            }
-            return Err(why);
+            return Err(written_to_disk(input));
         }
         let value = setting.accept(value)?;
         values.push(if setting.value_type.is_path() {
@@ -178,6 +179,30 @@ pub fn values_binding(
         return Err("must not be empty".to_owned());
     }
     Ok(Binding::Values(values))
+}
+
+fn written_to_disk(input: &Input) -> String {
+    const WHY: &str = "that looks like a credential, and settings are written to disk";
+    match &input.kind {
+        InputKind::Setting(setting) if !may_be_secret(setting) => WHY.to_owned(),
+        _ => format!("{WHY}; export it, and pass --secret-env {}=<VAR_NAME>", input.name),
+    }
+}
+
+/// Refuses free text that is a credential by where it lands, such as in `env.API_KEY`.
+pub fn check_landing(package: &Package, input: &Input, binding: &Binding) -> Result<(), Failure> {
+    let Binding::Values(values) = binding else { return Ok(()) };
+    if matches!(&input.kind, InputKind::Setting(setting) if !is_free_text(setting)) {
+        return Ok(());
+    }
+    let authors = credential_paths(package, None);
+    let landings = values.iter().map(|value| credential_paths(package, Some((&input.name, value))));
+    match landings.flatten().find(|path| !authors.contains(path)) {
+        Some(path) => {
+            Err(refused("--set", &input.name, &format!("at {path}, {}", written_to_disk(input))))
+        }
+        None => Ok(()),
+    }
 }
 
 /// A path in the form that holds on a teammate's machine too, where there is one.

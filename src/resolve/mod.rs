@@ -2,4 +2,5 @@
 
 pub mod answers;
 pub mod bind;
+pub mod literals;
 pub mod select;

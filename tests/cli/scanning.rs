@@ -75,6 +75,10 @@ fn a_literal_credential_blocks_in_any_key_of_a_server_and_as_a_default() {
         (json!({ "command": "x", "apiKey": value }), json!({}), "apiKey"),
         (json!({ "command": "x", "a": [{ "b": { "token": value } }] }), json!({}), "a[0].b.token"),
         (json!({ "command": "x", "args": [format!("${{TOKEN:-{value}}}")] }), json!({}), "args[0]"),
+        (json!({ "command": "x", "apiKeys": [value] }), json!({}), "apiKeys[0]"),
+        (json!({ "command": "x", "credentials": { "a": value } }), json!({}), "credentials.a"),
+        (json!({ "command": "x", "apiKey": format!("/{value}") }), json!({}), "apiKey"),
+        (json!({ "command": "x", "args": ["-u", format!("admin:{value}")] }), json!({}), "args[1]"),
         (json!({ "command": "x", "env": { "API_KEY": "${V}" } }), setting, "env.API_KEY"),
     ] {
         let (sandbox, mut catalog) = machine();
@@ -85,6 +89,36 @@ fn a_literal_credential_blocks_in_any_key_of_a_server_and_as_a_default() {
         let run = sandbox.rigger(&format!("validate --strict {}", catalog.path()));
         run.says("literal credential").never_says(value);
     }
+}
+
+#[test]
+fn a_plain_word_where_a_password_belongs_blocks_and_is_never_shown() {
+    for args in [
+        json!(["--password", "sunshine"]),
+        json!(["--password=sunshine"]),
+        json!(["postgres://u:sunshine@h/d"]),
+    ] {
+        let (sandbox, mut catalog) = machine();
+        catalog.server("a", json!({ "command": "x", "args": args }));
+        install(&sandbox, &catalog, "").exits(1).says("literal credential").never_says("sunshine");
+        install(&sandbox, &catalog, "--force").ok().says("runs: x").never_says("sunshine");
+    }
+}
+
+#[test]
+fn a_setting_is_judged_where_its_value_lands() {
+    let (sandbox, mut catalog) = machine();
+    let config = json!({
+        "command": "x", "args": ["--password", "${B}", "-u", "1000:1000"], "env": { "API_KEY": "${A}", "TEAM": "${C}" },
+    });
+    let settings = json!([{ "ref": "A" }, { "ref": "B" }, { "ref": "C" }]);
+    catalog.server("a", config).with(json!({ "settings": settings }));
+    for (name, value) in [("A", "q8Zr2mK9xPw4Lt7v"), ("B", "sunshine")] {
+        let run = install(&sandbox, &catalog, &format!("--force --set {name}={value}"));
+        run.exits(2).says(&format!("--secret-env {name}=")).never_says(value);
+        assert!(snapshot(&sandbox.home).is_empty());
+    }
+    install(&sandbox, &catalog, "--secret-env A=MY_KEY --set C=q8Zr2mK9xPw4Lt7v").ok();
 }
 
 #[cfg(unix)]

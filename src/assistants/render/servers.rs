@@ -13,6 +13,7 @@ use crate::model::diagnostic::Diagnostic;
 use crate::model::error::{Failure, skip};
 use crate::model::text;
 use crate::resolve::bind::Binder;
+use crate::security::credentials;
 
 pub fn map(
     to: &mut Mapper<'_>,
@@ -60,8 +61,12 @@ fn with_defaults(to: &mut Mapper<'_>, text: &Bound, binder: &Binder<'_>) -> Boun
 
 /// Tells the plan what will run, and which variable goes to it.
 fn describe(to: &mut Mapper<'_>, server: &Server<Bound>, binder: &Binder<'_>) {
+    let mut flag = String::new();
     let word = |word: &Bound| {
-        word.as_text().map_or_else(|| word.to_string(), |text| text::shell_word(text).into_owned())
+        let Some(text) = word.as_text() else { return word.to_string() };
+        let shown = credentials::mask_argument(&flag, text);
+        flag = credentials::as_flag(text).to_owned();
+        text::shell_word(&shown).into_owned()
     };
     match &server.transport {
         Transport::Stdio { command, args, env } => {
@@ -70,7 +75,10 @@ fn describe(to: &mut Mapper<'_>, server: &Server<Bound>, binder: &Binder<'_>) {
                 text::join([command].into_iter().chain(args).map(word), " ")
             ));
             for (name, value) in env {
-                to.effect(format!("env: {name} = {value}"));
+                to.effect(format!(
+                    "env: {name} = {}",
+                    credentials::mask_argument(name, &value.to_string())
+                ));
             }
             if let Some(program) =
                 command.as_text().filter(|program| !program.contains(['/', '\\']))

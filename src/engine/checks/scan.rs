@@ -1,22 +1,18 @@
 //! Scans what is about to be installed, and blocks on findings.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
-use std::convert::Infallible;
 
 use anyhow::Result;
 use indexmap::IndexSet;
 
 use super::scanners::{self, Scanners};
 use crate::catalog::Manifest;
-use crate::catalog::package::Payload;
 use crate::engine::candidates::Candidate;
 use crate::engine::session::Session;
-use crate::mcp::input::{Input, InputKind};
-use crate::mcp::template::{Piece, Template};
 use crate::model::error::Failure;
 use crate::model::text;
 use crate::plan::Plan;
-use crate::security::credentials::{self, Certainty, Field};
+use crate::resolve::literals;
 use crate::security::scan;
 use crate::store::record::RecordKey;
 use crate::sys::blob::Blob;
@@ -85,14 +81,7 @@ fn findings(session: &Session<'_>, candidates: &[&Candidate]) -> Result<Vec<Stri
 
 /// In a server, a password is known by where it stands, though it has no vendor's shape.
 fn literal_credentials(Candidate { found, package, .. }: &Candidate) -> Vec<String> {
-    let mut places = Vec::new();
-    for part in &package.parts {
-        let Payload::Server(server) = &part.payload else { continue };
-        let Ok(server) = server
-            .try_map(|_, template| Ok::<_, Infallible>(with_defaults(template, &package.inputs)));
-        let config = server.to_claude_config().into_iter().chain(server.extras_as_json()).collect();
-        places.extend(credentials::in_server(&config, Certainty::Certain).iter().map(Field::path));
-    }
+    let places = literals::credential_paths(package, None);
     let file = || match &found.catalog.manifest {
         Some(Manifest { path, text }) => format!(
             "{}/{path}:{}",
@@ -102,24 +91,6 @@ fn literal_credentials(Candidate { found, package, .. }: &Candidate) -> Vec<Stri
         None => found.id().to_string(),
     };
     places.iter().map(|place| format!("{}: a literal credential at {place}", file())).collect()
-}
-
-/// The text with all that its inputs bring along, since a default or a prefix is written out too.
-fn with_defaults(template: &Template, inputs: &[Input]) -> String {
-    let spell = |piece: &Piece| {
-        let Some(Input { name, kind, .. }) =
-            inputs.iter().find(|input| matches!(piece, Piece::Input(name) if *name == input.name))
-        else {
-            return Template(vec![piece.clone()]).to_string();
-        };
-        let (prefix, default) = match kind {
-            InputKind::Secret { prefix } => (prefix.as_str(), String::new()),
-            InputKind::Setting(setting) => ("", text::join(setting.default.iter().flatten(), ",")),
-            InputKind::Ambient { fallback } => ("", fallback.clone().unwrap_or_default()),
-        };
-        format!("{prefix}${{{name}:-{default}}}")
-    };
-    template.0.iter().map(spell).collect()
 }
 
 /// Each catalog's own file with nothing but the selected entries in it, on their own lines.

@@ -11,21 +11,17 @@ const SWITCHES: &str = "true false yes no on off 0 1";
 const KNOWN_VALUES: &str = "trace debug info warn warning error none auto all default stdio http \
     https sse json text utf-8 utf8 localhost development production staging python3 sqlite3 \
     modelcontextprotocol";
-/// How the names of well-known settings end.
-const KNOWN_SETTINGS: &str = "level _log env environment mode format region zone host hostname \
-    model provider transport toolsets tools version lang language locale tz encoding browser \
-    theme features node_options accept content-type user-agent";
+const KNOWN_SETTINGS: &str = "level log_level loglevel rust_log node_env environment mode format \
+    region aws_region aws_default_region zone host hostname db_host pghost model provider transport \
+    toolsets github_toolsets tools version lang language locale tz encoding browser theme features \
+    node_options accept content-type user-agent sslmode type src source dst target";
 /// How the names of large numbers end.
 const QUANTITIES: &str = "timeout _ms seconds size bytes limit length tokens interval ttl";
+const HEADER_FLAGS: [&str; 3] = ["-H", "--header", "--headers"];
 const MOVING_TAGS: &str = "latest next beta canary main master";
 
 fn is_among(list: &str, word: &str) -> bool {
     list.split(' ').any(|listed| listed.eq_ignore_ascii_case(word))
-}
-
-fn ends_with_any(endings: &str, name: &str) -> bool {
-    let name = name.to_ascii_lowercase();
-    endings.split(' ').any(|ending| name.ends_with(ending))
 }
 
 /// Whether the value of the variable, header or parameter `name` is plainly no secret.
@@ -34,13 +30,9 @@ pub fn is_harmless(name: &str, text: &str) -> bool {
         return true;
     }
     if is_doubtful_name(name) {
-        // Base64 may start with a slash too, and a password may be `/sunshine`.
-        let is_file = text.starts_with(['~', '.', '$'])
-            || text.contains(":\\")
-            || text.strip_prefix('/').is_some_and(|rest| rest.contains('/') && rest.contains('.'));
-        return is_path(text) && is_file;
+        return is_path(text) && (!text.starts_with('/') || text.contains('.'));
     }
-    let is_quantity = text.ends_with("000") || ends_with_any(QUANTITIES, name);
+    let is_quantity = QUANTITIES.split(' ').any(|end| name.to_ascii_lowercase().ends_with(end));
     let is_bare_url = url_tail(text).is_some_and(|tail| {
         !text.contains(['@', '?', '#', ';', '&']) && url_secrets(text, tail).is_empty()
     });
@@ -49,7 +41,7 @@ pub fn is_harmless(name: &str, text: &str) -> bool {
         || is_path(text)
         || is_bare_url
         || is_among(KNOWN_VALUES, text)
-        || ends_with_any(KNOWN_SETTINGS, name) && text.split([',', ' ']).all(is_words)
+        || is_among(KNOWN_SETTINGS, name) && text.split([',', ' ']).all(is_words)
 }
 
 /// The parts of an argument or a URL that must not be written down. It stands after `flag`.
@@ -62,6 +54,10 @@ pub fn secret_spans(flag: &str, text: &str) -> Vec<Range<usize>> {
     }
     if is_doubtful_name(flag) || credentials::without_scheme(text) != text {
         return whole(text);
+    }
+    if let Some((name, value)) = named_value(flag, text) {
+        let start = text.len() - credentials::without_scheme(value).len();
+        return Vec::from_iter((!is_harmless(name, value)).then_some(start..text.len()));
     }
     let mut spans = credentials::assignment_spans(text);
     if let Some(tail) = url_tail(text) {
@@ -77,6 +73,20 @@ pub fn secret_spans(flag: &str, text: &str) -> Vec<Range<usize>> {
     if is_plain_line(flag, &rest) && !may_go_on { spans } else { whole(text) }
 }
 
+/// A variable or a header is no safer for being passed as an argument.
+fn named_value<'a>(flag: &str, text: &'a str) -> Option<(&'a str, &'a str)> {
+    let is_header = HEADER_FLAGS.contains(&flag);
+    let (name, value) = text.split_once(if is_header { ':' } else { '=' })?;
+    let is_one =
+        is_header || matches!(flag, "-e" | "--env") || !value.contains([' ', ',', ';', '=']);
+    (is_one && is_name(name)).then_some((name, value.trim_start()))
+}
+
+/// Whether `text` may be published as the name of a flag, variable or header.
+pub fn is_name(text: &str) -> bool {
+    text.len() <= 64 && !text.contains(['/', ':']) && is_words(text)
+}
+
 /// All of `text` but a leading scheme such as `Bearer`.
 pub fn whole(text: &str) -> Vec<Range<usize>> {
     std::iter::once(text.len() - credentials::without_scheme(text).len()..text.len()).collect()
@@ -89,31 +99,32 @@ fn has_joined_password(word: &str) -> bool {
 
 /// One argument, or each word of a script or of JSON.
 fn is_plain_line(flag: &str, text: &str) -> bool {
-    let text = with_short_folders(text).replace(['"', '\''], "");
+    let text = with_short_folders(text).replace("\":", ": ").replace(['"', '\''], "");
     let mut flag = flag;
     let words = text.split(|c: char| c.is_whitespace() || ";,{}[]".contains(c));
     words.filter(|word| !word.is_empty()).all(|word| {
         let is_label = word.ends_with(':') || word == "Bearer";
         let name = if is_label { word } else { credentials::as_flag(word) };
         let before = std::mem::replace(&mut flag, name);
-        word == "Bearer" || is_plain_argument(before, word.trim_end_matches(':'))
+        word == "Bearer" || is_plain_argument(before, word)
     })
 }
 
 fn is_plain_argument(flag: &str, word: &str) -> bool {
-    if is_harmless(flag, word) {
+    if is_harmless(flag.trim_end_matches(':'), word) {
         return true;
     }
-    if is_doubtful_name(flag) || has_joined_password(word) || url_tail(word).is_some() {
+    let is_named = (flag.ends_with(':') || HEADER_FLAGS.contains(&flag)) && !word.ends_with(':');
+    if is_named || is_doubtful_name(flag) || has_joined_password(word) || url_tail(word).is_some() {
         return false;
     }
     if let Some((name, value)) = word.split_once('=') {
-        let is_flag_value = name.starts_with('-') && secret_spans(name, value).is_empty();
+        let is_flag_value = name.starts_with("--") && secret_spans(name, value).is_empty();
         return is_words(name) && (is_flag_value || is_harmless(name, value.trim_matches('=')));
     }
-    let is_login = match word.split_once(':') {
+    let is_login = match word.trim_end_matches(':').split_once(':') {
         Some((name, value)) => {
-            matches!(flag, "-u" | "--user") || is_doubtful_name(name) && !is_harmless(name, value)
+            credentials::is_login_flag(flag) || is_doubtful_name(name) && !is_harmless(name, value)
         }
         None => matches!(flag, "-p" | "-k") && word.chars().all(char::is_alphabetic),
     };
@@ -142,15 +153,14 @@ pub fn with_short_folders(text: &str) -> String {
     text.replace("${HOME}", "~").replace(crate::resolve::bind::WORKSPACE, ".")
 }
 
+/// `/sunshine` and `scott/tiger.x` may be passwords, and a path with spaces a whole command.
 fn is_path(text: &str) -> bool {
     let text = with_short_folders(text).replace('\\', "/");
-    let is_rooted = ["/", "~/", "./", "../"].iter().any(|root| text.starts_with(root))
+    let is_rooted = ["~/", "./", "../"].iter().any(|root| text.starts_with(root))
         || is_among("~ . ..", &text)
-        || text.get(1..3) == Some(":/");
-    let is_file = text.rsplit_once('/').is_some_and(|(_, name)| name.contains('.'));
-    (is_rooted || is_file && !text.contains(':'))
-        && !text.contains('+')
-        && text.split(' ').all(is_words)
+        || text.get(1..3) == Some(":/")
+        || text.strip_prefix('/').is_some_and(|rest| rest.contains('/'));
+    is_rooted && !text.contains('+') && is_words(&text)
 }
 
 /// Whether `text` is a name as people write them, such as `@scope/some-server` or `node:22`.

@@ -16,6 +16,9 @@ use crate::model::text;
 use crate::security::credentials;
 use crate::sys::machine::{is_standard_variable, slashed};
 
+/// How the keys end under which a client keeps headers or variables, or a command that prints them.
+const NAMED_VALUES: [&str; 4] = ["headers", "helper", "env", "environment"];
+
 /// A server as a catalog holds it.
 #[derive(Debug, Clone)]
 pub struct Cleaned {
@@ -81,8 +84,9 @@ pub fn clean(
         }
     }
     let extras = server.extras_as_json().filter(|(_, value)| !is_empty(value));
-    server.extras =
-        extras.map(|(key, value)| (key.clone(), cleaner.extra(&key, value).into())).collect();
+    server.extras = extras
+        .map(|(key, value)| (key.clone(), cleaner.extra(&key, value, false).into()))
+        .collect();
     let Inputs { secrets, settings, .. } = cleaner.inputs;
     Ok(Cleaned { server, secrets, settings })
 }
@@ -307,42 +311,19 @@ impl Cleaner<'_> {
     }
 
     fn argument(&mut self, before: &str, argument: &str) -> String {
-        let is_name = |name: &str| {
-            name.len() <= 64
-                && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
-                && self.judge("", name).1.is_empty()
-        };
-        let is_header = matches!(before, "-H" | "--header" | "--headers");
-        let flag = Some(before)
-            .filter(|flag| flag.starts_with('-') && is_name(flag) && !argument.starts_with("--"));
-        // `--flag=value`, `NAME=value` and `Header: value` name themselves.
-        let pair = argument.split_once(if is_header { ':' } else { '=' });
-        let pair = pair
-            .filter(|(name, _)| is_name(name) && !flag.is_some_and(credentials::is_doubtful_name));
-        let pair = pair
-            .filter(|(_, value)| is_header || !value.contains(' ') || argument.starts_with('-'));
-        let (key, value) = match pair {
-            Some((name, value)) => (name, value.trim_start()),
-            None => (flag.unwrap_or_default(), argument),
-        };
-        // A variable or a header is no safer for being passed as an argument.
-        let is_variable = !key.starts_with('-') && !key.contains(char::is_lowercase);
-        let is_withheld = pair.is_some()
-            && (is_header || matches!(before, "-e" | "--env") || is_variable)
-            && matches!(&parts(value)[..], [Part::Text(_)])
-            && self.harmless(key, value).is_none();
-        let cleaned = if is_withheld {
-            let bare = credentials::without_scheme(value);
-            let scheme = &value[..value.len() - bare.len()];
-            scheme.to_owned() + &self.secret(&self.name_for(key), key, "", bare)
-        } else {
-            self.inline(key, value)
-        };
-        let word = if key.len() > 2 { key } else { "path" };
+        let is_flag = |word: &str| word.starts_with('-') && literals::is_name(word);
+        let before = if is_flag(before) && !argument.starts_with("--") { before } else { "" };
+        let (flag, value) = (argument.split_once('='))
+            .filter(|(flag, _)| flag.starts_with("--") && is_flag(flag))
+            .unwrap_or((before, argument));
+        let cleaned = self.inline(flag, value);
+        let word = if flag.len() > 2 { flag } else { "path" };
         argument[..argument.len() - value.len()].to_owned() + &self.path_as_setting(word, cleaned)
     }
 
-    fn extra(&mut self, key: &str, value: Value) -> Value {
+    fn extra(&mut self, key: &str, value: Value, is_named: bool) -> Value {
+        let lower = key.to_ascii_lowercase();
+        let is_named = is_named || NAMED_VALUES.iter().any(|ending| lower.ends_with(ending));
         match value {
             // OAuth makes it public, and clients do not all expand a variable there.
             Value::String(id)
@@ -352,17 +333,20 @@ impl Cleaner<'_> {
             {
                 self.inputs.setting(&self.name_for(key), &id).into()
             }
+            Value::String(text) if is_named => self.whole(&self.name_for(key), key, &text).into(),
             Value::String(text) => {
                 let cleaned = self.inline(key, &text);
                 self.path_as_setting(key, cleaned).into()
             }
-            Value::Number(number) if credentials::is_doubtful_name(key) => {
-                self.inline(key, &number.to_string()).into()
+            Value::Number(number) if is_named || credentials::is_doubtful_name(key) => {
+                self.extra(key, number.to_string().into(), is_named)
             }
-            Value::Array(items) => items.into_iter().map(|item| self.extra(key, item)).collect(),
+            Value::Array(items) => {
+                items.into_iter().map(|item| self.extra(key, item, is_named)).collect()
+            }
             Value::Object(fields) => fields
                 .into_iter()
-                .map(|(key, field)| (key.clone(), self.extra(&key, field)))
+                .map(|(key, field)| (key.clone(), self.extra(&key, field, is_named)))
                 .collect(),
             other => other,
         }

@@ -21,6 +21,17 @@ pub fn mask_assignments(line: &str) -> Cow<'_, str> {
     hide(line, assignment_spans(line))
 }
 
+/// One word of a command line, which stands after `flag`. A script stays readable.
+pub fn mask_argument<'a>(flag: &str, word: &'a str) -> Cow<'a, str> {
+    match word.split_once('=') {
+        _ if word.contains(' ') || word.contains("://") || super::judge(flag, word).is_none() => {
+            mask(word)
+        }
+        Some((name, _)) if super::is_doubtful_name(name) => format!("{name}={MASK}").into(),
+        _ => MASK.into(),
+    }
+}
+
 /// What [`mask_assignments`] hides, in order and without overlaps. `text` may have many lines.
 pub fn assignment_spans(text: &str) -> Vec<Range<usize>> {
     let mut spans = evident_spans(text);

@@ -7,8 +7,8 @@ mod shapes;
 
 use std::ops::Range;
 
-pub use masking::{MASK, assignment_spans, mask, mask_assignments, merged};
-pub use names::{is_doubtful_name, is_sensitive_name, is_sensitive_parameter};
+pub use masking::{MASK, assignment_spans, mask, mask_argument, mask_assignments, merged};
+pub use names::{is_doubtful_name, is_login_flag, is_sensitive_name, is_sensitive_parameter};
 pub use server::{Field, Step, as_flag, fields, in_server};
 pub use shapes::starts_like_token;
 
@@ -53,7 +53,7 @@ pub fn find(bytes: &[u8]) -> Vec<Found> {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Certainty {
-    /// Worth a warning, such as a plain word where a password belongs.
+    /// Such as a plain word where a password belongs. The user may overrule it.
     Possible,
     /// Reason to refuse.
     Certain,
@@ -73,18 +73,36 @@ pub fn judge(name: &str, text: &str) -> Option<Certainty> {
     {
         return Some(Certainty::Certain);
     }
-    let mut passwords = masking::url_spans(text);
-    passwords.retain(|span| text[..span.start].ends_with(':'));
-    if names::is_password_name(name) {
-        passwords.extend(literal_spans(text, 0..text.len()));
+    let mut in_urls = masking::url_spans(text).into_iter();
+    let is_possible = in_urls.any(|it| text[..it.start].ends_with(':') && is_password(&text[it]))
+        || named_values(name, text).any(|(name, value)| {
+            let mut literals = literal_spans(value, 0..value.len()).into_iter();
+            names::is_password_name(name) && literals.any(|span| is_password(&value[span]))
+                || is_suspect(name, value)
+        });
+    is_possible.then_some(Certainty::Possible)
+}
+
+/// `text` under `name`, and the value of a `NAME=value` or `--flag=value` under its own.
+fn named_values<'a>(name: &'a str, text: &'a str) -> impl Iterator<Item = (&'a str, &'a str)> {
+    [(name, text)].into_iter().chain(text.split_once('=').filter(|_| !text.contains(' ')))
+}
+
+fn is_password(word: &str) -> bool {
+    word.len() >= 4
+        && is_literal(word)
+        && !is_sensitive_name(word)
+        && !["true", "false", "none", "null"].contains(&word)
+}
+
+/// A login, or random text under a name that only suggests a credential, such as `session`.
+fn is_suspect(name: &str, value: &str) -> bool {
+    match value.split_once(':') {
+        _ if value.contains(['$', '`', '{', ' ']) || !is_literal(value) => false,
+        _ if !value.contains(char::is_alphabetic) => false,
+        Some((_, password)) if names::is_login_flag(name) => is_opaque(password),
+        _ => names::suggests_credential(name) && looks_like_pasted_token(value),
     }
-    let is_password = |word: &str| {
-        word.len() >= 4
-            && is_literal(word)
-            && !is_sensitive_name(word)
-            && !["true", "false", "none", "null"].contains(&word)
-    };
-    passwords.into_iter().any(|span| is_password(&text[span])).then_some(Certainty::Possible)
 }
 
 pub fn holds_credential(name: &str, text: &str) -> bool {
@@ -104,16 +122,30 @@ pub fn command_holds_credential(command: &str) -> bool {
         _ => &[],
     };
     // To a secret manager, `--secret NAME` and an ARN's `secret:NAME` say which one to fetch.
+    let names_item = |label: &str| {
+        ["--secret", ":secret", "--credential", "--key"].iter().any(|it| label.ends_with(it))
+    };
+    let in_urls = masking::url_spans(command);
     let is_given = |span: Range<usize>| {
-        let label = command[..span.start].trim_end_matches([' ', '=', ':', '"', '\'']);
-        let names_item =
-            ["--secret", ":secret", "--credential"].iter().any(|it| label.ends_with(it));
+        let before = &command[..span.start];
+        let label = before.trim_end_matches([' ', '"', '\'']);
+        // `--password` may be a switch before an item's name, and that name may have a colon.
+        let may_be_item = before.ends_with(':') && !in_urls.contains(&span)
+            || label.rsplit(' ').next().is_some_and(|word| !as_flag(word).is_empty());
         let value = up_to_quote(&command[span]);
-        !names_item && is_opaque(value) && !value.contains(['$', '`'])
+        !names_item(label.trim_end_matches(['=', ':']))
+            && is_opaque(value)
+            && !value.contains(['$', '`'])
+            && (!may_be_item || looks_like_pasted_token(value))
+    };
+    let is_passed = |word: &Field<'_>| {
+        named_values(word.name, &word.text)
+            .any(|(name, value)| !names_item(name) && is_suspect(name, value))
     };
     shapes::tokens(command.as_bytes()).next().is_some()
         || printed.iter().any(|word| looks_like_pasted_token(word))
         || assignment_spans(command).into_iter().any(is_given)
+        || fields(&words.into()).iter().any(is_passed)
 }
 
 /// In `-H 'Authorization: …' URL`, the header's value ends with the shell's quote.
@@ -158,7 +190,10 @@ pub fn is_placeholder(value: &str) -> bool {
 
 /// Whether `value` stands for itself, and is no path, address, variable name or placeholder.
 fn is_literal(value: &str) -> bool {
-    let is_location = value.starts_with(['/', '~', '.', '%', '\\'])
+    // Base64 may start with a slash too.
+    let below_root = value.trim_start_matches(['/', '~', '.', '%', '\\']);
+    let is_rooted = below_root != value && !value.contains('+');
+    let is_location = is_rooted && !below_root.split(['/', '\\']).next().is_some_and(is_random)
         || value.contains("://")
         || value.contains(":\\")
         || [".json", ".pem", ".key", ".txt"].iter().any(|ending| value.ends_with(ending));

@@ -15,7 +15,7 @@ const DESCRIPTIONS: &str = "file path dir directory url uri endpoint host port n
 const SWITCHES: &str = "max min num no use is has enable disable skip require allow";
 /// Keys that unlock nothing.
 const PLAIN_KEYS: &str = "public pub publishable primary foreign sort partition cache project \
-    space issue idempotency row object routing group host hot config";
+    space issue idempotency row object routing group host hot config default";
 /// Last words that are no proof, but reason enough not to publish a value.
 const DOUBTFUL: &str = "pw pin key keys tokens secrets cred creds dsn salt sig signature session \
     license webhook code passcode pincode otp seed login";
@@ -78,6 +78,21 @@ pub fn is_doubtful_name(name: &str) -> bool {
     is_sensitive_name(&words.join("_"))
         || is_among(DOUBTFUL, last) && !words.iter().any(|word| is_among("max min num", word))
         || (lower.ends_with("pass") || lower.ends_with("pwd")) && !is_among(SWITCHES, first)
+}
+
+/// Whether random text under this name is likely a credential.
+pub fn suggests_credential(name: &str) -> bool {
+    is_doubtful_name(name) && !words(name).iter().any(|word| is_among(PLAIN_KEYS, word))
+}
+
+/// Whether the name is that of a fact about a credential, such as `clientId`.
+pub fn is_description(name: &str) -> bool {
+    words(name).last().is_some_and(|last| is_among(DESCRIPTIONS, last))
+}
+
+/// A flag that takes `user:password`.
+pub fn is_login_flag(name: &str) -> bool {
+    is_among("-u --user --proxy-user", name)
 }
 
 /// In a URL's query, a few bare words carry credentials too.

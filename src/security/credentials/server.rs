@@ -33,7 +33,12 @@ impl Field<'_> {
     }
 
     pub fn certainty(&self) -> Option<Certainty> {
-        let judged = judge(self.name, &self.text);
+        // What a table such as `credentials` holds is suspect under any key.
+        let is_suspect =
+            |step: &Step<'_>| matches!(step, Step::Key(key) if super::is_suspect(key, &self.text));
+        let in_table =
+            !super::names::is_description(self.name) && self.steps.iter().any(is_suspect);
+        let judged = judge(self.name, &self.text).or(in_table.then_some(Certainty::Possible));
         match self.steps[..] {
             [Step::Key(VARIABLE_NAMES), _] => judge("", &self.text),
             [Step::Key(table), _] if table.ends_with("headers") => {

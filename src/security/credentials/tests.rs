@@ -123,6 +123,10 @@ fn a_lookup_command_may_name_any_item() {
         "/nix/store/ID-helper/bin/token",
         "C:\\Users\\ID\\token.cmd",
         "echo ID | lookup",
+        "lpass show --password work/github2",
+        "pass show work/api-key:prod2024",
+        "gpg -d --default-key ID token.gpg",
+        "curl -u admin:$PASSWORD1 https://host",
     ] {
         assert!(!command_holds_credential(&fill(command)), "{command}");
     }
@@ -135,6 +139,12 @@ fn a_lookup_command_may_name_any_item() {
         "VAULT_TOKEN=ID vault read x",
         "curl -H 'Authorization: Bearer ID' https://host",
         "curl https://me:ID@host",
+        "curl https://me:hunter22@host",
+        "curl -u admin:hunter22 https://host",
+        "lookup --password=hunter22",
+        "lookup --password ID",
+        "BW_SESSION=ID== bw get password github",
+        "bw get password github --session ID==",
     ] {
         assert!(command_holds_credential(&fill(command)), "{command}");
     }

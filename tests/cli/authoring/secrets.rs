@@ -128,7 +128,7 @@ fn a_file_with_a_secret_is_left_out_and_named() {
 #[test]
 fn only_a_plainly_harmless_value_becomes_a_default() {
     let kept = json!({
-        "PORT": "8080", "TIMEOUT": "3600000", "STRICT": "true", "DATA": "/srv/data", "DB": "data/a.db",
+        "PORT": "8080", "TIMEOUT": "3600000", "STRICT": "true", "DATA": "/srv/data", "DB": "./data/a.db",
         "API": "https://host.example/api/v1", "LOG_LEVEL": "verbose", "AWS_REGION": "eu-west-1",
     });
     let asked = json!({
@@ -153,4 +153,36 @@ fn only_a_plainly_harmless_value_becomes_a_default() {
     assert_eq!(defaults.collect::<serde_json::Value>(), kept);
     assert_eq!(import.entry("mcp:kept")["config"]["args"], plain);
     assert!(import.entry("mcp:asked")["settings"].is_null());
+}
+
+#[test]
+fn a_password_is_not_taken_for_a_setting_a_path_or_a_plain_argument() {
+    let env = json!({
+        "ADMIN_ENV": "sunshine-2024", "UNLOCK_MODE": "sunshine", "WIFI": "/sunshine", "ORA": "scott/sunshine.x",
+        "ROUTER": "192837000",
+    });
+    let url = "https://host.example/mcp";
+    let mut servers = json!({
+        "env": {"command": "x", "env": env},
+        "nested": {"type": "http", "url": url, "requestInit": {"headers": {"X-Acc": "sunshine"}}},
+        "misplaced": {"type": "http", "url": url, "env": {"ACC": "sunshine"}},
+        "helper": {"type": "http", "url": url, "headersHelper": "/usr/bin/helper sunshine"},
+    });
+    let arguments = [
+        "--header=X-Acc: sunshine",
+        "--env=ACC=sunshine",
+        "-eACC=sunshine",
+        "acc=sunshine",
+        "proxy --header 'X-Acc: sunshine'",
+        r#"{"acc":"sunshine"}"#,
+    ];
+    for (index, argument) in arguments.iter().enumerate() {
+        servers[format!("s{index}")] = json!({"command": "x", "args": [argument]});
+    }
+    for (name, server) in servers.as_object().unwrap() {
+        let import = Import::of(&with_servers(json!({ name: server })), "--json");
+        import.hides("sunshine");
+        import.hides("192837000");
+        assert!(import.entry(&format!("mcp:{name}"))["secrets"].is_array(), "{name}");
+    }
 }
