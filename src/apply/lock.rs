@@ -2,7 +2,7 @@
 //!
 //! A run takes its home's lock first, and then that of one project, so no two wait for each other.
 
-use std::fs::{File, TryLockError};
+use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -32,14 +32,7 @@ impl ProjectLock {
 }
 
 fn hold(file: File, on_wait: impl FnOnce()) -> io::Result<File> {
-    match file.try_lock() {
-        Err(TryLockError::WouldBlock) => {
-            on_wait();
-            file.lock()?;
-        }
-        outcome => outcome?,
-    }
-    Ok(file)
+    platform::lock(&file, on_wait).map(|()| file)
 }
 
 fn path(machine: &Machine) -> PathBuf {

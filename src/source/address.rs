@@ -13,7 +13,7 @@ use crate::security::credentials;
 
 /// A URL or an scp-style address. Showing, comparing and hashing leave the credentials out.
 #[derive(Clone)]
-pub struct Address {
+pub struct RemoteAddress {
     public: String,
     login: Option<Login>,
     /// The whole query, where `public` lacks a part of it.
@@ -34,7 +34,7 @@ impl Login {
     }
 }
 
-impl Address {
+impl RemoteAddress {
     pub(super) fn from_url(mut url: Url) -> Self {
         // An ssh user, such as `git`, is part of the address.
         let is_ssh = url.scheme() == "ssh";
@@ -132,39 +132,39 @@ impl Address {
     }
 }
 
-impl fmt::Display for Address {
+impl fmt::Display for RemoteAddress {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(&self.public)
     }
 }
 
-impl fmt::Debug for Address {
+impl fmt::Debug for RemoteAddress {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Debug::fmt(&self.public, f)
     }
 }
 
-impl PartialEq for Address {
+impl PartialEq for RemoteAddress {
     fn eq(&self, other: &Self) -> bool {
         self.public == other.public
     }
 }
 
-impl Eq for Address {}
+impl Eq for RemoteAddress {}
 
-impl PartialOrd for Address {
+impl PartialOrd for RemoteAddress {
     fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
         Some(self.cmp(other))
     }
 }
 
-impl Ord for Address {
+impl Ord for RemoteAddress {
     fn cmp(&self, other: &Self) -> Ordering {
         self.public.cmp(&other.public)
     }
 }
 
-impl Hash for Address {
+impl Hash for RemoteAddress {
     fn hash<H: Hasher>(&self, state: &mut H) {
         self.public.hash(state);
     }

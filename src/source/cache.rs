@@ -3,22 +3,18 @@
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use super::{Address, Revision, Want};
+use super::{RemoteAddress, Revision, Want};
 use crate::model::error::Failure;
 use crate::sys::digest::Digest;
 use crate::sys::platform;
 
 pub struct Cache {
-    dir: PathBuf,
+    pub dir: PathBuf,
     pub offline: bool,
 }
 
 impl Cache {
-    pub fn new(dir: PathBuf, offline: bool) -> Self {
-        Self { dir, offline }
-    }
-
-    pub fn repository(&self, address: &Address) -> PathBuf {
+    pub fn repository(&self, address: &RemoteAddress) -> PathBuf {
         self.dir.join("git").join(key(address.as_str()))
     }
 
@@ -27,15 +23,15 @@ impl Cache {
     }
 
     /// The revision that `want` stands for where the network must not be asked.
-    pub fn settled(
+    pub fn resolve_offline(
         &self,
-        address: &Address,
+        address: &RemoteAddress,
         pin: Option<&str>,
         want: &Want,
     ) -> Result<Option<Revision>, Failure> {
         match want {
             Want::Exact(revision) => Ok(Some(revision.clone())),
-            _ if self.offline || *want == Want::Cached => {
+            _ if !self.may_fetch(want) => {
                 let wanted = pin.map_or_else(|| address.to_string(), |p| format!("{address}#{p}"));
                 self.last(address, pin).map(Some).ok_or_else(|| self.missing(&wanted))
             }
@@ -57,26 +53,24 @@ impl Cache {
 
     pub fn remember(
         &self,
-        address: &Address,
+        address: &RemoteAddress,
         pin: Option<&str>,
         revision: &Revision,
     ) -> anyhow::Result<()> {
         if self.last(address, pin).as_ref() != Some(revision) {
-            let mut file = temporary_file(&self.dir.join("resolved"))?;
-            file.write_all(&serde_json::to_vec(revision)?)?;
-            file.persist(self.record(address, pin))?;
+            write_json(&self.record(address, pin), revision)?;
         }
         Ok(())
     }
 
     /// A damaged record counts as none: the next fetch replaces it.
-    fn last(&self, address: &Address, pin: Option<&str>) -> Option<Revision> {
+    fn last(&self, address: &RemoteAddress, pin: Option<&str>) -> Option<Revision> {
         let record = std::fs::read(self.record(address, pin)).ok()?;
         let revision: Revision = serde_json::from_slice(&record).ok()?;
         matches!(Want::Exact(revision.clone()).normalized(), Ok(Want::Exact(_))).then_some(revision)
     }
 
-    fn record(&self, address: &Address, pin: Option<&str>) -> PathBuf {
+    fn record(&self, address: &RemoteAddress, pin: Option<&str>) -> PathBuf {
         self.dir.join("resolved").join(key(&format!("{address}#{}", pin.unwrap_or_default())))
     }
 }
@@ -89,6 +83,14 @@ pub fn create_dir(dir: &Path) -> anyhow::Result<()> {
 pub fn temporary_file(dir: &Path) -> anyhow::Result<tempfile::NamedTempFile> {
     create_dir(dir)?;
     tempfile::NamedTempFile::new_in(dir).map_err(|error| unwritable(dir, &error).into())
+}
+
+/// Runs share the cache without a lock, so each stages the file under a name of its own.
+pub fn write_json(path: &Path, value: &impl serde::Serialize) -> anyhow::Result<()> {
+    let mut file = temporary_file(path.parent().unwrap_or(path))?;
+    file.write_all(&serde_json::to_vec(value)?)?;
+    file.persist(path)?;
+    Ok(())
 }
 
 fn unwritable(dir: &Path, error: &io::Error) -> Failure {

@@ -10,7 +10,7 @@ use ureq::http::{Response, StatusCode, header};
 use url::Url;
 
 use super::cache::{self, Cache};
-use super::{Address, Gone, Revision, Want};
+use super::{Gone, RemoteAddress, Revision, Want};
 use crate::model::error::Failure;
 use crate::model::limits;
 use crate::sys::{digest, http, progress};
@@ -18,11 +18,15 @@ use crate::sys::{digest, http, progress};
 const REDIRECTS: usize = 10;
 const STALL: Duration = Duration::from_secs(30);
 
-pub fn open(cache: &Cache, address: &Address, want: &Want) -> anyhow::Result<(Revision, PathBuf)> {
-    let Some(revision) = cache.settled(address, None, want)? else {
-        let revision = Revision::of_archive(download(cache, address, None)?);
+pub fn open(
+    cache: &Cache,
+    address: &RemoteAddress,
+    want: &Want,
+) -> anyhow::Result<(Revision, PathBuf)> {
+    let Some(revision) = cache.resolve_offline(address, None, want)? else {
+        let sha256 = download(cache, address, None)?;
+        let (path, revision) = (cached_path(cache, &sha256), Revision::of_archive(sha256));
         cache.remember(address, None, &revision)?;
-        let path = cached_path(cache, revision.sha256.as_deref().unwrap_or_default());
         return Ok((revision, path));
     };
     let expected = revision.sha256.as_deref().unwrap_or_default().to_ascii_lowercase();
@@ -54,7 +58,11 @@ fn cached_path(cache: &Cache, sha256: &str) -> PathBuf {
 }
 
 /// Streams the file into the cache and returns its hash.
-fn download(cache: &Cache, address: &Address, expected: Option<&str>) -> anyhow::Result<String> {
+fn download(
+    cache: &Cache,
+    address: &RemoteAddress,
+    expected: Option<&str>,
+) -> anyhow::Result<String> {
     let context = || format!("cannot download {address}");
     let message = format!("Downloading {address}");
     let waiting = progress::spinner(&message);
@@ -80,7 +88,7 @@ fn download(cache: &Cache, address: &Address, expected: Option<&str>) -> anyhow:
 }
 
 /// Follows redirects here, so that every hop is checked and the login stays with its own host.
-fn request(address: &Address) -> Result<Response<ureq::Body>, Failure> {
+fn request(address: &RemoteAddress) -> Result<Response<ureq::Body>, Failure> {
     let mut url =
         address.request_url().ok_or_else(|| Failure::request("the address is not a URL"))?;
     let first = url.clone();

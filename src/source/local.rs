@@ -7,14 +7,12 @@ use git2::{ErrorCode, Index, Oid, Repository, RepositoryOpenFlags, Status, Statu
 
 use super::git::Git;
 use super::locator::is_bundle_name;
-use super::refs::{self, Choice, Refs};
+use super::refs::{self, Pinned, Refs};
 use super::{Content, Gone, Locator, Revision, Snapshot, Tree, Want, download};
 use crate::model::error::Failure;
 use crate::model::text;
 use crate::sys::blob;
 use crate::sys::machine::slashed;
-
-const SHOWN_CHANGES: usize = 5;
 
 pub fn open(git: &Git, locator: &Locator, path: &Path, want: &Want) -> anyhow::Result<Snapshot> {
     let snapshot = |revision, content, warnings| Snapshot {
@@ -23,13 +21,12 @@ pub fn open(git: &Git, locator: &Locator, path: &Path, want: &Want) -> anyhow::R
         content,
         warnings,
     };
-    let subdir = locator.subdir.as_deref().unwrap_or_default();
     if is_file(path)? {
         refuse_history(locator, want)?;
         return Ok(snapshot(file_revision(path, want)?, Content::File(path.to_owned()), vec![]));
     }
     if *want != Want::Worktree {
-        if let Some(tracked) = Tracked::find(git, path, subdir, want)? {
+        if let Some(tracked) = Tracked::find(git, path, locator.folder(), want)? {
             let revision = tracked.resolve(locator.pin.as_deref(), want)?;
             let tree = tracked.tree(&revision)?;
             // Looking for uncommitted changes reads the whole folder; only a fresh read is worth it.
@@ -39,7 +36,7 @@ pub fn open(git: &Git, locator: &Locator, path: &Path, want: &Want) -> anyhow::R
         }
         refuse_history(locator, want)?;
     }
-    let tree = Tree::folder(path)?.subtree(subdir)?;
+    let tree = Tree::folder(path)?.subtree(locator.folder())?;
     Ok(snapshot(Revision::default(), Content::Tree(tree), vec![]))
 }
 
@@ -47,8 +44,7 @@ pub fn newest(git: &Git, locator: &Locator, path: &Path) -> anyhow::Result<Revis
     if is_file(path)? {
         return file_revision(path, &Want::Latest);
     }
-    let subdir = locator.subdir.as_deref().unwrap_or_default();
-    match Tracked::find(git, path, subdir, &Want::Released)? {
+    match Tracked::find(git, path, locator.folder(), &Want::Released)? {
         Some(tracked) => tracked.resolve(None, &Want::Released),
         None => Ok(Revision::default()),
     }
@@ -61,13 +57,12 @@ pub fn mismatch(
     path: &Path,
     revision: &Revision,
 ) -> anyhow::Result<Option<String>> {
-    let (Some(version), Some(commit)) = (&revision.version, commit_of(revision)) else {
+    let (Some(version), Some(commit)) = (&revision.version, refs::commit_of(revision)) else {
         return Ok(None);
     };
-    let subdir = locator.subdir.as_deref().unwrap_or_default();
-    let tracked = Tracked::find(git, path, subdir, &Want::Exact(revision.clone()))?;
+    let tracked = Tracked::find(git, path, locator.folder(), &Want::Exact(revision.clone()))?;
     Ok(match tracked.as_ref().map(|tracked| tracked.refs.pinned(version, "")) {
-        Some(Ok(Choice::Named(tip))) => tip.mismatch(commit),
+        Some(Ok(Pinned::Named(tip))) => tip.mismatch(commit),
         _ => None,
     })
 }
@@ -161,7 +156,7 @@ impl Tracked {
         let holds = |commit: Option<Oid>| commit.is_some_and(|commit| found.holds_folder(commit));
         let is_tracked = start == top
             || holds(found.refs.head().map(|head| head.commit))
-            || matches!(want, Want::Exact(revision) if holds(commit_of(revision)));
+            || matches!(want, Want::Exact(revision) if holds(refs::commit_of(revision)));
         Ok(is_tracked.then_some(found))
     }
 
@@ -191,8 +186,8 @@ impl Tracked {
 
     fn resolve_pin(&self, pin: &str) -> Result<Revision, Failure> {
         let found = match self.refs.pinned(pin, &self.top) {
-            Ok(Choice::Named(tip)) => return Ok(tip.revision()),
-            Ok(Choice::Commit(prefix)) => self.repository.find_commit_by_prefix(prefix),
+            Ok(Pinned::Named(tip)) => return Ok(tip.revision()),
+            Ok(Pinned::Commit(prefix)) => self.repository.find_commit_by_prefix(prefix),
             // A clone has most branches only as its remote's.
             Err(_) => self
                 .repository
@@ -204,7 +199,8 @@ impl Tracked {
     }
 
     fn tree(&self, revision: &Revision) -> anyhow::Result<Tree> {
-        let commit = commit_of(revision).filter(|id| self.repository.find_commit(*id).is_ok());
+        let commit =
+            refs::commit_of(revision).filter(|id| self.repository.find_commit(*id).is_ok());
         let commit = commit.ok_or_else(|| {
             let id = revision.commit.as_deref().unwrap_or_default();
             let failure = Failure::environment(format!("{} has no commit {id}", self.top));
@@ -237,25 +233,17 @@ impl Tracked {
         let is_sparse = self.repository.config().ok()?.get_bool("core.sparseCheckout") == Ok(true);
         let statuses = self.repository.statuses(Some(&mut options)).ok()?;
         let changes = statuses.iter().filter(|it| !is_sparse || it.status() != Status::WT_DELETED);
-        let mut names: Vec<_> =
+        let names: Vec<_> =
             changes.map(|it| String::from_utf8_lossy(it.path_bytes()).into_owned()).collect();
-        if let more @ 1.. = names.len().saturating_sub(SHOWN_CHANGES) {
-            names.truncate(SHOWN_CHANGES);
-            names.push(format!("and {more} more"));
-        }
         (!names.is_empty()).then(|| {
             format!(
                 "{} is read at {revision}, without its uncommitted changes ({}); \
                  commit them, or pass --worktree",
                 self.top,
-                names.join(", ")
+                text::some_of(&names)
             )
         })
     }
-}
-
-fn commit_of(revision: &Revision) -> Option<Oid> {
-    revision.commit.as_deref().and_then(refs::full_id)
 }
 
 fn discover(git: &Git, start: &Path) -> Result<Option<Repository>, Failure> {

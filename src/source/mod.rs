@@ -1,5 +1,5 @@
 //! Gives a read-only file tree for a git commit or a folder, or the path of a single file.
-//! It never knows what an entry is.
+//! This room knows nothing of entries.
 
 mod address;
 mod cache;
@@ -14,8 +14,9 @@ mod tree;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::sync::Arc;
 
-pub use address::Address;
+pub use address::RemoteAddress;
 pub use git::AuthMethod;
 pub use local::merged_versions;
 pub use locator::{Locator, Place};
@@ -23,9 +24,10 @@ pub use revision::{Gone, Revision, Want};
 pub use tree::{EntryKind, Tree};
 
 use crate::model::text;
+use crate::sys::memo::Memo;
 use crate::sys::{parallel, progress};
 use cache::Cache;
-use remote::Remotes;
+use git::{Git, Mirror, Shared};
 
 /// Fetching waits on the network, not on cores, but servers limit connections per client.
 pub const PARALLEL_FETCHES: usize = 8;
@@ -49,18 +51,20 @@ pub enum Content {
 /// Opens sources for one run: each remote is asked once what it has, so the run sees one state.
 pub struct Sources {
     cache: Cache,
-    remotes: Remotes,
+    git: Git,
+    mirrors: Memo<RemoteAddress, Arc<Shared>>,
 }
 
 impl Sources {
     /// `interactive` lets git ask for credentials on the terminal.
     pub fn new(cache_dir: PathBuf, offline: bool, interactive: bool) -> Self {
-        Self { cache: Cache::new(cache_dir, offline), remotes: Remotes::new(interactive) }
+        let cache = Cache { dir: cache_dir, offline };
+        Self { cache, git: Git { interactive, ..Git::default() }, mirrors: Memo::default() }
     }
 
     #[must_use]
     pub fn with_auth(mut self, method: AuthMethod) -> Self {
-        self.remotes.git.auth = method;
+        self.git.auth = method;
         self
     }
 
@@ -71,7 +75,7 @@ impl Sources {
         variables: impl IntoIterator<Item = (impl Into<OsString>, impl Into<OsString>)>,
     ) -> Self {
         let variables = variables.into_iter().map(|(name, value)| (name.into(), value.into()));
-        self.remotes.git.environment = Some(variables.collect());
+        self.git.environment = Some(variables.collect());
         self
     }
 
@@ -99,8 +103,8 @@ impl Sources {
     /// A download has no version to ask for, so it is downloaded.
     pub fn newest(&self, locator: &Locator) -> anyhow::Result<Revision> {
         match &locator.place {
-            Place::Path(path) => local::newest(&self.remotes.git, locator, path),
-            Place::Git(address) => self.remotes.newest(&self.cache, address),
+            Place::Path(path) => local::newest(&self.git, locator, path),
+            Place::Git(address) => remote::newest(&self.cache, &self.mirror(address)),
             Place::Download(address) => Ok(download::open(&self.cache, address, &Want::Latest)?.0),
         }
     }
@@ -122,9 +126,9 @@ impl Sources {
         }
         match &locator.place {
             Place::Git(address) if !self.cache.offline => {
-                remote::mismatch(&self.remotes.mirror(&self.cache, address), pin, revision)
+                remote::mismatch(&self.mirror(address), pin, revision)
             }
-            Place::Path(path) => local::mismatch(&self.remotes.git, locator, path, revision),
+            Place::Path(path) => local::mismatch(&self.git, locator, path, revision),
             _ => Ok(None),
         }
     }
@@ -137,7 +141,7 @@ impl Sources {
         else {
             return locator.clone();
         };
-        let mirror = self.remotes.mirror(&self.cache, address);
+        let mirror = self.mirror(address);
         let may_ask = !self.cache.offline && refs::full_id(pin).is_none();
         let refs = may_ask.then(|| mirror.advertised().ok()).flatten();
         let mut readings = std::iter::successors(Some(locator.clone()), Locator::with_longer_pin);
@@ -145,17 +149,21 @@ impl Sources {
             .unwrap_or_else(|| locator.clone())
     }
 
+    fn mirror<'a>(&'a self, address: &'a RemoteAddress) -> Mirror<'a> {
+        let shared = self.mirrors.get(address.clone(), Arc::default);
+        Mirror { git: &self.git, address, dir: self.cache.repository(address), shared }
+    }
+
     fn open_quietly(&self, locator: &Locator, want: &Want) -> anyhow::Result<Snapshot> {
         let want = want.normalized()?;
         let is_fresh = matches!(want, Want::Latest | Want::Released);
         let locator = &if is_fresh { self.settle(locator) } else { locator.clone() };
         let (revision, content) = match &locator.place {
-            Place::Path(path) => return local::open(&self.remotes.git, locator, path, want),
+            Place::Path(path) => return local::open(&self.git, locator, path, want),
             Place::Git(address) => {
                 let pin = locator.pin.as_deref();
-                let (revision, root) = self.remotes.open(&self.cache, address, pin, want)?;
-                let tree = root.subtree(locator.subdir.as_deref().unwrap_or_default())?;
-                (revision, Content::Tree(tree))
+                let (revision, root) = remote::open(&self.cache, &self.mirror(address), pin, want)?;
+                (revision, Content::Tree(root.subtree(locator.folder())?))
             }
             Place::Download(address) => {
                 let (revision, path) = download::open(&self.cache, address, want)?;

@@ -23,7 +23,7 @@ pub struct Refs {
 }
 
 #[derive(Debug, PartialEq, Eq)]
-pub enum Choice<'a> {
+pub enum Pinned<'a> {
     Named(Tip<'a>),
     /// A commit id, or the start of one, which only the repository's history can resolve.
     Commit(&'a str),
@@ -129,14 +129,14 @@ impl Refs {
     }
 
     /// `source` names the repository in the error.
-    pub fn pinned<'a>(&'a self, pin: &'a str, source: &str) -> Result<Choice<'a>, Failure> {
+    pub fn pinned<'a>(&'a self, pin: &'a str, source: &str) -> Result<Pinned<'a>, Failure> {
         let tip = self.named(pin).or_else(|| self.head().filter(|_| pin == "HEAD")).or_else(|| {
             let ranges = parse_ranges(pin)?;
             self.highest(|version, _| ranges.iter().any(|range| range.matches(version)))
         });
         match tip {
-            Some(tip) => Ok(Choice::Named(tip)),
-            None if is_commit_prefix(pin) => Ok(Choice::Commit(pin)),
+            Some(tip) => Ok(Pinned::Named(tip)),
+            None if is_commit_prefix(pin) => Ok(Pinned::Commit(pin)),
             None => Err(self.no_match(pin, source)),
         }
     }
@@ -188,6 +188,10 @@ pub fn allows(pin: Option<&str>, version: &str, commit: &str) -> bool {
                 || parse_ranges(pin).iter().flatten().any(|range| range.matches(&version))
         }
     }
+}
+
+pub fn commit_of(revision: &Revision) -> Option<Oid> {
+    revision.commit.as_deref().and_then(full_id)
 }
 
 pub fn full_id(text: &str) -> Option<Oid> {
@@ -279,10 +283,10 @@ mod tests {
             ("*", "v2.0.0"),
             ("^2.1.0-rc.0", "v2.1.0-rc.1"),
         ] {
-            let Ok(Choice::Named(tip)) = refs.pinned(pin, "source") else { panic!("{pin}") };
+            let Ok(Pinned::Named(tip)) = refs.pinned(pin, "source") else { panic!("{pin}") };
             assert_eq!(tip.version, Some(expected), "{pin}");
         }
         assert!(refs.pinned("2024", "source").is_err());
-        assert_eq!(refs.pinned("beef", "source").unwrap(), Choice::Commit("beef"));
+        assert_eq!(refs.pinned("beef", "source").unwrap(), Pinned::Commit("beef"));
     }
 }

@@ -1,67 +1,47 @@
 //! Repositories behind a URL: what they advertise, and their commits in the cache.
 
-use std::sync::Arc;
-
 use super::cache::Cache;
-use super::git::{Git, Mirror, Shared};
-use super::refs::{self, Choice, Refs, Tip};
-use super::{Address, Revision, Tree, Want};
+use super::git::Mirror;
+use super::refs::{self, Pinned, Refs, Tip};
+use super::{RemoteAddress, Revision, Tree, Want};
 use crate::model::error::Failure;
-use crate::sys::memo::Memo;
 
-pub struct Remotes {
-    pub git: Git,
-    shared: Memo<Address, Arc<Shared>>,
+pub fn open(
+    cache: &Cache,
+    mirror: &Mirror,
+    pin: Option<&str>,
+    want: &Want,
+) -> anyhow::Result<(Revision, Tree)> {
+    let address = mirror.address;
+    let known = match (want, pin.and_then(refs::full_id)) {
+        (Want::Exact(_), _) | (_, None) => cache.resolve_offline(address, pin, want)?,
+        (_, Some(commit)) => Some(Revision::of_commit(commit, None)),
+    };
+    let revision = match known {
+        Some(revision) => revision,
+        None => {
+            let revision = fetch_latest(mirror, pin)?;
+            cache.remember(address, pin, &revision)?;
+            revision
+        }
+    };
+    let commit = refs::commit_of(&revision).ok_or_else(|| {
+        Failure::request(format!("the revision recorded for {address} has no commit"))
+    })?;
+    if !mirror.has(commit) {
+        if !cache.may_fetch(want) {
+            return Err(cache.missing(&format!("{address} at {revision}")).into());
+        }
+        mirror.fetch_commit(commit)?;
+    }
+    let remedy = format!("the cache is damaged; delete {}", mirror.dir.display());
+    Ok((revision, Tree::commit(&mirror.dir, commit, format!("{address}//"), remedy)?))
 }
 
-impl Remotes {
-    pub fn new(interactive: bool) -> Self {
-        Self { git: Git::new(interactive), shared: Memo::default() }
-    }
-
-    pub fn mirror<'a>(&'a self, cache: &Cache, address: &'a Address) -> Mirror<'a> {
-        let shared = self.shared.get(address.clone(), Arc::default);
-        Mirror { git: &self.git, address, dir: cache.repository(address), shared }
-    }
-
-    pub fn open(
-        &self,
-        cache: &Cache,
-        address: &Address,
-        pin: Option<&str>,
-        want: &Want,
-    ) -> anyhow::Result<(Revision, Tree)> {
-        let mirror = self.mirror(cache, address);
-        let settled = match (want, pin.and_then(refs::full_id)) {
-            (Want::Exact(_), _) | (_, None) => cache.settled(address, pin, want)?,
-            (_, Some(commit)) => Some(Revision::of_commit(commit, None)),
-        };
-        let revision = match settled {
-            Some(revision) => revision,
-            None => {
-                let revision = fetch_latest(&mirror, pin)?;
-                cache.remember(address, pin, &revision)?;
-                revision
-            }
-        };
-        let commit = revision.commit.as_deref().and_then(refs::full_id).ok_or_else(|| {
-            Failure::request(format!("the revision recorded for {address} has no commit"))
-        })?;
-        if !mirror.has(commit) {
-            if !cache.may_fetch(want) {
-                return Err(cache.missing(&format!("{address} at {revision}")).into());
-            }
-            mirror.fetch_commit(commit)?;
-        }
-        let remedy = format!("the cache is damaged; delete {}", mirror.dir.display());
-        Ok((revision, Tree::commit(&mirror.dir, commit, format!("{address}//"), remedy)?))
-    }
-
-    pub fn newest(&self, cache: &Cache, address: &Address) -> anyhow::Result<Revision> {
-        if let Some(revision) = cache.settled(address, None, &Want::Latest)? {
-            return Ok(revision);
-        }
-        Ok(released(self.mirror(cache, address).advertised()?, address)?.revision())
+pub fn newest(cache: &Cache, mirror: &Mirror) -> anyhow::Result<Revision> {
+    match cache.resolve_offline(mirror.address, None, &Want::Latest)? {
+        Some(revision) => Ok(revision),
+        None => Ok(released(mirror.advertised()?, mirror.address)?.revision()),
     }
 }
 
@@ -70,27 +50,27 @@ fn fetch_latest(mirror: &Mirror, pin: Option<&str>) -> anyhow::Result<Revision> 
     let source = mirror.address.as_str();
     let choice = match pin {
         Some(pin) => refs.pinned(pin, source)?,
-        None => Choice::Named(released(refs, mirror.address)?),
+        None => Pinned::Named(released(refs, mirror.address)?),
     };
     match choice {
-        Choice::Named(tip) => {
+        Pinned::Named(tip) => {
             mirror.fetch_tip(&tip)?;
             Ok(tip.revision())
         }
-        Choice::Commit(prefix) => {
+        Pinned::Commit(prefix) => {
             let found = mirror.find_in_history(prefix, refs.object_format())?;
             Ok(Revision::of_commit(found.ok_or_else(|| refs.no_match(prefix, source))?, None))
         }
     }
 }
 
-/// Why the remote does not bear out that `revision` is what its version, or else `pin`, names.
+/// Why the remote does not confirm that `revision` is what its version, or else `pin`, names.
 pub fn mismatch(
     mirror: &Mirror,
     pin: Option<&str>,
     revision: &Revision,
 ) -> anyhow::Result<Option<String>> {
-    let Some(commit) = revision.commit.as_deref().and_then(refs::full_id) else { return Ok(None) };
+    let Some(commit) = refs::commit_of(revision) else { return Ok(None) };
     let name = revision.version.as_deref().or(pin).unwrap_or("HEAD");
     let is_commit = |id: &str| commit.to_string().starts_with(&id.to_ascii_lowercase());
     if revision.version.is_none() && refs::full_id(name).is_some() && is_commit(name) {
@@ -103,15 +83,15 @@ pub fn mismatch(
         pin => pin.unwrap_or(name),
     };
     Ok(match refs.pinned(spelt, "") {
-        Ok(Choice::Commit(id)) if revision.version.is_none() && is_commit(id) => None,
-        Ok(Choice::Named(tip)) if tip.is_tag() => tip.mismatch(commit),
-        Ok(Choice::Named(tip)) => (!mirror.leads_to(commit, &tip)?)
+        Ok(Pinned::Commit(id)) if revision.version.is_none() && is_commit(id) => None,
+        Ok(Pinned::Named(tip)) if tip.is_tag() => tip.mismatch(commit),
+        Ok(Pinned::Named(tip)) => (!mirror.leads_to(commit, &tip)?)
             .then(|| format!("that commit is not in the history of {name}")),
         _ => Some(format!("there is no tag or branch {name}")),
     })
 }
 
-fn released<'a>(refs: &'a Refs, address: &Address) -> Result<Tip<'a>, Failure> {
+fn released<'a>(refs: &'a Refs, address: &RemoteAddress) -> Result<Tip<'a>, Failure> {
     refs.released().ok_or_else(|| {
         if refs.has_branches() {
             Failure::environment(format!("{address} has no version tag and no default branch"))

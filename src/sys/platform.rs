@@ -1,6 +1,6 @@
 //! Everything that differs between Unix and Windows.
 
-use std::fs::{Metadata, OpenOptions};
+use std::fs::{File, Metadata, OpenOptions, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
@@ -40,6 +40,17 @@ pub fn shell(script: &str) -> Command {
     let mut command = Command::new(program);
     command.args([flag, script]);
     command
+}
+
+/// Takes the system's lock on `file`, which lasts until the file is closed.
+pub fn lock(file: &File, on_wait: impl FnOnce()) -> io::Result<()> {
+    match file.try_lock() {
+        Err(TryLockError::WouldBlock) => {
+            on_wait();
+            file.lock()
+        }
+        outcome => Ok(outcome?),
+    }
 }
 
 #[cfg(unix)]
@@ -142,7 +153,7 @@ mod imp {
 
     /// Makes the renames inside a folder survive a power cut.
     pub fn sync_dir(path: &Path) -> io::Result<()> {
-        std::fs::File::open(path)?.sync_all()
+        File::open(path)?.sync_all()
     }
 
     /// Turns this process into `command`. It returns only on failure, except on Windows.
@@ -226,7 +237,7 @@ mod imp {
     }
 
     pub fn is_hard_linked(path: &Path) -> bool {
-        let information = std::fs::File::open(path).and_then(winapi_util::file::information);
+        let information = File::open(path).and_then(winapi_util::file::information);
         information.is_ok_and(|information| information.number_of_links() > 1)
     }
 

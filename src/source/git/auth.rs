@@ -8,9 +8,9 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 use url::{Position, Url};
 
-use super::{Call, Git};
+use super::{Git, GitCall};
 use crate::model::error::Failure;
-use crate::source::Address;
+use crate::source::RemoteAddress;
 
 const USER_VARIABLE: &str = "RIGGER_GIT_USER";
 const PASSWORD_VARIABLE: &str = "RIGGER_GIT_PASSWORD";
@@ -38,7 +38,7 @@ impl AuthMethod {
         }
     }
 
-    pub(super) fn fetch_url(self, address: &Address) -> String {
+    pub(super) fn fetch_url(self, address: &RemoteAddress) -> String {
         let url = address.url().filter(|url| url.scheme() == "https" && address.login().is_none());
         match url.as_ref().and_then(|url| Some((url.host_str()?, url.path()))) {
             Some((host, path)) if self == Self::Ssh => {
@@ -77,12 +77,12 @@ pub(super) enum Attempt {
 }
 
 impl Attempt {
-    pub fn first(address: &Address) -> Self {
+    pub fn first(address: &RemoteAddress) -> Self {
         let is_secret = address.login().is_some() && address.account().is_none();
         if is_secret && web_url(address).is_some() { Self::Login } else { Self::Stored }
     }
 
-    pub fn next(self, address: &Address, interactive: bool) -> Option<Self> {
+    pub fn next(self, address: &RemoteAddress, interactive: bool) -> Option<Self> {
         // A name alone may be an account whose password a helper has, or a token.
         let is_account = address.account().is_some();
         match self {
@@ -97,7 +97,7 @@ impl Attempt {
 }
 
 impl Git {
-    pub(super) fn describe(&self, attempt: Attempt, address: &Address) -> Option<String> {
+    pub(super) fn describe(&self, attempt: Attempt, address: &RemoteAddress) -> Option<String> {
         let url = self.auth.fetch_url(address);
         Some(match attempt {
             _ if url.starts_with("file://") => return None,
@@ -111,7 +111,7 @@ impl Git {
         })
     }
 
-    pub(super) fn authenticate(&self, command: &mut Command, call: &Call, attempt: Attempt) {
+    pub(super) fn authenticate(&self, command: &mut Command, call: &GitCall, attempt: Attempt) {
         if attempt != Attempt::Prompt {
             self.forbid_prompts(command, call);
         }
@@ -141,7 +141,7 @@ impl Git {
         }
     }
 
-    fn providers(&self, address: &Address) -> &'static [&'static str] {
+    fn providers(&self, address: &RemoteAddress) -> &'static [&'static str] {
         match address.host_and_name().0 {
             _ if self.auth != AuthMethod::ProviderCli => &[],
             Some(host) if host.contains("github") => &["gh"],
@@ -151,7 +151,7 @@ impl Git {
         }
     }
 
-    fn forbid_prompts(&self, command: &mut Command, call: &Call) {
+    fn forbid_prompts(&self, command: &mut Command, call: &GitCall) {
         command.env("GIT_TERMINAL_PROMPT", "0").env("GCM_INTERACTIVE", "never");
         // This reaches an ssh behind a wrapper or an `insteadOf` rule too.
         command.env("SSH_ASKPASS", "false").env("SSH_ASKPASS_REQUIRE", "force");
@@ -163,7 +163,7 @@ impl Git {
     }
 
     /// The user's own ssh command with batch mode added, unless it is some other program.
-    fn batch_ssh(&self, call: &Call) -> Option<String> {
+    fn batch_ssh(&self, call: &GitCall) -> Option<String> {
         let own = match self.variable("GIT_SSH_COMMAND") {
             Some(command) => command.into_string().ok()?,
             None => match self.configured_ssh(call) {
@@ -176,7 +176,7 @@ impl Git {
         (Path::new(&program).file_stem()? == "ssh").then(|| format!("{own} -o BatchMode=yes"))
     }
 
-    fn configured_ssh(&self, call: &Call) -> Option<String> {
+    fn configured_ssh(&self, call: &GitCall) -> Option<String> {
         let mut command = self.command(call);
         let output = command.args(["config", "--get", "core.sshCommand"]).output().ok()?;
         let value = String::from_utf8(output.stdout).ok()?;
@@ -184,7 +184,7 @@ impl Git {
     }
 }
 
-fn web_url(address: &Address) -> Option<Url> {
+fn web_url(address: &RemoteAddress) -> Option<Url> {
     address.url().filter(|url| matches!(url.scheme(), "http" | "https"))
 }
 

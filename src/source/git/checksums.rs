@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Write};
+use std::io::{self, BufReader};
 use std::path::Path;
 
 use crate::source::cache;
@@ -16,9 +16,10 @@ const LIST: &str = "checksums.json";
 /// By path in the mirror.
 type Checksums = BTreeMap<String, u32>;
 
-pub fn hold(mirror: &Path) -> bool {
-    let holds = |(name, sum): (&String, &u32)| crc(&mirror.join(name)).is_ok_and(|now| now == *sum);
-    read(mirror).is_ok_and(|list| list.iter().all(holds))
+pub fn verify(mirror: &Path) -> bool {
+    let matches =
+        |(name, sum): (&String, &u32)| crc(&mirror.join(name)).is_ok_and(|now| now == *sum);
+    read(mirror).is_ok_and(|list| list.iter().all(matches))
 }
 
 /// Lists the object files that are new.
@@ -32,10 +33,7 @@ pub fn extend(mirror: &Path) -> anyhow::Result<()> {
             list.insert(name, crc(file.path())?);
         }
     }
-    let mut file = cache::temporary_file(mirror)?;
-    file.write_all(&serde_json::to_vec(&list)?)?;
-    file.persist(mirror.join(LIST))?;
-    Ok(())
+    cache::write_json(&mirror.join(LIST), &list)
 }
 
 fn read(mirror: &Path) -> io::Result<Checksums> {
@@ -46,12 +44,7 @@ fn read(mirror: &Path) -> io::Result<Checksums> {
 }
 
 fn crc(path: &Path) -> io::Result<u32> {
-    let mut reader = BufReader::with_capacity(128 * 1024, File::open(path)?);
-    let mut hasher = crc32fast::Hasher::new();
-    while let chunk @ [_, ..] = reader.fill_buf()? {
-        hasher.update(chunk);
-        let length = chunk.len();
-        reader.consume(length);
-    }
-    Ok(hasher.finalize())
+    let mut sum = flate2::CrcWriter::new(io::sink());
+    io::copy(&mut BufReader::with_capacity(128 * 1024, File::open(path)?), &mut sum)?;
+    Ok(sum.crc().sum())
 }

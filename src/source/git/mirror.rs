@@ -5,7 +5,7 @@
 //! of a fetch are in a scratch repository, so a git that outlives its run is in nobody's way.
 
 use std::collections::HashSet;
-use std::fs::{File, TryLockError};
+use std::fs::File;
 use std::io::{self, ErrorKind, Write};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -15,12 +15,12 @@ use anyhow::{Context, Result};
 use git2::{ErrorCode, ObjectFormat, Oid, Repository, RepositoryInitOptions};
 use tempfile::TempDir;
 
-use super::trouble::{Cause, Trouble};
-use super::{Call, Git, checksums};
+use super::error::{Cause, GitError};
+use super::{Git, GitCall, checksums};
 use crate::model::error::Failure;
 use crate::source::refs::{self, Refs, Tip};
-use crate::source::{Address, Gone, cache};
-use crate::sys::progress;
+use crate::source::{Gone, RemoteAddress, cache};
+use crate::sys::{atomic, platform, progress};
 
 const KEPT: &str = "refs/kept";
 const INCOMING: &str = "refs/incoming";
@@ -38,25 +38,25 @@ pub struct Shared {
 
 pub struct Mirror<'a> {
     pub git: &'a Git,
-    pub address: &'a Address,
+    pub address: &'a RemoteAddress,
     pub dir: PathBuf,
     pub shared: Arc<Shared>,
 }
 
 /// The right to write, among processes and among threads.
-type Lock<'a> = (File, MutexGuard<'a, ()>);
+type WriteLock<'a> = (File, MutexGuard<'a, ()>);
 
 impl Mirror<'_> {
     pub fn advertised(&self) -> Result<&Refs, Failure> {
         let list = || {
-            let listing = self.git.call(&Call {
+            let listing = self.git.call(&GitCall {
                 address: self.address,
                 git_dir: &self.dir,
                 objects: None,
                 verb: &["ls-remote"],
                 refspecs: &["HEAD", "refs/heads/*", "refs/tags/*"],
             });
-            Ok(Refs::from_listing(&listing.map_err(|trouble| self.failed(trouble))?))
+            Ok(Refs::from_listing(&listing.map_err(|error| error.explain(self.address))?))
         };
         self.shared.advertised.get_or_init(list).as_ref().map_err(Failure::clone)
     }
@@ -69,7 +69,8 @@ impl Mirror<'_> {
     /// Fetches a ref, which must still be at the commit that the remote advertised.
     pub fn fetch_tip(&self, tip: &Tip) -> Result<()> {
         let Some(_lock) = self.lock_unless_cached(tip.commit)? else { return Ok(()) };
-        let scratch = self.fetch_one(&tip.reference).map_err(|trouble| self.failed(trouble))?;
+        let scratch =
+            self.fetch_one(&tip.reference).map_err(|error| error.explain(self.address))?;
         let fetched = Repository::open_bare(&scratch)?.refname_to_id(INCOMING)?;
         let place = format!("{} of {}", tip.reference, self.address);
         let repository = Repository::open_bare(&self.dir)?;
@@ -88,10 +89,10 @@ impl Mirror<'_> {
         let Some(_lock) = self.lock_unless_cached(commit)? else { return Ok(()) };
         let fetched = match self.fetch_one(&commit.to_string()) {
             // Some servers hand out only what has a name.
-            Err(trouble) if trouble.cause == Cause::Other => self.fetch(&[], &EVERYTHING, &[]),
+            Err(error) if error.cause == Cause::Other => self.fetch(&[], &EVERYTHING, &[]),
             outcome => outcome,
         };
-        fetched.map_err(|trouble| self.failed(trouble))?;
+        fetched.map_err(|error| error.explain(self.address))?;
         if Repository::open_bare(&self.dir)?.find_commit(commit).is_err() {
             let failure = Failure::environment(format!("{} has no commit {commit}", self.address));
             return Err(Gone::because(failure.hint(
@@ -112,7 +113,7 @@ impl Mirror<'_> {
         }
         let _lock = self.lock()?;
         self.prepare(format)?;
-        self.fetch(&[], &EVERYTHING, &[]).map_err(|trouble| self.failed(trouble))?;
+        self.fetch(&[], &EVERYTHING, &[]).map_err(|error| error.explain(self.address))?;
         match find(Repository::open_bare(&self.dir)?) {
             Ok(commit) => self.keep(commit).map(|()| Some(commit)),
             Err(error) if error.code() == ErrorCode::Ambiguous => {
@@ -133,14 +134,14 @@ impl Mirror<'_> {
         let _lock = self.lock()?;
         self.prepare(commit.object_format())?;
         let refspec = format!("+{}:{INCOMING}", tip.reference);
-        self.fetch(&[], &[&refspec], &[commit]).map_err(|trouble| self.failed(trouble))?;
+        self.fetch(&[], &[&refspec], &[commit]).map_err(|error| error.explain(self.address))?;
         Ok(is_found())
     }
 
     /// `None` if the mirror is absent or damaged.
     fn open(&self) -> Option<Repository> {
         let verified = &self.shared.is_verified;
-        if !verified.load(Ordering::Relaxed) && !checksums::hold(&self.dir) {
+        if !verified.load(Ordering::Relaxed) && !checksums::verify(&self.dir) {
             return None;
         }
         verified.store(true, Ordering::Relaxed);
@@ -158,16 +159,16 @@ impl Mirror<'_> {
         Ok(fs_err::write(self.dir.join(KEPT).join(commit.to_string()), format!("{commit}\n"))?)
     }
 
-    fn fetch_one(&self, name: &str) -> Result<TempDir, Trouble> {
+    fn fetch_one(&self, name: &str) -> Result<TempDir, GitError> {
         self.fetch(&["--depth=1"], &[&format!("+{name}:{INCOMING}")], &self.kept())
     }
 
     /// The server leaves out the files of the `known` commits. Returns the scratch repository.
-    fn fetch(&self, depth: &[&str], refspecs: &[&str], known: &[Oid]) -> Result<TempDir, Trouble> {
+    fn fetch(&self, depth: &[&str], refspecs: &[&str], known: &[Oid]) -> Result<TempDir, GitError> {
         let scratch = self.scratch(known)?;
         // Progress is how a slow fetch is told from a stalled one.
         let verb = ["fetch", "--progress", "--no-tags", "--no-recurse-submodules"];
-        let fetched = self.git.call(&Call {
+        let fetched = self.git.call(&GitCall {
             address: self.address,
             git_dir: scratch.path(),
             objects: Some(&self.dir.join("objects")),
@@ -176,7 +177,7 @@ impl Mirror<'_> {
         });
         let is_shallow = !(depth.is_empty() && known.is_empty());
         match fetched {
-            Err(trouble) if trouble.cause == Cause::NotShallow && is_shallow => {
+            Err(error) if error.cause == Cause::NotShallow && is_shallow => {
                 self.fetch(&[], refspecs, &[])
             }
             outcome => outcome.map(|_| scratch),
@@ -201,7 +202,7 @@ impl Mirror<'_> {
         Ok(scratch)
     }
 
-    fn lock_unless_cached(&self, commit: Oid) -> Result<Option<Lock<'_>>> {
+    fn lock_unless_cached(&self, commit: Oid) -> Result<Option<WriteLock<'_>>> {
         if self.has(commit) {
             return Ok(None);
         }
@@ -214,23 +215,14 @@ impl Mirror<'_> {
         Ok(Some(lock))
     }
 
-    fn lock(&self) -> Result<Lock<'_>> {
+    fn lock(&self) -> Result<WriteLock<'_>> {
         let turn = self.shared.turn.lock().unwrap_or_else(PoisonError::into_inner);
         cache::create_dir(self.dir.parent().unwrap_or(&self.dir))?;
         let mut options = fs_err::OpenOptions::new();
         options.read(true).write(true).create(true);
         let file = options.open(self.dir.with_extension("lock"))?.into_file();
-        let locked = match file.try_lock() {
-            Err(TryLockError::WouldBlock) => {
-                let address = self.address;
-                progress::announce(&format!(
-                    "another rigger is fetching {address}; waiting for it"
-                ));
-                file.lock()
-            }
-            outcome => outcome.map_err(io::Error::from),
-        };
-        match locked {
+        let waiting = format!("another rigger is fetching {}; waiting for it", self.address);
+        match platform::lock(&file, || progress::announce(&waiting)) {
             Err(error) if error.kind() != ErrorKind::Unsupported => {
                 Err(error).with_context(|| format!("cannot lock {}", self.dir.display()))
             }
@@ -252,23 +244,17 @@ impl Mirror<'_> {
                 let (name, path) = (entry.file_name(), entry.path());
                 if name.to_string_lossy().starts_with(TEMPORARY) {
                     // Windows keeps what a surviving git has open; a later fetch takes that.
-                    let _ = std::fs::remove_file(&path).or_else(|_| std::fs::remove_dir_all(&path));
+                    let _ = atomic::remove(&path);
                 }
             }
             return Ok(());
         }
-        if self.dir.exists() {
-            fs_err::remove_dir_all(&self.dir)?;
-        }
+        atomic::remove(&self.dir)?;
         let mut options = RepositoryInitOptions::new();
         options.bare(true).external_template(false).object_format(format);
         Repository::init_opts(&self.dir, &options)
             .with_context(|| format!("cannot create the cache {}", self.dir.display()))?;
         Ok(())
-    }
-
-    fn failed(&self, trouble: Trouble) -> Failure {
-        trouble.explain(self.address)
     }
 }
 

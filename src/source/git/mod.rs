@@ -3,8 +3,8 @@
 
 mod auth;
 mod checksums;
+mod error;
 mod mirror;
-mod trouble;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -16,12 +16,12 @@ use std::time::Duration;
 pub use auth::AuthMethod;
 pub use mirror::{Mirror, Shared};
 
-use super::Address;
+use super::RemoteAddress;
 use crate::model::limits;
 use crate::sys::process::{self, Deadline};
 use crate::sys::progress;
 use auth::Attempt;
-use trouble::Trouble;
+use error::GitError;
 
 /// git is stopped after this long without a sign of life, unless it may be waiting for a person.
 const STALL: Duration = Duration::from_secs(30);
@@ -59,16 +59,17 @@ const SETTINGS: [&str; 9] = [
     "http.lowSpeedTime=120",
 ];
 
+#[derive(Default)]
 pub struct Git {
     pub auth: AuthMethod,
     /// Replaces the environment of this process.
     pub environment: Option<BTreeMap<OsString, OsString>>,
-    interactive: bool,
+    pub interactive: bool,
 }
 
 /// One conversation with a remote: `git <verb> -- <address> <refspecs>`.
-struct Call<'a> {
-    address: &'a Address,
+struct GitCall<'a> {
+    address: &'a RemoteAddress,
     /// It need not exist. Naming it keeps git away from the repository in the working folder.
     git_dir: &'a Path,
     /// Where fetched objects go.
@@ -78,12 +79,8 @@ struct Call<'a> {
 }
 
 impl Git {
-    pub fn new(interactive: bool) -> Self {
-        Self { auth: AuthMethod::default(), environment: None, interactive }
-    }
-
     /// Tries each way to authenticate once, and returns git's output.
-    fn call(&self, call: &Call) -> Result<String, Trouble> {
+    fn call(&self, call: &GitCall) -> Result<String, GitError> {
         let mut tried = Vec::new();
         let mut attempt = Attempt::first(call.address);
         loop {
@@ -93,13 +90,13 @@ impl Git {
                 _ => self.run(call, attempt),
             };
             match (outcome, attempt.next(call.address, self.interactive)) {
-                (Err(trouble), Some(next)) if trouble.is_about_access() => attempt = next,
-                (outcome, _) => return outcome.map_err(|trouble| trouble.after(tried)),
+                (Err(error), Some(next)) if error.is_about_access() => attempt = next,
+                (outcome, _) => return outcome.map_err(|error| error.with_attempts(tried)),
             }
         }
     }
 
-    fn run(&self, call: &Call, attempt: Attempt) -> Result<String, Trouble> {
+    fn run(&self, call: &GitCall, attempt: Attempt) -> Result<String, GitError> {
         let url = self.auth.fetch_url(call.address);
         let mut command = self.command(call);
         for setting in SETTINGS {
@@ -133,7 +130,7 @@ impl Git {
         command
     }
 
-    fn command(&self, call: &Call) -> Command {
+    fn command(&self, call: &GitCall) -> Command {
         let mut command = self.program();
         command.arg("--git-dir").arg(call.git_dir);
         // The remote's only use is to match `includeIf "hasconfig:remote.*.url:…"`.
@@ -150,15 +147,15 @@ impl Git {
 }
 
 /// Output goes to unnamed files: a pipe would stay open for as long as an ssh master lives.
-fn capture(mut command: Command, stall: Duration) -> Result<String, Trouble> {
+fn capture(mut command: Command, stall: Duration) -> Result<String, GitError> {
     let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
     command.stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
-    let mut child = command.spawn().map_err(Trouble::cannot_start)?;
+    let mut child = command.spawn().map_err(GitError::cannot_start)?;
     let written = || Ok(stdout.metadata()?.len() + stderr.metadata()?.len());
     let status = match Deadline::after(stall).wait_with_progress(&mut child, written) {
-        Err(error) if error.kind() == ErrorKind::TimedOut => return Err(Trouble::stalled(stall)),
+        Err(error) if error.kind() == ErrorKind::TimedOut => return Err(GitError::stalled(stall)),
         outcome => outcome?,
     };
     let read = |file| process::read_back(file, limits::GIT_TREE_BYTES);
-    if status.success() { Ok(read(stdout)?) } else { Err(Trouble::said(&read(stderr)?)) }
+    if status.success() { Ok(read(stdout)?) } else { Err(GitError::from_stderr(&read(stderr)?)) }
 }

@@ -8,7 +8,7 @@ use std::path::{Component, Path, PathBuf};
 use url::Url;
 
 use self::page::Page;
-use super::Address;
+use super::RemoteAddress;
 use crate::model::error::Failure;
 
 /// Hosts that may be typed without a scheme.
@@ -31,9 +31,9 @@ pub struct Locator {
 pub enum Place {
     /// The absolute path of a folder or a single file.
     Path(PathBuf),
-    Git(Address),
+    Git(RemoteAddress),
     /// A bundle behind an http(s) URL.
-    Download(Address),
+    Download(RemoteAddress),
 }
 
 impl Locator {
@@ -88,6 +88,11 @@ impl Locator {
         }
     }
 
+    /// The subfolder, or nothing for the top.
+    pub(super) fn folder(&self) -> &str {
+        self.subdir.as_deref().unwrap_or_default()
+    }
+
     /// A warning about the credentials that it was typed with, which no file stores.
     pub fn unstored(&self) -> Option<String> {
         match &self.place {
@@ -128,7 +133,7 @@ impl Locator {
             Some((stem, extension)) if extension == "git" || self.is_file() => stem,
             _ => &name,
         };
-        let folder = self.subdir.as_deref().and_then(|dir| dir.rsplit('/').next()).unwrap_or("");
+        let folder = self.folder().rsplit('/').next().unwrap_or_default();
         let words = format!("{origin} {name} {folder}").to_ascii_lowercase();
         let words = words.split(|c: char| !c.is_ascii_alphanumeric()).filter(|w| !w.is_empty());
         Some(crate::model::text::join(words, "-"))
@@ -283,7 +288,7 @@ fn from_shorthand(text: &str) -> Option<Result<Locator, Failure>> {
         return Some(from_url(&format!("https://{text}")));
     }
     if text.split_once(':').is_some_and(|(host, _)| !host.contains('/')) {
-        let address = Address::from_scp(text.trim_end_matches('/'));
+        let address = RemoteAddress::from_scp(text.trim_end_matches('/'));
         return Some(address.map(|address| Locator::at(Place::Git(address))));
     }
     let (owner, repository) = text.trim_end_matches('/').split_once('/')?;
@@ -305,7 +310,7 @@ fn from_url(text: &str) -> Result<Locator, Failure> {
     url.set_path(&path);
     match url.scheme() {
         "http" | "https" if is_bundle_name(url.path()) => {
-            return Ok(Locator::at(Place::Download(Address::from_url(url))));
+            return Ok(Locator::at(Place::Download(RemoteAddress::from_url(url))));
         }
         "file" if is_file_name(url.path()) => {
             let path = url.to_file_path().map_err(|()| refuse("the file is not local".into()))?;
@@ -326,8 +331,8 @@ fn from_url(text: &str) -> Result<Locator, Failure> {
     {
         return Err(refuse("the URL names no repository or folder that can be read".into()));
     }
-    let place = Place::Git(Address::from_url(url));
-    Ok(Locator { place, subdir: Some(folder), pin: reference })
+    let place = Place::Git(RemoteAddress::from_url(url));
+    Ok(Locator { place, subdir: Some(folder), pin: Some(reference) })
 }
 
 /// `.mcp.json` and `.git` say nothing, so their folder names them.

@@ -10,9 +10,10 @@ use crate::model::error::Failure;
 const COSMETIC: [&str; 8] =
     ["tab", "ref_type", "plain", "_a", "anchor", "display", "files", "referrer"];
 
-/// What the address says beyond the repository. A ref in the path is cut at its first slash.
+/// What the address says beyond the repository; empty for nothing.
+/// A ref in the path is cut at its first slash.
 pub struct Page {
-    pub reference: Option<String>,
+    pub reference: String,
     pub folder: String,
 }
 
@@ -24,11 +25,10 @@ impl Page {
         let host = url.host_str().filter(|_| url.scheme().starts_with("http"));
         let (repository, reference, folder) = match host {
             Some(host) => split(host.trim_start_matches("www."), &names),
-            None => (path.clone(), None, Vec::new()),
+            None => (path.clone(), String::new(), String::new()),
         };
         let decode = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
-        let mut page =
-            Self { reference: reference.map(|it| decode(&it)), folder: decode(&folder.join("/")) };
+        let mut page = Self { reference: decode(&reference), folder: decode(&folder) };
         for (name, value) in url.query_pairs() {
             page.read_parameter(&name, &value)?;
         }
@@ -42,14 +42,12 @@ impl Page {
             _ if COSMETIC.contains(&name) || name.starts_with("utm_") => {}
             ("path", _) if self.folder.is_empty() => self.folder = value.to_owned(),
             // Azure DevOps: a branch, a tag or a commit.
-            ("version", Some(("GB" | "GT" | "GC", reference))) if self.reference.is_none() => {
-                self.reference = Some(reference.to_owned());
+            ("version", Some(("GB" | "GT" | "GC", reference))) if self.reference.is_empty() => {
+                self.reference = reference.to_owned();
             }
             // Bitbucket repeats the branch beside the commit in the path.
-            ("at", _) if self.reference.is_some() => {}
-            ("at" | "ref", _) if self.reference.is_none() => {
-                self.reference = Some(value.to_owned())
-            }
+            ("at", _) if !self.reference.is_empty() => {}
+            ("at" | "ref", _) if self.reference.is_empty() => self.reference = value.to_owned(),
             // The query is not repeated: it may hold a token.
             _ => {
                 return Err(Failure::request(
@@ -62,11 +60,11 @@ impl Page {
     }
 }
 
-/// The repository's path, the ref and the folder's names.
-fn split<'a>(host: &str, names: &[&'a str]) -> (String, Option<String>, Vec<&'a str>) {
+/// The repository's path, the ref and the folder.
+fn split(host: &str, names: &[&str]) -> (String, String, String) {
     if let ["projects", project, "repos", repository, "browse", folder @ ..] = names {
         // Bitbucket Data Center serves git under another path.
-        return (format!("/scm/{project}/{repository}.git"), None, folder.to_vec());
+        return (format!("/scm/{project}/{repository}.git"), String::new(), folder.join("/"));
     }
     let dash = names.iter().position(|name| *name == "-");
     let is_clone_address =
@@ -85,23 +83,18 @@ fn split<'a>(host: &str, names: &[&'a str]) -> (String, Option<String>, Vec<&'a 
         ) if !is_clone_address => (&names[..2], rest),
         _ => (names, &[][..]),
     };
-    let (reference, folder) = match rest {
-        ["releases", "tag", _, ..] => (Some(rest[2..].join("/")), &[][..]),
-        ["tags", _, ..] if dash.is_some() => (Some(rest[1..].join("/")), &[][..]),
-        ["src", "branch" | "tag" | "commit", reference, folder @ ..] if host != "bitbucket.org" => {
-            (Some((*reference).to_owned()), folder)
-        }
-        ["src", reference, folder @ ..] if host == "bitbucket.org" => {
-            (Some((*reference).to_owned()), folder)
-        }
-        ["tree", reference, folder @ ..] => (Some((*reference).to_owned()), folder),
-        ["commit", id] => (Some((*id).to_owned()), &[][..]),
-        ["blob", reference, file @ ..] if !file.is_empty() => {
-            let is_marker =
-                MARKER_FILES.iter().any(|it| file.ends_with(&Vec::from_iter(it.split('/'))));
-            (Some((*reference).to_owned()), if is_marker { file } else { &file[..file.len() - 1] })
-        }
-        _ => (None, rest),
+    let ends_in_marker = |file: &[&str]| {
+        MARKER_FILES.iter().any(|it| file.ends_with(&Vec::from_iter(it.split('/'))))
     };
-    (format!("/{}", repository.join("/")), reference, folder.to_vec())
+    let (reference, folder): (&[&str], &[&str]) = match rest {
+        ["releases", "tag", _, ..] => (&rest[2..], &[]),
+        ["tags", _, ..] if dash.is_some() => (&rest[1..], &[]),
+        ["src", _, ..] if host == "bitbucket.org" => rest[1..].split_at(1),
+        ["src", "branch" | "tag" | "commit", _, ..] => rest[2..].split_at(1),
+        ["tree", _, ..] | ["commit", _] => rest[1..].split_at(1),
+        ["blob", _, _, ..] if ends_in_marker(&rest[2..]) => rest[1..].split_at(1),
+        ["blob", _, _, ..] => rest[1..rest.len() - 1].split_at(1),
+        _ => (&[], rest),
+    };
+    (format!("/{}", repository.join("/")), reference.join("/"), folder.join("/"))
 }

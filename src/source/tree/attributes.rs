@@ -3,13 +3,12 @@
 //! libgit2 would mix in the system, the user's git config and filters, and every teammate must get
 //! the same bytes.
 
-use std::io;
+use std::borrow::Cow;
 use std::sync::{Arc, OnceLock};
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 use crate::model::text;
-use crate::sys::blob::Blob;
 
 pub const FILE: &str = ".gitattributes";
 const ENCODING: &str = "working-tree-encoding";
@@ -67,34 +66,43 @@ fn name_of(word: &str) -> &str {
     word.trim_start_matches(['-', '!']).split('=').next().unwrap_or_default()
 }
 
-/// `reaching` holds the rules, nearest first, each with the file's path from its folder.
-pub fn checked_out(blob: Blob, reaching: &[(Arc<Rules>, &str)]) -> io::Result<Blob> {
-    let rules =
-        || reaching.iter().flat_map(|(rules, path)| rules.0.iter().map(move |r| (r, *path)));
-    let attribute = |name: &str| {
-        rules().find_map(|(rule, path)| {
-            let word = rule.attributes.iter().find(|word| name_of(word) == name)?;
-            rule.matches(path).then_some(word.as_str())
-        })
-    };
-    // Most repositories never ask for CRLF, and then none of their patterns is compiled.
-    let is_crlf = rules().any(|(rule, _)| rule.attributes.iter().any(|word| word == "eol=crlf"))
-        && attribute("eol") == Some("eol=crlf");
-    let encoding = attribute(ENCODING).and_then(|word| word.split_once('=')).map(|(_, name)| name);
-    if !is_crlf && encoding.is_none() {
-        return Ok(blob);
+/// What a checkout does to one file.
+#[derive(PartialEq, Eq, Hash)]
+pub struct Conversion {
+    crlf: bool,
+    /// `text=auto` leaves a file alone that is binary or has a carriage return already.
+    is_auto: bool,
+    encoding: Option<String>,
+}
+
+impl Conversion {
+    /// `reaching` holds the rules, nearest first, each with the file's path from its folder.
+    pub fn of(reaching: &[(Arc<Rules>, &str)]) -> Self {
+        let rules =
+            || reaching.iter().flat_map(|(rules, path)| rules.0.iter().map(move |r| (r, *path)));
+        let attribute = |name: &str| {
+            rules().find_map(|(rule, path)| {
+                let word = rule.attributes.iter().find(|word| name_of(word) == name)?;
+                rule.matches(path).then_some(word.as_str())
+            })
+        };
+        // Most repositories never ask for CRLF, and then none of their patterns is compiled.
+        let crlf = rules().any(|(rule, _)| rule.attributes.iter().any(|word| word == "eol=crlf"))
+            && attribute("eol") == Some("eol=crlf")
+            && attribute("text") != Some("-text");
+        let encoding = attribute(ENCODING).and_then(|word| Some(word.split_once('=')?.1.into()));
+        Self { crlf, is_auto: crlf && attribute("text") == Some("text=auto"), encoding }
     }
-    let mut bytes = blob.bytes()?.into_owned();
-    let is_text = match attribute("text") {
-        Some("-text") => false,
-        Some("text=auto") => memchr::memchr2(0, b'\r', &bytes).is_none(),
-        _ => true,
-    };
-    if is_crlf && is_text {
-        bytes = with_crlf(&bytes);
+
+    pub fn apply<'a>(&self, stored: &'a [u8]) -> Cow<'a, [u8]> {
+        let mut bytes = Cow::Borrowed(stored);
+        if self.crlf && !(self.is_auto && memchr::memchr2(0, b'\r', stored).is_some()) {
+            bytes = with_crlf(stored).into();
+        }
+        let encoded =
+            self.encoding.as_ref().and_then(|to| encode(str::from_utf8(&bytes).ok()?, to));
+        encoded.map_or(bytes, Cow::Owned)
     }
-    let encoded = encoding.and_then(|name| encode(str::from_utf8(&bytes).ok()?, name));
-    Ok(Blob::new(encoded.unwrap_or(bytes), blob.executable))
 }
 
 fn with_crlf(bytes: &[u8]) -> Vec<u8> {

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{EntryKind, Found, Node, Refusal, Tree, is_safe_name, join};
+use super::{EntryKind, Node, Refusal, Resolved, Tree, join};
 use crate::model::error::Failure;
 use crate::model::limits;
 use crate::sys::blob::Files;
@@ -52,30 +52,25 @@ impl Walk<'_> {
         self.check_limits()?;
         let mut folded = HashSet::new();
         for (name, node) in children {
-            let refuse = |refusal: Refusal, name: &str| {
-                Err(refusal.at(&self.tree.store.describe(&join(dir, name))).into())
-            };
-            let name = match name {
-                Ok(name) if is_safe_name(&name) => name,
-                Ok(name) => return refuse(Refusal::Name, &name),
-                Err(name) => return refuse(Refusal::Name, &name.to_string_lossy()),
+            let refuse = |refusal: Refusal| {
+                Err(refusal.at(&self.tree.store.describe(&join(dir, &name))).into())
             };
             if platform::NAMES_IGNORE_CASE && !folded.insert(name.to_lowercase()) {
-                return refuse(Refusal::CaseClash, &name);
+                return refuse(Refusal::CaseClash);
             }
             match self.tree.follow(dir, &name, node)? {
-                Found::At(real, EntryKind::File) => {
+                Resolved::At(real, EntryKind::File) => {
                     self.found.push(File { real, path: join(path, &name) });
                 }
-                Found::At(real, EntryKind::Dir) if self.open.contains(&real) => {
-                    return refuse(Refusal::Loop, &name);
+                Resolved::At(real, EntryKind::Dir) if self.open.contains(&real) => {
+                    return refuse(Refusal::Loop);
                 }
-                Found::At(real, EntryKind::Dir) => {
+                Resolved::At(real, EntryKind::Dir) => {
                     self.links += usize::from(node == Node::Link);
                     self.visit(&real, &join(path, &name))?;
                 }
-                Found::Nothing => return refuse(Refusal::Dangling, &name),
-                Found::Refused(refusal) => return refuse(refusal, &name),
+                Resolved::Nothing => return refuse(Refusal::Dangling),
+                Resolved::Refused(refusal) => return refuse(refusal),
             }
         }
         self.open.pop();

@@ -1,7 +1,6 @@
 //! A tree that is a git commit, read straight from the object database.
 
 use std::collections::{BTreeMap, HashMap};
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock};
@@ -9,10 +8,9 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock};
 use anyhow::{Context, ensure};
 use git2::{Oid, Repository};
 
-use super::attributes::{self, Rules};
-use super::loose::LooseObjects;
+use super::attributes::{self, Conversion, Rules};
 use super::spill::Spill;
-use super::{Node, Store, join};
+use super::{Node, Refusal, Store, join};
 use crate::model::error::Failure;
 use crate::model::limits;
 use crate::sys::blob::Blob;
@@ -27,7 +25,6 @@ pub struct Commit {
     root: Oid,
     label: String,
     remedy: String,
-    loose: LooseObjects,
     /// libgit2 reads one object at a time per handle, so each busy thread gets its own.
     idle: Mutex<Vec<Repository>>,
     /// By path. Without it, finding each of n skills would parse their folder n times.
@@ -35,11 +32,12 @@ pub struct Commit {
     /// By the folder that holds the file.
     attributes: Memo<String, Arc<Rules>>,
     /// Each assistant asks for the same files.
-    blobs: Mutex<HashMap<Oid, Blob>>,
+    blobs: Mutex<HashMap<Key, Blob>>,
     held_bytes: AtomicU64,
     spill: Mutex<Spill>,
 }
 
+type Key = (Oid, Conversion);
 type Listing = BTreeMap<Box<[u8]>, Entry>;
 
 #[derive(Clone, Copy)]
@@ -63,7 +61,6 @@ impl Commit {
             root,
             label,
             remedy,
-            loose: LooseObjects::of(git_dir),
             idle: Mutex::new(vec![repository]),
             listings: RwLock::default(),
             attributes: Memo::default(),
@@ -126,8 +123,8 @@ impl Commit {
             let entry = self.listing(dir)?.get(attributes::FILE.as_bytes()).copied();
             if entry.is_some_and(|entry| entry.node == Node::File) {
                 let parse = || {
-                    let blob = self.blob(&join(dir, attributes::FILE), limits::FILE_BYTES)?;
-                    anyhow::Ok(Arc::new(Rules::parse(&String::from_utf8_lossy(&blob.bytes()?))))
+                    let text = self.text(&join(dir, attributes::FILE), limits::FILE_BYTES)?;
+                    anyhow::Ok(Arc::new(Rules::parse(&text)))
                 };
                 found.push((self.attributes.try_get(dir.to_owned(), parse)?, rest));
             }
@@ -135,63 +132,41 @@ impl Commit {
         Ok(found)
     }
 
-    fn blob(&self, path: &str, limit: u64) -> anyhow::Result<Blob> {
-        let Entry { id, executable, .. } = self.existing(path)?;
-        let mut blob = match self.known(id, limit) {
-            Some(blob) => blob,
-            None => {
-                self.held(path, id, limit)?.map_or_else(|| self.spilled(path, id, limit), Ok)?
-            }
-        };
-        blob.executable = executable;
-        Ok(blob)
-    }
-
-    fn known(&self, id: Oid, limit: u64) -> Option<Blob> {
-        locked(&self.blobs).get(&id).filter(|blob| blob.size() <= limit).cloned()
-    }
-
-    fn remember(&self, id: Oid, blob: Blob) -> Blob {
-        locked(&self.blobs).entry(id).or_insert(blob).clone()
+    /// A link's target or a file of rules, as it is stored.
+    fn text(&self, path: &str, limit: u64) -> anyhow::Result<String> {
+        let id = self.existing(path)?.id;
+        self.load(path, id, limit, |repository, _| {
+            Ok(String::from_utf8_lossy(repository.odb()?.read(id)?.data()).into_owned())
+        })
     }
 
     /// `None` if there is no room left in memory.
-    fn held(&self, path: &str, id: Oid, limit: u64) -> anyhow::Result<Option<Blob>> {
-        let fits = |size| {
+    fn hold(&self, path: &str, (id, conversion): &Key) -> anyhow::Result<Option<Blob>> {
+        self.load(path, *id, limits::FILE_BYTES, |repository, size| {
             let grow = |held| Some(held + size).filter(|held| *held <= HELD_BYTES);
-            self.held_bytes.try_update(Ordering::Relaxed, Ordering::Relaxed, grow).is_ok()
-        };
-        let blob = match self.loose.blob(id, limit) {
-            Some(blob) => fits(blob.size()).then_some(blob),
-            None => self.load(path, id, limit, |repository, size| {
-                let read = || Ok(Blob::new(repository.odb()?.read(id)?.data(), false));
-                fits(size).then(read).transpose()
-            })?,
-        };
-        Ok(blob.map(|blob| self.remember(id, blob)))
+            if self.held_bytes.try_update(Ordering::Relaxed, Ordering::Relaxed, grow).is_err() {
+                return Ok(None);
+            }
+            Ok(Some(Blob::new(conversion.apply(repository.odb()?.read(*id)?.data()), false)))
+        })
     }
 
     /// One object at a time, because libgit2 inflates each one whole.
-    fn spilled(&self, path: &str, id: Oid, limit: u64) -> anyhow::Result<Blob> {
+    fn spill(&self, path: &str, (id, conversion): &Key) -> anyhow::Result<Blob> {
         let mut spill = locked(&self.spill);
-        if let Some(blob) = self.known(id, limit) {
-            return Ok(blob);
-        }
         let before = spill.len;
-        let blob = self
-            .load(path, id, limit, |repository, _| {
-                Ok(spill.add(repository.odb()?.read(id)?.data()))
-            })?
-            .context("cannot write to the folder for temporary files")?;
+        let blob = self.load(path, *id, limits::FILE_BYTES, |repository, _| {
+            Ok(spill.add(&conversion.apply(repository.odb()?.read(*id)?.data())))
+        })?;
         if spill.len / HELD_BYTES > before / HELD_BYTES {
             // What was read of a pack stays mapped until its last handle is closed.
             locked(&self.idle).clear();
         }
-        Ok(self.remember(id, blob))
+        blob.context("cannot write to the folder for temporary files")
     }
 }
 
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub(super) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -200,7 +175,7 @@ impl Entry {
         let node = match entry.filemode() {
             0o040_000 => Node::Dir,
             0o120_000 => Node::Link,
-            0o160_000 => Node::Submodule,
+            0o160_000 => Node::Refused(Refusal::Submodule),
             _ => Node::File,
         };
         Self { id: entry.id(), node, executable: entry.filemode() == 0o100_755 }
@@ -212,21 +187,27 @@ impl Store for Commit {
         Ok(self.entry(path)?.map(|entry| entry.node))
     }
 
-    fn children(&self, dir: &str) -> anyhow::Result<Vec<(Result<String, OsString>, Node)>> {
-        let name = |bytes: &[u8]| {
-            let lossy = |_| String::from_utf8_lossy(bytes).into_owned().into();
-            str::from_utf8(bytes).map(str::to_owned).map_err(lossy)
-        };
-        Ok(self.listing(dir)?.iter().map(|(bytes, entry)| (name(bytes), entry.node)).collect())
+    fn children(&self, dir: &str) -> anyhow::Result<Vec<(String, Node)>> {
+        Ok(self.listing(dir)?.iter().map(|(name, entry)| entry.node.named(name)).collect())
     }
 
     fn target(&self, link: &str) -> anyhow::Result<Option<String>> {
-        let target = String::from_utf8_lossy(&self.blob(link, LINK_BYTES)?.bytes()?).into_owned();
-        Ok(Some(target).filter(|target| !target.starts_with('/')))
+        Ok(Some(self.text(link, LINK_BYTES)?).filter(|target| !target.starts_with('/')))
     }
 
     fn read(&self, file: &str) -> anyhow::Result<Blob> {
-        Ok(attributes::checked_out(self.blob(file, limits::FILE_BYTES)?, &self.rules_for(file)?)?)
+        let Entry { id, executable, .. } = self.existing(file)?;
+        let key = (id, Conversion::of(&self.rules_for(file)?));
+        let known = locked(&self.blobs).get(&key).cloned();
+        let mut blob = match known {
+            Some(blob) => blob,
+            None => {
+                let blob = self.hold(file, &key)?.map_or_else(|| self.spill(file, &key), Ok)?;
+                locked(&self.blobs).entry(key).or_insert(blob).clone()
+            }
+        };
+        blob.executable = executable;
+        Ok(blob)
     }
 
     fn byte_limit(&self) -> u64 {

@@ -1,10 +1,9 @@
 //! A tree that is a folder on disk.
 
-use std::ffi::OsString;
 use std::fs::FileType;
 use std::path::{Component, Path, PathBuf};
 
-use super::{Node, Store};
+use super::{Node, Refusal, Store};
 use crate::model::error::Failure;
 use crate::model::{limits, text};
 use crate::sys::blob::{self, Blob};
@@ -35,13 +34,13 @@ impl Store for Folder {
         }
     }
 
-    fn children(&self, dir: &str) -> anyhow::Result<Vec<(Result<String, OsString>, Node)>> {
+    fn children(&self, dir: &str) -> anyhow::Result<Vec<(String, Node)>> {
         let mut children = Vec::new();
         for entry in fs_err::read_dir(self.root.join(dir))? {
             let entry = entry?;
             let name = entry.file_name();
             if name != ".git" {
-                children.push((name.into_string(), node(entry.file_type()?)));
+                children.push(node(entry.file_type()?).named(name.as_encoded_bytes()));
             }
         }
         children.sort_unstable_by(|a, b| a.0.cmp(&b.0));
@@ -78,6 +77,6 @@ fn node(kind: FileType) -> Node {
         _ if kind.is_symlink() => Node::Link,
         _ if kind.is_dir() => Node::Dir,
         _ if kind.is_file() => Node::File,
-        _ => Node::Special,
+        _ => Node::Refused(Refusal::Special),
     }
 }

@@ -4,10 +4,8 @@ mod attributes;
 mod collect;
 mod commit;
 mod folder;
-mod loose;
 mod spill;
 
-use std::ffi::OsString;
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
@@ -33,16 +31,23 @@ enum Node {
     File,
     Dir,
     Link,
-    Submodule,
-    /// A pipe, a socket or a device.
-    Special,
+    Refused(Refusal),
+}
+
+impl Node {
+    /// An entry of a listing. A name that is not safe to install is spelt as well as it can be.
+    fn named(self, name: &[u8]) -> (String, Self) {
+        match str::from_utf8(name) {
+            Ok(name) if is_safe_name(name) => (name.to_owned(), self),
+            _ => (String::from_utf8_lossy(name).into_owned(), Self::Refused(Refusal::Name)),
+        }
+    }
 }
 
 /// Where the bytes are. Paths start at the root and pass through no link.
 trait Store: Send + Sync {
     fn node(&self, path: &str) -> anyhow::Result<Option<Node>>;
-    /// A name that is not UTF-8 is an `Err`, spelt as well as it can be.
-    fn children(&self, dir: &str) -> anyhow::Result<Vec<(Result<String, OsString>, Node)>>;
+    fn children(&self, dir: &str) -> anyhow::Result<Vec<(String, Node)>>;
     /// A target that starts with `/` starts at the root. `None` leads outside.
     fn target(&self, link: &str) -> anyhow::Result<Option<String>>;
     fn read(&self, file: &str) -> anyhow::Result<Blob>;
@@ -52,18 +57,19 @@ trait Store: Send + Sync {
 }
 
 /// Where a path leads once its links are followed.
-enum Found {
+enum Resolved {
     At(String, EntryKind),
     Nothing,
     Refused(Refusal),
 }
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Refusal {
     Outside,
     Loop,
     Dangling,
     Submodule,
+    /// A pipe, a socket or a device.
     Special,
     LfsPointer,
     Name,
@@ -118,8 +124,7 @@ impl Tree {
         let Some((real, EntryKind::Dir)) = self.locate(dir)? else { return Ok(Vec::new()) };
         let mut entries = Vec::new();
         for (name, node) in self.store.children(&real)? {
-            let Some(name) = name.ok().filter(|name| is_safe_name(name)) else { continue };
-            if let Found::At(_, kind) = self.follow(&real, &name, node)? {
+            if let Resolved::At(_, kind) = self.follow(&real, &name, node)? {
                 entries.push((name, kind));
             }
         }
@@ -167,49 +172,48 @@ impl Tree {
             return Err(Refusal::Outside.at(path).into());
         }
         match self.resolve(&self.base, path)? {
-            Found::At(real, kind) => Ok(Some((real, kind))),
-            Found::Nothing => Ok(None),
-            Found::Refused(refusal) => Err(refusal.at(&self.describe(path)).into()),
+            Resolved::At(real, kind) => Ok(Some((real, kind))),
+            Resolved::Nothing => Ok(None),
+            Resolved::Refused(refusal) => Err(refusal.at(&self.describe(path)).into()),
         }
     }
 
     /// Where an entry of a listing leads; only a link needs another look at the store.
-    fn follow(&self, dir: &str, name: &str, node: Node) -> anyhow::Result<Found> {
+    fn follow(&self, dir: &str, name: &str, node: Node) -> anyhow::Result<Resolved> {
         Ok(match node {
-            Node::File => Found::At(join(dir, name), EntryKind::File),
-            Node::Dir => Found::At(join(dir, name), EntryKind::Dir),
+            Node::File => Resolved::At(join(dir, name), EntryKind::File),
+            Node::Dir => Resolved::At(join(dir, name), EntryKind::Dir),
             Node::Link => self.resolve(dir, name)?,
-            Node::Submodule => Found::Refused(Refusal::Submodule),
-            Node::Special => Found::Refused(Refusal::Special),
+            Node::Refused(refusal) => Resolved::Refused(refusal),
         })
     }
 
     /// Walks one name at a time, so that no link is followed unseen.
-    fn resolve(&self, dir: &str, path: &str) -> anyhow::Result<Found> {
+    fn resolve(&self, dir: &str, path: &str) -> anyhow::Result<Resolved> {
         let (mut real, mut kind) = (dir.to_owned(), EntryKind::Dir);
         let mut pending: Vec<String> = path.rsplit('/').map(str::to_owned).collect();
         let mut hops = 0;
         while let Some(name) = pending.pop() {
             match name.as_str() {
-                _ if kind == EntryKind::File => return Ok(Found::Nothing),
+                _ if kind == EntryKind::File => return Ok(Resolved::Nothing),
                 "" | "." => continue,
-                ".." if real.is_empty() => return Ok(Found::Refused(Refusal::Outside)),
+                ".." if real.is_empty() => return Ok(Resolved::Refused(Refusal::Outside)),
                 ".." => {
                     real.truncate(real.rfind('/').unwrap_or(0));
                     continue;
                 }
-                name if !is_safe_name(name) => return Ok(Found::Refused(Refusal::Name)),
+                name if !is_safe_name(name) => return Ok(Resolved::Refused(Refusal::Name)),
                 _ => {}
             }
             let next = join(&real, &name);
             match self.store.node(&next)? {
-                None => return Ok(Found::Nothing),
+                None => return Ok(Resolved::Nothing),
                 Some(Node::Link) if hops == limits::LINK_HOPS => {
-                    return Ok(Found::Refused(Refusal::Loop));
+                    return Ok(Resolved::Refused(Refusal::Loop));
                 }
                 Some(Node::Link) => {
                     let Some(target) = self.store.target(&next)? else {
-                        return Ok(Found::Refused(Refusal::Outside));
+                        return Ok(Resolved::Refused(Refusal::Outside));
                     };
                     if target.starts_with('/') {
                         real.clear();
@@ -218,12 +222,12 @@ impl Tree {
                     hops += 1;
                 }
                 Some(node) => match self.follow(&real, &name, node)? {
-                    Found::At(path, found) => (real, kind) = (path, found),
+                    Resolved::At(path, found) => (real, kind) = (path, found),
                     refused => return Ok(refused),
                 },
             }
         }
-        Ok(Found::At(real, kind))
+        Ok(Resolved::At(real, kind))
     }
 }
 

@@ -2,8 +2,9 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 
+use super::commit::locked;
 use crate::sys::blob::{Blob, Packed};
 use crate::sys::digest::Digest;
 
@@ -15,28 +16,21 @@ pub struct Spill {
 
 impl Spill {
     pub fn add(&mut self, bytes: &[u8]) -> io::Result<Blob> {
-        let file = match &self.file {
+        let shared = match &self.file {
             Some(file) => file,
             None => self.file.insert(Arc::new(Mutex::new(tempfile::tempfile()?))),
         };
         let (start, len) = (self.len, bytes.len() as u64);
-        at(file, start, |file| file.write_all(bytes))?;
+        let part = Part { file: shared.clone(), start, len, digest: OnceLock::new() };
+        let mut file = locked(shared);
+        file.seek(SeekFrom::Start(start))?;
+        file.write_all(bytes)?;
         self.len += len;
-        let part = Part { file: file.clone(), start, len, digest: OnceLock::new() };
         Ok(Blob::packed(Arc::new(part), len, false))
     }
 }
 
-fn at<T>(
-    file: &Mutex<File>,
-    offset: u64,
-    work: impl FnOnce(&mut File) -> io::Result<T>,
-) -> io::Result<T> {
-    let mut file = file.lock().unwrap_or_else(PoisonError::into_inner);
-    file.seek(SeekFrom::Start(offset))?;
-    work(&mut file)
-}
-
+#[derive(Clone)]
 struct Part {
     file: Arc<Mutex<File>>,
     start: u64,
@@ -46,7 +40,7 @@ struct Part {
 
 impl Packed for Part {
     fn reader(&self) -> io::Result<Box<dyn Read + '_>> {
-        Ok(Box::new(Reader { file: &self.file, offset: self.start }.take(self.len)))
+        Ok(Box::new(self.clone().take(self.len)))
     }
 
     fn digest(&self) -> &OnceLock<Digest> {
@@ -58,15 +52,10 @@ impl Packed for Part {
     }
 }
 
-struct Reader<'a> {
-    file: &'a Mutex<File>,
-    offset: u64,
-}
-
-impl Read for Reader<'_> {
+impl Read for Part {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let length = at(self.file, self.offset, |file| file.read(buffer))?;
-        self.offset += length as u64;
-        Ok(length)
+        let mut file = locked(&self.file);
+        file.seek(SeekFrom::Start(self.start))?;
+        file.read(buffer).inspect(|length| self.start += *length as u64)
     }
 }

@@ -188,9 +188,12 @@ fn content_past_what_memory_holds_is_read_whole() {
     for mark in *b"abc" {
         write(world.catalog.join(char::from(mark).to_string()), content(mark));
     }
+    write(world.catalog.join("crlf"), [vec![b'c'; 17 << 20], b"\nend".to_vec()].concat());
+    write(world.catalog.join(".gitattributes"), "crlf eol=crlf\n");
     world.publish("small");
     let files = tree(world.open("./catalog", Want::Latest)).files("").unwrap();
     let is_in_memory = |name: &str| files[name].digest_slot().is_none();
+    assert!(!is_in_memory("crlf") && *files["crlf"].bytes().unwrap() == *content(b'c'));
     assert_eq!(["a", "b", "c", "note.txt"].map(is_in_memory), [true, false, false, true]);
     for mark in *b"cab" {
         let blob = &files[&char::from(mark).to_string()];

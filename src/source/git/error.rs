@@ -4,7 +4,7 @@ use std::io;
 use std::time::Duration;
 
 use crate::model::error::Failure;
-use crate::source::Address;
+use crate::source::RemoteAddress;
 
 const SHOWN_LINES: usize = 6;
 
@@ -54,17 +54,18 @@ pub enum Cause {
 }
 
 #[derive(Debug)]
-pub struct Trouble {
+pub struct GitError {
     pub cause: Cause,
     lines: Vec<String>,
 }
 
-impl Trouble {
-    pub fn said(stderr: &str) -> Self {
+impl GitError {
+    pub fn from_stderr(stderr: &str) -> Self {
         let lower = stderr.to_lowercase();
         let found = SYMPTOMS.iter().find(|(_, signs)| signs.iter().any(|s| lower.contains(s)));
-        let is_news = |line: &&str| !line.is_empty() && !NOISE.iter().any(|n| line.starts_with(n));
-        let lines: Vec<_> = stderr.split(['\r', '\n']).map(str::trim).filter(is_news).collect();
+        let is_relevant =
+            |line: &&str| !line.is_empty() && !NOISE.iter().any(|n| line.starts_with(n));
+        let lines: Vec<_> = stderr.split(['\r', '\n']).map(str::trim).filter(is_relevant).collect();
         let last = &lines[lines.len().saturating_sub(SHOWN_LINES)..];
         Self {
             cause: found.map_or(Cause::Other, |(cause, _)| *cause),
@@ -86,14 +87,14 @@ impl Trouble {
         matches!(self.cause, Cause::HostKey | Cause::SshKey | Cause::Credentials)
     }
 
-    pub fn after(mut self, tried: Vec<String>) -> Self {
+    pub fn with_attempts(mut self, tried: Vec<String>) -> Self {
         if self.is_about_access() || self.cause == Cause::NoRepository {
             self.lines.extend(tried.iter().map(|method| format!("tried: {method}")));
         }
         self
     }
 
-    pub fn explain(self, address: &Address) -> Failure {
+    pub fn explain(self, address: &RemoteAddress) -> Failure {
         let (cause, hint) = match self.cause {
             Cause::NoGit => ("the git program cannot be run", "install git and put it on PATH"),
             Cause::HostKey => (
@@ -131,7 +132,7 @@ impl Trouble {
     }
 }
 
-impl From<io::Error> for Trouble {
+impl From<io::Error> for GitError {
     fn from(error: io::Error) -> Self {
         Self { cause: Cause::Other, lines: vec![error.to_string()] }
     }
@@ -149,7 +150,10 @@ mod tests {
             ("server verification failed: certificate signer not trusted.", Cause::Certificate),
             ("Could not resolve host: certificates.test", Cause::Network),
         ] {
-            assert_eq!(Trouble::said(&format!("fatal: unable to access: {reason}")).cause, cause);
+            assert_eq!(
+                GitError::from_stderr(&format!("fatal: unable to access: {reason}")).cause,
+                cause
+            );
         }
     }
 }
