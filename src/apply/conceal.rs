@@ -7,12 +7,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use crate::assistants::configs;
-use crate::mcp::input::Binding;
-use crate::plan::Plan;
-
-/// A shorter value may be a part of any word.
-const SHORTEST: usize = 6;
+use crate::plan::{Plan, audit};
 
 /// Each file, a secret as JSON spells it there, and its reference.
 pub struct Concealer<'a>(BTreeSet<(&'a Path, String, String)>);
@@ -22,17 +17,10 @@ impl<'a> Concealer<'a> {
         let mut found = BTreeSet::new();
         for item in &plan.items {
             let Some(record) = &item.before else { continue };
-            for binding in record.bindings.values() {
-                if let Binding::Variable(name) = binding
-                    && let Some(reference) = configs::spelt_out_reference(record.assistant, name)
-                    && let Some(secret) = std::env::var(name).ok().filter(|it| it.len() >= SHORTEST)
-                {
-                    let quoted = Value::from(secret).to_string();
-                    let secret = &quoted[1..quoted.len() - 1];
-                    let changes = item.changes.iter().filter_map(|at| plan.work.changes.get(*at));
-                    for change in changes.filter(|change| change.overwrites) {
-                        found.insert((change.address.file(), secret.to_owned(), reference.clone()));
-                    }
+            for (secret, reference) in audit::spellings(record) {
+                let changes = item.changes.iter().filter_map(|at| plan.work.changes.get(*at));
+                for change in changes.filter(|change| change.overwrites) {
+                    found.insert((change.address.file(), secret.clone(), reference.clone()));
                 }
             }
         }

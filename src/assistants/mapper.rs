@@ -53,7 +53,7 @@ pub struct Mapped {
     pub launches: Vec<Launch>,
     /// Why it must not be installed here and now. The resources do not depend on these.
     pub objections: Vec<Failure>,
-    /// The resources without what [`Mapper::adapts`], if that makes a difference in a project.
+    /// The resources without what [`Mapper::adapts`], if that makes a difference.
     /// The first release wrote those, and a clone that holds them has not been edited.
     pub unadapted: Vec<Resource>,
 }
@@ -85,7 +85,7 @@ pub fn map(
 ) -> Result<Mapped> {
     let mut to = Mapper::new(disk, site, id, assistant);
     map_package(&mut to, package, bindings)?;
-    if to.has_adapted && site.project().is_some() {
+    if to.has_adapted {
         let mut plain = Mapper { may_adapt: false, ..Mapper::new(disk, site, id, assistant) };
         if map_package(&mut plain, package, bindings).is_ok() {
             to.out.unadapted = plain.out.resources;

@@ -5,6 +5,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 use serde_json::Value;
 
+use super::Desired;
 use super::observe::{Observed, Observer};
 use super::ownership::{self, Holding};
 use crate::assistants;
@@ -14,7 +15,7 @@ use crate::model::names::Nature;
 use crate::resource::disk::Disk;
 use crate::resource::{Address, Fingerprint};
 use crate::security::credentials::{self, Certainty};
-use crate::store::record::Record;
+use crate::store::record::{Claim, Record};
 
 /// `--overwrite` would copy the secret into the history.
 pub const SEE_DOCTOR: &str = ", and run `rigger doctor --fix`";
@@ -85,6 +86,22 @@ pub fn differences(disk: &Disk<'_>, record: &Record) -> Result<Vec<Fault>> {
     held.iter().filter_map(|holding| fault(&observer, holding).transpose()).collect()
 }
 
+/// Whether the machine holds the entry as the first release wrote it, without adapting it.
+pub fn is_unadapted(disk: &Disk<'_>, Desired { record, unadapted, .. }: &Desired) -> bool {
+    let observer = Observer::new(disk);
+    let lies_here = |claim: &Claim| {
+        let found = (disk.resolve(&claim.address, &record.site))
+            .and_then(|address| observer.observe(&address, &[&claim.fingerprint]));
+        record.site.project().is_some_and(|root| !claim.address.file().starts_with(root))
+            || found.is_ok_and(|found| found.is_some_and(|it| it.is(&claim.fingerprint)))
+    };
+    // A folder with more files in it matches too, so of two matches the current one counts,
+    // unless the other has more parts.
+    !unadapted.is_empty()
+        && unadapted.iter().all(lies_here)
+        && (unadapted.len() > record.claims.len() || !record.claims.iter().all(lies_here))
+}
+
 fn fault(observer: &Observer<'_>, holding: &Holding<'_>) -> Result<Option<Fault>> {
     let recorded = &holding.claim().fingerprint;
     let (health, why) = match observer.observe(&holding.address, &[recorded])? {
@@ -138,11 +155,27 @@ fn explain(record: &Record, found: &Observed, recorded: &Fingerprint) -> (Health
     }
 }
 
+/// Each secret that the record's client may have spelt out, as JSON spells it, and its reference.
+pub fn spellings(record: &Record) -> impl Iterator<Item = (String, String)> {
+    record.bindings.values().filter_map(|binding| {
+        let Binding::Variable(name) = binding else { return None };
+        let reference = assistants::configs::spelt_out_reference(record.assistant, name)?;
+        let secret = secret_in(name)?;
+        let quoted = Value::from(secret).to_string();
+        Some((quoted[1..quoted.len() - 1].to_owned(), reference))
+    })
+}
+
+/// A shorter value may be a part of any word.
+fn secret_in(variable: &str) -> Option<String> {
+    std::env::var(variable).ok().filter(|secret| secret.len() >= 6)
+}
+
 /// Names the secret that a server's entry now spells out, if there is one.
 fn exposed_secret(record: &Record, server: &Value) -> Option<String> {
     let fields = credentials::fields(server);
     let is_spelt_out = |input: &str, variable: &str| {
-        let secret = std::env::var(variable).ok().filter(|secret| secret.len() >= 6);
+        let secret = secret_in(variable);
         fields.iter().any(|field| {
             secret.as_ref().is_some_and(|secret| field.text.contains(secret))
                 || field.name == input

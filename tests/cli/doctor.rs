@@ -33,6 +33,31 @@ fn findings(sandbox: &Sandbox) -> Vec<String> {
     all.map(|finding| format!("{} {}", word(finding, "class"), word(finding, "grade"))).collect()
 }
 
+/// Runs the command that each finding names, after which there must be none.
+fn follow_hints(sandbox: &Sandbox) {
+    for finding in sandbox.rigger("doctor --json").json()["findings"].as_array().unwrap() {
+        let (_, command) = finding["hint"].as_str().unwrap().split_once("rigger ").unwrap();
+        sandbox.rigger(&format!("{command} --yes")).ok();
+    }
+    assert_eq!(findings(sandbox), [] as [&str; 0]);
+}
+
+#[test]
+fn an_intact_entry_that_would_now_be_adapted_or_skipped_is_reported() {
+    let (sandbox, _) = machine();
+    let file = sandbox.root.join("kit/.mcp.json");
+    let servers = |path| json!({ "fs": { "command": "git", "args": [path] } }).to_string();
+    // The first release wrote a dot for the project.
+    write(&file, servers("."));
+    sandbox.rigger("install ../kit/.mcp.json --assistant cursor,claude-desktop --yes").ok();
+    write(&file, servers("./edited"));
+    assert_eq!(findings(&sandbox), [] as [&str; 0]);
+    write(&file, servers("${CLAUDE_PROJECT_DIR}"));
+    let run = sandbox.rigger("doctor").exits(3);
+    run.says("(cursor) is in a form that").says("(claude-desktop) would be skipped now");
+    follow_hints(&sandbox);
+}
+
 #[test]
 fn an_empty_machine_has_no_findings_and_nothing_is_written() {
     let (sandbox, _) = machine();

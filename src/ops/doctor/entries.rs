@@ -3,13 +3,18 @@
 use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
+use anyhow::Result;
+
 use super::{Class, Diagnosis, Finding, Grade, Patient, Remedy, command_for, references, who};
 use crate::assistants;
+use crate::engine::candidates;
+use crate::engine::session::{Options, Session};
 use crate::model::names::Nature;
 use crate::model::text;
 use crate::plan::audit::{self, Fault, Health};
 use crate::plan::{self, Request};
 use crate::resource::Address;
+use crate::source::Place;
 use crate::store::record::{Record, RecordKey};
 
 pub fn examine(patient: &Patient<'_>, out: &mut Diagnosis) {
@@ -42,19 +47,20 @@ fn drift(patient: &Patient<'_>, out: &mut Diagnosis) {
         Ok(all) => all.into_iter().map(Ok).collect(),
         Err(_) => patient.records.iter().map(alone).collect(),
     };
+    let mut intact = Vec::new();
     for (record, audit) in patient.records.iter().zip(audits) {
         let finding = |fault: &Fault| {
             let place = fault.address.describe(&patient.session.machine, &record.site);
-            let overwrite = if fault.health == Health::Missing { "" } else { " --overwrite" };
-            let verb = if record.nature == Nature::Lib { "update" } else { "install" };
-            let hint = format!("to restore it: {}{overwrite}", command_for(verb, record));
             let why = fault.why.trim_end_matches(audit::SEE_DOCTOR);
-            Finding::report(Class::Drift, format!("{}: {place} {why}", who(record)), hint)
+            Finding::report(
+                Class::Drift,
+                format!("{}: {place} {why}", who(record)),
+                way_back(patient, record, fault),
+            )
         };
         match audit {
-            Ok(faults) if faults.is_empty() => {}
+            Ok(faults) if faults.is_empty() => intact.push(*record),
             Ok(faults) => {
-                // Without the source there is no reference to put back, and the fault is reported.
                 let (explained, restorable): (Vec<_>, Vec<_>) =
                     references::examine(patient, record).unwrap_or_default().into_iter().unzip();
                 let others = faults.iter().filter(|fault| !explained.contains(&fault.address));
@@ -63,6 +69,54 @@ fn drift(patient: &Patient<'_>, out: &mut Diagnosis) {
             Err(error) => out.findings.push(Finding::of_error(Class::Config, &error)),
         }
     }
+    if let Err(error) = misfits(patient, intact, out) {
+        out.findings.push(Finding::of_error(Class::Manifest, &error));
+    }
+}
+
+fn way_back(patient: &Patient<'_>, record: &Record, fault: &Fault) -> String {
+    let overwrite = if fault.health == Health::Missing { "" } else { " --overwrite" };
+    let source = record.source.locator(&patient.session.machine).map(|locator| locator.place);
+    if fault.why.ends_with(audit::SEE_DOCTOR) {
+        "write the reference there by hand; --overwrite may keep the value in the history"
+            .to_owned()
+    } else if matches!(source, Ok(Place::Path(folder)) if !folder.exists()) {
+        format!("its source is gone; to remove it: {}{overwrite}", command_for("remove", record))
+    } else {
+        let verb = if record.nature == Nature::Lib { "update" } else { "install" };
+        format!("to restore it: {}{overwrite}", command_for(verb, record))
+    }
+}
+
+/// Intact entries in a form that the client refuses or misreads, as an earlier release wrote them.
+/// A source that is not in the cache is passed over.
+fn misfits(patient: &Patient<'_>, mut intact: Vec<&Record>, out: &mut Diagnosis) -> Result<()> {
+    intact.retain(|record| !record.migrated);
+    let options = Options { offline: true, dry_run: true, ..patient.session.options.clone() };
+    let cached = Session::new(options, patient.session.dialog)?;
+    let sources = cached.open_for(&intact, Session::as_installed).into_iter();
+    for (records, _) in sources.filter(|(_, catalog)| catalog.is_ok()) {
+        // A folder may have changed in any way since, which is for `update` to report.
+        for candidate in candidates::as_installed(&cached, &records).unwrap_or_default() {
+            let Some(record) = patient.state.records.get(&candidate.record.key()) else { continue };
+            let mut skipped = Vec::new();
+            let desired = candidates::desire(patient.disk, &[candidate], &mut skipped);
+            let (why, verb) = match (skipped.pop(), desired.unwrap_or_default().first()) {
+                (Some(skip), _) => (format!("would be skipped now: {}", skip.reason), "remove"),
+                (_, Some(desired)) if audit::is_unadapted(patient.disk, desired) => {
+                    ("is in a form that the assistant refuses or misreads".to_owned(), "update")
+                }
+                _ => continue,
+            };
+            let hint = format!("run: {}", command_for(verb, record));
+            out.findings.push(Finding::report(
+                Class::Drift,
+                format!("{} {why}", who(record)),
+                hint,
+            ));
+        }
+    }
+    Ok(())
 }
 
 fn hidden(patient: &Patient<'_>, record: &Record) -> Option<Finding> {

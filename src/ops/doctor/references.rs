@@ -13,10 +13,11 @@ use crate::formats::variables;
 use crate::mcp::input::Binding;
 use crate::model::names::Nature;
 use crate::model::text;
+use crate::plan::{Desired, audit};
 use crate::resource::disk::lookup;
-use crate::resource::{Address, Content, Document, Resource};
+use crate::resource::{Address, Content, Document};
 use crate::security::credentials::{self, Field};
-use crate::store::record::Record;
+use crate::store::record::{Claim, Record};
 use crate::sys::blob;
 use crate::sys::digest::Digest;
 use crate::sys::machine::Machine;
@@ -35,22 +36,41 @@ pub fn examine(patient: &Patient<'_>, record: &Record) -> Result<Vec<(Address, F
     if !is_server || record.inputs.is_empty() {
         return Ok(Vec::new());
     }
-    let installed = candidates::as_installed(patient.session, &[record])?;
-    let desired = candidates::desire(patient.disk, &installed, &mut Vec::new())?;
+    let from_source = candidates::as_installed(patient.session, &[record])
+        .and_then(|installed| candidates::desire(patient.disk, &installed, &mut Vec::new()))
+        .unwrap_or_default();
     let mut findings = Vec::new();
-    for Resource { address, content, .. } in desired.iter().flat_map(|it| &it.resources) {
-        let resolved = patient.disk.resolve(address, &record.site)?;
-        if let (Address::Key { document, path }, Content::Value(written)) = (&resolved, content)
+    for claim in &record.claims {
+        let resolved = patient.disk.resolve(&claim.address, &record.site)?;
+        if let Address::Key { document, path } = &resolved
             && !quirks::of(document).is_off_limits()
             && let Some(present) = lookup(&*patient.disk.value(document)?, path)
         {
-            let place = address.describe(&patient.session.machine, &record.site);
+            let written = from_source.iter().find_map(|desired| written_value(desired, claim));
+            let written = written.cloned().unwrap_or_else(|| with_references(record, present));
+            let place = claim.address.describe(&patient.session.machine, &record.site);
             let found =
-                finding(record, &place, document, path, spelt_out(record, written, present));
+                finding(record, &place, document, path, spelt_out(record, &written, present));
             findings.extend(found.map(|found| (resolved.clone(), found)));
         }
     }
     Ok(findings)
+}
+
+/// What rigger wrote under `claim`, unless the source has changed since.
+fn written_value<'a>(desired: &'a Desired, claim: &Claim) -> Option<&'a Value> {
+    desired.resources.iter().zip(&desired.record.claims).find_map(|(resource, wanted)| {
+        let Content::Value(value) = &resource.content else { return None };
+        (resource.address == claim.address && claim.is_for(resource, &wanted.fingerprint))
+            .then_some(value)
+    })
+}
+
+/// Without the source, a secret is known by the value that its variable holds.
+fn with_references(record: &Record, present: &Value) -> Value {
+    let text = audit::spellings(record)
+        .fold(present.to_string(), |text, (secret, reference)| text.replace(&secret, &reference));
+    serde_json::from_str(&text).unwrap_or_default()
 }
 
 struct SpeltOut<'a> {

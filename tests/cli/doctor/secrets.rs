@@ -100,3 +100,44 @@ fn every_config_that_import_reads_is_examined_in_every_key() {
             .never_says("q8Zr");
     }
 }
+
+#[cfg(unix)]
+#[test]
+fn a_reference_is_put_back_under_every_name_of_the_file_unless_it_is_read_only() {
+    let (sandbox, settings, text) = installed();
+    write(&settings, spelt_out(&text, VALUE));
+    let dotfile = sandbox.home.join("dotfile.json");
+    std::fs::hard_link(&settings, &dotfile).unwrap();
+    let writable = settings.metadata().unwrap().permissions();
+    let mut read_only = writable.clone();
+    read_only.set_readonly(true);
+    std::fs::set_permissions(&settings, read_only).unwrap();
+    sandbox.rigger("doctor --fix --yes").exits(2).says("settings.json is read-only");
+    std::fs::set_permissions(&settings, writable).unwrap();
+    sandbox.rigger("doctor --fix --yes").ok();
+    assert_eq!(read(&dotfile), text);
+    assert_eq!(files_containing(&sandbox.home, VALUE), [] as [PathBuf; 0]);
+}
+
+#[test]
+fn a_reference_is_put_back_although_the_folder_has_changed_or_gone() {
+    for is_gone in [false, true] {
+        let (mut sandbox, mut catalog) = machine();
+        sandbox.set("TOKEN", VALUE);
+        let inputs = json!({ "targets": ["gemini"], "secrets": [{ "ref": "TOKEN" }] });
+        let config = |key: &str| json!({ "command": "git", "env": { key: "${TOKEN}" } });
+        catalog.server("a", config("OLD")).with(inputs.clone());
+        sandbox.rigger(&format!("install {} --assistant gemini --yes", catalog.path())).ok();
+        let settings = sandbox.home.join(".gemini/settings.json");
+        write(&settings, read(&settings).replace("${TOKEN:-}", VALUE));
+        catalog.without("mcp:a").server("a", config("NEW")).with(inputs);
+        if is_gone {
+            std::fs::remove_dir_all(sandbox.project.join(catalog.path())).unwrap();
+        }
+        sandbox.rigger("doctor --fix --yes").says("[fixed]").never_says(VALUE);
+        assert!(read(&settings).contains(r#""OLD": "${TOKEN}""#));
+        // That the secret was optional is known only to the source.
+        super::follow_hints(&sandbox);
+        assert_eq!(files_containing(&sandbox.home, VALUE), [] as [PathBuf; 0]);
+    }
+}
