@@ -21,11 +21,13 @@ use self::conceal::Concealer;
 use self::lock::RunLock;
 use crate::formats::document::check_toml_size;
 use crate::formats::patch::Patch;
+use crate::migrate;
 use crate::model::error::Failure;
 use crate::model::names::Site;
 use crate::plan::Plan;
 use crate::plan::change::Change;
 use crate::plan::work::Work;
+use crate::resource::disk::Disk;
 use crate::resource::{Address, Content};
 use crate::store::history::{self, LoggedChange, LoggedDocument, Steps, Summary};
 use crate::store::state::State;
@@ -73,21 +75,19 @@ pub fn vet(work: &Work) -> Result<()> {
 pub fn apply(
     machine: &Machine,
     lock: &RunLock,
-    state: State,
+    mut state: State,
     plan: &Plan,
     label: &Label,
 ) -> Result<PathBuf> {
     let _deferred = interrupt::defer()?;
-    let serial = history::next_serial(machine, state.serial)?;
+    state.serial = history::next_serial(machine, state.serial)?;
     let journal = history::journal_dir(machine);
     let new_folders = paths::missing_folders(&plan.work);
-    let summary = summary(machine, serial, plan, label);
+    let summary = summary(machine, state.serial, plan, label);
     let outcome = write_journal(&journal, &summary, &steps(plan, &new_folders)).and_then(|()| {
         perform(machine, &plan.work, &new_folders, Some(&journal), &journal)?;
         interrupt::check()?;
-        let state = advance(state, serial, plan, new_folders)?;
-        faults::point("state")?;
-        state.save(machine)
+        commit(machine, state, plan, new_folders)
     });
     match outcome {
         Ok(()) => {
@@ -203,17 +203,30 @@ fn perform(
     }
     paths::swap_all(machine, &work.changes, backups)?;
     work.rewrites.iter().try_for_each(|rewrite| documents::write_direct(machine, rewrite))?;
+    let mut delegated =
+        work.rewrites.iter().filter(|it| it.delegated.is_some()).map(|it| it.file.as_path());
+    for file in delegated.clone() {
+        // A new file has nothing to keep, and a mount cannot be replaced.
+        let _ = std::fs::hard_link(file, rewrite::second_name(file));
+    }
     jobs::run_all(&work.jobs, journal)?;
+    delegated.try_for_each(rewrite::reinstate)?;
     work.rewrites.iter().try_for_each(|rewrite| documents::restyle(machine, rewrite))
 }
 
-/// The state after `plan`. Folders that it left empty are taken away here.
-fn advance(mut state: State, serial: u64, plan: &Plan, new_folders: Vec<PathBuf>) -> Result<State> {
-    state.serial = serial;
+/// Saves the state after `plan`. Folders that it left empty are taken away here.
+pub fn commit(
+    machine: &Machine,
+    state: State,
+    plan: &Plan,
+    new_folders: Vec<PathBuf>,
+) -> Result<()> {
+    let records = plan.items.iter().flat_map(|item| item.before.iter().chain(&item.after));
+    let mut state = state.around(&Disk::new(machine), records.map(AsRef::as_ref))?.into_owned();
     for item in &plan.items {
         match &item.after {
             Some(record) => state.insert(record.clone()),
-            None => drop(state.records.remove(&item.key)),
+            None => _ = state.records.remove(&item.key),
         }
     }
     for rewrite in &plan.work.rewrites {
@@ -231,5 +244,7 @@ fn advance(mut state: State, serial: u64, plan: &Plan, new_folders: Vec<PathBuf>
         .flat_map(|address| address.file().ancestors().skip(1))
         .collect();
     paths::prune(&mut state.folders, |folder| vacated.contains(folder))?;
-    Ok(state)
+    faults::point("state")?;
+    migrate::back_up(machine, &state)?;
+    state.save(machine)
 }

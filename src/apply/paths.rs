@@ -106,6 +106,16 @@ fn swap(change: &Change, path: &Path, backup: Option<&Path>) -> Result<()> {
         }
     }
     anyhow::ensure!(observe::is_still(path, change.before.as_ref())?, Stale(path.to_owned()));
+    // What is put back has its own modes, and what is overwritten passes none on.
+    let content = change.after.as_ref().map(|after| &after.content);
+    let is_saved = matches!(content, Some(Content::Saved(_)));
+    match content.filter(|_| change.before.is_some() && !change.overwrites) {
+        Some(Content::File(_)) => keep_mode(path, &staged)?,
+        Some(Content::Tree(files)) => {
+            files.keys().try_for_each(|name| keep_mode(&path.join(name), &staged.join(name)))?;
+        }
+        _ => {}
+    }
     if let Some(before) = change.before.as_ref().filter(|_| is_folder(&staged) && is_folder(path)) {
         for name in &change.keep {
             carry_over(&path.join(name), &staged.join(name)).with_context(|| {
@@ -114,20 +124,15 @@ fn swap(change: &Change, path: &Path, backup: Option<&Path>) -> Result<()> {
                 )
             })?;
         }
-        // What is put back has its own modes, and a folder that is overwritten passes none on.
-        let is_saved =
-            change.after.as_ref().is_some_and(|after| matches!(after.content, Content::Saved(_)));
         if !change.keep.is_empty() || !(is_saved || change.overwrites) {
             let folders = before.folders.iter().rev().map(PathBuf::as_path).chain([Path::new("")]);
             for folder in folders.filter(|folder| is_folder(&staged.join(folder))) {
-                copy_nature(&path.join(folder), &staged.join(folder))?;
+                copy_metadata(&path.join(folder), &staged.join(folder))?;
             }
         }
     }
     // Anything else that rigger writes can be installed again after a power cut.
-    let is_irreplaceable = path.ends_with(LOCK_FILE)
-        || !change.keep.is_empty()
-        || change.after.as_ref().is_some_and(|after| matches!(after.content, Content::Saved(_)));
+    let is_irreplaceable = path.ends_with(LOCK_FILE) || !change.keep.is_empty() || is_saved;
     if path.ends_with(LOCK_FILE) && change.after.is_some() {
         fs_err::OpenOptions::new().append(true).open(&staged)?.sync_all()?;
     }
@@ -206,23 +211,37 @@ fn copy_faithfully(from: &Path, to: &Path) -> io::Result<()> {
             }
         }
         let _ = platform::sync_dir(to);
-        copy_nature(from, to)
+        copy_metadata(from, to)
     } else if std::fs::hard_link(from, to).is_ok() || !metadata.is_file() {
         // A second name takes no room, so a rollback works on a full disk. A pipe holds nothing.
         Ok(())
     } else {
         let mut original = fs_err::File::open(from)?;
         let mut copy = platform::new_file(false).open(to)?;
-        copy_nature(from, to)?;
+        copy_metadata(from, to)?;
         io::copy(original.file_mut(), &mut copy)?;
         copy.sync_all()
     }
 }
 
 /// Gives `to` the mode of `from`, and its owner and attributes as far as this user may.
-fn copy_nature(from: &Path, to: &Path) -> io::Result<()> {
+fn copy_metadata(from: &Path, to: &Path) -> io::Result<()> {
     let _ = platform::copy_attributes(from, to);
     fs_err::set_permissions(to, fs_err::metadata(from)?.permissions())
+}
+
+/// Gives the new version of a file the mode of the old, but for the executable bits.
+fn keep_mode(old: &Path, new: &Path) -> io::Result<()> {
+    let Ok(former) = std::fs::symlink_metadata(old) else { return Ok(()) };
+    let fresh = fs_err::metadata(new)?;
+    if !former.is_file() || former.permissions() == fresh.permissions() {
+        return Ok(());
+    }
+    let _ = platform::copy_attributes(old, new);
+    fs_err::set_permissions(
+        new,
+        platform::with_executable(&former, platform::is_executable(&fresh)),
+    )
 }
 
 /// Where something waits, whole, until its replacement is in place.

@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 
 use super::lock::RunLock;
 use super::{documents, faults, jobs, paths, perform, rewrite};
+use crate::migrate;
 use crate::model::error::Failure;
 use crate::model::names::Site;
 use crate::plan::reversal::{self, OnEdit};
@@ -41,7 +42,7 @@ pub fn recover(machine: &Machine, lock: &RunLock) -> Result<Recovered> {
         return Ok(recovered);
     }
     recovered.kept.extend(rewrite::recover(machine, lock)?);
-    let (dir, state) = (history::journal_dir(machine), State::load(machine)?);
+    let (dir, state) = (history::journal_dir(machine), migrate::load(machine)?);
     let read = |transaction: Transaction| anyhow::Ok((transaction.steps()?, transaction));
     let journal = Transaction::open(machine, &dir, state.first_home.as_deref());
     match journal.and_then(|journal| journal.map(read).transpose()) {
@@ -85,6 +86,7 @@ fn roll_back(
     atomic::remove(&atomic::staging(&state::path(machine)))?;
     let files: BTreeSet<_> = steps.changes.iter().map(|change| change.address.file()).collect();
     files.into_iter().try_for_each(paths::clear_leftovers)?;
+    steps.documents.iter().try_for_each(|document| rewrite::reinstate(&document.file))?;
 
     let plan = reversal::plan(&Disk::new(machine), state, transaction, steps, OnEdit::Keep)?;
     perform(machine, &plan.work, &paths::missing_folders(&plan.work), None, dir)?;

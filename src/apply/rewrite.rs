@@ -55,11 +55,7 @@ pub fn replace(machine: &Machine, file: &Path, old: Option<&str>, new: Option<&s
     if old == new {
         return Ok(());
     }
-    let is_unchanged = || {
-        faults::point("document")?;
-        anyhow::ensure!(blob::read_text(file)?.as_deref() == old, Stale(file.to_owned()));
-        Ok(())
-    };
+    let is_unchanged = || ensure_holds(file, old);
     let (old, new) = match (old, new) {
         (Some(old), Some(new)) => (old, new),
         (None, Some(new)) => return atomic::replace_if(file, new.as_bytes(), is_unchanged),
@@ -99,6 +95,12 @@ pub fn replace(machine: &Machine, file: &Path, old: Option<&str>, new: Option<&s
     Ok(atomic::remove(&dir)?)
 }
 
+fn ensure_holds(file: &Path, text: Option<&str>) -> Result<()> {
+    faults::point("document")?;
+    anyhow::ensure!(blob::read_text(file)?.as_deref() == text, Stale(file.to_owned()));
+    Ok(())
+}
+
 fn is_mount(error: &anyhow::Error) -> bool {
     error
         .downcast_ref()
@@ -112,6 +114,31 @@ fn overwrite(file: &Path, text: &str) -> io::Result<()> {
     faults::point("overwrite")?;
     open.set_len(text.len() as u64)?;
     open.sync_all()
+}
+
+/// A client's command puts a new file in the place of the one that it edits. Under this second
+/// name the original, with its hard links, owner and attributes, outlives the call.
+pub fn second_name(file: &Path) -> PathBuf {
+    atomic::staging(file).with_extension("rigger-held")
+}
+
+/// Puts the original back in the place of `file`, with the text that `file` has now.
+pub fn reinstate(file: &Path) -> Result<()> {
+    let held = second_name(file);
+    if held.symlink_metadata().is_ok_and(|found| found.is_file())
+        && let (Some(old), Some(new)) = (blob::read_text(&held)?, blob::read_text(file)?)
+    {
+        // After a kill, the original may have been edited through another of its links.
+        let modified = |path: &Path| fs_err::metadata(path)?.modified();
+        if old.starts_with(&new) || modified(&held)? <= modified(file)? {
+            if old != new {
+                overwrite(&held, &new)?;
+            }
+            ensure_holds(file, Some(&new))?;
+            fs_err::rename(&held, file)?;
+        }
+    }
+    Ok(atomic::remove(&held)?)
 }
 
 pub fn is_unfinished(machine: &Machine) -> bool {

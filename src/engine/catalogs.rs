@@ -213,6 +213,6 @@ pub fn origin_of(catalog: &Catalog) -> Origin {
         pin: locator.pin.clone(),
         registered: catalog.registered,
         revision: catalog.snapshot.revision.clone(),
-        plugin_commit: None,
+        ..Origin::default()
     }
 }

@@ -8,7 +8,7 @@ use super::dialog::Dialog;
 use crate::apply::lock::RunLock;
 use crate::apply::{jobs, recovery, rewrite};
 use crate::assistants;
-use crate::migrate::{self, review};
+use crate::migrate;
 use crate::model::error::Failure;
 use crate::model::names::{AssistantId, Nature, Scope, Site};
 use crate::source::Sources;
@@ -134,14 +134,21 @@ impl<'a> Session<'a> {
     /// The state as it is now. It is parsed again only if the file has changed.
     pub fn state(&self) -> Result<State> {
         let text = blob::read_text(&state::path(&self.machine))?;
-        let parse = || State::parse(&self.machine, text.as_deref());
+        let parse = || {
+            let mut state = migrate::parse(&self.machine, text.as_deref())?;
+            state.enter(&self.machine, &self.root).map(|()| state)
+        };
         let mut state = self.states.try_get(text.as_ref().map(Digest::of), parse)?;
-        review::verify(self, &mut state);
-        let here = state
-            .records
-            .keys()
-            .filter(|key| key.site.project().is_none_or(|root| root == self.root));
-        self.warn_once(AssistantId::passed_over("state.json", here.map(|key| key.assistant)));
+        let cached = Sources::new(self.machine.cache_dir(), true, false);
+        migrate::verify(&self.machine, &cached, &mut state);
+        self.warn_once(state.warnings());
+        Ok(state)
+    }
+
+    /// The state for a command that uses the network anyway, so that a takeover can be verified.
+    pub fn verified_state(&self) -> Result<State> {
+        let mut state = self.state()?;
+        migrate::verify(&self.machine, &self.sources, &mut state);
         Ok(state)
     }
 

@@ -211,20 +211,14 @@ pub fn run(
 fn commit(
     machine: &Machine,
     lock: &RunLock,
-    mut state: State,
+    state: State,
     proposal: &Proposal,
 ) -> Result<Option<PathBuf>> {
     if proposal.changes_anything() || proposal.label.undoes.is_some() {
         return apply::apply(machine, lock, state, &proposal.plan, &proposal.label).map(Some);
     }
     // Only records change, such as the commit that they name; there is nothing to undo.
-    proposal
-        .plan
-        .items
-        .iter()
-        .filter_map(|item| item.after.clone())
-        .for_each(|record| state.insert(record));
-    state.save(machine).map(|()| None)
+    apply::commit(machine, state, &proposal.plan, Vec::new()).map(|()| None)
 }
 
 /// Names both sides of a conflict.

@@ -1,4 +1,5 @@
-//! Reads the version 1 `state.json` of agent-rigger into ordinary records.
+//! All that rigger knows of agent-rigger and of its own earlier formats. A command calls [`load`]
+//! for the state, [`verify`] to check what was taken over, and [`review`] for a plan's cautions.
 
 mod claims;
 mod contexts;
@@ -7,79 +8,60 @@ pub mod layout;
 pub mod lock;
 mod plugins;
 pub mod review;
+mod verify;
+mod version1;
+mod version2;
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
-use self::claims::Claimer;
-use self::file::{Applied, Artifact, StateFile};
-use crate::assistants::added_keys;
-use crate::assistants::clients::claude::documents;
-use crate::mcp::input::{Binding, Bindings};
-use crate::model::names::{AssistantId, Nature, QualifiedId, Scope, Site};
+pub use self::verify::verify;
+use crate::model::names::QualifiedId;
 use crate::model::text;
-use crate::resource::disk::{Disk, lookup};
-use crate::security::credentials;
-use crate::source::Revision;
 use crate::store::config::Config;
-use crate::store::record::{Origin, Record};
+use crate::store::relocation::Move;
 use crate::store::state::{self, State};
+use crate::store::version_of;
 use crate::sys::digest::Digest;
-use crate::sys::machine::{Machine, real_path};
-use crate::sys::memo::Memo;
-use crate::sys::platform;
+use crate::sys::machine::Machine;
+use crate::sys::{blob, platform};
 
-pub const VERSION: u32 = 1;
+/// The state in today's form and for this home, whatever wrote it and where.
+pub fn load(machine: &Machine) -> Result<State> {
+    parse(machine, blob::read_text(&state::path(machine))?.as_deref())
+}
 
-pub(super) fn read(machine: &Machine, text: &str) -> Result<State> {
-    let StateFile { mut artifacts } = serde_json::from_str(text)
-        .map_err(|error| state::invalid(&state::path(machine), Some(error)))?;
-    artifacts.sort_by(|a, b| a.installed_at.cmp(&b.installed_at));
-    let mut reader = Reader {
-        claimer: Claimer::new(machine, &artifacts),
-        configs: Memo::default(),
-        state: State { unsaved: true, superseded: Some(text.into()), ..State::default() },
+/// As [`load`], given the text of `state.json`.
+pub fn parse(machine: &Machine, text: Option<&str>) -> Result<State> {
+    let Some(text) = text.map(text::without_bom) else { return Ok(State::default()) };
+    let mut state = match State::decode(&state::path(machine), text) {
+        Err(_) if version_of(text) == Some(version1::VERSION) => version1::read(machine, text)?,
+        outcome => outcome?,
     };
-    let (libs, others): (Vec<_>, Vec<_>) =
-        artifacts.iter().partition(|artifact| artifact.nature == Nature::Lib);
-    for artifact in others {
-        let Some(site) = site_of(artifact) else {
-            let record = reader.record(artifact, &Site::Project(PathBuf::new()), None)?;
-            reader.state.unplaced.push(record);
-            continue;
-        };
-        reader.add(artifact, &site, None)?;
+    if state.version == version2::VERSION {
+        version2::upgrade(machine, &mut state);
     }
-    reader.add_libs(&libs)?;
-    let Reader { claimer, mut state, .. } = reader;
-    claimer.finish(&mut state);
+    if let Some(moved) = state.home.as_deref().and_then(|home| Move::since(machine, home)) {
+        state.open_if(machine, |_| true)?;
+        moved.state(&mut state);
+    }
+    version1::refresh(machine, &mut state)?;
     Ok(state)
 }
 
-/// Settles what version 1 left open, from the machine as it now is.
-pub(super) fn refresh(machine: &Machine, state: &mut State) {
-    contexts::follow_edits(state);
-    for record in std::mem::take(&mut state.unplaced) {
-        match place(machine, state, &record) {
-            Some(placed) if state.records.contains_key(&placed.key()) => {}
-            Some(placed) => add(machine, state, placed),
-            None => state.unplaced.push(record),
-        }
+/// Keeps agent-rigger's file, where only this user can read it, before `state` takes its place.
+pub fn back_up(machine: &Machine, state: &State) -> Result<()> {
+    if state.version != version1::VERSION {
+        return Ok(());
     }
-}
-
-/// Keeps the old file where only this user can read it.
-pub(super) fn back_up(machine: &Machine, text: &str) -> Result<()> {
-    let folder = backup_dir(machine);
-    let path = folder.join(format!("state-{}.json", Digest::of(text).short()));
+    let (folder, text) = (backup_dir(machine), fs_err::read(state::path(machine))?);
+    let path = folder.join(format!("state-{}.json", Digest::of(&text).short()));
     let write = || {
         platform::create_private_dir(&folder)?;
         let mut file = tempfile::NamedTempFile::new_in(&folder)?;
-        file.write_all(text.as_bytes())?;
+        file.write_all(&text)?;
         file.as_file().sync_all()?;
         file.persist(&path)?;
         platform::sync_dir(&folder)
@@ -87,158 +69,11 @@ pub(super) fn back_up(machine: &Machine, text: &str) -> Result<()> {
     write().with_context(|| format!("cannot write {}", path.display()))
 }
 
-pub fn backup_dir(machine: &Machine) -> PathBuf {
+fn backup_dir(machine: &Machine) -> PathBuf {
     machine.own_dir().join("takeover")
 }
 
-struct Reader<'a> {
-    claimer: Claimer<'a>,
-    configs: Memo<Site, Arc<Config>>,
-    state: State,
-}
-
-impl Reader<'_> {
-    fn add(&mut self, of: &Artifact, site: &Site, assistant: Option<AssistantId>) -> Result<()> {
-        let record = self.record(of, site, assistant)?;
-        add(self.claimer.disk.machine, &mut self.state, record);
-        Ok(())
-    }
-
-    /// A lib had one record for all; it gets one for each site and assistant that requires it.
-    fn add_libs(&mut self, libs: &[&Artifact]) -> Result<()> {
-        let needs_of = |record: &Record| {
-            let need = |id: &QualifiedId| (record.site.clone(), record.assistant, id.clone());
-            record.requires.iter().map(need).collect::<Vec<_>>()
-        };
-        let mut needs: Vec<_> = self.state.records.values().flat_map(|r| needs_of(r)).collect();
-        let mut met = BTreeSet::new();
-        while let Some(need) = needs.pop() {
-            let (site, assistant, id) = &need;
-            let lib = libs.iter().filter(|lib| lib.id.0 == *id);
-            if let Some(lib) = lib.max_by_key(|lib| lib.scope == site.scope())
-                && met.insert(need.clone())
-            {
-                let record = self.record(lib, site, Some(*assistant))?;
-                needs.extend(needs_of(&record));
-                add(self.claimer.disk.machine, &mut self.state, record);
-            }
-        }
-        let mut unneeded = libs.iter().filter(|lib| met.iter().all(|(.., id)| *id != lib.id.0));
-        unneeded.try_for_each(|lib| self.add(lib, &Site::User, None))
-    }
-
-    fn record(
-        &mut self,
-        artifact: &Artifact,
-        site: &Site,
-        assistant: Option<AssistantId>,
-    ) -> Result<Record> {
-        let source = self.origin(artifact, site);
-        let secrets = match &artifact.applied {
-            Some(Applied::ClaudeMcp(server) | Applied::OpencodeMcp(server)) => &server.secret_refs,
-            _ => &BTreeMap::new(),
-        };
-        Ok(Record {
-            site: site.clone(),
-            id: artifact.id.0.clone(),
-            assistant: assistant.unwrap_or(artifact.assistant.id()),
-            nature: artifact.nature,
-            bindings: bindings(secrets),
-            inputs: secrets.keys().cloned().collect(),
-            requires: artifact.requires.iter().map(|id| id.0.clone()).collect(),
-            launches: Vec::new(),
-            migrated: true,
-            claims: self.claimer.claims(artifact, site, &source.location)?,
-            source,
-            unknown: Default::default(),
-        })
-    }
-
-    /// Version 1 names no source. One that no config names either can be registered later.
-    fn origin(&self, artifact: &Artifact, site: &Site) -> Origin {
-        let machine = self.claimer.disk.machine;
-        let config = |site: &Site| {
-            let load = || Arc::new(Config::load(machine, site).unwrap_or_default());
-            self.configs.get(site.clone(), load)
-        };
-        let locator = [site, &Site::User]
-            .into_iter()
-            .find_map(|site| config(site).catalog(&artifact.id.0.catalog)?.locator(machine).ok());
-        let known = |text: &String| Some(text.clone()).filter(|text| !text.is_empty());
-        Origin {
-            location: locator.map(|locator| locator.location()).unwrap_or_default(),
-            pin: None,
-            plugin_commit: None,
-            registered: true,
-            revision: Revision {
-                version: known(&artifact.version).filter(|version| *version != artifact.sha),
-                commit: known(&artifact.sha),
-                sha256: None,
-            },
-        }
-    }
-}
-
-/// agent-rigger took a pasted token for a variable's name; that is not carried over.
-fn bindings(secrets: &BTreeMap<String, String>) -> Bindings {
-    let is_name =
-        |name: &str| text::is_identifier(name) && !credentials::looks_like_pasted_token(name);
-    let named = secrets.iter().filter(|(_, variable)| is_name(variable));
-    named.map(|(input, variable)| (input.clone(), Binding::Variable(variable.clone()))).collect()
-}
-
-fn add(machine: &Machine, state: &mut State, record: Record) {
-    for claim in record.claims.iter().filter(|claim| !claim.preexisting) {
-        let file = claim.address.file();
-        let root = record.site.project().filter(|root| file.starts_with(root));
-        if let Ok(address) = Disk::new(machine).resolve(&claim.address, &Site::User) {
-            let root = root.map_or_else(|| real_path(&machine.home), Path::to_owned);
-            state.claim_surroundings(&root, &address);
-            if let Some(scaffold) = state.scaffolds.get_mut(address.file())
-                && file.is_symlink()
-            {
-                scaffold.keep_file();
-            }
-        }
-    }
-    state.insert(Arc::new(record));
-}
-
-/// `None` where no path tells the project.
-fn site_of(artifact: &Artifact) -> Option<Site> {
-    // agent-rigger installed Claude Code's plugins for the user, whatever the scope said.
-    let is_global = artifact.nature == Nature::Plugin && artifact.files.is_empty();
-    if artifact.scope == Scope::User || is_global {
-        return Some(Site::User);
-    }
-    Some(Site::Project(real_path(layout::project_root(artifact.nature, artifact.files.first()?)?)))
-}
-
-/// Finds the project of one of Claude Code's project servers: a known one whose `.mcp.json` holds
-/// it as recorded, else one with other entries of its catalog that holds the name.
-fn place(machine: &Machine, state: &State, record: &Record) -> Option<Record> {
-    let (disk, claim) = (Disk::new(machine), record.claims.first()?);
-    let of_catalog = state.records.keys().filter(|key| key.id.catalog == record.id.catalog);
-    let siblings: BTreeSet<_> = of_catalog.filter_map(|key| key.site.project()).collect();
-    let opened = disk.value(&documents::servers(&disk, &Site::User)).unwrap_or_default();
-    let opened = opened["projects"].as_object().into_iter().flat_map(|projects| projects.keys());
-    let others = machine.cwd.ancestors().chain(opened.map(Path::new));
-    let found = |root: &Path| {
-        let document = documents::servers(&disk, &Site::Project(root.to_owned()));
-        let value = disk.value(&document).ok()?;
-        Some(added_keys::keyless_fingerprint(&claim.address, lookup(&value, claim.address.keys())?))
-    };
-    let root = (siblings.iter().copied().chain(others.filter(|root| root.is_absolute())))
-        .find(|root| found(root).as_ref() == Some(&claim.fingerprint))
-        .or_else(|| siblings.iter().copied().find(|root| found(root).is_some()))?;
-    let (root, mut placed) = (real_path(root), record.clone());
-    for claim in &mut placed.claims {
-        *claim.address.file_mut() = root.join(claim.address.file());
-    }
-    placed.site = Site::Project(root);
-    let config = Config::load(machine, &placed.site).unwrap_or_default();
-    if let Some(Ok(own)) = config.catalog(&record.id.catalog).map(|own| own.locator(machine)) {
-        placed.source.location = own.location();
-    }
-    Some(placed)
+/// Version 1 names no source, so it is that of the registered catalog.
+fn location_in(config: &Config, machine: &Machine, id: &QualifiedId) -> Option<String> {
+    Some(config.catalog(&id.catalog)?.locator(machine).ok()?.location())
 }

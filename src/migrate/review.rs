@@ -1,150 +1,21 @@
-//! Keeps edits from being lost in what agent-rigger installed, of which it kept no hashes.
-//!
-//! Such files are compared with the recorded commit as soon as that can be read. Until then, a
-//! plan that replaces them says so, and points out the backup.
+//! Keeps edits from being lost in what agent-rigger installed. A plan that replaces a file which is
+//! still unverified says so, and points out the backup.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use anyhow::Result;
 
 use crate::assistants::mapper::{Note, NoteKind};
-use crate::catalog::Catalog;
-use crate::catalog::package::Payload;
-use crate::engine::session::Session;
 use crate::formats::unmarked;
-use crate::migrate;
 use crate::model::names::Site;
 use crate::plan::audit::{self, Health};
 use crate::plan::change::Change;
 use crate::plan::{Cause, Conflict, Item, Plan};
 use crate::resource::disk::Disk;
-use crate::resource::{Address, Fingerprint, Mark};
-use crate::source::{Sources, Want};
-use crate::store::record::{Claim, Origin, Record};
+use crate::resource::{Address, Fingerprint};
+use crate::store::record::Record;
 use crate::store::state::State;
-use crate::sys::blob::Blob;
-use crate::sys::machine::{Machine, slashed};
-
-fn is_unverified(state: &State, claim: &Claim) -> bool {
-    matches!(&claim.address, Address::Path(path) if state.unverified.contains(path))
-}
-
-/// The records that hold unverified files and name a commit, by source.
-fn by_source(state: &State) -> BTreeMap<(&str, &Origin), Vec<&Record>> {
-    let mut sources: BTreeMap<_, Vec<&Record>> = BTreeMap::new();
-    for record in state.records.values().filter(|record| record.migrated) {
-        let source = &record.source;
-        if !source.location.is_empty()
-            && source.revision.commit.is_some()
-            && record.claims.iter().any(|claim| is_unverified(state, claim))
-        {
-            sources.entry((record.id.catalog.as_str(), source)).or_default().push(record);
-        }
-    }
-    sources
-}
-
-fn open(machine: &Machine, sources: &Sources, name: &str, origin: &Origin) -> Result<Catalog> {
-    let want = Want::Exact(origin.revision.clone());
-    Catalog::read(name, sources.open(&origin.locator(machine)?, &want)?)
-}
-
-/// Brings the recorded commits into the cache, for a command that uses the network anyway.
-pub fn fetch(session: &Session<'_>, state: &State) {
-    for (name, origin) in by_source(state).into_keys() {
-        // A commit that cannot be had leaves its files unverified, which the plan says.
-        let _ = open(&session.machine, &session.sources, name, origin);
-    }
-}
-
-/// Gives unverified claims the hashes of their commit, where it can be read without the network.
-pub fn verify(session: &Session<'_>, state: &mut State) {
-    if state.unverified.is_empty() {
-        return;
-    }
-    name_sources(session, state);
-    let machine = &session.machine;
-    let sources = Sources::new(machine.cache_dir(), true, false);
-    let mut installed: HashMap<PathBuf, Fingerprint> = HashMap::new();
-    for ((name, origin), records) in by_source(state) {
-        let Ok(catalog) = open(machine, &sources, name, origin) else { continue };
-        for record in records {
-            let entry = catalog.entries.get(&record.id.entry);
-            let package = entry.map(|entry| catalog.package(entry, record.assistant, &sources));
-            let Some(part) = package.and_then(|package| package.ok()?.parts.pop()) else {
-                continue;
-            };
-            for claim in record.claims.iter().filter(|claim| is_unverified(state, claim)) {
-                let path = claim.address.file();
-                let Some(committed) = committed(machine, &catalog, &part.payload, claim) else {
-                    continue;
-                };
-                // One store entry served both scopes, so it may be at either's commit.
-                if committed == claim.fingerprint || !installed.contains_key(path) {
-                    installed.insert(path.to_owned(), committed);
-                }
-            }
-        }
-    }
-    if installed.is_empty() {
-        return;
-    }
-    let migrated = state.records.values_mut().filter(|record| record.migrated);
-    for claim in migrated.flat_map(|record| &mut Arc::make_mut(record).claims) {
-        if let Some(fingerprint) = installed.get(claim.address.file()) {
-            claim.fingerprint = fingerprint.clone();
-        }
-    }
-    state.unverified.retain(|path| !installed.contains_key(path));
-}
-
-/// A catalog may have been registered since the takeover.
-fn name_sources(session: &Session<'_>, state: &mut State) {
-    for record in state.records.values_mut().filter(|record| record.source.location.is_empty()) {
-        if let Some(catalog) = session.user_config.catalog(&record.id.catalog)
-            && let Ok(locator) = catalog.locator(&session.machine)
-        {
-            Arc::make_mut(record).source.location = locator.location();
-        }
-    }
-}
-
-/// What agent-rigger copied to the place of `claim`. Executable bits are not held against it.
-fn committed(
-    machine: &Machine,
-    catalog: &Catalog,
-    payload: &Payload,
-    claim: &Claim,
-) -> Option<Fingerprint> {
-    let mark = |blob: &Blob, found: Option<&Mark>| {
-        let executable = found.is_some_and(|found| found.executable);
-        Some(Mark { executable, ..Mark::of(blob).ok()? })
-    };
-    let file = |blob: &Blob| {
-        let found =
-            if let Fingerprint::File(mark) = &claim.fingerprint { Some(mark) } else { None };
-        mark(blob, found).map(Fingerprint::File)
-    };
-    match payload {
-        Payload::Skill(files) | Payload::Lib(files) => {
-            let found = |name| claim.fingerprint.files()?.get(name);
-            let marks =
-                files.iter().map(|(name, blob)| Some((name.clone(), mark(blob, found(name))?)));
-            marks.collect::<Option<_>>().map(Fingerprint::Tree)
-        }
-        Payload::Agent(text) => file(&Blob::from_text(text)),
-        Payload::Module { code, .. } => file(code),
-        // The whole folder was mirrored, other hooks' scripts included.
-        Payload::Hook(_) => {
-            let name = claim.address.file().strip_prefix(machine.own_dir().join("hooks")).ok()?;
-            let read = |dir| catalog.tree().ok()?.file(&format!("{dir}/{}", slashed(name))).ok()?;
-            file(&["claude/hooks", "hooks"].into_iter().find_map(read)?)
-        }
-        _ => None,
-    }
-}
 
 /// Adds the conflicts and cautions that come from agent-rigger's shared, unhashed store.
 pub fn review(disk: &Disk<'_>, state: &State, overwrite: bool, plan: &mut Plan) -> Result<()> {
@@ -263,7 +134,7 @@ fn point_to_replaced_text(disk: &Disk<'_>, state: &State, before: &Record, item:
             && disk.block(file, id).is_ok_and(|found| found.is_none())
         {
             let show = |path: &Path| disk.machine.show(path, &before.site);
-            let (file, backup) = (show(file), show(&migrate::backup_dir(disk.machine)));
+            let (file, backup) = (show(file), show(&super::backup_dir(disk.machine)));
             caution(
                 item,
                 format!(

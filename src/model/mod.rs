@@ -5,3 +5,4 @@ pub mod error;
 pub mod limits;
 pub mod names;
 pub mod text;
+pub mod unknown;

@@ -4,6 +4,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 
@@ -11,10 +12,11 @@ use crate::assistants::launcher::{self, Launch, PROJECT_ROOT};
 use crate::engine::secrets::{self, Printed};
 use crate::engine::team;
 use crate::mcp::template::Reference;
+use crate::migrate;
 use crate::model::error::Failure;
 use crate::model::names::{AssistantId, QualifiedId, Scope, Site};
 use crate::resource::disk::Disk;
-use crate::store::grants::{self, Grant};
+use crate::store::record::Record;
 use crate::sys::machine::{Machine, real_path};
 use crate::sys::platform;
 
@@ -45,7 +47,7 @@ pub fn become_server(call: &Call<'_>) -> Result<u8> {
     let machine = machine(call)?;
     let grant = (!call.assignments.is_empty()).then(|| find_grant(&machine, call)).transpose()?;
     // A secret goes only to the programs of the project that it was confirmed for.
-    let granted = grant.as_ref().and_then(|grant| grant.key.site.project());
+    let granted = grant.as_ref().and_then(|grant| grant.site.project());
     let root = (call.opened_in)
         .map(|dir| granted.map_or_else(|| project_root(&machine, call, dir), |it| Ok(it.into())))
         .transpose()?;
@@ -108,7 +110,8 @@ fn project_root(machine: &Machine, call: &Call<'_>, opened_in: &Path) -> Result<
     Ok(if real_path(&machine.home).starts_with(&nearest) { opened_in } else { nearest })
 }
 
-fn find_grant(machine: &Machine, call: &Call<'_>) -> Result<Grant> {
+/// The record in which this person has confirmed the call.
+fn find_grant(machine: &Machine, call: &Call<'_>) -> Result<Arc<Record>> {
     let sites = match call.scope {
         Scope::User => vec![Site::User],
         Scope::Project => {
@@ -118,14 +121,16 @@ fn find_grant(machine: &Machine, call: &Call<'_>) -> Result<Grant> {
             folders.map(|folder| root(folder).map(Site::Project)).collect::<Result<_>>()?
         }
     };
-    let mut grants = grants::load(machine)?;
-    grants.retain(|Grant { key, launches, .. }| {
-        key.id == *call.id
-            && call.assistant.is_none_or(|assistant| assistant == key.assistant)
-            && launches.iter().any(|launch| launch.allows(call.assignments, call.words))
+    let mut state = migrate::load(machine)?;
+    state.open_if(machine, |project| sites.iter().any(|it| it.project() == Some(&project.root)))?;
+    let mut grants = Vec::from_iter(state.records.into_values());
+    grants.retain(|record| {
+        record.id == *call.id
+            && call.assistant.is_none_or(|assistant| assistant == record.assistant)
+            && record.launches.iter().any(|launch| launch.allows(call.assignments, call.words))
     });
-    let site = sites.iter().find(|site| grants.iter().any(|grant| grant.key.site == **site));
-    grants.retain(|grant| Some(&grant.key.site) == site);
+    let site = sites.iter().find(|site| grants.iter().any(|grant| grant.site == **site));
+    grants.retain(|grant| Some(&grant.site) == site);
     let (id, is_project) = (call.id, call.scope == Scope::Project);
     let Some(grant) = grants.pop() else {
         let message = format!("{id}: you have not confirmed this call, so no secret was fetched");
@@ -149,7 +154,7 @@ fn exported(variable: &str) -> Option<String> {
     std::env::var(variable).ok().filter(|value| !value.is_empty())
 }
 
-fn fetch_and_fill(grant: &Grant, call: &Call<'_>) -> Result<Vec<(String, String)>> {
+fn fetch_and_fill(grant: &Record, call: &Call<'_>) -> Result<Vec<(String, String)>> {
     let this_call = Launch { assignments: call.assignments.to_vec(), words: Vec::new() };
     let mut wanted = secrets::commands(&grant.bindings, &[this_call]);
     wanted.retain(|(_, command)| exported(&secrets::handover_variable(command)).is_none());

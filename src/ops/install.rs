@@ -32,8 +32,7 @@ pub struct Install {
 /// `None` where the user picked nothing.
 pub fn install(session: &Session<'_>, install: &Install) -> Result<Option<Report>> {
     session.ensure_confirmable()?;
-    let state = session.state()?;
-    crate::migrate::review::fetch(session, &state);
+    let state = session.verified_state()?;
     let roots = selection::named_by(session, &state, &install.arguments, install.worktree)?;
     if roots.entries.is_empty() {
         return Ok(None);

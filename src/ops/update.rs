@@ -26,8 +26,7 @@ fn site_to_update(session: &Session<'_>, state: &State) -> Site {
 
 pub fn update(session: &Session<'_>, ids: &[String], answers: &Answers) -> Result<Report> {
     session.ensure_confirmable()?;
-    let recorded = session.state()?;
-    crate::migrate::review::fetch(session, &recorded);
+    let recorded = session.verified_state()?;
     let site = &site_to_update(session, &recorded);
     let mut adoption = Adoption::past_lost_versions();
     let state = adoption.state(session, site)?;

@@ -91,6 +91,8 @@ fn reconcile(
         .map(|desired| desired.record.key())
         .chain(request.drop.iter().cloned())
         .collect();
+    let recorded = keys.iter().filter_map(|key| state.records.get(key)).map(AsRef::as_ref);
+    let state = &*state.around(disk, request.put.iter().map(|it| &it.record).chain(recorded))?;
     let in_request: HashSet<_> = keys.iter().collect();
     let wanted = request
         .put

@@ -1,6 +1,7 @@
 //! Plans the reversal of a transaction: for `undo`, for a rollback, and after a killed run.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -38,6 +39,11 @@ pub fn plan(
     let observer = Observer::new(disk);
     let former: BTreeMap<_, _> = steps.former.iter().map(|record| (record.key(), record)).collect();
     let keys: BTreeSet<_> = former.keys().chain(&steps.written).collect();
+    let mut state = state.clone();
+    let is_changed = |root: &Path| keys.iter().any(|key| key.site.project() == Some(root));
+    state.open_if(disk.machine, |project| is_changed(&project.root))?;
+    let changed = keys.iter().filter_map(|key| state.records.get(key)).chain(&steps.former);
+    let state = &*state.around(disk, changed.map(AsRef::as_ref))?;
     let untouched =
         state.records.iter().filter(|(key, _)| !keys.contains(key)).map(|(_, record)| record);
     let mut holdings = ownership::all_holdings(disk, untouched)?;

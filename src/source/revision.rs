@@ -5,6 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::model::error::Failure;
+use crate::model::unknown::Unknown;
 
 const SHORT_ID: usize = 7;
 
@@ -18,11 +19,17 @@ pub struct Revision {
     /// The hash of an archive.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sha256: Option<String>,
+    #[serde(flatten)]
+    pub unknown: Unknown,
 }
 
 impl Revision {
     pub(super) fn of_commit(commit: git2::Oid, version: Option<&str>) -> Self {
-        Self { version: version.map(Into::into), commit: Some(commit.to_string()), sha256: None }
+        Self {
+            version: version.map(Into::into),
+            commit: Some(commit.to_string()),
+            ..Self::default()
+        }
     }
 
     pub(super) fn of_archive(sha256: String) -> Self {

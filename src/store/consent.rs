@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::state::{Versioned, too_new};
-use super::unknown::Unknown;
+use super::{ensure_known_version, version_of};
 use crate::model::names::QualifiedId;
 use crate::model::text;
+use crate::model::unknown::Unknown;
 use crate::sys::machine::Machine;
 use crate::sys::{atomic, blob, digest};
 
@@ -43,7 +43,7 @@ impl Consent {
     pub fn load(machine: &Machine) -> Self {
         let text = blob::read_text(&path(machine)).ok().flatten().unwrap_or_default();
         let text = text::without_bom(&text);
-        let version = serde_json::from_str(text).map_or(VERSION, |file: Versioned| file.version);
+        let version = version_of(text).unwrap_or(VERSION);
         let empty = Self { version, entries: Vec::new(), unknown: Unknown::default() };
         serde_json::from_str(text).ok().filter(|_| version <= VERSION).unwrap_or(empty)
     }
@@ -68,7 +68,7 @@ impl Consent {
 
     /// The caller holds the run lock.
     pub fn save(&self, machine: &Machine) -> Result<()> {
-        anyhow::ensure!(self.version <= VERSION, too_new(&path(machine), self.version));
+        ensure_known_version(&path(machine), self.version, VERSION)?;
         atomic::replace(
             &path(machine),
             format!("{}\n", serde_json::to_string_pretty(self)?).as_bytes(),

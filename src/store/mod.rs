@@ -2,10 +2,30 @@
 
 pub mod config;
 pub mod consent;
-pub mod grants;
 pub mod history;
 pub mod lockfile;
 pub mod record;
 pub mod relocation;
 pub mod state;
-pub mod unknown;
+
+use std::path::Path;
+
+use crate::model::error::Failure;
+
+#[derive(serde::Deserialize)]
+struct Versioned {
+    version: u32,
+}
+
+/// The version of a JSON file, whatever the shape of the rest.
+pub fn version_of(text: &str) -> Option<u32> {
+    serde_json::from_str(text).ok().map(|file: Versioned| file.version)
+}
+
+fn ensure_known_version(path: &Path, version: u32, newest: u32) -> Result<(), Failure> {
+    if version <= newest {
+        return Ok(());
+    }
+    let message = format!("{} has version {version}, which a newer rigger wrote", path.display());
+    Err(Failure::request(message).hint("upgrade rigger"))
+}

@@ -6,11 +6,11 @@ use std::path::Path;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::unknown::Unknown;
 use crate::assistants::added_keys;
 use crate::assistants::launcher::Launch;
 use crate::mcp::input::Bindings;
 use crate::model::names::{AssistantId, Nature, QualifiedId, Site};
+use crate::model::unknown::Unknown;
 use crate::resource::{Address, Content, Fingerprint, Resource};
 use crate::source::{Locator, Revision};
 use crate::sys::machine::Machine;
@@ -55,10 +55,26 @@ impl Record {
     pub fn key(&self) -> RecordKey {
         RecordKey { site: self.site.clone(), id: self.id.clone(), assistant: self.assistant }
     }
+
+    pub(super) fn inherit_unknown_keys(&mut self, former: &Self) {
+        self.unknown = former.unknown.clone();
+        self.source.unknown = former.source.unknown.clone();
+        self.source.revision.unknown = former.source.revision.unknown.clone();
+        for old in former.claims.iter().filter(|claim| !claim.unknown.0.is_empty()) {
+            for claim in self.claims.iter_mut().filter(|claim| claim.address == old.address) {
+                claim.unknown = old.unknown.clone();
+            }
+        }
+    }
+
+    pub(super) fn has_unknown_keys(&self) -> bool {
+        let own = [&self.unknown, &self.source.unknown, &self.source.revision.unknown];
+        self.claims.iter().map(|claim| &claim.unknown).chain(own).any(|keys| !keys.0.is_empty())
+    }
 }
 
 /// Where an entry came from.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Origin {
     /// A path or a URL without credentials; empty where only the catalog's name is known.
     pub location: String,
@@ -72,6 +88,8 @@ pub struct Origin {
     /// For a plugin that its marketplace lists in another repository without a commit: the commit.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub plugin_commit: Option<String>,
+    #[serde(flatten)]
+    pub unknown: Unknown,
 }
 
 impl Origin {

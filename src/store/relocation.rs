@@ -5,13 +5,9 @@ use std::sync::Arc;
 
 use super::history::Steps;
 use super::record::Record;
-use super::state::{self, State};
+use super::state::State;
 use crate::model::names::Site;
-use crate::sys::machine::{FOLDER_VARIABLES, Machine, real_path};
-
-/// What assistants and rigger keep directly in a home.
-const IN_A_HOME: &str =
-    ".claude .claude.json .config .codex .gemini .copilot .cursor .agents Library AppData";
+use crate::sys::machine::{Machine, real_path};
 
 #[derive(Debug, Clone)]
 pub struct Move {
@@ -80,20 +76,4 @@ impl Move {
         steps.former.iter_mut().for_each(|record| self.record(Arc::make_mut(record)));
         steps.written.iter_mut().for_each(|key| self.site(&mut key.site));
     }
-}
-
-/// The home of a state that names none, if the user's entries show that it is another one: none of
-/// them is here, and they lie in a folder that is gone or has a state of its own.
-pub fn evident_home(machine: &Machine, state: &State) -> Option<PathBuf> {
-    let claims = state.at(&Site::User).flat_map(|record| &record.claims);
-    let files = claims.map(|claim| claim.address.file());
-    let chosen = FOLDER_VARIABLES.iter().filter_map(|variable| machine.folder(variable));
-    let here: Vec<_> = chosen.chain([machine.home.as_path()]).collect();
-    if files.clone().any(|file| here.iter().any(|folder| file.starts_with(folder))) {
-        return None;
-    }
-    let is_in_a_home = |path: &&Path| IN_A_HOME.split(' ').any(|name| path.ends_with(name));
-    let mut homes = files.filter_map(|file| file.ancestors().filter(is_in_a_home).last()?.parent());
-    let has_state = |home: &Path| state::path(&Machine::bare(home.into(), home.into())).exists();
-    homes.find(|home| !home.exists() || has_state(home)).map(Path::to_owned)
 }

@@ -1,146 +1,268 @@
 //! `state.json`: what is installed, and what was made only to hold it.
+//!
+//! The file holds the user's records and those of the project last worked in. Each other project
+//! has a file in `projects`, which is named after its content and counts only while `state.json`
+//! lists it. Replacing `state.json` therefore commits a change to any number of sites.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::Value;
 
-use super::grants::Grant;
 use super::record::{Record, RecordKey};
-use super::relocation::{self, Move};
-use super::unknown::Unknown;
+use super::{ensure_known_version, version_of};
 use crate::assistants::quirks;
 use crate::formats::document::Scaffold;
-use crate::migrate;
 use crate::model::error::Failure;
 use crate::model::names::{AssistantId, QualifiedId, Site};
 use crate::model::text;
+use crate::model::unknown::Unknown;
 use crate::resource::Address;
+use crate::resource::disk::Disk;
+use crate::sys::digest::Digest;
 use crate::sys::machine::Machine;
-use crate::sys::{atomic, blob};
+use crate::sys::{atomic, blob, parallel, platform};
 
-const VERSION: u32 = 2;
+const VERSION: u32 = 3;
 
-#[derive(Debug, Clone, Default)]
+type Records = BTreeMap<RecordKey, Arc<Record>>;
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct State {
+    /// That of the file which was read.
+    pub version: u32,
     /// The number of the last transaction. Writing it here is what commits that transaction.
     pub serial: u64,
-    pub records: BTreeMap<RecordKey, Arc<Record>>,
+    /// The home that the paths refer to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub home: Option<PathBuf>,
+    /// Of the user and of the open projects.
+    #[serde(serialize_with = "write_records", deserialize_with = "read_records")]
+    pub records: Records,
+    /// Records of a later release that this one cannot read. Every load tries them again.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unreadable: Vec<Value>,
     /// By file: what must be taken down to give back its original bytes.
+    #[serde(default)]
     pub scaffolds: BTreeMap<PathBuf, Scaffold>,
     /// Folders that rigger made; each goes when it is empty.
+    #[serde(default)]
     pub folders: BTreeSet<PathBuf>,
-    /// Whether it differs from the file, having been migrated or completed from a lock.
-    pub unsaved: bool,
-    /// Files of agent-rigger's whose hashes are of what was found, which may hold an edit.
-    pub unverified: BTreeSet<PathBuf>,
-    /// agent-rigger's project servers whose project is not known yet; their paths are relative.
-    pub unplaced: Vec<Record>,
-    /// The version 1 file that this was read from, until a save has backed it up.
-    pub superseded: Option<Arc<str>>,
-    /// The home that it was first copied from, which is that of any log that names none.
-    pub first_home: Option<PathBuf>,
-    pub unknown: Unknown,
-}
-
-#[derive(Serialize, Deserialize)]
-struct StateFile {
-    version: u32,
-    serial: u64,
-    /// The home that the paths refer to. It is written before the grants, which need it.
-    home: Option<PathBuf>,
-    /// Made from the records, and written before them.
-    #[serde(skip_deserializing, skip_serializing_if = "Vec::is_empty")]
-    grants: Vec<Grant>,
-    records: Vec<Arc<Record>>,
-    #[serde(default)]
-    scaffolds: BTreeMap<PathBuf, Scaffold>,
-    #[serde(default)]
-    folders: BTreeSet<PathBuf>,
-    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
-    unverified: BTreeSet<PathBuf>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    unplaced: Vec<Record>,
+    projects: Vec<ClosedProject>,
+    /// Files in `projects` that the last save gave up. A reader of the state before may still want
+    /// them, so the next save deletes them.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    obsolete: BTreeSet<Digest>,
+    /// Migrated files whose hashes are of what was found, which may hold an edit.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub unverified: BTreeSet<PathBuf>,
+    /// Migrated servers whose project is not known yet; their paths are relative.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unplaced: Vec<Record>,
+    /// The home that it was first copied from, which is that of any log that names none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    first_home: Option<PathBuf>,
+    pub first_home: Option<PathBuf>,
     #[serde(flatten)]
-    unknown: Unknown,
+    pub unknown: Unknown,
+    /// Whether it differs from the file, having been migrated or completed from a lock.
+    #[serde(skip)]
+    pub unsaved: bool,
+    /// The root of the project that the command runs in.
+    #[serde(skip)]
+    current: PathBuf,
+    /// The files in `projects` that have been read.
+    #[serde(skip)]
+    opened: BTreeSet<Digest>,
 }
 
-#[derive(Deserialize)]
-pub struct Versioned {
-    pub version: u32,
+/// A project whose records, scaffolds and folders are in a file of their own.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ClosedProject {
+    pub root: PathBuf,
+    file: Digest,
+    /// The files outside the root that it claims, such as a marketplace.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    outside: BTreeSet<PathBuf>,
+}
+
+fn write_records<S: Serializer>(records: &Records, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(records.values())
+}
+
+fn read_records<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Records, D::Error> {
+    let records = Vec::<Arc<Record>>::deserialize(deserializer)?;
+    Ok(records.into_iter().map(|record| (record.key(), record)).collect())
 }
 
 pub fn path(machine: &Machine) -> PathBuf {
     machine.own_dir().join("state.json")
 }
 
+fn project_path(machine: &Machine, file: Digest) -> PathBuf {
+    machine.own_dir().join("projects").join(format!("{file}.json"))
+}
+
 impl State {
-    pub fn load(machine: &Machine) -> Result<Self> {
-        Self::parse(machine, blob::read_text(&path(machine))?.as_deref())
-    }
-
-    /// `None` is a machine on which nothing was installed yet.
-    pub fn parse(machine: &Machine, text: Option<&str>) -> Result<Self> {
-        let Some(text) = text else { return Ok(Self::default()) };
-        let mut state = Self::decode(machine, text::without_bom(text))?;
-        migrate::refresh(machine, &mut state);
-        Ok(state)
-    }
-
-    fn decode(machine: &Machine, text: &str) -> Result<Self> {
-        let path = path(machine);
-        let mut file = match serde_json::from_str::<StateFile>(text) {
-            Ok(file) if file.version == VERSION => file,
+    /// Reads `state.json` or a project's file; `migrate::load` is the way in for a command.
+    pub fn decode(path: &Path, text: &str) -> Result<Self> {
+        let text = text::without_bom(text);
+        let mut state = match serde_json::from_str::<Self>(text) {
+            Ok(state) if state.version <= VERSION => state,
             outcome => {
-                return match serde_json::from_str::<Versioned>(text) {
-                    Ok(Versioned { version: migrate::VERSION }) => migrate::read(machine, text),
-                    Ok(Versioned { version }) if version > VERSION => {
-                        Err(too_new(&path, version).into())
-                    }
-                    _ => Err(invalid(&path, outcome.err()).into()),
-                };
+                ensure_known_version(path, version_of(text).unwrap_or(VERSION), VERSION)?;
+                Self::with_records_unread(text).ok_or_else(|| invalid(path, outcome.err()))?
             }
         };
-        let records = file.records.into_iter().map(|record| (record.key(), record)).collect();
-        file.unknown.0.remove("grants");
-        let mut state = Self {
-            serial: file.serial,
-            records,
-            scaffolds: file.scaffolds,
-            folders: file.folders,
-            unverified: file.unverified,
-            unplaced: file.unplaced,
-            first_home: file.first_home,
-            unknown: file.unknown,
-            ..Self::default()
-        };
-        let home = file.home.or_else(|| relocation::evident_home(machine, &state));
-        if let Some(moved) = home.and_then(|home| Move::since(machine, &home)) {
-            moved.state(&mut state);
+        for stored in std::mem::take(&mut state.unreadable) {
+            match Record::deserialize(&stored) {
+                Ok(record) => _ = state.records.entry(record.key()).or_insert(record.into()),
+                Err(_) => state.unreadable.push(stored),
+            }
         }
         Ok(state)
     }
 
-    pub fn save(&self, machine: &Machine) -> Result<()> {
-        self.superseded.as_ref().map_or(Ok(()), |text| migrate::back_up(machine, text))?;
-        let file = StateFile {
-            version: VERSION,
-            serial: self.serial,
-            home: Some(machine.home.clone()),
-            grants: self.records.values().filter_map(|record| Grant::of(record)).collect(),
-            records: self.records.values().cloned().collect(),
-            scaffolds: self.scaffolds.clone(),
-            folders: self.folders.clone(),
-            unverified: self.unverified.clone(),
-            unplaced: self.unplaced.clone(),
-            first_home: self.first_home.clone(),
-            unknown: self.unknown.clone(),
+    /// So that one record which this release cannot read does not fail the others.
+    fn with_records_unread(text: &str) -> Option<Self> {
+        let mut file: Value = serde_json::from_str(text).ok()?;
+        let mut records = std::mem::take(file.get_mut("records")?.as_array_mut()?);
+        let mut state = Self::deserialize(file).ok()?;
+        state.unreadable.append(&mut records);
+        state.unreadable.iter().all(|record| record["id"].is_string()).then_some(state)
+    }
+
+    fn encode(mut self) -> Result<Vec<u8>> {
+        self.version = VERSION;
+        Ok([serde_json::to_vec(&self)?, b"\n".to_vec()].concat())
+    }
+
+    /// Reads the files of the chosen projects. A project whose file is gone has no records.
+    pub fn open_if(
+        &mut self,
+        machine: &Machine,
+        is_chosen: impl Fn(&ClosedProject) -> bool,
+    ) -> Result<()> {
+        for ClosedProject { file, .. } in self.projects.extract_if(.., |it| is_chosen(it)) {
+            let path = project_path(machine, file);
+            let Some(text) = blob::read_text(&path)? else { continue };
+            let mut project = Self::decode(&path, &text)?;
+            self.opened.insert(file);
+            self.records.extend(project.records);
+            self.unreadable.append(&mut project.unreadable);
+            self.scaffolds.extend(project.scaffolds);
+            self.folders.extend(project.folders);
+        }
+        Ok(())
+    }
+
+    /// Opens the project at `root`, and any that holds it. They stay open when the state is saved.
+    pub fn enter(&mut self, machine: &Machine, root: &Path) -> Result<()> {
+        self.current = root.to_owned();
+        self.open_if(machine, |project| root.starts_with(&project.root))
+    }
+
+    /// The state with every project open that has a part in these records' sites and files.
+    pub fn around<'r>(
+        &self,
+        disk: &Disk<'_>,
+        records: impl IntoIterator<Item = &'r Record>,
+    ) -> Result<Cow<'_, Self>> {
+        let mut state = Cow::Borrowed(self);
+        if self.projects.is_empty() {
+            return Ok(state);
+        }
+        let mut files = HashSet::new();
+        for record in records {
+            files.extend(record.site.project().map(Path::to_owned));
+            for claim in &record.claims {
+                files.insert(disk.resolve(&claim.address, &Site::User)?.file().to_owned());
+            }
+        }
+        let touched: HashSet<_> = files.iter().flat_map(|file| file.ancestors()).collect();
+        let is_touched = |file: &PathBuf| touched.contains(&**file);
+        let has_part = |project: &ClosedProject| {
+            is_touched(&project.root)
+                || project.outside.iter().any(|it| is_touched(it) || is_touched(&disk.real(it)))
         };
-        atomic::replace(&path(machine), &[serde_json::to_vec(&file)?, b"\n".to_vec()].concat())
+        if self.projects.iter().any(has_part) {
+            state.to_mut().open_if(disk.machine, has_part)?;
+        }
+        Ok(state)
+    }
+
+    /// Takes out all that belongs to the other projects. A takeover is settled across projects, so
+    /// one with migrated records stays.
+    fn split_off_projects(&mut self) -> BTreeMap<PathBuf, Self> {
+        let migrated = self.records.values().filter(|record| record.migrated);
+        let staying: HashSet<_> = migrated.map(|record| record.site.clone()).collect();
+        let mut projects: BTreeMap<PathBuf, Self> = BTreeMap::new();
+        self.records.retain(|key, record| match &key.site {
+            Site::Project(root)
+                if !self.current.starts_with(root) && !staying.contains(&key.site) =>
+            {
+                projects.entry(root.clone()).or_default().insert(record.clone());
+                false
+            }
+            Site::Project(_) | Site::User => true,
+        });
+        self.scaffolds.retain(|file, scaffold| {
+            let Some(project) = holder(&mut projects, file) else { return true };
+            project.scaffolds.insert(file.clone(), scaffold.clone());
+            false
+        });
+        self.folders.retain(|folder| {
+            let Some(project) = holder(&mut projects, folder) else { return true };
+            project.folders.insert(folder.clone());
+            false
+        });
+        projects
+    }
+
+    /// The caller holds the run lock.
+    pub fn save(mut self, machine: &Machine) -> Result<()> {
+        for file in &self.obsolete {
+            // What cannot be deleted is listed nowhere, and does no harm.
+            let _ = atomic::remove(&project_path(machine, *file));
+        }
+        let projects = Vec::from_iter(self.split_off_projects());
+        let close = |(root, project): &(PathBuf, Self)| {
+            let claims = project.records.values().flat_map(|record| &record.claims);
+            let files = claims.map(|claim| claim.address.file());
+            let outside = files.filter(|file| !file.starts_with(root)).map(Path::to_owned);
+            let bytes = project.clone().encode()?;
+            let file = Digest::of(&bytes);
+            if !self.opened.contains(&file) {
+                platform::create_private_dir(&machine.own_dir().join("projects"))?;
+                atomic::replace(&project_path(machine, file), &bytes)?;
+            }
+            anyhow::Ok(ClosedProject { root: root.clone(), file, outside: outside.collect() })
+        };
+        let closed: Result<Vec<_>> = parallel::map(&projects, 8, close);
+        self.obsolete = std::mem::take(&mut self.opened);
+        for project in closed? {
+            self.obsolete.remove(&project.file);
+            self.projects.push(project);
+        }
+        self.home = Some(machine.home.clone());
+        atomic::replace(&path(machine), &self.encode()?)
+    }
+
+    /// A warning for each assistant and record of a later release.
+    pub fn warnings(&self) -> Vec<String> {
+        let sites = |key: &&RecordKey| key.site.project().is_none_or(|root| root == self.current);
+        let assistants = self.records.keys().filter(sites).map(|key| key.assistant);
+        let mut warnings = AssistantId::passed_over("state.json", assistants);
+        for id in self.unreadable.iter().filter_map(|record| record["id"].as_str()) {
+            warnings.push(format!(
+                "state.json: skipping the record of {id}; a newer rigger may read it"
+            ));
+        }
+        warnings
     }
 
     pub fn at<'a>(&'a self, site: &'a Site) -> impl Iterator<Item = &'a Arc<Record>> + Clone {
@@ -154,16 +276,8 @@ impl State {
     /// The record takes over the unknown keys of the one that it replaces.
     pub fn insert(&mut self, mut record: Arc<Record>) {
         let key = record.key();
-        if let Some(former) = self.records.get(&key) {
-            if !former.unknown.is_empty() {
-                Arc::make_mut(&mut record).unknown = former.unknown.clone();
-            }
-            for old in former.claims.iter().filter(|claim| !claim.unknown.is_empty()) {
-                let claims = Arc::make_mut(&mut record).claims.iter_mut();
-                for claim in claims.filter(|claim| claim.address == old.address) {
-                    claim.unknown = old.unknown.clone();
-                }
-            }
+        if let Some(former) = self.records.get(&key).filter(|former| former.has_unknown_keys()) {
+            Arc::make_mut(&mut record).inherit_unknown_keys(former);
         }
         self.records.insert(key, record);
     }
@@ -171,14 +285,9 @@ impl State {
     /// Nobody here saw what held the resource being made, so it goes when it is empty.
     pub fn claim_surroundings(&mut self, root: &Path, address: &Address) {
         let file = address.file();
-        self.folders.extend(
-            file.ancestors()
-                .skip(1)
-                .take_while(|folder| *folder != root && folder.starts_with(root))
-                .map(Path::to_owned),
-        );
-        let seed =
-            address.document().map(|document| quirks::of(document).seed()).unwrap_or_default();
+        let folders = file.ancestors().skip(1);
+        let folders = folders.take_while(|folder| *folder != root && folder.starts_with(root));
+        self.folders.extend(folders.map(Path::to_owned));
         let path = match address {
             Address::Path(_) => return,
             Address::Member { path, mark, .. } => {
@@ -186,16 +295,15 @@ impl State {
             }
             _ => address.keys().to_vec(),
         };
-        self.scaffolds.entry(file.to_owned()).or_default().claim(&path, &seed);
+        let seed = address.document().map(|document| quirks::of(document).seed());
+        self.scaffolds.entry(file.to_owned()).or_default().claim(&path, &seed.unwrap_or_default());
     }
 }
 
-pub fn too_new(path: &Path, version: u32) -> Failure {
-    Failure::request(format!(
-        "{} has version {version}, which a newer rigger wrote",
-        path.display()
-    ))
-    .hint("upgrade rigger")
+/// The innermost of `projects` that `path` lies in.
+fn holder<'p>(projects: &'p mut BTreeMap<PathBuf, State>, path: &Path) -> Option<&'p mut State> {
+    let root = path.ancestors().find(|root| projects.contains_key(*root))?;
+    projects.get_mut(root)
 }
 
 pub fn invalid(path: &Path, error: Option<serde_json::Error>) -> Failure {

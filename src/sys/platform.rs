@@ -97,6 +97,16 @@ mod imp {
         metadata.mode() & 0o100 != 0
     }
 
+    /// The mode of a file, executable by those who can read it or by nobody.
+    pub fn with_executable(metadata: &Metadata, executable: bool) -> std::fs::Permissions {
+        let bits = if executable { (metadata.mode() & 0o444) >> 2 } else { 0 };
+        let mode = match is_executable(metadata) == executable {
+            true => metadata.mode(),
+            false => metadata.mode() & !0o111 | bits,
+        };
+        std::os::unix::fs::PermissionsExt::from_mode(mode & 0o777)
+    }
+
     /// Options that create a file which must not exist yet; the umask applies.
     pub fn new_file(executable: bool) -> OpenOptions {
         let mut options = OpenOptions::new();
@@ -209,6 +219,10 @@ mod imp {
 
     pub fn is_executable(_: &Metadata) -> bool {
         false
+    }
+
+    pub fn with_executable(metadata: &Metadata, _: bool) -> std::fs::Permissions {
+        metadata.permissions()
     }
 
     pub fn new_file(_executable: bool) -> OpenOptions {

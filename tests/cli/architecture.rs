@@ -6,7 +6,7 @@ use std::path::Path;
 use crate::support::sandbox::read;
 
 /// Imports of a later module, as `importer -> imported`.
-const UPWARD: &[&str] = &["migrate::review -> engine", "store::state -> migrate"];
+const UPWARD: &[&str] = &[];
 
 /// Whether files of `assistants` still import each other in a cycle.
 const ASSISTANTS_HAVE_A_CYCLE: bool = true;

@@ -117,11 +117,11 @@ fn only_a_confirmed_call_fetches_anything() {
 }
 
 #[test]
-fn only_the_head_of_the_state_is_read() {
+fn a_state_with_a_bom_is_read_and_a_damaged_one_is_named() {
     let (sandbox, _) = setup();
     install(&sandbox, "--secret-cmd 'TOKEN=echo x'").ok();
     let state = sandbox.home.join(".config/agent-rigger/state.json");
-    write(&state, format!("\u{feff}{}", read(&state).split("\"records\"").next().unwrap()));
+    write(&state, format!("\u{feff}{}", read(&state)));
     assert_eq!(start(&sandbox, &user_call(&sandbox)).ok().stdout, "x \n");
     write(&state, "{\"version\":");
     start(&sandbox, &user_call(&sandbox)).exits(2).says("state.json is invalid");
@@ -204,6 +204,14 @@ fn a_pulled_change_of_the_program_gets_no_secret_until_it_is_confirmed() {
     start(&sandbox, &project_call(&sandbox)).exits(2);
     sandbox.rigger("sync --yes").ok().says("echo changed");
     assert_eq!(start(&sandbox, &project_call(&sandbox)).stdout, "changed x\n");
+}
+
+#[test]
+fn a_call_stays_confirmed_after_work_in_another_project() {
+    let (sandbox, _) = setup();
+    install(&sandbox, "--scope project --secret-cmd 'TOKEN=echo x'").ok();
+    install(&sandbox, "--project ~ --secret-cmd 'TOKEN=echo other'").ok();
+    assert_eq!(start(&sandbox, &project_call(&sandbox)).ok().stdout, "x \n");
 }
 
 #[test]

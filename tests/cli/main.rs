@@ -22,6 +22,8 @@ mod launcher;
 mod limits;
 mod links;
 mod model;
+#[cfg(all(unix, debug_assertions))]
+mod modes;
 mod probe;
 #[cfg(unix)]
 mod prompts;

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use rigger::testing::{Address, AssistantId, Machine, Record, State};
+use rigger::testing::{Address, AssistantId, Machine, Record, load_state};
 use serde_json::{Value, json};
 
 use crate::support::catalog::TestCatalog;
@@ -236,7 +236,9 @@ impl Model {
 
     fn records(&self) -> Vec<Record> {
         let machine = Machine::bare(self.sandbox.home.clone(), self.sandbox.project.clone());
-        State::load(&machine).unwrap().records.values().map(|record| (**record).clone()).collect()
+        let mut state = load_state(&machine).unwrap();
+        state.open_if(&machine, |_| true).unwrap();
+        state.records.values().map(|record| (**record).clone()).collect()
     }
 
     fn check_tells_the_truth(&self) {

@@ -1,9 +1,14 @@
 //! Files as released versions wrote them. They must open whole for ever, so never edit a sample:
 //! a new format version gets a new one.
 
+// These name paths as Unix does.
+#[cfg(unix)]
+mod first_release;
 mod later_release;
+#[cfg(unix)]
+mod projects;
 
-use rigger::testing::{AssistantId, Config, Consent, Lock, Machine, QualifiedId, Site, State};
+use rigger::testing::{AssistantId, Config, Consent, Lock, Machine, QualifiedId, Site, load_state};
 
 use crate::support::sandbox::{Sandbox, read, read_json, write};
 
@@ -19,10 +24,19 @@ fn state_version_2_loses_nothing_when_it_is_written_again() {
     let home = sandbox.home.to_str().unwrap();
     let here = sample.replace("/home/you", &home.replace('\\', "\\\\"));
     let machine = machine_with(&sandbox, "state.json", &here);
-    State::load(&machine).unwrap().save(&machine).unwrap();
-    let mut stored: serde_json::Value = serde_json::from_str(&here).unwrap();
-    stored["home"] = home.into();
-    assert_eq!(read_json(machine.own_dir().join("state.json")), stored);
+    let stored: serde_json::Value = serde_json::from_str(&here).unwrap();
+    load_state(&machine).unwrap().save(&machine).unwrap();
+    assert_eq!(
+        read_json(machine.own_dir().join("state.json"))["projects"][0]["root"],
+        format!("{home}/app")
+    );
+    let mut state = load_state(&machine).unwrap();
+    state.open_if(&machine, |_| true).unwrap();
+    let state = serde_json::to_value(state).unwrap();
+    for key in ["serial", "records", "scaffolds", "folders"] {
+        assert_eq!(state[key], stored[key]);
+    }
+    assert_eq!((&state["version"], state.get("grants")), (&3.into(), None));
 }
 
 #[test]
@@ -36,7 +50,13 @@ fn unknown_keys_are_carried_through_changes_and_a_newer_version_is_refused() {
         ["state.json", "consent.json", "config.json", "history/00000001/log.jsonl"]
             .map(|name| machine.own_dir().join(name));
     let mut stored = read_json(&state);
-    let places = ["", "/records/0", "/records/0/claims/0"];
+    let places = [
+        "",
+        "/records/0",
+        "/records/0/claims/0",
+        "/records/0/source",
+        "/records/0/source/revision",
+    ];
     places.iter().for_each(|at| stored.pointer_mut(at).unwrap()["later"] = (*at).into());
     write(&state, stored.to_string());
     write(
@@ -51,7 +71,7 @@ fn unknown_keys_are_carried_through_changes_and_a_newer_version_is_refused() {
     {
         sandbox.rigger(line).ok();
         let stored = read_json(&state);
-        for at in places.iter().take(if line.starts_with("remove") { 1 } else { 3 }) {
+        for at in places.iter().take(if line.starts_with("remove") { 1 } else { places.len() }) {
             assert_eq!(stored.pointer(at).unwrap()["later"], *at, "{line}");
         }
     }

@@ -15,7 +15,7 @@ fn installed(former: &Former) -> BTreeMap<String, String> {
         [".claude.json", ".claude/plugins", ".claude/backups"].iter().any(|own| path.contains(own))
     };
     all.retain(|path, _| path.starts_with("my ") && !is_claudes(path) && path != "my app");
-    let bookkeeping = ["state.json", "config.json", "run.lock", "history", "takeover"];
+    let bookkeeping = ["state.json", "config.json", "run.lock", "history", "projects", "takeover"];
     let store = fs::read_dir(former.own("")).unwrap().map(|entry| entry.unwrap().path());
     for path in store.filter(|path| !bookkeeping.iter().any(|name| path.ends_with(name))) {
         let content = if path.is_dir() { format!("{:?}", snapshot(&path)) } else { read(&path) };
@@ -49,7 +49,7 @@ fn the_first_write_migrates_the_state_and_keeps_the_old_file_private() {
     former.everything();
     let old = read(former.own("state.json"));
     former.rigger("remove acme/agent:scout --yes").ok();
-    assert_eq!(read_json(former.own("state.json"))["version"], 2);
+    assert_eq!(read_json(former.own("state.json"))["version"], 3);
     let backup = fs::read_dir(former.own("takeover")).unwrap().next().unwrap().unwrap();
     assert_eq!(read(backup.path()), old);
     #[cfg(unix)]

@@ -4,6 +4,7 @@
 mod clients;
 mod inputs;
 mod peers;
+mod projects;
 mod scaling;
 #[path = "../support/mod.rs"]
 mod support;
@@ -14,5 +15,6 @@ fn main() {
         std::env::args().skip(1).find(|argument| !argument.starts_with("--")).unwrap_or_default();
     peers::print(&filter);
     scaling::print(&filter);
+    projects::print(&filter);
     timing::clean_up();
 }

@@ -78,7 +78,7 @@ pub fn picture(sandbox: &Sandbox) -> Picture {
         let files = if path.exists() { snapshot(&path) } else { Picture::new() };
         all.extend(files.into_iter().map(|(name, text)| (format!("{dir}/{name}"), text)));
     }
-    let bookkeeping = ["history", "run.lock", "state.json"];
+    let bookkeeping = ["history", "projects", "run.lock", "state.json"];
     all.retain(|name, _| !bookkeeping.iter().any(|own| name.contains(&format!("rigger/{own}"))));
     by_meaning(all, &["/.claude.json", "/installed_plugins.json", "/known_marketplaces.json"])
 }

@@ -218,9 +218,10 @@ fn former_root(disk: &Disk<'_>, state: &State, root: &Path, lock: &Lock) -> Opti
 /// A project without records takes over those that it had before its folder was renamed.
 pub fn follow_move(disk: &Disk<'_>, state: &mut State, root: &Path, lock: &Lock) -> Result<()> {
     let site = Site::Project(root.to_owned());
-    if state.at(&site).next().is_some() {
+    if lock.entries.is_empty() || state.at(&site).next().is_some() {
         return Ok(());
     }
+    state.open_if(disk.machine, |project| !project.root.exists())?;
     let Some(old) = former_root(disk, state, root, lock) else { return Ok(()) };
     let moved = |path: &Path| moved(path, &old, root);
     let records = state.records.extract_if(.., |key, _| key.site.project() == Some(&old));

@@ -188,10 +188,8 @@ fn whole_state(
     sites: &[Site],
     remote: bool,
 ) -> Result<State> {
-    if remote {
-        crate::migrate::review::fetch(session, &session.state()?);
-    }
-    let mut state = session.state()?;
+    let mut state = if remote { session.verified_state()? } else { session.state()? };
+    state.open_if(&session.machine, |_| true)?;
     for site in sites {
         Adoption::default().complete(session, disk, &mut state, site)?;
     }

@@ -75,7 +75,8 @@ fn is_agreed(session: &Session<'_>, finding: &Finding) -> Result<bool> {
     }
 }
 
-fn propose(disk: &Disk<'_>, state: &State, remedies: &[Remedy]) -> Result<Proposal> {
+fn propose(disk: &Disk<'_>, state: &mut State, remedies: &[Remedy]) -> Result<Proposal> {
+    state.open_if(disk.machine, |_| true)?;
     let forgotten = remedies.iter().flat_map(|remedy| match remedy {
         Remedy::Forget(keys) => keys.as_slice(),
         _ => &[],

@@ -12,7 +12,7 @@ use serde::Deserialize;
 
 use self::unknown::UnknownKeys;
 use super::record::{Origin, Record};
-use super::state::too_new;
+use super::{Versioned, ensure_known_version};
 use crate::formats::document::check_toml_size;
 use crate::formats::json::SyntaxError;
 use crate::mcp::input::{Binding, Bindings};
@@ -51,11 +51,6 @@ pub struct Locked {
     pub requires: BTreeSet<QualifiedId>,
     /// The project had these resources before the entry came, so no teammate's `remove` takes them.
     preexisting: BTreeSet<String>,
-}
-
-#[derive(Deserialize)]
-struct Versioned {
-    version: u32,
 }
 
 #[derive(Deserialize)]
@@ -214,9 +209,7 @@ impl Lock {
                 toml_edit::de::from_str(source).map_or(VERSION, |file: Versioned| file.version)
             }
         };
-        if version > VERSION {
-            return Err(too_new(path, version).into());
-        }
+        ensure_known_version(path, version, VERSION)?;
         let file = file.map_err(|error| {
             let start = error.span().unwrap_or_default().start;
             invalid(SyntaxError::at(source, start, error.message()).to_string())
@@ -242,8 +235,12 @@ impl Lock {
             let launched = block.launched.into_iter().map(|name| (name, Binding::Launcher));
             let settings =
                 block.settings.into_iter().map(|(name, values)| (name, Binding::Values(values)));
-            let revision =
-                Revision { version: block.version, commit: block.commit, sha256: block.sha256 };
+            let revision = Revision {
+                version: block.version,
+                commit: block.commit,
+                sha256: block.sha256,
+                ..Revision::default()
+            };
             let locked = Locked {
                 source: Origin {
                     location: block.source,
@@ -251,6 +248,7 @@ impl Lock {
                     registered: block.registered,
                     plugin_commit: block.plugin_commit,
                     revision,
+                    ..Origin::default()
                 },
                 bindings: secrets.chain(launched).chain(settings).collect(),
                 requires: block.requires,
@@ -318,7 +316,7 @@ fn fields(
     locked: &Locked,
     assistants: &[&str],
 ) -> Vec<(String, toml_edit::Value)> {
-    let Origin { location, pin, registered, revision, plugin_commit } = &locked.source;
+    let Origin { location, pin, registered, revision, plugin_commit, .. } = &locked.source;
     let mut fields = vec![
         ("id".to_owned(), id.to_string().into()),
         ("assistants".to_owned(), assistants.iter().copied().collect()),

@@ -81,6 +81,24 @@ fn the_records_of_an_unknown_assistant_outlive_every_command() {
 }
 
 #[test]
+fn a_record_with_an_unknown_format_or_quirk_is_kept_and_stops_no_other() {
+    for (known, later) in
+        [("\"jsonc\"", "\"yaml\""), ("\"quirks\":\"opencode\"", "\"quirks\":\"nova\"")]
+    {
+        let (sandbox, mut catalog) = with_catalog();
+        catalog.server("api", json!({ "command": "server" })).with(json!({ "targets": ["*"] }));
+        sandbox.rigger("install mcp:api skill:one -y --assistant opencode").ok();
+        let path = own_dir(&sandbox).join("state.json");
+        write(&path, read(&path).replace(known, later));
+        sandbox.rigger("remove --all -y").ok().complains("skipping the record of kit/mcp:api");
+        assert!(!sandbox.home.join(".config/opencode/skills/one").exists());
+        // As the release that knows the word reads the file.
+        write(&path, read(&path).replace(later, known));
+        sandbox.rigger("check").ok().says("kit/mcp:api").never_says("skipping");
+    }
+}
+
+#[test]
 fn a_folder_that_an_unknown_assistant_shares_stays() {
     let (sandbox, _) = with_catalog();
     sandbox.rigger("install skill:one -y --assistant gemini,codex").ok();

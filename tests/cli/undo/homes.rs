@@ -14,6 +14,9 @@ fn drop_home(file: &std::path::Path) {
     let (first, rest) = text.split_once('\n').unwrap();
     let mut first: Value = serde_json::from_str(first).unwrap();
     first.as_object_mut().unwrap().shift_remove("home").unwrap();
+    if let Some(version) = first.get_mut("version") {
+        *version = 2.into();
+    }
     write(file, format!("{first}\n{rest}"));
 }
 
