@@ -9,7 +9,6 @@ use super::Outcome;
 use super::flags::Reading;
 use super::output::{self, Tone};
 use crate::engine::new_catalog::WORKFLOW_FILE;
-use crate::engine::session::{Options, Session};
 use crate::model::text;
 use crate::ops::import::{self, Imported};
 use crate::ops::new;
@@ -44,7 +43,7 @@ pub struct ImportArgs {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Report<T> {
+struct WrittenView<T> {
     #[serde(flatten)]
     result: T,
     dry_run: bool,
@@ -53,7 +52,7 @@ struct Report<T> {
 pub fn new(args: &NewArgs) -> Result<Outcome> {
     let created = new::create(&args.dir, args.dry_run)?;
     if args.json {
-        output::json(&Report { result: created, dry_run: args.dry_run })?;
+        output::json(&WrittenView { result: created, dry_run: args.dry_run })?;
     } else {
         created.files.iter().for_each(|file| output::tagged(Tone::Good, "+", file));
         finish(&args.dir, "a catalog", &created.files, args.dry_run);
@@ -62,11 +61,9 @@ pub fn new(args: &NewArgs) -> Result<Outcome> {
 }
 
 pub fn import(args: &ImportArgs) -> Result<Outcome> {
-    let terminal = args.reading.terminal();
-    let options = Options { dry_run: args.dry_run, ..args.reading.place.options() };
-    let imported = import::import(&Session::new(options, &terminal)?, &args.dir)?;
-    if terminal.json {
-        output::json(&Report { result: imported, dry_run: args.dry_run })?;
+    let imported = import::import(&args.reading.writing_session(args.dry_run)?, &args.dir)?;
+    if args.reading.json {
+        output::json(&WrittenView { result: imported, dry_run: args.dry_run })?;
         return Ok(Outcome::Done);
     }
     list(&imported);
@@ -101,7 +98,7 @@ fn list(imported: &Imported) {
 
 fn finish(dir: &Path, what: &str, files: &[String], dry_run: bool) {
     let verb = if dry_run { "Would write" } else { "Wrote" };
-    output::tagged(Tone::Good, "[ok]", format!("{verb} {what} to {}.", dir.display()));
+    output::ok(format!("{verb} {what} to {}.", dir.display()));
     if dry_run {
         return;
     }

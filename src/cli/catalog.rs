@@ -7,9 +7,7 @@ use serde_json::json;
 use super::flags::{Reading, Writing};
 use super::output::{self, Tone};
 use super::{Outcome, result_view};
-use crate::engine::dialog::Dialog;
 use crate::engine::selection::{self, Roots};
-use crate::engine::session::Session;
 use crate::model::names::Scope;
 use crate::model::text;
 use crate::ops::{catalogs, install};
@@ -74,11 +72,10 @@ pub fn run(command: &Command) -> Result<Outcome> {
 }
 
 fn add(args: &AddArgs) -> Result<Outcome> {
-    let (terminal, dry_run) = (args.writing.terminal(), args.writing.dry_run);
-    let session = Session::new(args.writing.options(), &terminal)?;
+    let (session, dry_run) = (args.writing.session()?, args.writing.dry_run);
     let added = catalogs::add(&session, &args.name, &args.url, args.pin.as_deref())?;
     let entries = added.catalog.as_ref().map(|catalog| catalog.entries.len());
-    if terminal.json {
+    if args.writing.json {
         output::json(
             &json!({ "added": added.registered, "config": added.config, "entries": entries, "dryRun": dry_run }),
         )?;
@@ -88,12 +85,8 @@ fn add(args: &AddArgs) -> Result<Outcome> {
         format!(" ({}, {})", text::count(catalog.entries.len(), "entry"), catalog.snapshot.revision)
     });
     let verb = if dry_run { "would be added" } else { "added" };
-    output::tagged(
-        Tone::Good,
-        "[ok]",
-        format!("catalog \"{}\" {verb}{}", args.name, holds.unwrap_or_default()),
-    );
-    let offers = terminal.is_interactive() && !args.writing.yes && !dry_run;
+    output::ok(format!("catalog \"{}\" {verb}{}", args.name, holds.unwrap_or_default()));
+    let offers = session.dialog.is_interactive() && !args.writing.yes && !dry_run;
     let Some(catalog) = added.catalog.filter(|catalog| offers && !catalog.entries.is_empty())
     else {
         return Ok(Outcome::Done);
@@ -104,19 +97,16 @@ fn add(args: &AddArgs) -> Result<Outcome> {
     if entries.is_empty() {
         return Ok(Outcome::Done);
     }
-    result_view::show(
-        &terminal,
-        &install::install_roots(
-            &session,
-            &Roots { catalogs, entries, named: false },
-            &Answers::default(),
-        )?,
-    )
+    let report = install::install_roots(
+        &session,
+        &Roots { catalogs, entries, named: false },
+        &Answers::default(),
+    )?;
+    result_view::show(&report, false)
 }
 
 fn list(reading: &Reading) -> Result<Outcome> {
-    let terminal = reading.terminal();
-    let session = Session::new(reading.place.options(), &terminal)?;
+    let session = reading.session()?;
     let catalogs = if reading.place.scope == Some(Scope::User) {
         session.user_config.catalogs()
     } else {
@@ -145,25 +135,16 @@ fn list(reading: &Reading) -> Result<Outcome> {
 }
 
 fn remove(args: &RemoveArgs) -> Result<Outcome> {
-    let terminal = args.reading.terminal();
-    let options =
-        crate::engine::session::Options { dry_run: args.dry_run, ..args.reading.place.options() };
-    let (config, installed) = catalogs::remove(&Session::new(options, &terminal)?, &args.name)?;
-    if terminal.json {
+    let session = args.reading.writing_session(args.dry_run)?;
+    let (config, installed) = catalogs::remove(&session, &args.name)?;
+    if args.reading.json {
         output::json(
             &json!({ "removed": args.name, "config": config, "stillInstalled": installed, "dryRun": args.dry_run }),
         )?;
         return Ok(Outcome::Done);
     }
-    output::tagged(
-        Tone::Good,
-        "[ok]",
-        format!(
-            "catalog \"{}\" {}",
-            args.name,
-            if args.dry_run { "would be removed" } else { "removed" }
-        ),
-    );
+    let verb = if args.dry_run { "would be removed" } else { "removed" };
+    output::ok(format!("catalog \"{}\" {verb}", args.name));
     if installed > 0 {
         output::line(format!(
             "What came from it stays installed; `rigger remove '{}/*'` takes that out.",

@@ -5,10 +5,11 @@ use clap::Args;
 
 use super::flags::{Inputs, Writing};
 use super::output::{self, Tone};
-use super::plan_view::{self, Detail};
+use super::plan_view::{self, Detail, EntryView, Operation};
 use super::{Outcome, result_view};
-use crate::engine::session::{Options, Session};
-use crate::engine::transaction::{self, Report};
+use crate::engine::dialog::Declined;
+use crate::engine::transaction;
+use crate::model::error::Failure;
 use crate::model::names::Scope;
 use crate::ops;
 use crate::ops::install::Install;
@@ -91,68 +92,50 @@ pub struct UndoArgs {
     writing: Writing,
 }
 
-fn transact(
-    writing: &Writing,
-    options: Options,
-    operation: impl FnOnce(&Session<'_>) -> Result<Report>,
-) -> Result<Outcome> {
-    let terminal = writing.terminal();
-    let report = operation(&Session::new(options, &terminal)?)?;
-    result_view::show(&terminal, &report)
-}
-
 pub fn install(args: &InstallArgs) -> Result<Outcome> {
     let request = Install {
         arguments: args.arguments.clone(),
         answers: args.inputs.answers()?,
         worktree: args.worktree,
     };
-    let terminal = args.writing.terminal();
-    let session = Session::new(args.writing.options(), &terminal)?;
-    let report =
-        ops::install::install(&session, &request)?.ok_or(crate::engine::dialog::Declined)?;
+    let session = args.writing.session()?;
+    let report = ops::install::install(&session, &request)?.ok_or(Declined)?;
     if args.test {
-        return super::server_test::after_install(&terminal, &session, &report);
+        return super::server_test::after_install(&session, &report, args.writing.json);
     }
-    result_view::show(&terminal, &report)
+    result_view::show(&report, args.writing.json)
 }
 
 pub fn update(args: &UpdateArgs) -> Result<Outcome> {
     let answers = args.inputs.answers()?;
-    transact(&args.writing, args.writing.options(), |session| {
-        ops::update::update(session, &args.ids, &answers)
-    })
+    let report = ops::update::update(&args.writing.session()?, &args.ids, &answers)?;
+    result_view::show(&report, args.writing.json)
 }
 
 pub fn remove(args: &RemoveArgs) -> Result<Outcome> {
-    transact(&args.writing, args.writing.options(), |session| {
-        ops::remove::remove(session, &args.ids)
-    })
+    result_view::show(&ops::remove::remove(&args.writing.session()?, &args.ids)?, args.writing.json)
 }
 
 pub fn undo(args: &UndoArgs) -> Result<Outcome> {
-    transact(&args.writing, args.writing.options(), ops::undo::undo)
+    result_view::show(&ops::undo::undo(&args.writing.session()?)?, args.writing.json)
 }
 
-pub fn sync(args: &SyncArgs) -> Result<Outcome> {
-    if args.writing.place.scope == Some(Scope::User) || !args.writing.place.assistant.is_empty() {
-        return Err(crate::model::error::Failure::request(
-            "sync follows the project's lock, for every assistant in it",
-        )
-        .hint("leave out --scope and --assistant")
-        .into());
+pub fn sync(SyncArgs { check, inputs, mut writing }: SyncArgs) -> Result<Outcome> {
+    if writing.place.scope == Some(Scope::User) || !writing.place.assistant.is_empty() {
+        let failure =
+            Failure::request("sync follows the project's lock, for every assistant in it");
+        return Err(failure.hint("leave out --scope and --assistant").into());
     }
-    let options = Options { scope: Some(Scope::Project), ..args.writing.options() };
-    if args.check {
-        return sync_check(&args.writing, options);
+    writing.place.scope = Some(Scope::Project);
+    if check {
+        return sync_check(&Writing { dry_run: true, ..writing });
     }
-    let answers = args.inputs.answers()?;
-    transact(&args.writing, options, |session| ops::sync::sync(session, &answers))
+    let answers = inputs.answers()?;
+    result_view::show(&ops::sync::sync(&writing.session()?, &answers)?, writing.json)
 }
 
-fn sync_check(writing: &Writing, options: Options) -> Result<Outcome> {
-    let terminal = writing.terminal();
-    let session = Session::new(Options { dry_run: true, ..options }, &terminal)?;
+fn sync_check(writing: &Writing) -> Result<Outcome> {
+    let session = writing.session()?;
     let Differences { plan, lock_faults } = ops::sync::differences(&session)?;
     let detail = if writing.diff { Detail::Diff } else { Detail::Summary };
     let mut differing = plan_view::entries(&session.machine, &plan, detail);
@@ -169,26 +152,9 @@ fn sync_check(writing: &Writing, options: Options) -> Result<Outcome> {
             &serde_json::json!({ "inSync": is_in_sync, "entries": differing, "conflicts": conflicts }),
         )?;
     } else if is_in_sync {
-        output::tagged(Tone::Good, "[ok]", "The project matches rigger.lock.");
+        output::ok("The project matches rigger.lock.");
     } else {
-        for (entry, change) in differing
-            .iter()
-            .flat_map(|entry| entry.changes.iter().map(move |change| (entry, change)))
-        {
-            let (tag, what) = match change.operation {
-                plan_view::Operation::Add => ("[miss ]", "is missing"),
-                plan_view::Operation::Remove => ("[drift]", "is not in the lock"),
-                _ if change.lost_keys.is_empty() => ("[drift]", "differs"),
-                _ => ("[drift]", &*format!("has added keys: {}", change.lost_keys.join(", "))),
-            };
-            let part = change.part.as_ref().map(|part| format!("{part} in ")).unwrap_or_default();
-            output::tagged(
-                Tone::Bad,
-                tag,
-                format!("{} ({}): {part}{} {what}", entry.id, entry.assistant, change.file),
-            );
-            plan_view::print_diff(&change.diff, usize::MAX);
-        }
+        differing.iter().for_each(print_differences);
         conflicts.iter().for_each(|conflict| output::tagged(Tone::Bad, "[drift]", conflict));
         if conflicts.is_empty() {
             let fix = match plan.work.changes.iter().any(|change| change.overwrites) {
@@ -198,5 +164,20 @@ fn sync_check(writing: &Writing, options: Options) -> Result<Outcome> {
             output::line(format!("The project differs from rigger.lock; {fix}."));
         }
     }
-    Ok(if is_in_sync { Outcome::Done } else { Outcome::Findings })
+    Ok(Outcome::of(!is_in_sync, false))
+}
+
+fn print_differences(entry: &EntryView) {
+    for change in &entry.changes {
+        let (tag, what) = match change.operation {
+            Operation::Add => ("[miss ]", "is missing"),
+            Operation::Remove => ("[drift]", "is not in the lock"),
+            _ if change.lost_keys.is_empty() => ("[drift]", "differs"),
+            _ => ("[drift]", &*format!("has added keys: {}", change.lost_keys.join(", "))),
+        };
+        let part = change.part.as_ref().map(|part| format!("{part} in ")).unwrap_or_default();
+        let line = format!("{} ({}): {part}{} {what}", entry.id, entry.assistant, change.file);
+        output::tagged(Tone::Bad, tag, line);
+        plan_view::print_diff(&change.diff, usize::MAX);
+    }
 }

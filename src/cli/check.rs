@@ -10,7 +10,6 @@ use super::output::{self, Tone};
 use super::{Outcome, plan_view};
 use crate::engine::session::Session;
 use crate::engine::updates::Updates;
-use crate::model::error::Failure;
 use crate::model::names::Site;
 use crate::model::text;
 use crate::ops;
@@ -32,7 +31,7 @@ pub struct CheckArgs {
     /// Also ask the sources for updates
     #[arg(long)]
     pub remote: bool,
-    /// Show how each edited thing differs from what was installed
+    /// Show how each edited file or entry differs from what was installed
     #[arg(long)]
     diff: bool,
     #[command(flatten)]
@@ -52,26 +51,18 @@ pub struct OutdatedArgs {
 }
 
 pub fn check(args: &CheckArgs) -> Result<Outcome> {
-    let terminal = args.reading.terminal();
-    let options = args.reading.place.options();
-    let session = Session::new(options, &terminal)?;
-    let findings = ops::check::check(
-        &session,
-        &Check { ids: args.ids.clone(), remote: args.remote, diff: args.diff },
-    )?;
+    let session = args.reading.session()?;
+    let request = Check { ids: args.ids.clone(), remote: args.remote, diff: args.diff };
+    let findings = ops::check::check(&session, &request)?;
     let faulty = findings.entries.iter().filter(|entry| entry.health() != Health::Ok).count()
         + findings.missing_required.len();
-    if terminal.json {
+    if args.reading.json {
         output::json(&as_json(&session.machine, &findings, faulty))?;
     } else {
         print(&session, &findings, faulty, args.diff);
     }
-    findings.broken.iter().for_each(|error| output::failure(&Failure::describe(error)));
-    Ok(match (faulty, findings.broken.len()) {
-        (0, 0) => Outcome::Done,
-        (0, _) => Outcome::Failed,
-        _ => Outcome::Findings,
-    })
+    findings.broken.iter().for_each(output::error);
+    Ok(Outcome::of(faulty > 0, !findings.broken.is_empty()))
 }
 
 fn print(session: &Session<'_>, findings: &Findings, faulty: usize, with_diff: bool) {
@@ -109,7 +100,10 @@ fn print_entry(machine: &Machine, entry: &Checked, width: usize) {
         Health::Missing => (Tone::Bad, "[miss ]"),
         Health::Drifted => (Tone::Caution, "[drift]"),
     };
-    let scope = if entry.key.site == Site::User { "" } else { " · project" };
+    let scope = match entry.key.site {
+        Site::User => "",
+        Site::Project(_) => " · project",
+    };
     output::parts(&[
         (tone, tag),
         (Tone::Plain, &format!(" {:width$}", entry.key.id.to_string())),
@@ -170,15 +164,13 @@ pub fn print_updates(updates: &Updates) {
 }
 
 pub fn outdated(args: &OutdatedArgs) -> Result<Outcome> {
-    let terminal = args.reading.terminal();
-    let updates =
-        ops::update::outdated(&Session::new(args.reading.place.options(), &terminal)?, &args.ids)?;
-    if terminal.json {
+    let updates = ops::update::outdated(&args.reading.session()?, &args.ids)?;
+    if args.reading.json {
         output::json(&updates)?;
     } else if updates.outdated.is_empty() && updates.unreachable.is_empty() {
         output::tagged(Tone::Good, "[up-to-date]", "Nothing has a newer version.");
     } else {
         print_updates(&updates);
     }
-    Ok(if updates.unreachable.is_empty() { Outcome::Done } else { Outcome::Failed })
+    Ok(Outcome::of(false, !updates.unreachable.is_empty()))
 }

@@ -4,11 +4,10 @@ use anyhow::Result;
 use clap::Args;
 use indicatif::HumanBytes;
 
-use super::Outcome;
 use super::output::{self, Tone};
 use super::plan_view::Detail;
-use super::terminal::Terminal;
-use crate::engine::session::{Options, Session};
+use super::{Outcome, terminal};
+use crate::engine::session::Options;
 use crate::engine::transaction::Ending;
 use crate::model::text;
 use crate::ops::clean::{self, Cleaning, Kind, Stored};
@@ -47,25 +46,22 @@ pub fn run(args: &CleanArgs) -> Result<Outcome> {
         (Kind::Backup, args.backups),
     ];
     let kinds: Vec<_> = chosen.into_iter().filter_map(|(kind, is)| is.then_some(kind)).collect();
-    let terminal = Terminal::new(args.json, Detail::Full);
     let options = Options { yes: args.yes, dry_run: args.dry_run, ..Options::default() };
     let show = |cleaning: &Cleaning| {
         if !args.json {
             print_plan(cleaning);
         }
     };
-    let (Cleaning { deleted, kept }, outcome) =
-        clean::clean(&Session::new(options, &terminal)?, &kinds, show)?;
+    let session = terminal::session(options, args.json, Detail::Full)?;
+    let (Cleaning { deleted, kept }, outcome) = clean::clean(&session, &kinds, show)?;
     match outcome {
         _ if args.json => output::json(
             &serde_json::json!({ "outcome": outcome, "deleted": deleted, "kept": kept }),
         )?,
-        Ending::Applied => {
-            output::tagged(Tone::Good, "[ok]", format!("Deleted {}.", size(&deleted)))
-        }
-        Ending::NothingToDo => output::tagged(Tone::Good, "[ok]", "Nothing to delete."),
+        Ending::Applied => output::ok(format!("Deleted {}.", size(&deleted))),
+        Ending::NothingToDo => output::ok("Nothing to delete."),
         Ending::DryRun => output::line("Dry run: nothing was deleted."),
-        Ending::Declined => output::tagged(Tone::Caution, "[aborted]", "Nothing was changed."),
+        Ending::Declined => output::aborted(),
     }
     Ok(Outcome::Done)
 }

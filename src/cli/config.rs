@@ -8,7 +8,6 @@ use super::Outcome;
 use super::flags::{Reading, one_of};
 use super::output::{self, Tone};
 use crate::engine::config_file;
-use crate::engine::session::{Options, Session};
 use crate::model::text;
 use crate::ops::config::{self, Key, Preference};
 
@@ -93,10 +92,8 @@ fn spelt(value: &Value) -> String {
 }
 
 fn get(args: &GetArgs) -> Result<()> {
-    let terminal = args.reading.terminal();
-    let session = Session::new(args.reading.place.options(), &terminal)?;
-    let preference = config::get(&session, args.key)?;
-    if terminal.json {
+    let preference = config::get(&args.reading.session()?, args.key)?;
+    if args.reading.json {
         return output::json(&preference);
     }
     output::line(spelt(&preference.value));
@@ -104,10 +101,9 @@ fn get(args: &GetArgs) -> Result<()> {
 }
 
 fn list(reading: &Reading) -> Result<()> {
-    let terminal = reading.terminal();
-    let session = Session::new(reading.place.options(), &terminal)?;
+    let session = reading.session()?;
     let all = Key::ALL.iter().map(|key| config::get(&session, *key)).collect::<Result<Vec<_>>>()?;
-    if terminal.json {
+    if reading.json {
         return output::json(&json!({ "config": all }));
     }
     for Preference { key, value, scope } in &all {
@@ -122,11 +118,11 @@ fn list(reading: &Reading) -> Result<()> {
 }
 
 fn set(args: &SetArgs) -> Result<()> {
-    let (terminal, key, dry_run) = (args.reading.terminal(), args.key, args.dry_run);
-    let session = Session::new(Options { dry_run, ..args.reading.place.options() }, &terminal)?;
+    let (key, dry_run) = (args.key, args.dry_run);
+    let session = args.reading.writing_session(dry_run)?;
     let value = key.parse_value(&args.value)?;
     let path = config::set(&session, key, &value)?;
-    if terminal.json {
+    if args.reading.json {
         return output::json(
             &json!({ "key": key, "value": value, "config": path, "dryRun": dry_run }),
         );
@@ -134,6 +130,6 @@ fn set(args: &SetArgs) -> Result<()> {
     let verb = if dry_run { "would set" } else { "set" };
     let value = if value.is_null() { "its default".to_owned() } else { spelt(&value) };
     let file = session.machine.show(&path, &config_file::site(&session));
-    output::tagged(Tone::Good, "[ok]", format!("{verb} {key} to {value} in {file}"));
+    output::ok(format!("{verb} {key} to {value} in {file}"));
     Ok(())
 }

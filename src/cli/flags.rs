@@ -9,8 +9,8 @@ use clap::Args;
 use clap::builder::{PossibleValue, TypedValueParser};
 
 use super::plan_view::Detail;
-use super::terminal::Terminal;
-use crate::engine::session::{AssistantChoice, Options};
+use super::terminal;
+use crate::engine::session::{AssistantChoice, Options, Session};
 use crate::model::names::{AssistantId, Nature, Scope};
 use crate::resolve::answers::Answers;
 
@@ -45,7 +45,7 @@ impl<T: Clone + Send + Sync + 'static> TypedValueParser for OneOf<T> {
 /// Where a command acts or looks.
 #[derive(Debug, Clone, Default, Args)]
 #[command(next_help_heading = "Where")]
-pub struct Place {
+pub struct WhereFlags {
     /// user or project
     #[arg(long, value_parser = one_of::<Scope>(Scope::words()), hide_possible_values = true)]
     pub scope: Option<Scope>,
@@ -64,7 +64,7 @@ pub struct Place {
     pub nature: Option<Nature>,
 }
 
-impl Place {
+impl WhereFlags {
     pub fn options(&self) -> Options {
         Options {
             scope: self.scope,
@@ -87,12 +87,17 @@ pub struct Reading {
     #[arg(long, short = 'y', aliases = ["force", "summary"], hide = true, action = clap::ArgAction::Count)]
     yes: u8,
     #[command(flatten)]
-    pub place: Place,
+    pub place: WhereFlags,
 }
 
 impl Reading {
-    pub fn terminal(&self) -> Terminal {
-        Terminal::new(self.json, Detail::Full)
+    pub fn session(&self) -> Result<Session<'static>> {
+        self.writing_session(false)
+    }
+
+    /// For a command that writes without a plan, and so has `--dry-run` alone.
+    pub fn writing_session(&self, dry_run: bool) -> Result<Session<'static>> {
+        terminal::session(Options { dry_run, ..self.place.options() }, self.json, Detail::Full)
     }
 }
 
@@ -122,27 +127,19 @@ pub struct Writing {
     #[arg(long)]
     pub json: bool,
     #[command(flatten)]
-    pub place: Place,
+    pub place: WhereFlags,
 }
 
 impl Writing {
-    pub fn options(&self) -> Options {
-        Options {
-            yes: self.yes,
-            dry_run: self.dry_run,
-            overwrite: self.overwrite,
-            force: self.force,
-            ..self.place.options()
-        }
-    }
-
-    pub fn terminal(&self) -> Terminal {
+    pub fn session(&self) -> Result<Session<'static>> {
+        let Self { yes, dry_run, overwrite, force, .. } = *self;
         let detail = match (self.summary, self.diff) {
             (true, _) => Detail::Summary,
             (_, true) => Detail::Diff,
             _ => Detail::Full,
         };
-        Terminal::new(self.json, detail)
+        let options = Options { yes, dry_run, overwrite, force, ..self.place.options() };
+        terminal::session(options, self.json, detail)
     }
 }
 

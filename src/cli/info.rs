@@ -6,7 +6,6 @@ use clap::Args;
 use super::Outcome;
 use super::flags::Reading;
 use super::output::{self, Tone};
-use crate::engine::session::Session;
 use crate::mcp::input::Binding;
 use crate::model::names::Nature;
 use crate::model::text;
@@ -25,12 +24,11 @@ pub struct InfoArgs {
 }
 
 pub fn run(args: &InfoArgs) -> Result<Outcome> {
-    let terminal = args.reading.terminal();
-    let info = info::info(&Session::new(args.reading.place.options(), &terminal)?, &args.id)?;
-    if terminal.json {
+    let info = info::info(&args.reading.session()?, &args.id)?;
+    if args.reading.json {
         return output::json(&info).map(|()| Outcome::Done);
     }
-    output::parts(&[(Tone::Heading, &info.id.to_string())]);
+    output::heading(info.id.to_string());
     let description = info.declared.iter().flat_map(|declared| &declared.description);
     description.flat_map(|text| text.lines()).for_each(|line| output::line(format!("  {line}")));
     output::line("");
@@ -38,7 +36,9 @@ pub fn run(args: &InfoArgs) -> Result<Outcome> {
     info.declared.iter().for_each(print_declared);
     field("installed", info.installed.iter().flat_map(installation));
     let is_recorded = !matches!(info.nature, Nature::Pack | Nature::Tool);
-    field("installed", (is_recorded && info.installed.is_empty()).then_some("no"));
+    if is_recorded && info.installed.is_empty() {
+        field("installed", ["no"]);
+    }
     Ok(Outcome::Done)
 }
 

@@ -6,9 +6,9 @@ use serde_json::json;
 
 use super::Outcome;
 use super::flags::{Inputs, Writing};
-use super::output::{self, Tone};
+use super::output;
+use super::prompt;
 use super::prompt::line::{self, Question};
-use super::prompt::{self};
 use super::result_view::{self, ResultView};
 use crate::assistants;
 use crate::engine::config_file;
@@ -38,31 +38,31 @@ pub struct InitArgs {
 }
 
 pub fn run(args: &InitArgs) -> Result<Outcome> {
-    let (terminal, answers) = (args.writing.terminal(), args.inputs.answers()?);
-    let mut session = Session::new(args.writing.options(), &terminal)?;
+    let (json, answers) = (args.writing.json, args.inputs.answers()?);
+    let mut session = args.writing.session()?;
     session.ensure_confirmable()?;
     let mut setup = reach_catalog(&mut session, args)?;
     setup.assistants = choose_assistants(&session)?;
     session.options.assistants =
         setup.assistants.iter().flatten().copied().map(AssistantChoice::One).collect();
     let config = init::save(&session, &setup)?;
-    if !terminal.json {
+    if !json {
         print_saved(&session, &setup, &config);
     }
     let roots = init::first_entries(&session, &setup.catalog)?;
     let report = (!roots.entries.is_empty())
         .then(|| install::install_roots(&session, &roots, &answers))
         .transpose()?;
-    if terminal.json {
+    if json {
         output::json(&json!({
             "catalog": setup.address.registered,
             "config": config,
             "assistants": setup.assistants,
             "dryRun": args.writing.dry_run,
-            "install": report.as_ref().and_then(|report| ResultView::of(&terminal, report)),
+            "install": report.as_ref().and_then(ResultView::of),
         }))?;
     } else if let Some(report) = &report {
-        return result_view::show(&terminal, report);
+        return result_view::show(report, json);
     } else {
         output::line("No entry was installed. `rigger ls` lists them, and `rigger install` picks.");
     }
@@ -93,8 +93,8 @@ fn reach_catalog(session: &mut Session<'_>, args: &InitArgs) -> Result<Setup> {
             Err(error) => error,
         };
         let failure = Failure::describe(&error);
-        let can_mend = address.takes_credentials() || args.url.is_none();
-        if !(may_ask(session) && can_mend) || failure.kind == Kind::Interrupted {
+        let can_retry = address.takes_credentials() || args.url.is_none();
+        if !(may_ask(session) && can_retry) || failure.kind == Kind::Interrupted {
             return Err(error);
         }
         output::failure(&failure);
@@ -127,7 +127,7 @@ fn ask_address(session: &Session<'_>, pin: Option<&str>) -> Result<Address> {
         };
         match address {
             Ok(address) => return Ok(address),
-            Err(error) => output::failure(&Failure::describe(&error)),
+            Err(error) => output::error(&error),
         }
     }
 }
@@ -158,7 +158,7 @@ fn print_saved(session: &Session<'_>, setup: &Setup, config: &std::path::Path) {
     let entries = text::count(setup.catalog.entries.len(), "entry");
     let revision = &setup.catalog.snapshot.revision;
     let saved = format!("catalog \"{CATALOG_NAME}\" {verb} ({entries}, {revision})");
-    output::tagged(Tone::Good, "[ok]", saved);
+    output::ok(saved);
     let file = session.machine.show(config, &config_file::site(session));
-    output::parts(&[(Tone::Quiet, &format!("     in {file}"))]);
+    output::quiet(format!("     in {file}"));
 }

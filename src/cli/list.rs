@@ -4,15 +4,15 @@ use anyhow::Result;
 use clap::Args;
 use indexmap::IndexSet;
 
-use super::Outcome;
 use super::flags::Reading;
 use super::output::{self, Tone};
-use crate::engine::session::{Options, Session};
-use crate::model::names::{QualifiedId, Scope};
+use super::plan_view::{self, Detail};
+use super::{Outcome, terminal};
+use crate::engine::session::Options;
+use crate::model::names::{QualifiedId, Scope, Site};
 use crate::model::text;
 use crate::ops;
 use crate::ops::list::{Filter, Row};
-use crate::source::Revision;
 
 /// Longer ids push their own row out of line, and not every row.
 const WIDEST_ID: usize = 44;
@@ -34,25 +34,14 @@ pub struct ListArgs {
     pub reading: Reading,
 }
 
-#[derive(Debug, Args)]
-#[command(after_help = "\
-Example:
-  rigger history")]
-pub struct HistoryArgs {
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
-}
-
 pub fn list(args: &ListArgs) -> Result<Outcome> {
-    let terminal = args.reading.terminal();
-    let session = Session::new(args.reading.place.options(), &terminal)?;
+    let session = args.reading.session()?;
     let listing =
         ops::list::list(&session, &Filter { text: args.text.clone(), installed: args.installed })?;
     for source in &listing.unreachable {
         output::warning(format!("[unreachable] {}: {}", source.catalog, source.error));
     }
-    if terminal.json {
+    if args.reading.json {
         return output::json(&listing).map(|()| Outcome::Done);
     }
     let width = id_column(listing.entries.iter().map(|row| &row.id));
@@ -72,36 +61,26 @@ pub fn id_column<'a>(ids: impl Iterator<Item = &'a QualifiedId>) -> usize {
 }
 
 fn print_row(row: &Row, width: usize) {
+    let (mut versions, mut places) = (IndexSet::new(), Vec::new());
+    for installed in &row.installed {
+        versions.insert(plan_view::versions(None, Some(&installed.revision)));
+        places.push(match installed.scope {
+            Scope::User => installed.assistant.to_string(),
+            Scope::Project => format!("{} (project)", installed.assistant),
+        });
+    }
     let (tone, tag) = if row.installed.is_empty() {
+        versions.insert(plan_view::versions(None, row.available.as_ref()));
         (Tone::Quiet, "[available]")
     } else {
         (Tone::Good, "[installed]")
     };
-    let revisions = row
-        .installed
-        .iter()
-        .map(|installed| &installed.revision)
-        .chain(row.available.iter().filter(|_| row.installed.is_empty()));
-    let versions: IndexSet<_> = revisions
-        .filter(|revision| **revision != Revision::default())
-        .map(ToString::to_string)
-        .collect();
-    let place = |installed: &ops::list::Installation| {
-        format!(
-            "{}{}",
-            installed.assistant,
-            if installed.scope == Scope::Project { " (project)" } else { "" }
-        )
+    let facts = versions.into_iter().chain([places.join(", ")]).filter(|it| !it.is_empty());
+    let facts = text::join(facts, " · ");
+    let update = match &row.available {
+        Some(available) if row.has_update() => format!("  [update available] {available}"),
+        _ => String::new(),
     };
-    let places =
-        Some(text::join(row.installed.iter().map(place), ", ")).filter(|places| !places.is_empty());
-    let facts = text::join(versions.into_iter().chain(places), " · ");
-    let update = row
-        .available
-        .as_ref()
-        .filter(|_| row.has_update())
-        .map(|available| format!("  [update available] {available}"))
-        .unwrap_or_default();
     let id = format!(" {:width$}", row.id.to_string());
     if facts.is_empty() && update.is_empty() {
         output::tagged(tone, tag, id.trim());
@@ -114,22 +93,15 @@ fn print_row(row: &Row, width: usize) {
     }
     if let Some(description) = &row.description {
         let line = format!("{BELOW_ID}{}", text::join(description.split_whitespace(), " "));
-        output::parts(&[(
-            Tone::Quiet,
-            &console::truncate_str(
-                &text::printable(&line),
-                output::columns().unwrap_or(usize::MAX),
-                "…",
-            ),
-        )]);
+        let columns = output::columns().unwrap_or(usize::MAX);
+        output::quiet(console::truncate_str(&text::printable(&line), columns, "…"));
     }
 }
 
-pub fn history(args: &HistoryArgs) -> Result<Outcome> {
-    let terminal = super::terminal::Terminal::new(args.json, super::plan_view::Detail::Full);
-    let session = Session::new(Options::default(), &terminal)?;
+pub fn history(json: bool) -> Result<Outcome> {
+    let session = terminal::session(Options::default(), json, Detail::Full)?;
     let history = ops::undo::history(&session)?;
-    if args.json {
+    if json {
         return output::json(&serde_json::json!({ "transactions": history }))
             .map(|()| Outcome::Done);
     }
@@ -138,10 +110,10 @@ pub fn history(args: &HistoryArgs) -> Result<Outcome> {
     }
     for past in &history {
         let summary = &past.summary;
-        let place = summary.site.project().map_or_else(
-            || "user".to_owned(),
-            |root| session.machine.show(root, &crate::model::names::Site::User),
-        );
+        let place = match &summary.site {
+            Site::User => "user".to_owned(),
+            Site::Project(root) => session.machine.show(root, &Site::User),
+        };
         let standing = match (summary.undoes, past.undone) {
             (Some(serial), _) => format!("  (reverses {serial})"),
             (_, true) => "  (undone)".to_owned(),
@@ -151,11 +123,9 @@ pub fn history(args: &HistoryArgs) -> Result<Outcome> {
             (Tone::Heading, &format!("{:>3}  {:<8}", summary.serial, summary.command)),
             (Tone::Quiet, &format!("{}  {place}{standing}", summary.at)),
         ]);
-        summary
-            .entries
-            .iter()
-            .take(SHOWN_ENTRIES)
-            .for_each(|entry| output::line(format!("     {entry}")));
+        for entry in summary.entries.iter().take(SHOWN_ENTRIES) {
+            output::line(format!("     {entry}"));
+        }
         if summary.entries.len() > SHOWN_ENTRIES {
             output::line(format!("     and {} more", summary.entries.len() - SHOWN_ENTRIES));
         }

@@ -22,12 +22,6 @@ pub struct CompletionsArgs {
     shell: Shell,
 }
 
-#[derive(Debug, Args)]
-#[command(after_help = "\
-Example:
-  rigger man > ~/.local/share/man/man1/rigger.1")]
-pub struct ManArgs {}
-
 pub fn completions(args: &CompletionsArgs) -> Result<Outcome> {
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut whole_tree(), "rigger", &mut script);

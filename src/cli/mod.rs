@@ -19,7 +19,6 @@ mod plan_view;
 mod prompt;
 mod resource;
 mod result_view;
-mod schema;
 mod server_test;
 mod terminal;
 mod tools;
@@ -43,6 +42,16 @@ enum Outcome {
     /// The command has said what failed.
     Failed = 1,
     Findings = 3,
+}
+
+impl Outcome {
+    fn of(has_findings: bool, has_failed: bool) -> Self {
+        match (has_findings, has_failed) {
+            (true, _) => Self::Findings,
+            (false, true) => Self::Failed,
+            (false, false) => Self::Done,
+        }
+    }
 }
 
 #[derive(Parser)]
@@ -84,7 +93,12 @@ enum Command {
     /// Reverse the last change
     Undo(change::UndoArgs),
     /// List the changes that can be undone
-    History(list::HistoryArgs),
+    #[command(after_help = "Example:\n  rigger history")]
+    History {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
     /// Delete the cache, the history or backups
     Clean(clean::CleanArgs),
     /// List what the catalogs offer and what is installed
@@ -111,13 +125,22 @@ enum Command {
     /// Check a catalog, plugin, marketplace or MCP config
     Validate(validate::Args),
     /// Print the JSON Schema of catalog.json, for editors
-    Schema(schema::Args),
+    #[command(after_help = "Example:\n  rigger schema catalog > catalog.schema.json")]
+    Schema {
+        /// The file to describe
+        #[arg(value_parser = ["catalog"])]
+        file: String,
+        // The schema is JSON either way.
+        #[arg(long, hide = true)]
+        json: bool,
+    },
     /// Write, pack, inspect and sign MCPB bundles
     Bundle(bundle::Args),
     /// Print a completion script for a shell
     Completions(manual::CompletionsArgs),
     /// Print the man page
-    Man(manual::ManArgs),
+    #[command(after_help = "Example:\n  rigger man > ~/.local/share/man/man1/rigger.1")]
+    Man,
     /// Start a server with the secrets that your commands fetch; assistants call this
     Exec(exec::ExecArgs),
 }
@@ -132,9 +155,9 @@ fn run(cli: Cli) -> anyhow::Result<Outcome> {
         Command::Install(args) => change::install(&args),
         Command::Update(args) => change::update(&args),
         Command::Remove(args) => change::remove(&args),
-        Command::Sync(args) => change::sync(&args),
+        Command::Sync(args) => change::sync(args),
         Command::Undo(args) => change::undo(&args),
-        Command::History(args) => list::history(&args),
+        Command::History { json } => list::history(json),
         Command::Clean(args) => clean::run(&args),
         Command::Ls(args) => list::list(&args),
         Command::Info(args) => info::run(&args),
@@ -146,37 +169,42 @@ fn run(cli: Cli) -> anyhow::Result<Outcome> {
         Command::Config(command) => config::run(&command),
         Command::Import(args) => authoring::import(&args),
         Command::Validate(args) => validate::run(&args),
-        Command::Schema(args) => schema::run(&args),
+        Command::Schema { .. } => {
+            output::json(&crate::validate::catalog::json_schema()).map(|()| Outcome::Done)
+        }
         Command::Bundle(args) => bundle::run(&args),
         Command::Completions(args) => manual::completions(&args),
-        Command::Man(_) => manual::man(),
+        Command::Man => manual::man(),
         Command::Exec(args) => exec::run(&args),
     }
 }
 
-pub fn main() -> ExitCode {
-    let arguments = usage::Arguments::of_process();
-    let result = match arguments.parse::<Cli>().and_then(|cli| cli.map_or(Ok(Outcome::Done), run)) {
+fn run_to_end(arguments: &usage::Arguments) -> anyhow::Result<Outcome> {
+    let outcome = match arguments.parse()?.map_or(Ok(Outcome::Done), run) {
         Err(error) if error.is::<Declined>() => {
             output::tagged(Tone::Caution, "[aborted]", Declined.to_string());
-            Ok(Outcome::Done)
+            Outcome::Done
         }
-        result => result,
+        result => result?,
     };
-    let lost =
-        |failure: Failure| failure.hint("the command ran to its end; only its output is lost");
-    let code =
-        match result.and_then(|outcome| Ok(output::delivered().map_err(lost).map(|()| outcome)?)) {
-            Ok(outcome) => outcome as u8,
-            Err(error) => {
-                let failure = Failure::describe(&error);
-                output::failure(&failure);
-                if arguments.ask_for_json() {
-                    output::failure_as_json(&failure);
-                }
-                failure.kind.exit_code()
+    output::delivered()
+        .map_err(|it| it.hint("the command ran to its end; only its output is lost"))?;
+    Ok(outcome)
+}
+
+pub fn main() -> ExitCode {
+    let arguments = usage::Arguments::of_process();
+    let code = match run_to_end(&arguments) {
+        Ok(outcome) => outcome as u8,
+        Err(error) => {
+            let failure = Failure::describe(&error);
+            output::failure(&failure);
+            if arguments.ask_for_json() {
+                output::failure_as_json(&failure);
             }
-        };
+            failure.kind.exit_code()
+        }
+    };
     output::flush();
     ExitCode::from(code)
 }

@@ -51,18 +51,14 @@ pub fn stdout_has_color() -> bool {
     *COLOR_STDOUT
 }
 
+/// `text` with its credentials masked and its control characters escaped.
+pub fn safe(text: &str) -> String {
+    text::printable(&credentials::mask(text)).into_owned()
+}
+
 fn render(parts: &[(Tone, &str)], color: bool) -> String {
-    let mut line = String::new();
-    for (tone, part) in parts {
-        let masked = credentials::mask(part);
-        let shown = text::printable(&masked);
-        if color {
-            line += &tone.style().style(shown).to_string();
-        } else {
-            line += &shown;
-        }
-    }
-    line
+    let style = |tone: &Tone| if color { tone.style() } else { Style::new() };
+    parts.iter().map(|(tone, part)| style(tone).style(safe(part)).to_string()).collect()
 }
 
 /// Parts as one safe line for [`draw`], without a line end.
@@ -112,17 +108,32 @@ pub fn line(text: impl AsRef<str>) {
     parts(&[(Tone::Plain, text.as_ref())]);
 }
 
+pub fn heading(text: impl AsRef<str>) {
+    parts(&[(Tone::Heading, text.as_ref())]);
+}
+
+pub fn quiet(text: impl AsRef<str>) {
+    parts(&[(Tone::Quiet, text.as_ref())]);
+}
+
+pub fn ok(text: impl AsRef<str>) {
+    tagged(Tone::Good, "[ok]", text);
+}
+
+pub fn aborted() {
+    tagged(Tone::Caution, "[aborted]", "Nothing was changed.");
+}
+
 /// A result line such as `[ok] Applied 2 file(s).`
 pub fn tagged(tone: Tone, tag: &str, text: impl AsRef<str>) {
     parts(&[(tone, tag), (Tone::Plain, " "), (Tone::Plain, text.as_ref())]);
 }
 
 /// A sentence after `lead`, which is an indent or a tag. On a terminal it is folded between words.
-/// Commands and paths do not go through here, since folding would spoil copying them.
+/// Commands and paths do not go through here, since folding would break them for copying.
 pub fn prose(tone: Tone, lead: &str, text: impl AsRef<str>) {
     // A fold must not split a credential that masking would know whole.
-    let text = credentials::mask(text.as_ref());
-    let text = text::printable(&text);
+    let text = safe(text.as_ref());
     let room = COLUMNS.map_or(usize::MAX, |columns| columns.saturating_sub(lead.len()).max(20));
     let options = textwrap::Options::new(room)
         .break_words(false)
@@ -164,6 +175,10 @@ pub fn aside(tone: Tone, tag: &str, text: impl AsRef<str>) {
 
 pub fn warning(text: impl AsRef<str>) {
     aside(Tone::Caution, "[warning]", text);
+}
+
+pub fn error(error: &anyhow::Error) {
+    failure(&Failure::describe(error));
 }
 
 pub fn failure(failure: &Failure) {

@@ -1,10 +1,13 @@
 //! A plan as people and scripts see it.
 
+use std::hash::Hash;
+
 use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 
 use super::output::{self, Tone};
 use crate::assistants::mapper::{Note, NoteKind};
+use crate::engine::checks::tools::ToolCheck;
 use crate::engine::transaction::{Kept, Proposal};
 use crate::model::names::{AssistantId, QualifiedId, Scope, Site};
 use crate::model::text;
@@ -38,7 +41,7 @@ pub struct PlanView {
     pub other_changes: Vec<ChangeView>,
     pub skipped: Vec<Skipped>,
     pub kept: Vec<Kept>,
-    pub tool_checks: Vec<ToolView>,
+    pub tool_checks: Vec<ToolCheck>,
     pub remarks: Vec<String>,
 }
 
@@ -78,13 +81,6 @@ pub enum Operation {
     Remove,
 }
 
-#[derive(Serialize)]
-pub struct ToolView {
-    id: QualifiedId,
-    command: String,
-    consented: bool,
-}
-
 impl ChangeView {
     fn of(machine: &Machine, site: &Site, change: &Change, with_diff: bool) -> Self {
         let operation = match (change.overwrites, change.is_removal(), &change.before) {
@@ -109,13 +105,10 @@ pub fn entries(machine: &Machine, plan: &Plan, detail: Detail) -> Vec<EntryView>
         let view = |change: &Change| {
             let is_replacement =
                 change.before.is_some() && (change.overwrites || !change.is_removal());
-            ChangeView::of(
-                machine,
-                &item.key.site,
-                change,
-                detail == Detail::Diff || (detail == Detail::Full && is_replacement),
-            )
+            let with_diff = detail == Detail::Diff || (detail == Detail::Full && is_replacement);
+            ChangeView::of(machine, &item.key.site, change, with_diff)
         };
+        let changes = item.changes.iter().filter_map(|index| plan.work.changes.get(*index));
         EntryView {
             id: item.key.id.clone(),
             assistant: item.key.assistant,
@@ -126,12 +119,7 @@ pub fn entries(machine: &Machine, plan: &Plan, detail: Detail) -> Vec<EntryView>
                 .filter(|location| !location.is_empty()),
             from: item.before.as_ref().map(|record| record.source.revision.clone()),
             to: item.after.as_ref().map(|record| record.source.revision.clone()),
-            changes: item
-                .changes
-                .iter()
-                .filter_map(|index| plan.work.changes.get(*index))
-                .map(view)
-                .collect(),
+            changes: changes.map(view).collect(),
             notes: item.notes.clone(),
         }
     };
@@ -159,34 +147,21 @@ impl PlanView {
                 .collect(),
             skipped: proposal.skipped.clone(),
             kept: proposal.kept.clone(),
-            tool_checks: proposal
-                .tools
-                .iter()
-                .map(|tool| ToolView {
-                    id: tool.id.clone(),
-                    command: tool.command.clone(),
-                    consented: tool.has_consent,
-                })
-                .collect(),
+            tool_checks: proposal.tools.clone(),
             remarks: ignored.chain(proposal.remarks.iter().cloned()).collect(),
         }
     }
 
-    /// The entries by id, each with its assistants, where `keep` holds.
-    pub fn grouped(
-        &self,
-        keep: impl Fn(&EntryView) -> bool,
-    ) -> IndexMap<(&QualifiedId, Action), Vec<&EntryView>> {
-        let mut groups: IndexMap<_, Vec<_>> = IndexMap::new();
-        for entry in self.entries.iter().filter(|entry| keep(entry)) {
-            groups.entry((&entry.id, entry.action)).or_default().push(entry);
-        }
-        groups
+    /// The first entry of each id, among those for which `keep` holds.
+    pub fn by_id(&self, keep: impl Fn(&EntryView) -> bool) -> IndexMap<&QualifiedId, &EntryView> {
+        let groups = grouped(self.entries.iter().filter(|entry| keep(entry)), |entry| &entry.id);
+        groups.into_iter().map(|(id, entries)| (id, entries[0])).collect()
     }
 
     pub fn print(&self, detail: Detail) {
-        let groups = self.grouped(|entry| entry.action != Action::Unchanged);
-        output::parts(&[(Tone::Heading, "--- Plan ---")]);
+        let changed = self.entries.iter().filter(|entry| entry.action != Action::Unchanged);
+        let groups = grouped(changed, |entry| (&entry.id, entry.action));
+        output::heading("--- Plan ---");
         if groups.is_empty() && self.other_changes.is_empty() {
             output::line(if self.kept.iter().any(|kept| kept.is_failure) {
                 "Nothing can be applied."
@@ -209,37 +184,35 @@ impl PlanView {
             print_entry(id, *action, entries, detail);
         }
         for change in &self.other_changes {
-            output::parts(&[(
-                Tone::Quiet,
-                &format!("  {} {}", change.operation.verb(), change.file),
-            )]);
+            output::quiet(format!("  {} {}", change.operation.verb(), change.file));
             print_diff(&change.diff, usize::MAX);
         }
-        for tool in self.tool_checks.iter().filter(|tool| !tool.consented) {
+        for tool in self.tool_checks.iter().filter(|tool| !tool.has_consent) {
             output::parts(&[
                 (Tone::Caution, &format!("! {}", tool.id)),
                 (Tone::Quiet, "  needs your consent"),
             ]);
             output::line(format!("    looks for it by running: {}", tool.command));
         }
-        self.print_skipped();
+        for ((id, reason), skips) in grouped(self.skipped.iter(), |it| (&it.id, &it.reason)) {
+            let assistants = text::join(skips.iter().map(|skip| skip.assistant), ", ");
+            output::prose(Tone::Quiet, "[skipped] ", format!("{id} for {assistants}: {reason}"));
+        }
         self.remarks.iter().for_each(|remark| output::prose(Tone::Caution, "[note] ", remark));
         output::line("");
     }
+}
 
-    fn print_skipped(&self) {
-        let mut groups: IndexMap<_, Vec<_>> = IndexMap::new();
-        for skip in &self.skipped {
-            groups.entry((&skip.id, &skip.reason)).or_default().push(skip.assistant);
-        }
-        for ((id, reason), assistants) in groups {
-            output::prose(
-                Tone::Quiet,
-                "[skipped] ",
-                format!("{id} for {}: {reason}", text::join(assistants, ", ")),
-            );
-        }
+/// In the order in which each key first comes up.
+fn grouped<T, K: Hash + Eq>(
+    items: impl Iterator<Item = T>,
+    key: impl Fn(&T) -> K,
+) -> IndexMap<K, Vec<T>> {
+    let mut groups: IndexMap<_, Vec<_>> = IndexMap::new();
+    for item in items {
+        groups.entry(key(&item)).or_default().push(item);
     }
+    groups
 }
 
 impl Operation {
@@ -347,10 +320,10 @@ pub fn print_diff(diffs: &[FileDiff], budget: usize) -> usize {
         output::parts(&[(Tone::Quiet, "      │ "), (tone, line)]);
     }
     if total > budget {
-        output::parts(&[(
-            Tone::Quiet,
-            &format!("      │ … {}; --diff shows them", text::count(total - budget, "more line")),
-        )]);
+        output::quiet(format!(
+            "      │ … {}; --diff shows them",
+            text::count(total - budget, "more line")
+        ));
     }
     total.min(budget)
 }

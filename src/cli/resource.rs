@@ -3,7 +3,7 @@
 use anyhow::Result;
 use clap::{ArgMatches, Command, FromArgMatches, Subcommand};
 
-use super::flags::Place;
+use super::flags::WhereFlags;
 use super::{Outcome, change, check, info, list, server_test, tools};
 use crate::model::error::Failure;
 use crate::model::names::Nature;
@@ -48,7 +48,7 @@ pub struct Resource {
 }
 
 pub fn run(Resource { nature, mut verb }: Resource) -> Result<Outcome> {
-    let narrow = |ids: &[String], place: &mut Place| {
+    let narrow = |ids: &[String], place: &mut WhereFlags| {
         place.nature = Some(nature);
         ids.iter().try_for_each(|id| check_nature(nature, id))
     };
@@ -87,27 +87,16 @@ fn check_nature(nature: Nature, typed: &str) -> Result<(), Failure> {
     let entry = typed.split_once('/').map_or(typed, |(_, entry)| entry);
     match entry.split_once(':').and_then(|(prefix, _)| prefix.parse::<Nature>().ok()) {
         Some(other) if other != nature => {
-            Err(Failure::request(format!("\"{typed}\" is of the nature {other}, not {nature}"))
+            Err(Failure::request(format!("\"{typed}\" has the nature {other}, not {nature}"))
                 .hint(format!("write `rigger {other}` in place of `rigger {nature}`")))
         }
         _ => Ok(()),
     }
 }
 
+/// clap wants names that last for ever.
 fn plural(nature: Nature) -> &'static str {
-    match nature {
-        Nature::Pack => "packs",
-        Nature::Mcp => "mcps",
-        Nature::Skill => "skills",
-        Nature::Agent => "agents",
-        Nature::Command => "commands",
-        Nature::Guardrail => "guardrails",
-        Nature::Context => "contexts",
-        Nature::Hook => "hooks",
-        Nature::Plugin => "plugins",
-        Nature::Tool => "tools",
-        Nature::Lib => "libs",
-    }
+    format!("{nature}s").leak()
 }
 
 /// Runs only for the nature that was typed, which keeps the others out of every start-up.
@@ -116,7 +105,7 @@ fn with_verbs(command: Command) -> Command {
     let all = Verb::augment_subcommands(Command::new("verbs"));
     let verbs = all.get_subcommands().filter(|verb| has_verb(nature, verb.get_name()));
     command
-        .about(format!("List, install and remove entries of the nature {nature}"))
+        .about(format!("List, install and remove {nature} entries"))
         .after_help(format!("Example:\n  rigger {} ls", plural(nature)))
         .subcommand_required(true)
         .arg_required_else_help(true)

@@ -10,7 +10,6 @@ use super::Outcome;
 use super::flags::Reading;
 use super::output::{self, Tone};
 use super::result_view::{self, ResultView};
-use super::terminal::Terminal;
 use crate::engine::session::Session;
 use crate::engine::transaction::{Ending, Report};
 use crate::mcp::probe::{Healthy, Unhealthy};
@@ -41,11 +40,10 @@ fn seconds(typed: &str) -> Result<Duration, &'static str> {
 }
 
 pub fn run(args: &TestArgs) -> Result<Outcome> {
-    let terminal = args.reading.terminal();
-    let session = Session::new(args.reading.place.options(), &terminal)?;
+    let session = args.reading.session()?;
     let tested = server_test::test(&session, &args.ids, args.timeout.unwrap_or(TIMEOUT))?;
-    let outcome = outcome(&tested);
-    if terminal.json {
+    let outcome = Outcome::of(failures(&tested) > 0, false);
+    if args.reading.json {
         output::json(&serde_json::json!({ "ok": outcome == Outcome::Done, "servers": tested }))?;
     } else {
         print(&tested);
@@ -61,38 +59,33 @@ struct TestedResult<'a> {
 }
 
 /// Shows the result of an install, and then of testing its servers. JSON stays one document.
-pub fn after_install(
-    terminal: &Terminal,
-    session: &Session<'_>,
-    report: &Report,
-) -> Result<Outcome> {
-    if !terminal.json {
-        let shown = result_view::show(terminal, report)?;
+pub fn after_install(session: &Session<'_>, report: &Report, json: bool) -> Result<Outcome> {
+    if !json {
+        let shown = result_view::show(report, json)?;
         if matches!(report.ending, Ending::DryRun | Ending::Declined) {
             return Ok(shown);
         }
         output::line("");
-        output::parts(&[(Tone::Heading, "--- Test ---")]);
+        output::heading("--- Test ---");
         output::flush();
     }
     let tested = server_test::test_installed(session, report, TIMEOUT)?;
-    if terminal.json {
-        output::json(&TestedResult { result: ResultView::of(terminal, report), servers: &tested })?;
+    if json {
+        output::json(&TestedResult { result: ResultView::of(report), servers: &tested })?;
     } else {
         print(&tested);
     }
-    Ok(outcome(&tested))
+    Ok(Outcome::of(failures(&tested) > 0, false))
 }
 
-fn is_failure(tested: &&Tested) -> bool {
-    matches!(tested.verdict, Verdict::Failed(_))
-}
-
-fn outcome(tested: &[Tested]) -> Outcome {
-    if tested.iter().any(|it| is_failure(&it)) { Outcome::Findings } else { Outcome::Done }
+fn failures(tested: &[Tested]) -> usize {
+    tested.iter().filter(|tested| matches!(tested.verdict, Verdict::Failed(_))).count()
 }
 
 fn print(all: &[Tested]) {
+    if all.is_empty() {
+        return output::line("There is no server to test.");
+    }
     for tested in all {
         let Tested { id, assistant, scope, server, verdict, .. } = tested;
         let part = if server == id.name() { String::new() } else { format!(" {server}") };
@@ -100,10 +93,9 @@ fn print(all: &[Tested]) {
         match verdict {
             Verdict::Ok(healthy) => {
                 output::tagged(Tone::Good, "[ ok ]", format!("{who}: {}", summary(healthy)));
-                healthy
-                    .warning
-                    .iter()
-                    .for_each(|it| output::tagged(Tone::Heading, "       warning:", it));
+                if let Some(warning) = &healthy.warning {
+                    output::tagged(Tone::Heading, "       warning:", warning);
+                }
             }
             Verdict::Skipped { reason } => {
                 output::tagged(Tone::Quiet, "[skip]", format!("{who}: {reason}"));
@@ -116,10 +108,7 @@ fn print(all: &[Tested]) {
         }
     }
     let passed = all.iter().filter(|tested| matches!(tested.verdict, Verdict::Ok(_))).count();
-    match all.iter().filter(is_failure).count() {
-        _ if all.is_empty() => output::line("There is no server to test."),
-        failed => output::line(format!("{passed} passed, {failed} failed.")),
-    }
+    output::line(format!("{passed} passed, {} failed.", failures(all)));
 }
 
 fn summary(Healthy { name, version, tools, startup_ms, .. }: &Healthy) -> String {

@@ -7,33 +7,34 @@ use std::sync::{Mutex, PoisonError};
 use anyhow::Result;
 
 use super::plan_view::{Detail, PlanView};
-use super::prompt::list::{Item, List, Mark};
+use super::prompt::list::{Item, Mark};
 use super::prompt::setting::Asking;
 use super::{output, prompt};
 use crate::assistants;
 use crate::engine::dialog::{Choice, Declined, Dialog, Standing};
+use crate::engine::session::{Options, Session};
 use crate::engine::transaction::Proposal;
 use crate::mcp::input::{Binding, Input, InputKind};
 use crate::model::names::{AssistantId, QualifiedId, Site};
 use crate::sys::machine::Machine;
 
-pub struct Terminal {
-    pub json: bool,
+/// The last plan shown. Diffs can be taken only before it is applied.
+static SHOWN: Mutex<Option<PlanView>> = Mutex::new(None);
+
+struct Terminal {
+    json: bool,
     detail: Detail,
-    /// The last plan shown. Diffs can be taken only before it is applied.
-    shown: Mutex<Option<PlanView>>,
     /// By the secret's name: the last answer, and the entry that it was for.
     secrets: Mutex<HashMap<String, (QualifiedId, Binding)>>,
 }
 
-impl Terminal {
-    pub fn new(json: bool, detail: Detail) -> Self {
-        Self { json, detail, shown: Mutex::default(), secrets: Mutex::default() }
-    }
+/// A process runs one command, so its terminal is never freed.
+pub fn session(options: Options, json: bool, detail: Detail) -> Result<Session<'static>> {
+    Session::new(options, Box::leak(Box::new(Terminal { json, detail, secrets: Mutex::default() })))
+}
 
-    pub fn take_plan(&self) -> Option<PlanView> {
-        self.shown.lock().unwrap_or_else(PoisonError::into_inner).take()
-    }
+pub fn take_plan() -> Option<PlanView> {
+    SHOWN.lock().unwrap_or_else(PoisonError::into_inner).take()
 }
 
 fn item_of(choice: &Choice) -> Item {
@@ -70,7 +71,7 @@ impl Dialog for Terminal {
             view.print(self.detail);
             output::flush();
         }
-        *self.shown.lock().unwrap_or_else(PoisonError::into_inner) = Some(view);
+        *SHOWN.lock().unwrap_or_else(PoisonError::into_inner) = Some(view);
     }
 
     fn confirm(&self, question: &str) -> Result<bool> {
@@ -91,16 +92,16 @@ impl Dialog for Terminal {
         }
         let mut secrets = self.secrets.lock().unwrap_or_else(PoisonError::into_inner);
         let binding = prompt::secret::ask(machine, entry, input, secrets.get(&input.name))?;
-        secrets.extend(binding.clone().map(|it| (input.name.clone(), (entry.clone(), it))));
+        if let Some(binding) = &binding {
+            secrets.insert(input.name.clone(), (entry.clone(), binding.clone()));
+        }
         Ok(binding)
     }
 
     fn pick(&self, choices: &[Choice]) -> Result<Vec<usize>> {
         let mut order: Vec<_> = choices.iter().enumerate().collect();
         order.sort_by_key(|(_, choice)| (&choice.id.catalog, choice.nature));
-        let items = order.iter().map(|(_, choice)| item_of(choice)).collect();
-        let chosen = prompt::choose("Entries to install", List::new(items))?;
-        Ok(chosen.into_iter().filter_map(|at| Some(order.get(at)?.0)).collect())
+        prompt::choose("Entries to install", order.into_iter().map(|(at, it)| (at, item_of(it))))
     }
 
     fn choose_assistants(
@@ -108,12 +109,12 @@ impl Dialog for Terminal {
         offered: &[AssistantId],
         ticked: &[AssistantId],
     ) -> Result<Vec<AssistantId>> {
-        let item = |assistant: &AssistantId| Item {
-            mark: if ticked.contains(assistant) { Mark::Ticked } else { Mark::Clear },
-            ..Item::new(assistant.to_string(), assistants::get(*assistant).title())
-        };
-        let chosen = prompt::choose("Assistants", List::new(offered.iter().map(item).collect()))?;
+        let options: Vec<_> = offered
+            .iter()
+            .map(|assistant| (*assistant, assistants::get(*assistant).title()))
+            .collect();
+        let chosen = prompt::select_many("Assistants", &options, ticked)?;
         anyhow::ensure!(!chosen.is_empty(), Declined);
-        Ok(chosen.into_iter().filter_map(|index| offered.get(index).copied()).collect())
+        Ok(chosen)
     }
 }

@@ -6,18 +6,15 @@ use serde_json::json;
 use super::Outcome;
 use super::check::CheckArgs;
 use super::output::{self, Tone};
-use crate::engine::session::Session;
-use crate::model::error::Failure;
 use crate::ops::tools::{self, Presence};
 
 pub fn check(args: &CheckArgs) -> Result<Outcome> {
-    let terminal = args.reading.terminal();
-    let session = Session::new(args.reading.place.options(), &terminal)?;
+    let session = args.reading.session()?;
     let mut broken = Vec::new();
     let tools = tools::tools(&session, &args.ids, args.remote, &mut broken)?;
     let lacks_required =
         tools.values().any(|presence| matches!(presence, Presence::Missing(tool) if tool.required));
-    if terminal.json {
+    if args.reading.json {
         let rows: Vec<_> = tools.iter().map(|(id, presence)| match presence {
             Presence::Present => json!({ "id": id, "status": "ok" }),
             Presence::Missing(tool) => json!({ "id": id, "status": "missing", "required": tool.required, "install": tool.install }),
@@ -41,10 +38,6 @@ pub fn check(args: &CheckArgs) -> Result<Outcome> {
             }
         }
     }
-    broken.iter().for_each(|error| output::failure(&Failure::describe(error)));
-    Ok(match (lacks_required, broken.is_empty()) {
-        (true, _) => Outcome::Findings,
-        (false, false) => Outcome::Failed,
-        (false, true) => Outcome::Done,
-    })
+    broken.iter().for_each(output::error);
+    Ok(Outcome::of(lacks_required, !broken.is_empty()))
 }

@@ -113,7 +113,7 @@ pub fn unsign(args: &UnsignArgs) -> anyhow::Result<Outcome> {
     } else if was_signed {
         args.write.announce("Removed", "remove", format!("the signature from {path}"));
     } else {
-        output::tagged(Tone::Good, "[ok]", format!("{path} is not signed"));
+        output::ok(format!("{path} is not signed"));
     }
     Ok(Outcome::Done)
 }

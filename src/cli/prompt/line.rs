@@ -19,7 +19,7 @@ pub struct Question<'a> {
     /// A row of help below the answer.
     pub keys: &'a str,
     /// The text as it may be displayed.
-    pub veil: &'a dyn Fn(&str) -> String,
+    pub conceal: &'a dyn Fn(&str) -> String,
     /// A remark on the text so far. It must not repeat the text.
     pub remark: &'a dyn Fn(&str) -> Option<(Tone, String)>,
     /// The whole answers that Tab may extend the text to.
@@ -32,7 +32,7 @@ impl<'a> Question<'a> {
             label,
             default,
             keys: "",
-            veil: &|text| hide_words(text, credentials::starts_like_token),
+            conceal: &|text| hide_words(text, credentials::starts_like_token),
             remark: &|_| None,
             complete: &|_| Vec::new(),
         }
@@ -78,7 +78,7 @@ impl<'a> Question<'a> {
     }
 
     fn shown(&self, typed: &str) -> String {
-        text::printable(&(self.veil)(&credentials::mask(typed))).into_owned()
+        text::printable(&(self.conceal)(&credentials::mask(typed))).into_owned()
     }
 
     fn frame(&self, editor: &Editor, candidates: &[String], columns: usize) -> (Vec<Row>, usize) {
@@ -104,7 +104,9 @@ impl<'a> Question<'a> {
         } else if let Some((tone, remark)) = (self.remark)(typed.trim()) {
             rows.push(vec![(tone, format!("  {remark}"))]);
         }
-        rows.extend((!self.keys.is_empty()).then(|| screen::quiet(self.keys)));
+        if !self.keys.is_empty() {
+            rows.push(screen::quiet(self.keys));
+        }
         (rows, indent + caret)
     }
 }
@@ -133,11 +135,11 @@ pub fn hidden(text: &str) -> String {
 
 pub fn hide_words(text: &str, is_secret: impl Fn(&str) -> bool) -> String {
     let is_break = |c: char| !c.is_ascii_alphanumeric() && !"_-".contains(c);
-    let veil = |piece: &str| {
+    let conceal = |piece: &str| {
         let (word, rest) = piece.split_at(piece.trim_end_matches(is_break).len());
         if is_secret(word) { hidden(word) + rest } else { piece.to_owned() }
     };
-    text.split_inclusive(is_break).map(veil).collect()
+    text.split_inclusive(is_break).map(conceal).collect()
 }
 
 /// What `typed` may be the start of. Folders end in a slash, so that Tab goes on inside them.
@@ -176,7 +178,7 @@ mod tests {
 
     #[test]
     fn only_the_token_in_a_line_is_hidden() {
-        let veil = Question::new("", "").veil;
-        assert_eq!(veil("https://ghp_ab@host/é"), "https://••••••@host/é");
+        let conceal = Question::new("", "").conceal;
+        assert_eq!(conceal("https://ghp_ab@host/é"), "https://••••••@host/é");
     }
 }

@@ -15,8 +15,13 @@ const WIDEST_LABEL: usize = 32;
 /// In a lower terminal, every row goes to the list.
 const ROWS_FOR_HELP: usize = 8;
 
-/// The indices of the chosen items.
-pub fn choose(question: &str, mut list: List) -> Result<Vec<usize>> {
+/// The values of the chosen items.
+pub fn choose<T: Clone>(
+    question: &str,
+    options: impl Iterator<Item = (T, Item)>,
+) -> Result<Vec<T>> {
+    let (values, items): (Vec<_>, _) = options.unzip();
+    let mut list = List::new(items);
     let mut screen = Screen::open()?;
     let chosen = loop {
         if screen.is_due() {
@@ -29,7 +34,7 @@ pub fn choose(question: &str, mut list: List) -> Result<Vec<usize>> {
     };
     let labels: Vec<_> = chosen.iter().map(|index| &list.items[*index].label).collect();
     screen.close(question, &if labels.is_empty() { "none".into() } else { text::some_of(&labels) });
-    Ok(chosen)
+    Ok(chosen.into_iter().map(|index| values[index].clone()).collect())
 }
 
 /// The rows, and the caret's column in the first.
@@ -52,9 +57,9 @@ fn frame(question: &str, list: &mut List, height: usize, columns: usize) -> (Vec
     let width = widths.filter(|width| *width <= WIDEST_LABEL).max().unwrap_or_default();
     let mut rows = vec![first];
     rows.extend(view.map(|at| row(list, at, width)));
-    rows.extend(
-        list.lines.is_empty().then(|| screen::quiet("nothing matches; Esc clears the search")),
-    );
+    if list.lines.is_empty() {
+        rows.push(screen::quiet("nothing matches; Esc clears the search"));
+    }
     rows.extend(footer);
     (rows, caret)
 }
@@ -117,7 +122,9 @@ fn row(list: &List, at: usize, width: usize) -> Row {
             });
             let tone = if is_current { Tone::Heading } else { Tone::Plain };
             row.push((tone, format!("{}  ", pad_str(label, width, Alignment::Left, None))));
-            row.extend((!badge.is_empty()).then(|| (Tone::Caution, format!("({badge}) "))));
+            if !badge.is_empty() {
+                row.push((Tone::Caution, format!("({badge}) ")));
+            }
             row.push((Tone::Quiet, about.clone()));
         }
     }

@@ -14,6 +14,7 @@ use anyhow::Result;
 use console::{Key, Term};
 use dialoguer::Select;
 
+use self::list::{Item, Mark};
 use self::screen::{Screen, label};
 use super::output::{self, Tone};
 use crate::engine::dialog::Declined;
@@ -52,7 +53,7 @@ pub fn yes_or_no(question: &str, usual: Option<bool>) -> Result<Option<bool>> {
                 screen.refuse("answer y or n");
                 word.clear();
             }
-            Key::Backspace => drop(word.pop()),
+            Key::Backspace => _ = word.pop(),
             Key::Char(c) if !c.is_control() => word.extend(c.to_lowercase()),
             _ => {}
         }
@@ -64,6 +65,19 @@ pub fn yes_or_no(question: &str, usual: Option<bool>) -> Result<Option<bool>> {
 
 pub fn confirm(question: &str, usual: bool) -> Result<bool> {
     Ok(yes_or_no(question, Some(usual))?.unwrap_or(usual))
+}
+
+/// Any of `options`, each with its explanation. The `usual` ones start ticked.
+pub fn select_many<T: ToString + Clone + PartialEq>(
+    question: &str,
+    options: &[(T, &str)],
+    usual: &[T],
+) -> Result<Vec<T>> {
+    let item = |(option, about): &(T, &str)| {
+        let mark = if usual.contains(option) { Mark::Ticked } else { Mark::Clear };
+        (option.clone(), Item { mark, ..Item::new(option.to_string(), about) })
+    };
+    choose(question, options.iter().map(item))
 }
 
 /// One of `options`, each with its explanation. The cursor starts on the one at `start`.

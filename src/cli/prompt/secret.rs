@@ -39,7 +39,7 @@ pub fn ask(
     let leave_out = if input.required { "" } else { " · - leaves it out" };
     let question = Question {
         keys: &format!("Tab completes · !command fetches it, as in !gh auth token{leave_out}"),
-        veil: &|typed| known.veil(typed),
+        conceal: &|typed| known.conceal(typed),
         remark: &|typed| Some(known.remark(&or_default(typed))),
         complete: &|typed| known.starting_with(typed),
         ..Question::new("Variable that holds it", &default)
@@ -95,7 +95,7 @@ impl Known<'_> {
             || self.machine.program(first).is_some()
     }
 
-    fn veil(&self, typed: &str) -> String {
+    fn conceal(&self, typed: &str) -> String {
         match typed.strip_prefix(COMMAND_MARK) {
             Some(command) if self.may_show_command(command) => {
                 line::hide_words(typed, credentials::looks_like_pasted_token)
@@ -107,7 +107,7 @@ impl Known<'_> {
 
     fn remark(&self, typed: &str) -> (Tone, String) {
         let (tone, remark) = match name_in(typed) {
-            _ if self.veil(typed) != typed => {
+            _ if self.conceal(typed) != typed => {
                 (Tone::Caution, "hidden, since it may be the secret itself")
             }
             _ if typed.starts_with(COMMAND_MARK) => {
@@ -153,7 +153,7 @@ mod tests {
         with_known(|known| {
             for typed in ["my_pat", "$SENTRY_TOKEN_2", "!op read op://team/github/token", "-"] {
                 for start in (1..=typed.len()).map(|len| &typed[..len]) {
-                    assert_eq!(known.veil(start), start);
+                    assert_eq!(known.conceal(start), start);
                 }
             }
         });
@@ -166,7 +166,7 @@ mod tests {
         with_known(|known| {
             for token in prefixes.map(|prefix| format!("{prefix}{body}{body}")) {
                 for start in (1..=token.len()).map(|len| &token[..len]) {
-                    assert!(!known.veil(start).contains("Q7"), "{start}");
+                    assert!(!known.conceal(start).contains("Q7"), "{start}");
                 }
                 assert!(!known.binding(&token).unwrap_err().contains("Q7"));
             }

@@ -5,7 +5,6 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::line::{self, Question};
-use super::list::{Item, List, Mark};
 use crate::cli::output::{self, Tone};
 use crate::mcp::input::{Binding, Input, Setting, ValueType};
 use crate::model::names::{QualifiedId, Site};
@@ -58,22 +57,17 @@ impl Asking<'_> {
     fn among_choices(&self) -> Result<Option<Vec<String>>> {
         let (choices, defaults) = (&self.setting.choices, self.defaults());
         let about = |choice: &String| if defaults.contains(choice) { "the default" } else { "" };
-        let values = if self.setting.multiple {
-            let item = |choice: &String| Item {
-                mark: if defaults.contains(choice) { Mark::Ticked } else { Mark::Clear },
-                ..Item::new(choice.clone(), about(choice))
-            };
-            let chosen =
-                super::choose(&self.input.name, List::new(choices.iter().map(item).collect()))?;
-            chosen.iter().filter_map(|at| choices.get(*at).cloned()).collect()
+        let mut options: Vec<_> = choices.iter().map(|it| (it.clone(), about(it))).collect();
+        let mut values = if self.setting.multiple {
+            super::select_many(&self.input.name, &options, &defaults)?
         } else {
-            let mut options: Vec<_> =
-                choices.iter().map(|choice| (choice.as_str(), about(choice))).collect();
             let start = choices.iter().position(|choice| defaults.contains(choice));
-            options.extend((start.is_none() && !self.input.required).then_some((LEAVE_OUT, "")));
-            let chosen = super::select(&self.input.name, &options, start.unwrap_or_default())?;
-            Vec::from_iter(choices.iter().find(|choice| *choice == chosen).cloned())
+            if start.is_none() && !self.input.required {
+                options.push((LEAVE_OUT.to_owned(), ""));
+            }
+            vec![super::select(&self.input.name, &options, start.unwrap_or_default())?]
         };
+        values.retain(|value| choices.contains(value));
         Ok(Some(values).filter(|values| *values != defaults))
     }
 

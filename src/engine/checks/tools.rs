@@ -19,12 +19,15 @@ use crate::sys::{platform, process};
 
 const TIMEOUT: Duration = Duration::from_secs(15);
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize)]
 pub struct ToolCheck {
     pub id: QualifiedId,
     pub command: String,
+    #[serde(rename = "consented")]
     pub has_consent: bool,
+    #[serde(skip)]
     tool: Tool,
+    #[serde(skip)]
     commit: Option<String>,
 }
 
