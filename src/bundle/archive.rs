@@ -112,7 +112,10 @@ impl Archive {
                 }
             }
             let limit = limits::TREE_FILES;
-            ensure!(folders.len() <= limit, "it has more folders than the limit of {limit}");
+            ensure!(
+                folders.len() <= limit,
+                "the bundle has more folders than the limit of {limit}"
+            );
         }
         Ok(folders)
     }
@@ -145,7 +148,7 @@ impl Archive {
     /// With two entries for one path, what is shown could differ from what is unpacked.
     fn check_tree(&self) -> anyhow::Result<()> {
         if let Some([entry, _]) = self.entries.array_windows().find(|[a, b]| a.name == b.name) {
-            bail!("it has two entries named `{}`", entry.name);
+            bail!("the bundle has two entries named `{}`", entry.name);
         }
         match self.files().find(|file| self.has_entries_below(&file.name)) {
             Some(file) => bail!("`{}` is both a file and a folder", file.name),
@@ -173,8 +176,8 @@ fn entries(zip: &ZipArchive<FileReader>) -> anyhow::Result<Vec<Entry>> {
         let entry = Entry::of(&record)?;
         size = size.saturating_add(entry.size());
         let (most, largest) = (limits::TREE_FILES, limits::ARCHIVE_BYTES);
-        ensure!(entries.len() < most, "it has more entries than the limit of {most}");
-        ensure!(size <= largest, "it expands past the limit of {} MiB", largest >> 20);
+        ensure!(entries.len() < most, "the bundle has more entries than the limit of {most}");
+        ensure!(size <= largest, "the bundle expands past the limit of {} MiB", largest >> 20);
         entries.push(entry);
     }
     // Entries that share their bytes are how a small zip is made to cost a lot.

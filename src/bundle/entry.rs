@@ -3,6 +3,7 @@
 use anyhow::{anyhow, bail};
 use rawzip::{CompressionMethod, ZipArchiveEntryWayfinder, ZipFileHeaderRecord};
 
+use crate::formats::paths;
 use crate::model::limits;
 use crate::sys::platform;
 
@@ -69,8 +70,8 @@ impl Entry {
 
 /// `path` with `/` for `\`, and without `.` and empty names. The error ends a sentence about it.
 pub fn normal_name(path: &str) -> Result<String, &'static str> {
-    let names: Vec<_> = path.split(['/', '\\']).filter(|it| !matches!(*it, "" | ".")).collect();
-    if is_absolute(path) || names.contains(&"..") {
+    let names: Vec<_> = paths::names(path).collect();
+    if is_absolute(path) || paths::climbs(path) {
         Err("leads outside the bundle")
     } else if path.len() > NAME_BYTES || names.len() > limits::NESTING {
         Err("is too long or nested too deeply")
@@ -101,11 +102,10 @@ pub fn parents(name: &str) -> impl Iterator<Item = &str> {
 /// Whether a link at `name` stays in the bundle. It may climb only at its start, where the folders
 /// are known to be real: after a name that is itself a link, `..` could lead anywhere.
 pub fn link_stays_inside(name: &str, target: &str) -> bool {
-    let names = || target.split(['/', '\\']).filter(|it| !matches!(*it, "" | "."));
-    let climbs = names().take_while(|it| *it == "..").count();
+    let climbs = paths::names(target).take_while(|it| *it == "..").count();
     !is_absolute(target)
         && climbs <= parents(name).count()
-        && names().skip(climbs).all(|it| it != "..")
+        && paths::names(target).skip(climbs).all(|it| it != "..")
 }
 
 #[cfg(test)]

@@ -9,6 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::archive::Archive;
 use super::entry::{self, EntryKind};
+use crate::formats::paths;
 use crate::model::limits;
 use crate::sys::blob::{Blob, Files, Packed};
 use crate::sys::digest::Digest;
@@ -78,11 +79,11 @@ fn hash_all(files: &Files) -> Result<()> {
 fn destination(link: &str, target: &str) -> String {
     let mut names: Vec<_> = link.split('/').collect();
     names.pop();
-    for name in target.split(['/', '\\']) {
-        match name {
-            "" | "." => {}
-            ".." => drop(names.pop()),
-            name => names.push(name),
+    for name in paths::names(target) {
+        if name == ".." {
+            names.pop();
+        } else {
+            names.push(name);
         }
     }
     names.join("/")
@@ -118,7 +119,7 @@ fn copy_linked(files: &mut Files, mut links: BTreeMap<String, String>) -> Result
             files.extend(copies);
             ensure!(
                 files.len() <= limits::TREE_FILES && size <= limits::ARCHIVE_BYTES,
-                "its links make it larger than a bundle may be"
+                "with its links copied, the bundle is larger than the limit"
             );
         }
     }

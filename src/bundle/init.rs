@@ -9,14 +9,13 @@ use serde_json::{Value, json};
 
 use super::manifest::{Launch, Offering, ServerKind, UV_VERSION, UserOption};
 use super::{MANIFEST_FILE, check};
-use crate::formats::document::check_toml_size;
-use crate::formats::json::{self, Dialect};
-use crate::model::text;
+use crate::formats::document::{self, Format};
 use crate::sys::atomic::Replacement;
 use crate::sys::blob;
 
 /// What `mcpb init` writes, and so what most hosts read.
 const DEFAULT_VERSION: &str = "0.2";
+const PYTHON_PROGRAMS: [&str; 4] = ["server/main.py", "src/server.py", "server.py", "main.py"];
 
 #[derive(Debug, Clone)]
 pub struct Draft {
@@ -35,7 +34,7 @@ pub struct Draft {
     pub options: IndexMap<String, UserOption>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Eq, serde::Serialize)]
+#[derive(Debug, Clone, serde::Serialize)]
 pub struct Author {
     pub name: String,
     pub email: Option<String>,
@@ -46,27 +45,32 @@ impl Draft {
     /// From `package.json`, or else `pyproject.toml`, or else the folder's name.
     pub fn of(folder: &Path, manifest_version: Option<String>) -> anyhow::Result<Self> {
         let allows_uv = manifest_version.as_deref().is_none_or(|version| version >= UV_VERSION);
-        let (kind, package) = match read_package_json(folder)? {
-            Some(package) => (ServerKind::Node, package),
-            None => match read_pyproject(folder)? {
-                Some(package) if allows_uv => (ServerKind::Uv, package),
-                Some(package) => (ServerKind::Python, package),
-                None => (ServerKind::Node, Package::default()),
-            },
-        };
+        let (kind, package, program) =
+            if let Some(package) = read(folder, "package.json", Format::Jsonc)? {
+                let program = node_program(&package);
+                (ServerKind::Node, package, program)
+            } else if let Some(file) = read(folder, "pyproject.toml", Format::Toml)? {
+                let kind = if allows_uv { ServerKind::Uv } else { ServerKind::Python };
+                let program =
+                    PYTHON_PROGRAMS.into_iter().find(|program| folder.join(program).is_file());
+                (kind, file["project"].clone(), filled(program))
+            } else {
+                (ServerKind::Node, Value::Null, None)
+            };
+        let field =
+            |key: &str, default: &str| filled(package[key].as_str()).unwrap_or(default.into());
         let absolute = dunce::canonicalize(folder).or_else(|_| std::path::absolute(folder))?;
-        let folder_name = absolute.file_name().unwrap_or("server".as_ref()).to_string_lossy();
-        let name = package.name.unwrap_or(folder_name.into());
-        let unknown = || Author { name: "Unknown author".into(), ..Author::default() };
+        let name =
+            field("name", &absolute.file_name().unwrap_or("server".as_ref()).to_string_lossy());
         Ok(Self {
             manifest_version,
             name: name.trim_start_matches(['@', '.']).replace('/', "-"),
-            version: package.version.unwrap_or("1.0.0".into()),
-            description: package.description.unwrap_or("An MCP server".into()),
-            author: package.author.unwrap_or_else(unknown),
-            license: package.license.unwrap_or_default(),
+            version: field("version", "1.0.0"),
+            description: field("description", "An MCP server"),
+            author: Author::of(package.get("author").unwrap_or(&package["authors"][0])),
+            license: field("license", ""),
             kind,
-            entry_point: package.program.unwrap_or(usual_entry_point(kind).into()),
+            entry_point: program.unwrap_or(usual_entry_point(kind).into()),
             tools: Vec::new(),
             options: IndexMap::new(),
         })
@@ -80,9 +84,10 @@ impl Draft {
         let mut launch = Launch::conventional(self.kind, &self.entry_point);
         for (key, option) in &self.options {
             let variable = format!("${{user_config.{key}}}");
-            match option.multiple {
-                true => launch.args.push(variable),
-                false => drop(launch.env.insert(key.to_uppercase(), variable)),
+            if option.multiple {
+                launch.args.push(variable);
+            } else {
+                launch.env.insert(key.to_uppercase(), variable);
             }
         }
         let mut manifest = json!({
@@ -127,79 +132,39 @@ fn drop_unset(value: &mut Value) {
     }
 }
 
-#[derive(Default)]
-struct Package {
-    name: Option<String>,
-    version: Option<String>,
-    description: Option<String>,
-    author: Option<Author>,
-    license: Option<String>,
-    program: Option<String>,
-}
-
 fn filled(text: Option<&str>) -> Option<String> {
     text.map(str::trim).filter(|text| !text.is_empty()).map(Into::into)
 }
 
-fn read_package_json(folder: &Path) -> anyhow::Result<Option<Package>> {
-    let path = folder.join("package.json");
-    let Some(source) = blob::read_text(&path)? else { return Ok(None) };
-    let root = json::parse(&source, Dialect::Jsonc).with_context(|| path.display().to_string())?;
-    let root = root.map(|root| root.to_value()).unwrap_or_default();
-    let (author, bin) = (&root["author"], &root["bin"]);
-    // `main` is often a library; `bin` is what runs.
-    let programs = [bin].into_iter().chain(bin.as_object().into_iter().flat_map(|it| it.values()));
-    let program = programs.chain([&root["main"]]).find_map(Value::as_str);
-    Ok(Some(Package {
-        name: filled(root["name"].as_str()),
-        version: filled(root["version"].as_str()),
-        description: filled(root["description"].as_str()),
-        author: match author.as_str() {
-            Some(line) => Author::from_line(line),
-            None => Author::of(
-                author["name"].as_str(),
-                author["email"].as_str(),
-                author["url"].as_str(),
-            ),
-        },
-        license: filled(root["license"].as_str()),
-        program: filled(program.map(|path| path.trim_start_matches("./"))),
-    }))
+fn read(folder: &Path, name: &str, format: Format) -> anyhow::Result<Option<Value>> {
+    let path = folder.join(name);
+    let Some(text) = blob::read_text(&path)? else { return Ok(None) };
+    document::read(format, &text).map(Some).with_context(|| path.display().to_string())
 }
 
-fn read_pyproject(folder: &Path) -> anyhow::Result<Option<Package>> {
-    let path = folder.join("pyproject.toml");
-    let Some(source) = blob::read_text(&path)? else { return Ok(None) };
-    check_toml_size(&source).with_context(|| path.display().to_string())?;
-    let document: toml_edit::DocumentMut =
-        text::without_bom(&source).parse().with_context(|| path.display().to_string())?;
-    let project = document.get("project");
-    let field = |key| filled(project?.get(key)?.as_str());
-    let author = |key| project?.get("authors")?.get(0)?.get(key)?.as_str();
-    let programs = ["server/main.py", "src/server.py", "server.py", "main.py"];
-    Ok(Some(Package {
-        name: field("name"),
-        version: field("version"),
-        description: field("description"),
-        author: Author::of(author("name"), author("email"), None),
-        license: field("license"),
-        program: filled(programs.into_iter().find(|program| folder.join(program).is_file())),
-    }))
+/// `main` is often a library; `bin` is what runs.
+fn node_program(package: &Value) -> Option<String> {
+    let bin = &package["bin"];
+    let programs = [bin].into_iter().chain(bin.as_object().into_iter().flat_map(|it| it.values()));
+    let program = programs.chain([&package["main"]]).find_map(Value::as_str);
+    filled(program.map(|path| path.trim_start_matches("./")))
 }
 
 impl Author {
-    /// Leaves out an address that would make the manifest invalid.
-    fn of(name: Option<&str>, email: Option<&str>, url: Option<&str>) -> Option<Self> {
-        Some(Self {
-            name: filled(name)?,
+    /// From an object, or npm's `Name <email> (url)`. An address that would make the manifest
+    /// invalid is left out.
+    fn of(written: &Value) -> Self {
+        let [name, email, url] = match written.as_str() {
+            Some(line) => {
+                let between = |open, close| Some(line.split_once(open)?.1.split_once(close)?.0);
+                [line.split(['<', '(']).next(), between('<', '>'), between('(', ')')]
+            }
+            None => ["name", "email", "url"].map(|key| written[key].as_str()),
+        };
+        Self {
+            name: filled(name).unwrap_or("Unknown author".into()),
             email: filled(email).filter(|email| check::is_email(email)),
             url: filled(url).filter(|url| check::is_url(url)),
-        })
-    }
-
-    /// npm's `Name <email> (url)`.
-    fn from_line(line: &str) -> Option<Self> {
-        let between = |open, close| Some(line.split_once(open)?.1.split_once(close)?.0);
-        Self::of(line.split(['<', '(']).next(), between('<', '>'), between('(', ')'))
+        }
     }
 }

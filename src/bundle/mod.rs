@@ -15,17 +15,9 @@ pub mod signature;
 mod unpack;
 pub mod variables;
 
-use std::path::Path;
-
 pub use archive::Archive;
 pub use entry::normal_name;
 pub use manifest::Manifest;
 pub use unpack::Existing;
 
 pub const MANIFEST_FILE: &str = "manifest.json";
-
-/// Whether `path` is named like a bundle. `.dxt` is the former extension.
-pub fn has_bundle_extension(path: &Path) -> bool {
-    let extension = path.extension().unwrap_or_default();
-    ["mcpb", "dxt"].iter().any(|known| extension.eq_ignore_ascii_case(known))
-}

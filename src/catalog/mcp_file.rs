@@ -1,70 +1,66 @@
 //! Claude Code's server files: `.mcp.json`, and the tables of servers in a plugin.
 
 use std::collections::HashSet;
+use std::ops::Range;
 
 use anyhow::{Context, Result};
 use serde_json::Value;
 
 use super::entry::{Body, Entry, McpSource};
+use super::plugin::declared;
 use super::references::References;
 use super::server::ServerSpec;
-use crate::formats::json::{self, Dialect, Node};
+use crate::formats::json::{self, Dialect};
 use crate::formats::shape::Place;
 use crate::model::error::Failure;
 use crate::model::{names, text};
 use crate::security::credentials::{self, Certainty};
 
-pub const MCP_FILE: &str = ".mcp.json";
-
-#[derive(Default)]
-pub struct Servers {
-    pub entries: Vec<Entry>,
-    /// The servers that cannot be used, each with its reason.
-    pub left_out: Vec<String>,
+/// A server as its file has it.
+pub struct WrittenServer {
+    pub name: String,
+    pub config: Value,
+    span: Range<usize>,
 }
 
-/// One entry for each server in `text`. `file` names it in messages.
-pub fn entries(file: &str, text: &str) -> Result<Servers> {
-    let mut servers = Servers::default();
-    let Some(root) = parse(file, text)? else { return Ok(servers) };
-    let mut names = Names::default();
-    for place in table(&root) {
-        let config = place.node.to_value();
-        refuse_credentials(file, place.key, &config)?;
-        let mut references = References::default();
-        match references.server(place.key, &config) {
-            Ok(server) => {
-                let spec = ServerSpec { server, inputs: references.into_inputs() };
-                let entry = Entry::universal(
-                    format!("mcp:{}", names.claim(place.key)),
-                    description(&config),
-                    Body::Mcp(McpSource::Config(Box::new(spec))),
-                );
-                servers.entries.push(Entry { span: place.node.span.clone(), ..entry });
-            }
-            Err(reason) => servers.left_out.push(format!("server {}: {reason}", place.key)),
+/// The servers in `text`. `file` names it in messages.
+pub fn read(file: &str, text: &str) -> Result<Vec<WrittenServer>> {
+    let root = json::parse(text, Dialect::Jsonc).with_context(|| file.to_owned())?;
+    let Some(root) = root.as_ref().map(|root| Place::new(root, "")) else { return Ok(Vec::new()) };
+    in_table(file, &declared::wrapped_servers(&root).unwrap_or(root))
+}
+
+/// A table that holds a literal credential is refused.
+pub fn in_table(file: &str, table: &Place) -> Result<Vec<WrittenServer>> {
+    let mut servers = Vec::new();
+    for server in table.fields().into_iter().filter(|server| server.key != "$schema") {
+        let (name, config) = (server.key.to_owned(), server.node.to_value());
+        if let Some(field) = credentials::in_server(&config, Certainty::Certain).first() {
+            let at = field.path();
+            let message =
+                format!("{file}: the server \"{name}\" holds a literal credential at {at}");
+            let hint =
+                "write ${VAR_NAME} in its place, and revoke the value if the file was shared";
+            return Err(Failure::environment(message).hint(hint).into());
         }
+        servers.push(WrittenServer { name, config, span: server.node.span.clone() });
     }
     Ok(servers)
 }
 
-/// The servers in `text` by name, as they are written.
-pub fn configs(file: &str, text: &str) -> Result<Vec<(String, Value)>> {
-    let root = parse(file, text)?;
-    let places = root.iter().flat_map(table);
-    Ok(places.map(|place| (place.key.to_owned(), place.node.to_value())).collect())
-}
-
-fn parse<'a>(file: &str, text: &'a str) -> Result<Option<Node<'a>>> {
-    json::parse(text, Dialect::Jsonc).with_context(|| file.to_owned())
-}
-
-/// The servers stand under `mcpServers`, or else at the top.
-fn table<'a>(root: &'a Node<'a>) -> Vec<Place<'a>> {
-    let root = Place::new(root, "");
-    let mut servers = root.get("mcpServers").unwrap_or(root).fields();
-    servers.retain(|server| server.key != "$schema");
-    servers
+impl WrittenServer {
+    /// An `Err` is the reason why the server cannot be used.
+    pub fn entry(&self, names: &mut Names) -> Result<Entry, String> {
+        let mut references = References::default();
+        let server = references.server(&self.name, &self.config)?;
+        let spec = ServerSpec { server, inputs: references.into_inputs() };
+        let id = format!("mcp:{}", names.claim(&self.name));
+        let body = Body::Mcp(McpSource::Config(Box::new(spec)));
+        Ok(Entry {
+            span: self.span.clone(),
+            ..Entry::universal(id, description(&self.config), body)
+        })
+    }
 }
 
 /// Its own description, else its URL or its command line.
@@ -87,14 +83,4 @@ impl Names {
         }
         name
     }
-}
-
-pub fn refuse_credentials(file: &str, server: &str, config: &Value) -> Result<(), Failure> {
-    let found = credentials::in_server(config, Certainty::Certain);
-    let Some(field) = found.first() else { return Ok(()) };
-    Err(Failure::environment(format!(
-        "{file}: the server \"{server}\" holds a literal credential at {}",
-        field.path()
-    ))
-    .hint("write ${VAR_NAME} in its place, and revoke the value if the file was shared"))
 }

@@ -1,11 +1,11 @@
 //! Reads a source into typed entries. It never touches the machine.
 
 mod bundle;
-pub mod detect;
+mod detect;
 pub mod entry;
 mod layout;
 mod mcp_file;
-pub mod options;
+mod options;
 pub mod package;
 pub mod parse;
 pub mod plugin;
@@ -23,6 +23,7 @@ use indexmap::IndexMap;
 use self::entry::{Body, Entry};
 use self::schema::Meta;
 use crate::formats::frontmatter;
+use crate::formats::paths;
 use crate::model::names::{AssistantId, QualifiedId};
 use crate::model::text;
 use crate::source::{Content, Snapshot, Tree};
@@ -57,21 +58,16 @@ pub struct Manifest {
 }
 
 impl Catalog {
-    pub fn new(
-        name: &str,
-        snapshot: Snapshot,
-        meta: Meta,
-        entries: IndexMap<String, Entry>,
-        manifest: Option<Manifest>,
-    ) -> Self {
+    /// Without entries.
+    pub fn new(name: &str, snapshot: Snapshot) -> Self {
         Self {
             name: name.to_owned(),
             registered: false,
             plugin_commit: None,
             snapshot,
-            meta,
-            entries,
-            manifest,
+            meta: Meta::default(),
+            entries: IndexMap::new(),
+            manifest: None,
             on_request: HashSet::new(),
             marketplace: Memo::default(),
             hook_folders: Memo::default(),
@@ -79,27 +75,32 @@ impl Catalog {
         }
     }
 
-    pub fn read(name: &str, mut snapshot: Snapshot) -> Result<Self> {
-        if let Content::File(file) = &snapshot.content
-            && crate::bundle::has_bundle_extension(file)
-        {
-            return bundle::catalog(name, &file.clone(), snapshot);
-        }
-        if let Content::Tree(tree) = &snapshot.content
-            && let Some(text) = tree.text(CATALOG_FILE)?
-        {
-            let parsed = parse::parse(&text);
-            if !parsed.errors.is_empty() {
-                return Err(
-                    parse::failure(&tree.describe(CATALOG_FILE), &text, &parsed.errors).into()
-                );
+    pub fn read(name: &str, snapshot: Snapshot) -> Result<Self> {
+        let mut catalog = Self::new(name, snapshot);
+        match catalog.snapshot.content.clone() {
+            Content::File(file) if paths::is_bundle(&file) => {
+                catalog.add([bundle::entry(&file, &catalog.snapshot.locator)?]);
             }
-            let targets = parsed.entries.values().flat_map(Entry::named_targets);
-            snapshot.warnings.extend(AssistantId::passed_over(&format!("catalog {name}"), targets));
-            let manifest = Manifest { path: CATALOG_FILE.to_owned(), text };
-            return Ok(Self::new(name, snapshot, parsed.meta, parsed.entries, Some(manifest)));
+            Content::Tree(tree) if let Some(text) = tree.text(CATALOG_FILE)? => {
+                let parse::Parsed { meta, entries, errors } = parse::parse(&text);
+                if !errors.is_empty() {
+                    return Err(parse::failure(&tree.describe(CATALOG_FILE), &text, &errors).into());
+                }
+                let targets = entries.values().flat_map(Entry::named_targets);
+                catalog
+                    .snapshot
+                    .warnings
+                    .extend(AssistantId::passed_over(&format!("catalog {name}"), targets));
+                catalog.manifest = Some(Manifest { path: CATALOG_FILE.to_owned(), text });
+                (catalog.meta, catalog.entries) = (meta, entries);
+            }
+            _ => catalog.detect()?,
         }
-        detect::read(name, snapshot)
+        Ok(catalog)
+    }
+
+    fn add(&mut self, entries: impl IntoIterator<Item = Entry>) {
+        self.entries.extend(entries.into_iter().map(|entry| (entry.id.clone(), entry)));
     }
 
     pub fn tree(&self) -> Result<&Tree> {

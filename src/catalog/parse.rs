@@ -1,18 +1,24 @@
 //! Reads `catalog.json`, reporting every invalid entry with its position.
 
-use std::ops::Range;
+use std::sync::LazyLock;
 
 use indexmap::IndexMap;
 use serde::de::DeserializeOwned;
 
 use super::entry::{Body, Entry, HookSpec, McpSource, Tool};
-use super::schema::{EntryKind, HOOK_EVENTS, Level, Meta, RawEntry, Target};
+use super::schema::{
+    ENTRY_SHAPE, EntryKind, HOOK_EVENTS, Level, META_SHAPE, Meta, RawEntry, Target,
+};
 use crate::formats::json::{self, Dialect, Node};
+use crate::formats::shape::{Fault, Place, Shape};
 use crate::model::diagnostic::Diagnostic;
 use crate::model::error::Failure;
 use crate::model::names::{self, AssistantId, Nature, Scope};
 use crate::model::{limits, text};
 
+const SCHEMA: &str = "catalog-schema";
+/// agent-rigger's scripts match the whole line of this error.
+pub(super) const NON_REF: &str = "non-ref-value";
 const PACK_KEYS: &[&str] =
     &["kind", "id", "description", "targets", "scopes", "requires", "members"];
 
@@ -25,52 +31,46 @@ pub struct Parsed {
 }
 
 pub fn parse(source: &str) -> Parsed {
-    let failed = |span: Range<usize>, code, message: String| Parsed {
-        errors: vec![Diagnostic::error(code, "", span, message)],
+    let failed = |at, code, message: &str| Parsed {
+        errors: vec![Diagnostic::error(code, "root", at..at, message)],
         ..Parsed::default()
     };
     let root = match json::parse(source, Dialect::Jsonc) {
         Ok(Some(root)) => root,
-        Ok(None) => return failed(0..0, "catalog-syntax", "the file is empty".to_owned()),
-        Err(error) => return failed(error.offset..error.offset, "catalog-syntax", error.message),
+        Ok(None) => return failed(0, "catalog-syntax", "the file is empty"),
+        Err(error) => return failed(error.offset, "catalog-syntax", &error.message),
     };
-    let (Some(meta), Some(entries)) =
-        (root.get("meta"), root.get("entries").and_then(Node::as_array))
+    let file = Place::new(&root, "");
+    let Some((meta, entries)) = file.get("meta").zip(root.get("entries").and_then(Node::as_array))
     else {
-        return failed(
-            root.span.clone(),
-            "catalog-schema",
-            "must be an object with \"meta\" and a list of \"entries\"".to_owned(),
-        );
+        let message = "expected an object with \"meta\" and a list of \"entries\"";
+        return failed(root.span.start, SCHEMA, message);
     };
-    if entries.len() > limits::CATALOG_ENTRIES {
-        return failed(
-            0..0,
-            "catalog-schema",
-            format!("has more entries than the limit of {}", limits::CATALOG_ENTRIES),
-        );
+    let limit = limits::CATALOG_ENTRIES;
+    if entries.len() > limit {
+        return failed(0, SCHEMA, &format!("the file has more entries than the limit of {limit}"));
     }
     let mut parsed = Parsed::default();
-    let mut problems = Problems::new(meta, "meta".to_owned());
-    match problems.deserialize::<Meta>() {
-        Some(meta) if meta.name.is_empty() => {
-            problems.add("catalog-schema", &["name"], "must not be empty")
-        }
+    let mut problems = Problems { place: meta, found: Vec::new() };
+    match problems.deserialize::<Meta>(&META_SHAPE) {
+        Some(meta) if meta.name.is_empty() => problems.add(SCHEMA, &["name"], "the name is empty"),
         meta => parsed.meta = meta.unwrap_or_default(),
     }
     parsed.errors = problems.found;
-    for (index, node) in entries.iter().enumerate() {
-        let mut problems = Problems::new(node, format!("entries.{index}"));
-        match problems.deserialize().and_then(|raw| entry(raw, &mut problems)) {
-            Some(entry) if parsed.entries.contains_key(&entry.id) => {
+    for place in file.items_of("entries") {
+        let mut problems = Problems { place, found: Vec::new() };
+        if let Some(entry) =
+            problems.deserialize(&ENTRY_SHAPE).and_then(|raw| entry(raw, &mut problems))
+        {
+            if parsed.entries.contains_key(&entry.id) {
                 problems.add(
                     "duplicate-id",
                     &["id"],
                     format!("\"{}\" is declared twice", entry.id),
                 );
+            } else if problems.found.is_empty() {
+                parsed.entries.insert(entry.id.clone(), entry);
             }
-            Some(entry) if !problems.any() => drop(parsed.entries.insert(entry.id.clone(), entry)),
-            _ => {}
         }
         parsed.errors.append(&mut problems.found);
     }
@@ -82,15 +82,14 @@ pub fn failure(file: &str, source: &str, errors: &[Diagnostic]) -> Failure {
     const SHOWN: usize = 200;
     let mut lines = Vec::new();
     for error in errors.iter().take(SHOWN) {
+        let colon = if error.code == NON_REF { "" } else { ":" };
         let subject = match error.path.strip_prefix("entries.") {
-            Some(rest) => rest.split_once('.').map_or_else(
-                || format!("index {rest}:"),
-                |(index, path)| format!("index {index}: {path}"),
-            ),
-            None => error.path.clone(),
+            Some(rest) => format!("index {}{colon} ", rest.replacen('.', ": ", 1)),
+            None if error.path == "root" => String::new(),
+            None => format!("{}: ", error.path),
         };
         let (line, column) = text::position(source, error.span.start);
-        lines.push(format!("{subject} {}", error.message).trim_start().to_owned());
+        lines.push(subject + &error.message);
         lines.push(format!("  at {file}:{line}:{column}"));
     }
     if errors.len() > SHOWN {
@@ -99,108 +98,67 @@ pub fn failure(file: &str, source: &str, errors: &[Diagnostic]) -> Failure {
     let about_entries = errors.first().is_some_and(|error| error.path.starts_with("entries."));
     let headline = if about_entries { "contains invalid entries" } else { "is invalid" };
     let mut lines = lines.into_iter();
-    let fix = errors.iter().find_map(|error| error.fix.as_deref());
+    let general = "the catalog's author can see each problem in place with `rigger validate`";
     Failure::environment(format!("catalog.json {headline}: {}", lines.next().unwrap_or_default()))
         .details(lines)
-        .hint(
-            fix.unwrap_or(
-                "the catalog's author can see each problem in place with `rigger validate`",
-            ),
-        )
+        .hint(errors.iter().find_map(|error| error.fix.as_deref()).unwrap_or(general))
 }
 
-/// Collects the errors of one entry, placing each by its path.
+/// Collects the errors of one entry.
 pub(super) struct Problems<'a> {
-    node: &'a Node<'a>,
-    prefix: String,
-    found: Vec<Diagnostic>,
+    place: Place<'a>,
+    pub found: Vec<Diagnostic>,
 }
 
-impl<'a> Problems<'a> {
-    fn new(node: &'a Node<'a>, prefix: String) -> Self {
-        Self { node, prefix, found: Vec::new() }
-    }
-
-    pub fn any(&self) -> bool {
-        !self.found.is_empty()
+impl Problems<'_> {
+    /// An error about the value at `path`. If that is absent, it points at the nearest parent.
+    pub fn error(
+        &self,
+        code: &'static str,
+        path: &[&str],
+        message: impl Into<String>,
+    ) -> Diagnostic {
+        let nearest = (1..=path.len()).rev().find_map(|depth| self.place.find(&path[..depth]));
+        let error = nearest.as_ref().unwrap_or(&self.place).error(code, message);
+        Diagnostic { path: self.place.path_of(&path.join(".")), ..error }
     }
 
     pub fn add(&mut self, code: &'static str, path: &[&str], message: impl Into<String>) {
-        let mut node = self.node;
-        for step in path {
-            let item = || node.as_array()?.get(step.parse::<usize>().ok()?);
-            let Some(inner) = node.get(step).or_else(item) else { break };
-            node = inner;
-        }
-        let path = text::join([self.prefix.as_str()].iter().chain(path), ".");
-        self.found.push(Diagnostic::error(code, path, node.span.clone(), message));
+        self.found.push(self.error(code, path, message));
     }
 
-    pub fn add_with_fix(&mut self, code: &'static str, path: &[&str], message: String, fix: &str) {
-        self.add(code, path, message);
-        if let Some(added) = self.found.last_mut() {
-            added.fix = Some(fix.to_owned());
-        }
-    }
-
-    fn deserialize<T: DeserializeOwned>(&mut self) -> Option<T> {
-        if self.node.as_object().is_none() {
-            self.add(
-                "catalog-schema",
-                &[],
-                format!("must be an object, not {}", self.node.type_name()),
-            );
-            return None;
-        }
-        // Tracking the path costs time, so only an entry that fails is read that way.
-        if let Ok(value) = serde_json::from_value(self.node.to_value()) {
+    /// serde finds the value at fault, and `shape` words the error: serde's own message may quote
+    /// a secret. An entry that is valid pays for neither.
+    fn deserialize<T: DeserializeOwned>(&mut self, shape: &LazyLock<Shape>) -> Option<T> {
+        let node = self.place.node;
+        if let Some(Ok(value)) = node.as_object().map(|_| serde_json::from_value(node.to_value())) {
             return Some(value);
         }
-        let error = serde_path_to_error::deserialize::<_, T>(self.node.to_value()).err()?;
-        let path: Vec<_> =
-            error.path().iter().map(|step| step.to_string().replace(['[', ']'], "")).collect();
-        self.add(
-            "catalog-schema",
-            &path.iter().map(String::as_str).collect::<Vec<_>>(),
-            reword(&error.inner().to_string()),
-        );
+        let error = serde_path_to_error::deserialize::<_, T>(node.to_value()).err();
+        let steps = error
+            .iter()
+            .flat_map(|error| error.path())
+            .map(|step| step.to_string().replace(['[', ']'], ""));
+        let at = steps.fold(self.place.clone(), |at, step| at.find(&[&step]).unwrap_or(at));
+        let mut mismatches = shape.mismatches(&self.place).into_iter();
+        let mismatch = mismatches.find(|it| {
+            it.fault != Fault::UnknownKey && it.at.node.span.contains(&at.node.span.start)
+        });
+        let error =
+            mismatch.map_or_else(|| at.error(SCHEMA, "this value is not allowed"), |it| it.error);
+        self.found.push(Diagnostic { code: SCHEMA, ..error });
         None
-    }
-}
-
-/// serde's message in a catalog author's words, without the value, which may be a secret.
-fn reword(message: &str) -> String {
-    let message = message.replace('`', "\"");
-    if let Some(field) = message.strip_prefix("missing field ") {
-        return format!("needs {field}");
-    }
-    match message.rsplit_once(", expected ").filter(|_| message.starts_with("invalid ")) {
-        Some((_, "a sequence")) => "must be a list".to_owned(),
-        Some((_, "a nonzero u32")) => "must be a positive whole number".to_owned(),
-        Some((_, "f64")) => "must be a number".to_owned(),
-        Some((_, expected)) if expected == "a map" || expected.starts_with("struct ") => {
-            "must be an object".to_owned()
-        }
-        Some((_, expected)) => format!("must be {expected}"),
-        None => message.replace("unknown variant", "cannot be"),
     }
 }
 
 fn entry(mut raw: RawEntry, problems: &mut Problems<'_>) -> Option<Entry> {
     if !names::is_entry_id(&raw.id) {
-        problems.add(
-            "catalog-schema",
-            &["id"],
-            "must be nature:name, made of letters, digits, \".\", \"_\" and \"-\"",
-        );
+        let message = "expected nature:name, made of letters, digits, \".\", \"_\" and \"-\"";
+        problems.add(SCHEMA, &["id"], message);
     }
     let is_lib = raw.kind == EntryKind::Artifact && raw.nature == Some(Nature::Lib);
     if is_lib && raw.targets.is_some() {
-        problems.add(
-            "catalog-schema",
-            &["targets"],
-            "is not allowed: a lib goes wherever it is required",
-        );
+        problems.add(SCHEMA, &["targets"], "a lib has none: it goes wherever it is required");
     } else if is_lib {
         raw.targets = Some(vec![Target::Any]);
         raw.scopes.get_or_insert_with(|| Scope::ALL.to_vec());
@@ -208,7 +166,7 @@ fn entry(mut raw: RawEntry, problems: &mut Problems<'_>) -> Option<Entry> {
     let targets = non_empty(raw.targets.take(), "targets", problems);
     let scopes = non_empty(raw.scopes.take(), "scopes", problems);
     let body = body(&mut raw, &targets, problems)?;
-    let span = problems.node.span.clone();
+    let span = problems.place.node.span.clone();
     Some(Entry {
         id: raw.id,
         description: raw.description,
@@ -223,7 +181,7 @@ fn entry(mut raw: RawEntry, problems: &mut Problems<'_>) -> Option<Entry> {
 fn non_empty<T>(list: Option<Vec<T>>, key: &str, problems: &mut Problems<'_>) -> Vec<T> {
     let list = list.unwrap_or_default();
     if list.is_empty() {
-        problems.add("catalog-schema", &[key], "must be a list with at least one item");
+        problems.add(SCHEMA, &[key], "expected a list with at least one item");
     }
     list
 }
@@ -231,10 +189,10 @@ fn non_empty<T>(list: Option<Vec<T>>, key: &str, problems: &mut Problems<'_>) ->
 fn body(raw: &mut RawEntry, targets: &[Target], problems: &mut Problems<'_>) -> Option<Body> {
     Some(match (raw.kind, raw.nature) {
         (EntryKind::Pack, _) => {
-            let fields = problems.node.as_object().unwrap_or_default();
+            let fields = problems.place.node.as_object().unwrap_or_default();
             for field in fields.iter().filter(|field| !PACK_KEYS.contains(&&*field.key)) {
                 problems.add(
-                    "catalog-schema",
+                    SCHEMA,
                     &[&field.key],
                     names::unknown_word("key", &field.key, PACK_KEYS),
                 );
@@ -242,11 +200,7 @@ fn body(raw: &mut RawEntry, targets: &[Target], problems: &mut Problems<'_>) -> 
             Body::Pack { members: non_empty(raw.members.take(), "members", problems) }
         }
         (_, None | Some(Nature::Pack)) => {
-            problems.add(
-                "catalog-schema",
-                &["nature"],
-                "must name the artifact's nature, such as \"skill\" or \"mcp\"",
-            );
+            problems.add(SCHEMA, &["nature"], "expected a nature, such as \"skill\" or \"mcp\"");
             return None;
         }
         (_, Some(Nature::Mcp)) => Body::Mcp(mcp(raw, problems)?),
@@ -272,17 +226,11 @@ fn hook(raw: &mut RawEntry, targets: &[Target], problems: &mut Problems<'_>) -> 
         .iter()
         .any(|target| matches!(target, Target::Any | Target::One(AssistantId::Claude)));
     match raw.event.as_deref() {
-        None if for_claude => problems.add(
-            "catalog-schema",
-            &["event"],
-            "must name the event, such as \"PreToolUse\"",
-        ),
+        None if for_claude => {
+            problems.add(SCHEMA, &["event"], "expected an event, such as \"PreToolUse\"")
+        }
         Some(event) if !HOOK_EVENTS.contains(&event) => {
-            problems.add(
-                "catalog-schema",
-                &["event"],
-                names::unknown_word("event", event, HOOK_EVENTS),
-            );
+            problems.add(SCHEMA, &["event"], names::unknown_word("event", event, HOOK_EVENTS));
         }
         _ => {}
     }
@@ -290,34 +238,21 @@ fn hook(raw: &mut RawEntry, targets: &[Target], problems: &mut Problems<'_>) -> 
 }
 
 fn mcp(raw: &mut RawEntry, problems: &mut Problems<'_>) -> Option<McpSource> {
-    let (secrets, settings) = (std::mem::take(&mut raw.secrets), std::mem::take(&mut raw.settings));
-    match (&raw.config, raw.bundle.take()) {
+    match (raw.config.take(), raw.bundle.take()) {
         (Some(_), Some(_)) => {
-            problems.add(
-                "catalog-schema",
-                &["bundle"],
-                "cannot stand beside \"config\"; keep one of them",
-            );
+            problems.add(SCHEMA, &["bundle"], "keep either \"bundle\" or \"config\"");
             None
         }
-        (Some(config), None) => super::server::read(&raw.id, config, secrets, settings, problems)
-            .map(Box::new)
-            .map(McpSource::Config),
+        (Some(config), None) => {
+            Some(McpSource::Config(Box::new(super::server::read(raw, &config, problems)?)))
+        }
         (None, Some(location)) => {
-            let is_sha256 = |hash: &String| {
-                hash.len() == 64 && hash.bytes().all(|byte| byte.is_ascii_hexdigit())
-            };
-            if !raw.sha256.as_ref().map_or(!location.contains("://"), is_sha256) {
-                problems.add(
-                    "catalog-schema",
-                    &["sha256"],
-                    "must be the bundle's SHA-256, which `rigger bundle pack` prints",
-                );
+            let sha256 = raw.sha256.as_deref().map(str::to_lowercase);
+            if !sha256.as_ref().map_or(!location.contains("://"), |hash| text::is_hex(hash, 64)) {
+                let message = "expected the bundle's SHA-256, which `rigger bundle pack` prints";
+                problems.add(SCHEMA, &["sha256"], message);
             }
-            Some(McpSource::Bundle {
-                location,
-                sha256: raw.sha256.as_deref().map(str::to_lowercase),
-            })
+            Some(McpSource::Bundle { location, sha256 })
         }
         (None, None) => Some(McpSource::Missing),
     }

@@ -5,9 +5,10 @@ use std::ops::Range;
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use super::options::DeclaredOption;
+use super::options;
 use super::server::with_home;
-use crate::formats::json::{self, Dialect};
+use crate::bundle::manifest::UserOption;
+use crate::formats::json::Node;
 use crate::mcp::input::{Input, InputKind};
 use crate::mcp::rules;
 use crate::mcp::server::{Position, Server, Transport};
@@ -21,7 +22,7 @@ pub const PROJECT_DIR: &str = "CLAUDE_PROJECT_DIR";
 /// What other programs call the folder that a server came in. No shell exports them.
 const FOREIGN_ROOTS: [&str; 4] = ["__dirname", "extensionPath", "pluginRoot", "PLUGIN_ROOT"];
 
-pub type Options = IndexMap<String, DeclaredOption>;
+pub type Options = IndexMap<String, UserOption>;
 
 /// Reads servers, and gathers the inputs that they turn out to need. An `Err` is the reason why
 /// one cannot be used.
@@ -116,7 +117,7 @@ impl<'a> References<'a> {
             .filter(|_| text::is_identifier(key))
             .ok_or_else(|| format!("uses the option \"{key}\", which is not declared"))?;
         if !self.inputs.contains_key(key) {
-            let input = option.input(key, |value, setting| {
+            let input = options::input(key, option, |value, setting| {
                 if value.contains("${") { folders_in(value) } else { Ok(with_home(value, setting)) }
             })?;
             self.inputs.insert(key.to_owned(), input);
@@ -169,18 +170,16 @@ fn unknown(name: &str) -> String {
 
 /// The server as it is written, if a client would load it.
 pub fn loadable(name: &str, config: &Value) -> Result<Server<String>, String> {
-    let config = config.as_object().ok_or("it is not an object")?;
+    let config = config.as_object().ok_or("the entry is not an object")?;
     let mut server = Server::from_config(config).map_err(|malformed| malformed.to_string())?;
     if matches!(&server.transport, Transport::Remote { url, .. } if url.trim().is_empty()) {
-        return Err("its URL is empty; its author leaves it for you to configure".to_owned());
+        return Err("the URL is empty; the author leaves it for you to configure".to_owned());
     }
     server.extras.retain(|key, _| !matches!(key.as_str(), "description" | "_meta"));
-    let text = Value::Object(server.to_claude_config()).to_string();
+    let node = Node::of(&server.to_claude_config().into());
     let context = rules::Context { shared: false, plugin: Some(rules::Plugin::default()) };
     let mut found = Vec::new();
-    if let Ok(Some(node)) = json::parse(&text, Dialect::Strict) {
-        rules::claude_server(name, &node, "", &context, &mut found);
-    }
+    rules::claude_server(name, &node, "", &context, &mut found);
     match found.into_iter().find(|diagnostic| diagnostic.is_error()) {
         Some(error) => Err(format!("{}: {}", error.path, error.message)),
         None => Ok(server),

@@ -1,13 +1,47 @@
 //! `catalog.json` as it is written. `rigger schema catalog` is generated from these types.
 
 use std::num::NonZeroU32;
+use std::sync::LazyLock;
 
 use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use crate::mcp::input::ValueType;
-use crate::model::names::{AssistantId, Nature, Scope};
+use crate::formats::shape::{self, ANY_OBJECT, Shape};
+use crate::model::names::{AssistantId, Nature, Scope, ValueType};
+
+pub static META_SHAPE: LazyLock<Shape> = LazyLock::new(shape_of::<Meta>);
+pub static ENTRY_SHAPE: LazyLock<Shape> = LazyLock::new(shape_of::<RawEntry>);
+
+/// What `T` is read from, by its schema. The shape is leaked.
+fn shape_of<T: JsonSchema>() -> Shape {
+    let settings = SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true);
+    let schema = settings.into_generator().into_root_schema_for::<T>().to_value();
+    shape_in(Box::leak(Box::new(schema)))
+}
+
+fn shape_in(schema: &'static Value) -> Shape {
+    let words = |key| schema[key].as_array().into_iter().flatten().filter_map(Value::as_str);
+    let key = |(name, inner): (&'static String, _)| {
+        let is_required = words("required").any(|required| required == name);
+        (if is_required { shape::required } else { shape::optional })(name, shape_in(inner))
+    };
+    // An optional value has a list of types, with `null` last.
+    match schema["type"].as_str().or(words("type").next()) {
+        _ if schema["enum"].is_array() => Shape::OneOf(Vec::from_iter(words("enum")).leak()),
+        _ if let Some(keys) = schema["properties"].as_object() => {
+            Shape::Closed(Vec::from_iter(keys.iter().map(key)).leak())
+        }
+        Some("object") => ANY_OBJECT,
+        Some("array") => Shape::List(Box::leak(Box::new(shape_in(&schema["items"])))),
+        Some("string") => Shape::Text,
+        Some("boolean") => Shape::Bool,
+        Some("integer") => Shape::UpTo(u32::MAX.into()),
+        Some("number") => Shape::Number,
+        _ => Shape::Any,
+    }
+}
 
 /// A rigger catalog.
 #[derive(JsonSchema)]
@@ -135,7 +169,6 @@ pub struct RawSetting {
     pub prompt: Option<String>,
     pub help: Option<String>,
     #[serde(rename = "type", default)]
-    #[schemars(!default)]
     pub value_type: ValueType,
     pub default: Option<Value>,
     #[serde(default)]

@@ -182,6 +182,24 @@ impl<'a> Builder<'a> {
 }
 
 impl<'a> Node<'a> {
+    /// For checking a value that no file holds. Every span is empty.
+    pub fn of(value: &Value) -> Self {
+        let field = |(key, value): (&String, _)| Field {
+            key: key.clone().into(),
+            key_span: 0..0,
+            value: Self::of(value),
+        };
+        let kind = match value {
+            Value::Null => Kind::Null,
+            Value::Bool(boolean) => Kind::Bool(*boolean),
+            Value::Number(number) => Kind::Number(number.clone()),
+            Value::String(string) => Kind::String(string.clone().into()),
+            Value::Array(items) => Kind::Array(items.iter().map(Self::of).collect()),
+            Value::Object(fields) => Kind::Object(fields.iter().map(field).collect()),
+        };
+        Self { span: 0..0, kind }
+    }
+
     /// The field named `key`; of repeated keys the last counts, as in every client.
     pub fn field(&self, key: &str) -> Option<&Field<'a>> {
         self.as_object()?.iter().rev().find(|field| field.key == key)

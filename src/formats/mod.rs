@@ -6,6 +6,7 @@ pub mod frontmatter;
 pub mod json;
 mod lines;
 pub mod patch;
+pub mod paths;
 mod scaffold;
 mod sequence;
 pub mod shape;

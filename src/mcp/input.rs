@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::template::Template;
+pub use crate::model::names::ValueType;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Input {
@@ -50,33 +50,6 @@ pub struct Setting {
     pub multiple: bool,
     /// The only values allowed, if there are any.
     pub choices: Vec<String>,
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum ValueType {
-    #[default]
-    String,
-    Number,
-    Boolean,
-    File,
-    Directory,
-}
-
-impl ValueType {
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::String => "string",
-            Self::Number => "number",
-            Self::Boolean => "boolean",
-            Self::File => "file",
-            Self::Directory => "directory",
-        }
-    }
-
-    pub fn is_path(self) -> bool {
-        matches!(self, Self::File | Self::Directory)
-    }
 }
 
 impl Setting {

@@ -12,19 +12,21 @@ use super::text;
 /// An enum that is spelt as one word in files and on the command line. The variant after
 /// `else` holds any other word; `ALL` and parsing leave it out.
 macro_rules! words {
-    ($(#[$doc:meta])* $name:ident, $noun:literal { $($variant:ident = $word:literal $(| $alias:literal)?,)+ } $(else $other:ident)?) => {
+    ($(#[$doc:meta])* $name:ident, $noun:literal { $($(#[$mark:meta])* $variant:ident = $word:literal $(| $alias:literal)?,)+ } $(else $other:ident)?) => {
         #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
         $(#[$doc])*
         pub enum $name {
-            $(#[serde(rename = $word $(, alias = $alias)?)] $variant,)+
+            $($(#[$mark])* #[serde(rename = $word $(, alias = $alias)?)] $variant,)+
             $(#[serde(skip)] $other(Leaked),)?
         }
 
+        #[allow(dead_code, reason = "each vocabulary uses some of these")]
         impl $name {
             pub const ALL: &[Self] = &[$(Self::$variant),+];
+            pub const WORDS: &[&str] = &[$($word),+];
 
             pub fn words() -> impl Iterator<Item = &'static str> {
-                [$($word),+].into_iter()
+                Self::WORDS.iter().copied()
             }
 
             pub fn as_str(self) -> &'static str {
@@ -47,7 +49,7 @@ macro_rules! words {
             fn from_str(word: &str) -> Result<Self, String> {
                 match word {
                     $($word $(| $alias)? => Ok(Self::$variant),)+
-                    _ => Err($crate::model::names::unknown_word($noun, word, &[$($word),+])),
+                    _ => Err($crate::model::names::unknown_word($noun, word, Self::WORDS)),
                 }
             }
         }
@@ -113,6 +115,25 @@ impl TryFrom<String> for AssistantId {
 impl From<AssistantId> for String {
     fn from(id: AssistantId) -> Self {
         id.as_str().to_owned()
+    }
+}
+
+words! {
+    /// What a setting or an option holds.
+    #[derive(Default)]
+    ValueType, "type" {
+        #[default]
+        String = "string",
+        Number = "number",
+        Boolean = "boolean",
+        Directory = "directory",
+        File = "file",
+    }
+}
+
+impl ValueType {
+    pub fn is_path(self) -> bool {
+        matches!(self, Self::File | Self::Directory)
     }
 }
 

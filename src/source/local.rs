@@ -6,9 +6,9 @@ use std::path::Path;
 use git2::{ErrorCode, Index, Oid, Repository, RepositoryOpenFlags, Status, StatusOptions};
 
 use super::git::Git;
-use super::locator::is_bundle_name;
 use super::refs::{self, Pinned, Refs};
 use super::{Content, Gone, Locator, Revision, Snapshot, Tree, Want, download};
+use crate::formats::paths;
 use crate::model::error::Failure;
 use crate::model::text;
 use crate::sys::blob;
@@ -102,7 +102,7 @@ fn is_file(path: &Path) -> anyhow::Result<bool> {
 }
 
 fn file_revision(path: &Path, want: &Want) -> anyhow::Result<Revision> {
-    if !is_bundle_name(&path.to_string_lossy()) {
+    if !paths::is_bundle(path) {
         return Ok(Revision::default());
     }
     let found = download::hash_file(path)?;

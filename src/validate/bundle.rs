@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use super::report::{FileKind, FileReport};
 use crate::bundle::check::{self, Folder};
 use crate::bundle::signature::{Authorities, Signature};
-use crate::bundle::{Archive, MANIFEST_FILE, has_bundle_extension};
+use crate::bundle::{Archive, MANIFEST_FILE};
+use crate::formats::paths;
 use crate::model::diagnostic::Diagnostic;
 use crate::model::error::Failure;
 use crate::sys::blob;
@@ -39,7 +40,7 @@ pub fn report(path: PathBuf, text: String, diagnostics: Vec<Diagnostic>) -> File
 }
 
 fn is_packed(path: &Path) -> bool {
-    path.is_file() && (has_bundle_extension(path) || path.extension().is_some_and(|it| it == "zip"))
+    path.is_file() && (paths::is_bundle(path) || path.extension().is_some_and(|it| it == "zip"))
 }
 
 fn manifest_path(path: &Path) -> PathBuf {

@@ -11,9 +11,7 @@ use crate::sys::blob::{self, Blob};
 pub fn open(path: PathBuf, kind: FileKind) -> FileReport {
     match Blob::open(&path).and_then(|blob| blob.text()) {
         Ok(text) => FileReport { path, kind, text, diagnostics: Vec::new() },
-        Err(error) => {
-            unread(path, kind, Diagnostic::error("unreadable", "file", 0..0, error.to_string()))
-        }
+        Err(error) => FileReport::unreadable(path, kind, error),
     }
 }
 
@@ -24,22 +22,16 @@ pub fn open_below(root: &Path, relative: &str, kind: FileKind) -> Option<FileRep
     match path.metadata() {
         Err(error) if blob::is_absent(&error) && !path.is_symlink() => None,
         _ if passes_link(root, relative) && !stays_within(root, &path) => {
-            Some(skipped(path, kind, "it is a link that leaves the folder"))
+            Some(skipped(path, kind, "is a link that leaves the folder"))
         }
-        Ok(metadata) if !metadata.is_file() => {
-            Some(skipped(path, kind, "it is not a regular file"))
-        }
+        Ok(metadata) if !metadata.is_file() => Some(skipped(path, kind, "is not a regular file")),
         _ => Some(open(path, kind)),
     }
 }
 
 pub fn skipped(path: PathBuf, kind: FileKind, reason: &str) -> FileReport {
-    let message = format!("this file was not checked, because {reason}");
-    unread(path, kind, Diagnostic::warning("skipped-file", "directory", 0..0, message))
-}
-
-fn unread(path: PathBuf, kind: FileKind, why: Diagnostic) -> FileReport {
-    FileReport { path, kind, text: String::new(), diagnostics: vec![why] }
+    let message = format!("this file {reason}, so it was not checked");
+    FileReport::whole(path, kind, Diagnostic::warning("skipped-file", "directory", 0..0, message))
 }
 
 fn names(relative: &str) -> impl Iterator<Item = Component<'_>> {
@@ -63,10 +55,6 @@ pub fn passes_link(root: &Path, relative: &str) -> bool {
 
 fn stays_within(root: &Path, path: &Path) -> bool {
     matches!((root.canonicalize(), path.canonicalize()), (Ok(root), Ok(path)) if path.starts_with(&root))
-}
-
-pub fn climbs(path: &str) -> bool {
-    path.split(['/', '\\']).any(|name| name == "..")
 }
 
 /// The root value. `out` holds the file's diagnostics so far: any means that it was not read.

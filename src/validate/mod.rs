@@ -11,24 +11,19 @@ pub mod report;
 
 use std::path::Path;
 
-use crate::model::error::Failure;
 use report::{FileReport, Report};
 
-/// Gives the files it examined, its manifest first, or none if the path is not of its kind.
-type Check = fn(&Path) -> anyhow::Result<Vec<FileReport>>;
+pub fn check(path: &Path) -> Report {
+    Report::of(path, check_files(path))
+}
 
-/// A path gets every check that recognises it. The first to do so supplies the manifest.
-const CHECKS: &[Check] = &[catalog::check, claude::check, opencode::check, bundle::check_if_bundle];
-
-pub fn check(path: &Path) -> anyhow::Result<Report> {
+/// Each check gives the files that it examined, its manifest first, or none if the path is not of
+/// its kind.
+fn check_files(path: &Path) -> anyhow::Result<Vec<FileReport>> {
     fs_err::metadata(path)?;
-    let mut files = Vec::new();
-    for check in CHECKS {
-        files.extend(check(path)?);
-    }
-    Report::of(files).ok_or_else(|| {
-        let hint = "name a catalog, a Claude Code plugin or marketplace, a bundle, \
-                    an .mcp.json or an opencode.json";
-        Failure::environment(format!("nothing to validate in {}", path.display())).hint(hint).into()
-    })
+    let mut files = catalog::check(path)?;
+    files.extend(claude::check(path));
+    files.extend(opencode::check(path));
+    files.extend(bundle::check_if_bundle(path)?);
+    Ok(files)
 }

@@ -9,6 +9,7 @@ use crate::formats::shape::Shape::{self, Bool, Either, List, Map, Matching, Obje
 use crate::formats::shape::{ANY_OBJECT, Key, Place, STRINGS, optional, required};
 use crate::mcp::rules;
 use crate::model::diagnostic::Diagnostic;
+use crate::model::text;
 
 const FILES: [&str; 4] =
     ["opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc"];
@@ -34,13 +35,12 @@ const RULE: &[Key] =
 const WITHOUT_PATTERNS: [&str; 5] = ["todowrite", "question", "webfetch", "websearch", "doom_loop"];
 
 fn is_color(color: &str) -> bool {
-    let is_hex = |digits: &str| digits.len() == 6 && digits.bytes().all(|b| b.is_ascii_hexdigit());
-    color.strip_prefix('#').is_some_and(is_hex)
+    color.strip_prefix('#').is_some_and(|digits| text::is_hex(digits, 6))
         || ["primary", "secondary", "accent", "success", "warning", "error", "info"]
             .contains(&color)
 }
 
-pub fn check(path: &Path) -> anyhow::Result<Vec<FileReport>> {
+pub fn check(path: &Path) -> Vec<FileReport> {
     let mut files: Vec<_> = if path.is_dir() {
         FILES
             .iter()
@@ -54,7 +54,7 @@ pub fn check(path: &Path) -> anyhow::Result<Vec<FileReport>> {
     for file in &mut files {
         file.diagnostics.extend(check_text(&file.text));
     }
-    Ok(files)
+    files
 }
 
 pub fn check_text(text: &str) -> Vec<Diagnostic> {

@@ -32,39 +32,48 @@ pub struct FileReport {
     pub diagnostics: Vec<Diagnostic>,
 }
 
+impl FileReport {
+    /// A problem with the file as a whole.
+    pub fn whole(path: PathBuf, kind: FileKind, problem: Diagnostic) -> Self {
+        Self { path, kind, text: String::new(), diagnostics: vec![problem] }
+    }
+
+    pub fn unreadable(path: PathBuf, kind: FileKind, error: impl Into<anyhow::Error>) -> Self {
+        let Failure { message, details, hint, .. } = Failure::describe(&error.into());
+        let error = Diagnostic::error(
+            "unreadable",
+            "file",
+            0..0,
+            [vec![message], details].concat().join("; "),
+        );
+        Self::whole(path, kind, Diagnostic { fix: hint, ..error })
+    }
+}
+
 #[derive(Debug, Clone)]
 pub struct Report {
-    pub target: PathBuf,
     /// The file that says what the target is.
-    pub manifest: Option<FileReport>,
+    pub manifest: FileReport,
     /// The other files. Those without diagnostics are not shown.
     pub contents: Vec<FileReport>,
 }
 
 impl Report {
-    /// The first of `files` is the manifest, and names the target.
-    pub fn of(files: Vec<FileReport>) -> Option<Self> {
-        let mut files = files.into_iter();
-        let manifest = files.next()?;
-        let target = manifest.path.clone();
-        Some(Self { target, manifest: Some(manifest), contents: files.collect() })
-    }
-
-    /// The report on a path that could not be checked at all.
-    pub fn unreadable(path: &Path, failure: Failure) -> Self {
-        let message = [vec![failure.message], failure.details].concat().join("; ");
-        let error = Diagnostic::error("unreadable", "file", 0..0, message);
-        let manifest = FileReport {
-            path: path.to_owned(),
-            kind: FileKind::Content,
-            text: String::new(),
-            diagnostics: vec![Diagnostic { fix: failure.hint, ..error }],
-        };
-        Self { target: path.to_owned(), manifest: Some(manifest), contents: Vec::new() }
+    /// The first of `files` is the manifest. A path that could not be checked gets a report too.
+    pub fn of(path: &Path, files: anyhow::Result<Vec<FileReport>>) -> Self {
+        let unreadable = |error| FileReport::unreadable(path.to_owned(), FileKind::Content, error);
+        let mut files = files.unwrap_or_else(|error| vec![unreadable(error)]).into_iter();
+        let manifest = files.next().unwrap_or_else(|| {
+            let hint = "name a catalog, a Claude Code plugin or marketplace, a bundle, \
+                        an .mcp.json or an opencode.json";
+            let message = format!("nothing to validate in {}", path.display());
+            unreadable(Failure::environment(message).hint(hint).into())
+        });
+        Self { manifest, contents: files.collect() }
     }
 
     pub fn files(&self) -> impl Iterator<Item = &FileReport> {
-        self.manifest.iter().chain(&self.contents)
+        [&self.manifest].into_iter().chain(&self.contents)
     }
 
     pub fn count(&self, severity: Severity) -> usize {

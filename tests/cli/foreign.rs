@@ -143,7 +143,7 @@ fn a_server_file_keeps_its_literals_references_and_defaults() {
         let install = format!("install {typed} --assistant claude,opencode --scope project --yes");
         sandbox.rigger(&install).exits(2).says("missing required secret \"API\"");
         sandbox.set("API", "the-value");
-        sandbox.rigger(&install).ok().says("server later: its URL is empty").says("export REGION");
+        sandbox.rigger(&install).ok().says("server later: the URL is empty").says("export REGION");
         let expected = json!({
             "local": { "type": "local", "command": ["run", "{env:REGION}"], "environment": { "LEVEL": "debug" } },
             "my-api": {

@@ -261,6 +261,38 @@ fn a_bundle_file_is_opened_and_a_bundle_url_is_not() {
 }
 
 #[test]
+fn the_hash_that_pack_prints_is_the_one_that_a_catalog_needs() {
+    let sandbox = Sandbox::new();
+    write(sandbox.project.join("src/server/index.js"), "serve()");
+    sandbox.rigger("bundle init src --yes").ok();
+    let hash = sandbox.rigger("bundle pack src b.mcpb --json").ok().json()["sha256"].clone();
+    let mut catalog = TestCatalog::at(&sandbox.project);
+    catalog.entry("mcp:b", json!({"bundle": "b.mcpb", "sha256": hash})).save();
+    assert_eq!(found(&sandbox, "."), [""; 0]);
+}
+
+#[test]
+fn a_value_that_cannot_be_read_is_described_and_not_quoted() {
+    for (fields, path, message) in [
+        (json!({"requires": "hunter-two"}), "requires", "expected a list, found a string"),
+        (json!({"description": null, "timeout": 0}), "timeout", "expected a whole number from 1"),
+        (json!({"targets": ["later"], "level": "hunter-two"}), "level", "expected one of"),
+        (json!({"nature": "skil"}), "nature", "did you mean `skill`?"),
+        (json!({"secrets": [{"prompt": "p"}]}), "secrets.0.ref", "`ref` is missing"),
+        (json!({"settings": [{"ref": "A", "min": "1"}]}), "settings.0.min", "expected a number"),
+        (json!({"install": "hunter-two"}), "install", "expected an object"),
+    ] {
+        let sandbox = Sandbox::new();
+        TestCatalog::at(&sandbox.project).entry("skill:a", fields).save();
+        assert!(
+            found(&sandbox, ".").contains(&format!("!catalog-schema@entries.0.{path}")),
+            "{path}"
+        );
+        sandbox.rigger("validate --json").exits(1).says(message).never_says("hunter-two");
+    }
+}
+
+#[test]
 fn a_plugin_in_another_repository_is_not_fetched() {
     let source = json!({"source": "url", "url": "https://host.invalid/p.git"});
     let plugins = json!([{"name": "p", "source": source}]);
@@ -292,6 +324,7 @@ fn the_schema_describes_the_keys_and_words_of_the_types() {
     let types = &schema["definitions"];
     assert_eq!(schema["required"], json!(["meta", "entries"]));
     assert_eq!(types["Secret"]["required"], json!(["ref"]));
+    assert_eq!(types["Setting"]["required"], json!(["ref"]));
     assert!(types["Target"]["enum"].as_array().unwrap().contains(&json!("*")));
     assert!(types["Entry"]["properties"]["settings"].is_object());
 }

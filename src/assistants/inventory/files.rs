@@ -6,13 +6,11 @@ use anyhow::Result;
 use walkdir::{DirEntry, WalkDir};
 
 use super::{Inventory, Thing};
+use crate::formats::paths::LITTER;
 use crate::model::{limits, text};
 use crate::resource::Address;
 use crate::sys::blob::{self, Blob, Files};
 use crate::sys::machine::slashed;
-
-/// What tools leave in a folder. It is large, tied to one machine, and made again on demand.
-const LITTER: [&str; 5] = [".git", ".DS_Store", "__pycache__", "node_modules", ".venv"];
 
 impl Inventory<'_> {
     /// Each folder with a `SKILL.md`, at most `depth` levels below `dir`.

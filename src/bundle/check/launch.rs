@@ -17,7 +17,7 @@ pub fn configs<'a>(root: &Place<'a>) -> Vec<Place<'a>> {
 
 pub fn check(root: &Place, contents: &dyn Contents, found: &mut Vec<Diagnostic>) {
     let Some(server) = root.get("server") else { return };
-    let kind = server.string("type").and_then(|(_, word)| ServerKind::named(word));
+    let kind = server.string("type").and_then(|(_, word)| word.parse().ok());
     let files = Files { kind, contents, entry_point: server.string("entry_point") };
     let configs = configs(root);
     let mut programs = Vec::new();
@@ -142,7 +142,7 @@ fn empty_command(root: &Place, config: &Place) -> Option<Diagnostic> {
 }
 
 fn platform_override(base_env: &[Place], at: &Place) -> Option<Diagnostic> {
-    if Platform::named(at.key).is_none() {
+    if !Platform::WORDS.contains(&at.key) {
         let choices = format!("use one of {}", Platform::WORDS.join(", "));
         let fix = did_you_mean(at.key, Platform::WORDS.to_vec()).unwrap_or(choices);
         let message = "not a platform, so this is never applied";

@@ -10,6 +10,7 @@ mod schema;
 mod tests;
 
 pub use contents::{Contents, Folder};
+pub use options::check_default;
 pub(super) use schema::{is_email, is_url};
 
 use crate::formats::json::{self, Dialect};

@@ -1,33 +1,48 @@
 //! The options of `user_config`, and the variables that refer to them.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
+
+use indexmap::IndexMap;
 
 use super::launch;
-use crate::bundle::manifest::OptionKind;
-use crate::bundle::variables::{self, BUILT_IN, Part, Variable};
+use crate::bundle::variables::{BUILT_IN, option_key};
 use crate::formats::json::{Kind, Node};
 use crate::formats::shape::{Place, did_you_mean};
+use crate::formats::variables::{BRACED, references};
 use crate::model::diagnostic::Diagnostic;
+use crate::model::names::ValueType;
 
 /// Looking for a near miss costs time for every option, so it stops at this many.
 const SUGGESTED_OPTIONS: usize = 100;
 
 pub fn check(root: &Place, found: &mut Vec<Diagnostic>) {
-    let options = root.fields_of("user_config");
-    let by_key = options.iter().map(|option| (option.key, option)).collect();
-    let mut uses = Uses { options: &options, by_key, used: HashSet::new(), found };
+    let options: IndexMap<_, _> =
+        root.fields_of("user_config").into_iter().map(|it| (it.key, it)).collect();
     let configs = launch::configs(root);
+    // Each text that may hold variables, and whether it is an argument.
+    let mut words = Vec::new();
     for config in &configs {
-        config.items_of("args").iter().for_each(|arg| uses.word(arg, true));
-        let words = config.fields_of("env").into_iter().chain(config.get("command"));
-        words.for_each(|word| uses.word(&word, false));
+        words.extend(config.items_of("args").into_iter().map(|word| (word, true)));
+        let others = config.fields_of("env").into_iter().chain(config.get("command"));
+        words.extend(others.map(|word| (word, false)));
     }
-    for default in options.iter().filter_map(|option| option.get("default")) {
-        uses.word(&default, false);
-        default.dotted_items().iter().for_each(|item| uses.word(item, false));
+    for default in options.values().filter_map(|option| option.get("default")) {
+        words.extend(default.dotted_items().into_iter().chain([default]).map(|word| (word, false)));
     }
-    let used = uses.used;
-    for option in &options {
+    let mut used = HashSet::new();
+    for (at, is_argument) in &words {
+        let text = at.node.as_str().unwrap_or_default();
+        for variable in references(text, BRACED) {
+            used.extend(option_key(variable.inside));
+            found.extend(check_use(
+                at,
+                variable.inside,
+                *is_argument && variable.written == text,
+                &options,
+            ));
+        }
+    }
+    for option in options.values() {
         if !configs.is_empty() && !used.contains(option.key) {
             let fix = format!("pass ${{user_config.{}}} in `args` or `env`", option.key);
             let message = "the user is asked for this, but the server never receives it";
@@ -37,56 +52,35 @@ pub fn check(root: &Place, found: &mut Vec<Diagnostic>) {
     }
 }
 
-struct Uses<'a, 'f> {
-    options: &'a [Place<'a>],
-    by_key: HashMap<&'a str, &'a Place<'a>>,
-    used: HashSet<&'a str>,
-    found: &'f mut Vec<Diagnostic>,
-}
-
-impl<'a> Uses<'a, '_> {
-    fn word(&mut self, at: &Place<'a>, is_argument: bool) {
-        let parts = variables::parts(at.node.as_str().unwrap_or_default());
-        for part in &parts {
-            match *part {
-                Part::Variable(Variable::Option(key)) => {
-                    self.option(at, key, is_argument && parts.len() == 1);
-                }
-                Part::Variable(Variable::Unknown(name)) => self.unknown(at, name),
-                _ => {}
-            }
-        }
+fn check_use(
+    at: &Place,
+    name: &str,
+    is_whole_argument: bool,
+    options: &IndexMap<&str, Place>,
+) -> Option<Diagnostic> {
+    if BUILT_IN.contains(&name) {
+        return None;
     }
-
-    fn option(&mut self, at: &Place, key: &'a str, is_whole_argument: bool) {
-        self.used.insert(key);
-        match self.by_key.get(key) {
-            None => {
-                let keys = self.options.iter().take(SUGGESTED_OPTIONS).map(|option| option.key);
-                let fix = did_you_mean(key, keys).unwrap_or("declare it in `user_config`".into());
-                let message = format!("there is no option `{key}`, so the server gets no value");
-                self.found.push(at.warning("bundle-undeclared-option", message).fix(fix));
-            }
-            Some(option) if option.is_on("multiple") && !is_whole_argument => {
-                let message =
-                    format!("`{key}` is a list, which `mcpb` hosts leave unexpanded here");
-                let warning = at.warning("bundle-list-in-text", message);
-                self.found.push(warning.fix("make the variable a whole item of `args`"));
-            }
-            Some(_) => {}
-        }
-    }
-
-    fn unknown(&mut self, at: &Place, name: &str) {
-        let known = BUILT_IN.map(|(name, _)| name);
-        let fix = if self.by_key.contains_key(name) {
+    let Some(key) = option_key(name) else {
+        let fix = if options.contains_key(name) {
             format!("write ${{user_config.{name}}}")
         } else {
-            did_you_mean(name, known).unwrap_or(format!("use an option, or {}", known.join(", ")))
+            did_you_mean(name, BUILT_IN)
+                .unwrap_or(format!("use an option, or {}", BUILT_IN.join(", ")))
         };
         let message = format!("`${{{name}}}` is not a variable that hosts expand");
-        self.found.push(at.warning("bundle-unknown-variable", message).fix(fix));
-    }
+        return Some(at.warning("bundle-unknown-variable", message).fix(fix));
+    };
+    let Some(option) = options.get(key) else {
+        let keys = options.keys().take(SUGGESTED_OPTIONS).copied();
+        let fix = did_you_mean(key, keys).unwrap_or("declare it in `user_config`".into());
+        let message = format!("there is no option `{key}`, so the server gets no value");
+        return Some(at.warning("bundle-undeclared-option", message).fix(fix));
+    };
+    (option.is_on("multiple") && !is_whole_argument).then(|| {
+        let message = format!("`{key}` is a list, which `mcpb` hosts leave unexpanded here");
+        at.warning("bundle-list-in-text", message).fix("make the variable a whole item of `args`")
+    })
 }
 
 fn declaration(option: &Place, found: &mut Vec<Diagnostic>) {
@@ -95,12 +89,13 @@ fn declaration(option: &Place, found: &mut Vec<Diagnostic>) {
         let warning = option.key_warning("bundle-name", "this key is unsafe in a variable");
         found.push(warning.fix("use letters, digits and underscores"));
     }
-    let Some(kind) = option.string("type").and_then(|(_, word)| OptionKind::named(word)) else {
+    let Some(kind) = option.string("type").and_then(|(_, word)| word.parse::<ValueType>().ok())
+    else {
         return;
     };
     let idle = |key: &&str| match kind {
-        OptionKind::Number => option.is_on(key),
-        OptionKind::Boolean => option.is_on(key) || ["min", "max"].contains(key),
+        ValueType::Number => option.is_on(key),
+        ValueType::Boolean => option.is_on(key) || ["min", "max"].contains(key),
         _ => ["min", "max"].contains(key),
     };
     let settings = ["multiple", "sensitive", "min", "max"].into_iter().filter(idle);
@@ -108,27 +103,33 @@ fn declaration(option: &Place, found: &mut Vec<Diagnostic>) {
         let message = format!("`{}` does not apply to a {kind} option", at.key);
         found.push(at.key_warning("bundle-option-setting", message));
     }
-    let [min, max] = ["min", "max"].map(|key| option.node.get(key).and_then(Node::as_f64));
-    let range = min.unwrap_or(f64::NEG_INFINITY)..=max.unwrap_or(f64::INFINITY);
-    if let Some(at) = option.get("min").filter(|_| range.is_empty()) {
-        found.push(at.warning("bundle-option-setting", "`min` is above `max`, so no value fits"));
-    }
-    let Some(default) = option.get("default") else { return };
-    if !fits(&default.node.kind, kind, option.is_on("multiple")) {
-        let message = format!("the default of this {kind} option is {}", default.node.type_name());
-        found.push(default.warning("bundle-default", message));
-    } else if !range.is_empty() && default.node.as_f64().is_some_and(|it| !range.contains(&it)) {
-        found.push(default.warning("bundle-default", "the default is outside `min` and `max`"));
-    }
+    check_default(option, ["bundle-option-setting", "bundle-default", "bundle-default"], found);
 }
 
-fn fits(default: &Kind, kind: OptionKind, is_multiple: bool) -> bool {
-    match default {
-        Kind::Number(_) => kind == OptionKind::Number,
-        Kind::Bool(_) => kind == OptionKind::Boolean,
-        Kind::String(_) => !matches!(kind, OptionKind::Number | OptionKind::Boolean),
-        Kind::Array(_) => is_multiple,
+/// Whether an option's bounds and default agree, in a bundle or a plugin. Each format has its own
+/// codes for an empty range, a default of another type, and one outside the range.
+pub fn check_default(option: &Place, codes: [&'static str; 3], found: &mut Vec<Diagnostic>) {
+    let [empty_range, wrong_type, out_of_range] = codes;
+    let [min, max] = ["min", "max"].map(|key| option.node.get(key).and_then(Node::as_f64));
+    let range = min.unwrap_or(f64::MIN)..=max.unwrap_or(f64::MAX);
+    if let Some(at) = option.get("min").filter(|_| range.is_empty()) {
+        found.push(at.warning(empty_range, "`min` is above `max`, so no value fits"));
+    }
+    let Some((default, (_, kind))) = option.get("default").zip(option.string("type")) else {
+        return;
+    };
+    let fits = match default.node.kind {
+        Kind::Number(_) => kind == "number",
+        Kind::Bool(_) => kind == "boolean",
+        Kind::String(_) => !matches!(kind, "number" | "boolean"),
+        Kind::Array(_) => option.is_on("multiple"),
         // The schema reports these.
         Kind::Null | Kind::Object(_) => true,
+    };
+    if !fits {
+        let message = format!("the default is {}, unlike the option", default.node.type_name());
+        found.push(default.warning(wrong_type, message).fix("make the default agree with `type`"));
+    } else if !range.is_empty() && default.node.as_f64().is_some_and(|it| !range.contains(&it)) {
+        found.push(default.warning(out_of_range, "the default is outside `min` and `max`"));
     }
 }

@@ -1,6 +1,6 @@
 //! The shape of a manifest in each version. Every object is closed.
 
-use crate::bundle::manifest::{OptionKind, Platform, ServerKind, UV_VERSION, VERSIONS};
+use crate::bundle::manifest::{Platform, ServerKind, UV_VERSION, VERSIONS};
 use crate::formats::shape::Shape::{
     self, Any, Bool, Closed, Either, Filled, List, Map, Matching, Number, OneOf, Text,
 };
@@ -8,6 +8,7 @@ use crate::formats::shape::{
     ANY_OBJECT, Fault, Key, Mismatch, Place, STRING_MAP, STRINGS, optional, required,
 };
 use crate::model::diagnostic::Diagnostic;
+use crate::model::names::ValueType;
 
 const VERSION_KEYS: [&str; 2] = ["manifest_version", "dxt_version"];
 /// The keys that the first version lacks, each with the version that added it.
@@ -82,7 +83,7 @@ const COMPATIBILITY: &[Key] = &[
 ];
 
 const OPTION: &[Key] = &[
-    required("type", OneOf(OptionKind::WORDS)),
+    required("type", OneOf(ValueType::WORDS)),
     required("title", Text),
     required("description", Text),
     optional("required", Bool),

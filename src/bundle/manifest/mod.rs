@@ -3,10 +3,13 @@
 mod read;
 
 use std::collections::BTreeMap;
-use std::fmt;
 
 use indexmap::IndexMap;
-use serde::Serialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::model::names::{ValueType, words};
 
 /// The values of `manifest_version`, oldest first.
 pub const VERSIONS: [&str; 4] = ["0.1", "0.2", "0.3", "0.4"];
@@ -91,78 +94,44 @@ pub struct Compatibility {
     pub python: Option<String>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+/// One value of a bundle's `user_config`, or of a plugin's `userConfig`.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct UserOption {
     #[serde(rename = "type")]
-    pub kind: OptionKind,
+    pub kind: ValueType,
     pub title: Option<String>,
     pub description: Option<String>,
     pub required: bool,
     pub multiple: bool,
     pub sensitive: bool,
     /// As written, so it may not fit `kind`.
-    pub default: Option<OptionValue>,
+    pub default: Value,
     pub min: Option<f64>,
     pub max: Option<f64>,
+    /// Only a plugin has these.
+    #[serde(rename = "options", skip_serializing)]
+    pub choices: Vec<String>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-#[serde(untagged)]
-pub enum OptionValue {
-    Text(String),
-    Number(serde_json::Number),
-    Boolean(bool),
-    List(Vec<String>),
-}
-
-impl fmt::Display for OptionValue {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Text(text) => text.fmt(f),
-            Self::Number(number) => number.fmt(f),
-            Self::Boolean(boolean) => boolean.fmt(f),
-            Self::List(items) => items.join(", ").fmt(f),
-        }
+impl UserOption {
+    pub fn default_text(&self) -> String {
+        default_values(&self.default).join(", ")
     }
 }
 
-/// An enum whose variants are fixed words of the manifest format.
-macro_rules! words {
-    ($name:ident { $($variant:ident = $word:literal),+ }) => {
-        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-        pub enum $name {
-            $(#[serde(rename = $word)] $variant),+
-        }
-
-        impl $name {
-            pub const ALL: &[Self] = &[$(Self::$variant),+];
-            pub const WORDS: &[&str] = &[$($word),+];
-
-            pub fn named(word: &str) -> Option<Self> {
-                match word {
-                    $($word => Some(Self::$variant),)+
-                    _ => None,
-                }
-            }
-        }
-
-        impl fmt::Display for $name {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.pad(match self { $(Self::$variant => $word),+ })
-            }
-        }
-    };
+/// A default as text: one string per value.
+pub fn default_values(default: &Value) -> Vec<String> {
+    match default {
+        Value::Array(items) => items.iter().flat_map(default_values).collect(),
+        Value::String(text) => vec![text.clone()],
+        Value::Null => Vec::new(),
+        other => vec![other.to_string()],
+    }
 }
 
-words!(ServerKind { Node = "node", Python = "python", Binary = "binary", Uv = "uv" });
-words!(Platform { MacOs = "darwin", Windows = "win32", Linux = "linux" });
-words!(OptionKind {
-    String = "string",
-    Number = "number",
-    Boolean = "boolean",
-    Directory = "directory",
-    File = "file"
-});
+words! { ServerKind, "type" { Node = "node", Python = "python", Binary = "binary", Uv = "uv", } }
+words! { Platform, "platform" { MacOs = "darwin", Windows = "win32", Linux = "linux", } }
 
 impl Platform {
     pub fn current() -> Self {

@@ -3,12 +3,11 @@
 use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
+use serde_json::Value;
 
-use super::{
-    Compatibility, Launch, Manifest, Offering, OptionKind, OptionValue, Platform, Server,
-    ServerKind, UserOption,
-};
+use super::{Compatibility, Launch, Manifest, Offering, Server, ServerKind, UserOption};
 use crate::formats::json::{self, Dialect, Field, Kind, Node, SyntaxError};
+use crate::model::names::ValueType;
 
 type Result<T> = std::result::Result<T, SyntaxError>;
 
@@ -17,15 +16,15 @@ impl Manifest {
     pub fn parse(source: &str) -> Result<Self> {
         let root = json::parse(source, Dialect::Jsonc)?
             .ok_or_else(|| SyntaxError::at(source, 0, "the manifest is empty"))?;
-        Reader { source }.manifest(&root)
+        ManifestReader { source }.manifest(&root)
     }
 }
 
-struct Reader<'a> {
+struct ManifestReader<'a> {
     source: &'a str,
 }
 
-impl Reader<'_> {
+impl ManifestReader<'_> {
     fn manifest(&self, root: &Node) -> Result<Manifest> {
         let author = member(root, "author");
         let mut options = IndexMap::new();
@@ -52,7 +51,7 @@ impl Reader<'_> {
     }
 
     fn server(&self, node: &Node) -> Result<Server> {
-        let kind = label(node, "type").and_then(|word| ServerKind::named(&word));
+        let kind = label(node, "type").and_then(|word| word.parse().ok());
         let kind = kind.ok_or_else(|| self.unknown_type(node, ServerKind::WORDS))?;
         let entry_point = label(node, "entry_point").unwrap_or_default();
         let mut platform_launches = BTreeMap::new();
@@ -60,7 +59,7 @@ impl Reader<'_> {
             Some(config) => {
                 let base = self.launch(config, &Launch::default())?;
                 for field in self.fields(config, "platform_overrides")? {
-                    if let Some(platform) = Platform::named(&field.key) {
+                    if let Ok(platform) = field.key.parse() {
                         platform_launches.insert(platform, self.launch(&field.value, &base)?);
                     }
                 }
@@ -94,29 +93,28 @@ impl Reader<'_> {
     }
 
     fn option(&self, node: &Node) -> Result<UserOption> {
-        let kind =
-            label(node, "type").map_or(Some(OptionKind::String), |it| OptionKind::named(&it));
+        let kind = label(node, "type").map_or(Some(ValueType::String), |it| it.parse().ok());
         let number = |key| label(node, key)?.parse().ok();
         Ok(UserOption {
-            kind: kind.ok_or_else(|| self.unknown_type(node, OptionKind::WORDS))?,
+            kind: kind.ok_or_else(|| self.unknown_type(node, ValueType::WORDS))?,
             title: label(node, "title"),
             description: label(node, "description"),
             required: self.flag(node, "required")?,
             multiple: self.flag(node, "multiple")?,
             sensitive: self.flag(node, "sensitive")?,
-            default: member(node, "default").map(|value| self.value(value)).transpose()?,
+            default: node.get("default").map_or(Ok(Value::Null), |value| self.value(value))?,
             min: number("min"),
             max: number("max"),
+            choices: Vec::new(),
         })
     }
 
-    fn value(&self, node: &Node) -> Result<OptionValue> {
-        Ok(match &node.kind {
-            Kind::Number(number) => OptionValue::Number(number.clone()),
-            Kind::Bool(boolean) => OptionValue::Boolean(*boolean),
-            Kind::Array(_) => OptionValue::List(self.words(node)?),
-            _ => OptionValue::Text(self.word(node)?),
-        })
+    fn value(&self, node: &Node) -> Result<Value> {
+        match node.kind {
+            Kind::Array(_) => self.words(node).map(Value::from),
+            Kind::Object(_) => Err(self.mismatch(node, "a string")),
+            _ => Ok(node.to_value()),
+        }
     }
 
     fn flag(&self, parent: &Node, key: &str) -> Result<bool> {
@@ -184,14 +182,14 @@ fn offerings(root: &Node, key: &str) -> Vec<Offering> {
 fn compatibility(node: &Node) -> Compatibility {
     let runtime = |name| label(node.get("runtimes")?, name);
     let listed = node.get("platforms").and_then(Node::as_array).filter(|items| !items.is_empty());
-    let known =
-        |items: &[Node]| items.iter().filter_map(|it| Platform::named(it.as_str()?)).collect();
+    let known = |items: &[Node]| items.iter().filter_map(|it| it.as_str()?.parse().ok()).collect();
     Compatibility { platforms: listed.map(known), node: runtime("node"), python: runtime("python") }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::bundle::manifest::Platform;
 
     fn with_server(server: &str, rest: &str) -> Result<Manifest> {
         Manifest::parse(&format!("\u{feff}{{\"name\": \"a\",\r\n\"server\": {server}, {rest}}}"))
@@ -209,7 +207,7 @@ mod tests {
         let option = &manifest.options["key"];
         assert_eq!(
             (option.kind, option.sensitive, option.max),
-            (OptionKind::String, true, Some(9.))
+            (ValueType::String, true, Some(9.))
         );
     }
 

@@ -22,7 +22,7 @@ pub use walk::File;
 const LISTED_SECRETS: usize = 20;
 
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Options {
+pub struct PackOptions {
     /// Pack even where the author's own files hold a credential.
     pub force: bool,
     /// Do all the work, but write nothing.
@@ -85,7 +85,7 @@ impl Project {
         name.into()
     }
 
-    pub fn pack(&self, output: &Path, options: Options) -> anyhow::Result<Packed> {
+    pub fn pack(&self, output: &Path, options: PackOptions) -> anyhow::Result<Packed> {
         if self.diagnostics.iter().any(Diagnostic::is_error) {
             anyhow::bail!("nothing was packed, because {MANIFEST_FILE} has errors");
         }

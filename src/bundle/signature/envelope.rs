@@ -63,7 +63,7 @@ impl Envelope {
 
 fn decode(der: &[u8]) -> anyhow::Result<(SignedData, Vec<Certificate>)> {
     let outer = ContentInfo::from_der(der)?;
-    ensure!(outer.content_type == oid::ID_SIGNED_DATA, "it is not signed data");
+    ensure!(outer.content_type == oid::ID_SIGNED_DATA, "the content is not signed data");
     let data: SignedData = outer.content.decode_as()?;
     let certificate = |raw: &Any| Certificate::parse(raw.to_der()?.into());
     let certificates =

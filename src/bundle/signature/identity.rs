@@ -3,17 +3,17 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{anyhow, ensure};
-use der::Any;
 use der::oid::db::rfc5912 as oid;
-use ring::rand::SystemRandom;
-use ring::signature::{self as scheme, EcdsaKeyPair, KeyPair, RsaKeyPair};
+use der::{Any, Decode};
+use rustls::SignatureScheme::{ECDSA_NISTP256_SHA256, ECDSA_NISTP384_SHA384, RSA_PKCS1_SHA256};
 use rustls::pki_types::PrivateKeyDer;
 use rustls::pki_types::pem::PemObject;
-use x509_cert::spki::AlgorithmIdentifierOwned;
+use x509_cert::spki::{AlgorithmIdentifierOwned, SubjectPublicKeyInfoOwned};
 
 use super::algorithm::Hash;
 use super::certificate::{self, Certificate, Signer};
 use crate::model::error::Failure;
+use crate::model::text;
 
 pub struct Identity {
     key: Key,
@@ -21,9 +21,9 @@ pub struct Identity {
     pub(super) intermediates: Vec<Certificate>,
 }
 
-enum Key {
-    Rsa(RsaKeyPair),
-    Ecdsa(EcdsaKeyPair, Hash),
+struct Key {
+    private: Box<dyn rustls::sign::Signer>,
+    public: SubjectPublicKeyInfoOwned,
 }
 
 impl Identity {
@@ -32,7 +32,7 @@ impl Identity {
         let mut chain = Certificate::read_all(certificate)?;
         let pair = Key::read(key)?;
         let is_own = |it: &Certificate| {
-            it.fields().subject_public_key_info.subject_public_key.raw_bytes() == pair.public()
+            it.fields().subject_public_key_info.subject_public_key == pair.public.subject_public_key
         };
         let position = chain.iter().position(is_own).ok_or_else(|| {
             anyhow!("the key in {} does not belong to {}", key.display(), certificate.display())
@@ -73,31 +73,20 @@ impl Identity {
     }
 
     pub(super) fn hash(&self) -> Hash {
-        match self.key {
-            Key::Rsa(_) => Hash::Sha256,
-            Key::Ecdsa(_, hash) => hash,
-        }
+        if self.key.private.scheme() == ECDSA_NISTP384_SHA384 { Hash::Sha384 } else { Hash::Sha256 }
     }
 
     pub(super) fn scheme(&self) -> AlgorithmIdentifierOwned {
-        let (oid, parameters) = match self.key {
-            Key::Rsa(_) => (oid::RSA_ENCRYPTION, Some(Any::null())),
-            Key::Ecdsa(_, Hash::Sha256) => (oid::ECDSA_WITH_SHA_256, None),
-            Key::Ecdsa(..) => (oid::ECDSA_WITH_SHA_384, None),
+        let (oid, parameters) = match self.key.private.scheme() {
+            ECDSA_NISTP256_SHA256 => (oid::ECDSA_WITH_SHA_256, None),
+            ECDSA_NISTP384_SHA384 => (oid::ECDSA_WITH_SHA_384, None),
+            _ => (oid::RSA_ENCRYPTION, Some(Any::null())),
         };
         AlgorithmIdentifierOwned { oid, parameters }
     }
 
     pub(super) fn sign(&self, message: &[u8]) -> anyhow::Result<Vec<u8>> {
-        let random = SystemRandom::new();
-        let signature = match &self.key {
-            Key::Rsa(pair) => {
-                let mut bytes = vec![0; pair.public().modulus_len()];
-                pair.sign(&scheme::RSA_PKCS1_SHA256, &random, message, &mut bytes).map(|()| bytes)
-            }
-            Key::Ecdsa(pair, _) => pair.sign(&random, message).map(|it| it.as_ref().to_vec()),
-        };
-        signature.map_err(|_| anyhow!("the key cannot sign"))
+        self.key.private.sign(message).map_err(|_| anyhow!("the key cannot sign"))
     }
 }
 
@@ -105,42 +94,24 @@ impl Key {
     fn read(path: &Path) -> anyhow::Result<Self> {
         let pem = certificate::read_pem(path)?;
         let refuse = |why: &str| Failure::environment(format!("{} {why}", path.display()));
-        let convert = format!(
-            "--key <(openssl pkey -in {})",
-            crate::model::text::shell_word(&path.to_string_lossy())
-        );
         if pem.contains("BEGIN ENCRYPTED") || pem.contains("4,ENCRYPTED") {
-            return Err(refuse("is encrypted").hint(format!("decrypt it: {convert}")).into());
+            let path = path.to_string_lossy();
+            let hint = format!("decrypt it: --key <(openssl pkey -in {})", text::shell_word(&path));
+            return Err(refuse("is encrypted").hint(hint).into());
         }
         // The parser's own errors may quote a line of the key.
         let der = PrivateKeyDer::from_pem_slice(pem.as_bytes())
             .map_err(|_| refuse("holds no PEM private key"))?;
         Ok(Self::parse(&der).ok_or_else(|| {
-            refuse("holds a kind of key that cannot sign a bundle").hint(match der {
-                PrivateKeyDer::Sec1(_) => format!("convert it to PKCS#8: {convert}"),
-                _ => "use RSA of 2048, 3072 or 4096 bits, or ECDSA on P-256 or P-384".into(),
-            })
+            refuse("holds a kind of key that cannot sign a bundle")
+                .hint("use RSA of 2048, 3072 or 4096 bits, or ECDSA on P-256 or P-384")
         })?)
     }
 
     fn parse(der: &PrivateKeyDer) -> Option<Self> {
-        let bytes = der.secret_der();
-        let ecdsa = |curve, hash| {
-            let pair = EcdsaKeyPair::from_pkcs8(curve, bytes, &SystemRandom::new()).ok()?;
-            Some(Self::Ecdsa(pair, hash))
-        };
-        match der {
-            PrivateKeyDer::Pkcs1(_) => RsaKeyPair::from_der(bytes).ok().map(Self::Rsa),
-            _ => (RsaKeyPair::from_pkcs8(bytes).ok().map(Self::Rsa))
-                .or_else(|| ecdsa(&scheme::ECDSA_P256_SHA256_ASN1_SIGNING, Hash::Sha256))
-                .or_else(|| ecdsa(&scheme::ECDSA_P384_SHA384_ASN1_SIGNING, Hash::Sha384)),
-        }
-    }
-
-    fn public(&self) -> &[u8] {
-        match self {
-            Self::Rsa(pair) => pair.public_key().as_ref(),
-            Self::Ecdsa(pair, _) => pair.public_key().as_ref(),
-        }
+        let key = rustls::crypto::ring::sign::any_supported_type(der).ok()?;
+        let schemes = [RSA_PKCS1_SHA256, ECDSA_NISTP256_SHA256, ECDSA_NISTP384_SHA384];
+        let public = SubjectPublicKeyInfoOwned::from_der(&key.public_key()?).ok()?;
+        Some(Self { private: key.choose_scheme(&schemes)?, public })
     }
 }

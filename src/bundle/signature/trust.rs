@@ -68,11 +68,15 @@ fn chain(own: &Certificate, others: &[Certificate], roots: &[CertificateDer]) ->
 
 fn explain(error: Error) -> String {
     match error {
-        Error::UnknownIssuer => "its issuer is not a trusted authority".into(),
+        Error::UnknownIssuer => "the signer's issuer is not a trusted authority".into(),
         Error::CertExpired { .. } | Error::CertNotValidYet { .. } => NOT_CURRENT.into(),
-        Error::RequiredEkuNotFoundContext(_) => "its certificate is not for code signing".into(),
-        Error::CaUsedAsEndEntity => "its certificate is an authority's, not a signer's".into(),
-        other => format!("its certificate chain is not valid ({other})"),
+        Error::RequiredEkuNotFoundContext(_) => {
+            "the signer's certificate is not for code signing".into()
+        }
+        Error::CaUsedAsEndEntity => {
+            "the signer's certificate is an authority's, not a signer's".into()
+        }
+        other => format!("the signer's certificate chain is not valid ({other})"),
     }
 }
 
@@ -93,7 +97,8 @@ fn issued_by_root(own: &Certificate, roots: &[CertificateDer]) -> Result<(), Str
     };
     if !roots.iter().any(|root| issued(root) == Some(true)) {
         return Err(
-            "its version 1 certificate does not come straight from a trusted authority".into()
+            "the signer's version 1 certificate does not come straight from a trusted authority"
+                .into(),
         );
     }
     current(own)

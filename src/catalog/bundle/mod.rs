@@ -7,27 +7,24 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use indexmap::IndexMap;
 
 use super::entry::{Body, Entry, McpSource};
 use super::package::{Package, Payload};
-use super::schema::Meta;
 use super::{Catalog, join};
 use crate::bundle::manifest::Platform;
 use crate::bundle::signature::{Authorities, Signature};
 use crate::bundle::{Archive, dependency};
 use crate::model::error::Failure;
 use crate::model::names;
-use crate::source::{Content, Locator, Place, Revision, Snapshot, Sources, Want};
+use crate::source::{Content, Locator, Place, Revision, Sources, Want};
 use crate::sys::digest;
 
-/// A bundle that is a source of its own: a catalog with one entry, named after the server.
-pub(super) fn catalog(name: &str, file: &Path, snapshot: Snapshot) -> Result<Catalog> {
-    let manifest = open_file(file, &snapshot.locator.location())?.manifest()?;
+/// The one entry of a bundle that is a source of its own, named after the server.
+pub(super) fn entry(file: &Path, locator: &Locator) -> Result<Entry> {
+    let manifest = open_file(file, &locator.location())?.manifest()?;
     let id = format!("mcp:{}", names::slug(&manifest.name));
     let source = McpSource::Bundle { location: String::new(), sha256: None };
-    let entry = Entry::universal(id.clone(), manifest.description, Body::Mcp(source));
-    Ok(Catalog::new(name, snapshot, Meta::default(), IndexMap::from([(id, entry)]), None))
+    Ok(Entry::universal(id, manifest.description, Body::Mcp(source)))
 }
 
 /// The bundle is read, or refused, once, however many assistants get it.
@@ -60,15 +57,15 @@ fn open_file(file: &Path, shown: &str) -> Result<Archive> {
 fn download(url: &str, sha256: Option<&str>, sources: &Sources) -> Result<Archive> {
     let locator = Locator::parse(url, Path::new("/"), Path::new("/"))?;
     let refusal = || {
-        Failure::environment("its \"bundle\" is no https address of an .mcpb file")
-            .hint("its author must give such an address with \"sha256\", or a path in the catalog")
+        Failure::environment("the entry's \"bundle\" is not the https address of an .mcpb file")
+            .hint("the catalog's author must give such an address with \"sha256\", or a path in the catalog")
     };
     let (Place::Download(_), Some(sha256)) = (&locator.place, sha256) else {
         return Err(refusal().into());
     };
     let wanted = Want::Exact(Revision { sha256: Some(sha256.to_owned()), ..Revision::default() });
     let snapshot = sources.open(&locator, &wanted).map_err(|error| {
-        // No update mends this, for the hash is the catalog's.
+        // No update fixes this, for the hash is the catalog's.
         match error.downcast_ref::<Failure>() {
             Some(failure) if failure.details.iter().any(|line| line.contains(sha256)) => {
                 not_as_promised(&locator.location()).details(&failure.details).into()
@@ -87,7 +84,7 @@ fn open_in(catalog: &Catalog, path: &str, sha256: Option<&str>) -> Result<Archiv
     let Ok(name) = crate::bundle::normal_name(path) else {
         let failure = Failure::environment(format!("the bundle {path} is outside the catalog"));
         return Err(failure
-            .hint("its author must move it in, or give its URL and \"sha256\"")
+            .hint("the catalog's author must move it in, or give its URL and \"sha256\"")
             .into());
     };
     let tree = catalog.tree()?;

@@ -3,14 +3,14 @@
 use indexmap::IndexMap;
 
 use crate::bundle::Manifest;
-use crate::bundle::manifest::{Launch, OptionKind, UserOption};
-use crate::bundle::variables::{self, BUILT_IN, Part, Variable};
-use crate::catalog::options::DeclaredOption;
-use crate::mcp::input::{Input, Setting, ValueType};
+use crate::bundle::manifest::{Launch, UserOption};
+use crate::bundle::variables::{BUILT_IN, option_key};
+use crate::catalog::options;
+use crate::formats::variables::{self, BRACED, Token};
+use crate::mcp::input::{Input, Setting};
 use crate::mcp::server::{Server, Shape, Transport};
 use crate::mcp::template::{Folder, Piece, Template};
 use crate::model::error::Failure;
-use crate::model::text;
 
 type Result<T> = std::result::Result<T, Failure>;
 
@@ -23,7 +23,7 @@ pub fn server(launch: &Launch, manifest: &Manifest) -> Result<Server<Template>> 
 
 pub fn inputs(manifest: &Manifest) -> Result<Vec<Input>> {
     let input = |(key, option): (&String, &UserOption)| {
-        declared(option).input(key, |value, setting| default(key, value, setting, manifest))
+        options::input(key, option, |value, setting| default(key, value, setting, manifest))
     };
     manifest.options.iter().map(input).collect()
 }
@@ -32,55 +32,21 @@ pub fn inputs(manifest: &Manifest) -> Result<Vec<Input>> {
 pub fn unused_defaults(manifest: &Manifest) -> Vec<String> {
     let secrets = manifest.options.iter().filter(|(_, option)| option.sensitive);
     secrets
-        .filter(|(_, option)| !default_text(option).is_empty())
+        .filter(|(_, option)| !option.default_text().is_empty())
         .map(|(key, _)| {
             format!("the default of \"{key}\", since a secret is only ever a reference")
         })
         .collect()
 }
 
-fn default_text(option: &UserOption) -> String {
-    option.default.as_ref().map(ToString::to_string).unwrap_or_default()
-}
-
-fn declared(option: &UserOption) -> DeclaredOption {
-    DeclaredOption {
-        value_type: match option.kind {
-            OptionKind::String => ValueType::String,
-            OptionKind::Number => ValueType::Number,
-            OptionKind::Boolean => ValueType::Boolean,
-            OptionKind::Directory => ValueType::Directory,
-            OptionKind::File => ValueType::File,
-        },
-        title: option.title.clone(),
-        description: option.description.clone(),
-        required: option.required,
-        multiple: option.multiple,
-        sensitive: option.sensitive,
-        default: serde_json::json!(option.default),
-        min: option.min,
-        max: option.max,
-        choices: Vec::new(),
-    }
-}
-
 /// A default may name an option whose own default names none, so there is never a circle.
 fn default(key: &str, value: &str, setting: &Setting, manifest: &Manifest) -> Result<Template> {
-    let value = match value.strip_prefix('~') {
-        Some(rest)
-            if setting.value_type.is_path() && (rest.is_empty() || rest.starts_with('/')) =>
-        {
-            format!("${{HOME}}{rest}")
-        }
-        _ => value.to_owned(),
-    };
     let place = format!("the default of \"{key}\"");
-    let template = template(&value, &place, manifest)?;
+    let template = template(&options::spell_home(value, setting), &place, manifest)?;
     let names_an_option = |other: &&str| {
-        let default = manifest.options.get(*other).map(default_text).unwrap_or_default();
-        variables::parts(&default)
-            .iter()
-            .any(|it| matches!(it, Part::Variable(Variable::Option(_))))
+        let default =
+            manifest.options.get(*other).map(UserOption::default_text).unwrap_or_default();
+        variables::references(&default, BRACED).any(|found| option_key(found.inside).is_some())
     };
     let circular = template.inputs().find(names_an_option).map(str::to_owned);
     match circular {
@@ -97,35 +63,34 @@ fn template(text: &str, place: &str, manifest: &Manifest) -> Result<Template> {
         [Piece::Folder(Folder::Home), Piece::Text(below)]
     };
     let mut pieces = Vec::new();
-    for part in variables::parts(text) {
-        let variable = match part {
-            Part::Text(text) => {
+    for token in variables::tokens(text, BRACED) {
+        let name = match token {
+            Token::Text(text) => {
                 pieces.push(Piece::Text(text.to_owned()));
                 continue;
             }
-            Part::Variable(variable) => variable,
+            Token::Reference(variable) => variable.inside,
         };
-        match variable {
-            Variable::BundleDir => pieces.push(Piece::Folder(Folder::Root)),
-            Variable::Home => pieces.push(Piece::Folder(Folder::Home)),
-            Variable::Desktop => pieces.extend(in_home("Desktop")),
-            Variable::Documents => pieces.extend(in_home("Documents")),
-            Variable::Downloads => pieces.extend(in_home("Downloads")),
-            Variable::PathSeparator => pieces.push(Piece::Text(std::path::MAIN_SEPARATOR.into())),
-            Variable::Option(key) if manifest.options.contains_key(key) => {
-                pieces.push(Piece::Input(key.to_owned()));
+        match (name, option_key(name)) {
+            ("__dirname", _) => pieces.push(Piece::Folder(Folder::Root)),
+            ("HOME", _) => pieces.push(Piece::Folder(Folder::Home)),
+            ("DESKTOP", _) => pieces.extend(in_home("Desktop")),
+            ("DOCUMENTS", _) => pieces.extend(in_home("Documents")),
+            ("DOWNLOADS", _) => pieces.extend(in_home("Downloads")),
+            ("pathSeparator" | "/", _) => {
+                pieces.push(Piece::Text(std::path::MAIN_SEPARATOR.into()))
             }
-            Variable::Option(key) => {
-                return Err(for_the_author(format!(
-                    "{place} uses ${{user_config.{key}}}, but there is no option \"{key}\""
-                )));
+            (_, Some(key)) if manifest.options.contains_key(key) => {
+                pieces.push(Piece::Input(key.to_owned()))
             }
-            Variable::Unknown(name) => {
-                let known = text::join(BUILT_IN.map(|(name, _)| name), ", ");
-                return Err(for_the_author(format!(
-                    "{place} uses the unknown variable ${{{name}}}"
-                ))
-                .details([format!("a bundle may use {known} and user_config.KEY")]));
+            (_, Some(key)) => {
+                let message = format!("{place} uses ${{{name}}}, but there is no option \"{key}\"");
+                return Err(for_the_author(message));
+            }
+            (_, None) => {
+                let known = format!("a bundle may use {} and user_config.KEY", BUILT_IN.join(", "));
+                let message = format!("{place} uses the unknown variable ${{{name}}}");
+                return Err(for_the_author(message).details([known]));
             }
         }
     }

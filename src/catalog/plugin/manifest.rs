@@ -5,20 +5,19 @@ use indexmap::{IndexMap, IndexSet};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::PLUGIN_FILE;
+use super::declared::{self, PLUGIN_FILE, ServerSource};
 use super::marketplace::Listing;
 use super::origin::{Origin, inner_path};
+use crate::bundle::manifest::UserOption;
 use crate::catalog::join;
-use crate::catalog::mcp_file::{self, MCP_FILE};
-use crate::catalog::options::DeclaredOption;
+use crate::catalog::mcp_file;
 use crate::catalog::package::Package;
 use crate::catalog::references::Options;
 use crate::catalog::skills::{self, Skill};
 use crate::formats::json::{self, Dialect, Node};
+use crate::formats::shape::Place;
 use crate::source::{EntryKind, Tree};
 use crate::sys::blob::{Blob, Files};
-
-pub const HOOKS_FILE: &str = "hooks/hooks.json";
 
 pub struct Plugin<'a> {
     pub name: &'a str,
@@ -59,8 +58,21 @@ impl<'a> Plugin<'a> {
             bundles: Vec::new(),
         };
         plugin.text(PLUGIN_FILE, package)?;
-        plugin.options = plugin.read_options()?;
-        plugin.read_servers(package)?;
+        let nodes: Vec<_> = plugin.tables().map(Node::of).collect();
+        let tables: Vec<_> = nodes.iter().map(|node| Place::new(node, "")).collect();
+        for (_, option) in tables.iter().flat_map(declared::options) {
+            // serde's message may quote a value, which may be a secret.
+            let read = UserOption::deserialize(option.node.to_value()).ok().with_context(|| {
+                format!(
+                    "the option \"{}\" is malformed; `rigger validate` shows its author how",
+                    option.key
+                )
+            })?;
+            plugin.options.insert(option.key.to_owned(), read);
+        }
+        for source in declared::server_sources(&tables) {
+            plugin.load_servers(source, package)?;
+        }
         for key in ["mcpServers", "hooks", "skills", "agents", "commands"] {
             for path in plugin.declared(key).filter_map(Value::as_str) {
                 let is_download = path.contains("://") && plugin.bundles.iter().any(|b| b == path);
@@ -74,11 +86,12 @@ impl<'a> Plugin<'a> {
 
     /// Each value under `key`, which may hold one or a list.
     pub fn declared(&self, key: &'a str) -> impl Iterator<Item = &Value> {
-        let places = self
-            .manifests
-            .iter()
-            .flat_map(move |fields| [&fields[key], &fields["experimental"][key]]);
-        places.flat_map(one_or_many)
+        self.tables().flat_map(move |table| one_or_many(&table[key]))
+    }
+
+    /// The objects that may declare a component.
+    fn tables(&self) -> impl Iterator<Item = &Value> {
+        self.manifests.iter().flat_map(|fields| [fields, &fields["experimental"]])
     }
 
     /// The paths under `key` that stay inside the plugin.
@@ -150,43 +163,19 @@ impl<'a> Plugin<'a> {
         Ok(dirs.iter().map(|dir| Skill::read(root, dir, self.name)).collect())
     }
 
-    fn read_options(&self) -> Result<Options> {
-        let of_channels = self.declared("channels").map(|channel| &channel["userConfig"]);
-        let tables = self.declared("userConfig").chain(of_channels).filter_map(Value::as_object);
-        let read = |(key, option): (&String, &Value)| {
-            // serde's message may quote a value, which may be a secret.
-            let option = DeclaredOption::deserialize(option).ok().with_context(|| {
-                format!("its option \"{key}\" is malformed; `rigger validate` shows its author how")
-            })?;
-            Ok((key.clone(), option))
-        };
-        tables.flatten().map(read).collect()
-    }
-
-    /// In Claude Code's order: `.mcp.json`, then what `mcpServers` lists.
-    fn read_servers(&mut self, package: &mut Package) -> Result<()> {
-        let declared: Vec<_> = self.declared("mcpServers").cloned().collect();
-        for item in [Value::from(MCP_FILE)].into_iter().chain(declared) {
-            let (file, servers) = match item {
-                Value::String(path) if path.ends_with(".mcpb") || path.ends_with(".dxt") => {
-                    self.bundles.push(path);
-                    continue;
-                }
-                Value::String(path) => {
-                    let Some(path) = inner_path(&path) else { continue };
-                    let Some(text) = self.text(&path, package)? else { continue };
-                    let file = join(self.place, &path);
-                    let servers = mcp_file::configs(&file, &text)?;
-                    (file, servers)
-                }
-                Value::Object(inline) => ("mcpServers".to_owned(), inline.into_iter().collect()),
-                _ => continue,
-            };
-            for (name, config) in servers {
-                mcp_file::refuse_credentials(&file, &name, &config)?;
-                self.servers.insert(name, config);
+    fn load_servers(&mut self, source: ServerSource, package: &mut Package) -> Result<()> {
+        let servers = match source {
+            ServerSource::Bundle(_, path) => {
+                self.bundles.push(path.to_owned());
+                return Ok(());
             }
-        }
+            ServerSource::File(path) => {
+                let Some(text) = self.text(path, package)? else { return Ok(()) };
+                mcp_file::read(&join(self.place, path), &text)?
+            }
+            ServerSource::Inline(table) => mcp_file::in_table("mcpServers", &table)?,
+        };
+        self.servers.extend(servers.into_iter().map(|server| (server.name, server.config)));
         Ok(())
     }
 }

@@ -6,11 +6,10 @@ use anyhow::{Context, Result};
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
-use super::manifest::{self, HOOKS_FILE, Plugin};
+use super::manifest::{self, Plugin};
 use super::origin::Origin;
-use super::{MARKETPLACE_FILE, PLUGIN_FILE};
+use super::{HOOKS_FILE, MARKETPLACE_FILE, MCP_FILE, PLUGIN_FILE};
 use crate::catalog::entry::{Body, Entry};
-use crate::catalog::mcp_file::MCP_FILE;
 use crate::catalog::package::Package;
 use crate::catalog::references::PLUGIN_ROOT;
 use crate::model::names;
@@ -24,7 +23,7 @@ pub struct Marketplace {
     pub(super) text: Option<Blob>,
     /// Its file for Claude Code, in which a plugin that rigger copies is at `./plugins/<name>`.
     pub(super) rewritten: Blob,
-    pub(super) plugins: IndexMap<String, Listing>,
+    pub plugins: IndexMap<String, Listing>,
 }
 
 pub struct Listing {

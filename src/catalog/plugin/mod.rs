@@ -1,6 +1,7 @@
 //! Claude Code plugins: whole for Claude Code, and taken apart for the other assistants.
 
 mod bundled;
+pub mod declared;
 mod manifest;
 mod marketplace;
 mod native;
@@ -11,6 +12,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
+pub use self::declared::{HOOKS_FILE, MARKETPLACE_FILE, MCP_FILE, PLUGIN_FILE};
 use self::manifest::Plugin;
 pub use self::marketplace::Marketplace;
 use self::origin::Origin;
@@ -21,9 +23,6 @@ use super::package::Package;
 use crate::model::error::skip;
 use crate::model::names::AssistantId;
 use crate::source::{EntryKind, Sources, Tree};
-
-pub const MARKETPLACE_FILE: &str = ".claude-plugin/marketplace.json";
-pub const PLUGIN_FILE: &str = ".claude-plugin/plugin.json";
 
 pub(super) fn package(
     catalog: &Catalog,
@@ -65,7 +64,7 @@ pub(super) fn package(
     let unmet = plugin.dependencies().filter(|other| {
         !entry.requires.iter().any(|required| crate::model::names::entry_name(required) == *other)
     });
-    let caution = |other| format!("it depends on the plugin {other}; install that one as well");
+    let caution = |other| format!("{name} depends on the plugin {other}; install that one as well");
     package.cautions.extend(unmet.map(caution));
     if is_native {
         native::add(&plugin, marketplace, &listing.origin, &mut package)?;

@@ -5,11 +5,14 @@ use std::collections::HashSet;
 use anyhow::Result;
 use serde_json::Value;
 
-use super::manifest::{HOOKS_FILE, Plugin, one_or_many};
+use super::declared::{self, HOOKS_FILE};
+use super::manifest::{Plugin, one_or_many};
 use super::marketplace::Marketplace;
 use super::origin::Origin;
 use crate::catalog::package::{ClaudePlugin, Package, Payload};
 use crate::catalog::references::{self, References};
+use crate::formats::json::Node;
+use crate::formats::shape::Place;
 use crate::mcp::input::InputKind;
 use crate::mcp::server::Transport;
 use crate::model::text;
@@ -24,7 +27,9 @@ pub fn add(
     let mut effects = Vec::new();
     let files = if let Origin::ClaudeOnly(what) = origin {
         effects.push(format!("Claude Code gets it from {what}"));
-        package.cautions.push("its files are not scanned, and what they run is not shown".into());
+        package
+            .cautions
+            .push("the plugin's files are not scanned, and what they run is not shown".into());
         None
     } else {
         Some(own_files(plugin, package)?)
@@ -95,15 +100,9 @@ fn describe_servers(plugin: &Plugin<'_>, effects: &mut Vec<String>, left_out: &m
 
 fn describe_programs(plugin: &Plugin<'_>, effects: &mut Vec<String>) -> Result<()> {
     for document in plugin.documents("hooks", HOOKS_FILE)? {
-        let events = document.get("hooks").unwrap_or(&document).as_object();
-        for (event, groups) in events.into_iter().flatten() {
-            for group in one_or_many(groups) {
-                let matcher = group["matcher"].as_str().filter(|matcher| !matcher.is_empty());
-                let matcher = matcher.map(|matcher| format!(" ({matcher})")).unwrap_or_default();
-                let handlers = one_or_many(&group["hooks"]).iter();
-                effects
-                    .extend(handlers.map(|hook| format!("on {event}{matcher}, {}", action(hook))));
-            }
+        for (event, matcher, hook) in declared::hooks(&Place::new(&Node::of(&document), "")) {
+            let matcher = if matcher.is_empty() { String::new() } else { format!(" ({matcher})") };
+            effects.push(format!("on {event}{matcher}, {}", action(&hook.node.to_value())));
         }
     }
     for document in plugin.documents("lspServers", ".lsp.json")? {

@@ -6,9 +6,10 @@ use anyhow::{Result, bail};
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::declared::{SourceKind, is_github_repo};
 use crate::catalog::{Catalog, join};
+use crate::formats::paths;
 use crate::model::error::skip;
-use crate::model::names;
 use crate::source::{Content, Locator, Place, Revision, Sources, Tree, Want};
 
 pub enum Origin {
@@ -33,7 +34,7 @@ pub struct Git {
 impl Origin {
     /// A bare name is a folder below `plugin_root`.
     pub fn read(source: &Value, plugin_root: &str) -> Self {
-        let unusable = |problem: &str| Self::Unusable(format!("its \"source\" {problem}"));
+        let unusable = |problem: &str| Self::Unusable(format!("the plugin's \"source\" {problem}"));
         if let Some(path) = source.as_str() {
             let base = if path == "." || path.starts_with("./") { "" } else { plugin_root };
             return match (inner_path(base), inner_path(path)) {
@@ -42,22 +43,26 @@ impl Origin {
             };
         }
         let field = |key: &str| source[key].as_str().unwrap_or_default();
-        match field("source") {
-            "github" | "url" | "git-subdir" => Git::deserialize(source)
-                .map_or_else(|_| unusable("names no git repository"), Self::Git),
-            "npm" => Self::ClaudeOnly(format!("the npm package {}", field("package"))),
-            "archive" => Self::ClaudeOnly(format!("the archive {}", field("url"))),
-            "command" => unusable("is a command, which you must accept in Claude Code itself"),
-            _ => unusable("is of no known kind"),
+        match field("source").parse() {
+            Ok(SourceKind::Github | SourceKind::Url | SourceKind::GitSubdir) => {
+                Git::deserialize(source)
+                    .map_or_else(|_| unusable("names no git repository"), Self::Git)
+            }
+            Ok(SourceKind::Npm) => {
+                Self::ClaudeOnly(format!("the npm package {}", field("package")))
+            }
+            Ok(SourceKind::Archive) => Self::ClaudeOnly(format!("the archive {}", field("url"))),
+            Ok(SourceKind::Command) => {
+                unusable("is a command, which you must accept in Claude Code itself")
+            }
+            Err(_) => unusable("is of no known kind"),
         }
     }
 }
 
 /// `path` in its plain form, unless it could lead out of the folder that it starts in.
 pub fn inner_path(path: &str) -> Option<String> {
-    let leaves = path.starts_with('/')
-        || path.contains([':', '\\'])
-        || path.split('/').any(|name| name == "..");
+    let leaves = path.starts_with('/') || path.contains([':', '\\']) || paths::climbs(path);
     (!leaves).then(|| join("", path))
 }
 
@@ -79,22 +84,20 @@ impl Git {
     }
 
     fn locator(&self, listed_in: &Locator) -> Result<Locator> {
-        let is_shorthand = (self.url.split_once('/'))
-            .is_some_and(|(owner, name)| names::is_segment(owner) && names::is_segment(name));
-        let host = if is_shorthand { "https://github.com/" } else { "" };
+        let host = if is_github_repo(&self.url) { "https://github.com/" } else { "" };
         let mut locator =
             Locator::parse(&format!("{host}{}", self.url), Path::new(""), Path::new(""))?;
         if !matches!(locator.place, Place::Git(_)) {
-            return skip("its \"source\" is not the address of a git repository");
+            return skip("the plugin's \"source\" is not the address of a git repository");
         }
         if is_local(&locator) && !is_local(listed_in) {
             return skip(
-                "its \"source\" is on this machine, where a remote marketplace has no say",
+                "the plugin's \"source\" is on this machine, where a remote marketplace has no say",
             );
         }
         if let Some(path) = &self.path {
             let Some(path) = inner_path(path) else {
-                return skip("its \"path\" is not a folder inside the repository");
+                return skip("the plugin's \"path\" is not a folder inside the repository");
             };
             locator.subdir = Some(path).filter(|path| !path.is_empty());
         }

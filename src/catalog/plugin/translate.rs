@@ -4,9 +4,9 @@ use anyhow::{Context, Result};
 use indexmap::{IndexMap, IndexSet};
 use serde_json::{Map, Value};
 
-use super::bundled;
-use super::manifest::{HOOKS_FILE, Plugin};
+use super::manifest::Plugin;
 use super::origin::inner_path;
+use super::{HOOKS_FILE, bundled};
 use crate::catalog::join;
 use crate::catalog::mcp_file::Names;
 use crate::catalog::package::{Package, Payload};

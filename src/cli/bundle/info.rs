@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use super::{field, signing, size};
-use crate::bundle::manifest::{Launch, Offering, OptionValue, UserOption};
+use crate::bundle::manifest::{Launch, Offering, UserOption};
 use crate::bundle::signature::Authorities;
 use crate::bundle::{Archive, Manifest};
 use crate::cli::Outcome;
@@ -56,8 +56,7 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
 /// Hides what only its name or its option marks as secret; `output` hides the rest.
 fn masked(mut manifest: Manifest) -> Manifest {
     for option in manifest.options.values_mut().filter(|option| option.sensitive) {
-        let default = option.default.take().filter(|value| !value.to_string().is_empty());
-        option.default = default.map(|_| OptionValue::Text(MASK.into()));
+        option.default = json!((!option.default_text().is_empty()).then_some(MASK));
     }
     let server = &mut manifest.server;
     for launch in server.platform_launches.values_mut().chain([&mut server.launch]) {
@@ -146,7 +145,9 @@ fn describe(option: &UserOption) -> String {
     traits.extend(flags.into_iter().filter(|(is_set, _)| *is_set).map(|(_, word)| word.into()));
     traits.extend(option.min.map(|min| format!("min {min}")));
     traits.extend(option.max.map(|max| format!("max {max}")));
-    traits.extend(option.default.iter().map(|value| format!("default {:?}", value.to_string())));
+    if !option.default.is_null() {
+        traits.push(format!("default {:?}", option.default_text()));
+    }
     let about = option.description.as_ref().or(option.title.as_ref());
     format!("({}) {}", traits.join(", "), about.map_or("", String::as_str))
 }

@@ -8,12 +8,13 @@ use clap::builder::PossibleValuesParser;
 use super::field;
 use crate::bundle::MANIFEST_FILE;
 use crate::bundle::init::{self, Draft};
-use crate::bundle::manifest::{Offering, OptionKind, ServerKind, UserOption, VERSIONS};
+use crate::bundle::manifest::{Offering, ServerKind, UserOption, VERSIONS};
 use crate::cli::Outcome;
 use crate::cli::output::{self, Tone};
 use crate::cli::prompt::line::Question;
 use crate::cli::prompt::{self, confirm};
 use crate::model::error::Failure;
+use crate::model::names::ValueType;
 use crate::model::text;
 
 #[derive(clap::Args)]
@@ -103,19 +104,16 @@ fn option_key() -> anyhow::Result<String> {
 }
 
 fn option(key: &str) -> anyhow::Result<UserOption> {
-    let kind = choose("  Type", OptionKind::ALL, OptionKind::String)?;
-    let is_path = matches!(kind, OptionKind::File | OptionKind::Directory);
+    let kind = choose("  Type", ValueType::ALL, ValueType::String)?;
     Ok(UserOption {
         kind,
         title: Some(ask("  Title", key)?),
         description: Some(ask("  Description", "")?),
         required: confirm("  Required?", false)?,
-        multiple: is_path && confirm("  More than one?", false)?,
-        sensitive: kind == OptionKind::String
+        multiple: kind.is_path() && confirm("  More than one?", false)?,
+        sensitive: kind == ValueType::String
             && confirm("  A secret?", crate::security::credentials::is_sensitive_name(key))?,
-        default: None,
-        min: None,
-        max: None,
+        ..UserOption::default()
     })
 }
 

@@ -10,7 +10,6 @@ use std::path::PathBuf;
 use super::Outcome;
 use super::output::{self, Tone};
 use super::validate::{self, ReportArgs};
-use crate::model::error::Failure;
 use crate::validate::report::Report;
 
 #[derive(clap::Args)]
@@ -90,11 +89,8 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
 }
 
 fn check(args: &ValidateArgs) -> anyhow::Result<Outcome> {
-    let report = match crate::validate::bundle::check(&args.path) {
-        Ok(files) => Report::of(files),
-        Err(error) => Some(Report::unreadable(&args.path, Failure::describe(&error))),
-    };
-    validate::show(report.as_slice(), &args.report)
+    let report = Report::of(&args.path, crate::validate::bundle::check(&args.path));
+    validate::show(&[report], &args.report)
 }
 
 /// An indented `label  value` line.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 
 use super::{WriteArgs, field, size};
-use crate::bundle::pack::{Options, Packed, Project};
+use crate::bundle::pack::{PackOptions, Packed, Project};
 use crate::bundle::signature::{Authorities, Signature};
 use crate::bundle::{Archive, Existing, MANIFEST_FILE};
 use crate::cli::validate::{self, ReportArgs};
@@ -59,7 +59,7 @@ pub fn pack(args: &PackArgs) -> anyhow::Result<Outcome> {
         let file =
             crate::validate::bundle::report(manifest, project.manifest_text, project.diagnostics);
         let shown = ReportArgs { json, ..ReportArgs::default() };
-        return validate::show(Report::of(vec![file]).as_slice(), &shown);
+        return validate::show(&[Report { manifest: file, contents: Vec::new() }], &shown);
     }
     for Diagnostic { message, span, code, .. } in &project.diagnostics {
         let (line, column) = text::position(&project.manifest_text, span.start);
@@ -67,7 +67,7 @@ pub fn pack(args: &PackArgs) -> anyhow::Result<Outcome> {
     }
     let _deferred = interrupt::defer_once()?;
     let path = args.output.clone().unwrap_or_else(|| project.default_output());
-    let packed = project.pack(&path, Options { force: args.force, dry_run })?;
+    let packed = project.pack(&path, PackOptions { force: args.force, dry_run })?;
     warn_of_secrets(&packed);
     show_packed(&packed, &path, args.write)?;
     Ok(Outcome::Done)

@@ -29,7 +29,7 @@ pub fn verdict(report: &Report, strict: bool) {
         (0, _) => (Tone::Bad, "[failed]", format!("{counts}, which --strict does not allow")),
         _ => (Tone::Bad, "[failed]", counts),
     };
-    output::tagged(tone, tag, format!("{}: {summary}", report.target.display()));
+    output::tagged(tone, tag, format!("{}: {summary}", report.manifest.path.display()));
 }
 
 fn safe(text: &str) -> String {

@@ -16,7 +16,7 @@ struct JsonReport<'a> {
     success: bool,
     strict: bool,
     target: String,
-    manifest: Option<JsonFile<'a>>,
+    manifest: JsonFile<'a>,
     contents: Vec<JsonFile<'a>>,
 }
 
@@ -44,8 +44,8 @@ pub fn json(reports: &[Report], strict: bool) -> anyhow::Result<()> {
     let shaped = reports.iter().map(|report| JsonReport {
         success: report.passes(strict),
         strict,
-        target: absolute(&report.target),
-        manifest: report.manifest.as_ref().map(json_file),
+        target: absolute(&report.manifest.path),
+        manifest: json_file(&report.manifest),
         contents: (report.contents.iter().filter(|file| !file.diagnostics.is_empty()))
             .map(json_file)
             .collect(),

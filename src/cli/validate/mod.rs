@@ -7,7 +7,6 @@ mod machine;
 use std::path::PathBuf;
 
 use super::Outcome;
-use crate::model::error::Failure;
 use crate::validate;
 use crate::validate::report::Report;
 
@@ -49,12 +48,7 @@ pub enum Format {
 }
 
 pub fn run(args: &Args) -> anyhow::Result<Outcome> {
-    // One path that cannot be read must not cost the others their reports.
-    let check = |path: &PathBuf| {
-        validate::check(path)
-            .unwrap_or_else(|error| Report::unreadable(path, Failure::describe(&error)))
-    };
-    show(&args.paths.iter().map(check).collect::<Vec<_>>(), &args.report)
+    show(&args.paths.iter().map(|path| validate::check(path)).collect::<Vec<_>>(), &args.report)
 }
 
 pub fn show(reports: &[Report], args: &ReportArgs) -> anyhow::Result<Outcome> {

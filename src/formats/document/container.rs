@@ -14,12 +14,12 @@ use crate::formats::json::{Kind, Node};
 use crate::formats::sequence::Sequence;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Shape {
+pub(super) enum Brackets {
     Object,
     List,
 }
 
-impl Shape {
+impl Brackets {
     pub fn around(self, inside: &str) -> String {
         match self {
             Self::Object => ["{", inside, "}"].concat(),
@@ -47,7 +47,7 @@ impl Member<'_> {
 }
 
 pub(super) struct Container<'a> {
-    pub shape: Shape,
+    pub brackets: Brackets,
     /// The rest of the opening bracket's line.
     head: &'a str,
     /// The first member follows `head` directly, whichever member that turns out to be.
@@ -63,17 +63,17 @@ pub(super) struct Container<'a> {
 
 impl<'a> Container<'a> {
     /// An empty container at a place with the style `outer`.
-    pub fn new(shape: Shape, outer: &Style<'a>) -> Self {
+    pub fn new(brackets: Brackets, outer: &Style<'a>) -> Self {
         let mut style = outer.clone();
         let (head, close) = if style.multiline {
             style.indent.push_str(style.unit);
             ("", outer.separator().into())
         } else {
-            let padding = if style.padded && shape == Shape::Object { " " } else { "" };
+            let padding = if style.padded && brackets == Brackets::Object { " " } else { "" };
             (padding, padding.into())
         };
         Self {
-            shape,
+            brackets,
             head,
             hugging: !style.multiline,
             members: Sequence::new(),
@@ -87,18 +87,18 @@ impl<'a> Container<'a> {
     /// `None` for a scalar. A member's id is its index in `node`.
     pub fn parse(source: &'a str, node: &Node, outer: &Style<'a>) -> Option<Self> {
         let unkeyed = |item: &Node| (item.span.start..item.span.start, item.span.clone());
-        let (shape, spans): (_, Vec<(Range<usize>, Range<usize>)>) = match &node.kind {
-            Kind::Array(items) => (Shape::List, items.iter().map(unkeyed).collect()),
+        let (brackets, spans): (_, Vec<(Range<usize>, Range<usize>)>) = match &node.kind {
+            Kind::Array(items) => (Brackets::List, items.iter().map(unkeyed).collect()),
             Kind::Object(fields) => {
                 let spans = fields.iter().map(|f| (f.key_span.clone(), f.value.span.clone()));
-                (Shape::Object, spans.collect())
+                (Brackets::Object, spans.collect())
             }
             _ => return None,
         };
         let start_of = |index: usize| spans.get(index).map_or(node.span.end - 1, |s| s.0.start);
         let opening = &source[node.span.start + 1..start_of(0)];
         let (head, mut lead) = gap::split_line(opening).unwrap_or((opening, ""));
-        let mut this = Self { head, hugging: lead.is_empty(), ..Self::new(shape, outer) };
+        let mut this = Self { head, hugging: lead.is_empty(), ..Self::new(brackets, outer) };
         for (index, (key, value)) in spans.iter().enumerate() {
             let after = &source[value.end..start_of(index + 1)];
             let comma = gap::split_comma(after);
@@ -143,7 +143,7 @@ impl<'a> Container<'a> {
         }
         if style.multiline {
             style.trailing_comma = self.trailing_comma;
-        } else if self.shape == Shape::Object {
+        } else if self.brackets == Brackets::Object {
             style.padded = self.head == " ";
         }
         self.separator = match members.get(1) {
@@ -218,7 +218,7 @@ impl<'a> Container<'a> {
         }
         out.gap(&self.close);
         out.end_comment();
-        self.shape.around(&out.text)
+        self.brackets.around(&out.text)
     }
 }
 
@@ -262,17 +262,18 @@ impl Writer<'_> {
 
 /// `value` as it is written at a place with `style`.
 pub(super) fn render(value: &Value, style: &Style) -> anyhow::Result<String> {
-    let (shape, members): (_, Vec<_>) = match value {
-        Value::Array(items) => (Shape::List, items.iter().map(|item| (None, item)).collect()),
-        Value::Object(fields) => {
-            (Shape::Object, fields.iter().map(|(key, value)| (Some(key.as_str()), value)).collect())
-        }
+    let (brackets, members): (_, Vec<_>) = match value {
+        Value::Array(items) => (Brackets::List, items.iter().map(|item| (None, item)).collect()),
+        Value::Object(fields) => (
+            Brackets::Object,
+            fields.iter().map(|(key, value)| (Some(key.as_str()), value)).collect(),
+        ),
         _ => return style.syntax.scalar(value),
     };
     if members.is_empty() {
-        return Ok(shape.around(""));
+        return Ok(brackets.around(""));
     }
-    let mut container = Container::new(shape, style);
+    let mut container = Container::new(brackets, style);
     for (key, value) in members {
         container.insert(key, render(value, &container.style)?, None);
     }

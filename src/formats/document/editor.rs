@@ -6,7 +6,7 @@ use anyhow::{Context, bail, ensure};
 use serde_json::Value;
 
 use super::changes::{Changes, Dotted, Name};
-use super::container::{self, Container, Shape};
+use super::container::{self, Brackets, Container};
 use super::style::Style;
 use super::{Scaffold, SyntaxError, gap};
 use crate::formats::json::Node;
@@ -51,17 +51,18 @@ impl<'a> Editor<'a> {
         let mut ids = Ids::new();
         let (mut container, was) = match node {
             None => {
-                let shape = if changes.inserts.is_empty() { Shape::Object } else { Shape::List };
-                (Container::new(shape, style), Some(Was::Absent))
+                let brackets =
+                    if changes.inserts.is_empty() { Brackets::Object } else { Brackets::List };
+                (Container::new(brackets, style), Some(Was::Absent))
             }
             Some(node) => match self.open(node, changes, was, style, &mut ids)? {
                 Some(opened) => opened,
                 None => return Ok(Some(self.source[node.span.clone()].to_owned())),
             },
         };
-        match container.shape {
-            Shape::Object => self.edit_object(&mut container, node, changes, ids)?,
-            Shape::List => self.edit_list(&mut container, node, changes)?,
+        match container.brackets {
+            Brackets::Object => self.edit_object(&mut container, node, changes, ids)?,
+            Brackets::List => self.edit_list(&mut container, node, changes)?,
         }
         Ok(self.settle(&container, was))
     }
@@ -84,7 +85,7 @@ impl<'a> Editor<'a> {
             let Some((key, value)) = shorthand else {
                 return Err(self.wrong_type(node.span.start, node.type_name(), "an object"));
             };
-            let mut container = Container::new(Shape::Object, style);
+            let mut container = Container::new(Brackets::Object, style);
             ids.insert(key, vec![container.insert(Some(key), text.to_owned(), None)]);
             return Ok(Some((
                 container,
@@ -97,7 +98,7 @@ impl<'a> Editor<'a> {
             let style =
                 Style { multiline: style.multiline || gap::has_break(inside), ..style.clone() };
             let was = was.cloned().unwrap_or_else(|| Was::Empty(inside.to_owned()));
-            return Ok(Some((Container::new(container.shape, &style), Some(was))));
+            return Ok(Some((Container::new(container.brackets, &style), Some(was))));
         }
         Ok(Some((container, was.cloned())))
     }
@@ -216,7 +217,7 @@ impl<'a> Editor<'a> {
         match (&was, remaining.as_slice()) {
             _ if container.has_comments() => {}
             (Was::Absent | Was::Scalar { .. }, []) => return None,
-            (Was::Empty(inside), []) => return Some(container.shape.around(inside)),
+            (Was::Empty(inside), []) => return Some(container.brackets.around(inside)),
             (Was::Scalar { key, value }, [(k, v)]) if spells(k, key) && spells(v, value) => {
                 return Some((*v).to_owned());
             }

@@ -9,6 +9,7 @@ use url::Url;
 
 use self::page::Page;
 use super::RemoteAddress;
+use crate::formats::paths;
 use crate::model::error::Failure;
 
 /// Hosts that may be typed without a scheme.
@@ -236,8 +237,7 @@ fn split_subdir(text: &str) -> (&str, Option<&str>) {
 }
 
 fn clean_subdir<'a>(parts: impl Iterator<Item = &'a str>) -> Result<Option<String>, Failure> {
-    let names = parts.flat_map(|part| part.split(['/', '\\']));
-    let names: Vec<_> = names.filter(|name| !matches!(*name, "" | ".")).collect();
+    let names = Vec::from_iter(parts.flat_map(paths::names));
     if names.contains(&"..") {
         return Err(Failure::request("a subfolder cannot hold \"..\"")
             .hint("name it from the top of the source, as in <source>//plugins/review"));
@@ -255,13 +255,8 @@ fn is_explicit_path(text: &str) -> bool {
     !text.is_empty() && (matches!(first, "" | "." | ".." | "~") || is_drive)
 }
 
-pub(super) fn is_bundle_name(name: &str) -> bool {
-    let name = name.to_ascii_lowercase();
-    name.ends_with(".mcpb") || name.ends_with(".dxt")
-}
-
 fn is_file_name(name: &str) -> bool {
-    is_bundle_name(name) || name.to_ascii_lowercase().ends_with(".json")
+    paths::is_bundle(name) || name.to_ascii_lowercase().ends_with(".json")
 }
 
 fn absolute(text: &str, base: &Path, home: &Path) -> PathBuf {
@@ -293,7 +288,7 @@ fn from_shorthand(text: &str) -> Option<Result<Locator, Failure>> {
     }
     let (owner, repository) = text.trim_end_matches('/').split_once('/')?;
     let is_owner = owner.chars().all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_');
-    if repository.split('/').any(|name| name == "..") {
+    if paths::climbs(repository) {
         return None;
     }
     (is_owner && !is_file_name(text)).then(|| from_url(&format!("https://github.com/{text}")))
@@ -309,7 +304,7 @@ fn from_url(text: &str) -> Result<Locator, Failure> {
     let path = url.path().trim_end_matches('/').to_owned();
     url.set_path(&path);
     match url.scheme() {
-        "http" | "https" if is_bundle_name(url.path()) => {
+        "http" | "https" if paths::is_bundle(url.path()) => {
             return Ok(Locator::at(Place::Download(RemoteAddress::from_url(url))));
         }
         "file" if is_file_name(url.path()) => {
@@ -326,7 +321,7 @@ fn from_url(text: &str) -> Result<Locator, Failure> {
     }
     let Page { reference, folder } = Page::take_from(&mut url)?;
     if url.path().len() < 2 && url.host().is_none()
-        || url.scheme() != "ssh" && is_bundle_name(url.path())
+        || url.scheme() != "ssh" && paths::is_bundle(url.path())
         || folder.contains(['#', '?'])
     {
         return Err(refuse("the URL names no repository or folder that can be read".into()));

@@ -1,7 +1,7 @@
 //! What an entry's files hold: the scan that `install` runs, and frontmatter.
 
 use std::collections::{BTreeMap, HashSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use super::path_at;
@@ -32,10 +32,7 @@ impl<'a> Content<'a> {
         drop(seen);
         let check = |(path, blob): (String, Blob)| {
             let kind = main.as_ref().filter(|(main, _)| *main == path).map(|(_, kind)| *kind);
-            let (text, diagnostics) = check_file(entry, kind, &blob)?;
-            let (path, kind) =
-                (document::below(self.root, &path), kind.unwrap_or(FileKind::Content));
-            Some(FileReport { path, kind, text, diagnostics })
+            check_file(entry, document::below(self.root, &path), kind, &blob)
         };
         files.into_iter().filter_map(check).collect()
     }
@@ -53,29 +50,29 @@ fn main_file(entry: &Entry, files: &BTreeMap<String, Blob>) -> Option<(String, F
     Some((path.clone(), kind))
 }
 
+/// `main` is the kind of the file whose frontmatter describes the entry.
 fn check_file(
     entry: &Entry,
-    kind: Option<FileKind>,
+    path: PathBuf,
+    main: Option<FileKind>,
     blob: &Blob,
-) -> Option<(String, Vec<Diagnostic>)> {
+) -> Option<FileReport> {
+    let kind = main.unwrap_or(FileKind::Content);
     let findings = match blob.reader().and_then(scan::stream) {
-        Ok(findings) if findings.is_empty() && kind.is_none() => return None,
+        Ok(findings) if findings.is_empty() && main.is_none() => return None,
         Ok(findings) => findings,
-        Err(error) => {
-            let error = Diagnostic::error("unreadable", "file", 0..0, error.to_string());
-            return Some((String::new(), vec![error]));
-        }
+        Err(error) => return Some(FileReport::unreadable(path, kind, error)),
     };
     let text = blob.text().unwrap_or_default();
     let mut out: Vec<_> = findings.into_iter().map(|found| blocked(found, "content")).collect();
-    if let Some(kind) = kind.filter(|_| !text.is_empty() || blob.size() == 0) {
+    if main.is_some() && (!text.is_empty() || blob.size() == 0) {
         let mut found = frontmatter::check(&text, kind, Some(entry.name()));
         // A command is complete without a description.
         found.retain(|found| kind != FileKind::Command || found.code != "missing-description");
         document::soften(&mut found);
         out.append(&mut found);
     }
-    (!out.is_empty()).then_some((text, out))
+    (!out.is_empty()).then_some(FileReport { path, kind, text, diagnostics: out })
 }
 
 pub fn scan_manifest(file: &Place, text: &str, out: &mut Vec<Diagnostic>) {

@@ -69,12 +69,13 @@ fn is_data_of_a_plugin(root: &Path, text: &str) -> bool {
 }
 
 fn check_manifest(root: &Path, text: &str, out: &mut Vec<Diagnostic>) -> Result<Vec<FileReport>> {
-    let parse::Parsed { meta, entries, errors } = parse::parse(text);
-    out.extend(errors.into_iter().map(with_subject));
+    let parse::Parsed { entries, errors, .. } = parse::parse(text);
+    out.extend(errors);
     let Ok(Some(node)) = json::parse(text, Dialect::Jsonc) else { return Ok(Vec::new()) };
     let file = Place::new(&node, "");
-    let places = file.get("entries").map(|list| list.dotted_items()).unwrap_or_default();
-    let catalog = Catalog::new("catalog", working_tree(root)?, meta, entries, None);
+    let places = file.items_of("entries");
+    let mut catalog = Catalog::new("catalog", working_tree(root)?);
+    catalog.entries = entries;
     let declared: Vec<_> = places
         .iter()
         .filter_map(|place| {
@@ -116,9 +117,9 @@ fn check_entry(
             out.push(error.fix("add `config` or `bundle`"));
         }
         // What a bundle gives depends on the platform that installs it, so it is not rendered.
-        Body::Mcp(McpSource::Bundle { location, sha256 }) => {
-            let bundle = servers::Bundle { location, sha256: sha256.as_deref() };
-            let files = bundle.check(declared, renderer.catalog, content.root, &mut out);
+        Body::Mcp(McpSource::Bundle { location, .. }) => {
+            let files =
+                servers::check_bundle(declared, location, renderer.catalog, content.root, &mut out);
             return (out, files);
         }
         _ => {}
@@ -138,23 +139,6 @@ fn working_tree(root: &Path) -> Result<Snapshot> {
         content: source::Content::Tree(Tree::folder(root)?),
         warnings: Vec::new(),
     })
-}
-
-/// The parser words many messages to follow their path, as in "must be a list".
-fn with_subject(mut error: Diagnostic) -> Diagnostic {
-    let verbs = ["must ", "needs ", "is ", "has ", "cannot ", "declares "];
-    if verbs.iter().any(|verb| error.message.starts_with(verb)) {
-        let subject = match error.path.rsplit('.').next().unwrap_or_default() {
-            "" => "the file".to_owned(),
-            key if key.parse::<usize>().is_ok() => "this item".to_owned(),
-            key => format!("`{key}`"),
-        };
-        error.message = format!("{subject} {}", error.message);
-    }
-    if error.path.is_empty() {
-        error.path = "root".to_owned();
-    }
-    error
 }
 
 /// The path of the innermost value of `place` that holds `offset`.

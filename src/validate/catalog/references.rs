@@ -33,7 +33,7 @@ pub fn check(file: &Place, entries: &[Place], valid: &[Declared], out: &mut Vec<
 }
 
 fn lists<'a, const N: usize>(owner: &Place<'a>, keys: [&str; N]) -> Vec<(Place<'a>, &'a str)> {
-    let items = keys.iter().filter_map(|key| owner.get(key)).flat_map(|list| list.dotted_items());
+    let items = keys.iter().flat_map(|key| owner.items_of(key));
     items.filter_map(Place::with_text).collect()
 }
 
@@ -54,8 +54,8 @@ fn check_dangling(file: &Place, entries: &[Place], out: &mut Vec<Diagnostic>) {
 }
 
 fn suggestion(id: &str, ids: &IndexSet<&str>) -> Option<String> {
-    let namesake = ids.iter().find(|other| names::entry_name(other) == names::entry_name(id));
-    (namesake.map(|other| format!("did you mean `{other}`?")))
+    let same_name = ids.iter().find(|other| names::entry_name(other) == names::entry_name(id));
+    (same_name.map(|other| format!("did you mean `{other}`?")))
         .or_else(|| did_you_mean(id, ids.iter().copied()))
 }
 

@@ -24,9 +24,6 @@ use crate::source::Sources;
 use crate::sys::blob::Blob;
 use crate::sys::machine::Machine;
 
-/// Inputs are bound to variables that nobody exports, so this process's own do not count.
-const UNSET: &str = "RIGGER_UNSET_";
-
 /// Its home and project lie below a file, where nothing can exist or be written.
 pub fn empty_machine(root: &Path) -> Result<Machine> {
     let nowhere = dunce::canonicalize(root.join(CATALOG_FILE))?;
@@ -132,17 +129,16 @@ impl<'a> Renderer<'a> {
 /// `None` where the person who installs could answer differently, which is no fault of the catalog.
 fn problem(error: &anyhow::Error) -> Option<Problem> {
     if let Some(Skip(reason)) = error.downcast_ref() {
-        return Some(Problem::Skipped(reason.replace(UNSET, "")));
+        return Some(Problem::Skipped(reason.clone()));
     }
     let Failure { kind, message, hint, .. } = Failure::describe(error);
-    (kind != Kind::Request)
-        .then(|| Problem::Refused { reason: message.replace(UNSET, ""), fix: hint })
+    (kind != Kind::Request).then_some(Problem::Refused { reason: message, fix: hint })
 }
 
 fn placeholders(package: &Package) -> Bindings {
     let answer = |input: &Input| {
         let InputKind::Setting(setting) = &input.kind else {
-            return Some(Binding::Variable(format!("{UNSET}{}", input.name)));
+            return Some(Binding::Variable(input.name.clone()));
         };
         let value = match setting.value_type {
             _ if setting.default.as_ref().is_some_and(|values| !values.is_empty()) => return None,
@@ -175,12 +171,12 @@ fn report(declared: &Declared, outcomes: Outcomes, out: &mut Vec<Diagnostic>) {
     {
         let error =
             id.error("installs-nowhere", format!("every target skips this entry: {reason}"));
-        return out.push(error.fix("mend that, or name a target that can take it"));
+        return out.push(error.fix("fix that, or name a target that can take it"));
     }
     for (problem, mut hit) in outcomes.problems {
         out.push(match problem {
             Problem::Files(reason) => {
-                (id.error("entry-files", reason)).fix("add or mend the file, or remove the target")
+                (id.error("entry-files", reason)).fix("add or fix the file, or remove the target")
             }
             Problem::Refused { reason, fix } => {
                 let message = format!("installing for {} fails: {reason}", whom(entry, &hit));
@@ -194,7 +190,7 @@ fn report(declared: &Declared, outcomes: Outcomes, out: &mut Vec<Diagnostic>) {
                 let message =
                     format!("`{}` is skipped for {}: {reason}", entry.id, whom(entry, &hit));
                 let warning = declared.at("targets").warning("skipped-target", message);
-                warning.fix("mend that, narrow `targets` or `scopes`, or target `*`")
+                warning.fix("fix that, narrow `targets` or `scopes`, or target `*`")
             }
         });
     }

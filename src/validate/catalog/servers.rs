@@ -3,13 +3,14 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Context;
 
 use super::{Declared, path_at};
 use crate::catalog::Catalog;
 use crate::catalog::server::ServerSpec;
 use crate::formats::json::{Field, Kind, Node};
 use crate::formats::shape::{Place, did_you_mean};
+use crate::formats::variables::{self, PORTABLE};
 use crate::mcp::input::InputKind;
 use crate::mcp::rules;
 use crate::mcp::server::{Server, Shape, Transport};
@@ -17,7 +18,7 @@ use crate::mcp::template::Template;
 use crate::model::diagnostic::Diagnostic;
 use crate::resolve::bind::WORKSPACE;
 use crate::security::credentials;
-use crate::sys::digest::Digest;
+use crate::sys::digest;
 use crate::sys::machine;
 use crate::validate::report::FileReport;
 use crate::validate::{bundle, document};
@@ -98,8 +99,7 @@ fn check_inputs(declared: &Declared, spec: &ServerSpec, out: &mut Vec<Diagnostic
     let mut unused = Vec::new();
     let config = declared.at("config").node.to_value();
     let fields = credentials::fields(&config);
-    let lists = ["secrets", "settings"].into_iter().filter_map(|key| declared.place.get(key));
-    for input in lists.flat_map(|list| list.dotted_items()) {
+    for input in ["secrets", "settings"].into_iter().flat_map(|key| declared.place.items_of(key)) {
         let Some((place, name)) = input.string("ref") else { continue };
         if !used.contains(name) {
             let message = format!("`config` never refers to `{name}`, so the server never gets it");
@@ -151,69 +151,51 @@ fn mention<'a>(place: &Place<'a>, name: &str) -> Option<Place<'a>> {
         let mut inside = place.fields().into_iter().chain(place.dotted_items());
         return inside.find_map(|inner| mention(&inner, name));
     };
-    let is_other = &mut |reference: crate::mcp::template::Reference| {
-        if reference.name == name { Err(()) } else { Ok(Vec::new()) }
-    };
-    Template::parse(text, is_other).is_err().then(|| place.clone())
+    variables::references(text, PORTABLE).any(|found| found.name == name).then(|| place.clone())
 }
 
-pub struct Bundle<'a> {
-    pub location: &'a str,
-    pub sha256: Option<&'a str>,
-}
-
-impl Bundle<'_> {
-    /// A bundle in the catalog is validated in full. One behind a URL is not fetched.
-    pub fn check(
-        &self,
-        declared: &Declared,
-        catalog: &Catalog,
-        root: &Path,
-        out: &mut Vec<Diagnostic>,
-    ) -> Vec<FileReport> {
-        if self.location.contains("://") {
-            out.extend(self.check_url(&declared.at("bundle")));
-            return Vec::new();
-        }
-        self.check_file(declared, catalog, root, out).unwrap_or_else(|error| {
-            let error = declared.at("bundle").error("entry-files", format!("{error:#}"));
-            out.push(
-                error.fix("name a file that `rigger bundle pack` made, from the catalog's root"),
-            );
-            Vec::new()
-        })
+/// A bundle in the catalog is validated in full. One behind a URL is not fetched.
+pub fn check_bundle(
+    declared: &Declared,
+    location: &str,
+    catalog: &Catalog,
+    root: &Path,
+    out: &mut Vec<Diagnostic>,
+) -> Vec<FileReport> {
+    if location.contains("://") {
+        out.extend(check_url(location, &declared.at("bundle")));
+        return Vec::new();
     }
-
-    fn check_url(&self, place: &Place) -> Option<Diagnostic> {
-        let url = url::Url::parse(self.location).ok();
-        let found = match url.filter(|url| matches!(url.scheme(), "http" | "https")) {
-            None => place.error("invalid-url", "a bundle cannot be downloaded from this address"),
-            Some(_) if credentials::holds_credential("", self.location) => {
-                place.warning("literal-credential", "this address holds a credential")
-            }
-            Some(url) if rules::is_cleartext(&url) => {
-                place.warning("cleartext-url", "the download crosses the network unencrypted")
-            }
-            Some(_) => return None,
-        };
-        Some(found.fix("write it as `https://host/path.mcpb`"))
-    }
-
-    fn check_file(
-        &self,
-        declared: &Declared,
-        catalog: &Catalog,
-        root: &Path,
-        out: &mut Vec<Diagnostic>,
-    ) -> Result<Vec<FileReport>> {
-        let file = catalog.tree()?.file(self.location)?;
-        let file =
-            file.with_context(|| format!("{} is missing from the catalog", self.location))?;
-        let actual = Digest::of_blob(&file)?.to_string();
-        if self.sha256.is_some_and(|declared| declared != actual) {
-            let error = declared.at("sha256").error("bundle-hash", "the file has another SHA-256");
+    let mut check = || {
+        let file = catalog.tree()?.file(location)?;
+        let file = file.with_context(|| format!("{location} is missing from the catalog"))?;
+        let actual = digest::sha256_of_stream(file.reader()?, |_| Ok(()))?;
+        if let Some((place, _)) =
+            declared.place.string("sha256").filter(|(_, hash)| !hash.eq_ignore_ascii_case(&actual))
+        {
+            let error = place.error("bundle-hash", "the file has another SHA-256");
             out.push(error.fix(format!("if the file is the right one, write `{actual}`")));
         }
-        bundle::check_packed(&document::below(root, &crate::catalog::join("", self.location)))
-    }
+        bundle::check_packed(&document::below(root, location))
+    };
+    check().unwrap_or_else(|error| {
+        let error = declared.at("bundle").error("entry-files", format!("{error:#}"));
+        out.push(error.fix("name a file that `rigger bundle pack` made, from the catalog's root"));
+        Vec::new()
+    })
+}
+
+fn check_url(location: &str, place: &Place) -> Option<Diagnostic> {
+    let url = url::Url::parse(location).ok();
+    let found = match url.filter(|url| matches!(url.scheme(), "http" | "https")) {
+        None => place.error("invalid-url", "a bundle cannot be downloaded from this address"),
+        Some(_) if credentials::holds_credential("", location) => {
+            place.warning("literal-credential", "this address holds a credential")
+        }
+        Some(url) if rules::is_cleartext(&url) => {
+            place.warning("cleartext-url", "the download crosses the network unencrypted")
+        }
+        Some(_) => return None,
+    };
+    Some(found.fix("write it as `https://host/path.mcpb`"))
 }

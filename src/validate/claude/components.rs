@@ -3,6 +3,8 @@
 use std::path::Path;
 
 use crate::assistants::render::scripts;
+use crate::catalog::plugin::{HOOKS_FILE, declared};
+use crate::formats::paths;
 use crate::formats::shape::Place;
 use crate::model::diagnostic::Diagnostic;
 use crate::validate::document;
@@ -25,7 +27,7 @@ pub fn check_paths(root: &Path, owner: &Place, out: &mut Vec<Diagnostic>) {
 }
 
 fn check_path(root: &Path, component: &str, place: &Place, path: &str) -> Option<Diagnostic> {
-    if document::climbs(path) {
+    if paths::climbs(path) {
         return Some(climbing(place));
     }
     if !path.starts_with("./") {
@@ -65,7 +67,7 @@ pub fn check_hooks(root: &Path, manifest: Option<&Place>) -> Vec<FileReport> {
     const OUTCOME: &str = "the whole plugin fails to load";
     let named = manifest.and_then(|manifest| manifest.get("hooks")).map(|h| h.one_or_many());
     let named = named.iter().flatten().filter_map(|hooks| hooks.node.as_str()?.strip_prefix("./"));
-    let paths: indexmap::IndexSet<_> = named.chain(["hooks/hooks.json"]).collect();
+    let paths: indexmap::IndexSet<_> = named.chain([HOOKS_FILE]).collect();
     let check = |path| {
         let mut file = document::open_below(root, path, FileKind::Hooks)?;
         let out = &mut file.diagnostics;
@@ -79,15 +81,14 @@ pub fn check_hooks(root: &Path, manifest: Option<&Place>) -> Vec<FileReport> {
         }
         Some(file)
     };
-    paths.into_iter().filter(|path| !document::climbs(path)).filter_map(check).collect()
+    paths.into_iter().filter(|path| !paths::climbs(path)).filter_map(check).collect()
 }
 
 /// A hook that cannot start lets the action that it guards go through.
 fn check_hook_scripts(root: &Path, file: &Place, out: &mut Vec<Diagnostic>) {
-    let events = file.get("hooks").map(|events| events.fields()).unwrap_or_default();
-    let groups = events.iter().flat_map(Place::one_or_many);
-    let handlers = groups.filter_map(|group| group.get("hooks")).flat_map(|it| it.one_or_many());
-    for (place, command) in handlers.filter_map(|handler| handler.get("command")?.with_text()) {
+    for (place, command) in
+        declared::hooks(file).iter().filter_map(|(.., hook)| hook.string("command"))
+    {
         let exists = |path: &str| document::below(root, path).exists();
         for script in scripts::missing("${CLAUDE_PLUGIN_ROOT}", command, exists) {
             let message = format!("the plugin has no `{script}`, so the hook cannot start");

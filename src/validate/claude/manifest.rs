@@ -1,6 +1,7 @@
 //! The keys of `plugin.json`, which a marketplace entry may carry too.
 
 use super::options::{CHANNEL, USER_CONFIG};
+use crate::formats::paths;
 use crate::formats::shape::Shape::{
     self, Any, Bool, Either, Filled, List, Map, Matching, Object, Text,
 };
@@ -72,8 +73,7 @@ pub fn is_json_path(path: &str) -> bool {
 }
 
 pub fn is_bundle(path: &str) -> bool {
-    (path.ends_with(".mcpb") || path.ends_with(".dxt"))
-        && (path.starts_with("./") || url::Url::parse(path).is_ok())
+    paths::has_bundle_ending(path) && (path.starts_with("./") || url::Url::parse(path).is_ok())
 }
 
 pub fn check_unknown_keys(object: &Place, tables: &[&[Key]], out: &mut Vec<Diagnostic>) {

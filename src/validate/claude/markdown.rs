@@ -4,12 +4,9 @@ use std::path::Path;
 
 use walkdir::WalkDir;
 
-use crate::model::diagnostic::Diagnostic;
+use super::LARGEST_FILE;
 use crate::validate::report::{FileKind, FileReport};
 use crate::validate::{document, frontmatter};
-
-/// `claude plugin validate` passes over larger files.
-const LARGEST: u64 = 1024 * 1024;
 
 pub fn check(root: &Path) -> Vec<FileReport> {
     let folders =
@@ -28,30 +25,20 @@ fn check_folder(root: &Path, name: &str, kind: FileKind) -> Vec<FileReport> {
             entry.path().extension().is_some_and(|ending| ending.eq_ignore_ascii_case("md"))
         };
         if entry.path_is_symlink() && (is_wanted || !is_skill || entry.depth() < 2) {
-            return Some(document::skipped(entry.into_path(), kind, "it is a link"));
+            return Some(document::skipped(entry.into_path(), kind, "is a link"));
         }
         let size = entry.metadata().ok().filter(|it| is_wanted && it.is_file())?.len();
-        if size > LARGEST {
-            return Some(document::skipped(entry.into_path(), kind, "it is larger than 1 MiB"));
+        if size > LARGEST_FILE as u64 {
+            return Some(document::skipped(entry.into_path(), kind, "is larger than 1 MiB"));
         }
-        let (text, diagnostics) = match fs_err::read(entry.path()) {
+        let path = entry.into_path();
+        let text = match fs_err::read(&path) {
             // Claude Code takes any bytes, so another encoding must not fail the plugin.
-            Ok(bytes) => {
-                let text = String::from_utf8_lossy(&bytes).into_owned();
-                let diagnostics = frontmatter::check(&text, kind, None);
-                (text, diagnostics)
-            }
-            Err(error) => (
-                String::new(),
-                vec![Diagnostic::error("unreadable", "file", 0..0, error.to_string())],
-            ),
+            Ok(bytes) => String::from_utf8_lossy(&bytes).into_owned(),
+            Err(error) => return Some(FileReport::unreadable(path, kind, error)),
         };
-        (!diagnostics.is_empty()).then(|| FileReport {
-            path: entry.into_path(),
-            kind,
-            text,
-            diagnostics,
-        })
+        let diagnostics = frontmatter::check(&text, kind, None);
+        (!diagnostics.is_empty()).then_some(FileReport { path, kind, text, diagnostics })
     };
     walk.into_iter().flatten().filter_map(check).collect()
 }

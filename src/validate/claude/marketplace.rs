@@ -5,6 +5,7 @@ use std::path::Path;
 
 use super::servers::Loader;
 use super::{PLUGIN_FILE, manifest, names, options, plugin, source};
+use crate::catalog::plugin::declared::listed_servers;
 use crate::formats::json::{self, Dialect};
 use crate::formats::shape::Shape::{Any, Bool, Either, Filled, List, Object, Text};
 use crate::formats::shape::{ANY_OBJECT, Key, Place, STRINGS, optional, required};
@@ -124,9 +125,7 @@ fn check_entry(
     }
     let mut files =
         folder.iter().flat_map(|folder| check_plugin(folder, entry, out)).collect::<Vec<_>>();
-    if let Some(servers) = entry.get("mcpServers") {
-        files.extend(check_own_servers(folder.as_deref(), &servers, out));
-    }
+    files.extend(check_own_servers(folder.as_deref(), entry, out));
     // `claude plugin validate` reads only the manifest and the hooks of a listed plugin.
     let unread =
         files.iter_mut().filter(|it| !matches!(it.kind, FileKind::Plugin | FileKind::Hooks));
@@ -152,17 +151,18 @@ fn check_plugin(folder: &Path, entry: &Place, out: &mut Vec<Diagnostic>) -> Vec<
 /// Of an entry's own servers, only the schema can fail the marketplace.
 fn check_own_servers(
     folder: Option<&Path>,
-    declared: &Place,
+    entry: &Place,
     out: &mut Vec<Diagnostic>,
 ) -> Vec<FileReport> {
     let mut refused = Vec::new();
-    for server in declared.one_or_many().iter().flat_map(Place::fields) {
+    for server in
+        entry.get("mcpServers").iter().flat_map(Place::one_or_many).flat_map(|map| map.fields())
+    {
         rules::check_claude_shape(&server, &mut refused);
     }
     let refused: HashSet<_> = refused.into_iter().map(|error| error.path).collect();
     let first = out.len();
-    let mut loader = Loader::new(folder, None);
-    loader.load_declared(declared, out);
+    let loader = Loader::load(folder, None, listed_servers(entry), out);
     document::soften(out[first..].iter_mut().filter(|found| !refused.contains(&found.path)));
     loader.files
 }

@@ -14,13 +14,14 @@ use std::path::{self, Path};
 
 use super::document;
 use super::report::{FileKind, FileReport};
-use crate::catalog::plugin::{MARKETPLACE_FILE, PLUGIN_FILE};
+use crate::catalog::plugin::{MARKETPLACE_FILE, MCP_FILE, PLUGIN_FILE};
 
 const FOLDER: &str = ".claude-plugin";
-const MCP_FILE: &str = ".mcp.json";
+/// `claude plugin validate` skips a larger file, and a linked one, so neither can fail there.
+const LARGEST_FILE: usize = 1024 * 1024;
 
-pub fn check(path: &Path) -> anyhow::Result<Vec<FileReport>> {
-    Ok(if path.is_dir() { check_folder(path) } else { check_file(path) })
+pub fn check(path: &Path) -> Vec<FileReport> {
+    if path.is_dir() { check_folder(path) } else { check_file(path) }
 }
 
 fn check_folder(root: &Path) -> Vec<FileReport> {

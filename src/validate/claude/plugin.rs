@@ -4,6 +4,7 @@ use std::path::Path;
 
 use super::servers::Loader;
 use super::{MCP_FILE, components, manifest, markdown, names, options};
+use crate::catalog::plugin::declared::server_sources;
 use crate::formats::json::Dialect;
 use crate::formats::shape::{ANY_OBJECT, Place, Shape, did_you_mean};
 use crate::mcp::rules::Options;
@@ -29,8 +30,7 @@ pub fn check(root: &Path, mut manifest: FileReport) -> Vec<FileReport> {
 
 /// What a plugin loads when no manifest says more.
 pub fn check_default_files(root: &Path, options: Option<&Options>) -> Vec<FileReport> {
-    let mut loader = Loader::new(Some(root), options);
-    loader.load_file(MCP_FILE);
+    let loader = Loader::load(Some(root), options, server_sources(&[]), &mut Vec::new());
     let hooks = components::check_hooks(root, None);
     loader.files.into_iter().chain(hooks).chain(markdown::check(root)).collect()
 }
@@ -51,11 +51,8 @@ fn check_manifest(
     }
 
     let declared = options::declared(place);
-    let mut loader = Loader::new(Some(root), Some(&declared));
-    loader.load_file(MCP_FILE);
-    if let Some(servers) = place.get("mcpServers") {
-        loader.load_declared(&servers, out);
-    }
+    let sources = server_sources(std::slice::from_ref(place));
+    let loader = Loader::load(Some(root), Some(&declared), sources, out);
     if !loader.has_unseen {
         let texts: Vec<_> = loader.files.iter().map(|file| &*file.text).chain([text]).collect();
         options::check_unused(root, place, &texts, out);
@@ -72,7 +69,7 @@ fn check_manifest(
 }
 
 fn check_channels(manifest: &Place, loader: &Loader, out: &mut Vec<Diagnostic>) {
-    for (place, server) in options::channels(manifest).iter().filter_map(|c| c.string("server")) {
+    for (place, server) in manifest.items_of("channels").iter().filter_map(|c| c.string("server")) {
         if !server.is_empty() && loader.names().all(|name| name != server) {
             let warning = place.warning("unknown-server", "the plugin has no server of this name");
             out.push(Diagnostic { fix: did_you_mean(server, loader.names()), ..warning });
@@ -91,9 +88,8 @@ fn stray_files(root: &Path, loader: &Loader) -> Vec<FileReport> {
         (path.is_file() && !loader.has_read(&path)).then(|| {
             let message = "nothing refers to this file, so its servers never load";
             let fix = format!("move it to {MCP_FILE}, or name `./{relative}` in `mcpServers`");
-            let diagnostics =
-                vec![Diagnostic::warning("unused-file", "file", 0..0, message).fix(fix)];
-            FileReport { path, kind: FileKind::Mcp, text: String::new(), diagnostics }
+            let warning = Diagnostic::warning("unused-file", "file", 0..0, message).fix(fix);
+            FileReport::whole(path, FileKind::Mcp, warning)
         })
     };
     candidates.chain(top_level).filter_map(report).collect()

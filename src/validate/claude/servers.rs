@@ -5,8 +5,10 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::{MCP_FILE, manifest};
-use crate::formats::json::{Dialect, Kind, Node};
+use super::{LARGEST_FILE, MCP_FILE, manifest};
+use crate::catalog::plugin::declared::{self, ServerSource};
+use crate::formats::json::{Dialect, Node};
+use crate::formats::paths;
 use crate::formats::shape::{ANY_OBJECT, Place};
 use crate::mcp::rules::{self, Context, Options, Plugin};
 use crate::model::diagnostic::Diagnostic;
@@ -15,8 +17,6 @@ use crate::validate::report::{FileKind, FileReport};
 use crate::validate::{bundle, document};
 
 const NONE_LOAD: &str = "no server loads from this file";
-/// `claude plugin validate` skips a larger file, and a linked one, so neither can fail there.
-const LARGEST_FILE: usize = 1024 * 1024;
 
 /// A project's `.mcp.json`.
 pub fn check_project(mut file: FileReport) -> FileReport {
@@ -39,11 +39,7 @@ pub fn check_project(mut file: FileReport) -> FileReport {
 
 /// The servers of a file, whether it wraps them in `mcpServers` or not.
 fn entries<'a>(root: &Place<'a>, out: &mut Vec<Diagnostic>) -> Vec<Place<'a>> {
-    let is_truthy = |place: &Place| match &place.node.kind {
-        Kind::Null | Kind::Bool(false) => false,
-        _ => place.node.as_str() != Some("") && place.node.as_f64() != Some(0.0),
-    };
-    let Some(wrapped) = root.get("mcpServers").filter(is_truthy) else { return table(root, out) };
+    let Some(wrapped) = declared::wrapped_servers(root) else { return table(root, out) };
     let is_server = |place: &Place| ["command", "url"].iter().any(|key| place.get(key).is_some());
     for stray in root.fields().iter().filter(|f| f.key != "mcpServers" && is_server(f)) {
         let message = "a server beside `mcpServers` is never loaded";
@@ -73,7 +69,7 @@ fn table<'a>(table: &Place<'a>, out: &mut Vec<Diagnostic>) -> Vec<Place<'a>> {
     table.fields()
 }
 
-/// Follows Claude Code's loading order: `.mcp.json`, then what `mcpServers` lists.
+/// The servers of a plugin, checked as they are loaded.
 pub struct Loader<'a> {
     /// `None` for a plugin that is not on disk.
     root: Option<&'a Path>,
@@ -86,9 +82,32 @@ pub struct Loader<'a> {
 }
 
 impl<'a> Loader<'a> {
-    pub fn new(root: Option<&'a Path>, options: Option<&'a Options>) -> Self {
+    /// The problems of what the manifest itself holds go to `out`.
+    pub fn load(
+        root: Option<&'a Path>,
+        options: Option<&'a Options>,
+        sources: Vec<ServerSource>,
+        out: &mut Vec<Diagnostic>,
+    ) -> Self {
         let context = Context { shared: true, plugin: Some(Plugin { root, options }) };
-        Self { root, context, loaded: BTreeMap::new(), files: Vec::new(), has_unseen: false }
+        let mut this =
+            Self { root, context, loaded: BTreeMap::new(), files: Vec::new(), has_unseen: false };
+        for source in sources {
+            match source {
+                ServerSource::File(path) | ServerSource::Bundle(_, path) if paths::climbs(path) => {
+                }
+                ServerSource::File(path) if path == MCP_FILE || manifest::is_json_path(path) => {
+                    this.load_file(path)
+                }
+                ServerSource::Bundle(at, path) if manifest::is_bundle(path) => {
+                    this.load_bundle(&at, path, out)
+                }
+                ServerSource::Inline(map) => this.load_inline(&map, out),
+                // The schema has refused the path.
+                _ => {}
+            }
+        }
+        this
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
@@ -99,29 +118,16 @@ impl<'a> Loader<'a> {
         self.files.iter().any(|file| file.path == path)
     }
 
-    /// Loads the value of a manifest's `mcpServers`, whose own diagnostics go to `out`.
-    pub fn load_declared(&mut self, declared: &Place, out: &mut Vec<Diagnostic>) {
-        for item in declared.one_or_many() {
-            match item.node.as_str() {
-                Some(path) if document::climbs(path) => {}
-                Some(path) if manifest::is_bundle(path) => self.load_bundle(&item, path, out),
-                Some(path) if manifest::is_json_path(path) => self.load_file(path),
-                None if item.node.as_object().is_some() => self.load_inline(&item, out),
-                _ => {}
-            }
-        }
-    }
-
-    pub fn load_file(&mut self, relative: &str) {
+    fn load_file(&mut self, relative: &str) {
         let Some(root) = self.root else { return };
         if self.has_read(&document::below(root, relative)) {
             return;
         }
         let Some(mut file) = document::open_below(root, relative, FileKind::Mcp) else { return };
         if file.text.len() > LARGEST_FILE {
-            file = document::skipped(file.path, file.kind, "it is larger than 1 MiB");
+            file = document::skipped(file.path, file.kind, "is larger than 1 MiB");
         } else if document::passes_link(root, relative) {
-            file = document::skipped(file.path, file.kind, "it is behind a link");
+            file = document::skipped(file.path, file.kind, "is behind a link");
         }
         let out = &mut file.diagnostics;
         match document::parse_without_bom(&file.text, NONE_LOAD, out) {
@@ -130,7 +136,7 @@ impl<'a> Loader<'a> {
                 if self.is_variant(&servers) {
                     self.loaded.clear();
                 }
-                self.load(relative, &servers, out);
+                self.add(relative, &servers, out);
             }
             None => self.has_unseen = true,
         }
@@ -154,11 +160,11 @@ impl<'a> Loader<'a> {
     fn load_inline(&mut self, map: &Place, out: &mut Vec<Diagnostic>) {
         let first = out.len();
         let servers = table(map, out);
-        self.load(&map.path, &servers, out);
+        self.add(&map.path, &servers, out);
         document::soften(out[first..].iter_mut().filter(|d| d.code == "internal-transport"));
     }
 
-    fn load(&mut self, origin: &str, servers: &[Place], out: &mut Vec<Diagnostic>) {
+    fn add(&mut self, origin: &str, servers: &[Place], out: &mut Vec<Diagnostic>) {
         for server in servers {
             // Items of a list have no key, and go by their index.
             let is_item =

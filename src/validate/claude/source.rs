@@ -3,16 +3,18 @@
 use std::path::Path;
 
 use super::components;
+use crate::catalog::plugin::declared::{SourceKind, is_github_repo};
+use crate::formats::paths;
 use crate::formats::shape::Shape::{Filled, Matching, Object, OneOf, Text};
 use crate::formats::shape::{Key, Place, optional, required};
 use crate::model::diagnostic::Diagnostic;
+use crate::model::text::is_hex;
 use crate::security::credentials;
 use crate::validate::document;
 
 const OUTCOME: &str = "the plugin cannot be installed";
 
-const KIND: &[Key] =
-    &[required("source", OneOf(&["github", "url", "git-subdir", "npm", "archive", "command"]))];
+const KIND: &[Key] = &[required("source", OneOf(SourceKind::WORDS))];
 const REF: Key = optional("ref", Text);
 const SHA: Key = optional(
     "sha",
@@ -32,45 +34,34 @@ const ARCHIVE: &[Key] = &[
 ];
 const COMMAND: &[Key] = &[required("command", Filled)];
 
-fn is_hex(text: &str, len: usize) -> bool {
-    text.len() == len && text.bytes().all(|byte| byte.is_ascii_hexdigit())
-}
-
 fn has_scheme(url: &str, schemes: &[&str]) -> bool {
     url::Url::parse(url).is_ok_and(|url| schemes.contains(&url.scheme()))
 }
 
 pub fn check_remote(source: &Place, out: &mut Vec<Diagnostic>) {
     Object(KIND).check(source, OUTCOME, out);
-    let keys = match source.string("source").map(|(_, kind)| kind) {
-        Some("github") => GITHUB,
-        Some("url") => GIT,
-        Some("git-subdir") => GIT_SUBDIR,
-        Some("npm") => NPM,
-        Some("archive") => ARCHIVE,
-        Some("command") => COMMAND,
-        _ => return,
+    let Some(Ok(kind)) = source.string("source").map(|(_, kind)| kind.parse()) else { return };
+    let keys = match kind {
+        SourceKind::Github => GITHUB,
+        SourceKind::Url => GIT,
+        SourceKind::GitSubdir => GIT_SUBDIR,
+        SourceKind::Npm => NPM,
+        SourceKind::Archive => ARCHIVE,
+        SourceKind::Command => COMMAND,
     };
     Object(keys).check(source, OUTCOME, out);
     for (place, value) in source.fields().into_iter().filter_map(Place::with_text) {
-        if place.key == "path" && document::climbs(value) {
+        if place.key == "path" && paths::climbs(value) {
             out.push(components::climbing(&place));
         } else if credentials::holds_credential(place.key, value) {
             let message = "this source holds a credential, and every user gets it";
             let warning = place.warning("literal-credential", message);
             out.push(warning.fix("leave signing in to git or npm, and revoke the value"));
-        } else if place.key == "repo" && !is_repository(value) {
+        } else if place.key == "repo" && !is_github_repo(value) {
             let warning = place.warning("invalid-source", format!("not `owner/name`; {OUTCOME}"));
             out.push(warning.fix("write `owner/name`, or use the `url` source"));
         }
     }
-}
-
-fn is_repository(repo: &str) -> bool {
-    let is_name = |name: &str| {
-        !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
-    };
-    repo.split_once('/').is_some_and(|(owner, name)| is_name(owner) && is_name(name))
 }
 
 /// The folder, relative to `root`, that a path names, if it can be read.
@@ -81,9 +72,9 @@ pub fn local_folder(
     path: &str,
 ) -> Result<String, Diagnostic> {
     let is_bare = !path.is_empty() && !path.contains(['/', '\\', ':']);
-    let is_inside = |base: &&str| !document::climbs(base) && !base.starts_with(['/', '\\']);
+    let is_inside = |base: &&str| !paths::climbs(base) && !base.starts_with(['/', '\\']);
     let folder = match plugin_root.filter(is_inside) {
-        _ if document::climbs(path) => return Err(components::climbing(source)),
+        _ if paths::climbs(path) => return Err(components::climbing(source)),
         _ if path == "." || path.starts_with("./") => path.to_owned(),
         Some(base) if is_bare => format!("{base}/{path}"),
         _ => {

@@ -55,7 +55,7 @@ fn a_plugin_is_taken_apart_for_another_assistant() {
         .says("left out: env HOST; --set host=<value> adds it")
         .says("left out: its hooks")
         .says("left out: its language servers")
-        .says("left out: server mail: its URL is empty")
+        .says("left out: server mail: the URL is empty")
         .says("left out: server typo: an argument uses ${CLAUDE_PLUGIN_ROT}");
     let own = sandbox.home.join(".config/agent-rigger");
     let [stored] = &names_in(&own.join("store"))[..] else { panic!("one stored folder") };

@@ -1,0 +1,23 @@
+//! Paths as files from other people write them: relative, with `/` or `\` between names.
+
+/// What tools leave in a folder. It is large, tied to one machine, and made again on demand.
+pub const LITTER: [&str; 5] = [".git", ".DS_Store", "__pycache__", "node_modules", ".venv"];
+
+/// The names in `path`, without `.` and empty ones.
+pub fn names(path: &str) -> impl Iterator<Item = &str> {
+    path.split(['/', '\\']).filter(|name| !matches!(*name, "" | "."))
+}
+
+pub fn climbs(path: &str) -> bool {
+    names(path).any(|name| name == "..")
+}
+
+/// `.dxt` is the former ending. Claude Code takes both in small letters only.
+pub fn has_bundle_ending(name: &str) -> bool {
+    name.ends_with(".mcpb") || name.ends_with(".dxt")
+}
+
+/// [`has_bundle_ending`] in any letter case.
+pub fn is_bundle(path: impl AsRef<std::path::Path>) -> bool {
+    has_bundle_ending(&path.as_ref().to_string_lossy().to_ascii_lowercase())
+}
