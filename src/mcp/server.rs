@@ -1,5 +1,7 @@
 //! The one model of an MCP server. `T` is its text: plain, a template, or a bound template.
 
+use std::convert::Infallible;
+
 use indexmap::IndexMap;
 use serde_json::{Map, Value};
 
@@ -138,7 +140,9 @@ impl Server<String> {
         match &self.transport {
             Transport::Stdio { command, args, env } => {
                 config.insert("command".into(), command.as_str().into());
-                config.extend((!args.is_empty()).then(|| ("args".into(), args.clone().into())));
+                if !args.is_empty() {
+                    config.insert("args".into(), args.clone().into());
+                }
                 insert_map(&mut config, "env", env);
             }
             Transport::Remote { protocol, url, headers } => {
@@ -230,11 +234,13 @@ impl<T> Server<T> {
         Ok(Server { transport, shape: self.shape, extras })
     }
 
-    pub fn visit(&self, mut visit: impl FnMut(Position<'_>, &T)) {
-        let Ok(_) = self.try_map::<(), std::convert::Infallible>(|position, text| {
-            visit(position, text);
-            Ok(())
-        });
+    pub fn map<U>(&self, mut map: impl FnMut(Position<'_>, &T) -> U) -> Server<U> {
+        let Ok(server) = self.try_map::<U, Infallible>(|position, text| Ok(map(position, text)));
+        server
+    }
+
+    pub fn visit(&self, visit: impl FnMut(Position<'_>, &T)) {
+        self.map(visit);
     }
 }
 

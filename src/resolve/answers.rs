@@ -41,7 +41,11 @@ impl Answers {
             let (name, value) = split(pair, "--set", "KEY=VALUE")?;
             match answers.entry(name.to_owned()).or_insert_with(|| Binding::Values(Vec::new())) {
                 Binding::Values(values) => values.push(value.to_owned()),
-                _ => return Err(refused("--set", name, "it is also given as a secret").into()),
+                _ => {
+                    return Err(
+                        refused("--set", name, "the same name is also given as a secret").into()
+                    );
+                }
             }
         }
         Ok(Self(answers))

@@ -97,7 +97,9 @@ impl Binder<'_> {
             InputKind::Setting(_) if self.is_given_as_secret(input) => None,
             InputKind::Setting(setting) => {
                 for (index, value) in self.values(input, setting).iter().enumerate() {
-                    segments.extend((index > 0).then(|| Segment::Text(",".to_owned())));
+                    if index > 0 {
+                        segments.push(Segment::Text(",".to_owned()));
+                    }
                     segments.extend_from_slice(self.text(value)?.segments());
                 }
                 return Ok(());

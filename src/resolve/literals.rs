@@ -1,7 +1,5 @@
 //! Credentials that would be written into a server. A value is judged where it lands.
 
-use std::convert::Infallible;
-
 use crate::catalog::package::{Package, Payload};
 use crate::mcp::input::{Input, InputKind};
 use crate::mcp::template::{Piece, Template};
@@ -21,8 +19,7 @@ pub fn credential_paths(package: &Package, given: Option<(&str, &str)>) -> Vec<S
     let mut paths = Vec::new();
     for part in &package.parts {
         let Payload::Server(server) = &part.payload else { continue };
-        let Ok(server) =
-            server.try_map(|_, text| Ok::<_, Infallible>(text.0.iter().map(spell).collect()));
+        let server = server.map(|_, text| text.0.iter().map(spell).collect());
         let config = server.to_claude_config().into_iter().chain(server.extras_as_json()).collect();
         paths.extend(credentials::in_server(&config, Certainty::Possible).iter().map(Field::path));
     }

@@ -13,6 +13,7 @@ use super::cache::{self, Cache};
 use super::{Gone, RemoteAddress, Revision, Want};
 use crate::model::error::Failure;
 use crate::model::limits;
+use crate::security::credentials;
 use crate::sys::{digest, http, progress};
 
 const REDIRECTS: usize = 10;
@@ -64,7 +65,7 @@ fn download(
     expected: Option<&str>,
 ) -> anyhow::Result<String> {
     let context = || format!("cannot download {address}");
-    let message = format!("Downloading {address}");
+    let message = credentials::mask(&format!("Downloading {address}")).into_owned();
     let waiting = progress::spinner(&message);
     let body = request(address).with_context(context)?.into_body();
     drop(waiting);

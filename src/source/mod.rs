@@ -24,6 +24,7 @@ pub use revision::{Gone, Revision, Want};
 pub use tree::{EntryKind, Tree};
 
 use crate::model::text;
+use crate::security::credentials;
 use crate::sys::memo::Memo;
 use crate::sys::{parallel, progress};
 use cache::Cache;
@@ -80,8 +81,9 @@ impl Sources {
     }
 
     pub fn open(&self, locator: &Locator, want: &Want) -> anyhow::Result<Snapshot> {
-        let _progress = matches!(locator.place, Place::Git(_))
-            .then(|| progress::spinner(format!("Fetching {}", locator.location())));
+        let _progress = matches!(locator.place, Place::Git(_)).then(|| {
+            progress::spinner(format!("Fetching {}", credentials::mask(&locator.location())))
+        });
         self.open_quietly(locator, want)
     }
 

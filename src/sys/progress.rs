@@ -9,7 +9,6 @@ use std::time::Duration;
 use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 use crate::model::text;
-use crate::security::credentials;
 
 /// Work that ends sooner shows nothing, so that quick commands do not flicker.
 const DELAY: Duration = Duration::from_millis(250);
@@ -53,7 +52,7 @@ pub fn suspend<T>(work: impl FnOnce() -> T) -> T {
 
 /// Says why a run stands still, on a terminal or not.
 pub fn announce(message: &str) {
-    let _ = suspend(|| writeln!(io::stderr(), "[warning] {}", shown(message)));
+    let _ = suspend(|| writeln!(io::stderr(), "[warning] {}", text::printable(message)));
 }
 
 impl Progress {
@@ -64,7 +63,7 @@ impl Progress {
         let style = ProgressStyle::with_template(template).expect("the templates above are valid");
         let bar = ProgressBar::with_draw_target(total, ProgressDrawTarget::hidden())
             .with_style(style)
-            .with_message(shown(message));
+            .with_message(text::printable(message).into_owned());
         let (stop, stopped) = mpsc::channel();
         let painted = bar.clone();
         let painter = thread::Builder::new().spawn(move || {
@@ -96,8 +95,4 @@ impl Drop for Progress {
             let _ = painter.join();
         }
     }
-}
-
-fn shown(message: &str) -> String {
-    text::printable(&credentials::mask(message)).into_owned()
 }

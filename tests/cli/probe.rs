@@ -289,7 +289,7 @@ fn a_rejected_token_is_told_from_a_missing_login() {
 #[test]
 fn answers_that_are_not_mcp_are_described() {
     for (status, kind, body, cause) in [
-        (200, "text/html; charset=utf-8", "<p>", "not an MCP endpoint: it answers with a web page"),
+        (200, "text/html; charset=utf-8", "<p>", "not an MCP endpoint: the answer is a web page"),
         (200, "application/json", "{}", "not an MCP endpoint"),
         (200, "text/event-stream", "data: hello\n\n", "not an MCP endpoint"),
         (200, "text/event-stream", "", "closed the connection"),

@@ -2,13 +2,14 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::RecvTimeoutError;
+use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::link::{self, Link, Message, Outgoing};
-use super::problem::Problem;
+use super::link::{self, Link, Message, Outgoing, RpcError};
+use super::problem::{Kind, Problem};
 use super::process::Process;
 use super::remote::{self, Remote};
 use super::{Endpoint, Target};
@@ -16,7 +17,7 @@ use super::{Endpoint, Target};
 /// How often a wait looks at the clock, the interrupt flag and the process.
 const TICK: Duration = Duration::from_millis(25);
 /// The time for a process's last output to arrive after it has exited.
-const LAST_WORDS: Duration = Duration::from_millis(250);
+const LAST_OUTPUT: Duration = Duration::from_millis(250);
 const METHOD_NOT_FOUND: i64 = -32601;
 
 #[derive(Clone, Copy)]
@@ -27,26 +28,33 @@ pub struct Budget<'a> {
 }
 
 impl Budget<'_> {
-    fn check(self) -> Result<(), Problem> {
+    fn check(self, endpoint: &Endpoint) -> Result<(), Problem> {
         if self.interrupted.load(Ordering::Relaxed) {
-            Err(Problem::Interrupted)
-        } else if self.started.elapsed() >= self.timeout {
-            Err(Problem::TimedOut(self.timeout))
-        } else {
-            Ok(())
+            return Err(Problem::of(Kind::Decisive, "interrupted"));
         }
+        if self.started.elapsed() < self.timeout {
+            return Ok(());
+        }
+        let late =
+            Problem::new(format!("timed out: no answer within {} s", self.timeout.as_secs_f32()));
+        Err(match endpoint {
+            Endpoint::Stdio { .. } => {
+                late.hint("a first start may be downloading the server; allow it more time")
+            }
+            _ => late,
+        })
     }
 }
 
 enum Peer {
     Process(Process),
-    Remote(remote::Worker),
+    Remote(JoinHandle<()>),
 }
 
 pub struct Client<'a> {
     pub target: &'a Target,
     /// The first line on stdout that was no protocol message.
-    pub noise: Option<String>,
+    pub noise: Option<Problem>,
     pub connected: Instant,
     pub revision: Option<&'static str>,
     budget: Budget<'a>,
@@ -57,7 +65,7 @@ pub struct Client<'a> {
 
 impl<'a> Client<'a> {
     pub fn connect(target: &'a Target, budget: Budget<'a>) -> Result<Self, Problem> {
-        budget.check()?;
+        budget.check(&target.endpoint)?;
         let connected = Instant::now();
         let (link, wire) = link::pair();
         let remote =
@@ -66,8 +74,10 @@ impl<'a> Client<'a> {
             Endpoint::Stdio { command, args, env, inherit_env, cwd } => Peer::Process(
                 Process::start(command, args, env, *inherit_env, cwd.as_deref(), wire)?,
             ),
-            Endpoint::Http { url, headers } => Peer::Remote(remote(url, headers)?.streamable(wire)),
-            Endpoint::Sse { url, headers } => Peer::Remote(remote(url, headers)?.sse(wire)),
+            Endpoint::Http { url, headers } => {
+                Peer::Remote(remote(url, headers)?.start(false, wire))
+            }
+            Endpoint::Sse { url, headers } => Peer::Remote(remote(url, headers)?.start(true, wire)),
         };
         Ok(Self { target, noise: None, connected, revision: None, budget, link, peer, last_id: 0 })
     }
@@ -84,7 +94,7 @@ impl<'a> Client<'a> {
         match self.peer {
             Peer::Process(process) => process.stop(),
             Peer::Remote(worker) => {
-                worker.finish();
+                link::wait_until(remote::CLOSING_TIME, || worker.is_finished());
                 String::new()
             }
         }
@@ -113,11 +123,14 @@ impl<'a> Client<'a> {
                 ..self.budget
             });
         let answer = self.answer(budget)?;
-        if let Some(error) = answer.error {
-            return Err(Problem::Refused { method, message: error.message, code: error.code });
+        if let Some(RpcError { message, code }) = answer.error {
+            return Err(Problem::of(
+                Kind::Refusal,
+                format!("refused {method}: {message} (error {code})"),
+            ));
         }
         serde_json::from_value(answer.result.unwrap_or_default())
-            .map_err(|error| Problem::Malformed { method, detail: error.to_string() })
+            .map_err(|error| Problem::new(format!("its answer to {method} is not valid: {error}")))
     }
 
     fn send(&self, body: Value) {
@@ -146,17 +159,19 @@ impl<'a> Client<'a> {
 
     fn receive(&mut self, budget: Budget) -> Result<Message, Problem> {
         loop {
-            budget.check()?;
+            budget.check(&self.target.endpoint)?;
             // A grandchild can keep the pipe open after the server has died.
             let has_exited = self.exit_status(Duration::ZERO).is_some();
-            match self.link.inbox.recv_timeout(if has_exited { LAST_WORDS } else { TICK }) {
+            match self.link.inbox.recv_timeout(if has_exited { LAST_OUTPUT } else { TICK }) {
                 Err(RecvTimeoutError::Timeout) if !has_exited => {}
-                Err(_) | Ok(Err(Problem::Closed)) => {
-                    return Err(self
-                        .exit_status(LAST_WORDS * 4)
-                        .map_or(Problem::Closed, Problem::Exited));
+                Err(_) | Ok(Err(Problem { kind: Kind::Closed, .. })) => {
+                    let status = self.exit_status(LAST_OUTPUT * 4).ok_or_else(Problem::closed)?;
+                    return Err(Problem::of(
+                        Kind::Exited,
+                        format!("exited before it answered ({status})"),
+                    ));
                 }
-                Ok(Err(Problem::Noise(line))) => _ = self.noise.get_or_insert(line),
+                Ok(Err(noise)) if noise.kind == Kind::Noise => _ = self.noise.get_or_insert(noise),
                 Ok(incoming) => return incoming,
             }
         }

@@ -10,7 +10,7 @@ use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use super::client::Client;
-use super::problem::Problem;
+use super::problem::{Kind, Problem};
 use super::{Endpoint, Healthy, Revisions};
 use crate::model::limits;
 
@@ -74,7 +74,7 @@ pub fn examine(client: &mut Client) -> Result<Healthy, Problem> {
     let params = json!({"protocolVersion": EARLIER[0], "capabilities": {}, "clientInfo": rigger()});
     match client.request("initialize", params, None) {
         Ok(initialized) => examine_earlier(client, initialized),
-        Err(refusal) if refusal.is_refusal() && has_current_revision(client) => {
+        Err(refusal) if refusal.kind == Kind::Refusal && has_current_revision(client) => {
             examine_current(client, refusal)
         }
         Err(problem) => Err(problem),
@@ -88,7 +88,7 @@ fn has_current_revision(client: &Client) -> bool {
 fn examine_earlier(client: &mut Client, initialized: Initialized) -> Result<Healthy, Problem> {
     let Initialized { protocol_version, capabilities, server_info } = initialized;
     let revision = EARLIER.into_iter().find(|known| *known == protocol_version);
-    client.revision = Some(revision.ok_or(Problem::UnknownRevision(protocol_version))?);
+    client.revision = Some(revision.ok_or_else(|| unknown_revision(&protocol_version))?);
     client.notify("notifications/initialized");
     let mut healthy = describe(client, server_info, capabilities)?;
     if has_current_revision(client) && discover(client, Some(BRIEFLY)).is_ok() {
@@ -100,13 +100,13 @@ fn examine_earlier(client: &mut Client, initialized: Initialized) -> Result<Heal
 
 fn examine_current(client: &mut Client, refusal: Problem) -> Result<Healthy, Problem> {
     let mut discovered = discover(client, Some(PATIENTLY));
-    if let Err(Problem::Exited(_)) = discovered {
+    if let Err(Problem { kind: Kind::Exited, .. }) = discovered {
         client.reconnect()?;
         discovered = discover(client, None);
     }
     match discovered {
         Ok(found) => describe(client, found.meta.server_info, found.capabilities),
-        Err(problem @ (Problem::UnknownRevision(_) | Problem::Interrupted)) => Err(problem),
+        Err(problem) if problem.kind == Kind::Decisive => Err(problem),
         Err(_) => Err(refusal),
     }
 }
@@ -117,8 +117,13 @@ fn discover(client: &mut Client, patience: Option<Duration>) -> Result<Discovere
     if found.supported_versions.iter().any(|revision| revision == CURRENT) {
         Ok(found)
     } else {
-        Err(Problem::UnknownRevision(found.supported_versions.join(", ")))
+        Err(unknown_revision(&found.supported_versions.join(", ")))
     }
+}
+
+fn unknown_revision(revisions: &str) -> Problem {
+    let cause = format!("speaks an unknown protocol revision: {revisions}");
+    Problem::of(Kind::Decisive, cause).hint("a newer rigger may know it")
 }
 
 fn describe(client: &mut Client, who: Identity, can: Capabilities) -> Result<Healthy, Problem> {
@@ -151,7 +156,7 @@ fn list_tools(client: &mut Client) -> Result<Vec<String>, Problem> {
             Some(cursor) => params["cursor"] = cursor.into(),
         }
     }
-    Err(Problem::EndlessTools)
+    Err(Problem::new("its list of tools never ends"))
 }
 
 fn base_params(client: &Client) -> Value {

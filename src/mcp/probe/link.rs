@@ -71,12 +71,12 @@ pub fn pair() -> (Link, Wire) {
     (Link { outbox, inbox }, Wire { to_send, received })
 }
 
-/// One line without its ending. The end of the input is [`Problem::Closed`].
+/// One line without its ending. The end of the input is [`Problem::closed`].
 pub fn read_line(reader: &mut impl BufRead) -> Result<Vec<u8>, Problem> {
     let mut line = Vec::new();
     match reader.take(limits::MCP_MESSAGE_BYTES).read_until(b'\n', &mut line) {
-        Ok(0) | Err(_) => Err(Problem::Closed),
-        Ok(length) if length as u64 == limits::MCP_MESSAGE_BYTES => Err(Problem::TooLarge),
+        Ok(0) | Err(_) => Err(Problem::closed()),
+        Ok(length) if length as u64 == limits::MCP_MESSAGE_BYTES => Err(Problem::too_large()),
         Ok(_) => {
             line.pop_if(|last| *last == b'\n');
             line.pop_if(|last| *last == b'\r');

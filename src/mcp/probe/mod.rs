@@ -126,13 +126,14 @@ pub fn probe_all(
 
 fn probe(target: &Target, budget: Budget) -> Result<Healthy, Unhealthy> {
     let scrubber = Scrubber::new(&target.secrets);
-    let unhealthy = |problem: Problem, stderr: &str| {
-        let (cause, hint) = problem.explain(&target.endpoint, &scrubber);
-        Unhealthy { cause, hint: hint.map(str::to_owned), stderr_tail: scrubber.tail(stderr) }
+    let unhealthy = |problem: Problem, stderr: &str| Unhealthy {
+        cause: scrubber.line(&problem.cause),
+        hint: problem.hint.map(str::to_owned),
+        stderr_tail: scrubber.tail(stderr),
     };
     let mut client = Client::connect(target, budget).map_err(|problem| unhealthy(problem, ""))?;
     let outcome = handshake::examine(&mut client);
-    let noise = client.noise.take().map(|line| unhealthy(Problem::Noise(line), "").cause);
+    let noise = client.noise.take().map(|noise| scrubber.line(&noise.cause));
     let stderr = client.close();
     let found = outcome.map_err(|problem| {
         let failure = unhealthy(problem, &stderr);

@@ -11,7 +11,7 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use super::link::{self, Incoming, Message, Outgoing, Wire, wait_until};
-use super::problem::Problem;
+use super::problem::{Kind, Problem};
 use crate::sys::platform;
 
 /// How long a server may take to leave after its input has ended.
@@ -35,7 +35,13 @@ impl Process {
         cwd: Option<&Path>,
         wire: Wire,
     ) -> Result<Self, Problem> {
-        let cannot_start = |error| Problem::CannotStart { program: program.to_owned(), error };
+        let cannot_start = |error: io::Error| match error.kind() {
+            io::ErrorKind::NotFound => {
+                Problem::new(format!("the interpreter of {program} was not found"))
+                    .hint("check the script's #! line, and that its lines do not end in CRLF")
+            }
+            _ => Problem::new(format!("cannot start {program}: {error}")),
+        };
         let cwd = std::path::absolute(cwd.unwrap_or(Path::new("."))).map_err(cannot_start)?;
         let mut command = Command::new(locate(program, env, &cwd)?);
         if !inherit_env {
@@ -76,15 +82,18 @@ impl Process {
 /// Searches the server's own `PATH`, with the extensions that Windows implies (`npx.cmd`).
 fn locate(program: &str, env: &[(String, String)], cwd: &Path) -> Result<PathBuf, Problem> {
     if !cwd.is_dir() {
-        return Err(Problem::NoFolder(cwd.to_owned()));
+        return Err(Problem::new(format!("the working folder {} is missing", cwd.display())));
     }
     let is_path =
         |name: &str| name == "PATH" || !platform::IS_UNIX && name.eq_ignore_ascii_case("PATH");
     let own = env.iter().rfind(|(name, _)| is_path(name)).map(|(_, value)| OsString::from(value));
     which::which_in(program, own.or_else(|| std::env::var_os("PATH")), cwd).map_err(|_| {
-        let is_file = program.contains(std::path::is_separator) && cwd.join(program).is_file();
-        let program = program.to_owned();
-        if is_file { Problem::NotExecutable(program) } else { Problem::NotFound(program) }
+        if program.contains(std::path::is_separator) && cwd.join(program).is_file() {
+            return Problem::new(format!("{program} is not executable"))
+                .hint("check its permissions");
+        }
+        Problem::new(format!("command not found: {program}"))
+            .hint("install it, or add its folder to PATH")
     })
 }
 
@@ -97,11 +106,15 @@ fn read_messages(stdout: impl Read, received: SyncSender<Incoming>) {
     loop {
         let incoming = match link::read_line(&mut stdout) {
             Ok(line) if line.trim_ascii().is_empty() => continue,
-            Ok(line) => Message::parse(&line)
-                .ok_or_else(|| Problem::Noise(String::from_utf8_lossy(&line).into_owned())),
+            Ok(line) => Message::parse(&line).ok_or_else(|| {
+                Problem::of(
+                    Kind::Noise,
+                    format!("noise on stdout: {}", String::from_utf8_lossy(&line)),
+                )
+            }),
             Err(problem) => Err(problem),
         };
-        let is_last = !matches!(incoming, Ok(_) | Err(Problem::Noise(_)));
+        let is_last = incoming.as_ref().is_err_and(|problem| problem.kind != Kind::Noise);
         if received.send(incoming).is_err() || is_last {
             break;
         }

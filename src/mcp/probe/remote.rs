@@ -10,7 +10,7 @@ use ureq::http::{HeaderMap, HeaderName, HeaderValue, Method, Request, Response, 
 use url::Url;
 
 use super::handshake::CURRENT;
-use super::link::{Incoming, Message, Outgoing, Wire, wait_until};
+use super::link::{Incoming, Message, Outgoing, Wire};
 use super::problem::Problem;
 use super::sse::Events;
 use crate::model::limits;
@@ -20,24 +20,7 @@ const SESSION: &str = "mcp-session-id";
 const EVENT_STREAM: &str = "text/event-stream";
 const REDIRECTS: usize = 5;
 /// How long the request that ends a session may delay the report.
-const FAREWELL: Duration = Duration::from_millis(500);
-
-/// The thread that sends.
-pub struct Worker(JoinHandle<()>);
-
-impl Worker {
-    fn start(wire: Wire, work: impl FnOnce(&Wire) -> Result<(), Problem> + Send + 'static) -> Self {
-        Self(thread::spawn(move || {
-            if let Err(problem) = work(&wire) {
-                let _ = wire.received.send(Err(problem));
-            }
-        }))
-    }
-
-    pub fn finish(self) {
-        wait_until(FAREWELL, || self.0.is_finished());
-    }
-}
+pub const CLOSING_TIME: Duration = Duration::from_millis(500);
 
 pub struct Remote {
     agent: ureq::Agent,
@@ -59,12 +42,17 @@ impl Remote {
         let url = Url::parse(url).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
         let header = |(name, value): &(String, String)| {
             let parsed = HeaderName::try_from(name).ok().zip(value.trim().parse().ok());
-            parsed.ok_or_else(|| Problem::BadHeader(name.clone()))
+            parsed.ok_or_else(|| {
+                Problem::new(format!(
+                    "the header {name} holds a character that HTTP does not allow"
+                ))
+                .hint("look for a line break in its value")
+            })
         };
         // Later than the client's own deadline, this only ends abandoned threads.
-        let timeout = timeout.checked_add(FAREWELL);
+        let timeout = timeout.checked_add(CLOSING_TIME);
         Ok(Self {
-            url: url.ok_or(Problem::BadUrl)?,
+            url: url.ok_or(Problem::new("the URL is not a valid http or https address"))?,
             headers: headers.iter().map(header).collect::<Result<_, _>>()?,
             agent: match extra_roots {
                 Some(file) => http::agent_with_roots(file, timeout),
@@ -75,41 +63,45 @@ impl Remote {
         })
     }
 
-    pub fn streamable(mut self, wire: Wire) -> Worker {
-        Worker::start(wire, move |wire| {
-            for outgoing in &wire.to_send {
-                if let Err(problem) = self.exchange(&outgoing, &wire.received) {
-                    let _ = wire.received.send(Err(problem));
-                }
+    /// Starts the thread that sends.
+    pub fn start(self, is_sse: bool, wire: Wire) -> JoinHandle<()> {
+        thread::spawn(move || {
+            if let Err(problem) = if is_sse { self.sse(&wire) } else { self.streamable(&wire) } {
+                let _ = wire.received.send(Err(problem));
             }
-            if self.session.is_some() {
-                self.call(Method::DELETE, self.session_headers(), "")?;
-            }
-            Ok(())
         })
     }
 
-    pub fn sse(mut self, wire: Wire) -> Worker {
-        Worker::start(wire, move |wire| {
-            let accept =
-                HeaderMap::from_iter([(header::ACCEPT, HeaderValue::from_static(EVENT_STREAM))]);
-            let response = self.call(Method::GET, accept, "")?;
-            if !is_event_stream(&response) {
-                return Err(unexpected_content(&response));
+    fn streamable(mut self, wire: &Wire) -> Result<(), Problem> {
+        for outgoing in &wire.to_send {
+            if let Err(problem) = self.exchange(&outgoing, &wire.received) {
+                let _ = wire.received.send(Err(problem));
             }
-            let mut events = Events::new(response.into_body().into_reader());
-            let first = events.event()?;
-            let address =
-                self.url.join(first.data.trim()).ok().filter(|_| first.name == "endpoint");
-            let address =
-                address.ok_or(Problem::NotMcp("it names no address for messages".into()))?;
-            if address.origin() != self.url.origin() {
-                return Err(Problem::SentElsewhere(address.origin().ascii_serialization()));
-            }
-            self.url = address;
-            forward(events, wire.received.clone(), |_| false);
-            wire.to_send.iter().try_for_each(|outgoing| self.post(&outgoing).map(drop))
-        })
+        }
+        if self.session.is_some() {
+            self.call(Method::DELETE, self.session_headers(), "")?;
+        }
+        Ok(())
+    }
+
+    fn sse(mut self, wire: &Wire) -> Result<(), Problem> {
+        let accept =
+            HeaderMap::from_iter([(header::ACCEPT, HeaderValue::from_static(EVENT_STREAM))]);
+        let response = self.call(Method::GET, accept, "")?;
+        if !is_event_stream(&response) {
+            return Err(unexpected_content(&response));
+        }
+        let mut events = Events::new(response.into_body().into_reader());
+        let first = events.event()?;
+        let address = self.url.join(first.data.trim()).ok().filter(|_| first.name == "endpoint");
+        let address =
+            address.ok_or(Problem::not_mcp("the stream names no address for messages"))?;
+        if address.origin() != self.url.origin() {
+            return Err(sent_elsewhere(&address));
+        }
+        self.url = address;
+        forward(events, wire.received.clone(), |_| false);
+        wire.to_send.iter().try_for_each(|outgoing| self.post(&outgoing).map(drop))
     }
 
     fn exchange(
@@ -171,17 +163,17 @@ impl Remote {
         let mut headers = self.headers.clone();
         headers.extend(own);
         for _ in 0..=REDIRECTS {
-            let response = self.send(&method, &headers, body).map_err(Problem::Network)?;
-            let Some(next) = self.redirection(&response) else { return accepted(response) };
+            let response = self.send(&method, &headers, body)?;
+            let Some(next) = self.redirection(&response) else { return self.accepted(response) };
             let keeps_method =
                 method == Method::GET || [307, 308].contains(&response.status().as_u16());
             let is_private = !self.headers.is_empty() || self.session.is_some();
             if !keeps_method || is_private && next.origin() != self.url.origin() {
-                return Err(Problem::SentElsewhere(next.origin().ascii_serialization()));
+                return Err(sent_elsewhere(&next));
             }
             self.url = next;
         }
-        Err(Problem::Network(ureq::Error::TooManyRedirects))
+        Err(ureq::Error::TooManyRedirects.into())
     }
 
     fn redirection(&self, response: &Response<Body>) -> Option<Url> {
@@ -205,23 +197,25 @@ impl Remote {
             self.agent.run(request.map(|()| body))
         }
     }
-}
 
-fn accepted(response: Response<Body>) -> Result<Response<Body>, Problem> {
-    let status = response.status();
-    if status.is_success() {
-        return Ok(response);
+    fn accepted(&self, response: Response<Body>) -> Result<Response<Body>, Problem> {
+        let status = response.status();
+        if status.is_success() {
+            return Ok(response);
+        }
+        let error = read_body(response).ok().and_then(|body| Message::parse(&body)?.error);
+        Err(Problem::of_status(status, error.map(|error| error.message), !self.headers.is_empty()))
     }
-    let error = read_body(response).ok().and_then(|body| Message::parse(&body)?.error);
-    Err(Problem::Status { status, message: error.map(|error| error.message) })
 }
 
-fn read_body(response: Response<Body>) -> Result<Vec<u8>, Problem> {
-    let body = response.into_body().into_with_config().limit(limits::MCP_MESSAGE_BYTES);
-    body.read_to_vec().map_err(|error| match error {
-        ureq::Error::BodyExceedsLimit(_) => Problem::TooLarge,
-        error => Problem::Network(error),
-    })
+fn sent_elsewhere(url: &Url) -> Problem {
+    let origin = url.origin().ascii_serialization();
+    Problem::new(format!("redirects to {origin}, and nothing was sent there"))
+        .hint("if the server has moved, give its new URL; a login page means it needs a login")
+}
+
+fn read_body(response: Response<Body>) -> Result<Vec<u8>, ureq::Error> {
+    response.into_body().into_with_config().limit(limits::MCP_MESSAGE_BYTES).read_to_vec()
 }
 
 fn is_event_stream(response: &Response<Body>) -> bool {
@@ -229,11 +223,11 @@ fn is_event_stream(response: &Response<Body>) -> bool {
 }
 
 fn unexpected_content(response: &Response<Body>) -> Problem {
-    Problem::NotMcp(match response.body().mime_type() {
-        Some("text/html") => "it answers with a web page".to_owned(),
-        Some(kind) => format!("it answers with other content ({kind})"),
-        None => "its answer holds no message".to_owned(),
-    })
+    match response.body().mime_type() {
+        Some("text/html") => Problem::not_mcp("the answer is a web page"),
+        Some(kind) => Problem::not_mcp(&format!("the answer is other content ({kind})")),
+        None => Problem::not_mcp("the answer holds no message"),
+    }
 }
 
 /// Passes messages on from a thread of their own, so that a ping can be answered meanwhile.

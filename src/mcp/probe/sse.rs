@@ -32,14 +32,14 @@ impl<R: Read> Events<R> {
                 _ => return Ok(event),
             }
         }
-        Err(Problem::TooLarge)
+        Err(Problem::too_large())
     }
 
     pub fn message(&mut self) -> Incoming {
         loop {
             let event = self.event()?;
             if ["", "message"].contains(&event.name.as_str()) {
-                let is_foreign = Problem::NotMcp("it sends events that are not JSON-RPC".into());
+                let is_foreign = Problem::not_mcp("the events are not JSON-RPC");
                 return Message::parse(event.data.as_bytes()).ok_or(is_foreign);
             }
         }
@@ -56,11 +56,13 @@ mod tests {
                       data:{\"jsonrpc\":\"2.0\",\r\ndata: \"method\":\"a:b\"}\r\n\r\n";
         let mut events = Events::new(stream.as_bytes());
         assert_eq!(events.message().ok().and_then(|sent| sent.method).as_deref(), Some("a:b"));
-        assert!(matches!(events.message(), Err(Problem::Closed)));
+        assert!(events.message().is_err_and(|it| it.cause.contains("closed")));
     }
 
     #[test]
     fn an_endless_line_is_cut_off() {
-        assert!(matches!(Events::new(std::io::repeat(b'x')).message(), Err(Problem::TooLarge)));
+        assert!(
+            Events::new(std::io::repeat(b'x')).message().is_err_and(|it| it.cause.contains("MiB"))
+        );
     }
 }

@@ -83,8 +83,8 @@ fn check_scheme(value: &Value, url: &Url, schemes: Schemes, out: &mut Vec<Diagno
 
 pub fn check_header(header: &Value, out: &mut Vec<Diagnostic>) {
     let is_token = |c: char| c.is_ascii_alphanumeric() || "!#$%&'*+-.^_`|~".contains(c);
-    let is_name = !header.name.is_empty() && header.name.chars().all(is_token);
-    if !is_name && !header.name.contains("{env:") {
+    let is_name = !header.place.key.is_empty() && header.place.key.chars().all(is_token);
+    if !is_name && !header.place.key.contains("{env:") {
         let message = "HTTP does not allow this header name, so every request fails";
         let fix = "use letters, digits and `-`, with no space or colon";
         out.push(header.place.key_warning("invalid-header", message).fix(fix));

@@ -22,7 +22,6 @@ fn program(command: &str) -> &str {
     name.trim_end_matches(".exe").trim_end_matches(".cmd")
 }
 
-/// The command and its arguments, each argument named by the flag before it.
 pub fn values<'a>(words: impl IntoIterator<Item = Place<'a>>) -> Vec<Value<'a>> {
     let mut values: Vec<Value> = Vec::new();
     for (place, text) in words.into_iter().filter_map(Place::with_text) {
@@ -33,8 +32,7 @@ pub fn values<'a>(words: impl IntoIterator<Item = Place<'a>>) -> Vec<Value<'a>> 
             Some(first) if runs_script && SHELLS.contains(&program(first.text)) => Role::Script,
             Some(_) => Role::Argument,
         };
-        let is_flag = before.starts_with('-') && !before.contains('=') && !text.starts_with('-');
-        values.push(Value { role, name: if is_flag { before } else { "" }, text, place });
+        values.push(Value { role, text, place });
     }
     values
 }

@@ -71,15 +71,13 @@ enum Role {
 /// One string of an entry.
 struct Value<'a> {
     role: Role,
-    /// The key or flag that it stands under.
-    name: &'a str,
     text: &'a str,
     place: Place<'a>,
 }
 
 impl<'a> Value<'a> {
     fn of(role: Role, place: Place<'a>) -> Option<Self> {
-        Some(Self { role, name: place.key, text: place.node.as_str()?, place })
+        Some(Self { role, text: place.node.as_str()?, place })
     }
 
     fn in_map(role: Role, map: Option<Place<'a>>) -> impl Iterator<Item = Self> {

@@ -97,15 +97,13 @@ fn is_same(a: &Item, b: &Item, context: Context<'_>) -> bool {
 /// clients do not say which protocol a URL speaks.
 fn is_same_server(a: &Cleaned, b: &Cleaned) -> bool {
     let essence = |cleaned: &Cleaned| {
-        let Ok(server) = cleaned.server.try_map(|_, text| {
+        let server = cleaned.server.map(|_, text| {
             let text = cleaned.secrets.iter().fold(text.clone(), |text, secret| {
                 text.replace(&format!("${{{}}}", secret.name), &format!("{}${{}}", secret.prefix))
             });
-            Ok::<_, std::convert::Infallible>(
-                cleaned.settings.iter().fold(text, |text, setting| {
-                    text.replace(&format!("${{{}}}", setting.name), &setting.default)
-                }),
-            )
+            cleaned.settings.iter().fold(text, |text, setting| {
+                text.replace(&format!("${{{}}}", setting.name), &setting.default)
+            })
         });
         match server.transport {
             Transport::Remote { url, headers, .. } => {

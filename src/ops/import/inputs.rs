@@ -100,11 +100,7 @@ impl<'a> Inputs<'a> {
 /// `--apiKey` and `api-key` as `API_KEY`.
 fn variable_name(word: &str) -> String {
     let masked = credentials::mask(word);
-    let words = masked.split(|c: char| !c.is_ascii_alphanumeric()).flat_map(|part| {
-        let humps =
-            part.as_bytes().chunk_by(|a, b| !(a.is_ascii_lowercase() && b.is_ascii_uppercase()));
-        humps.map(|hump| String::from_utf8_lossy(hump).to_uppercase())
-    });
-    let name = text::join(words, "_");
+    let words = masked.split(|c: char| !c.is_ascii_alphanumeric()).flat_map(credentials::humps);
+    let name = text::join(words, "_").to_uppercase();
     if text::is_identifier(&name) { name } else { format!("_{name}") }
 }

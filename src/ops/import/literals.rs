@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use crate::security::credentials::{self, is_doubtful_name};
+use crate::security::credentials::urls::{parameters, pieces};
+use crate::security::credentials::{self, is_among, is_doubtful_name};
 
 /// Stands for a reference while the text around it is judged.
 pub const MARK: char = '\u{fffc}';
@@ -19,10 +20,6 @@ const KNOWN_SETTINGS: &str = "level log_level loglevel rust_log node_env environ
 const QUANTITIES: &str = "timeout _ms seconds size bytes limit length tokens interval ttl";
 const HEADER_FLAGS: [&str; 3] = ["-H", "--header", "--headers"];
 const MOVING_TAGS: &str = "latest next beta canary main master";
-
-fn is_among(list: &str, word: &str) -> bool {
-    list.split(' ').any(|listed| listed.eq_ignore_ascii_case(word))
-}
 
 /// Whether the value of the variable, header or parameter `name` is plainly no secret.
 pub fn is_harmless(name: &str, text: &str) -> bool {
@@ -177,9 +174,8 @@ fn is_words(text: &str) -> bool {
 fn is_word(word: &str) -> bool {
     let count = |test: fn(char) -> bool| word.chars().filter(|c| test(*c)).count();
     let (len, digits) = (word.chars().count(), count(char::is_numeric));
-    let bytes = word.as_bytes();
-    let humps = bytes.chunk_by(|a, b| !(a.is_ascii_lowercase() && b.is_ascii_uppercase())).count();
-    let runs = bytes.chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit()).count();
+    let humps = credentials::humps(word).count();
+    let runs = word.as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit()).count();
     let is_plain = match digits {
         0 => len <= 24 && (humps <= 2 || humps * 4 <= len),
         _ if digits == len => len <= 8,
@@ -198,32 +194,29 @@ fn url_tail(text: &str) -> Option<usize> {
 
 /// Many hosted servers carry their key as the user, as a step of the path, or in the query.
 fn url_secrets(url: &str, tail: usize) -> Vec<Range<usize>> {
-    let pieces = |span: Range<usize>, ends: &'static [char]| {
-        url[span.clone()].split(ends).scan(span.start, |at, piece| {
-            let start = std::mem::replace(at, *at + piece.len() + 1);
-            Some(start..start + piece.len())
-        })
-    };
     // There, a long word in the path is the name of an owner or a repository.
     let is_on_a_forge = url.starts_with("git") || url[..tail].ends_with("github.com");
     let query = url[tail..].find(['?', '#', ';']).map_or(url.len(), |at| tail + at);
-    let mut steps = pieces(tail..query, &['/']).filter(|span| match &url[span.clone()] {
+    let mut steps = pieces(url, tail..query, &['/']).filter(|span| match &url[span.clone()] {
         step if is_on_a_forge => !is_words(&format!("/{}", without_version(step))),
         step => !is_words(step) && !is_among(KNOWN_VALUES, step),
     });
     // Base64 may have a slash in it, so all from the first odd step to the last is one secret.
     let first = steps.next();
     let mut spans = Vec::from_iter(first.map(|it| it.start..steps.last().unwrap_or(it).end));
+    let start = url.find("://").unwrap_or_default() + 3;
     if let Some(at) = url[..tail].rfind('@') {
-        let user = pieces(url.find("://").unwrap_or_default() + 3..at, &[':']).next();
+        let user = pieces(url, start..at, &[':']).next();
         spans.extend(user.filter(|user| !is_words(&url[user.clone()])));
     }
-    for span in pieces(query..url.len(), &['?', '&', '#', ';']) {
-        let (name, value) = url[span.clone()].split_once('=').unwrap_or(("", &url[span.clone()]));
+    // A webhook may have its key in the name of its host.
+    let labels = pieces(url, start..tail, &['.', ':', '@']);
+    spans.extend(labels.filter(|label| credentials::looks_like_pasted_token(&url[label.clone()])));
+    for (name, value) in parameters(url, tail..url.len()) {
         if !is_words(&format!("/{name}")) {
-            spans.push(span);
-        } else if !is_harmless(name, value) {
-            spans.push(span.end - value.len()..span.end);
+            spans.push(value.start - name.len() - 1..value.end);
+        } else if !is_harmless(name, &url[value.clone()]) {
+            spans.push(value);
         }
     }
     // No server is sent a fragment, so a `#` is more likely part of a key.
@@ -305,6 +298,7 @@ mod tests {
             ("ANYTHING", "550e8400-e29b-41d4-a716-446655440000", "*"),
             ("X-Custom", "Bearer sunshine", "Bearer *"),
             ("", "postgresql://app:sunshine@db/shop", "postgresql://app:*@db/shop"),
+            ("", "https://RANDOM.hooks.example", "https://*.hooks.example"),
             ("", "https://RANDOM@host.example/1", "https://*@host.example/1"),
             ("", "https://host.example/s/RANDOM/a/RANDOM/mcp", "https://host.example/s/*/mcp"),
             (

@@ -43,7 +43,7 @@ impl<'a> Screen<'a> {
                 let header = &text[..text.len() - frontmatter::parse(text).body.len()];
                 let in_header = || {
                     credentials::holds_credential("", header)
-                        .then(|| "its frontmatter holds a credential".to_owned())
+                        .then(|| "the frontmatter holds a credential".to_owned())
                 };
                 self.keeps(origin.to_owned(), self.fault(&Blob::from_text(text)).or_else(in_header))
             }
@@ -64,7 +64,9 @@ impl<'a> Screen<'a> {
             }
             let has_known = self.known.patterns_len() > 0
                 && self.known.try_stream_find_iter(blob.reader()?)?.next().transpose()?.is_some();
-            anyhow::Ok(has_known.then(|| "it holds a secret of one of the servers".to_owned()))
+            anyhow::Ok(
+                has_known.then(|| "the file holds a secret of one of the servers".to_owned()),
+            )
         };
         check().unwrap_or_else(|error| Some(format!("{error:#}")))
     }
@@ -86,7 +88,7 @@ impl<'a> Screen<'a> {
     fn keeps_rule(&mut self, origin: &str, rule: &str) -> bool {
         let is_faulty =
             self.fault(&Blob::from_text(rule)).is_some() || credentials::holds_credential("", rule);
-        let reason = || "it holds a credential or hidden text".to_owned();
+        let reason = || "the rule holds a credential or hidden text".to_owned();
         self.keeps(format!("one rule of {origin}"), is_faulty.then(reason))
     }
 }

@@ -1,19 +1,19 @@
 //! Takes every value out of a server that a catalog must not hold.
 
 use std::collections::{HashMap, HashSet};
-use std::convert::Infallible;
 use std::ops::Range;
 use std::path::Path;
+use std::slice::Iter;
 
 use serde_json::Value;
 
 use super::inputs::{Inputs, Secret, Setting, Source, Variables};
 use super::literals::{self, MARK};
 use crate::assistants::inventory::Config;
+use crate::formats::variables::{self, Reference, Token};
 use crate::mcp::server::{Malformed, Server, Shape, Transport, insert_map};
-use crate::mcp::template::{Piece, Template};
 use crate::model::text;
-use crate::security::credentials;
+use crate::security::credentials::{self, Field, Step};
 use crate::sys::machine::{is_standard_variable, slashed};
 
 /// How the keys end under which a client keeps headers or variables, or a command that prints them.
@@ -83,10 +83,17 @@ pub fn clean(
             }
         }
     }
-    let extras = server.extras_as_json().filter(|(_, value)| !is_empty(value));
-    server.extras = extras
-        .map(|(key, value)| (key.clone(), cleaner.extra(&key, value, false).into()))
-        .collect();
+    let written: Value = server.extras_as_json().filter(|(_, value)| !is_empty(value)).collect();
+    let mut extras = written.clone();
+    for field in credentials::fields(&written) {
+        let value = field.place_in(&mut extras);
+        let cleaned = cleaner.extra(&field, value.is_number());
+        if cleaned != field.text {
+            *value = cleaned.into();
+        }
+    }
+    let extras = extras.as_object().into_iter().flatten();
+    server.extras = extras.map(|(key, value)| (key.clone(), value.clone().into())).collect();
     let Inputs { secrets, settings, .. } = cleaner.inputs;
     Ok(Cleaned { server, secrets, settings })
 }
@@ -101,39 +108,27 @@ fn is_empty(value: &Value) -> bool {
         || value.as_object().is_some_and(Config::is_empty)
 }
 
-enum Part {
-    Text(String),
-    Variable { name: String, fallback: Option<String> },
-}
-
-/// A folder stays in the text: it is part of a path, and a setting's default may hold it.
-fn parts(text: &str) -> Vec<Part> {
-    let mut found = Vec::new();
-    let Ok(Template(pieces)) = Template::parse::<Infallible>(text, &mut |reference| {
-        found.push((reference.name.to_owned(), reference.fallback.map(str::to_owned)));
-        Ok(vec![Piece::Input(String::new())])
-    });
-    // Not a reference after all, but perhaps a password with `${` in it.
-    if !found.iter().all(|(name, _)| text::is_identifier(name)) {
-        return vec![Part::Text(text.to_owned())];
-    }
-    let (mut found, mut parts) = (found.into_iter(), Vec::new());
-    for piece in pieces {
-        let part = match piece {
-            Piece::Text(text) => Part::Text(text),
-            _ => match found.next().unwrap_or_default() {
-                (name, _) if matches!(&*name, "HOME" | "workspaceFolder") => {
-                    Part::Text(format!("${{{name}}}"))
-                }
-                (name, fallback) => Part::Variable { name, fallback },
-            },
-        };
-        match (parts.last_mut(), part) {
-            (Some(Part::Text(last)), Part::Text(text)) => last.push_str(&text),
-            (_, part) => parts.push(part),
+/// `text` with [`MARK`] for each variable, so that a URL around one keeps its structure. A folder
+/// stays: it is part of a path, and a setting's default may hold it. So does a malformed reference,
+/// which may be a password with `${` in it.
+fn marked(text: &str) -> (String, Vec<Reference<'_>>) {
+    let (mut marked, mut references) = (String::new(), Vec::new());
+    for token in variables::tokens(text, variables::PORTABLE) {
+        match token {
+            Token::Text(text) => marked += &text.replace(MARK, ""),
+            Token::Reference(Reference { name: name @ ("HOME" | "workspaceFolder"), .. }) => {
+                marked += &format!("${{{name}}}")
+            }
+            Token::Reference(other) if !text::is_identifier(other.name) => {
+                marked += &other.written.replace(MARK, "")
+            }
+            Token::Reference(variable) => {
+                marked.push(MARK);
+                references.push(variable);
+            }
         }
     }
-    parts
+    (marked, references)
 }
 
 struct Cleaner<'a> {
@@ -207,7 +202,8 @@ impl Cleaner<'_> {
     }
 
     /// A reference that the user already had. It keeps its variable.
-    fn variable(&mut self, key: &str, prefix: &str, name: &str, fallback: Option<&str>) -> String {
+    fn variable(&mut self, key: &str, prefix: &str, reference: &Reference<'_>) -> String {
+        let Reference { name, fallback, .. } = *reference;
         if let Some(reference) = self.own_env.get(name) {
             return reference.clone();
         }
@@ -233,23 +229,18 @@ impl Cleaner<'_> {
 
     /// An `env` or header value, which a catalog must give as one reference.
     fn whole(&mut self, name: &str, key: &str, value: &str) -> String {
-        match &parts(value)[..] {
-            [] => self.inputs.setting(name, ""),
-            [Part::Variable { name, fallback }] => {
-                self.variable(key, "", name, fallback.as_deref())
-            }
-            [Part::Text(prefix), Part::Variable { name, fallback }]
-                if self.is_harmless_prefix(prefix) =>
-            {
-                self.variable(key, prefix, name, fallback.as_deref())
-            }
-            [Part::Text(literal)] => match self.harmless(key, literal) {
+        let (text, references) = marked(value);
+        match (&references[..], text.strip_suffix(MARK)) {
+            ([], _) => match self.harmless(key, &text) {
                 Some(text) => self.inputs.setting(name, &text),
                 None => {
-                    let bare = credentials::without_scheme(literal);
-                    self.secret(name, key, &literal[..literal.len() - bare.len()], bare)
+                    let bare = credentials::without_scheme(&text);
+                    self.secret(name, key, &text[..text.len() - bare.len()], bare)
                 }
             },
+            ([variable], Some(prefix)) if self.is_harmless_prefix(prefix) => {
+                self.variable(key, prefix, variable)
+            }
             _ => self.secret(name, key, "", value),
         }
     }
@@ -264,37 +255,26 @@ impl Cleaner<'_> {
 
     /// Text in which references may stand anywhere.
     fn inline(&mut self, key: &str, value: &str) -> String {
-        // References are judged as one plain word, so that a URL around them keeps its structure.
-        let (mut literal, mut references) = (String::new(), Vec::new());
-        for part in parts(&value.replace(MARK, "")) {
-            match part {
-                Part::Text(text) => literal += &text,
-                Part::Variable { name, fallback } => {
-                    literal.push(MARK);
-                    references.push((name, fallback));
-                }
-            }
-        }
+        let (literal, references) = marked(value);
         let (text, mut spans) = self.judge(key, &literal);
         spans.retain(|span| text[span.clone()].contains(|c: char| c != MARK && !":/ ".contains(c)));
-        let (mut cleaned, mut references) = (String::new(), references.into_iter());
-        let mut at = 0;
-        for span in spans.into_iter().map(Some).chain([None]) {
-            for c in text[at..span.as_ref().map_or(text.len(), |span| span.start)].chars() {
-                match (c == MARK).then(|| references.next()).flatten() {
-                    Some((name, fallback)) => {
-                        cleaned += &self.variable("", "", &name, fallback.as_deref())
-                    }
-                    None => cleaned.push(c),
-                }
-            }
-            let Some(span) = span else { break };
+        let (mut cleaned, mut references, mut at) = (String::new(), references.iter(), 0);
+        for span in spans {
+            cleaned += &self.unmarked(&text[at..span.start], &mut references);
             let (label, hidden) = (label(&text[..span.start]).unwrap_or(key), &text[span.clone()]);
             references.by_ref().take(hidden.matches(MARK).count()).for_each(drop);
             cleaned += &self.secret(&self.name_for(label), label, "", hidden);
             at = span.end;
         }
-        cleaned
+        cleaned + &self.unmarked(&text[at..], &mut references)
+    }
+
+    fn unmarked(&mut self, text: &str, references: &mut Iter<'_, Reference<'_>>) -> String {
+        let mut pieces = text.split(MARK);
+        let first = pieces.next().unwrap_or_default().to_owned();
+        pieces
+            .zip(references)
+            .fold(first, |text, (piece, variable)| text + &self.variable("", "", variable) + piece)
     }
 
     /// A home path becomes a setting, which also serves the clients that expand no variables.
@@ -305,7 +285,8 @@ impl Cleaner<'_> {
     }
 
     fn command(&mut self, command: &str) -> String {
-        let is_program = !credentials::holds_credential("", command) && !command.contains('{');
+        let is_program =
+            !credentials::holds_credential("", command) && !command.contains(['{', '=']);
         let cleaned = if is_program { self.portable(command) } else { self.inline("", command) };
         self.path_as_setting("command", cleaned)
     }
@@ -321,34 +302,19 @@ impl Cleaner<'_> {
         argument[..argument.len() - value.len()].to_owned() + &self.path_as_setting(word, cleaned)
     }
 
-    fn extra(&mut self, key: &str, value: Value, is_named: bool) -> Value {
-        let lower = key.to_ascii_lowercase();
-        let is_named = is_named || NAMED_VALUES.iter().any(|ending| lower.ends_with(ending));
-        match value {
-            // OAuth makes it public, and clients do not all expand a variable there.
-            Value::String(id)
-                if key == "clientId"
-                    && !id.contains('{')
-                    && !credentials::holds_credential("", &id) =>
-            {
-                self.inputs.setting(&self.name_for(key), &id).into()
-            }
-            Value::String(text) if is_named => self.whole(&self.name_for(key), key, &text).into(),
-            Value::String(text) => {
-                let cleaned = self.inline(key, &text);
-                self.path_as_setting(key, cleaned).into()
-            }
-            Value::Number(number) if is_named || credentials::is_doubtful_name(key) => {
-                self.extra(key, number.to_string().into(), is_named)
-            }
-            Value::Array(items) => {
-                items.into_iter().map(|item| self.extra(key, item, is_named)).collect()
-            }
-            Value::Object(fields) => fields
-                .into_iter()
-                .map(|(key, field)| (key.clone(), self.extra(&key, field, is_named)))
-                .collect(),
-            other => other,
+    /// A string or number under a key that the model of a server does not name.
+    fn extra(&mut self, Field { name, text, steps }: &Field<'_>, is_number: bool) -> String {
+        let is_table = |step: &Step<'_>| matches!(step, Step::Key(key) if NAMED_VALUES.iter().any(|end| key.to_lowercase().ends_with(end)));
+        // OAuth makes it public, and clients do not all expand a variable there.
+        if *name == "clientId" && !text.contains('{') && !credentials::holds_credential("", text) {
+            self.inputs.setting(&self.name_for(name), text)
+        } else if steps.iter().any(is_table) {
+            self.whole(&self.name_for(name), name, text)
+        } else if is_number && !credentials::is_doubtful_name(name) {
+            text.clone()
+        } else {
+            let cleaned = self.inline(name, text);
+            self.path_as_setting(name, cleaned)
         }
     }
 }

@@ -3,10 +3,8 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use memchr::memmem;
-
-use super::names::{is_sensitive_name, is_sensitive_parameter};
-use super::{literal_spans, shapes};
+use super::names::is_sensitive_name;
+use super::{end_of, literal_spans, shapes, urls};
 
 pub const MASK: &str = "***";
 
@@ -55,7 +53,7 @@ fn evident_spans(text: &str) -> Vec<Range<usize>> {
     // After a backslash the first letter may complete an escape, which must stay whole.
     let keep_escape =
         |span: Range<usize>| span.start + usize::from(text[..span.start].ends_with('\\'))..span.end;
-    known.map(keep_escape).chain(url_spans(text)).collect()
+    known.map(keep_escape).chain(urls::secret_spans(text)).collect()
 }
 
 /// In order, with those that overlap joined.
@@ -81,70 +79,6 @@ fn hide(text: &str, spans: Vec<Range<usize>>) -> Cow<'_, str> {
         at = span.end;
     }
     (shown + &text[at..]).into()
-}
-
-fn end_of(text: &str, start: usize, is_end: impl Fn(char) -> bool) -> usize {
-    text[start..].find(is_end).map_or(text.len(), |len| start + len)
-}
-
-/// Passwords, tokens used as user names, and sensitive query values.
-pub(super) fn url_spans(text: &str) -> Vec<Range<usize>> {
-    let mut spans = Vec::new();
-    let mut marks = memmem::find_iter(text.as_bytes(), "://").peekable();
-    let mut word_end = 0;
-    while let Some(mark) = marks.next() {
-        let start = mark + 3;
-        if start > word_end {
-            word_end = end_of(text, start, |c| c.is_whitespace() || "\"\\`".contains(c));
-            spans.extend(query_spans(text, start..word_end));
-        }
-        let end = marks.peek().map_or(word_end, |next| word_end.min(*next));
-        let is_web = text[..mark].ends_with("http") || text[..mark].ends_with("https");
-        let secret = userinfo_secret(&text[start..end], is_web);
-        spans.extend(
-            secret
-                .into_iter()
-                .flat_map(|secret| literal_spans(text, start + secret.start..start + secret.end)),
-        );
-    }
-    spans
-}
-
-/// The secret part of `user:password@host/path`.
-fn userinfo_secret(address: &str, is_web: bool) -> Option<Range<usize>> {
-    let authority = &address[..end_of(address, 0, |c| "/?#".contains(c))];
-    let end = authority.rfind('@').or_else(|| {
-        // What follows the colon is no port, so this is a password with a raw `/`, `?` or `#`.
-        let (host, port) = authority.split_once(':')?;
-        let is_port = port.bytes().all(|b| b.is_ascii_digit()) || port.starts_with(['$', '{']);
-        address.find('@').filter(|_| !is_port && !host.contains(['[', '{']))
-    })?;
-    let userinfo = &address[..end];
-    let user_end = if userinfo.starts_with(['$', '{']) { userinfo.find('}') } else { None };
-    let colon = end_of(userinfo, user_end.unwrap_or(0), |c| c == ':');
-    let (user, password) = (&userinfo[..colon], userinfo.get(colon + 1..).unwrap_or_default());
-    let user_is_token = match password {
-        "" => is_web && user != "git",
-        "x-oauth-basic" => true,
-        _ => super::looks_like_pasted_token(user),
-    };
-    if user_is_token { Some(0..end) } else { (colon < end).then_some(colon + 1..end) }
-}
-
-fn query_spans(text: &str, url: Range<usize>) -> Vec<Range<usize>> {
-    let mut at = end_of(&text[..url.end], url.start, |c| "?#;".contains(c)) + 1;
-    let mut spans = Vec::new();
-    for pair in text.get(at..url.end).unwrap_or_default().split(['&', '?', '#', ';']) {
-        if let Some((name, value)) = pair.split_once('=')
-            && is_sensitive_parameter(name)
-        {
-            let start = at + name.len() + 1;
-            let value = value.trim_end_matches(['\'', ')', ',', '.', ':', '>']);
-            spans.extend(literal_spans(text, start..start + value.len()));
-        }
-        at += pair.len() + 1;
-    }
-    spans
 }
 
 /// The value that follows `text[name]`, if that is a sensitive name being given one.

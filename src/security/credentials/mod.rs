@@ -4,32 +4,24 @@ mod masking;
 mod names;
 mod server;
 mod shapes;
+pub mod urls;
 
 use std::ops::Range;
 
 pub use masking::{MASK, assignment_spans, mask, mask_argument, mask_assignments, merged};
-pub use names::{is_doubtful_name, is_login_flag, is_sensitive_name, is_sensitive_parameter};
+pub use names::{
+    humps, is_among, is_doubtful_name, is_login_flag, is_sensitive_name, is_sensitive_parameter,
+};
 pub use server::{Field, Step, as_flag, fields, in_server};
 pub use shapes::starts_like_token;
 
+use crate::formats::variables::{self, Reference, Syntax};
+
+const REFERENCES: Syntax = &["${", "{env:", "{file:", "$"];
+
 /// Words that tell a reader to put their own value there.
-const PLACEHOLDER_MARKS: [&str; 15] = [
-    "example",
-    "placeholder",
-    "changeme",
-    "change-me",
-    "change_me",
-    "dummy",
-    "sample",
-    "replace",
-    "redacted",
-    "your",
-    "xxxxx",
-    "***",
-    "...",
-    "<",
-    "{{",
-];
+const PLACEHOLDER_MARKS: &str = "example placeholder changeme change-me change_me dummy sample \
+    replace redacted your xxxxx *** ... < {{";
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Found {
@@ -73,7 +65,7 @@ pub fn judge(name: &str, text: &str) -> Option<Certainty> {
     {
         return Some(Certainty::Certain);
     }
-    let mut in_urls = masking::url_spans(text).into_iter();
+    let mut in_urls = urls::secret_spans(text).into_iter();
     let is_possible = in_urls.any(|it| text[..it.start].ends_with(':') && is_password(&text[it]))
         || named_values(name, text).any(|(name, value)| {
             let mut literals = literal_spans(value, 0..value.len()).into_iter();
@@ -125,7 +117,7 @@ pub fn command_holds_credential(command: &str) -> bool {
     let names_item = |label: &str| {
         ["--secret", ":secret", "--credential", "--key"].iter().any(|it| label.ends_with(it))
     };
-    let in_urls = masking::url_spans(command);
+    let in_urls = urls::secret_spans(command);
     let is_given = |span: Range<usize>| {
         let before = &command[..span.start];
         let label = before.trim_end_matches([' ', '"', '\'']);
@@ -184,7 +176,7 @@ fn changes_kind_often(word: &str) -> bool {
 pub fn is_placeholder(value: &str) -> bool {
     let lower = value.to_ascii_lowercase();
     let is_padding = |tail: &[u8]| tail.iter().all(|byte| *byte == tail[0]);
-    PLACEHOLDER_MARKS.iter().any(|mark| lower.contains(mark))
+    PLACEHOLDER_MARKS.split(' ').any(|mark| lower.contains(mark))
         || lower.as_bytes().last_chunk::<12>().is_some_and(|tail| is_padding(tail))
 }
 
@@ -215,22 +207,22 @@ fn is_opaque(value: &str) -> bool {
 /// The parts of `text[span]` that are neither a scheme such as `Bearer` nor a reference. The
 /// default in `${NAME:-default}` is a literal.
 fn literal_spans(text: &str, span: Range<usize>) -> Vec<Range<usize>> {
-    let mut at = span.start + scheme_len(&text[span.clone()]);
-    let mut from = at;
-    let mut spans = Vec::new();
-    while let Some(offset) = text[at..span.end].find(['$', '{']) {
-        at += offset;
-        let Some(len) = reference_len(&text[at..span.end]) else {
-            at += 1;
-            continue;
-        };
-        spans.push(from..at);
-        if let Some(colon) = text[at..at + len].find(":-") {
-            let default = at + colon + 2..at + len - 1;
-            spans.push(default.start + scheme_len(&text[default.clone()])..default.end);
+    let start = span.start + scheme_len(&text[span.clone()]);
+    let (mut spans, mut from) = (Vec::new(), start);
+    // A password may hold a `$` too, so a bare name counts only in capitals.
+    let is_reference = |found: &Reference<'_>| {
+        found.written.ends_with('}')
+            || found.name.starts_with(char::is_uppercase)
+                && !found.name.contains(char::is_lowercase)
+    };
+    for found in variables::references(&text[start..span.end], REFERENCES).filter(is_reference) {
+        spans.push(from..start + found.span.start);
+        from = start + found.span.end;
+        if let Some((_, default)) =
+            found.inside.rsplit_once(":-").filter(|it| !it.1.starts_with("${"))
+        {
+            spans.push(from - 1 - without_scheme(default).len()..from - 1);
         }
-        at += len;
-        from = at;
     }
     spans.push(from..span.end);
     spans.retain(|span| text[span.clone()].contains(char::is_alphanumeric));
@@ -249,17 +241,8 @@ fn scheme_len(value: &str) -> usize {
     value.split_once(' ').filter(|(word, _)| is_scheme(word)).map_or(0, |(word, _)| word.len() + 1)
 }
 
-/// The length of the `${NAME}`, `{env:NAME}`, `{file:path}` or `$NAME` that `text` starts with.
-fn reference_len(text: &str) -> Option<usize> {
-    if let Some(rest) = ["${", "{env:", "{file:"].iter().find_map(|open| text.strip_prefix(open)) {
-        let end = rest.find(['{', '}']).filter(|end| rest[*end..].starts_with('}'))?;
-        return Some(text.len() - rest.len() + end + 1);
-    }
-    let rest = text.strip_prefix('$')?;
-    let name = rest.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').next()?;
-    let is_name = name.starts_with(|c: char| c.is_ascii_uppercase())
-        && !name.contains(|c: char| c.is_ascii_lowercase());
-    is_name.then_some(name.len() + 1)
+fn end_of(text: &str, start: usize, is_end: impl Fn(char) -> bool) -> usize {
+    text[start..].find(is_end).map_or(text.len(), |len| start + len)
 }
 
 #[cfg(test)]

@@ -20,7 +20,8 @@ const PLAIN_KEYS: &str = "public pub publishable primary foreign sort partition 
 const DOUBTFUL: &str = "pw pin key keys tokens secrets cred creds dsn salt sig signature session \
     license webhook code passcode pincode otp seed login";
 
-fn is_among(list: &str, word: &str) -> bool {
+/// `list` has a space between its words. Case does not matter.
+pub fn is_among(list: &str, word: &str) -> bool {
     list.split(' ').any(|listed| listed.eq_ignore_ascii_case(word))
 }
 
@@ -33,17 +34,15 @@ fn has_sensitive_ending(word: &str) -> bool {
 
 /// The words of `snake_case`, `kebab-case` and `camelCase`, without digits.
 fn words(name: &str) -> Vec<&str> {
-    let parts = name.split(|c: char| !c.is_ascii_alphabetic());
-    let mut words = Vec::new();
-    for mut rest in parts {
-        let is_hump = |a: &u8, b: &u8| a.is_ascii_lowercase() && b.is_ascii_uppercase();
-        for word in rest.as_bytes().chunk_by(|a, b| !is_hump(a, b)) {
-            let (word, after) = rest.split_at(word.len());
-            words.push(word);
-            rest = after;
-        }
-    }
-    words
+    name.split(|c: char| !c.is_ascii_alphabetic()).flat_map(humps).collect()
+}
+
+/// Splits `word` before each capital that follows a small letter.
+pub fn humps(word: &str) -> impl Iterator<Item = &str> {
+    let is_hump = |a: &u8, b: &u8| a.is_ascii_lowercase() && b.is_ascii_uppercase();
+    word.as_bytes()
+        .chunk_by(move |a, b| !is_hump(a, b))
+        .filter_map(|hump| str::from_utf8(hump).ok())
 }
 
 /// Whether a variable, key, header or flag of this name is expected to hold a credential.

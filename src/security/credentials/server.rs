@@ -32,6 +32,14 @@ impl Field<'_> {
         steps.collect::<String>().trim_start_matches('.').to_owned()
     }
 
+    /// The field's place in a copy of the server.
+    pub fn place_in<'v>(&self, server: &'v mut Value) -> &'v mut Value {
+        self.steps.iter().fold(server, |value, step| match *step {
+            Step::Key(key) => &mut value[key],
+            Step::Index(index) => &mut value[index],
+        })
+    }
+
     pub fn certainty(&self) -> Option<Certainty> {
         // What a table such as `credentials` holds is suspect under any key.
         let is_suspect =

@@ -18,6 +18,7 @@ use tempfile::TempDir;
 use super::error::{Cause, GitError};
 use super::{Git, GitCall, checksums};
 use crate::model::error::Failure;
+use crate::security::credentials;
 use crate::source::refs::{self, Refs, Tip};
 use crate::source::{Gone, RemoteAddress, cache};
 use crate::sys::{atomic, platform, progress};
@@ -222,7 +223,7 @@ impl Mirror<'_> {
         options.read(true).write(true).create(true);
         let file = options.open(self.dir.with_extension("lock"))?.into_file();
         let waiting = format!("another rigger is fetching {}; waiting for it", self.address);
-        match platform::lock(&file, || progress::announce(&waiting)) {
+        match platform::lock(&file, || progress::announce(&credentials::mask(&waiting))) {
             Err(error) if error.kind() != ErrorKind::Unsupported => {
                 Err(error).with_context(|| format!("cannot lock {}", self.dir.display()))
             }

@@ -165,6 +165,7 @@ fn a_password_is_not_taken_for_a_setting_a_path_or_a_plain_argument() {
     let mut servers = json!({
         "env": {"command": "x", "env": env},
         "nested": {"type": "http", "url": url, "requestInit": {"headers": {"X-Acc": "sunshine"}}},
+        "line": {"command": "ACC=sunshine server"},
         "misplaced": {"type": "http", "url": url, "env": {"ACC": "sunshine"}},
         "helper": {"type": "http", "url": url, "headersHelper": "/usr/bin/helper sunshine"},
     });
