@@ -1,44 +1,32 @@
 //! The structured files that a client reads, for whoever examines them.
 
-use super::inventory;
-use super::mapper::Mapper;
-use crate::model::names::{AssistantId, QualifiedId, Site};
-use crate::resource::Document;
+pub use super::client::ConfigFile;
+use super::client::Hooks;
+use super::clients;
+use super::product::ClientSite;
+use crate::model::names::{AssistantId, Site};
 use crate::resource::disk::Disk;
-
-#[derive(Debug, Clone)]
-pub struct ConfigFile {
-    pub document: Document,
-    /// The keys that lead to each table of servers; `*` is any key.
-    pub servers: &'static [&'static [&'static str]],
-}
-
-impl ConfigFile {
-    pub fn without_servers(document: Document) -> Self {
-        Self { document, servers: &[] }
-    }
-
-    pub fn with_mcp_servers(document: Document) -> Self {
-        Self { document, servers: &[&["mcpServers"]] }
-    }
-}
 
 /// Those of the assistant's files at `site` that exist, and that no link leads out of the project.
 pub fn existing(disk: &Disk<'_>, site: &Site, assistant: AssistantId) -> Vec<ConfigFile> {
-    let no_entry = QualifiedId::new("", "");
-    let to = Mapper::new(disk, site, &no_entry, assistant);
-    let mut configs = to.assistant.configs(&to);
-    // Whatever `import` reads is examined too, under whichever key it keeps its servers.
-    for document in inventory::documents(disk, site, assistant) {
-        if configs.iter().all(|config| config.document.file != document.file) {
-            configs.push(ConfigFile { document, servers: &[&["*"]] });
-        }
+    let client = clients::get(assistant);
+    let at = ClientSite::new(disk, site, &client.product);
+    let mut configs = (client.other_configs)(&at);
+    for (document, key, _) in client.servers.iter().flat_map(|servers| servers.files(&at)) {
+        configs.push(ConfigFile { document, servers: vec![vec![key]] });
     }
-    configs.retain(|config| to.exists(&config.document.file).unwrap_or(false));
+    if let Some(Hooks::Native(format)) = &client.hooks
+        && let Some(document) = format.document(&at)
+        && configs.iter().all(|config| config.document != document)
+    {
+        configs.push(ConfigFile { document, servers: Vec::new() });
+    }
+    configs.retain(|config| at.exists(&config.document.file).unwrap_or(false));
     configs
 }
 
 /// The reference to `variable`, if the client is known to write values over its references.
 pub fn spelt_out_reference(assistant: AssistantId, variable: &str) -> Option<String> {
-    (assistant == AssistantId::Gemini).then(|| format!("${{{variable}}}"))
+    let servers = clients::get(assistant).servers.as_ref()?;
+    servers.spells_out_secrets.then(|| format!("${{{variable}}}"))
 }

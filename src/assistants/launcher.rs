@@ -5,13 +5,14 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use indexmap::IndexMap;
-use serde::{Deserialize, Serialize};
 
-use super::ProjectFolder;
-use super::mapper::Mapper;
+pub use super::output::Launch;
+use super::output::Output;
 use crate::mcp::server::{Extra, Position, Server, Transport};
 use crate::mcp::template::{Bound, Reference, Segment, Variable};
 use crate::model::error::{Failure, skip};
+use crate::model::names::Site;
+use crate::model::text;
 use crate::sys::machine::real_path;
 use crate::sys::platform::HOME_VARIABLE;
 
@@ -20,32 +21,40 @@ const ASSISTANT_FLAG: &str = "--assistant";
 /// The launcher puts the project's root for this, in the command line and the environment.
 pub const PROJECT_ROOT: &str = "{project-root}";
 
-/// A launcher call that the user has confirmed. `rigger exec` fetches secrets for no other, so an
-/// edited config cannot send them to another program.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Launch {
-    /// The `NAME=template` pairs.
-    pub assignments: Vec<String>,
-    /// The server's command line, empty for a header helper; `None` is a word that the assistant
-    /// fills in from a variable.
-    pub words: Vec<Option<String>>,
-}
+/// Where password managers find their settings, their agent and a way to ask. None is a secret:
+/// whatever the launcher is given, the server inherits.
+pub const SESSION_VARIABLES: &[&str] = &[
+    "DBUS_SESSION_BUS_ADDRESS",
+    "DISPLAY",
+    "GH_CONFIG_DIR",
+    "GNUPGHOME",
+    "GPG_TTY",
+    "OP_ACCOUNT",
+    "PASSWORD_STORE_DIR",
+    "RIGGER_HOME",
+    "SSH_AUTH_SOCK",
+    "VAULT_ADDR",
+    "WAYLAND_DISPLAY",
+    "XDG_CONFIG_HOME",
+    "XDG_DATA_HOME",
+    "XDG_RUNTIME_DIR",
+];
 
-impl Launch {
-    pub fn allows(&self, assignments: &[String], words: &[String]) -> bool {
-        self.assignments == assignments
-            && self.words.len() == words.len()
-            && self
-                .words
-                .iter()
-                .zip(words)
-                .all(|(known, word)| known.as_ref().is_none_or(|known| known == word))
-    }
+/// The inputs of the server in hand that the launcher fills in. It reads those that have no
+/// command, as for a teammate who exports the secret, from variables of their names.
+pub(super) fn inputs(out: &Output<'_>) -> Vec<String> {
+    let assignments = out.launches().iter().flat_map(|launch| &launch.assignments);
+    let names = assignments.flat_map(|it| references(it)).map(|it| it.name);
+    names.filter(|name| text::is_identifier(name)).map(str::to_owned).collect()
 }
 
 /// Puts a stdio server behind the launcher if one of its variables is fetched by a command, or if it
 /// names the project and the client cannot.
-pub(super) fn wrap(to: &mut Mapper<'_>, mut server: Server<Bound>) -> Result<Server<Bound>> {
+pub(super) fn wrap(
+    out: &mut Output<'_>,
+    mut server: Server<Bound>,
+    has_project_variable: bool,
+) -> Result<Server<Bound>> {
     server.try_map(|position, text| match (position, text.fetched().next()) {
         (Position::Env(_) | Position::Header(_), _) | (_, None) => Ok(()),
         (_, Some(input)) => Err(Failure::request(format!(
@@ -54,14 +63,14 @@ pub(super) fn wrap(to: &mut Mapper<'_>, mut server: Server<Bound>) -> Result<Ser
         ))
         .hint(format!("export it, and pass --secret-env {input}=<VAR_NAME>"))),
     })?;
-    let mut options = project_options(to, &mut server)?;
+    let mut options = project_options(out, &mut server, has_project_variable)?;
     let Transport::Stdio { command, args, env } = &mut server.transport else { return Ok(server) };
     let assignments = take_fetched(env)?;
     if assignments.is_empty() && options.is_empty() {
         return Ok(server);
     }
     let words: Vec<_> = [command.clone()].into_iter().chain(args.drain(..)).collect();
-    let mut call = call(to, "--env", assignments, &words)?.into_iter().map(Bound::text);
+    let mut call = call(out, "--env", assignments, &words)?.into_iter().map(Bound::text);
     *command = call.next().unwrap_or_default();
     options.push(Bound::text("--"));
     *args = call.chain(options).chain(words).collect();
@@ -70,7 +79,11 @@ pub(super) fn wrap(to: &mut Mapper<'_>, mut server: Server<Bound>) -> Result<Ser
 
 /// Leaves the project's path in `server` to the launcher, and gives the options that say so. There
 /// are none if the server does not name the project, or the client fills it in.
-fn project_options(to: &Mapper<'_>, server: &mut Server<Bound>) -> Result<Vec<Bound>> {
+fn project_options(
+    out: &Output<'_>,
+    server: &mut Server<Bound>,
+    has_project_variable: bool,
+) -> Result<Vec<Bound>> {
     let (mut place, mut fetches, mut has_marker) = (None, false, false);
     let is_marked = |it: &Segment| matches!(it, Segment::Text(text) if text.contains(PROJECT_ROOT));
     server.visit(|position, text| {
@@ -78,26 +91,27 @@ fn project_options(to: &Mapper<'_>, server: &mut Server<Bound>) -> Result<Vec<Bo
         fetches |= text.fetched().next().is_some();
         has_marker |= text.segments().iter().any(is_marked);
     });
-    let (Some(place), client) = (place, to.assistant.title()) else { return Ok(Vec::new()) };
+    let (Some(place), client) = (place, out.title()) else { return Ok(Vec::new()) };
     let is_local = matches!(server.transport, Transport::Stdio { .. });
-    let opened_in = match to.assistant.project_folder() {
+    if out.product.project_dir.is_none() {
+        return skip(format!("{place} is a path in the project, and {client} has no project"));
+    }
+    let opened_in = match (has_project_variable, is_local) {
         // A word that the client fills in could not be held to the confirmed call.
-        ProjectFolder::Variable if fetches && is_local => {
-            Bound::from_iter([Segment::Variable(Variable::project())])
-        }
-        ProjectFolder::Variable => return Ok(Vec::new()),
-        ProjectFolder::WorkingFolder if is_local => Bound::text("."),
-        ProjectFolder::WorkingFolder => {
+        (true, true) if fetches => Bound::from_iter([Segment::Variable(Variable::project())]),
+        (true, _) => return Ok(Vec::new()),
+        // The client starts a server in the folder that was opened, which may lie below the root.
+        (false, true) => Bound::text("."),
+        (false, false) => {
             return skip(format!(
                 "{place} names the project's folder, which {client} cannot fill in"
             ));
         }
-        ProjectFolder::Absent => {
-            return skip(format!("{place} is a path in the project, and {client} has no project"));
-        }
     };
     if has_marker {
-        return skip(format!("its text holds \"{PROJECT_ROOT}\", which the launcher would expand"));
+        return skip(format!(
+            "the server holds \"{PROJECT_ROOT}\", which the launcher would expand"
+        ));
     }
     let mark = |segment: &Segment| match segment {
         Segment::Variable(variable) if variable.is_project() => Segment::Text(PROJECT_ROOT.into()),
@@ -117,14 +131,15 @@ fn project_options(to: &Mapper<'_>, server: &mut Server<Bound>) -> Result<Vec<Bo
 
 /// Takes the fetched headers out of `headers`, and gives the command line that prints them as JSON.
 pub(super) fn header_helper(
-    to: &mut Mapper<'_>,
+    out: &mut Output<'_>,
     headers: &mut IndexMap<String, Bound>,
-) -> Result<Option<Vec<String>>> {
+) -> Result<Option<String>> {
     let assignments = take_fetched(headers)?;
     if assignments.is_empty() {
         return Ok(None);
     }
-    call(to, "--header", assignments, &[]).map(Some)
+    let words = call(out, "--header", assignments, &[])?;
+    Ok(Some(text::join(words.iter().map(|word| text::shell_word(word)), " ")))
 }
 
 fn take_fetched(values: &mut IndexMap<String, Bound>) -> Result<Vec<String>> {
@@ -200,41 +215,48 @@ fn expected(word: &Bound, home: &Path) -> Option<String> {
 }
 
 fn call(
-    to: &mut Mapper<'_>,
+    out: &mut Output<'_>,
     flag: &str,
     assignments: Vec<String>,
     words: &[Bound],
 ) -> Result<Vec<String>> {
-    let mut call = vec![program(to)?, "exec".to_owned(), to.id.to_string()];
-    if to.site.project().is_some() {
-        call.extend(["--scope", "project"].map(str::to_owned));
-    } else {
-        // Each may have a command of its own. In a project, several can share one file.
-        call.extend([ASSISTANT_FLAG.to_owned(), to.assistant_id.to_string()]);
-        let home = ["--home".to_owned(), to.machine.home.to_string_lossy().into_owned()];
-        call.extend(home.into_iter().filter(|_| to.machine.sandboxed));
+    let mut call = vec![program(out)?, "exec".to_owned(), out.id.to_string()];
+    match out.site {
+        Site::Project(_) => call.extend(["--scope", "project"].map(str::to_owned)),
+        Site::User => {
+            // Each may have a command of its own. In a project, several can share one file.
+            call.extend([ASSISTANT_FLAG.to_owned(), out.assistant.to_string()]);
+            if out.machine.sandboxed {
+                call.extend(["--home".to_owned(), out.machine.home.to_string_lossy().into_owned()]);
+            }
+        }
     }
     call.extend(assignments.iter().flat_map(|assignment| [flag.to_owned(), assignment.clone()]));
     if !assignments.is_empty() {
-        let words = words.iter().map(|word| expected(word, &to.machine.home)).collect();
-        to.out.launches.push(Launch { assignments, words });
+        let words = words.iter().map(|word| expected(word, &out.machine.home)).collect();
+        out.mapped.launches.push(Launch { assignments, words });
     }
     Ok(call)
 }
 
 /// A project names rigger portably. A user's config holds its path, for desktop apps have no `PATH`
 /// to speak of; the one on `PATH` is preferred, since package managers keep it across upgrades.
-fn program(to: &mut Mapper<'_>) -> Result<String> {
-    let on_path = to.machine.program("rigger");
-    if to.site.project().is_some() {
-        if on_path.is_none() {
-            to.next_step("put `rigger` on PATH: the assistant starts the server through it");
+fn program(out: &mut Output<'_>) -> Result<String> {
+    let on_path = out.machine.program("rigger");
+    match (out.site, on_path) {
+        (Site::Project(_), on_path) => {
+            if on_path.is_none() {
+                out.next_step("put `rigger` on PATH: the assistant starts the server through it");
+            }
+            Ok("rigger".to_owned())
         }
-        return Ok("rigger".to_owned());
+        (Site::User, on_path) => {
+            let running =
+                std::env::current_exe().context("the path of rigger itself is unknown")?;
+            let path = on_path.filter(|path| real_path(path) == real_path(&running));
+            Ok(path.unwrap_or(running).to_string_lossy().into_owned())
+        }
     }
-    let running = std::env::current_exe().context("the path of rigger itself is unknown")?;
-    let path = on_path.filter(|path| real_path(path) == real_path(&running)).unwrap_or(running);
-    Ok(path.to_string_lossy().into_owned())
 }
 
 #[cfg(test)]

@@ -1,80 +1,45 @@
-//! What every mapping works with: the site, the disk as it is, and the result so far.
+//! Maps a package to resources, by the description of its client.
 
 use std::cell::Cell;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use serde::Serialize;
-use serde_json::Value;
 
-use super::Assistant;
-use super::launcher::Launch;
-use super::render::{markdown, servers};
-use crate::catalog::package::{Hook, Package, Part, Payload};
-use crate::formats::blocks;
+use super::client::{Agents, Client, Commands, Contexts, Hooks, Plugins, Skills};
+use super::clients;
+pub use super::effect::{NoteKind, ShownNote as Note};
+pub use super::output::Mapped;
+use super::output::Output;
+use super::product::ClientSite;
+use super::render::markdown;
+use super::render::subagent::Subagent;
+use super::shared::instructions;
+use crate::catalog::package::{Context, Hook, Package, Part, Payload};
 use crate::formats::document::Format;
+use crate::formats::frontmatter;
 use crate::mcp::input::Bindings;
 use crate::mcp::template::{Bound, Folder, Segment, Variable};
-use crate::model::error::{Failure, or_skip, skip};
+use crate::model::error::{Skip, or_skip, skip};
 use crate::model::names::{AssistantId, QualifiedId, Site};
 use crate::model::text;
 use crate::resolve::bind::Binder;
+use crate::resource::Document;
 use crate::resource::disk::Disk;
-use crate::resource::{Address, Content, Document, Resource};
 use crate::sys::blob::{Blob, Files};
 use crate::sys::digest::Digest;
 use crate::sys::machine::{Machine, slashed};
 use crate::sys::platform;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum NoteKind {
-    /// What will run or apply: a command, a URL, a variable, a rule.
-    Effect,
-    /// Something that was left out or changed on the way.
-    Remark,
-    /// A widened permission, or something that will not work as it stands.
-    Caution,
-    /// What the user must still do.
-    NextStep,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-pub struct Note {
-    pub kind: NoteKind,
-    pub text: String,
-}
-
-#[derive(Debug, Default)]
-pub struct Mapped {
-    pub resources: Vec<Resource>,
-    pub notes: Vec<Note>,
-    /// The command lines that the launcher may hand secrets to.
-    pub launches: Vec<Launch>,
-    /// Why it must not be installed here and now. The resources do not depend on these.
-    pub objections: Vec<Failure>,
-    /// The resources without what [`Mapper::adapts`], if that makes a difference.
-    /// The first release wrote those, and a clone that holds them has not been edited.
-    pub unadapted: Vec<Resource>,
-}
-
-pub struct Mapper<'a> {
+/// An entry for one assistant at one site.
+pub struct Mapping<'a> {
     pub disk: &'a Disk<'a>,
-    pub machine: &'a Machine,
     pub site: &'a Site,
     pub id: &'a QualifiedId,
-    pub assistant: &'static dyn Assistant,
-    pub assistant_id: AssistantId,
-    pub(super) out: Mapped,
-    /// How many of the launches belong to parts before the one in hand.
-    pub(super) earlier_launches: usize,
-    /// See [`Package::has_skill_namesake`].
-    pub(super) has_skill_namesake: bool,
-    may_adapt: bool,
-    has_adapted: bool,
+    pub assistant: AssistantId,
+    pub package: &'a Package,
+    pub bindings: &'a Bindings,
 }
 
-/// The resources that `assistant` needs for `package`; a `Skip` if it can take no part of it.
 pub fn map(
     disk: &Disk<'_>,
     site: &Site,
@@ -83,19 +48,9 @@ pub fn map(
     package: &Package,
     bindings: &Bindings,
 ) -> Result<Mapped> {
-    let mut to = Mapper::new(disk, site, id, assistant);
-    map_package(&mut to, package, bindings)?;
-    if to.has_adapted {
-        let mut plain = Mapper { may_adapt: false, ..Mapper::new(disk, site, id, assistant) };
-        if map_package(&mut plain, package, bindings).is_ok() {
-            to.out.unadapted = plain.out.resources;
-        }
-    }
-    Ok(to.out)
+    Mapping { disk, site, id, assistant, package, bindings }.map()
 }
 
-/// As [`map`], for an entry of a lock. The first release refused less, and what it locked must
-/// still sync, so a refused entry keeps that release's form.
 pub fn map_locked(
     disk: &Disk<'_>,
     site: &Site,
@@ -104,25 +59,57 @@ pub fn map_locked(
     package: &Package,
     bindings: &Bindings,
 ) -> Result<Mapped> {
-    let mapped = map(disk, site, id, assistant, package, bindings);
-    let refusal = match mapped.as_ref().map(|mapped| mapped.objections.first()) {
-        Ok(None) => return mapped,
-        Ok(Some(objection)) => objection.message.clone(),
-        Err(error) => format!("{error:#}"),
-    };
-    let mut plain = Mapper { may_adapt: false, ..Mapper::new(disk, site, id, assistant) };
-    if map_package(&mut plain, package, bindings).is_err() || !plain.out.objections.is_empty() {
-        return mapped;
-    }
-    plain.caution(format!("installed as locked, although {refusal}"));
-    Ok(plain.out)
+    Mapping { disk, site, id, assistant, package, bindings }.map_locked()
 }
 
-fn map_package(to: &mut Mapper<'_>, package: &Package, bindings: &Bindings) -> Result<()> {
-    let (disk, site, id) = (to.disk, to.site, to.id);
-    to.has_skill_namesake = package.has_skill_namesake;
+impl Mapping<'_> {
+    /// The resources that the assistant needs; a `Skip` if it can take no part of the package.
+    pub fn map(&self) -> Result<Mapped> {
+        let Output { mut mapped, has_adapted, .. } = self.run(true)?;
+        if has_adapted {
+            mapped.unadapted = self.run(false).map(|it| it.mapped.resources).unwrap_or_default();
+        }
+        Ok(mapped)
+    }
+
+    /// For an entry of a lock. The first release refused less, and what it locked must still sync,
+    /// so a refused entry keeps that release's form.
+    pub fn map_locked(&self) -> Result<Mapped> {
+        let mapped = self.map();
+        let refusal = match mapped.as_ref().map(|mapped| mapped.objections.first()) {
+            Ok(None) => return mapped,
+            Ok(Some(objection)) => objection.message.clone(),
+            Err(error) => format!("{error:#}"),
+        };
+        match self.run(false) {
+            Ok(mut plain) if plain.mapped.objections.is_empty() => {
+                plain.caution(format!("installed as locked, although {refusal}"));
+                Ok(plain.mapped)
+            }
+            _ => mapped,
+        }
+    }
+
+    fn run(&self, may_adapt: bool) -> Result<Output<'_>> {
+        let mut out = Output {
+            at: ClientSite::new(self.disk, self.site, &clients::get(self.assistant).product),
+            id: self.id,
+            assistant: self.assistant,
+            mapped: Mapped::default(),
+            earlier_launches: 0,
+            has_skill_namesake: self.package.has_skill_namesake,
+            may_adapt,
+            has_adapted: false,
+        };
+        map_package(&mut out, self.package, self.bindings)?;
+        Ok(out)
+    }
+}
+
+fn map_package(out: &mut Output<'_>, package: &Package, bindings: &Bindings) -> Result<()> {
+    let (disk, site, id) = (out.disk, out.site, out.id);
     let root =
-        package.shipped.as_ref().map(|files| to.store(files)).transpose()?.unwrap_or_default();
+        package.shipped.as_ref().map(|files| store(out, files)).transpose()?.unwrap_or_default();
     let (keeps_data, names_project) = (Cell::new(false), Cell::new(false));
     let folder = |folder| {
         keeps_data.set(keeps_data.get() || folder == Folder::Data);
@@ -130,39 +117,177 @@ fn map_package(to: &mut Mapper<'_>, package: &Package, bindings: &Bindings) -> R
         folder_at(disk.machine, site, id, &root, folder)
     };
     let binder =
-        Binder { inputs: &package.inputs, bindings, folder: &folder, is_anchored: to.may_adapt };
+        Binder { inputs: &package.inputs, bindings, folder: &folder, is_anchored: out.may_adapt };
     let mut left_out = package.left_out.clone();
     let mut landed = 0;
     for part in &package.parts {
-        let before = (to.out.resources.len(), to.out.notes.len(), to.out.objections.len());
+        let before =
+            (out.mapped.resources.len(), out.mapped.notes.len(), out.mapped.objections.len());
         let filled = fill_placeholders(part, package, &Binder { is_anchored: false, ..binder })?;
-        match or_skip(to.part(filled.as_ref().unwrap_or(part), &binder))? {
+        match or_skip(map_part(out, filled.as_ref().unwrap_or(part), &binder))? {
             Ok(()) => landed += 1,
             Err(reason) if package.parts.len() == 1 && left_out.is_empty() => {
                 return Err(reason.into());
             }
             Err(reason) => {
-                to.out.resources.truncate(before.0);
-                to.out.notes.truncate(before.1);
-                to.out.objections.truncate(before.2);
+                out.mapped.resources.truncate(before.0);
+                out.mapped.notes.truncate(before.1);
+                out.mapped.objections.truncate(before.2);
                 left_out.push(format!("{} {}: {reason}", part.payload.noun(), part.name));
             }
         }
     }
     if landed == 0 {
         let reasons = left_out.iter().map(|reason| format!("; {reason}")).collect::<String>();
-        return skip(format!("it holds nothing that {} can take{reasons}", to.assistant.title()));
+        return skip(format!("the entry holds nothing that {} can take{reasons}", out.title()));
     }
     for reason in left_out {
-        to.remark(format!("left out: {reason}"));
+        out.remark(format!("left out: {reason}"));
     }
-    package.cautions.iter().for_each(|caution| to.caution(caution));
+    package.cautions.iter().for_each(|caution| out.caution(caution));
     if keeps_data.get() {
         // The folder must exist, yet what the server writes there is not rigger's to remove.
-        to.text_file(data_folder(disk.machine, id).join(".keep"), "");
+        out.file(data_folder(disk.machine, id).join(".keep"), Blob::from_text(""));
     }
-    to.has_adapted |= names_project.get();
+    out.has_adapted |= names_project.get();
     Ok(())
+}
+
+fn map_part(out: &mut Output<'_>, part: &Part, binder: &Binder<'_>) -> Result<()> {
+    let (client, name) = (clients::get(out.assistant), part.name.as_str());
+    let lacks = |what: &str| Skip(format!("{} has no file for {what}", client.title()));
+    out.earlier_launches = out.mapped.launches.len();
+    markdown::check_header_size(part)?;
+    match &part.payload {
+        Payload::Server(server) => {
+            client.servers.as_ref().ok_or_else(|| lacks("servers"))?.map(out, name, server, binder)
+        }
+        Payload::Skill(files) => match client.skills.as_ref().ok_or_else(|| lacks("skills"))? {
+            Skills::Shared(skills) => skills.install(out, name, files),
+            Skills::Custom(install) => install(out, name, files),
+        },
+        Payload::Agent(text) => match client.agents.as_ref().ok_or_else(|| lacks("agents"))? {
+            Agents::Markdown { file, tools } => {
+                let agent = Subagent::read(out, name, text)?.render(out, tools);
+                out.text_file(out.path_for(file, name), &agent)
+            }
+            Agents::Custom(install) => install(out, name, text),
+        },
+        Payload::Command(text) => {
+            match client.commands.as_ref().ok_or_else(|| lacks("commands"))? {
+                Commands::Unchanged(file) => {
+                    out.text_file(out.path_for(file, name), text::without_bom(text))
+                }
+                Commands::Prompt(file) => {
+                    let prompt = markdown::plain_prompt(out, &frontmatter::parse(text));
+                    out.text_file(out.path_for(file, name), &prompt)
+                }
+                Commands::Custom(install) => install(out, name, text),
+            }
+        }
+        Payload::Context(context) => {
+            map_context(out, client.contexts.as_ref().ok_or_else(|| lacks("context"))?, context)
+        }
+        Payload::Guardrail(files) => {
+            client.guardrails.ok_or_else(|| lacks("guardrails"))?(out, name, files)
+        }
+        Payload::Hook(hook) => map_hook(out, client, hook),
+        Payload::SharedHook { claude, native } => shared_hook(out, client, claude, native.as_ref()),
+        Payload::Lib(files) => {
+            // `#libs/<name>/…` then resolves for every script below that folder.
+            let base = match client.plugins {
+                Some(Plugins::Modules { dir, .. }) => out.path(dir),
+                _ => out.own_dir(),
+            };
+            out.tree(base.join("libs").join(name), files.clone());
+            let package = Document::new(base.join("package.json"), Format::Json);
+            out.value(package.key(&["imports", "#libs/*"]), "./libs/*");
+            Ok(())
+        }
+        Payload::Module { extension, code } => match client.plugins {
+            Some(Plugins::Modules { install, .. }) => {
+                install(out, &format!("{name}.{extension}"), code)
+            }
+            _ => Err(lacks("opencode's plugins").into()),
+        },
+        Payload::ClaudePlugin(plugin) => match client.plugins {
+            Some(Plugins::Claude(install)) => install(out, name, plugin),
+            _ => Err(lacks("Claude Code's plugins").into()),
+        },
+    }
+}
+
+fn map_context(out: &mut Output<'_>, contexts: &Contexts, context: &Context) -> Result<()> {
+    let (client, name) = (out.title(), out.id.name());
+    match (contexts, out.site) {
+        (Contexts::Custom(install), _) => install(out, name, context),
+        (_, Site::Project(root)) if instructions::goes_in_agents_md(out, root, context) => {
+            instructions::add_to_agents_md(out, root, context)
+        }
+        (Contexts::Block(file), site) => {
+            if let Site::Project(_) = site {
+                out.remark(format!(
+                    "{client} also reads the text that this entry gives other assistants here"
+                ));
+            }
+            out.entry_block(out.path(file), context)
+        }
+        (Contexts::ProjectRule { .. }, Site::User) => {
+            skip(format!("{client} keeps a user's rules in its settings, not in a file"))
+        }
+        (Contexts::ProjectRule { file, header }, Site::Project(_)) => {
+            let rule = format!("---\n{header}\n---\n{}", text::without_bom(&context.text));
+            out.text_file(out.path_for(file, name), &rule)
+        }
+    }
+}
+
+fn map_hook(out: &mut Output<'_>, client: &Client, hook: &Hook) -> Result<()> {
+    match &client.hooks {
+        Some(Hooks::Native(format)) => format.install(out, hook),
+        Some(Hooks::Custom(install)) => install(out, out.id.name(), hook),
+        None => skip(format!("{} has no file for hooks", client.title())),
+    }
+}
+
+/// Where the client runs Claude Code's hook, it owns that too: a native one would run as well.
+fn shared_hook(
+    out: &mut Output<'_>,
+    client: &Client,
+    for_claude: &Hook,
+    native: Option<&Hook>,
+) -> Result<()> {
+    let (claude, title) = (clients::get(AssistantId::Claude), client.title());
+    let settings_dir = claude.product.dir(out.machine, out.site);
+    match (
+        client.claude_hooks.as_ref().filter(|it| it.runs(out, &settings_dir, for_claude)),
+        native,
+    ) {
+        (Some(sharing), _) => {
+            out.remark(format!("{title} runs the hook written for Claude Code"));
+            out.steps(sharing.steps, "");
+            map_hook(out, claude, for_claude)
+        }
+        (None, Some(native)) => map_hook(out, client, native),
+        (None, None) => skip(format!(
+            "the catalog has no hook for {title}, which would not run Claude Code's here"
+        )),
+    }
+}
+
+/// Puts shipped files in the store, under their hash, so that two projects can hold two versions.
+fn store(out: &mut Output<'_>, files: &Files) -> Result<PathBuf> {
+    // Executable bits are left out of the name: it must be the same on every platform. Line
+    // ends count only in an archive, where no checkout converts them.
+    let line = |(name, blob): (&String, &Blob)| {
+        let size = if blob.is_archived() { format!(" {}", blob.size()) } else { String::new() };
+        Ok(format!("{} {name}{size}", Digest::of_blob(blob)?))
+    };
+    let listing = files.iter().map(line).collect::<Result<Vec<_>>>()?;
+    let name = format!("{}-{}", out.id.name(), Digest::of(text::join(listing, "\n")).short());
+    let root = out.machine.own_dir().join("store").join(name);
+    out.tree(root.clone(), files.clone());
+    Ok(root)
 }
 
 /// A project's files get the home as a variable, which a shell and a model both understand.
@@ -206,181 +331,5 @@ fn folder_at(
             [Segment::Variable(home), Segment::Text(below)].into_iter().collect()
         }
         _ => Bound::text(path.to_string_lossy()),
-    }
-}
-
-impl<'a> Mapper<'a> {
-    pub fn new(
-        disk: &'a Disk<'a>,
-        site: &'a Site,
-        id: &'a QualifiedId,
-        assistant: AssistantId,
-    ) -> Self {
-        Self {
-            disk,
-            machine: disk.machine,
-            site,
-            id,
-            assistant: super::get(assistant),
-            assistant_id: assistant,
-            out: Mapped::default(),
-            earlier_launches: 0,
-            has_skill_namesake: false,
-            may_adapt: true,
-            has_adapted: false,
-        }
-    }
-
-    fn part(&mut self, part: &Part, binder: &Binder<'_>) -> Result<()> {
-        let (assistant, name) = (self.assistant, part.name.as_str());
-        self.earlier_launches = self.out.launches.len();
-        markdown::check_header_size(part)?;
-        match &part.payload {
-            Payload::Server(server) => servers::map(self, name, server, binder),
-            Payload::Skill(files) => assistant.skill(self, name, files),
-            Payload::Agent(markdown) => assistant.agent(self, name, markdown),
-            Payload::Command(markdown) => assistant.command(self, name, markdown),
-            Payload::Context(context) => assistant.context(self, context),
-            Payload::Guardrail(files) => assistant.guardrail(self, files),
-            Payload::Hook(hook) => assistant.hook(self, hook),
-            Payload::SharedHook { claude, native } => self.shared_hook(claude, native.as_ref()),
-            Payload::Lib(files) => assistant.lib(self, name, files),
-            Payload::Module { extension, code } => {
-                assistant.module(self, &format!("{name}.{extension}"), code)
-            }
-            Payload::ClaudePlugin(plugin) => assistant.claude_plugin(self, name, plugin),
-        }
-    }
-
-    /// Where the client runs Claude Code's hook, it owns that too: a native one would run as well.
-    fn shared_hook(&mut self, claude: &Hook, native: Option<&Hook>) -> Result<()> {
-        let (assistant, event) = (self.assistant, claude.spec.event.as_deref().unwrap_or_default());
-        match (assistant.runs_claude_hooks(self, event), native) {
-            (Some(steps), _) => {
-                self.remark(format!("{} runs the hook written for Claude Code", assistant.title()));
-                steps.iter().for_each(|step| self.next_step(*step));
-                super::get(AssistantId::Claude).hook(self, claude)
-            }
-            (None, Some(native)) => assistant.hook(self, native),
-            (None, None) => skip(format!(
-                "the catalog has no hook for {}, which would not run Claude Code's here",
-                assistant.title()
-            )),
-        }
-    }
-
-    /// Puts shipped files in the store, under their hash, so that two projects can hold two versions.
-    fn store(&mut self, files: &Files) -> Result<PathBuf> {
-        // Executable bits are left out of the name: it must be the same on every platform. Line
-        // ends count only in an archive, where no checkout converts them.
-        let line = |(name, blob): (&String, &Blob)| {
-            let size = if blob.is_archived() { format!(" {}", blob.size()) } else { String::new() };
-            Ok(format!("{} {name}{size}", Digest::of_blob(blob)?))
-        };
-        let listing = files.iter().map(line).collect::<Result<Vec<_>>>()?;
-        let name = format!("{}-{}", self.id.name(), Digest::of(text::join(listing, "\n")).short());
-        let root = self.machine.own_dir().join("store").join(name);
-        self.tree(root.clone(), files.clone());
-        Ok(root)
-    }
-
-    /// The assistant's user folder, or `in_project` below the project's root.
-    pub fn dir(&self, in_project: &str) -> PathBuf {
-        self.site
-            .project()
-            .map_or_else(|| self.assistant.user_dir(self.machine), |root| root.join(in_project))
-    }
-
-    pub fn own_dir(&self) -> PathBuf {
-        self.machine.own_dir_at(self.site)
-    }
-
-    /// Whether `path` exists; a link that leads out of the project is refused.
-    pub fn exists(&self, path: &Path) -> Result<bool> {
-        Ok(self.disk.exists(path) && self.disk.confine(path, self.site).map(|_| true)?)
-    }
-
-    pub fn read(&self, document: &Document) -> Result<std::sync::Arc<Value>> {
-        self.disk.confine(&document.file, self.site)?;
-        self.disk.value(document)
-    }
-
-    pub fn add(&mut self, resource: Resource) {
-        self.out.resources.push(resource);
-    }
-
-    pub fn file(&mut self, path: PathBuf, blob: Blob) {
-        self.add(Resource::new(Address::Path(path), Content::File(blob)));
-    }
-
-    pub fn text_file(&mut self, path: PathBuf, text: &str) {
-        self.file(path, Blob::from_text(text));
-    }
-
-    pub fn tree(&mut self, path: PathBuf, files: Files) {
-        self.add(Resource::new(Address::Path(path), Content::Tree(files)));
-    }
-
-    /// A key or a list member in a document.
-    pub fn value(&mut self, address: Address, value: impl Into<Value>) {
-        self.add(Resource::new(address, Content::Value(value.into())));
-    }
-
-    pub fn block(&mut self, file: PathBuf, id: &str, body: &str) -> Result<()> {
-        blocks::check_body(body)
-            .map_err(|error| Failure::environment(format!("its text is invalid at {error}")))?;
-        self.value(Address::Block { file, id: id.to_owned() }, blocks::normalise(body));
-        Ok(())
-    }
-
-    /// Makes `#libs/<name>/…` resolve for every script below `base`.
-    pub fn lib_in(&mut self, base: PathBuf, name: &str, files: &Files) {
-        self.tree(base.join("libs").join(name), files.clone());
-        self.value(
-            Document::new(base.join("package.json"), Format::Json).key(&["imports", "#libs/*"]),
-            "./libs/*",
-        );
-    }
-
-    /// Asked before changing what a client would refuse or misread; see [`Mapped::unadapted`].
-    pub fn adapts(&mut self) -> bool {
-        self.has_adapted = true;
-        self.may_adapt
-    }
-
-    /// Refuses to install the entry, and leaves what it maps to alone. What the environment or a
-    /// personal file says goes here, so that every teammate gets the same project files.
-    pub fn object(&mut self, failure: Failure) {
-        self.out.objections.push(failure);
-    }
-
-    fn note(&mut self, kind: NoteKind, text: String) {
-        let note = Note { kind, text };
-        if kind == NoteKind::Effect || !self.out.notes.contains(&note) {
-            self.out.notes.push(note);
-        }
-    }
-
-    pub fn effect(&mut self, text: impl Into<String>) {
-        self.note(NoteKind::Effect, text.into());
-    }
-
-    pub fn remark(&mut self, text: impl Into<String>) {
-        self.note(NoteKind::Remark, text.into());
-    }
-
-    pub fn caution(&mut self, text: impl Into<String>) {
-        self.note(NoteKind::Caution, text.into());
-    }
-
-    pub fn next_step(&mut self, text: impl Into<String>) {
-        self.note(NoteKind::NextStep, text.into());
-    }
-
-    /// A next step that only a project install has, such as trusting the folder.
-    pub fn next_step_in_project(&mut self, text: &str) {
-        if self.site.project().is_some() {
-            self.next_step(text);
-        }
     }
 }

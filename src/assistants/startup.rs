@@ -1,17 +1,13 @@
 //! How a client gets from an entry in its config to a running server.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::convert::Infallible;
 use std::path::Path;
 
-use anyhow::Result;
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use crate::mcp::probe::Revisions;
-use crate::mcp::server::{Position, Server};
-use crate::model::error::skip;
+use crate::mcp::server::Server;
 use crate::model::names::Site;
-use crate::model::text;
 use crate::resource::disk::Disk;
 use crate::security::credentials;
 use crate::sys::platform;
@@ -27,19 +23,6 @@ pub struct Startup {
     pub revisions: Revisions,
     /// The client's variable that names a file of further certificates to trust.
     pub roots_variable: &'static str,
-}
-
-impl From<Server<String>> for Startup {
-    fn from(server: Server<String>) -> Self {
-        Self {
-            server,
-            cwd: None,
-            header_helper: None,
-            falls_back_to_sse: false,
-            revisions: Revisions::Both,
-            roots_variable: "NODE_EXTRA_CA_CERTS",
-        }
-    }
 }
 
 /// The client's variables, and what became of those that an entry names.
@@ -86,12 +69,6 @@ impl Environment<'_> {
         self.read(name, (!self.bound.contains(name)).then_some(""))
     }
 
-    /// `NAME` or `NAME:-default`.
-    pub fn read_with_default(&mut self, reference: &str) -> String {
-        let split = reference.split_once(":-");
-        self.read(split.map_or(reference, |it| it.0), split.map(|it| it.1))
-    }
-
     pub fn withhold(&mut self, names: &[&str]) {
         self.variables.retain(|name, _| !names.contains(&name.as_str()));
     }
@@ -103,40 +80,10 @@ impl Environment<'_> {
                 || (!platform::IS_UNIX && !credentials::is_sensitive_name(name))
         });
     }
-
-    /// Reads `entry`, with each reference from `opening` to `}` replaced by what `read` gives.
-    pub fn expand(
-        &mut self,
-        entry: &Map<String, Value>,
-        opening: &str,
-        read: impl Fn(&mut Self, &str) -> String,
-    ) -> Result<Server<String>> {
-        parse_with(entry, |_, value| {
-            let (mut expanded, mut at) = (String::new(), 0);
-            for (span, reference) in text::enclosed(value, opening) {
-                expanded = expanded + &value[at..span.start] + &read(self, reference);
-                at = span.end;
-            }
-            expanded + &value[at..]
-        })
-    }
 }
 
-pub fn parse_with(
-    entry: &Map<String, Value>,
-    mut expand: impl FnMut(Position<'_>, &str) -> String,
-) -> Result<Server<String>> {
-    let Ok(server) = parse(entry)?.try_map::<_, Infallible>(|at, text| Ok(expand(at, text)));
-    Ok(server)
-}
-
-/// An entry as it stands; a `Skip` if it is switched off.
-pub fn parse(entry: &Map<String, Value>) -> Result<Server<String>> {
-    let says = |key, flag| entry.get(key).and_then(Value::as_bool) == Some(flag);
-    if says("enabled", false) || says("disabled", true) {
-        return skip("it is switched off");
-    }
-    Ok(Server::from_config(entry)?)
+pub fn is_switched_off(key: &str, value: &Value) -> bool {
+    (key == "enabled" && *value == false) || (key == "disabled" && *value == true)
 }
 
 /// The text of a key that the model of a server does not name.

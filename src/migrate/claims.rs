@@ -61,7 +61,7 @@ impl<'a> Claimer<'a> {
             None => usual,
         };
         let settings = in_file(documents::settings(machine, site));
-        let config = opencode::config_at(files.first().cloned().unwrap_or_default());
+        let config = opencode::config::config_at(files.first().cloned().unwrap_or_default());
         Ok(match (&of.applied, of.nature) {
             (Some(Applied::Guardrail { deny_rules, allow_rules }), _) => {
                 let rules = [("deny", deny_rules), ("allow", allow_rules)];

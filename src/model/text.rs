@@ -1,7 +1,6 @@
 //! Small functions on text, most of them for wording messages.
 
 use std::borrow::Cow;
-use std::ops::Range;
 
 /// Escapes whatever could move the cursor, forge a line, or hide or reorder text on a terminal.
 pub fn printable(text: &str) -> Cow<'_, str> {
@@ -67,17 +66,6 @@ pub fn position(text: &str, offset: usize) -> (usize, usize) {
     let before = without_bom(&text[..text.floor_char_boundary(offset)]);
     let line = before.rsplit('\n').next().unwrap_or_default();
     (memchr::memchr_iter(b'\n', before.as_bytes()).count() + 1, line.chars().count() + 1)
-}
-
-/// The span of each `open…}` in `text`, with what it encloses. One that is never closed is text.
-pub fn enclosed<'a>(text: &'a str, open: &'a str) -> impl Iterator<Item = (Range<usize>, &'a str)> {
-    let mut at = 0;
-    std::iter::from_fn(move || {
-        let start = at + text[at..].find(open)?;
-        let (inside, _) = text[start + open.len()..].split_once('}')?;
-        at = start + open.len() + inside.len() + 1;
-        Some((start..at, inside))
-    })
 }
 
 /// Letters, digits and underscores, not starting with a digit: a portable variable name.

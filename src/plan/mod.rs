@@ -51,6 +51,7 @@ impl Desired {
         record.launches = mapped.launches;
         let unadapted = mapped.unadapted.iter().map(claim).collect::<Result<_>>()?;
         let Mapped { resources, notes, objections, .. } = mapped;
+        let notes = notes.iter().map(|note| note.shown()).collect();
         Ok(Self { record, resources, notes, objections, unadapted })
     }
 }

@@ -8,9 +8,6 @@ use crate::support::sandbox::read;
 /// Imports of a later module, as `importer -> imported`.
 const UPWARD: &[&str] = &[];
 
-/// Whether files of `assistants` still import each other in a cycle.
-const ASSISTANTS_HAVE_A_CYCLE: bool = true;
-
 type Module = Vec<String>;
 
 fn root() -> &'static Path {
@@ -121,5 +118,5 @@ fn the_files_of_assistants_form_no_cycle() {
         left.remove(&free.clone());
     }
     let names: Vec<_> = left.keys().map(|module| module.join("::")).collect();
-    assert_eq!(!names.is_empty(), ASSISTANTS_HAVE_A_CYCLE, "{names:#?}");
+    assert!(names.is_empty(), "{names:#?}");
 }

@@ -5,19 +5,16 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use indexmap::IndexSet;
-use serde_json::{Map, Value};
 
-use crate::assistants::configs::ConfigFile;
-use crate::assistants::inventory::Inventory;
-use crate::assistants::mapper::Mapper;
-use crate::assistants::render::servers::{self, Spelling};
-use crate::assistants::startup::{self, Environment, Startup};
-use crate::assistants::{Assistant, ProjectFolder, launched};
+use crate::assistants::client::Client;
+use crate::assistants::output::{Output, Step};
+use crate::assistants::product::{Product, UserDir};
+use crate::assistants::render::servers::{Inherits, Servers};
+use crate::assistants::render::variables::VarSyntax;
 use crate::formats::document::Format;
-use crate::mcp::server::{Position, Server, Transport};
-use crate::mcp::template::{Bound, Variable};
-use crate::model::error::{Failure, skip};
-use crate::resource::Document;
+use crate::mcp::server::Transport;
+use crate::model::error::skip;
+use crate::model::names::Site;
 use crate::sys::machine::Machine;
 use crate::sys::platform;
 
@@ -29,95 +26,53 @@ const CONFIG: &str = "claude_desktop_config.json";
 /// Its package families on Windows.
 const PACKAGES: [&str; 2] = ["Claude_pzs8sxrjxfjjc", "AnthropicPBC.Claude_fnn82j28hfe8t"];
 
-pub struct ClaudeDesktop;
+pub const CLIENT: Client = Client {
+    product: Product {
+        title: "Claude Desktop",
+        programs: &["claude-desktop"],
+        user_dir: UserDir::Custom(user_dir),
+        project_dir: None,
+    },
+    // Starting it opens its window.
+    version_flag: None,
+    before_writing: Some(
+        "quit Claude Desktop first: while it runs, it may write its old config back",
+    ),
+    servers: Some(SERVERS),
+    ..Client::NONE
+};
 
-impl ClaudeDesktop {
-    fn config(&self, machine: &Machine) -> Document {
-        Document::new(self.user_dir(machine).join(CONFIG), Format::Json)
-    }
-}
-
-impl Assistant for ClaudeDesktop {
-    fn title(&self) -> &'static str {
-        "Claude Desktop"
-    }
-
-    fn programs(&self) -> &'static [&'static str] {
-        &["claude-desktop"]
-    }
-
-    fn user_dir(&self, machine: &Machine) -> PathBuf {
-        let moved = platform::app_settings_variable().and_then(|name| machine.folder(name));
-        let usual = (moved.map(Path::to_owned))
-            .unwrap_or_else(|| platform::app_settings_dir(&machine.home))
-            .join("Claude");
-        match machine.folder("LOCALAPPDATA").filter(|_| !platform::IS_UNIX) {
-            Some(local) => windows_dir(local, usual),
-            None => usual,
+const SERVERS: Servers = Servers {
+    user_file: Some(CONFIG),
+    format: Format::Json,
+    syntax: VarSyntax::None,
+    inherits: Inherits::Only(&["HOME", "LOGNAME", "SHELL", "TERM", "USER"]),
+    steps: &[Step::Always(
+        "start Claude Desktop; if it was open, quit it and run `rigger check` first",
+    )],
+    adjust: find_program,
+    install: |servers, out, name, server| match server.transport {
+        Transport::Remote { .. } if *out.site == Site::User => {
+            skip("Claude Desktop takes a remote server only as a connector, in its settings")
         }
-    }
-
-    fn project_folder(&self) -> ProjectFolder {
-        ProjectFolder::Absent
-    }
-
-    fn before_writing(&self) -> Option<&'static str> {
-        Some("quit Claude Desktop first: while it runs, it may write its old config back")
-    }
-
-    fn can_fall_back_on(&self, _: &str) -> bool {
-        false
-    }
-
-    fn startup(&self, entry: &Map<String, Value>, env: &mut Environment<'_>) -> Result<Startup> {
-        env.keep_only(&["HOME", "LOGNAME", "SHELL", "TERM", "USER"]);
+        _ => servers.add(out, name, server),
+    },
+    start: |servers, entry, env| {
+        let startup = servers.expand(entry, env)?;
         env.variables.entry("PATH".to_owned()).or_insert_with(|| SYSTEM_DIRS.join(":"));
-        Ok(startup::parse(entry)?.into())
-    }
+        Ok(startup)
+    },
+    ..Servers::USUAL
+};
 
-    fn inventory(&self, found: &mut Inventory<'_>) -> Result<()> {
-        if found.site.project().is_some() {
-            return Ok(());
-        }
-        found.servers(&self.config(found.machine), &["mcpServers"], |_| {})
-    }
-
-    fn configs(&self, to: &Mapper<'_>) -> Vec<ConfigFile> {
-        vec![ConfigFile::with_mcp_servers(self.config(to.machine))]
-    }
-
-    /// Starting it opens its window.
-    fn version_flag(&self) -> Option<&'static str> {
-        None
-    }
-
-    fn server(&self, to: &mut Mapper<'_>, name: &str, server: &Server<Bound>) -> Result<()> {
-        if to.site.project().is_some() {
-            return skip("Claude Desktop has no project scope");
-        }
-        if matches!(server.transport, Transport::Remote { .. }) {
-            return skip(
-                "Claude Desktop takes a remote server only as a connector, in its settings",
-            );
-        }
-        let mut server = Spelling { reference: &reference, reserved: &[] }.server(to, server)?;
-        if let Transport::Stdio { command, env, .. } = &mut server.transport {
-            let found = Some(&*command)
-                .filter(|command| !command.contains(['/', '\\']))
-                .and_then(|command| to.machine.program(command));
-            if let Some(path) = search_path(to, found.as_deref()) {
-                env.entry("PATH".to_owned()).or_insert(path);
-            }
-            // On Windows an app has the user's PATH, and finds a `.cmd` file only by its bare name.
-            if let Some(found) = found.filter(|_| platform::IS_UNIX) {
-                *command = found.to_string_lossy().into_owned();
-            }
-        }
-        let mut config = server.to_claude_config();
-        servers::carry_extras(to, &server, &mut config, |_, _| None)?;
-        to.value(self.config(to.machine).key(&["mcpServers", name]), config);
-        to.next_step("start Claude Desktop; if it was open, quit it and run `rigger check` first");
-        Ok(())
+fn user_dir(machine: &Machine) -> PathBuf {
+    let moved = platform::app_settings_variable().and_then(|name| machine.folder(name));
+    let usual = (moved.map(Path::to_owned))
+        .unwrap_or_else(|| platform::app_settings_dir(&machine.home))
+        .join("Claude");
+    match machine.folder("LOCALAPPDATA").filter(|_| !platform::IS_UNIX) {
+        Some(local) => windows_dir(local, usual),
+        None => usual,
     }
 }
 
@@ -132,19 +87,26 @@ fn windows_dir(local: &Path, usual: PathBuf) -> PathBuf {
     with_config.or_else(|| candidates.find(|dir| dir.is_dir())).unwrap_or(&usual).clone()
 }
 
-fn reference(_: Position<'_>, variable: &Variable) -> Result<String> {
-    let Variable { name, input, .. } = variable;
-    let input = input.as_deref().unwrap_or(name);
-    let failure = Failure::request(format!(
-        "{name} cannot supply \"{input}\": Claude Desktop passes no variable to a server"
-    ));
-    Err(failure.hint(format!("pass --secret-cmd {input}='<a command that prints it>'")).into())
+fn find_program(out: &mut Output<'_>, transport: &mut Transport<String>) -> Result<()> {
+    if let Transport::Stdio { command, env, .. } = transport {
+        let found = Some(&*command)
+            .filter(|command| !command.contains(['/', '\\']))
+            .and_then(|command| out.machine.program(command));
+        if let Some(path) = search_path(out, found.as_deref()) {
+            env.entry("PATH".to_owned()).or_insert(path);
+        }
+        // On Windows an app has the user's PATH, and finds a `.cmd` file only by its bare name.
+        if let Some(found) = found.filter(|_| platform::IS_UNIX) {
+            *command = found.to_string_lossy().into_owned();
+        }
+    }
+    Ok(())
 }
 
 /// The `PATH` to give a server, where the app's own would not do: `npx` looks for `node` beside it,
 /// and the launcher for both the server and the password manager.
-fn search_path(to: &Mapper<'_>, program: Option<&Path>) -> Option<String> {
-    let mut dirs: IndexSet<PathBuf> = if launched::is_launched(to) {
+fn search_path(out: &Output<'_>, program: Option<&Path>) -> Option<String> {
+    let mut dirs: IndexSet<PathBuf> = if !out.launches().is_empty() {
         env::split_paths(&env::var_os("PATH")?).filter(|dir| dir.is_absolute()).collect()
     } else {
         IndexSet::from([program?.parent()?.to_owned()])

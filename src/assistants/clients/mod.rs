@@ -1,10 +1,25 @@
 //! One description for each client, and code for what is peculiar to it.
 
 pub mod claude;
-pub mod claude_desktop;
-pub mod codex;
-pub mod copilot;
-pub mod cursor;
-pub mod gemini;
+mod claude_desktop;
+mod codex;
+mod copilot;
+mod cursor;
+mod gemini;
 pub mod opencode;
-pub mod unknown;
+
+use super::client::Client;
+use crate::model::names::AssistantId;
+
+pub fn get(id: AssistantId) -> &'static Client {
+    match id {
+        AssistantId::Claude => &claude::CLIENT,
+        AssistantId::Opencode => &opencode::CLIENT,
+        AssistantId::Codex => &codex::CLIENT,
+        AssistantId::Gemini => &gemini::CLIENT,
+        AssistantId::Copilot => &copilot::CLIENT,
+        AssistantId::Cursor => &cursor::CLIENT,
+        AssistantId::ClaudeDesktop => &claude_desktop::CLIENT,
+        AssistantId::Unknown(_) => &Client::NONE,
+    }
+}

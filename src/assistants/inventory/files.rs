@@ -35,11 +35,6 @@ impl Inventory<'_> {
         }
     }
 
-    /// `.agents/skills` in the project, or else in the folder that the client takes for the home.
-    pub fn shared_skills(&mut self, home: &Path) {
-        self.skills(&self.site.project().unwrap_or(home).join(".agents").join("skills"), 2);
-    }
-
     /// The Markdown files below `dir`, as (name, origin, text). `a/b.md` is named `a/b`.
     pub fn markdown(&mut self, dir: &Path) -> Vec<(String, String, String)> {
         let mut found = Vec::new();
@@ -74,9 +69,6 @@ impl Inventory<'_> {
 
     /// The regular files below `dir`. What cannot be reached is named as left out.
     fn walk(&mut self, dir: &Path, depth: usize, with_hidden: bool) -> Vec<PathBuf> {
-        if self.listed.is_some() {
-            return Vec::new();
-        }
         let is_wanted = |entry: &DirEntry| {
             let name = entry.file_name().to_string_lossy();
             entry.depth() == 0

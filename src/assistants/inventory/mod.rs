@@ -1,21 +1,19 @@
 //! The way back: what an assistant already has, in a catalog's terms.
 
-pub mod dialects;
 mod files;
 
-use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
-use std::sync::Arc;
+use std::ops::Deref;
 
 use anyhow::Result;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use crate::model::names::{AssistantId, Nature, QualifiedId, Site};
-use crate::resource::disk::{Disk, lookup};
+use super::product::ClientSite;
+use super::startup::is_switched_off;
+use crate::model::names::{AssistantId, Nature, QualifiedId};
 use crate::resource::{Address, Document};
 use crate::sys::blob::Files;
-use crate::sys::machine::Machine;
 
 pub type Config = Map<String, Value>;
 
@@ -69,70 +67,23 @@ pub struct Findings {
     pub installed: BTreeSet<QualifiedId>,
 }
 
-/// The configs that the assistant's inventory would read, without reading anything.
-pub fn documents(disk: &Disk<'_>, site: &Site, assistant: AssistantId) -> Vec<Document> {
-    let (claims, mut found) = (HashMap::new(), Findings::default());
-    let mut inventory = Inventory {
-        listed: Some(RefCell::default()),
-        ..Inventory::new(disk, site, assistant, &claims, &mut found)
-    };
-    // A client that fails here has named its files up to there, and `configs` names the broken one.
-    let _ = super::get(assistant).inventory(&mut inventory);
-    inventory.listed.unwrap_or_default().into_inner()
-}
-
 pub struct Inventory<'a> {
-    pub disk: &'a Disk<'a>,
-    pub machine: &'a Machine,
-    pub site: &'a Site,
-    assistant: AssistantId,
+    pub at: ClientSite<'a>,
+    pub assistant: AssistantId,
     /// What rigger wrote, with links resolved.
-    claims: &'a HashMap<Address, QualifiedId>,
-    found: &'a mut Findings,
-    /// If set, documents are listed here, and all files count as empty.
-    listed: Option<RefCell<Vec<Document>>>,
+    pub claims: &'a HashMap<Address, QualifiedId>,
+    pub found: &'a mut Findings,
 }
 
-pub fn take(
-    disk: &Disk<'_>,
-    site: &Site,
-    assistants: &[AssistantId],
-    claims: &HashMap<Address, QualifiedId>,
-) -> Result<Findings> {
-    let mut found = Findings::default();
-    for &assistant in assistants {
-        let mut inventory = Inventory::new(disk, site, assistant, claims, &mut found);
-        super::get(assistant).inventory(&mut inventory)?;
+impl<'a> Deref for Inventory<'a> {
+    type Target = ClientSite<'a>;
+
+    fn deref(&self) -> &ClientSite<'a> {
+        &self.at
     }
-    Ok(found)
 }
 
-impl<'a> Inventory<'a> {
-    fn new(
-        disk: &'a Disk<'a>,
-        site: &'a Site,
-        assistant: AssistantId,
-        claims: &'a HashMap<Address, QualifiedId>,
-        found: &'a mut Findings,
-    ) -> Self {
-        Self { disk, machine: disk.machine, site, assistant, claims, found, listed: None }
-    }
-
-    /// The assistant's user folder, or `in_project` below the project's root.
-    pub fn dir(&self, in_project: &str) -> std::path::PathBuf {
-        let user_dir = || super::get(self.assistant).user_dir(self.machine);
-        self.site.project().map_or_else(user_dir, |root| root.join(in_project))
-    }
-
-    pub fn read(&self, document: &Document) -> Result<Arc<Value>> {
-        if let Some(listed) = &self.listed {
-            listed.borrow_mut().push(document.clone());
-            return Ok(Arc::new(Config::new().into()));
-        }
-        self.disk.confine(&document.file, self.site)?;
-        self.disk.value(document)
-    }
-
+impl Inventory<'_> {
     pub fn describe(&self, address: &Address) -> String {
         address.describe(self.machine, self.site)
     }
@@ -154,16 +105,15 @@ impl<'a> Inventory<'a> {
         owner.is_some()
     }
 
-    /// The servers below `keys`. `translate` turns the client's own spellings into a catalog's.
+    /// The servers below `key`. `translate` turns the client's own spellings into a catalog's.
     pub fn servers(
         &mut self,
         document: &Document,
-        keys: &[&str],
-        translate: fn(&mut Config),
+        key: &str,
+        translate: &dyn Fn(&mut Config),
     ) -> Result<()> {
-        let value = self.read(document)?;
-        for (name, entry) in lookup(&value, keys).and_then(Value::as_object).into_iter().flatten() {
-            let address = document.key(&[keys, &[name]].concat());
+        for (name, entry) in self.read(document)?[key].as_object().into_iter().flatten() {
+            let address = document.key(&[key, name]);
             if !self.is_riggers(&address) {
                 self.server(name, self.describe(&address), entry, translate);
             }
@@ -176,12 +126,12 @@ impl<'a> Inventory<'a> {
         name: &str,
         origin: String,
         entry: &Value,
-        translate: fn(&mut Config),
+        translate: &dyn Fn(&mut Config),
     ) {
         let Some(mut config) = entry.as_object().cloned() else {
             return self.leave_out(origin, "it is not a server");
         };
-        if entry["enabled"] == false || entry["disabled"] == true {
+        if config.iter().any(|(key, value)| is_switched_off(key, value)) {
             return self.leave_out(origin, "it is switched off");
         }
         config.retain(|key, _| !matches!(key.as_str(), "enabled" | "disabled"));

@@ -4,22 +4,25 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use indexmap::IndexMap;
-use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
 
+use super::keys::{Holds, Key};
 use super::scripts;
-use crate::assistants::mapper::Mapper;
+use crate::assistants::effect::Effect;
+use crate::assistants::output::{Output, Step};
+use crate::assistants::product::ClientSite;
 use crate::catalog::package::Hook;
 use crate::formats::document::{self, Format};
 use crate::model::error::Failure;
-use crate::model::names::{self, AssistantId};
+use crate::model::names::{self, Site};
 use crate::resource::Document;
 
 /// Stands for the folder that holds the hook's scripts.
 const PLACEHOLDER: &str = "${HOOK_DIR}";
 
 /// The events of Claude Code that every client which reads its settings fires.
-pub const COMMON_CLAUDE_EVENTS: &[&str] = &[
+const COMMON_CLAUDE_EVENTS: &[&str] = &[
     "PreToolUse",
     "PostToolUse",
     "UserPromptSubmit",
@@ -30,170 +33,194 @@ pub const COMMON_CLAUDE_EVENTS: &[&str] = &[
     "PreCompact",
 ];
 
+/// How a client runs the hooks in Claude Code's settings.
+pub struct ClaudeHooks {
+    pub other_events: &'static [&'static str],
+    /// Whether it reads `~/.claude`. None follows `CLAUDE_CONFIG_DIR`.
+    pub for_user: bool,
+    pub steps: &'static [Step],
+}
+
+impl ClaudeHooks {
+    pub fn runs(&self, at: &ClientSite<'_>, settings_dir: &Path, hook: &Hook) -> bool {
+        let event = hook.spec.event.as_deref().unwrap_or_default();
+        let is_read = match at.site {
+            Site::Project(_) => true,
+            Site::User => self.for_user && settings_dir == at.machine.home.join(".claude"),
+        };
+        is_read && (COMMON_CLAUDE_EVENTS.contains(&event) || self.other_events.contains(&event))
+    }
+}
+
 /// What a client accepts. It passes over a misspelt event or key without a word.
 pub struct HookFormat {
-    pub assistant: AssistantId,
+    pub file: HookFile,
     pub events: &'static [&'static str],
-    /// The keys beside `hooks` in a group; `None` where handlers stand directly under the event.
-    pub group_keys: Option<&'static [Key]>,
+    /// The keys beside `hooks` in a group. Without any, handlers stand directly under the event.
+    pub group_keys: &'static [Key],
     /// The keys of a handler, apart from `type`.
     pub handler_keys: &'static [Key],
     /// A shell expression for the project's root, wherever the client starts a hook.
     pub project_root: &'static str,
+    pub steps: &'static [Step],
+    /// Adds what the plan should say about the client's other files.
+    pub review: Option<fn(&mut Output<'_>) -> Result<()>>,
 }
 
-pub type Key = (&'static str, Holds);
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Holds {
-    Command,
-    Text,
-    Count,
-    Flag,
-    Variables,
+pub enum HookFile {
+    /// Shared with the user's own hooks.
+    Shared(&'static str, Format),
+    /// Likewise, and it needs `"version": 1`.
+    Versioned(&'static str),
+    /// One for each entry.
+    Own(&'static str),
 }
 
 type Fields = Map<String, Value>;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct HookFile {
+struct Declared {
     version: Option<u64>,
     #[serde(rename = "description")]
     _description: Option<String>,
     hooks: IndexMap<String, Vec<Fields>>,
 }
 
-/// One member of an event's list, holding one handler.
-#[derive(Serialize)]
-#[serde(transparent)]
-pub struct Member {
-    #[serde(skip)]
-    command: String,
-    fields: Fields,
-}
+/// The members of an event's list, each holding one handler, by its command. The command is what
+/// tells rigger's member from the others in the list.
+type Members = IndexMap<String, Fields>;
 
 impl HookFormat {
-    /// Installs the hook's scripts, and gives the members of each event.
-    pub fn read(&self, to: &mut Mapper<'_>, hook: &Hook) -> Result<IndexMap<String, Vec<Member>>> {
-        let place = || format!("{}/hooks/{}", self.assistant, hook.main);
-        let text = hook.files.get(&hook.main).with_context(place)?.text().with_context(place)?;
-        self.events_in(to, hook, &text).with_context(place)
+    pub fn document(&self, at: &ClientSite<'_>) -> Option<Document> {
+        match self.file {
+            HookFile::Shared(file, format) => Some(Document::new(at.path(file), format)),
+            HookFile::Versioned(file) => Some(Document::new(at.path(file), Format::Jsonc)),
+            HookFile::Own(_) => None,
+        }
     }
 
-    /// Adds the hook to a document that it shares with the user's.
-    pub fn add_to(&self, to: &mut Mapper<'_>, document: &Document, hook: &Hook) -> Result<()> {
-        for (event, members) in self.read(to, hook)? {
-            for Member { command, fields } in members {
-                to.value(document.member(&["hooks", &event], &command), fields);
+    pub fn install(&self, out: &mut Output<'_>, hook: &Hook) -> Result<()> {
+        self.review.map_or(Ok(()), |review| review(out))?;
+        out.steps(self.steps, "");
+        let events = (self.read(out, hook))
+            .with_context(|| format!("{}/hooks/{}", out.assistant, hook.main))?;
+        if let HookFile::Own(file) = self.file {
+            let lists = events.into_iter().map(|(event, all)| (event, all.into_values().collect()));
+            let content = json!({ "version": 1, "hooks": Fields::from_iter(lists) });
+            return out.text_file(out.path_for(file, out.id.name()), &format!("{content:#}\n"));
+        }
+        let Some(document) = self.document(out) else { return Ok(()) };
+        for (event, members) in events {
+            for (command, member) in members {
+                out.value(document.member(&["hooks", &event], &command), member);
             }
         }
         Ok(())
     }
 
-    fn events_in(
-        &self,
-        to: &mut Mapper<'_>,
-        hook: &Hook,
-        text: &str,
-    ) -> Result<IndexMap<String, Vec<Member>>> {
-        let value = document::read(Format::Jsonc, text)?;
-        let file: HookFile = serde_path_to_error::deserialize(&value)?;
+    /// Installs the hook's scripts, and gives the members of each event.
+    fn read(&self, out: &mut Output<'_>, hook: &Hook) -> Result<IndexMap<String, Members>> {
+        let text = hook.files.get(&hook.main).context("the file is missing")?.text()?;
+        let value = document::read(Format::Jsonc, &text)?;
+        let file: Declared = serde_path_to_error::deserialize(&value)?;
         ensure!(file.version.is_none_or(|version| version == 1), "\"version\" must be 1");
+        if let (HookFile::Versioned(_), Some(document)) = (&self.file, self.document(out)) {
+            out.value(document.key(&["version"]), 1);
+        }
         let mut folder = String::new();
         if value.to_string().contains(PLACEHOLDER) {
-            let installed = scripts::install(to, Some(self.assistant), hook);
-            folder = scripts::shell_path(to, &installed, self.project_root);
+            let installed = scripts::install(out, &format!("{}-hooks", out.assistant), hook);
+            folder = scripts::shell_path(out, &installed, self.project_root);
         }
         let mut events = IndexMap::new();
         for (event, list) in file.hooks {
             if !self.events.contains(&event.as_str()) {
                 bail!(names::unknown_word("event", &event, self.events));
             }
-            let members = self.members(to, hook, &event, list, &folder);
+            let members = self.members(out, hook, &event, list, &folder);
             events.insert(event.clone(), members.with_context(|| format!("hooks.{event}"))?);
         }
-        ensure!(events.values().any(|members| !members.is_empty()), "it holds no hook");
+        ensure!(events.values().any(|members| !members.is_empty()), "the file holds no hook");
         Ok(events)
     }
 
     fn members(
         &self,
-        to: &mut Mapper<'_>,
+        out: &mut Output<'_>,
         hook: &Hook,
         event: &str,
         list: Vec<Fields>,
         folder: &str,
-    ) -> Result<Vec<Member>> {
-        let mut members = Vec::new();
-        for mut fields in list {
-            let on = match fields.get("matcher").and_then(Value::as_str) {
-                Some(matcher) if !matcher.is_empty() => format!("{event} ({matcher})"),
-                _ => event.to_owned(),
+    ) -> Result<Members> {
+        let mut members = Members::new();
+        for mut group in list {
+            let matcher = group.get("matcher").and_then(Value::as_str).map(str::to_owned);
+            let handlers = if self.group_keys.is_empty() {
+                vec![std::mem::take(&mut group)]
+            } else {
+                (group.shift_remove("hooks"))
+                    .and_then(|handlers| serde_json::from_value(handlers).ok())
+                    .context("each group needs \"hooks\", a list of handlers")?
             };
-            let Some(group_keys) = self.group_keys else {
-                members.push(self.handler(to, hook, &on, fields, folder)?);
-                continue;
-            };
-            let handlers: Vec<Fields> = (fields.shift_remove("hooks"))
-                .and_then(|handlers| serde_json::from_value(handlers).ok())
-                .context("each group needs \"hooks\", a list of handlers")?;
-            check_keys(&fields, group_keys)?;
-            for handler in handlers {
-                let (handler, mut group) =
-                    (self.handler(to, hook, &on, handler, folder)?, fields.clone());
-                group.insert("hooks".to_owned(), vec![handler.fields].into());
-                members.push(Member { command: handler.command, fields: group });
+            check_keys(&group, self.group_keys)?;
+            for mut member in handlers {
+                let on = |action| Effect::hook(event, matcher.as_deref(), action);
+                let command = self.fill_handler(out, hook, on, &mut member, folder)?;
+                if !self.group_keys.is_empty() {
+                    let handler = std::mem::replace(&mut member, group.clone());
+                    member.insert("hooks".to_owned(), vec![handler].into());
+                }
+                let is_new = members.insert(command.clone(), member).is_none();
+                ensure!(is_new, "`{command}` appears twice; join its matchers with |");
             }
-        }
-        // The command is what tells rigger's member from the others in the list.
-        let mut seen = std::collections::HashSet::new();
-        if let Some(twice) = members.iter().find(|member| !seen.insert(&member.command)) {
-            bail!("`{}` appears twice; join its matchers with |", twice.command);
         }
         Ok(members)
     }
 
-    fn check_scripts(&self, to: &mut Mapper<'_>, hook: &Hook, command: &str) {
-        let folder = format!("{}/hooks", self.assistant);
-        let exists = |path: &str| hook.files.keys().any(|file| Path::new(file).starts_with(path));
-        if let Some(script) = scripts::missing(PLACEHOLDER, command, exists).first()
-            && to.adapts()
-        {
-            let message = format!("the hook runs {PLACEHOLDER}/{script}, which is not in {folder}");
-            let hint = format!("add {folder}/{script} to the catalog");
-            to.object(Failure::environment(message).hint(hint));
-        }
-    }
-
-    fn handler(
+    /// Gives the handler's first command.
+    fn fill_handler(
         &self,
-        to: &mut Mapper<'_>,
+        out: &mut Output<'_>,
         hook: &Hook,
-        on: &str,
-        mut fields: Fields,
+        on: impl Fn(Effect) -> Effect,
+        fields: &mut Fields,
         folder: &str,
-    ) -> Result<Member> {
+    ) -> Result<String> {
         let kind = fields.shift_remove("type");
         ensure!(kind.is_none_or(|kind| kind == "command"), "\"type\" must be \"command\"");
-        check_keys(&fields, self.handler_keys)?;
+        check_keys(fields, self.handler_keys)?;
         let (has_cwd, mut first) = (fields.contains_key("cwd"), None);
         for (key, holds) in self.handler_keys {
             match (holds, fields.get_mut(*key)) {
                 (Holds::Command, Some(Value::String(command))) => {
                     let moves = has_cwd && command.contains(PLACEHOLDER);
                     ensure!(!moves, "\"cwd\" cannot go with {PLACEHOLDER}");
-                    self.check_scripts(to, hook, command);
+                    check_scripts(out, hook, command);
                     *command = fill(command, folder);
-                    to.effect(format!("on {on}, runs: {command}"));
+                    out.effect(on(Effect::RunsScript(command.clone())));
                     first.get_or_insert_with(|| command.clone());
                 }
-                (Holds::Variables, Some(variables)) => to.effect(format!("{key}: {variables}")),
+                (Holds::Variables, Some(value)) => {
+                    out.effect(Effect::Sets { key: (*key).to_owned(), value: value.clone() });
+                }
                 _ => {}
             }
         }
         fields.shift_insert(0, "type".to_owned(), "command".into());
-        Ok(Member { command: first.context("a handler has no command")?, fields })
+        first.context("a handler has no command")
+    }
+}
+
+fn check_scripts(out: &mut Output<'_>, hook: &Hook, command: &str) {
+    let exists = |path: &str| hook.files.keys().any(|file| Path::new(file).starts_with(path));
+    if let Some(script) = scripts::missing(PLACEHOLDER, command, exists).first()
+        && out.adapts()
+    {
+        let folder = format!("{}/hooks", out.assistant);
+        let message = format!("the hook runs {PLACEHOLDER}/{script}, which is not in {folder}");
+        let hint = format!("add {folder}/{script} to the catalog");
+        out.object(Failure::environment(message).hint(hint));
     }
 }
 
@@ -203,17 +230,9 @@ fn check_keys(fields: &Fields, keys: &[Key]) -> Result<()> {
             let known: Vec<_> = keys.iter().map(|(known, _)| *known).collect();
             bail!(names::unknown_word("key", key, &known));
         };
-        let (fits, expected) = match holds {
-            Holds::Command => (value.as_str().is_some_and(|s| !s.trim().is_empty()), "a command"),
-            Holds::Text => (value.is_string(), "a string"),
-            Holds::Count => (value.is_u64(), "a whole number"),
-            Holds::Flag => (value.is_boolean(), "true or false"),
-            Holds::Variables => (
-                value.as_object().is_some_and(|map| map.values().all(Value::is_string)),
-                "a map of strings",
-            ),
-        };
-        ensure!(fits, "\"{key}\" must be {expected}");
+        if let Err(expected) = holds.check(value) {
+            bail!("\"{key}\" must be {expected}");
+        }
     }
     Ok(())
 }

@@ -3,12 +3,11 @@
 use anyhow::{Context, Result};
 use serde_json::{Map, Value};
 
-use crate::assistants::mapper::Mapper;
+use crate::assistants::output::Output;
 use crate::catalog::package::{Part, Payload};
 use crate::formats::frontmatter::{self, Markdown};
 use crate::model::error::skip;
-use crate::model::limits;
-use crate::sys::blob::{Blob, Files};
+use crate::model::{limits, names};
 
 pub fn text_field<'a>(fields: &'a Map<String, Value>, key: &str) -> Option<&'a str> {
     fields.get(key)?.as_str().filter(|text| !text.trim().is_empty())
@@ -30,8 +29,8 @@ pub fn check_header_size(part: &Part) -> Result<()> {
 pub fn description<'a>(markdown: &'a Markdown<'_>, client: &str) -> Result<&'a str> {
     let cause = match markdown.fields.get("description") {
         Some(Value::String(text)) if !text.trim().is_empty() => return Ok(text),
-        None | Some(Value::Null | Value::String(_)) => "its frontmatter has no description",
-        Some(_) => "its description is not text, for lack of quotes",
+        None | Some(Value::Null | Value::String(_)) => "the frontmatter has no description",
+        Some(_) => "the description is not text, for lack of quotes",
     };
     skip(format!("{cause}, and {client} would not load it"))
 }
@@ -54,50 +53,49 @@ pub fn declared_name<'a>(markdown: &'a Markdown<'_>, or: &'a str) -> &'a str {
     text_field(&markdown.fields, "name").unwrap_or(or)
 }
 
-/// A skill for the clients that go by its frontmatter and not by its folder, and its name there.
-pub fn portable_skill(to: &mut Mapper<'_>, files: &Files, name: &str) -> Result<(Files, String)> {
-    let mut files = files.clone();
-    let text = crate::assistants::shared::skills::adapt(to, &mut files)?;
-    let markdown = frontmatter::parse(&text);
-    files.extend(
-        repaired(&markdown, name).map(|text| ("SKILL.md".to_owned(), Blob::from_text(&text))),
-    );
-    Ok((files, declared_name(&markdown, name).to_owned()))
-}
-
-/// The tool names under `key`, written as a list or with commas; `None` if the key is absent.
-pub fn tool_names(fields: &Map<String, Value>, key: &str) -> Option<Vec<String>> {
-    let split = |text: &str| {
-        let mut depth = 0_i32;
-        let is_separator = move |c: char| {
-            depth += i32::from(c == '(') - i32::from(c == ')');
-            depth <= 0 && (c == ',' || c.is_whitespace())
-        };
-        text.split(is_separator)
-            .filter(|name| !name.is_empty())
-            .map(str::to_owned)
-            .collect::<Vec<_>>()
-    };
-    match fields.get(key)? {
-        Value::Null => None,
-        Value::String(text) => Some(split(text)),
-        Value::Array(items) => {
-            Some(items.iter().filter_map(Value::as_str).flat_map(split).collect())
-        }
-        // Unreadable: the narrowest reading is that it names no tool.
-        _ => Some(Vec::new()),
-    }
-}
-
 /// Lists the frontmatter keys that are not among `handled`.
-pub fn report_dropped(to: &mut Mapper<'_>, fields: &Map<String, Value>, handled: &[&str]) {
+pub fn report_dropped(out: &mut Output<'_>, fields: &Map<String, Value>, handled: &[&str]) {
     let dropped: Vec<_> =
         fields.keys().map(String::as_str).filter(|key| !handled.contains(key)).collect();
     if !dropped.is_empty() {
-        to.remark(format!(
+        out.remark(format!(
             "left out: frontmatter that {} does not share: {}",
-            to.assistant.title(),
+            out.title(),
             dropped.join(", ")
         ));
+    }
+}
+
+/// A command's text for a client that fills nothing in: the model is told what to put where.
+pub fn plain_prompt(out: &mut Output<'_>, command: &Markdown<'_>) -> String {
+    note_losses(out, command);
+    if !command.body.contains("$ARGUMENTS") {
+        return command.body.to_owned();
+    }
+    let body = command.body.trim_end();
+    format!("{body}\n\n`$ARGUMENTS` stands for what the user wrote after this command's name.\n")
+}
+
+/// Lists what only Claude Code makes of a command.
+pub fn note_losses(out: &mut Output<'_>, command: &Markdown<'_>) {
+    let handled = ["name", "description", "argument-hint", "disable-model-invocation"];
+    report_dropped(out, &command.fields, &handled);
+    let client = out.title();
+    if command.body.contains("!`") {
+        out.remark(format!("{client} does not run its !`…` commands; they stay text"));
+    }
+    if ["$0", "$1", "$ARGUMENTS["].iter().any(|numbered| command.body.contains(numbered)) {
+        out.remark(format!("{client} does not fill in numbered arguments; they stay text"));
+    }
+}
+
+/// Lower-case letters, digits and hyphens.
+pub fn portable_name(name: &str) -> String {
+    names::slug(&name.to_lowercase().replace('_', "-")).trim_end_matches('-').to_owned()
+}
+
+pub fn note_name(out: &mut Output<'_>, entry_name: &str, name: &str) {
+    if name != entry_name {
+        out.remark(format!("{} knows it as {name}", out.title()));
     }
 }

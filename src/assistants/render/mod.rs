@@ -1,11 +1,13 @@
 //! Writes each nature in the forms that clients take.
 
-pub mod dollars;
+pub mod guardrails;
 pub mod hooks;
+pub mod keys;
 pub mod markdown;
 pub mod name_conflict;
-pub mod rule_files;
 pub mod scripts;
 pub mod servers;
 pub mod skill_header;
 pub mod subagent;
+pub mod tools;
+pub mod variables;

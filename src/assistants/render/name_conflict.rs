@@ -5,22 +5,22 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use crate::assistants::mapper::Mapper;
+use crate::assistants::output::Output;
 
 /// `usual`, unless that is free and a Markdown file below `folders` has `name`. For a skill, `usual`
 /// and the result are its folder.
 pub fn place(
-    to: &Mapper<'_>,
+    out: &Output<'_>,
     usual: PathBuf,
     name: &str,
     folders: &[PathBuf],
     is_skill: bool,
 ) -> Result<PathBuf> {
     for folder in folders {
-        if !to.exists(folder)? || usual.symlink_metadata().is_ok() {
+        if !out.exists(folder)? || usual.symlink_metadata().is_ok() {
             continue;
         }
-        if let Some(file) = to.disk.named_files(folder, is_skill).get(name) {
+        if let Some(file) = out.disk.named_files(folder, is_skill).get(name) {
             let place = file.parent().filter(|_| is_skill).unwrap_or(file);
             // A skill that is the folder itself holds every other skill too.
             if place != folder {

@@ -5,27 +5,24 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use indexmap::IndexSet;
 
-use crate::assistants::mapper::Mapper;
+use crate::assistants::output::Output;
 use crate::catalog::package::Hook;
 use crate::mcp::rules;
-use crate::model::names::AssistantId;
 use crate::model::text;
 use crate::sys::blob::Files;
 use crate::sys::machine::slashed;
 use crate::sys::platform;
 
-/// Gives the hook a folder of its own, so that no other hook or version can disturb it. `native`
-/// names the assistant whose own hook files these are.
-pub fn install(to: &mut Mapper<'_>, native: Option<AssistantId>, hook: &Hook) -> PathBuf {
-    let hooks = native.map_or_else(|| "hooks".to_owned(), |assistant| format!("{assistant}-hooks"));
-    let folder = to.own_dir().join(hooks).join(&to.id.catalog).join(to.id.name());
-    to.tree(folder.clone(), hook.files.clone());
+/// Gives the hook a folder of its own below `hooks`, so that no other hook or version can disturb it.
+pub fn install(out: &mut Output<'_>, hooks: &str, hook: &Hook) -> PathBuf {
+    let folder = out.own_dir().join(hooks).join(&out.id.catalog).join(out.id.name());
+    out.tree(folder.clone(), hook.files.clone());
     folder
 }
 
 /// `path` as a shell word. Inside a project it starts from `project_root`, a shell expression.
-pub fn shell_path(to: &Mapper<'_>, path: &Path, project_root: &str) -> String {
-    match to.site.project().and_then(|root| path.strip_prefix(root).ok()) {
+pub fn shell_path(out: &Output<'_>, path: &Path, project_root: &str) -> String {
+    match out.site.project().and_then(|root| path.strip_prefix(root).ok()) {
         Some(inside) => format!("{project_root}/{}", text::shell_word(&slashed(inside))),
         None => text::shell_word(&slashed(path)).into_owned(),
     }
@@ -33,7 +30,7 @@ pub fn shell_path(to: &Mapper<'_>, path: &Path, project_root: &str) -> String {
 
 /// The shell command that runs `script`, one of `files`, from `folder`.
 pub fn command(
-    to: &mut Mapper<'_>,
+    out: &mut Output<'_>,
     folder: &Path,
     script: &str,
     files: &Files,
@@ -42,14 +39,14 @@ pub fn command(
     let code = files.get(script).with_context(|| format!("{script} is missing"))?.bytes()?;
     let interpreter = interpreter(script, &code);
     let program = interpreter.split(' ').next().unwrap_or_default();
-    if to.machine.program(program).is_none() {
-        to.caution(format!("`{program}` is not on PATH: the hook cannot start, and the action that it guards goes through"));
-        to.next_step(format!("install `{program}`, which is not on PATH"));
+    if out.machine.program(program).is_none() {
+        out.caution(format!("`{program}` is not on PATH: the hook cannot start, and the action that it guards goes through"));
+        out.next_step(format!("install `{program}`, which is not on PATH"));
     }
     if script.ends_with(".sh") && code.windows(2).any(|pair| pair == b"\r\n") {
-        to.caution(format!("{script} has CRLF line ends, which a shell cannot run"));
+        out.caution(format!("{script} has CRLF line ends, which a shell cannot run"));
     }
-    Ok(format!("{interpreter} {}", shell_path(to, &folder.join(script), project_root)))
+    Ok(format!("{interpreter} {}", shell_path(out, &folder.join(script), project_root)))
 }
 
 /// The files below `folder`, a placeholder, that the shell command needs and that do not exist. A

@@ -1,10 +1,13 @@
 //! What Copilot, Codex and opencode refuse in a skill's frontmatter, and the same meaning in a form
 //! that they load. Claude Code loads all of these, and its reading is the one that is kept.
 
+use anyhow::{Context, Result};
 use serde_json::{Map, Value, json};
 
+use crate::assistants::output::Output;
 use crate::formats::frontmatter::{self, Markdown};
 use crate::model::text;
+use crate::sys::blob::{Blob, Files};
 
 /// The Agent Skills limit. Copilot counts UTF-16 units.
 const DESCRIPTION_LENGTH: usize = 1024;
@@ -61,8 +64,31 @@ fn refusal(skill: &Markdown<'_>, key: &'static str) -> Option<Refusal> {
     Some(Refusal { key, expected, replacement })
 }
 
+/// Rewrites `SKILL.md` if a client would refuse its frontmatter, and returns its text.
+pub fn adapt(out: &mut Output<'_>, files: &mut Files, can_be_manual: bool) -> Result<String> {
+    let file = files.get_mut("SKILL.md").context("SKILL.md is missing")?;
+    let text = file.text().context("SKILL.md")?;
+    let skill = frontmatter::parse(&text);
+    if is_manual(&skill.fields) && !can_be_manual {
+        let client = out.title();
+        out.caution(format!(
+            "{client} ignores disable-model-invocation: its model may start this skill"
+        ));
+    }
+    let refusals = refusals(&skill);
+    if refusals.is_empty() || !out.adapts() {
+        return Ok(text);
+    }
+    for refusal in &refusals {
+        out.remark(format!("adapted: {} must be {}", refusal.key, refusal.expected));
+    }
+    let adapted = adapted(&skill, refusals);
+    *file = Blob::from_text(&adapted);
+    Ok(adapted)
+}
+
 /// The file with `refusals` fixed. A description that is cut short opens the text in full.
-pub fn adapted(skill: &Markdown<'_>, refusals: Vec<Refusal>) -> String {
+fn adapted(skill: &Markdown<'_>, refusals: Vec<Refusal>) -> String {
     let (mut fields, mut body) = (skill.fields.clone(), skill.body.to_owned());
     for Refusal { key, replacement, .. } in refusals {
         let former = match replacement {

@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use crate::assistants::clients::opencode;
-use crate::assistants::mapper::Mapper;
+use crate::assistants::clients::opencode::config::add_instructions;
+use crate::assistants::output::Output;
 use crate::catalog::package::Context;
 use crate::model::names::AssistantId;
 use crate::resource::disk::Disk;
@@ -28,62 +28,66 @@ pub const IMPORT_BLOCK: &str = "agents-md";
 
 /// Whether the context belongs in `AGENTS.md`. If not, Claude Code and opencode each get a file
 /// that only they read.
-pub fn goes_in_agents_md(to: &Mapper<'_>, root: &Path, context: &Context) -> bool {
+pub fn goes_in_agents_md(out: &Output<'_>, root: &Path, context: &Context) -> bool {
     let has_other_readers = context
         .readers
         .iter()
         .any(|reader| !matches!(reader, AssistantId::Claude | AssistantId::Opencode));
-    context.uniform && (has_other_readers || claude_files(to, root).next().is_none())
+    context.uniform && (has_other_readers || claude_files(out, root).next().is_none())
 }
 
 /// Adds the context's block to `AGENTS.md`, and keeps `CLAUDE.md` in opencode's sight.
-pub fn add_to_agents_md(to: &mut Mapper<'_>, root: &Path, context: &Context) -> Result<()> {
+pub fn add_to_agents_md(out: &mut Output<'_>, root: &Path, context: &Context) -> Result<()> {
     let (agents, claude) = (root.join("AGENTS.md"), root.join("CLAUDE.md"));
-    if to.exists(&claude)?
-        && to.disk.real(&claude) != to.disk.real(&agents)
-        && !has_own_text(to, &agents)?
+    if out.exists(&claude)?
+        && out.disk.real(&claude) != out.disk.real(&agents)
+        && !has_own_text(out, &agents)?
     {
         if context.readers.contains(&AssistantId::Opencode) {
-            opencode::add_instructions(to, "CLAUDE.md")?;
+            add_instructions(out, "CLAUDE.md")?;
         } else {
-            to.remark("opencode, if you use it here, reads a new AGENTS.md in place of CLAUDE.md");
+            out.remark("opencode, if you use it here, reads a new AGENTS.md in place of CLAUDE.md");
         }
     }
-    to.block(agents, &to.id.to_string(), &context.text)
+    out.entry_block(agents, context)
 }
 
 /// Makes Claude Code read `AGENTS.md` although the project has a `CLAUDE.md`.
-pub fn show_agents_md_to_claude(to: &mut Mapper<'_>, root: &Path, context: &Context) -> Result<()> {
-    let mut files: Vec<_> = claude_files(to, root).collect();
+pub fn show_agents_md_to_claude(
+    out: &mut Output<'_>,
+    root: &Path,
+    context: &Context,
+) -> Result<()> {
+    let mut files: Vec<_> = claude_files(out, root).collect();
     let is_shared = !files.is_empty();
     let (personal, import) = PERSONAL_CLAUDE_FILE;
-    if !is_shared && to.disk.exists(&root.join(personal)) {
+    if !is_shared && out.disk.exists(&root.join(personal)) {
         files.push((root.join(personal), import));
     }
     for (file, import) in &files {
-        if is_agents_md_or_imports_it(to, root, file, import)? {
+        if is_agents_md_or_imports_it(out, root, file, import)? {
             return Ok(());
         }
     }
     // Copilot would follow an import in the root's CLAUDE.md, and so see the text twice.
     if is_shared && context.readers.contains(&AssistantId::Copilot) {
         let (file, import) = NESTED_CLAUDE_FILE;
-        return to.block(root.join(file), IMPORT_BLOCK, import);
+        return out.block(root.join(file), IMPORT_BLOCK, import);
     }
-    files.into_iter().next().map_or(Ok(()), |(file, import)| to.block(file, IMPORT_BLOCK, import))
+    files.into_iter().next().map_or(Ok(()), |(file, import)| out.block(file, IMPORT_BLOCK, import))
 }
 
 /// Whether the user has already made `file` show `AGENTS.md`.
 pub fn is_agents_md_or_imports_it(
-    to: &Mapper<'_>,
+    out: &Output<'_>,
     root: &Path,
     file: &Path,
     import: &str,
 ) -> Result<bool> {
-    if to.disk.confine(file, to.site)? == to.disk.real(&root.join("AGENTS.md")) {
+    if out.disk.confine(file, out.site)? == out.disk.real(&root.join("AGENTS.md")) {
         return Ok(true);
     }
-    Ok(imports(&own_text(to, file)?, import))
+    Ok(imports(&own_text(out, file)?, import))
 }
 
 fn imports(text: &str, import: &str) -> bool {
@@ -105,26 +109,28 @@ pub fn hides_agents_md(disk: &Disk<'_>, root: &Path) -> Option<PathBuf> {
 }
 
 fn claude_files(
-    to: &Mapper<'_>,
+    out: &Output<'_>,
     root: &Path,
 ) -> impl Iterator<Item = (PathBuf, &'static str)> + use<> {
     let files = CLAUDE_FILES.iter().map(|(name, import)| (root.join(name), *import));
-    let counts = |file: &Path| to.disk.exists(file) && !holds_only_former_import(to, file);
+    let counts = |file: &Path| out.disk.exists(file) && !holds_only_former_import(out, file);
     files.filter(|(file, _)| counts(file)).collect::<Vec<_>>().into_iter()
 }
 
 /// Such a file hides nothing: it imports `AGENTS.md`, and goes with agent-rigger's last context.
-fn holds_only_former_import(to: &Mapper<'_>, file: &Path) -> bool {
-    has_own_text(to, file).is_ok_and(|has_text| !has_text)
-        && to.disk.blocks(file).is_ok_and(|all| all.keys().eq([crate::formats::blocks::LEGACY]))
+fn holds_only_former_import(out: &Output<'_>, file: &Path) -> bool {
+    has_own_text(out, file).is_ok_and(|has_text| !has_text)
+        && out.disk.blocks(file).is_ok_and(|all| all.keys().eq([crate::formats::blocks::LEGACY]))
 }
 
-pub fn has_own_text(to: &Mapper<'_>, file: &Path) -> Result<bool> {
-    Ok(!own_text(to, file)?.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}').is_empty())
+pub fn has_own_text(out: &Output<'_>, file: &Path) -> Result<bool> {
+    Ok(!own_text(out, file)?
+        .trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}')
+        .is_empty())
 }
 
 /// What `file` says outside rigger's blocks.
-fn own_text(to: &Mapper<'_>, file: &Path) -> Result<std::sync::Arc<str>> {
-    to.disk.confine(file, to.site)?;
-    to.disk.text_outside_blocks(file)
+fn own_text(out: &Output<'_>, file: &Path) -> Result<std::sync::Arc<str>> {
+    out.disk.confine(file, out.site)?;
+    out.disk.text_outside_blocks(file)
 }

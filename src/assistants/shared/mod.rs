@@ -1,4 +1,5 @@
 //! Files that several clients read.
 
 pub mod instructions;
+pub mod mcp_json;
 pub mod skills;

@@ -5,67 +5,77 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde_json::{Map, Value};
 
-use crate::assistants::mapper::Mapper;
-use crate::assistants::render::markdown::{self, text_field};
+use crate::assistants::inventory::Inventory;
+use crate::assistants::output::{Output, Step};
+use crate::assistants::product::ClientSite;
+use crate::assistants::render::markdown::{
+    self, note_name, plain_prompt, portable_name, text_field,
+};
 use crate::assistants::render::skill_header;
 use crate::formats::frontmatter;
 use crate::model::error::skip;
-use crate::model::names;
+use crate::model::names::Site;
 use crate::sys::blob::{Blob, Files};
 
 /// Codex's own settings for a skill.
 const CODEX_FILE: &str = "agents/openai.yaml";
 
-/// `.agents/skills` in the project, or else in the folder that the client takes for the home.
-pub fn shared_dir(to: &Mapper<'_>, home: &Path) -> PathBuf {
-    to.site.project().unwrap_or(home).join(".agents").join("skills")
+pub struct SharedSkills {
+    /// How deep it looks for skills in the `skills` of its own folder.
+    pub own_depth: usize,
+    /// Whether a skill can be kept from its model, so that only the user starts it.
+    pub can_be_manual: bool,
+    /// While this variable names a folder, the client reads the `skills` there and not the user's
+    /// shared ones.
+    pub moved_by: Option<&'static str>,
+    pub steps: &'static [Step],
 }
 
-/// VS Code and Cursor load a skill only from a folder of its own name. The folder follows the name,
-/// for a renamed copy would be listed beside Claude Code's.
-pub fn install(to: &mut Mapper<'_>, dir: &Path, name: &str, files: &Files) -> Result<()> {
-    let mut files = files.clone();
-    let text = adapt(to, &mut files)?;
-    let skill = frontmatter::parse(&text);
-    markdown::description(&skill, to.assistant.title())?;
-    let declared = text_field(&skill.fields, "name");
-    let folder =
-        portable_name(declared.filter(|name| portable_name(name) == *name).unwrap_or(name));
-    if declared != Some(&folder) || skill.strict_error.is_some() || text.starts_with('\u{feff}') {
-        let mut fields = skill.fields.clone();
-        fields.shift_insert(0, "name".to_owned(), folder.as_str().into());
-        let repaired = frontmatter::render(&fields, skill.body);
-        files.insert("SKILL.md".to_owned(), Blob::from_text(&repaired));
-    }
-    if skill_header::is_manual(&skill.fields) && to.adapts() {
-        keep_manual_in_codex(&mut files)?;
-    }
-    note_name(to, name, &folder);
-    to.tree(dir.join(folder), files);
-    Ok(())
+fn shared_dir(at: &ClientSite<'_>) -> PathBuf {
+    let base = match at.site {
+        Site::User => at.product.home(at.machine),
+        Site::Project(root) => root,
+    };
+    base.join(".agents").join("skills")
 }
 
-/// Rewrites `SKILL.md` if a client would refuse its frontmatter, and returns its text.
-pub fn adapt(to: &mut Mapper<'_>, files: &mut Files) -> Result<String> {
-    let file = files.get_mut("SKILL.md").context("SKILL.md is missing")?;
-    let text = file.text().context("SKILL.md")?;
-    let skill = frontmatter::parse(&text);
-    if skill_header::is_manual(&skill.fields) && !to.assistant.has_manual_skills() {
-        let client = to.assistant.title();
-        to.caution(format!(
-            "{client} ignores disable-model-invocation: its model may start this skill"
-        ));
+impl SharedSkills {
+    pub const USUAL: Self = Self { own_depth: 2, can_be_manual: true, moved_by: None, steps: &[] };
+
+    pub fn list(&self, found: &mut Inventory<'_>) {
+        found.skills(&found.path("skills"), self.own_depth);
+        found.skills(&shared_dir(found), 2);
     }
-    let refusals = skill_header::refusals(&skill);
-    if refusals.is_empty() || !to.adapts() {
-        return Ok(text);
+
+    /// VS Code and Cursor load a skill only from a folder of its own name. The folder follows the name,
+    /// for a renamed copy would be listed beside Claude Code's.
+    pub fn install(&self, out: &mut Output<'_>, name: &str, files: &Files) -> Result<()> {
+        out.steps(self.steps, name);
+        let mut files = files.clone();
+        let text = skill_header::adapt(out, &mut files, self.can_be_manual)?;
+        let skill = frontmatter::parse(&text);
+        markdown::description(&skill, out.title())?;
+        let declared = text_field(&skill.fields, "name");
+        let folder =
+            portable_name(declared.filter(|name| portable_name(name) == *name).unwrap_or(name));
+        if declared != Some(&folder) || skill.strict_error.is_some() || text.starts_with('\u{feff}')
+        {
+            let mut fields = skill.fields.clone();
+            fields.shift_insert(0, "name".to_owned(), folder.as_str().into());
+            let repaired = frontmatter::render(&fields, skill.body);
+            files.insert("SKILL.md".to_owned(), Blob::from_text(&repaired));
+        }
+        if skill_header::is_manual(&skill.fields) && out.adapts() {
+            keep_manual_in_codex(&mut files)?;
+        }
+        note_name(out, name, &folder);
+        let dir = match (out.site, self.moved_by.and_then(|name| out.machine.folder(name))) {
+            (Site::User, Some(moved)) => moved.join("skills"),
+            _ => shared_dir(out),
+        };
+        out.tree(dir.join(folder), files);
+        Ok(())
     }
-    for refusal in &refusals {
-        to.remark(format!("adapted: {} must be {}", refusal.key, refusal.expected));
-    }
-    let adapted = skill_header::adapted(&skill, refusals);
-    *file = Blob::from_text(&adapted);
-    Ok(adapted)
 }
 
 /// Codex ignores `disable-model-invocation`. A policy that the author wrote for it stands.
@@ -84,23 +94,23 @@ pub fn keep_manual_in_codex(files: &mut Files) -> Result<()> {
     Ok(())
 }
 
-/// A command as a skill that only the user starts, with the client's own `files` beside it.
+/// A command as a skill that only the user starts, with `files` beside it. It goes in the client's
+/// own folder: in the shared one, a client with commands would find it beside its own.
 pub fn install_command(
-    to: &mut Mapper<'_>,
-    dir: &Path,
+    out: &mut Output<'_>,
     name: &str,
     text: &str,
     mut files: Files,
 ) -> Result<()> {
     let (command, folder) = (frontmatter::parse(text), portable_name(name));
-    let has_namesake = to
-        .out
+    let has_namesake = out
+        .mapped
         .resources
         .iter()
         .any(|earlier| earlier.address.file().ends_with(Path::new("skills").join(&folder)));
     // In Claude Code too, the skill wins.
-    if has_namesake && to.adapts() {
-        return skip(format!("as a skill it would hide the skill {folder}"));
+    if has_namesake && out.adapts() {
+        return skip(format!("as a skill, the command would hide the skill {folder}"));
     }
     let description = text_field(&command.fields, "description")
         .map_or_else(|| format!("The {name} command"), str::to_owned);
@@ -109,44 +119,10 @@ pub fn install_command(
         ("description".to_owned(), description.into()),
         ("disable-model-invocation".to_owned(), true.into()),
     ]);
-    let skill = frontmatter::render(&fields, &plain_prompt(to, &command));
+    let skill = frontmatter::render(&fields, &plain_prompt(out, &command));
     files.insert("SKILL.md".to_owned(), Blob::from_text(&skill));
-    adapt(to, &mut files)?;
-    to.remark(format!("installed as the skill {folder}"));
-    to.tree(dir.join(folder), files);
+    skill_header::adapt(out, &mut files, true)?;
+    out.remark(format!("installed as the skill {folder}"));
+    out.tree(out.path("skills").join(folder), files);
     Ok(())
-}
-
-/// A command's text for a client that fills nothing in: the model is told what to put where.
-pub fn plain_prompt(to: &mut Mapper<'_>, command: &frontmatter::Markdown<'_>) -> String {
-    note_losses(to, command);
-    if !command.body.contains("$ARGUMENTS") {
-        return command.body.to_owned();
-    }
-    let body = command.body.trim_end();
-    format!("{body}\n\n`$ARGUMENTS` stands for what the user wrote after this command's name.\n")
-}
-
-/// Lists what only Claude Code makes of a command.
-pub fn note_losses(to: &mut Mapper<'_>, command: &frontmatter::Markdown<'_>) {
-    let handled = ["name", "description", "argument-hint", "disable-model-invocation"];
-    markdown::report_dropped(to, &command.fields, &handled);
-    let client = to.assistant.title();
-    if command.body.contains("!`") {
-        to.remark(format!("{client} does not run its !`…` commands; they stay text"));
-    }
-    if ["$0", "$1", "$ARGUMENTS["].iter().any(|numbered| command.body.contains(numbered)) {
-        to.remark(format!("{client} does not fill in numbered arguments; they stay text"));
-    }
-}
-
-/// Lower-case letters, digits and hyphens.
-pub fn portable_name(name: &str) -> String {
-    names::slug(&name.to_lowercase().replace('_', "-")).trim_end_matches('-').to_owned()
-}
-
-pub fn note_name(to: &mut Mapper<'_>, entry_name: &str, name: &str) {
-    if name != entry_name {
-        to.remark(format!("{} knows it as {name}", to.assistant.title()));
-    }
 }

@@ -25,8 +25,8 @@ pub fn survey(machine: &Machine) -> (Vec<Program>, Vec<Program>) {
     let detected = assistants::detected(machine);
     let of_assistant = |id: &AssistantId| {
         let assistant = assistants::get(*id);
-        let path = assistant.programs().iter().find_map(|name| machine.program(name));
-        (id.as_str(), path, assistant.version_flag())
+        let path = assistant.product.programs.iter().find_map(|name| machine.program(name));
+        (id.as_str(), path, assistant.version_flag)
     };
     let helpers = HELPERS.map(|(name, flag)| (name, machine.program(name), Some(flag)));
     let wanted: Vec<_> = detected.iter().map(of_assistant).chain(helpers).collect();

@@ -73,7 +73,7 @@ fn unset_variables(patient: &Patient<'_>, record: &Record, server: &Value) -> Ve
     let is_unset = |name: &&str| {
         !is_optional(name)
             && !patient.session.machine.is_exported(name)
-            && !patient.sites.iter().any(|site| assistant.sets_variable(patient.disk, site, name))
+            && !patient.sites.iter().any(|site| (assistant.sets_variable)(patient.disk, site, name))
     };
     let finding = |name| {
         let hint = format!("export {name} where {} starts", assistant.title());

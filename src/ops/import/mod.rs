@@ -17,7 +17,7 @@ use self::entries::Draft;
 use self::inputs::{Source, Variables};
 use self::screen::Screen;
 use self::server::Context;
-use crate::assistants::inventory::{self, Findings, Item, LeftOut, Thing};
+use crate::assistants::inventory::{Findings, Item, LeftOut, Thing};
 use crate::catalog::CATALOG_FILE;
 use crate::engine::new_catalog;
 use crate::engine::session::Session;
@@ -95,7 +95,7 @@ fn find(session: &Session<'_>) -> Result<Findings> {
         claims.extend(addresses.map(|address| (address, record.id.clone())));
     }
     let assistants = AssistantId::ALL.iter().copied().filter(|id| session.is_flagged(*id));
-    inventory::take(&disk, site, &assistants.collect::<Vec<_>>(), &claims)
+    crate::assistants::take_inventory(&disk, site, &assistants.collect::<Vec<_>>(), &claims)
 }
 
 fn draft(

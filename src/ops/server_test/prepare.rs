@@ -8,6 +8,7 @@ use indexmap::IndexMap;
 use serde_json::{Map, Value};
 
 use super::commands::{Commands, Setting};
+use crate::assistants::render::servers::Servers;
 use crate::assistants::startup::{Environment, Startup};
 use crate::assistants::{self, launcher};
 use crate::engine::secrets;
@@ -22,8 +23,6 @@ use crate::security::credentials;
 use crate::store::record::Record;
 use crate::sys::platform;
 
-/// The keys under which clients list their servers.
-const SERVER_LISTS: [&str; 4] = ["mcpServers", "mcp", "mcp_servers", "servers"];
 /// Masking a shorter value that nobody called a secret would only garble the report.
 const SHORTEST_GUESS: usize = 6;
 
@@ -33,6 +32,7 @@ pub struct Subject<'a> {
     pub document: &'a Document,
     pub name: &'a str,
     keys: &'a [String],
+    servers: &'static Servers,
 }
 
 pub struct Prepared {
@@ -50,8 +50,8 @@ impl<'a> Subject<'a> {
         record.claims.iter().filter_map(move |claim| {
             let Address::Key { document, path } = &claim.address else { return None };
             let [list, .., name] = path.as_slice() else { return None };
-            let is_server = SERVER_LISTS.contains(&list.as_str());
-            is_server.then_some(Self { record, document, name, keys: path })
+            let servers = assistants::get(record.assistant).servers.as_ref()?;
+            (list == servers.key).then_some(Self { record, document, name, keys: path, servers })
         })
     }
 
@@ -59,7 +59,7 @@ impl<'a> Subject<'a> {
         let (entry, mut environment) = (self.entry(disk)?, self.environment(disk));
         let assistant = assistants::get(self.record.assistant);
         let Startup { server, cwd, header_helper, falls_back_to_sse, revisions, roots_variable } =
-            assistant.startup(&entry, &mut environment)?;
+            (self.servers.start)(self.servers, &entry, &mut environment)?;
         let opened_in = environment.folder();
         // The client itself reads this, so it counts even if no server inherits it.
         let extra_roots = std::env::var_os(roots_variable)

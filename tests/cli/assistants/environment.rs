@@ -38,7 +38,7 @@ fn a_users_own_codex_server_stops_a_sync_and_not_its_check() {
     install(&sandbox, "mcp:x", "codex", "project").ok();
     write(sandbox.home.join(".codex/config.toml"), "[mcp_servers.x]\nurl = \"https://a.test\"\n");
     sandbox.rigger("sync --check").ok();
-    sandbox.rigger("sync --yes").exits(2).says("Codex would merge it");
+    sandbox.rigger("sync --yes").exits(2).says("Codex would merge the server");
 }
 
 #[test]

@@ -5,9 +5,9 @@ use std::path::Path;
 use anyhow::Result;
 use serde_json::Value;
 
-use super::Claude;
-use crate::assistants::Assistant;
-use crate::assistants::quirks::{Held, Job, Quirks, ValueOf};
+use crate::assistants::document_rules::{Held, Job, Quirks, ValueOf, reasons};
+use crate::assistants::product::{Product, UserDir};
+use crate::assistants::shared::mcp_json;
 use crate::formats::document::Format;
 use crate::model::error::Failure;
 use crate::model::names::{Scope, Site};
@@ -15,6 +15,13 @@ use crate::resource::disk::{Disk, lookup};
 use crate::resource::{Address, Document, QuirksId};
 use crate::security::credentials;
 use crate::sys::machine::{Machine, slashed};
+
+pub const PRODUCT: Product = Product {
+    title: "Claude Code",
+    programs: &["claude"],
+    user_dir: UserDir::MovedBy { variable: "CLAUDE_CONFIG_DIR", usual: ".claude" },
+    project_dir: Some(".claude"),
+};
 
 /// A plugin goes before its marketplace does, and comes after it.
 #[derive(Clone, Copy)]
@@ -27,16 +34,16 @@ enum Stage {
 
 pub fn servers(disk: &Disk<'_>, site: &Site) -> Document {
     let machine = disk.machine;
-    let (file, quirks) = match site {
-        Site::Project(root) => (root.join(".mcp.json"), QuirksId::ClaudeProjectServers),
+    match site {
+        Site::Project(root) => mcp_json::document(root),
         Site::User => {
-            let older = Claude.user_dir(machine).join(".config.json");
+            let older = PRODUCT.dir(machine, site).join(".config.json");
             let usual =
                 machine.folder("CLAUDE_CONFIG_DIR").unwrap_or(&machine.home).join(".claude.json");
-            (if disk.exists(&older) { older } else { usual }, QuirksId::ClaudeState)
+            let file = if disk.exists(&older) { older } else { usual };
+            Document { file, format: Format::Json, quirks: Some(QuirksId::ClaudeState) }
         }
-    };
-    Document { file, format: Format::Json, quirks: Some(quirks) }
+    }
 }
 
 /// Whether the user has a server of this name for themselves alone, in the project at `root`.
@@ -47,12 +54,8 @@ pub fn has_local_server(disk: &Disk<'_>, root: &Path, name: &str) -> bool {
 
 /// Strict JSON: Claude Code ignores the whole file, deny rules included, after one comment.
 pub fn settings(machine: &Machine, site: &Site) -> Document {
-    let dir = site.project().map_or_else(|| Claude.user_dir(machine), |root| root.join(".claude"));
-    Document {
-        file: dir.join("settings.json"),
-        format: Format::Json,
-        quirks: Some(QuirksId::ClaudeSettings),
-    }
+    let file = PRODUCT.dir(machine, site).join("settings.json");
+    Document { file, format: Format::Json, quirks: Some(QuirksId::ClaudeSettings) }
 }
 
 /// The shared settings, and in a project each person's own beside them.
@@ -181,16 +184,8 @@ impl Quirks for Servers {
             Vec::from_iter(is_present.then(|| vec!["mcp", "remove", name, "-s", scope]));
         calls.extend(json.as_ref().map(|json| vec!["mcp", "add-json", name, json, "-s", scope]));
         let verb = if after.is_some() { "registered" } else { "removed" };
-        match (
-            self,
-            job(
-                machine,
-                cwd,
-                Stage::Server,
-                calls,
-                format!("claude {verb} the server {name} ({scope} scope)"),
-            ),
-        ) {
+        let summary = format!("claude {verb} the server {name} ({scope} scope)");
+        match (self, job(machine, cwd, Stage::Server, calls, summary)) {
             // Only the user's file is locked while `claude` rewrites it.
             (Self::User, Some(job)) => Ok(Some(Job { concurrent: true, ..job })),
             (Self::User, None) => Err(needs_claude("its user-scope servers")),
@@ -218,22 +213,14 @@ impl Quirks for Settings {
         held: &[Held<'_>],
     ) -> Result<Vec<(usize, String)>> {
         let settings = &*value_of(document)?;
-        let ignored = why_ignored(settings)
-            .map(|why| format!("Claude Code ignores the whole file, because {why}"));
-        let hooks_off = (settings["disableAllHooks"] == true)
-            .then(|| "\"disableAllHooks\" switches every hook off".to_owned());
-        let reason = |held: &Held<'_>| {
-            ignored.clone().or_else(|| {
-                hooks_off
-                    .clone()
-                    .filter(|_| held.address.keys().first().is_some_and(|key| key == "hooks"))
-            })
-        };
-        Ok(held
-            .iter()
-            .enumerate()
-            .filter_map(|(index, held)| Some((index, reason(held)?)))
-            .collect())
+        let ignored = why_ignored(settings);
+        Ok(reasons(held, |held| match (&ignored, held.address.keys()) {
+            (Some(why), _) => Some(format!("Claude Code ignores the whole file, because {why}")),
+            (None, [key, ..]) if key == "hooks" && settings["disableAllHooks"] == true => {
+                Some("\"disableAllHooks\" switches every hook off".to_owned())
+            }
+            _ => None,
+        }))
     }
 
     fn delegate(
@@ -246,7 +233,7 @@ impl Quirks for Settings {
         let (machine, file) = (disk.machine, address.file());
         let [section, name] = address.keys() else { return Ok(None) };
         let user_settings = settings(machine, &Site::User);
-        let job = if section == "extraKnownMarketplaces" {
+        let (cwd, stage, call, summary) = if section == "extraKnownMarketplaces" {
             check_in_use(disk, file, &user_settings)?;
             let location = after.and_then(marketplace_location);
             let location = location.filter(|place| credentials::mask(place) == *place);
@@ -256,13 +243,7 @@ impl Quirks for Settings {
                 None if after.is_some() => return Ok(None),
                 None => (vec!["plugin", "marketplace", "remove", name], "removed"),
             };
-            job(
-                machine,
-                &machine.home,
-                Stage::Marketplace,
-                vec![call],
-                format!("claude {verb} the marketplace {name}"),
-            )
+            (None, Stage::Marketplace, call, format!("claude {verb} the marketplace {name}"))
         } else {
             let project = file
                 .ancestors()
@@ -278,14 +259,9 @@ impl Quirks for Settings {
                 _ => return Ok(None),
             };
             let call = vec!["plugin", action, name, "-s", scope];
-            job(
-                machine,
-                project.unwrap_or(&machine.home),
-                stage,
-                vec![call],
-                format!("claude {action}ed the plugin {name} ({scope} scope)"),
-            )
+            (project, stage, call, format!("claude {action}ed the plugin {name} ({scope} scope)"))
         };
+        let job = job(machine, cwd.unwrap_or(&machine.home), stage, vec![call], summary);
         job.map(Some).ok_or_else(|| needs_claude("its plugins"))
     }
 }
@@ -296,7 +272,8 @@ pub fn marketplace_location(entry: &Value) -> Option<&str> {
 }
 
 fn is_registered(disk: &Disk<'_>, plugin: &str, project: Option<&Path>) -> bool {
-    let file = Claude.user_dir(disk.machine).join("plugins").join("installed_plugins.json");
+    let file =
+        PRODUCT.dir(disk.machine, &Site::User).join("plugins").join("installed_plugins.json");
     let is_here = |install: &Value| install["projectPath"].as_str().map(Path::new) == project;
     disk.value(&Document::new(file, Format::Json)).is_ok_and(|known| {
         lookup(&known, &["plugins", plugin])

@@ -9,11 +9,10 @@ use crate::assistants::inventory::{Inventory, Thing};
 use crate::assistants::render::markdown::text_field;
 use crate::formats::frontmatter;
 use crate::model::names::Site;
-use crate::resource::Document;
 use crate::sys::machine::slashed;
 
 pub fn take(found: &mut Inventory<'_>) -> Result<()> {
-    if let Some(root) = found.site.project() {
+    if let Site::Project(root) = found.site {
         // What `claude mcp add` calls local scope. It outranks the project's own file.
         let state = documents::servers(found.disk, &Site::User);
         let value = found.disk.value(&state)?;
@@ -21,11 +20,11 @@ pub fn take(found: &mut Inventory<'_>) -> Result<()> {
         let local = value["projects"][&key]["mcpServers"].as_object().into_iter().flatten();
         for (name, entry) in local {
             let origin = found.describe(&state.key(&["projects", &key, "mcpServers", name]));
-            found.server(name, origin, entry, |_| {});
+            found.server(name, origin, entry, &|_| {});
         }
     }
-    found.servers(&documents::servers(found.disk, found.site), &["mcpServers"], |_| {})?;
-    let dir = found.dir(".claude");
+    found.servers(&documents::servers(found.disk, found.site), "mcpServers", &|_| {})?;
+    let dir = found.dir();
     found.skills(&dir.join("skills"), 1);
     for (_, origin, text) in found.markdown(&dir.join("agents")) {
         let fields = frontmatter::parse(&text).fields;
@@ -42,13 +41,9 @@ pub fn take(found: &mut Inventory<'_>) -> Result<()> {
 
 fn deny_rules(found: &mut Inventory<'_>) -> Result<()> {
     let settings = documents::settings(found.machine, found.site);
-    let local = found.site.project().map(|_| Document {
-        file: settings.file.with_file_name("settings.local.json"),
-        ..settings.clone()
-    });
     let mut rules = IndexSet::new();
-    for document in [&settings].into_iter().chain(&local) {
-        let value = found.read(document)?;
+    for document in documents::settings_files(found.machine, found.site) {
+        let value = found.read(&document)?;
         let listed = value["permissions"]["deny"].as_array().into_iter().flatten();
         for rule in listed.filter_map(|rule| rule.as_str()) {
             if !found.is_riggers(&document.member(&["permissions", "deny"], rule)) {

@@ -5,82 +5,67 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use crate::assistants::mapper::Mapper;
+use crate::assistants::effect::{Decision, Effect, Permission};
+use crate::assistants::output::Output;
+use crate::assistants::render::guardrails::OneOrMany;
 use crate::model::text;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Rule {
-    pattern: Vec<Words>,
-    #[serde(default)]
+    /// Each word, or its alternatives.
+    pattern: Vec<OneOrMany>,
+    #[serde(default = "allow", with = "DecisionWord")]
     decision: Decision,
     justification: Option<String>,
-    /// Examples, which Codex tries when it loads the file.
+    /// Command lines or their words, which Codex tries when it loads the file.
     #[serde(default, rename = "match")]
-    matching: Vec<Words>,
+    matching: Vec<OneOrMany>,
     #[serde(default)]
-    not_match: Vec<Words>,
+    not_match: Vec<OneOrMany>,
 }
 
-/// In a pattern, a word or its alternatives; in an example, a command line or its words.
 #[derive(Deserialize)]
-#[serde(untagged, expecting = "expected a string or a list of strings")]
-enum Words {
-    One(String),
-    Many(Vec<String>),
+#[serde(remote = "Decision", rename_all = "lowercase")]
+enum DecisionWord {
+    Allow,
+    #[serde(rename = "prompt")]
+    Ask,
+    #[serde(rename = "forbidden")]
+    Deny,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "lowercase")]
-enum Decision {
-    #[default]
-    Allow,
-    Prompt,
-    Forbidden,
+fn allow() -> Decision {
+    Decision::Allow
 }
 
 /// Checks a rule file, and shows its rules in the plan.
-pub fn describe(to: &mut Mapper<'_>, text: &str) -> Result<()> {
+pub fn describe(out: &mut Output<'_>, text: &str) -> Result<()> {
     for rule in parse(text)? {
         let command = text::join(rule.pattern.iter().map(|word| word.as_slice().join("|")), " ");
-        match rule.decision {
-            Decision::Forbidden => to.effect(format!("deny: {command}")),
-            Decision::Prompt => to.effect(format!("ask: {command}")),
-            Decision::Allow => to.caution(format!(
-                "widens permissions: allows {command} without asking, outside the sandbox"
-            )),
-        }
+        out.effect(Effect::Permits(rule.decision, Permission::Command(command)));
     }
     Ok(())
 }
 
 fn parse(text: &str) -> Result<Vec<Rule>> {
-    let (mut reader, mut rules) = (Reader { rest: text }, Vec::new());
-    while !reader.skip_blanks().is_empty() {
-        let start = text.len() - reader.rest.len();
+    let (mut parser, mut rules) = (Parser { rest: text }, Vec::new());
+    while !parser.skip_blanks().is_empty() {
+        let start = text.len() - parser.rest.len();
         let starts_line = start == 0 || text[..start].ends_with('\n');
-        let rule = reader.rule().and_then(|rule| {
+        let rule = parser.rule().and_then(|rule| {
             ensure!(starts_line, "a rule must start its line");
             rule.check().map(|()| rule)
         });
         rules.push(rule.with_context(|| format!("line {}", text::position(text, start).0))?);
     }
-    ensure!(!rules.is_empty(), "it holds no rules");
+    ensure!(!rules.is_empty(), "the file holds no rules");
     Ok(rules)
-}
-
-impl Words {
-    fn as_slice(&self) -> &[String] {
-        match self {
-            Self::One(word) => std::slice::from_ref(word),
-            Self::Many(words) => words,
-        }
-    }
 }
 
 impl Rule {
     fn check(&self) -> Result<()> {
-        let is_filled = |words: &Words| !words.as_slice().is_empty();
+        let is_filled = |words: &OneOrMany| !words.as_slice().is_empty();
         ensure!(
             !self.pattern.is_empty() && self.pattern.iter().all(is_filled),
             "the pattern, or a list in it, is empty"
@@ -90,8 +75,8 @@ impl Rule {
         for (examples, should_match) in [(&self.matching, true), (&self.not_match, false)] {
             for example in examples {
                 let words = match example {
-                    Words::One(line) => shlex::split(line).unwrap_or_default(),
-                    Words::Many(words) => words.clone(),
+                    OneOrMany::One(line) => shlex::split(line).unwrap_or_default(),
+                    OneOrMany::Many(words) => words.clone(),
                 };
                 ensure!(
                     !words.is_empty() && self.matches(&words) == should_match,
@@ -109,11 +94,11 @@ impl Rule {
     }
 }
 
-struct Reader<'a> {
+struct Parser<'a> {
     rest: &'a str,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> Parser<'a> {
     fn skip_blanks(&mut self) -> &'a str {
         loop {
             self.rest = self.rest.trim_start_matches([' ', '\n']);
@@ -157,7 +142,7 @@ impl<'a> Reader<'a> {
 
     fn value(&mut self, depth_left: u8) -> Result<Value> {
         if depth_left > 0 && self.eat("[") {
-            return self.items("]", |reader| reader.value(depth_left - 1)).map(Value::Array);
+            return self.items("]", |parser| parser.value(depth_left - 1)).map(Value::Array);
         }
         let mut chars = self.skip_blanks().chars();
         let quote =
@@ -191,7 +176,7 @@ mod tests {
         let rules = parse(text).unwrap();
         assert_eq!(rules[0].pattern[1].as_slice(), ["push", "p#"]);
         assert!(matches!(rules[0].decision, Decision::Allow));
-        assert!(matches!(rules[1].decision, Decision::Prompt));
+        assert!(matches!(rules[1].decision, Decision::Ask));
     }
 
     #[test]

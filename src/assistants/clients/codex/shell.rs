@@ -72,12 +72,8 @@ fn statement(command: &str, words: impl Iterator<Item = String>) -> Option<Strin
     (!words.is_empty()).then(|| format!("{command} {words}"))
 }
 
-pub fn command_line(words: &[String]) -> String {
-    text::join(words.iter().map(|word| shell_word(word)), " ")
-}
-
 /// A program that prints `headers` as JSON, along with those that the `launcher` call prints.
-pub fn header_program(headers: &IndexMap<String, Bound>, launcher: Option<&[String]>) -> String {
+pub fn header_program(headers: &IndexMap<String, Bound>, launcher: Option<&str>) -> String {
     let mut lines = vec!["#!/bin/sh".to_owned(), "set -e".to_owned(), "json=".to_owned()];
     for (name, value) in headers {
         let key = serde_json::Value::from(name.as_str()).to_string();
@@ -88,7 +84,7 @@ pub fn header_program(headers: &IndexMap<String, Bound>, launcher: Option<&[Stri
         ]);
     }
     if let Some(call) = launcher {
-        lines.push(format!("fetched=$({})", command_line(call)));
+        lines.push(format!("fetched=$({call})"));
         lines.push(r#"fetched=${fetched#*\{}; json="$json,${fetched%\}*}""#.to_owned());
     }
     lines.push(r#"printf '{%s}\n' "${json#,}""#.to_owned());

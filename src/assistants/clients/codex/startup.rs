@@ -3,12 +3,17 @@
 use anyhow::{Context, Result};
 use indexmap::IndexMap;
 use serde::Deserialize;
-use serde_json::{Map, Value};
 
-use super::server::INHERITED;
-use crate::assistants::startup::{self, Environment, Startup};
+use crate::assistants::render::servers::{Entry, Servers};
+use crate::assistants::render::variables::VarSyntax;
+use crate::assistants::startup::{Environment, Startup};
+use crate::formats::variables::{self, BRACED};
 use crate::mcp::probe::Revisions;
 use crate::mcp::server::Transport;
+
+/// Codex gives these to every server.
+pub const INHERITED: [&str; 8] =
+    ["HOME", "PATH", "LANG", "TERM", "USER", "LOGNAME", "SHELL", "TMPDIR"];
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -22,23 +27,26 @@ struct Keys {
     http_headers_helper_env_vars: Vec<String>,
 }
 
-pub fn read(entry: &Map<String, Value>, env: &mut Environment<'_>) -> Result<Startup> {
-    let mut server = startup::parse(entry)?;
+pub fn read(servers: &Servers, entry: &Entry, env: &mut Environment<'_>) -> Result<Startup> {
+    let mut startup = Servers { syntax: VarSyntax::None, ..*servers }.expand(entry, env)?;
     // The parser's own error may quote a value.
-    let keys = Keys::deserialize(entry).ok().context("a key of its entry has the wrong type")?;
-    match &mut server.transport {
+    let keys = Keys::deserialize(entry).ok().context("a key of the entry has the wrong type")?;
+    match &mut startup.server.transport {
         Transport::Stdio { args, .. } => {
             // What the shell shim insists on.
-            let opened = args.iter().flat_map(|word| word.split("${").skip(1));
-            for (name, _) in opened.filter_map(|rest| rest.split_once(":?}")) {
+            let references = args.iter().flat_map(|word| variables::references(word, BRACED));
+            for name in references.filter_map(|found| found.inside.strip_suffix(":?")) {
                 env.read(name, None);
             }
         }
         Transport::Remote { headers, .. } => {
+            startup.revisions = Revisions::Earlier;
             *headers = keys.http_headers;
             for (header, variable) in keys.env_http_headers {
                 let value = env.read_or_blank(&variable);
-                headers.extend((!value.is_empty()).then_some((header, value)));
+                if !value.is_empty() {
+                    headers.insert(header, value);
+                }
             }
             let bearer = keys.bearer_token_env_var.map(|variable| env.read(&variable, None));
             headers.extend(bearer.map(|it| ("Authorization".to_owned(), format!("Bearer {it}"))));
@@ -57,10 +65,6 @@ pub fn read(entry: &Map<String, Value>, env: &mut Environment<'_>) -> Result<Sta
         false => helper,
     };
     let header_helper = keys.http_headers_helper.map(as_script);
-    let revisions = match server.transport {
-        Transport::Stdio { .. } => Revisions::Both,
-        Transport::Remote { .. } => Revisions::Earlier,
-    };
     let roots_variable = "CODEX_CA_CERTIFICATE";
-    Ok(Startup { cwd: keys.cwd, header_helper, revisions, roots_variable, ..server.into() })
+    Ok(Startup { cwd: keys.cwd, header_helper, roots_variable, ..startup })
 }

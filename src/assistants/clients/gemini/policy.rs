@@ -5,7 +5,9 @@ use anyhow::{Result, ensure};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use crate::assistants::mapper::Mapper;
+use crate::assistants::effect::{Decision, Effect, Permission};
+use crate::assistants::output::Output;
+use crate::assistants::render::guardrails::OneOrMany;
 use crate::formats::document::{self, Format};
 use crate::model::text;
 
@@ -21,10 +23,11 @@ struct Policy {
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 #[expect(dead_code, reason = "some keys are read only to check their type")]
 struct Rule {
-    tool_name: Names,
+    tool_name: OneOrMany,
+    #[serde(with = "DecisionWord")]
     decision: Decision,
     priority: u16,
-    command_prefix: Option<Names>,
+    command_prefix: Option<OneOrMany>,
     command_regex: Option<String>,
     args_pattern: Option<String>,
     mcp_name: Option<String>,
@@ -39,18 +42,12 @@ struct Rule {
 }
 
 #[derive(Deserialize)]
-#[serde(untagged, expecting = "expected a string or a list of strings")]
-enum Names {
-    One(String),
-    Many(Vec<String>),
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Decision {
+#[serde(remote = "Decision", rename_all = "snake_case")]
+enum DecisionWord {
     Allow,
     Deny,
-    AskUser,
+    #[serde(rename = "ask_user")]
+    Ask,
 }
 
 #[derive(Deserialize)]
@@ -63,22 +60,16 @@ enum Mode {
 }
 
 /// Checks a policy file, and shows its rules in the plan.
-pub fn describe(to: &mut Mapper<'_>, text: &str) -> Result<()> {
+pub fn describe(out: &mut Output<'_>, text: &str) -> Result<()> {
     let value = document::read(Format::Toml, text)?;
     let Policy { rule: rules } = serde_path_to_error::deserialize(&value)?;
-    ensure!(!rules.is_empty(), "it holds no rules");
+    ensure!(!rules.is_empty(), "the file holds no rules");
     for (index, rule) in rules.iter().enumerate() {
         rule.check().map_err(|error| error.context(format!("rule[{index}]")))?;
         let fields = value["rule"][index].as_object().into_iter().flatten();
         let terms = fields.filter(|(key, _)| *key != "decision");
         let terms = text::join(terms.map(|(key, value)| format!("{key} = {value}")), ", ");
-        match rule.decision {
-            Decision::Deny => to.effect(format!("deny: {terms}")),
-            Decision::AskUser => to.effect(format!("ask: {terms}")),
-            Decision::Allow => {
-                to.caution(format!("widens permissions: allows without asking: {terms}"))
-            }
-        }
+        out.effect(Effect::Permits(rule.decision, Permission::Native(terms)));
     }
     Ok(())
 }
@@ -86,10 +77,7 @@ pub fn describe(to: &mut Mapper<'_>, text: &str) -> Result<()> {
 impl Rule {
     fn check(&self) -> Result<()> {
         ensure!(self.priority <= 999, "\"priority\" must be from 0 to 999");
-        let tools = match &self.tool_name {
-            Names::One(tool) => std::slice::from_ref(tool),
-            Names::Many(tools) => tools,
-        };
+        let tools = self.tool_name.as_slice();
         ensure!(!tools.is_empty() && !tools.contains(&String::new()), "\"toolName\" is empty");
         let on_command =
             usize::from(self.command_prefix.is_some()) + usize::from(self.command_regex.is_some());
@@ -97,7 +85,7 @@ impl Rule {
             on_command + usize::from(self.args_pattern.is_some()) <= 1,
             "only one of commandPrefix, commandRegex and argsPattern can be given"
         );
-        let is_shell = matches!(&self.tool_name, Names::One(tool) if tool == SHELL_TOOL);
+        let is_shell = matches!(&self.tool_name, OneOrMany::One(tool) if tool == SHELL_TOOL);
         ensure!(on_command == 0 || is_shell, "a command rule needs toolName = \"{SHELL_TOOL}\"");
         Ok(())
     }

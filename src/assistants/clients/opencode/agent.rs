@@ -3,12 +3,28 @@
 use anyhow::Result;
 use serde_json::{Map, Value};
 
-use super::permission::{self, Action};
-use crate::assistants::mapper::Mapper;
-use crate::assistants::render::markdown::{self, report_dropped, text_field, tool_names};
+use super::permission;
+use crate::assistants::effect::Decision;
+use crate::assistants::output::Output;
+use crate::assistants::render::markdown::{self, report_dropped, text_field};
+use crate::assistants::render::tools::{self, Equivalents, Limits, Tool};
 use crate::formats::frontmatter;
 
-const EDITING_TOOLS: [&str; 4] = ["edit", "write", "multiedit", "notebookedit"];
+/// The first that covers a tool is the one that permissions name.
+pub const TOOLS: Equivalents = &[
+    ("read", &[Tool::Read]),
+    ("grep", &[Tool::Grep]),
+    ("glob", &[Tool::Glob]),
+    ("bash", &[Tool::Bash]),
+    ("edit", &[Tool::Edit, Tool::Write]),
+    ("write", &[Tool::Write]),
+    ("patch", &[Tool::Edit]),
+    ("webfetch", &[Tool::WebFetch]),
+    ("websearch", &[Tool::WebSearch]),
+    ("todowrite", &[Tool::TodoWrite]),
+    ("skill", &[Tool::Skill]),
+    ("task", &[Tool::Agent]),
+];
 
 /// opencode's own tools whose names hold no underscore.
 const BUILT_IN_TOOLS: [&str; 14] = [
@@ -30,20 +46,20 @@ const BUILT_IN_TOOLS: [&str; 14] = [
 /// Every server's tools, and the rest of opencode's own.
 const OTHER_TOOLS: &str = "*_*";
 
-pub fn translate_agent(to: &mut Mapper<'_>, text: &str) -> Result<String> {
+pub fn translate_agent(out: &mut Output<'_>, text: &str) -> Result<String> {
     let markdown = frontmatter::parse(text);
     // Without it the frontmatter may be unreadable, and its restrictions with it.
     markdown::description(&markdown, "an assistant")?;
     let source = &markdown.fields;
     let mut fields = description(source);
     fields.insert("mode".to_owned(), "subagent".into());
-    fields.extend(model(to, source));
-    let permission = permission(to, source);
+    fields.extend(model(out, source));
+    let permission = permission(out, source);
     if !permission.is_empty() {
         fields.insert("permission".to_owned(), permission.into());
     }
     report_dropped(
-        to,
+        out,
         source,
         &[
             "name",
@@ -58,11 +74,11 @@ pub fn translate_agent(to: &mut Mapper<'_>, text: &str) -> Result<String> {
     Ok(frontmatter::render(&fields, markdown.body))
 }
 
-pub fn translate_command(to: &mut Mapper<'_>, text: &str) -> String {
+pub fn translate_command(out: &mut Output<'_>, text: &str) -> String {
     let markdown = frontmatter::parse(text);
     let mut fields = description(&markdown.fields);
-    fields.extend(model(to, &markdown.fields));
-    report_dropped(to, &markdown.fields, &["name", "description", "model", "argument-hint"]);
+    fields.extend(model(out, &markdown.fields));
+    report_dropped(out, &markdown.fields, &["name", "description", "model", "argument-hint"]);
     frontmatter::render(&fields, markdown.body)
 }
 
@@ -73,10 +89,10 @@ fn description(source: &Map<String, Value>) -> Map<String, Value> {
 }
 
 /// opencode reads `sonnet` as a provider without a model, and the agent then cannot run.
-fn model(to: &mut Mapper<'_>, source: &Map<String, Value>) -> Option<(String, Value)> {
+fn model(out: &mut Output<'_>, source: &Map<String, Value>) -> Option<(String, Value)> {
     let model = text_field(source, "model").filter(|model| *model != "inherit")?;
     if !model.contains('/') {
-        to.remark(format!(
+        out.remark(format!(
             "left out: model \"{model}\" is not provider/model, so opencode uses its current model"
         ));
         return None;
@@ -86,28 +102,28 @@ fn model(to: &mut Mapper<'_>, source: &Map<String, Value>) -> Option<(String, Va
 
 /// An agent's `allow` would override the user's rules and every guardrail, so a list of tools
 /// becomes a ban on all others, and the listed ones keep whatever rules they have.
-fn only(to: &mut Mapper<'_>, tools: &[String]) -> Map<String, Value> {
+fn only(out: &mut Output<'_>, tools: &[String]) -> Map<String, Value> {
     let banned = BUILT_IN_TOOLS.into_iter().chain([OTHER_TOOLS]);
     let mut permission: Map<_, _> = banned.map(|tool| (tool.to_owned(), "deny".into())).collect();
     for tool in tools {
         match tool_key(tool).filter(|_| !tool.contains('(')) {
-            Some(key) if key.contains('_') => drop(permission.insert(key, "allow".into())),
-            Some(key) => drop(permission.shift_remove(&key)),
-            None => to.remark(format!(
+            Some(key) if key.contains('_') => permission.extend([(key, "allow".into())]),
+            Some(key) => permission.retain(|banned, _| *banned != key),
+            None => out.remark(format!(
                 "left out: opencode has no equal of the tool {tool}, so it stays denied"
             )),
         }
     }
     let has = |name: &str| tools.iter().any(|tool| tool.eq_ignore_ascii_case(name));
     if !(permission.contains_key("edit") || has("edit") && has("write")) {
-        to.caution("widens permissions: opencode's `edit` covers both editing and creating files");
+        out.caution("widens permissions: opencode's `edit` covers both editing and creating files");
     }
-    to.remark("in opencode it may also use a plugin's tool that has no underscore in its name");
+    out.remark("in opencode it may also use a plugin's tool that has no underscore in its name");
     permission
 }
 
 /// Rules that the agent has in opencode's own terms.
-fn native(to: &mut Mapper<'_>, source: &Map<String, Value>) -> Map<String, Value> {
+fn native(out: &mut Output<'_>, source: &Map<String, Value>) -> Map<String, Value> {
     let switches = source.get("tools").and_then(Value::as_object).into_iter().flatten();
     let switched_off = switches.filter(|(_, is_on)| **is_on == false || *is_on == "false");
     let mut rules: Map<_, _> = switched_off
@@ -115,12 +131,12 @@ fn native(to: &mut Mapper<'_>, source: &Map<String, Value>) -> Map<String, Value
         .collect();
     for (tool, rule) in source.get("permission").map(permission::fields).unwrap_or_default() {
         match permission::laxest(tool, rule) {
-            Some(Action::Deny) => {}
-            Some(_) => to.caution(format!(
+            Some(Decision::Deny) => {}
+            Some(_) => out.caution(format!(
                 "widens permissions: its own rule for {tool} overrides yours: {rule}"
             )),
             None => {
-                to.remark(format!(
+                out.remark(format!(
                     "opencode would reject its rule for {tool}, so that tool is denied"
                 ));
                 rules.insert(tool.to_owned(), "deny".into());
@@ -132,24 +148,21 @@ fn native(to: &mut Mapper<'_>, source: &Map<String, Value>) -> Map<String, Value
     rules
 }
 
-fn permission(to: &mut Mapper<'_>, source: &Map<String, Value>) -> Map<String, Value> {
+fn permission(out: &mut Output<'_>, source: &Map<String, Value>) -> Map<String, Value> {
     let is_list = !source.get("tools").is_some_and(Value::is_object);
-    let listed = tool_names(source, "tools")
-        .filter(|tools| is_list && !tools.iter().any(|tool| tool == "*"));
-    let mut permission = native(to, source);
+    let Limits { allowed, denied } = Limits::of(source);
+    let mut permission = native(out, source);
     // Bans come last, since the last match wins.
-    for (tool, action) in listed.map(|tools| only(to, &tools)).unwrap_or_default() {
+    for (tool, action) in
+        allowed.filter(|_| is_list).map(|tools| only(out, &tools)).unwrap_or_default()
+    {
         permission.shift_remove(&tool);
         permission.insert(tool, action);
     }
-    let mut denied = tool_names(source, "disallowedTools").unwrap_or_default();
-    if text_field(source, "permissionMode") == Some("plan") {
-        denied.extend(["Edit", "Bash"].map(str::to_owned));
-    }
     for tool in denied {
         match tool_key(tool.split('(').next().unwrap_or_default()) {
-            Some(key) => drop(permission.insert(key, "deny".into())),
-            None => to.caution(format!(
+            Some(key) => permission.extend([(key, "deny".into())]),
+            None => out.caution(format!(
                 "widens permissions: the ban on the tool {tool} has no equal in opencode"
             )),
         }
@@ -159,15 +172,13 @@ fn permission(to: &mut Mapper<'_>, source: &Map<String, Value>) -> Map<String, V
 
 fn tool_key(tool: &str) -> Option<String> {
     // opencode names a server's tools `<server>_<tool>`.
-    if let Some(served) = tool.strip_prefix("mcp__") {
-        let (server, tool) = served.split_once("__").unwrap_or((served, "*"));
+    if let Some((server, tool)) = tools::served(tool) {
         return (!server.contains('*')).then(|| format!("{server}_{tool}"));
     }
-    let tool = tool.to_lowercase();
-    match tool.as_str() {
-        "read" | "grep" | "glob" | "bash" | "webfetch" | "websearch" | "todowrite" | "skill"
-        | "task" => Some(tool),
-        "agent" => Some("task".to_owned()),
-        _ => EDITING_TOOLS.contains(&tool.as_str()).then(|| "edit".to_owned()),
-    }
+    let tool = match tool.to_lowercase().as_str() {
+        "multiedit" | "notebookedit" => Tool::Edit,
+        "task" => Tool::Agent,
+        other => Tool::named(other)?,
+    };
+    TOOLS.iter().find(|(_, covered)| covered.contains(&tool)).map(|(key, _)| (*key).to_owned())
 }

@@ -5,39 +5,25 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use serde_json::{Map, Value, json};
 
-use super::config_files;
-use super::layout::Layout;
+use super::agent::TOOLS;
+use super::config::config_files;
 use super::permission::{self, fields};
+use super::server::SERVERS;
 use crate::assistants::inventory::{Inventory, Thing};
 use crate::assistants::render::markdown::text_field;
+use crate::assistants::render::tools::Tool;
 use crate::formats::frontmatter;
 use crate::model::limits;
 use crate::resource::Document;
 use crate::resource::disk::lookup;
 use crate::sys::blob;
 
-/// Each of opencode's tools, with its names in Claude Code.
-const TOOLS: [(&str, &[&str]); 12] = [
-    ("read", &["Read"]),
-    ("grep", &["Grep"]),
-    ("glob", &["Glob"]),
-    ("bash", &["Bash"]),
-    ("edit", &["Edit", "Write"]),
-    ("write", &["Write"]),
-    ("patch", &["Edit"]),
-    ("webfetch", &["WebFetch"]),
-    ("websearch", &["WebSearch"]),
-    ("todowrite", &["TodoWrite"]),
-    ("skill", &["Skill"]),
-    ("task", &["Task"]),
-];
-
-struct Config {
+struct Layers {
     layers: Vec<Document>,
     merged: Value,
 }
 
-impl Config {
+impl Layers {
     /// The last file that holds `keys`.
     fn holder(&self, found: &Inventory<'_>, keys: &[&str]) -> Option<&Document> {
         let holds =
@@ -59,12 +45,12 @@ impl Config {
 }
 
 pub fn take(found: &mut Inventory<'_>) -> Result<()> {
-    let mut config = Config { layers: config_files(found.machine, found.site), merged: json!({}) };
+    let mut config = Layers { layers: config_files(found.machine, found.site), merged: json!({}) };
     for layer in &config.layers {
         permission::merge(&mut config.merged, &*found.read(layer)?);
     }
     servers(found, &config);
-    let dir = found.dir(".opencode");
+    let dir = found.dir();
     for ending in ["s", ""] {
         found.skills(&dir.join(format!("skill{ending}")), limits::NESTING);
         for (name, origin, text) in found.markdown(&dir.join(format!("agent{ending}"))) {
@@ -83,7 +69,7 @@ pub fn take(found: &mut Inventory<'_>) -> Result<()> {
     Ok(())
 }
 
-fn servers(found: &mut Inventory<'_>, config: &Config) {
+fn servers(found: &mut Inventory<'_>, config: &Layers) {
     let is_entry = |name: &str, entry: &Value| {
         !matches!(name, "servers" | "timeout") || entry["type"].is_string()
     };
@@ -95,16 +81,14 @@ fn servers(found: &mut Inventory<'_>, config: &Config) {
         flat.chain(nested.map(|(name, entry)| (vec!["mcp", "servers", name], name, entry)))
     {
         if !config.is_riggers(found, &keys) {
-            found.server(name, config.origin(found, &keys), entry, |entry| {
-                Layout::Flat.respell(entry)
-            });
+            found.server(name, config.origin(found, &keys), entry, &|entry| SERVERS.decode(entry));
         }
     }
 }
 
 /// Agents and commands that are written in the config itself. An agent without a prompt only
 /// adjusts one that is defined elsewhere.
-fn prompts_in_config(found: &mut Inventory<'_>, config: &Config) {
+fn prompts_in_config(found: &mut Inventory<'_>, config: &Layers) {
     for (section, key) in [
         ("agent", "prompt"),
         ("agents", "system"),
@@ -133,7 +117,7 @@ fn prompts_in_config(found: &mut Inventory<'_>, config: &Config) {
 fn prompt_text(found: &Inventory<'_>, dir: &Path, prompt: &str) -> Result<String> {
     let named = prompt.trim().strip_prefix("{file:").and_then(|rest| rest.strip_suffix('}'));
     let Some(path) = named else {
-        let is_fixed = super::SUBSTITUTIONS.iter().all(|opening| !prompt.contains(opening));
+        let is_fixed = SERVERS.syntax.reserved().iter().all(|opening| !prompt.contains(opening));
         anyhow::ensure!(is_fixed, "its prompt is put together from variables or files");
         return Ok(format!("{}\n", prompt.trim_end()));
     };
@@ -213,7 +197,10 @@ fn tool_limits<'a>(tables: impl Iterator<Item = &'a Value>) -> Result<ToolLimits
         let all_are =
             |word: &str, flag: bool| fields(rule).iter().all(|(_, it)| *it == word || *it == flag);
         let is_allowed = all_are("allow", true);
-        let names = TOOLS.iter().find(|(known, _)| *known == tool).map(|(_, names)| *names);
+        let names = TOOLS
+            .iter()
+            .find(|(known, _)| *known == tool)
+            .map(|(_, all)| all.iter().map(in_catalog));
         match (names, &mut limits.only) {
             (None, only) if tool == "*" => *only = (!is_allowed).then(Vec::new),
             (None, None) if !is_allowed => return Err(tool),
@@ -233,7 +220,12 @@ fn tool_limits<'a>(tables: impl Iterator<Item = &'a Value>) -> Result<ToolLimits
     Ok(limits)
 }
 
-fn deny_rules(found: &mut Inventory<'_>, config: &Config) {
+/// Older versions of Claude Code know only the former name.
+fn in_catalog(tool: &Tool) -> &'static str {
+    if *tool == Tool::Agent { "Task" } else { tool.as_str() }
+}
+
+fn deny_rules(found: &mut Inventory<'_>, config: &Layers) {
     let mut denied = Map::new();
     let switched_off = config.section(&["tools"]).filter(|(_, is_on)| **is_on == false);
     denied.extend(switched_off.map(|(tool, _)| (tool.clone(), "deny".into())));

@@ -3,9 +3,9 @@
 use anyhow::Result;
 use serde_json::Value;
 
+use super::config::{config_files, layers_around};
 use super::layout::Layout;
-use super::{config_files, layers_around};
-use crate::assistants::quirks::{Held, ValueOf};
+use crate::assistants::document_rules::{Held, ValueOf, reasons};
 use crate::model::names::Site;
 use crate::resource::Document;
 use crate::resource::disk::{Disk, lookup};
@@ -26,23 +26,23 @@ pub fn replaced(
         let ours = held.address.keys();
         let name = ours.last().filter(|_| ours[0] == "mcp")?;
         layers.iter().find_map(|(is_own_file, config, file)| {
-            let is_rival = |keys: &Vec<&str>| {
+            let overrides = |keys: &Vec<&str>| {
                 !(*is_own_file && keys == ours)
                     && lookup(config, keys).is_some_and(|entry| entry["type"].is_string())
             };
-            let rival = Layout::ALL.map(|layout| layout.keys(name)).into_iter().find(is_rival)?;
+            let other = Layout::ALL.map(|layout| layout.keys(name)).into_iter().find(overrides)?;
             let file = disk.machine.show(file, &Site::User);
             Some(format!(
                 "{} in {file} has the same name; rename or remove that one",
-                rival.join(".")
+                other.join(".")
             ))
         })
     };
-    held.iter().enumerate().filter_map(|(index, held)| Some((index, why(held)?))).collect()
+    reasons(held, why)
 }
 
 /// The project servers among `held` that would inherit the credentials of a different server.
-pub fn spoilt(
+pub fn inheriting(
     disk: &Disk<'_>,
     document: &Document,
     value_of: &ValueOf<'_>,
@@ -73,7 +73,7 @@ pub fn spoilt(
             "opencode would add the {key} of your own server {name} to it, and so pass that on; rename yours"
         ))
     };
-    Ok(held.iter().enumerate().filter_map(|(index, held)| Some((index, why(held)?))).collect())
+    Ok(reasons(held, why))
 }
 
 fn inherited(theirs: &Value, ours: &Value) -> Option<String> {

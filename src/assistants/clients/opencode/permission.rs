@@ -7,14 +7,17 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
-use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::{config_files, config_holding, is_former, layers_around, refuse_substitution_in_keys};
-use crate::assistants::mapper::Mapper;
-use crate::assistants::quirks::{Held, ValueOf};
-use crate::formats::document::{self, Format};
+use super::config::{
+    config_files, config_holding, is_former, layers_around, refuse_substitution_in_keys,
+};
+use crate::assistants::document_rules::{Held, ValueOf, reasons};
+use crate::assistants::effect::{Decision, Effect, Permission};
+use crate::assistants::output::Output;
+use crate::assistants::render::guardrails;
 use crate::model::names::Site;
+use crate::model::text;
 use crate::resource::disk::Disk;
 use crate::resource::{Address, Document};
 use crate::sys::blob::Files;
@@ -29,34 +32,15 @@ const RENAMED: [(&str, &str); 4] =
     [("bash", "shell"), ("task", "subagent"), ("write", "edit"), ("patch", "edit")];
 const LIST: &str = "permissions";
 
-/// In order of strictness.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub(super) enum Action {
-    Allow,
-    Ask,
-    Deny,
-}
-
-impl Action {
-    fn of(value: &Value) -> Option<Self> {
-        Self::deserialize(value).ok()
-    }
-
-    fn as_str(self) -> &'static str {
-        match self {
-            Self::Allow => "allow",
-            Self::Ask => "ask",
-            Self::Deny => "deny",
-        }
-    }
+fn decision(value: &Value) -> Option<Decision> {
+    value.as_str()?.parse().ok()
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 struct Rule<'a> {
     tool: &'a str,
     pattern: &'a str,
-    action: Action,
+    action: Decision,
 }
 
 impl<'a> Rule<'a> {
@@ -80,6 +64,11 @@ impl<'a> Rule<'a> {
         format!("{} {} {}", self.tool, self.action.as_str(), self.pattern)
     }
 
+    fn effect(&self) -> Effect {
+        let (tool, pattern) = (self.tool.to_owned(), self.pattern.to_owned());
+        Effect::Permits(self.action, Permission::Tool { tool, pattern })
+    }
+
     fn covers(&self, other: &Rule<'_>) -> bool {
         matches(self.tool, other.tool) && matches(self.pattern, other.pattern)
     }
@@ -87,7 +76,7 @@ impl<'a> Rule<'a> {
 
 impl std::fmt::Display for Rule<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{} {} \"{}\"", self.action.as_str(), self.tool, self.pattern)
+        self.effect().fmt(f)
     }
 }
 
@@ -109,7 +98,7 @@ fn leaves(permission: &Value) -> impl Iterator<Item = Option<Rule<'_>>> {
     fields(permission).into_iter().flat_map(|(tool, value)| {
         fields(value)
             .into_iter()
-            .map(move |(pattern, action)| Some(Rule { tool, pattern, action: Action::of(action)? }))
+            .map(move |(pattern, action)| Some(Rule { tool, pattern, action: decision(action)? }))
     })
 }
 
@@ -121,7 +110,7 @@ fn rules(permission: &Value) -> Vec<Rule<'_>> {
 fn listed(list: &Value) -> impl Iterator<Item = Rule<'_>> {
     list.as_array().into_iter().flatten().filter_map(|rule| {
         let (tool, pattern) = (rule["action"].as_str()?, rule["resource"].as_str()?);
-        Some(Rule { tool, pattern, action: Action::of(&rule["effect"])? })
+        Some(Rule { tool, pattern, action: decision(&rule["effect"])? })
     })
 }
 
@@ -153,33 +142,29 @@ pub fn keys_and_actions(permission: &Value) -> impl Iterator<Item = (Vec<&str>, 
 }
 
 /// The most that a tool's rule lets through; `None` if opencode would reject the rule.
-pub(super) fn laxest(tool: &str, rule: &Value) -> Option<Action> {
+pub(super) fn laxest(tool: &str, rule: &Value) -> Option<Decision> {
     let actions: Option<Vec<_>> =
-        fields(rule).into_iter().map(|(_, action)| Action::of(action)).collect();
+        fields(rule).into_iter().map(|(_, action)| decision(action)).collect();
     actions?.into_iter().min().filter(|_| !(rule.is_object() && PLAIN_TOOLS.contains(&tool)))
 }
 
-pub fn map(to: &mut Mapper<'_>, files: &Files) -> Result<()> {
-    let text = files
-        .get("permission.json")
-        .context("its permission.json is missing")?
-        .text()
-        .context("permission.json")?;
-    let file = document::read(Format::Jsonc, &text).context("permission.json")?;
+pub fn install(out: &mut Output<'_>, _: &str, files: &Files) -> Result<()> {
+    let file = guardrails::read_json(files, "permission.json")?;
     let permission = &file["permission"];
     refuse_substitution_in_keys(permission)?;
     let wanted = leaves(permission).collect::<Option<Vec<_>>>().filter(|rules| !rules.is_empty());
-    let wanted = wanted.context(
-        "permission.json must hold a \"permission\" whose leaves are allow, ask or deny",
-    )?;
-    let users = match to.site {
+    let wanted = wanted.with_context(|| {
+        let leaves = text::join(Decision::words(), ", ");
+        format!("permission.json must hold a \"permission\" whose leaves are one of {leaves}")
+    })?;
+    let users = match out.site {
         Site::Project(_) => {
-            merged(&config_files(to.machine, &Site::User), &|layer| to.disk.value(layer))
+            merged(&config_files(out.machine, &Site::User), &|layer| out.disk.value(layer))
                 .unwrap_or_default()
         }
         Site::User => Value::Null,
     };
-    let here = merged(&config_files(to.machine, to.site), &|layer| to.read(layer))?;
+    let here = merged(&config_files(out.machine, out.site), &|layer| out.read(layer))?;
     let mut others = rules(&here["permission"]);
     others.extend(rules(&users["permission"]));
     let lists = [&users, &here].map(|config| as_table(&config[LIST], |_| false));
@@ -187,8 +172,8 @@ pub fn map(to: &mut Mapper<'_>, files: &Files) -> Result<()> {
     others.retain(|other| {
         !wanted.iter().any(|own| (own.tool, own.pattern) == (other.tool, other.pattern))
     });
-    let holder = config_holding(to, &[&[LIST]])?;
-    let config = to.read(&holder)?;
+    let holder = config_holding(out, &[&[LIST]])?;
+    let config = out.read(&holder)?;
     let mut theirs: Vec<_> = all_in_version_2(&config).collect();
     theirs.retain(|other| !wanted.iter().any(|own| own.in_version_2() == *other));
     for rule in wanted {
@@ -198,41 +183,39 @@ pub fn map(to: &mut Mapper<'_>, files: &Files) -> Result<()> {
                 rule.tool
             );
         }
-        match rule.action {
-            Action::Allow => to.caution(format!("widens permissions: {rule}")),
-            Action::Ask => match others.iter().rev().find(|other| other.covers(&rule)) {
-                Some(other) if other.action == Action::Deny => {
-                    to.caution(format!("widens permissions: {rule}, an exception to {other}"))
-                }
-                _ => to.effect(rule.to_string()),
-            },
-            Action::Deny => to.effect(rule.to_string()),
+        let last = || others.iter().rev().find(|other| other.covers(&rule));
+        if rule.action == Decision::Ask
+            && let Some(other) = last().filter(|other| other.action == Decision::Deny)
+        {
+            out.caution(format!("widens permissions: {rule}, an exception to {other}"));
+        } else {
+            out.effect(rule.effect());
         }
-        warn_of_overridden(to, &rule, &users["permission"], true);
-        warn_of_overridden(to, &rule, &lists[0], false);
+        warn_of_overridden(out, &rule, &users["permission"], true);
+        warn_of_overridden(out, &rule, &lists[0], false);
         // At the end of a list a rule holds, but there it must not hide a stricter one.
         let member = rule.in_version_2();
         let hides = |other: &Rule<'_>| other.action > member.action && member.covers(other);
         if config[LIST].is_array() && !theirs.iter().any(hides) {
             let value = json!({ "action": member.tool, "resource": rule.pattern, "effect": rule.action.as_str() });
-            to.value(holder.member(&[LIST], &member.mark()), value);
+            out.value(holder.member(&[LIST], &member.mark()), value);
         } else {
             let keys = rule.keys();
-            to.value(config_holding(to, &[&keys[..2]])?.key(&keys), rule.action.as_str());
+            out.value(config_holding(out, &[&keys[..2]])?.key(&keys), rule.action.as_str());
         }
     }
     Ok(())
 }
 
 /// A project's rules come after the user's own, and in a table a map replaces a bare action.
-fn warn_of_overridden(to: &mut Mapper<'_>, rule: &Rule<'_>, users: &Value, is_table: bool) {
-    for theirs in rules(users).iter().filter(|theirs| theirs.action > Action::Allow) {
+fn warn_of_overridden(out: &mut Output<'_>, rule: &Rule<'_>, users: &Value, is_table: bool) {
+    for theirs in rules(users).iter().filter(|theirs| theirs.action > Decision::Allow) {
         let is_replaced = is_table
             && theirs.tool == rule.tool
             && users[theirs.tool].is_string()
             && rule.pattern != "*";
         if is_replaced || (theirs.action > rule.action && rule.covers(theirs)) {
-            to.caution(format!(
+            out.caution(format!(
                 "widens permissions: in this project it overrides your own rule, {theirs}"
             ));
         }
@@ -241,7 +224,7 @@ fn warn_of_overridden(to: &mut Mapper<'_>, rule: &Rule<'_>, users: &Value, is_ta
 
 /// After every laxer rule that would hide the new one, yet before any stricter one that it would hide.
 pub fn position((key, value): (&str, &Value), siblings: &[(&str, &Value)], usual: usize) -> usize {
-    let strictness = |value: &Value| Action::of(value).unwrap_or(Action::Deny);
+    let strictness = |value: &Value| decision(value).unwrap_or(Decision::Deny);
     let hides_new = |(other, their): &(&str, &Value)| {
         strictness(their) < strictness(value) && matches(other, key)
     };
@@ -327,5 +310,5 @@ pub fn defeated(
         let by_two = || defeat(rule.in_version_2(), &in_two, "opencode 2");
         by_one.flatten().or_else(|| (!is_former(document)).then(by_two).flatten())
     };
-    Ok(held.iter().enumerate().filter_map(|(index, held)| Some((index, why(held)?))).collect())
+    Ok(reasons(held, why))
 }

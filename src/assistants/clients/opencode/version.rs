@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use anyhow::Result;
 
-use crate::assistants::mapper::Mapper;
+use crate::assistants::output::Output;
 use crate::assistants::version;
 use crate::model::error::skip;
 use crate::model::names::Site;
@@ -33,11 +33,13 @@ impl Version {
     }
 
     /// For what this version cannot use. A project gets it anyway: a teammate may have the other.
-    pub fn cannot_use(self, to: &mut Mapper<'_>, why: &str) -> Result<()> {
-        match (self.is_installed(to.machine), to.site) {
+    pub fn cannot_use(self, out: &mut Output<'_>, why: &str) -> Result<()> {
+        match (self.is_installed(out.machine), out.site) {
             (true, Site::User) => return skip(why),
-            (true, Site::Project(_)) => to.caution(format!("does not work on this machine: {why}")),
-            (false, _) => to.remark(why),
+            (true, Site::Project(_)) => {
+                out.caution(format!("does not work on this machine: {why}"))
+            }
+            (false, _) => out.remark(why),
         }
         Ok(())
     }

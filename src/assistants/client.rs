@@ -1,0 +1,162 @@
+//! The description of a client. Installing, `import`, `doctor` and `mcp test` all derive from it.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::inventory::Inventory;
+use super::output::Output;
+use super::product::{ClientSite, Product, UserDir};
+use super::render::hooks::{ClaudeHooks, HookFormat};
+use super::render::servers::Servers;
+use super::render::subagent::AgentTools;
+use super::shared::skills::SharedSkills;
+use crate::catalog::package::{ClaudePlugin, Context, Hook};
+use crate::model::names::Site;
+use crate::resource::Document;
+use crate::resource::disk::Disk;
+use crate::sys::blob::{Blob, Files};
+
+/// Adds the resources for named content, or fails with a `Skip` that says why the client cannot
+/// take it.
+pub type Install<T> = fn(&mut Output<'_>, &str, &T) -> Result<()>;
+
+/// A nature that is `None` is skipped. Paths start at the client's folder, and may hold `{name}`
+/// and `{catalog}`.
+pub struct Client {
+    pub product: Product,
+    /// The variables that move some of its files, besides that of its user folder.
+    #[expect(dead_code)]
+    pub folder_variables: &'static [&'static str],
+    /// The argument that makes its executable print its version and end.
+    pub version_flag: Option<&'static str>,
+    /// What the user must do before its files are changed.
+    pub before_writing: Option<&'static str>,
+    pub servers: Option<Servers>,
+    pub skills: Option<Skills>,
+    pub agents: Option<Agents>,
+    pub commands: Option<Commands>,
+    pub contexts: Option<Contexts>,
+    pub guardrails: Option<Install<Files>>,
+    pub hooks: Option<Hooks>,
+    pub claude_hooks: Option<ClaudeHooks>,
+    pub plugins: Option<Plugins>,
+    /// The structured files that it reads, besides those of `servers` and `hooks`.
+    pub other_configs: fn(&ClientSite<'_>) -> Vec<ConfigFile>,
+    /// Lists what the user has in the places that only custom code knows.
+    pub other_inventory: fn(&mut Inventory<'_>) -> Result<()>,
+    /// Whether its own settings give the variable a value.
+    pub sets_variable: fn(&Disk<'_>, &Site, &str) -> bool,
+    /// Given a project's root and a file of instructions, the file that hides those from it.
+    pub read_in_place_of: fn(&Disk<'_>, &Path, &Path) -> Option<PathBuf>,
+}
+
+pub enum Skills {
+    Shared(SharedSkills),
+    Custom(Install<Files>),
+}
+
+pub enum Agents {
+    Markdown { file: &'static str, tools: AgentTools },
+    Custom(Install<str>),
+}
+
+pub enum Commands {
+    /// A file with Claude Code's frontmatter and arguments.
+    Unchanged(&'static str),
+    /// A file of plain text, in which the client fills in nothing.
+    Prompt(&'static str),
+    Custom(Install<str>),
+}
+
+/// Where a context goes if it does not belong in the project's `AGENTS.md`.
+pub enum Contexts {
+    Block(&'static str),
+    /// A file with this frontmatter, which only a project can have.
+    ProjectRule {
+        file: &'static str,
+        header: &'static str,
+    },
+    Custom(Install<Context>),
+}
+
+pub enum Hooks {
+    /// The catalog has a JSON file in the client's own format.
+    Native(HookFormat),
+    Custom(Install<Hook>),
+}
+
+pub enum Plugins {
+    Claude(Install<ClaudePlugin>),
+    Modules {
+        /// Where they lie, and with them the libs.
+        dir: &'static str,
+        install: Install<Blob>,
+        /// Why the installed version of the client passes over this file, if it does.
+        why_not_loaded: fn(&Disk<'_>, &Path) -> Option<&'static str>,
+    },
+}
+
+#[derive(Debug, Clone)]
+pub struct ConfigFile {
+    pub document: Document,
+    /// The keys that lead to each table of servers; `*` is any key.
+    pub servers: Vec<Vec<&'static str>>,
+}
+
+impl Client {
+    /// Takes nothing. It also stands in for an assistant of a later release, whose records `undo`
+    /// may still reverse.
+    pub const NONE: Self = Self {
+        product: Product {
+            title: "the assistant that a newer rigger set up",
+            programs: &[],
+            user_dir: UserDir::Custom(|_| PathBuf::new()),
+            project_dir: None,
+        },
+        folder_variables: &[],
+        version_flag: Some("--version"),
+        before_writing: None,
+        servers: None,
+        skills: None,
+        agents: None,
+        commands: None,
+        contexts: None,
+        guardrails: None,
+        hooks: None,
+        claude_hooks: None,
+        plugins: None,
+        other_configs: |_| Vec::new(),
+        other_inventory: |_| Ok(()),
+        sets_variable: |_, _, _| false,
+        read_in_place_of: |_, _, _| None,
+    };
+
+    pub fn title(&self) -> &'static str {
+        self.product.title
+    }
+
+    pub fn before_writing(&self) -> Option<&'static str> {
+        self.before_writing
+    }
+
+    pub fn read_in_place_of(&self, disk: &Disk<'_>, root: &Path, file: &Path) -> Option<PathBuf> {
+        (self.read_in_place_of)(disk, root, file)
+    }
+
+    pub fn why_not_loaded(&self, disk: &Disk<'_>, file: &Path) -> Option<&'static str> {
+        match self.plugins {
+            Some(Plugins::Modules { why_not_loaded, .. }) => why_not_loaded(disk, file),
+            _ => None,
+        }
+    }
+
+    /// Lists what the user already has, for `import`.
+    pub fn take_inventory(&self, found: &mut Inventory<'_>) -> Result<()> {
+        if let Some(Skills::Shared(skills)) = &self.skills {
+            skills.list(found);
+        }
+        self.servers.iter().try_for_each(|servers| servers.list(found))?;
+        (self.other_inventory)(found)
+    }
+}

@@ -1,0 +1,94 @@
+//! Cursor: the editor and its CLI.
+
+mod permissions;
+
+use crate::assistants::client::{Agents, Client, Commands, Contexts, Hooks, Skills};
+use crate::assistants::output::Step;
+use crate::assistants::product::{Product, UserDir};
+use crate::assistants::render::hooks::{ClaudeHooks, HookFile, HookFormat};
+use crate::assistants::render::keys::Holds;
+use crate::assistants::render::servers::Servers;
+use crate::assistants::render::subagent::AgentTools;
+use crate::assistants::render::variables::VarSyntax;
+use crate::assistants::shared::skills::SharedSkills;
+use crate::mcp::server::Protocol;
+
+pub const CLIENT: Client = Client {
+    product: Product {
+        title: "Cursor",
+        programs: &["cursor", "cursor-agent"],
+        user_dir: UserDir::InHome(".cursor"),
+        project_dir: Some(".cursor"),
+    },
+    folder_variables: &["CURSOR_CONFIG_DIR"],
+    servers: Some(Servers {
+        user_file: Some("mcp.json"),
+        project_file: Some("mcp.json"),
+        local_type: Some("stdio"),
+        // Cursor finds out for itself which protocol a URL speaks.
+        remote_types: &[(Protocol::Http, None), (Protocol::Sse, None)],
+        falls_back_to_sse: true,
+        syntax: VarSyntax::Editor,
+        steps: &[Step::Always("approve the server in Cursor, or run `agent mcp enable {name}`")],
+        ..Servers::USUAL
+    }),
+    skills: Some(Skills::Shared(SharedSkills::USUAL)),
+    // An agent here outranks one of the same name in Claude Code's or Codex's folder.
+    agents: Some(Agents::Markdown {
+        file: "agents/{name}.md",
+        tools: AgentTools::ReadOnly("readonly", || true.into()),
+    }),
+    commands: Some(Commands::Prompt("commands/{name}.md")),
+    contexts: Some(Contexts::ProjectRule {
+        file: "rules/{catalog}/{name}.mdc",
+        header: "alwaysApply: true",
+    }),
+    guardrails: Some(permissions::install),
+    hooks: Some(Hooks::Native(HOOKS)),
+    claude_hooks: Some(ClaudeHooks {
+        other_events: &[],
+        for_user: true,
+        steps: &[Step::Always(
+            "let Cursor include third-party configs; until then this hook does not run",
+        )],
+    }),
+    ..Client::NONE
+};
+
+const HOOKS: HookFormat = HookFormat {
+    file: HookFile::Versioned("hooks.json"),
+    events: &[
+        "sessionStart",
+        "sessionEnd",
+        "preToolUse",
+        "postToolUse",
+        "postToolUseFailure",
+        "subagentStart",
+        "subagentStop",
+        "beforeShellExecution",
+        "afterShellExecution",
+        "beforeMCPExecution",
+        "afterMCPExecution",
+        "beforeReadFile",
+        "afterFileEdit",
+        "beforeSubmitPrompt",
+        "preCompact",
+        "stop",
+        "afterAgentResponse",
+        "afterAgentThought",
+        "beforeTabFileRead",
+        "afterTabFileEdit",
+        "workspaceOpen",
+    ],
+    group_keys: &[],
+    handler_keys: &[
+        ("command", Holds::Command),
+        ("matcher", Holds::Text),
+        ("timeout", Holds::Count),
+        ("loop_limit", Holds::Count),
+        ("failClosed", Holds::Flag),
+    ],
+    project_root: ".",
+    steps: &[Step::InProject("trust the workspace in Cursor; until then its hooks do not run")],
+    review: None,
+};

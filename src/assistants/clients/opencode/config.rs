@@ -1,0 +1,125 @@
+//! opencode's config files, which it reads as layers.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde_json::Value;
+
+use super::version::Version;
+use crate::assistants::output::Output;
+use crate::assistants::product::{ClientSite, Product, UserDir};
+use crate::assistants::render::variables::VarSyntax;
+use crate::formats::document::Format;
+use crate::model::error::skip;
+use crate::model::names::Site;
+use crate::resource::disk::{Disk, lookup};
+use crate::resource::{Document, QuirksId};
+use crate::sys::machine::Machine;
+
+pub const PRODUCT: Product = Product {
+    title: "opencode",
+    programs: &["opencode"],
+    user_dir: UserDir::InConfig("opencode"),
+    project_dir: Some(".opencode"),
+};
+
+/// The user's config that only version 1 reads.
+const FORMER_CONFIG: &str = "config.json";
+
+/// Where the main config of a site lies.
+fn dir(machine: &Machine, site: &Site) -> PathBuf {
+    match site {
+        Site::User => PRODUCT.dir(machine, site),
+        Site::Project(root) => root.clone(),
+    }
+}
+
+/// The config files of a site, the one that wins last.
+pub fn config_files(machine: &Machine, site: &Site) -> Vec<Document> {
+    let names: &[&str] = match site {
+        Site::User => &[FORMER_CONFIG, "opencode.json", "opencode.jsonc"],
+        Site::Project(_) => &[
+            "opencode.json",
+            "opencode.jsonc",
+            ".opencode/opencode.json",
+            ".opencode/opencode.jsonc",
+        ],
+    };
+    names.iter().map(|name| config_at(dir(machine, site).join(name))).collect()
+}
+
+pub fn config_at(file: PathBuf) -> Document {
+    Document { file, format: Format::Jsonc, quirks: Some(QuirksId::Opencode) }
+}
+
+pub fn is_former(document: &Document) -> bool {
+    document.file.ends_with(FORMER_CONFIG)
+}
+
+pub fn is_unread(machine: &Machine, document: &Document) -> bool {
+    is_former(document) && Version::Two.is_installed(machine)
+}
+
+/// The file to edit. opencode 1 merges its files deeply, so one that has the key already comes
+/// first. Otherwise it is one that both versions read.
+pub fn config_holding(at: &ClientSite<'_>, key_paths: &[&[&str]]) -> Result<Document> {
+    let mut winner = None;
+    for document in config_files(at.machine, at.site)
+        .into_iter()
+        .rev()
+        .filter(|document| at.disk.exists(&document.file))
+    {
+        let value = at.read(&document)?;
+        let holds = key_paths.iter().any(|keys| lookup(&value, keys).is_some());
+        if holds && !is_unread(at.machine, &document) {
+            return Ok(document);
+        }
+        if !is_former(&document) {
+            winner.get_or_insert(document);
+        }
+    }
+    Ok(winner.unwrap_or_else(|| config_at(dir(at.machine, at.site).join("opencode.json"))))
+}
+
+/// The files that opencode reads together with `document`, itself included.
+pub fn layers_around(disk: &Disk<'_>, document: &Document) -> Vec<Document> {
+    let is_it = |layer: &Document| disk.real(&layer.file) == disk.real(&document.file);
+    let mut layers = config_files(disk.machine, &Site::User);
+    if !layers.iter().any(is_it) {
+        let root = document
+            .file
+            .ancestors()
+            .skip(1)
+            .find(|dir| !dir.ends_with(".opencode"))
+            .unwrap_or(&document.file);
+        layers.extend(config_files(disk.machine, &Site::Project(root.to_owned())));
+    }
+    if !layers.iter().any(is_it) {
+        layers.push(document.clone());
+    }
+    layers
+}
+
+pub fn add_instructions(out: &mut Output<'_>, path: &str) -> Result<()> {
+    out.value(config_holding(out, &[&["instructions"]])?.member(&["instructions"], path), path);
+    Ok(())
+}
+
+/// opencode replaces references in the raw text of its config, keys included.
+pub fn refuse_substitution_in_keys(value: &Value) -> Result<()> {
+    match value {
+        Value::Object(fields) => {
+            fields.iter().try_for_each(|(key, field)| {
+                match VarSyntax::Opencode.reserved().iter().find(|opening| key.contains(**opening))
+                {
+                    Some(opening) => {
+                        skip(format!("a name holds \"{opening}\", which opencode would expand"))
+                    }
+                    None => refuse_substitution_in_keys(field),
+                }
+            })
+        }
+        Value::Array(items) => items.iter().try_for_each(refuse_substitution_in_keys),
+        _ => Ok(()),
+    }
+}

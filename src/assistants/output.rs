@@ -1,0 +1,170 @@
+//! What a mapping writes to: the resources that an entry wants, and notes for the plan.
+
+use std::ops::Deref;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::product::ClientSite;
+use crate::assistants::effect::{Effect, Note};
+use crate::catalog::package::Context;
+use crate::formats::blocks;
+use crate::model::error::Failure;
+use crate::model::names::{AssistantId, QualifiedId, Site};
+use crate::resource::{Address, Content, Resource};
+use crate::sys::blob::{Blob, Files};
+
+#[derive(Debug, Default)]
+pub struct Mapped {
+    pub resources: Vec<Resource>,
+    pub notes: Vec<Note>,
+    /// The command lines that the launcher may hand secrets to.
+    pub launches: Vec<Launch>,
+    /// Why it must not be installed here and now. The resources do not depend on these.
+    pub objections: Vec<Failure>,
+    /// The resources without what [`Output::adapts`], if that makes a difference.
+    /// The first release wrote those, and a clone that holds them has not been edited.
+    pub unadapted: Vec<Resource>,
+}
+
+/// A launcher call that the user has confirmed. `rigger exec` fetches secrets for no other, so an
+/// edited config cannot send them to another program.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Launch {
+    /// The `NAME=template` pairs.
+    pub assignments: Vec<String>,
+    /// The server's command line, empty for a header helper; `None` is a word that the assistant
+    /// fills in from a variable.
+    pub words: Vec<Option<String>>,
+}
+
+impl Launch {
+    pub fn allows(&self, assignments: &[String], words: &[String]) -> bool {
+        self.assignments == assignments
+            && self.words.len() == words.len()
+            && self
+                .words
+                .iter()
+                .zip(words)
+                .all(|(known, word)| known.as_ref().is_none_or(|known| known == word))
+    }
+}
+
+/// What the user must still do after an install. `{name}` stands for the name of what was installed.
+pub enum Step {
+    Always(&'static str),
+    InProject(&'static str),
+}
+
+pub struct Output<'a> {
+    pub at: ClientSite<'a>,
+    pub id: &'a QualifiedId,
+    pub assistant: AssistantId,
+    pub mapped: Mapped,
+    /// How many of the launches belong to parts before the one in hand.
+    pub earlier_launches: usize,
+    /// Whether the entry is a command, and its catalog has a skill of the same name.
+    pub has_skill_namesake: bool,
+    pub may_adapt: bool,
+    pub has_adapted: bool,
+}
+
+impl<'a> Deref for Output<'a> {
+    type Target = ClientSite<'a>;
+
+    fn deref(&self) -> &ClientSite<'a> {
+        &self.at
+    }
+}
+
+impl Output<'_> {
+    /// A path in the client's folder, with `{catalog}` and `{name}` filled in.
+    pub fn path_for(&self, pattern: &str, name: &str) -> PathBuf {
+        self.path(&pattern.replace("{catalog}", &self.id.catalog).replace("{name}", name))
+    }
+
+    /// The launcher calls of the server in hand.
+    pub fn launches(&self) -> &[Launch] {
+        &self.mapped.launches[self.earlier_launches..]
+    }
+
+    pub fn add(&mut self, resource: Resource) {
+        self.mapped.resources.push(resource);
+    }
+
+    pub fn file(&mut self, path: PathBuf, blob: Blob) {
+        self.add(Resource::new(Address::Path(path), Content::File(blob)));
+    }
+
+    pub fn text_file(&mut self, path: PathBuf, text: &str) -> Result<()> {
+        self.file(path, Blob::from_text(text));
+        Ok(())
+    }
+
+    pub fn tree(&mut self, path: PathBuf, files: Files) {
+        self.add(Resource::new(Address::Path(path), Content::Tree(files)));
+    }
+
+    /// A key or a list member in a document.
+    pub fn value(&mut self, address: Address, value: impl Into<Value>) {
+        self.add(Resource::new(address, Content::Value(value.into())));
+    }
+
+    pub fn block(&mut self, file: PathBuf, id: &str, body: &str) -> Result<()> {
+        blocks::check_body(body)
+            .map_err(|error| Failure::environment(format!("the context is invalid at {error}")))?;
+        self.value(Address::Block { file, id: id.to_owned() }, blocks::normalise(body));
+        Ok(())
+    }
+
+    pub fn entry_block(&mut self, file: PathBuf, context: &Context) -> Result<()> {
+        self.block(file, &self.id.to_string(), &context.text)
+    }
+
+    /// Asked before changing what a client would refuse or misread; see [`Mapped::unadapted`].
+    pub fn adapts(&mut self) -> bool {
+        self.has_adapted = true;
+        self.may_adapt
+    }
+
+    /// Refuses to install the entry, and leaves what it maps to alone. What the environment or a
+    /// personal file says goes here, so that every teammate gets the same project files.
+    pub fn object(&mut self, failure: Failure) {
+        self.mapped.objections.push(failure);
+    }
+
+    fn note(&mut self, note: Note) {
+        if !self.mapped.notes.contains(&note) {
+            self.mapped.notes.push(note);
+        }
+    }
+
+    pub fn effect(&mut self, effect: Effect) {
+        self.mapped.notes.push(Note::Effect(effect));
+    }
+
+    pub fn remark(&mut self, text: impl Into<String>) {
+        self.note(Note::Remark(text.into()));
+    }
+
+    pub fn caution(&mut self, text: impl Into<String>) {
+        self.note(Note::Caution(text.into()));
+    }
+
+    pub fn next_step(&mut self, text: impl Into<String>) {
+        self.note(Note::NextStep(text.into()));
+    }
+
+    pub fn steps(&mut self, steps: &[Step], name: &str) {
+        for step in steps {
+            match (step, self.site) {
+                (Step::InProject(_), Site::User) => {}
+                (Step::Always(text), _) | (Step::InProject(text), Site::Project(_)) => {
+                    self.next_step(text.replace("{name}", name));
+                }
+            }
+        }
+    }
+}
