@@ -60,11 +60,10 @@ pub fn new(args: &NewArgs) -> Result<Outcome> {
     Ok(Outcome::Done)
 }
 
-pub fn import(args: &ImportArgs) -> Result<Outcome> {
+pub fn import(args: &ImportArgs) -> Result<()> {
     let imported = import::import(&args.reading.writing_session(args.dry_run)?, &args.dir)?;
     if args.reading.json {
-        output::json(&WrittenView { result: imported, dry_run: args.dry_run })?;
-        return Ok(Outcome::Done);
+        return output::json(&WrittenView { result: imported, dry_run: args.dry_run });
     }
     list(&imported);
     let mut what = text::count(imported.entries.len(), "entry");
@@ -72,7 +71,7 @@ pub fn import(args: &ImportArgs) -> Result<Outcome> {
         what += &format!(", with {},", text::count(imported.warnings, "warning"));
     }
     finish(&args.dir, &what, &imported.files, args.dry_run);
-    Ok(Outcome::Done)
+    Ok(())
 }
 
 fn list(imported: &Imported) {

@@ -6,7 +6,7 @@ use indicatif::HumanBytes;
 
 use super::output::{self, Tone};
 use super::plan_view::Detail;
-use super::{Outcome, terminal};
+use super::terminal;
 use crate::engine::session::Options;
 use crate::engine::transaction::Ending;
 use crate::model::text;
@@ -38,7 +38,7 @@ pub struct CleanArgs {
     json: bool,
 }
 
-pub fn run(args: &CleanArgs) -> Result<Outcome> {
+pub fn run(args: &CleanArgs) -> Result<()> {
     let history = args.history || args.backups;
     let chosen = [
         (Kind::Cache, args.cache || !history),
@@ -63,7 +63,7 @@ pub fn run(args: &CleanArgs) -> Result<Outcome> {
         Ending::DryRun => output::line("Dry run: nothing was deleted."),
         Ending::Declined => output::aborted(),
     }
-    Ok(Outcome::Done)
+    Ok(())
 }
 
 fn size<'a>(all: impl IntoIterator<Item = &'a Stored>) -> HumanBytes {

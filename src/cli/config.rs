@@ -4,7 +4,6 @@ use anyhow::Result;
 use clap::{Arg, Args, Subcommand};
 use serde_json::{Value, json};
 
-use super::Outcome;
 use super::flags::{Reading, one_of};
 use super::output::{self, Tone};
 use crate::engine::config_file;
@@ -74,13 +73,12 @@ fn without_sources(flag: Arg) -> Arg {
     if matches!(flag.get_id().as_str(), "assistant" | "offline") { flag.hide(true) } else { flag }
 }
 
-pub fn run(command: &Command) -> Result<Outcome> {
+pub fn run(command: &Command) -> Result<()> {
     match command {
         Command::Get(args) => get(args),
         Command::Set(args) => set(args),
         Command::Ls(args) => list(&args.reading),
     }
-    .map(|()| Outcome::Done)
 }
 
 /// A value as `config set` takes it.

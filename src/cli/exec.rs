@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::Args;
 
 use super::flags::one_of;
-use super::{Outcome, output};
+use super::output;
 use crate::model::error::Failure;
 use crate::model::names::{AssistantId, QualifiedId, Scope};
 use crate::ops::exec::{self, Call};
@@ -51,7 +51,7 @@ pub struct ExecArgs {
     words: Vec<String>,
 }
 
-pub fn run(args: &ExecArgs) -> Result<Outcome> {
+pub fn run(args: &ExecArgs) -> Result<()> {
     let call = Call {
         id: &args.id,
         scope: args.scope,
@@ -76,5 +76,5 @@ pub fn run(args: &ExecArgs) -> Result<Outcome> {
     }
     // The one place where a secret is meant to be printed, so it is not masked.
     output::verbatim(&format!("{}\n", serde_json::Value::from(headers)));
-    Ok(Outcome::Done)
+    Ok(())
 }

@@ -3,7 +3,6 @@
 use anyhow::Result;
 use clap::Args;
 
-use super::Outcome;
 use super::flags::Reading;
 use super::output::{self, Tone};
 use crate::mcp::input::Binding;
@@ -23,10 +22,10 @@ pub struct InfoArgs {
     pub reading: Reading,
 }
 
-pub fn run(args: &InfoArgs) -> Result<Outcome> {
+pub fn run(args: &InfoArgs) -> Result<()> {
     let info = info::info(&args.reading.session()?, &args.id)?;
     if args.reading.json {
-        return output::json(&info).map(|()| Outcome::Done);
+        return output::json(&info);
     }
     output::heading(info.id.to_string());
     let description = info.declared.iter().flat_map(|declared| &declared.description);
@@ -39,7 +38,7 @@ pub fn run(args: &InfoArgs) -> Result<Outcome> {
     if is_recorded && info.installed.is_empty() {
         field("installed", ["no"]);
     }
-    Ok(Outcome::Done)
+    Ok(())
 }
 
 /// A label and its lines; nothing if there are none.

@@ -7,7 +7,7 @@ use indexmap::IndexSet;
 use super::flags::Reading;
 use super::output::{self, Tone};
 use super::plan_view::{self, Detail};
-use super::{Outcome, terminal};
+use super::terminal;
 use crate::engine::session::Options;
 use crate::model::names::{QualifiedId, Scope, Site};
 use crate::model::text;
@@ -34,7 +34,7 @@ pub struct ListArgs {
     pub reading: Reading,
 }
 
-pub fn list(args: &ListArgs) -> Result<Outcome> {
+pub fn list(args: &ListArgs) -> Result<()> {
     let session = args.reading.session()?;
     let listing =
         ops::list::list(&session, &Filter { text: args.text.clone(), installed: args.installed })?;
@@ -42,7 +42,7 @@ pub fn list(args: &ListArgs) -> Result<Outcome> {
         output::warning(format!("[unreachable] {}: {}", source.catalog, source.error));
     }
     if args.reading.json {
-        return output::json(&listing).map(|()| Outcome::Done);
+        return output::json(&listing);
     }
     let width = id_column(listing.entries.iter().map(|row| &row.id));
     listing.entries.iter().for_each(|row| print_row(row, width));
@@ -53,7 +53,7 @@ pub fn list(args: &ListArgs) -> Result<Outcome> {
             _ => "No entry matches.",
         });
     }
-    Ok(Outcome::Done)
+    Ok(())
 }
 
 pub fn id_column<'a>(ids: impl Iterator<Item = &'a QualifiedId>) -> usize {
@@ -98,12 +98,11 @@ fn print_row(row: &Row, width: usize) {
     }
 }
 
-pub fn history(json: bool) -> Result<Outcome> {
+pub fn history(json: bool) -> Result<()> {
     let session = terminal::session(Options::default(), json, Detail::Full)?;
     let history = ops::undo::history(&session)?;
     if json {
-        return output::json(&serde_json::json!({ "transactions": history }))
-            .map(|()| Outcome::Done);
+        return output::json(&serde_json::json!({ "transactions": history }));
     }
     if history.is_empty() {
         output::line("Nothing has been changed yet.");
@@ -130,5 +129,5 @@ pub fn history(json: bool) -> Result<Outcome> {
             output::line(format!("     and {} more", summary.entries.len() - SHOWN_ENTRIES));
         }
     }
-    Ok(Outcome::Done)
+    Ok(())
 }

@@ -6,7 +6,7 @@ use clap_complete::Shell;
 use clap_mangen::Man;
 use clap_mangen::roff::{Roff, roman};
 
-use super::{Cli, Outcome, output, resource};
+use super::{Cli, output, resource};
 use crate::model::names::Nature;
 
 /// What a man page's body leaves of 80 columns.
@@ -22,11 +22,11 @@ pub struct CompletionsArgs {
     shell: Shell,
 }
 
-pub fn completions(args: &CompletionsArgs) -> Result<Outcome> {
+pub fn completions(args: &CompletionsArgs) -> Result<()> {
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut whole_tree(), "rigger", &mut script);
     output::verbatim(&String::from_utf8(script)?);
-    Ok(Outcome::Done)
+    Ok(())
 }
 
 /// Without `help`, which would repeat the tree below itself.
@@ -34,7 +34,7 @@ pub fn whole_tree() -> Command {
     resource::revealed(Cli::command()).disable_help_subcommand(true)
 }
 
-pub fn man() -> Result<Outcome> {
+pub fn man() -> Result<()> {
     let mut root = whole_tree().term_width(HELP_WIDTH);
     root.build();
     let (man, mut page) = (Man::new(root.clone()), Vec::new());
@@ -47,7 +47,7 @@ pub fn man() -> Result<Outcome> {
     describe_subcommands(&root, &mut commands);
     commands.to_writer(&mut page)?;
     output::verbatim(&String::from_utf8(page)?);
-    Ok(Outcome::Done)
+    Ok(())
 }
 
 fn describe_subcommands(parent: &Command, page: &mut Roff) {

@@ -151,32 +151,31 @@ fn run(cli: Cli) -> anyhow::Result<Outcome> {
         interrupt::watch()?;
     }
     match cli.command {
-        Command::Init(args) => init::run(&args),
-        Command::Install(args) => change::install(&args),
-        Command::Update(args) => change::update(&args),
-        Command::Remove(args) => change::remove(&args),
-        Command::Sync(args) => change::sync(args),
-        Command::Undo(args) => change::undo(&args),
-        Command::History { json } => list::history(json),
-        Command::Clean(args) => clean::run(&args),
-        Command::Ls(args) => list::list(&args),
-        Command::Info(args) => info::run(&args),
-        Command::Check(args) => check::check(&args),
-        Command::Doctor(args) => doctor::run(&args),
-        Command::Outdated(args) => check::outdated(&args),
-        Command::Resource(resource) => resource::run(resource),
-        Command::Catalog(command) => catalog::run(&command),
-        Command::Config(command) => config::run(&command),
-        Command::Import(args) => authoring::import(&args),
-        Command::Validate(args) => validate::run(&args),
-        Command::Schema { .. } => {
-            output::json(&crate::validate::catalog::json_schema()).map(|()| Outcome::Done)
-        }
-        Command::Bundle(args) => bundle::run(&args),
-        Command::Completions(args) => manual::completions(&args),
-        Command::Man => manual::man(),
-        Command::Exec(args) => exec::run(&args),
+        Command::Init(args) => return init::run(&args),
+        Command::Install(args) => return change::install(&args),
+        Command::Update(args) => return change::update(&args),
+        Command::Remove(args) => return change::remove(&args),
+        Command::Sync(args) => return change::sync(args),
+        Command::Undo(args) => return change::undo(&args),
+        Command::History { json } => list::history(json)?,
+        Command::Clean(args) => clean::run(&args)?,
+        Command::Ls(args) => list::list(&args)?,
+        Command::Info(args) => info::run(&args)?,
+        Command::Check(args) => return check::check(&args),
+        Command::Doctor(args) => return doctor::run(&args),
+        Command::Outdated(args) => return check::outdated(&args),
+        Command::Resource(resource) => return resource::run(resource),
+        Command::Catalog(command) => return catalog::run(&command),
+        Command::Config(command) => config::run(&command)?,
+        Command::Import(args) => authoring::import(&args)?,
+        Command::Validate(args) => return validate::run(&args),
+        Command::Schema { .. } => output::json(&crate::validate::catalog::json_schema())?,
+        Command::Bundle(args) => return bundle::run(&args),
+        Command::Completions(args) => manual::completions(&args)?,
+        Command::Man => manual::man()?,
+        Command::Exec(args) => exec::run(&args)?,
     }
+    Ok(Outcome::Done)
 }
 
 fn run_to_end(arguments: &usage::Arguments) -> anyhow::Result<Outcome> {

@@ -1,13 +1,14 @@
 //! The only way to the terminal. Every line is escaped and has its credentials masked here.
 
 use std::io::{self, BufWriter, IsTerminal, Stdout, Write};
-use std::sync::{LazyLock, Mutex, OnceLock, PoisonError};
+use std::sync::{LazyLock, Mutex, OnceLock};
 
 use owo_colors::Style;
 
 use crate::model::error::Failure;
 use crate::model::text;
 use crate::security::credentials;
+use crate::sys::parallel::locked;
 
 static STDOUT: LazyLock<Mutex<BufWriter<Stdout>>> =
     LazyLock::new(|| Mutex::new(BufWriter::with_capacity(64 * 1024, io::stdout())));
@@ -84,7 +85,7 @@ pub fn flush() {
 /// An error must not stop a transaction halfway, so it waits for [`delivered`].
 fn on_stdout(write: impl FnOnce(&mut BufWriter<Stdout>) -> io::Result<()>) {
     if STDOUT_ERROR.get().is_none()
-        && let Err(error) = write(&mut STDOUT.lock().unwrap_or_else(PoisonError::into_inner))
+        && let Err(error) = write(&mut locked(&STDOUT))
     {
         STDOUT_ERROR.get_or_init(|| error);
     }

@@ -76,7 +76,7 @@ pub struct ChangeView {
 pub enum Operation {
     Add,
     Update,
-    /// It replaces or removes something of the user's.
+    /// The change replaces or removes something of the user's.
     Overwrite,
     Remove,
 }

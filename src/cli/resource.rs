@@ -55,7 +55,7 @@ pub fn run(Resource { nature, mut verb }: Resource) -> Result<Outcome> {
     match &mut verb {
         Verb::Ls(args) => {
             narrow(&[], &mut args.reading.place)?;
-            list::list(args)
+            list::list(args).map(|()| Outcome::Done)
         }
         Verb::Add(args) => {
             narrow(&args.arguments, &mut args.writing.place)?;
@@ -63,7 +63,7 @@ pub fn run(Resource { nature, mut verb }: Resource) -> Result<Outcome> {
         }
         Verb::Info(args) => {
             narrow(std::slice::from_ref(&args.id), &mut args.reading.place)?;
-            info::run(args)
+            info::run(args).map(|()| Outcome::Done)
         }
         Verb::Check(args) => {
             narrow(&args.ids, &mut args.reading.place)?;

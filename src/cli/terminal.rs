@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::io::{self, IsTerminal};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use anyhow::Result;
 
@@ -17,6 +17,7 @@ use crate::engine::transaction::Proposal;
 use crate::mcp::input::{Binding, Input, InputKind};
 use crate::model::names::{AssistantId, QualifiedId, Site};
 use crate::sys::machine::Machine;
+use crate::sys::parallel::locked;
 
 /// The last plan shown. Diffs can be taken only before it is applied.
 static SHOWN: Mutex<Option<PlanView>> = Mutex::new(None);
@@ -34,7 +35,7 @@ pub fn session(options: Options, json: bool, detail: Detail) -> Result<Session<'
 }
 
 pub fn take_plan() -> Option<PlanView> {
-    SHOWN.lock().unwrap_or_else(PoisonError::into_inner).take()
+    locked(&SHOWN).take()
 }
 
 fn item_of(choice: &Choice) -> Item {
@@ -71,7 +72,7 @@ impl Dialog for Terminal {
             view.print(self.detail);
             output::flush();
         }
-        *SHOWN.lock().unwrap_or_else(PoisonError::into_inner) = Some(view);
+        *locked(&SHOWN) = Some(view);
     }
 
     fn confirm(&self, question: &str) -> Result<bool> {
@@ -90,7 +91,7 @@ impl Dialog for Terminal {
         if let InputKind::Setting(setting) = &input.kind {
             return Asking { machine, site, input, setting }.ask(entry);
         }
-        let mut secrets = self.secrets.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut secrets = locked(&self.secrets);
         let binding = prompt::secret::ask(machine, entry, input, secrets.get(&input.name))?;
         if let Some(binding) = &binding {
             secrets.insert(input.name.clone(), (entry.clone(), binding.clone()));

@@ -9,17 +9,9 @@ use super::output;
 use crate::model::error::{Failure, Kind};
 use crate::security::credentials;
 
-/// The flags that agent-rigger also takes before the command, and whether a value follows.
-const LEADING_FLAGS: [(&str, bool); 8] = [
-    ("--scope", true),
-    ("--assistant", true),
-    ("--secret-env", true),
-    ("--project", true),
-    ("--yes", false),
-    ("--force", false),
-    ("--summary", false),
-    ("--json", false),
-];
+/// The flags that agent-rigger also takes before the command.
+const LEADING_OPTIONS: [&str; 4] = ["--scope", "--assistant", "--secret-env", "--project"];
+const LEADING_SWITCHES: [&str; 4] = ["--yes", "--force", "--summary", "--json"];
 
 pub struct Arguments(Vec<OsString>);
 
@@ -28,13 +20,11 @@ impl Arguments {
         let mut words: Vec<_> = std::env::args_os().collect();
         let mut command = 1;
         while let Some(word) = words.get(command).and_then(|word| word.to_str()) {
-            let (name, value) =
-                word.split_once('=').map_or((word, None), |(name, value)| (name, Some(value)));
-            let Some((_, takes_value)) = LEADING_FLAGS.iter().find(|(flag, _)| *flag == name)
-            else {
+            let name = word.split('=').next().unwrap_or_default();
+            if !LEADING_OPTIONS.contains(&name) && !LEADING_SWITCHES.contains(&name) {
                 break;
-            };
-            command += if *takes_value && value.is_none() { 2 } else { 1 };
+            }
+            command += if LEADING_OPTIONS.contains(&word) { 2 } else { 1 };
         }
         if command < words.len() {
             words[1..].rotate_left(command - 1);
@@ -64,11 +54,8 @@ impl Arguments {
         // `mcpb` exits with 1 on misuse, and `claude plugin validate` does too.
         let follows_another_tool =
             self.0.get(1).is_some_and(|command| command == "bundle" || command == "validate");
-        Err(Failure {
-            kind: if follows_another_tool { Kind::Environment } else { Kind::Request },
-            ..misuse(&error)
-        }
-        .into())
+        let kind = if follows_another_tool { Kind::Environment } else { Kind::Request };
+        Err(Failure { kind, ..misuse(&error) }.into())
     }
 }
 
@@ -80,23 +67,19 @@ fn misuse(error: &clap::Error) -> Failure {
         .map(str::trim)
         .take_while(|line| !line.starts_with("Usage:") && !line.starts_with("For more"))
         .filter(|line| !line.is_empty());
-    let failure = match (
-        error.kind(),
-        context(ContextKind::InvalidArg),
-        context(ContextKind::InvalidSubcommand),
-    ) {
-        (ErrorKind::UnknownArgument, Some(flag), _) if flag.starts_with('-') => Failure::request(
-            format!("unknown flag \"{}\"", flag.split('=').next().unwrap_or_default()),
-        ),
-        (ErrorKind::UnknownArgument, Some(word), _)
-            if credentials::looks_like_pasted_token(&word) =>
-        {
+    let culprit = context(ContextKind::InvalidArg).or(context(ContextKind::InvalidSubcommand));
+    let failure = match (error.kind(), culprit) {
+        (ErrorKind::UnknownArgument, Some(flag)) if flag.starts_with('-') => {
+            let name = flag.split('=').next().unwrap_or_default();
+            Failure::request(format!("unknown flag \"{name}\""))
+        }
+        (ErrorKind::UnknownArgument, Some(word)) if credentials::looks_like_pasted_token(&word) => {
             Failure::request("unexpected argument, which looks like a secret")
         }
-        (ErrorKind::InvalidSubcommand, _, Some(command)) => {
+        (ErrorKind::InvalidSubcommand, Some(command)) => {
             Failure::request(format!("Unknown command: \"{command}\""))
         }
-        (ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand, ..) => {
+        (ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand, _) => {
             return Failure::request("a command must follow").details(rendered.lines());
         }
         _ => Failure::request(lines.next().unwrap_or_default().trim_start_matches("error: "))

@@ -15,7 +15,7 @@ pub struct Diagnostic {
     pub code: &'static str,
     /// Where in the document, such as `mcpServers.remote.url`.
     pub path: String,
-    /// What is wrong and what it leads to. It never repeats a value that may be a secret.
+    /// What is wrong and what it leads to, never repeating a value that may be a secret.
     pub message: String,
     pub fix: Option<String>,
     /// Byte offsets in the file's text, a BOM included.

@@ -7,28 +7,33 @@ use std::hash::{Hash, Hasher};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-/// They mean nothing to this release, so any two compare equal and never count as a change.
-#[derive(Debug, Clone, Default, Eq, Serialize, Deserialize)]
-pub struct Unknown(pub BTreeMap<String, Value>);
+/// They mean nothing to this release, so they never count as a change.
+pub type Unknown = Uncompared<BTreeMap<String, Value>>;
 
-impl PartialEq for Unknown {
+/// A field that derived comparisons and hashes pass over: any two are equal.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Uncompared<T>(pub T);
+
+impl<T> Eq for Uncompared<T> {}
+
+impl<T> PartialEq for Uncompared<T> {
     fn eq(&self, _: &Self) -> bool {
         true
     }
 }
 
-impl Ord for Unknown {
+impl<T> Ord for Uncompared<T> {
     fn cmp(&self, _: &Self) -> Ordering {
         Ordering::Equal
     }
 }
 
-impl PartialOrd for Unknown {
+impl<T> PartialOrd for Uncompared<T> {
     fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
         Some(self.cmp(other))
     }
 }
 
-impl Hash for Unknown {
+impl<T> Hash for Uncompared<T> {
     fn hash<H: Hasher>(&self, _: &mut H) {}
 }

@@ -1,23 +1,22 @@
 //! A remote address whose credentials stay in memory.
 
-use std::cmp::Ordering;
 use std::fmt;
-use std::hash::{Hash, Hasher};
 
 use percent_encoding::percent_decode_str;
 use url::Url;
 
 use crate::model::error::Failure;
 use crate::model::text;
+use crate::model::unknown::Uncompared;
 use crate::security::credentials;
 
 /// A URL or an scp-style address. Showing, comparing and hashing leave the credentials out.
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct RemoteAddress {
     public: String,
-    login: Option<Login>,
+    login: Uncompared<Option<Login>>,
     /// The whole query, where `public` lacks a part of it.
-    secret_query: Option<String>,
+    secret_query: Uncompared<Option<String>>,
 }
 
 #[derive(Clone)]
@@ -26,19 +25,13 @@ pub(super) struct Login {
     pub password: Option<String>,
 }
 
-impl Login {
-    pub fn of(url: &Url) -> Option<Self> {
-        let decode = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
-        (!url.username().is_empty() || url.password().is_some())
-            .then(|| Self { user: decode(url.username()), password: url.password().map(decode) })
-    }
-}
-
 impl RemoteAddress {
     pub(super) fn from_url(mut url: Url) -> Self {
         // An ssh user, such as `git`, is part of the address.
         let is_ssh = url.scheme() == "ssh";
-        let login = Login::of(&url).filter(|login| !is_ssh || login.password.is_some());
+        let decode = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
+        let login = (url.password().is_some() || !(is_ssh || url.username().is_empty()))
+            .then(|| Login { user: decode(url.username()), password: url.password().map(decode) });
         let _ = url.set_password(None);
         if !is_ssh {
             let _ = url.set_username("");
@@ -50,8 +43,8 @@ impl RemoteAddress {
         });
         let harmless = harmless.join("&");
         url.set_query(Some(harmless.as_str()).filter(|query| !query.is_empty()));
-        let secret_query = (!secret.is_empty()).then(|| query.clone());
-        Self { public: url.into(), login, secret_query }
+        let secret_query = Uncompared((!secret.is_empty()).then(|| query.clone()));
+        Self { public: url.into(), login: Uncompared(login), secret_query }
     }
 
     /// `[user@]host:path`, where the host may be an alias from the ssh configuration.
@@ -66,7 +59,11 @@ impl RemoteAddress {
             return Err(Failure::request(format!("\"{text}\" is not an ssh address"))
                 .hint("write it as user@host:path"));
         }
-        Ok(Self { public: text.to_owned(), login: None, secret_query: None })
+        Ok(Self {
+            public: text.to_owned(),
+            login: Uncompared(None),
+            secret_query: Uncompared(None),
+        })
     }
 
     /// The address without credentials.
@@ -76,7 +73,7 @@ impl RemoteAddress {
 
     /// What later runs will lack of the address as it was typed, and what to do about that.
     pub(super) fn unstored(&self) -> Option<String> {
-        match self.account().filter(|_| self.secret_query.is_none()) {
+        match self.account().filter(|_| self.secret_query.0.is_none()) {
             // Azure DevOps repeats the organisation there.
             Some(name) if self.public.contains(&format!("://dev.azure.com/{name}/")) => None,
             Some(_) => Some(format!(
@@ -84,7 +81,7 @@ impl RemoteAddress {
                  `git config --global {} <name>`",
                 text::shell_word(&format!("credential.{self}.username"))
             )),
-            None => (self.login.is_some() || self.secret_query.is_some()).then(|| {
+            None => (self.login.0.is_some() || self.secret_query.0.is_some()).then(|| {
                 "the credentials in the URL are used for this run only; for later ones, set up a \
                  git credential helper"
                     .to_owned()
@@ -94,12 +91,12 @@ impl RemoteAddress {
 
     /// A user name that came without a password, and does not look like a token.
     pub(super) fn account(&self) -> Option<&str> {
-        let Login { user, password } = self.login.as_ref()?;
+        let Login { user, password } = self.login.0.as_ref()?;
         (password.is_none() && !credentials::looks_like_pasted_token(user)).then_some(user)
     }
 
     pub(super) fn login(&self) -> Option<&Login> {
-        self.login.as_ref()
+        self.login.0.as_ref()
     }
 
     /// The address without credentials, unless it is scp-style.
@@ -110,7 +107,7 @@ impl RemoteAddress {
     /// The URL to request, with the secret part of its query.
     pub(super) fn request_url(&self) -> Option<Url> {
         let mut url = self.url()?;
-        if let Some(query) = &self.secret_query {
+        if let Some(query) = &self.secret_query.0 {
             url.set_query(Some(query));
         }
         Some(url)
@@ -141,31 +138,5 @@ impl fmt::Display for RemoteAddress {
 impl fmt::Debug for RemoteAddress {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Debug::fmt(&self.public, f)
-    }
-}
-
-impl PartialEq for RemoteAddress {
-    fn eq(&self, other: &Self) -> bool {
-        self.public == other.public
-    }
-}
-
-impl Eq for RemoteAddress {}
-
-impl PartialOrd for RemoteAddress {
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
-    }
-}
-
-impl Ord for RemoteAddress {
-    fn cmp(&self, other: &Self) -> Ordering {
-        self.public.cmp(&other.public)
-    }
-}
-
-impl Hash for RemoteAddress {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        self.public.hash(state);
     }
 }

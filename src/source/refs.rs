@@ -148,7 +148,7 @@ impl Refs {
         let newest = versions.iter().take(SHOWN_VERSIONS).map(|(_, name, _)| name);
         let hint = match text::closest(pin, names) {
             _ if !versions.is_empty() && parse_ranges(pin).is_some() => {
-                format!("its newest versions are {}", text::join(newest, ", "))
+                format!("the newest versions are {}", text::join(newest, ", "))
             }
             Some(name) => format!("did you mean \"{name}\"?"),
             None => format!("`git ls-remote {}` lists its refs", text::shell_word(source)),

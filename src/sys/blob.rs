@@ -20,14 +20,15 @@ pub type Files = BTreeMap<String, Blob>;
 #[derive(Debug, Clone)]
 pub struct Blob {
     data: Data,
+    len: u64,
     pub executable: bool,
 }
 
 #[derive(Debug, Clone)]
 enum Data {
     Held(Arc<[u8]>),
-    OnDisk { path: PathBuf, len: u64 },
-    Packed { member: Arc<dyn Packed>, len: u64 },
+    OnDisk(PathBuf),
+    Packed(Arc<dyn Packed>),
 }
 
 /// A file that stays in its archive, and is expanded whenever it is read.
@@ -51,7 +52,8 @@ impl std::fmt::Debug for dyn Packed {
 
 impl Blob {
     pub fn new(bytes: impl Into<Arc<[u8]>>, executable: bool) -> Self {
-        Self { data: Data::Held(bytes.into()), executable }
+        let bytes = bytes.into();
+        Self { len: bytes.len() as u64, data: Data::Held(bytes), executable }
     }
 
     pub fn from_text(text: &str) -> Self {
@@ -59,23 +61,23 @@ impl Blob {
     }
 
     pub fn packed(member: Arc<dyn Packed>, len: u64, executable: bool) -> Self {
-        Self { data: Data::Packed { member, len }, executable }
+        Self { data: Data::Packed(member), len, executable }
     }
 
     pub fn is_archived(&self) -> bool {
-        matches!(&self.data, Data::Packed { member, .. } if member.is_archived())
+        matches!(&self.data, Data::Packed(member) if member.is_archived())
     }
 
     pub fn digest_slot(&self) -> Option<&OnceLock<Digest>> {
         match &self.data {
-            Data::Packed { member, .. } => Some(member.digest()),
+            Data::Packed(member) => Some(member.digest()),
             _ => None,
         }
     }
 
     /// The content as an open file; where it has none, one without a name is made.
     pub fn to_file(&self) -> io::Result<std::fs::File> {
-        if let Data::OnDisk { path, .. } = &self.data {
+        if let Data::OnDisk(path) = &self.data {
             return Ok(fs_err::File::open(path)?.into_file());
         }
         let mut file = tempfile::tempfile()?;
@@ -89,41 +91,33 @@ impl Blob {
         if !metadata.is_file() {
             return Err(io::Error::other(format!("{} is not a regular file", path.display())));
         }
-        let data = match metadata.len() {
-            len if len > HELD_BYTES => Data::OnDisk { path: path.to_owned(), len },
-            len => {
-                // The size is known, so one read does; `fs::read` would take three more calls.
-                let mut bytes = vec![0; len as usize];
-                fs_err::File::open(path)?.read_exact(&mut bytes)?;
-                Data::Held(bytes.into())
-            }
-        };
-        Ok(Self { data, executable: platform::is_executable(&metadata) })
+        let (len, executable) = (metadata.len(), platform::is_executable(&metadata));
+        if len > HELD_BYTES {
+            return Ok(Self { data: Data::OnDisk(path.to_owned()), len, executable });
+        }
+        // The size is known, so one read does; `fs::read` would take three more calls.
+        let mut bytes = vec![0; len as usize];
+        fs_err::File::open(path)?.read_exact(&mut bytes)?;
+        Ok(Self::new(bytes, executable))
     }
 
     pub fn size(&self) -> u64 {
-        match &self.data {
-            Data::Held(bytes) => bytes.len() as u64,
-            Data::OnDisk { len, .. } | Data::Packed { len, .. } => *len,
-        }
+        self.len
     }
 
     /// The whole content, refused past [`limits::FILE_BYTES`].
     pub fn bytes(&self) -> io::Result<Cow<'_, [u8]>> {
-        match &self.data {
-            Data::Held(bytes) => Ok(Cow::Borrowed(bytes)),
-            Data::OnDisk { path, len } if *len > limits::FILE_BYTES => Err(io::Error::other(
-                format!("{} is over the limit of {} MiB", path.display(), limits::FILE_BYTES >> 20),
-            )),
-            Data::OnDisk { path, .. } => Ok(fs_err::read(path)?.into()),
-            Data::Packed { len, .. } if *len > limits::FILE_BYTES => Err(io::Error::other(
-                format!("a packed file is over the limit of {} MiB", limits::FILE_BYTES >> 20),
-            )),
-            Data::Packed { member, len } => {
-                let mut bytes = Vec::with_capacity(*len as usize);
-                member.reader()?.read_to_end(&mut bytes).map(|_| bytes.into())
-            }
+        let subject = match &self.data {
+            Data::Held(bytes) => return Ok(Cow::Borrowed(bytes)),
+            Data::OnDisk(path) => path.to_string_lossy(),
+            Data::Packed(_) => "a packed file".into(),
+        };
+        if self.len > limits::FILE_BYTES {
+            let limit = limits::FILE_BYTES >> 20;
+            return Err(io::Error::other(format!("{subject} is over the limit of {limit} MiB")));
         }
+        let mut bytes = Vec::with_capacity(self.len as usize);
+        self.reader()?.read_to_end(&mut bytes).map(|_| bytes.into())
     }
 
     pub fn text(&self) -> io::Result<String> {
@@ -135,19 +129,17 @@ impl Blob {
     pub fn reader(&self) -> io::Result<Box<dyn Read + '_>> {
         Ok(match &self.data {
             Data::Held(bytes) => Box::new(&bytes[..]),
-            Data::OnDisk { path, .. } => Box::new(fs_err::File::open(path)?),
-            Data::Packed { member, .. } => member.reader()?,
+            Data::OnDisk(path) => Box::new(fs_err::File::open(path)?),
+            Data::Packed(member) => member.reader()?,
         })
     }
 
     pub fn write_to(&self, sink: &mut impl Write) -> io::Result<()> {
         match &self.data {
             Data::Held(bytes) => sink.write_all(bytes),
-            Data::OnDisk { path, .. } => {
-                io::copy(fs_err::File::open(path)?.file_mut(), sink).map(drop)
-            }
-            Data::Packed { member, len } => {
-                let capacity = (*len).clamp(1, 256 * 1024) as usize;
+            Data::OnDisk(path) => io::copy(fs_err::File::open(path)?.file_mut(), sink).map(drop),
+            Data::Packed(member) => {
+                let capacity = self.len.clamp(1, 256 * 1024) as usize;
                 io::copy(&mut io::BufReader::with_capacity(capacity, member.reader()?), sink)
                     .map(drop)
             }

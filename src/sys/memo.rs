@@ -3,7 +3,9 @@
 use std::collections::HashMap;
 use std::convert::Infallible;
 use std::hash::Hash;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
+
+use super::parallel::locked;
 
 /// The lock is held while an answer is made, so `make` must not use the same memo.
 pub struct Memo<K, V>(Mutex<HashMap<K, V>>);
@@ -16,7 +18,7 @@ impl<K, V> Default for Memo<K, V> {
 
 impl<K: Hash + Eq, V: Clone> Memo<K, V> {
     pub fn try_get<E>(&self, key: K, make: impl FnOnce() -> Result<V, E>) -> Result<V, E> {
-        let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = locked(&self.0);
         match known.get(&key) {
             Some(value) => Ok(value.clone()),
             None => Ok(known.entry(key).or_insert(make()?).clone()),

@@ -88,7 +88,7 @@ mod imp {
 
     impl Drop for RawInput {
         fn drop(&mut self) {
-            // It fails only when the terminal is gone.
+            // This fails only when the terminal is gone.
             let _ = termios::tcsetattr(io::stdin(), OptionalActions::Now, &self.0);
         }
     }
@@ -166,7 +166,7 @@ mod imp {
         File::open(path)?.sync_all()
     }
 
-    /// Turns this process into `command`. It returns only on failure, except on Windows.
+    /// Turns this process into `command`, and so returns only on failure, except on Windows.
     pub fn exec(command: &mut Command) -> io::Result<u8> {
         Err(command.exec())
     }
@@ -183,7 +183,7 @@ mod imp {
     }
 
     pub fn ask_group_to_stop(leader: &Child) {
-        // It fails only when the group is gone already.
+        // This fails only when the group is gone already.
         let _ = kill_process_group(Pid::from_child(leader), Signal::TERM);
     }
 

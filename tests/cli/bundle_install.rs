@@ -87,7 +87,7 @@ fn a_bundle_is_installed_checked_updated_undone_and_removed_like_any_server() {
 }
 
 #[test]
-fn an_update_that_only_mends_line_ends_arrives() {
+fn an_update_that_only_fixes_line_ends_arrives() {
     let sandbox = holding(&plain(), &[("script", 0, "#!/bin/sh\r\n")]);
     sandbox.rigger(INSTALL).ok();
     write(sandbox.project.join("weather.mcpb"), bundle(&plain(), &[("script", 0, "#!/bin/sh\n")]));

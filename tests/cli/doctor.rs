@@ -1,4 +1,4 @@
-//! What `doctor` finds, what it leaves alone, and what it mends.
+//! What `doctor` finds, what it leaves alone, and what it repairs.
 
 mod secrets;
 
@@ -218,7 +218,7 @@ fn a_tool_is_checked_only_with_consent() {
 }
 
 #[test]
-fn a_context_that_a_later_claude_md_hides_is_found_and_the_hint_mends_it() {
+fn a_context_that_a_later_claude_md_hides_is_found_and_the_hint_fixes_it() {
     let (sandbox, mut catalog) = machine();
     publish(&sandbox, catalog.context("house", "Rules."));
     sandbox.rigger("install house --scope project --assistant claude --yes").ok();

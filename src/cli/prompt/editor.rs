@@ -34,8 +34,8 @@ impl Editor {
                 self.before.truncate(words.rfind([' ', '/']).map_or(0, |at| at + 1));
             }
             Key::Char(c) if !c.is_control() => self.before.push(*c),
-            Key::Backspace => drop(self.before.pop()),
-            Key::Del if !self.after.is_empty() => drop(self.after.remove(0)),
+            Key::Backspace => _ = self.before.pop(),
+            Key::Del if !self.after.is_empty() => _ = self.after.remove(0),
             Key::ArrowLeft => self.before.pop().into_iter().for_each(|c| self.after.insert(0, c)),
             Key::ArrowRight if !self.after.is_empty() => self.before.push(self.after.remove(0)),
             Key::Home => *self = Self { before: String::new(), after: self.text() },

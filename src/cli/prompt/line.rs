@@ -20,7 +20,7 @@ pub struct Question<'a> {
     pub keys: &'a str,
     /// The text as it may be displayed.
     pub conceal: &'a dyn Fn(&str) -> String,
-    /// A remark on the text so far. It must not repeat the text.
+    /// A remark on the text so far, which must not repeat the text.
     pub remark: &'a dyn Fn(&str) -> Option<(Tone, String)>,
     /// The whole answers that Tab may extend the text to.
     pub complete: &'a dyn Fn(&str) -> Vec<String>,

@@ -1,4 +1,4 @@
-//! A list to choose from: what is ticked, searched for and in view. It draws nothing.
+//! A list to choose from: what is ticked, searched for and in view. `list_view` draws it.
 
 use console::Key;
 

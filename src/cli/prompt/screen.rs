@@ -1,7 +1,7 @@
 //! A few lines that are drawn over in place, and the keys that are pressed meanwhile.
 
 use std::io;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -10,6 +10,7 @@ use console::{Key, Term};
 use crate::cli::output::{self, Tone};
 use crate::model::error::Failure;
 use crate::sys::interrupt::{self, Deferred};
+use crate::sys::parallel::locked;
 use crate::sys::platform::{self, RawInput};
 
 const CTRL_D: char = '\x04';
@@ -87,7 +88,7 @@ impl Screen {
     pub fn key(&self) -> Result<Key> {
         interrupt::check()?;
         let key = self.term.read_key_raw();
-        let answered = ANSWERED_WITHOUT_ENTER.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let answered = locked(&ANSWERED_WITHOUT_ENTER).take();
         match key {
             Ok(Key::Enter) if answered.is_some_and(|at| at.elapsed() < LATE_ENTER) => {
                 Ok(Key::Unknown)
@@ -116,8 +117,7 @@ impl Screen {
 
     /// Keeps an Enter that follows out of habit from answering the next question.
     pub fn forgive_enter(&self) {
-        *ANSWERED_WITHOUT_ENTER.lock().unwrap_or_else(PoisonError::into_inner) =
-            Some(Instant::now());
+        *locked(&ANSWERED_WITHOUT_ENTER) = Some(Instant::now());
     }
 
     /// Drops what is left of a paste.

@@ -70,7 +70,7 @@ pub struct Git {
 /// One conversation with a remote: `git <verb> -- <address> <refspecs>`.
 struct GitCall<'a> {
     address: &'a RemoteAddress,
-    /// It need not exist. Naming it keeps git away from the repository in the working folder.
+    /// Need not exist. Naming a folder keeps git away from the repository in the working folder.
     git_dir: &'a Path,
     /// Where fetched objects go.
     objects: Option<&'a Path>,

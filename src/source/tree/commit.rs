@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock};
+use std::sync::{Arc, Mutex, PoisonError, RwLock};
 
 use anyhow::{Context, ensure};
 use git2::{Oid, Repository};
@@ -15,6 +15,7 @@ use crate::model::error::Failure;
 use crate::model::limits;
 use crate::sys::blob::Blob;
 use crate::sys::memo::Memo;
+use crate::sys::parallel::locked;
 
 const LINK_BYTES: u64 = 4096;
 /// How much of a commit's content stays in memory.
@@ -164,10 +165,6 @@ impl Commit {
         }
         blob.context("cannot write to the folder for temporary files")
     }
-}
-
-pub(super) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Entry {

@@ -141,7 +141,7 @@ impl Tree {
         }
     }
 
-    /// The tree below `dir`. Its links may still reach anywhere in the original root.
+    /// The tree below `dir`, whose links may still reach anywhere in the original root.
     pub fn subtree(&self, dir: &str) -> anyhow::Result<Self> {
         match self.locate(dir)? {
             Some((real, EntryKind::Dir)) => Ok(Self { base: real.into(), ..self.clone() }),

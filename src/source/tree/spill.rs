@@ -4,9 +4,9 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use super::commit::locked;
 use crate::sys::blob::{Blob, Packed};
 use crate::sys::digest::Digest;
+use crate::sys::parallel::locked;
 
 #[derive(Default)]
 pub struct Spill {
