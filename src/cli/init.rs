@@ -135,9 +135,9 @@ fn ask_address(session: &Session<'_>, pin: Option<&str>) -> Result<Address> {
 /// `None` asks for another address.
 fn ask_auth() -> Result<Option<AuthMethod>> {
     let options = [
-        (AuthMethod::ProviderCli.name(), "sign in with the login of gh or glab"),
-        (AuthMethod::Ssh.name(), "sign in with your ssh keys"),
-        (AuthMethod::Https.name(), "sign in with git's credential helper"),
+        (AuthMethod::ProviderCli.as_str(), "sign in with the login of gh or glab"),
+        (AuthMethod::Ssh.as_str(), "sign in with your ssh keys"),
+        (AuthMethod::Https.as_str(), "sign in with git's credential helper"),
         ("another address", ""),
     ];
     Ok(prompt::select("Try again with", &options, 0)?.parse().ok())

@@ -38,7 +38,9 @@ impl Key {
         Ok(match self {
             _ if words.clone().next().is_none() => Value::Null,
             Self::DefaultScope => json!(typed.trim().parse::<Scope>().map_err(Failure::request)?),
-            Self::AuthMethod => json!(typed.trim().parse::<AuthMethod>()?),
+            Self::AuthMethod => {
+                json!(typed.trim().parse::<AuthMethod>().map_err(Failure::request)?)
+            }
             Self::Assistants => {
                 let assistants: Result<IndexSet<AssistantId>, _> = words.map(str::parse).collect();
                 json!(assistants.map_err(Failure::request)?)

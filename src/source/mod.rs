@@ -122,8 +122,8 @@ impl Sources {
             && !refs::allows(pin, version, commit)
         {
             return Ok(Some(match pin {
-                Some(pin) => format!("its version {version} is not within the ref {pin}"),
-                None => format!("its version {version} is no release, and no ref names it"),
+                Some(pin) => format!("the version {version} is not within the ref {pin}"),
+                None => format!("the version {version} is not a release, and no ref names it"),
             }));
         }
         match &locator.place {

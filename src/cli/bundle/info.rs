@@ -9,7 +9,7 @@ use crate::bundle::manifest::{Launch, Offering, UserOption};
 use crate::bundle::signature::Authorities;
 use crate::bundle::{Archive, Manifest};
 use crate::cli::Outcome;
-use crate::cli::output::{self, Tone};
+use crate::cli::output;
 use crate::model::text;
 use crate::security::credentials::{self, MASK};
 
@@ -45,7 +45,7 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
         return Ok(Outcome::Done);
     }
     manifest.inspect(show_manifest);
-    heading(&args.file.to_string_lossy());
+    output::heading(args.file.to_string_lossy());
     field("files", archive.file_count().to_string());
     field("size", format!("{} ({} unpacked)", size(archive.size()), size(archive.unpacked_size())));
     field("signature", signing::status(&signature));
@@ -75,13 +75,9 @@ fn masked(mut manifest: Manifest) -> Manifest {
     manifest
 }
 
-fn heading(title: &str) {
-    output::parts(&[(Tone::Heading, title)]);
-}
-
 fn show_manifest(manifest: &Manifest) {
     let Manifest { server, compatibility, .. } = manifest;
-    heading(&text::join([&manifest.name].into_iter().chain(&manifest.version), " "));
+    output::heading(text::join([&manifest.name].into_iter().chain(&manifest.version), " "));
     let platforms = compatibility.platforms.as_ref().map(|listed| text::join(listed, ", "));
     for (label, value) in [
         ("title", &manifest.display_name),
@@ -128,7 +124,7 @@ fn table(title: &str, rows: Vec<(String, String)>) {
         return;
     };
     output::line("");
-    heading(title);
+    output::heading(title);
     for (name, about) in &rows {
         let about = about.lines().next().unwrap_or_default();
         output::line(format!("  {name:<width$}  {about}").trim_end());

@@ -10,7 +10,7 @@ use crate::bundle::MANIFEST_FILE;
 use crate::bundle::init::{self, Draft};
 use crate::bundle::manifest::{Offering, ServerKind, UserOption, VERSIONS};
 use crate::cli::Outcome;
-use crate::cli::output::{self, Tone};
+use crate::cli::output;
 use crate::cli::prompt::line::Question;
 use crate::cli::prompt::{self, confirm};
 use crate::model::error::Failure;
@@ -58,7 +58,7 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
         manifest.lines().for_each(output::line);
     } else {
         init::write(&args.directory, &manifest)?;
-        output::tagged(Tone::Good, "[ok]", format!("Wrote {}", path.display()));
+        output::ok(format!("Wrote {}", path.display()));
         field(
             "next",
             format!("put the server at {}, then `rigger bundle pack`", draft.entry_point),

@@ -70,7 +70,7 @@ impl WriteArgs {
     fn announce(self, done: &str, would: &str, rest: impl std::fmt::Display) {
         match self.dry_run {
             true => output::tagged(Tone::Quiet, "[dry run]", format!("Would {would} {rest}")),
-            false => output::tagged(Tone::Good, "[ok]", format!("{done} {rest}")),
+            false => output::ok(format!("{done} {rest}")),
         }
     }
 }

@@ -21,7 +21,7 @@ pub struct SignArgs {
     /// The signer's certificate, as PEM
     #[arg(short, long, value_name = "PATH", default_value = "cert.pem")]
     cert: PathBuf,
-    /// Its private key, as PEM: RSA or ECDSA
+    /// The certificate's private key, as PEM: RSA or ECDSA
     #[arg(short, long, value_name = "PATH", default_value = "key.pem")]
     key: PathBuf,
     /// Certificates between the signer's and a root authority

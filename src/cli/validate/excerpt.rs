@@ -34,7 +34,7 @@ pub fn placed(file: &FileReport) -> Vec<Placed<'_>> {
 
 /// A file's text with the places of its credentials. They are found in the whole text, because a
 /// line alone may lack the name that gives a value away.
-pub struct Source<'a> {
+pub struct MaskedText<'a> {
     text: &'a str,
     is_secret: Vec<bool>,
 }
@@ -44,7 +44,7 @@ pub struct Excerpt {
     pub spot: Range<usize>,
 }
 
-impl<'a> Source<'a> {
+impl<'a> MaskedText<'a> {
     pub fn new(file: &'a FileReport) -> Self {
         let may_be_secret = |code: &str| code.ends_with("-credential") || code == "non-ref-value";
         let reported = file.diagnostics.iter().filter(|found| may_be_secret(found.code));

@@ -2,16 +2,15 @@
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 
-use super::excerpt::{self, Excerpt, Placed, Source};
-use crate::cli::output::{self, Tone};
+use super::excerpt::{self, Excerpt, MaskedText, Placed};
+use crate::cli::output::{self, Tone, safe};
 use crate::model::diagnostic::Severity;
 use crate::model::text;
-use crate::security::credentials;
 use crate::validate::report::{FileReport, Report};
 
 pub fn show(report: &Report, strict: bool) {
     for file in report.files().filter(|file| !file.diagnostics.is_empty()) {
-        let source = Source::new(file);
+        let source = MaskedText::new(file);
         for placed in excerpt::placed(file) {
             output::verbatim(&render(file, &source, &placed));
         }
@@ -32,11 +31,7 @@ pub fn verdict(report: &Report, strict: bool) {
     output::tagged(tone, tag, format!("{}: {summary}", report.manifest.path.display()));
 }
 
-fn safe(text: &str) -> String {
-    text::printable(&credentials::mask(text)).into_owned()
-}
-
-fn render(file: &FileReport, source: &Source, placed: &Placed) -> String {
+fn render(file: &FileReport, source: &MaskedText, placed: &Placed) -> String {
     let Placed { diagnostic, line, column } = placed;
     let level = if diagnostic.is_error() { Level::ERROR } else { Level::WARNING };
     let path = safe(&file.path.to_string_lossy());

@@ -6,8 +6,7 @@ use serde::Serialize;
 
 use super::excerpt::{self, Placed};
 use crate::cli::output;
-use crate::model::text;
-use crate::security::credentials;
+use crate::sys::machine::slashed;
 use crate::validate::report::{FileKind, FileReport, Report};
 
 /// The shape that `claude plugin validate --json` prints.
@@ -81,8 +80,7 @@ pub fn annotations(report: &Report) {
     for file in report.files() {
         // GitHub attaches an annotation only to a path as git spells it.
         let path = file.path.strip_prefix(&here).unwrap_or(&file.path);
-        let path = path.strip_prefix(".").unwrap_or(path).to_string_lossy();
-        let path = escaped(&path.replace(std::path::MAIN_SEPARATOR, "/"));
+        let path = escaped(&slashed(path.strip_prefix(".").unwrap_or(path)));
         let path = path.replace(':', "%3A").replace(',', "%2C");
         for Placed { diagnostic, line, column } in excerpt::placed(file) {
             let level = if diagnostic.is_error() { "error" } else { "warning" };
@@ -96,5 +94,5 @@ pub fn annotations(report: &Report) {
 
 /// Line breaks are spelled out first, so text from a file cannot start a workflow command.
 fn escaped(text: &str) -> String {
-    text::printable(&credentials::mask(text)).replace('%', "%25")
+    output::safe(text).replace('%', "%25")
 }

@@ -1,43 +1,32 @@
 //! How git gets its credentials, and how it is kept from waiting for a person who is not there.
 
-use std::fmt;
 use std::path::Path;
 use std::process::Command;
-use std::str::FromStr;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use url::{Position, Url};
 
 use super::{Git, GitCall};
-use crate::model::error::Failure;
+use crate::model::names::words;
 use crate::source::RemoteAddress;
 
 const USER_VARIABLE: &str = "RIGGER_GIT_USER";
 const PASSWORD_VARIABLE: &str = "RIGGER_GIT_PASSWORD";
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum AuthMethod {
-    /// Addresses are fetched as they are, with git's own credential helpers.
-    #[default]
-    Https,
-    /// https addresses are fetched over ssh.
-    Ssh,
-    /// `gh` or `glab` is asked for credentials too.
-    ProviderCli,
+words! {
+    /// `https` fetches an address as it is, with git's own credential helpers; `ssh` fetches an https
+    /// address over ssh; `provider-cli` asks `gh` or `glab` for credentials too.
+    #[derive(Default)]
+    AuthMethod, "authentication method" {
+        #[default]
+        Https = "https",
+        Ssh = "ssh",
+        ProviderCli = "provider-cli",
+    }
 }
 
 impl AuthMethod {
-    pub const ALL: [Self; 3] = [Self::Https, Self::Ssh, Self::ProviderCli];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Https => "https",
-            Self::Ssh => "ssh",
-            Self::ProviderCli => "provider-cli",
-        }
-    }
-
     pub(super) fn fetch_url(self, address: &RemoteAddress) -> String {
         let url = address.url().filter(|url| url.scheme() == "https" && address.login().is_none());
         match url.as_ref().and_then(|url| Some((url.host_str()?, url.path()))) {
@@ -46,23 +35,6 @@ impl AuthMethod {
             }
             _ => address.to_string(),
         }
-    }
-}
-
-impl fmt::Display for AuthMethod {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name())
-    }
-}
-
-impl FromStr for AuthMethod {
-    type Err = Failure;
-
-    fn from_str(name: &str) -> Result<Self, Failure> {
-        Self::ALL.into_iter().find(|method| method.name() == name).ok_or_else(|| {
-            Failure::request(format!("\"{name}\" is not an authentication method"))
-                .hint("use https, ssh or provider-cli")
-        })
     }
 }
 

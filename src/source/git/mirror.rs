@@ -97,7 +97,7 @@ impl Mirror<'_> {
         if Repository::open_bare(&self.dir)?.find_commit(commit).is_err() {
             let failure = Failure::environment(format!("{} has no commit {commit}", self.address));
             return Err(Gone::because(failure.hint(
-                "its history may have been rewritten; `rigger update` moves on (in a project, \
+                "the history may have been rewritten; `rigger update` moves on (in a project, \
                  with --scope project), and an entry that is pinned to this commit can be removed",
             )));
         }
@@ -238,7 +238,7 @@ impl Mirror<'_> {
                 && self.kept().into_iter().all(|commit| repository.find_commit(commit).is_ok())
         };
         if self.open().is_some_and(is_whole) {
-            // It would hide the parents of commits whose history is fetched later.
+            // This file would hide the parents of commits whose history is fetched later.
             let _ = std::fs::remove_file(self.dir.join("shallow"));
             let folders = [self.dir.clone(), self.dir.join("objects/pack")];
             for entry in folders.iter().flat_map(std::fs::read_dir).flatten().flatten() {
