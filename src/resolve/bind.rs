@@ -5,7 +5,8 @@ use anyhow::Result;
 use crate::catalog::references;
 use crate::catalog::server::with_home;
 use crate::mcp::input::{Binding, Bindings, Input, InputKind, Setting, ValueType};
-use crate::mcp::server::{Server, Transport};
+use crate::mcp::server::Server;
+use crate::mcp::server::Transport::{Remote, Stdio};
 use crate::mcp::template::{Bound, Folder, Piece, Segment, Template, Variable};
 use crate::model::error::Failure;
 
@@ -24,21 +25,15 @@ pub struct Binder<'a> {
 impl Binder<'_> {
     pub fn server(&self, server: &Server<Template>) -> Result<Server<Bound>> {
         let mut bound = server.try_map(|_, template| self.text(template))?;
+        let is_set = |template| !self.is_unset_setting(template);
         match (&server.transport, &mut bound.transport) {
-            (
-                Transport::Stdio { args, env, .. },
-                Transport::Stdio { args: bound_args, env: bound_env, .. },
-            ) => {
+            (Stdio { args, env, .. }, Stdio { args: bound_args, env: bound_env, .. }) => {
                 *bound_args = self.arguments(args)?;
-                bound_env.retain(|name, _| !self.is_unset_setting(&env[name]));
+                bound_env.retain(|name, _| is_set(&env[name]));
             }
-            (
-                Transport::Remote { headers, .. },
-                Transport::Remote { headers: bound_headers, .. },
-            ) => {
-                bound_headers.retain(|name, _| {
-                    !self.is_unset_setting(&headers[name])
-                        && self.missing_secret(&headers[name]).is_none()
+            (Remote { headers, .. }, Remote { headers: bound, .. }) => {
+                bound.retain(|name, _| {
+                    is_set(&headers[name]) && self.missing_secret(&headers[name]).is_none()
                 });
             }
             _ => {}
@@ -184,8 +179,8 @@ impl Binder<'_> {
     }
 }
 
-/// Makes [`WORKSPACE`] and a relative path start at the project's root. A file's bare name may be that of a program on
-/// `PATH`, or a word such as `auto`, so it stays.
+/// Makes [`WORKSPACE`] and a relative path start at the project's root. A file's bare name may be
+/// that of a program on `PATH`, or a word such as `auto`, so it stays.
 fn anchor(value: &mut Template, value_type: ValueType) {
     let split = |piece: Piece| match piece {
         Piece::Text(text) if text.contains(WORKSPACE) => {

@@ -129,43 +129,47 @@ impl Selector<'_> {
         &self,
         roots: impl IntoIterator<Item = (Found, AssistantId)>,
     ) -> Result<Selection> {
-        let mut selection = Selection::default();
+        let mut walk = Walk { selector: self, trail: Vec::new(), selection: Selection::default() };
         for (root, assistant) in roots {
-            self.visit(&root, assistant, &mut Vec::new(), &mut selection)?;
+            walk.visit(&root, assistant)?;
         }
-        Ok(selection)
+        Ok(walk.selection)
     }
+}
 
+struct Walk<'a> {
+    selector: &'a Selector<'a>,
+    /// The way down from the root.
+    trail: Vec<QualifiedId>,
+    selection: Selection,
+}
+
+impl Walk<'_> {
     /// Selects `found` with all that it needs, and returns what it stands for.
-    fn visit(
-        &self,
-        found: &Found,
-        assistant: AssistantId,
-        trail: &mut Vec<QualifiedId>,
-        selection: &mut Selection,
-    ) -> Result<Vec<QualifiedId>> {
+    fn visit(&mut self, found: &Found, assistant: AssistantId) -> Result<Vec<QualifiedId>> {
         let (id, entry) = (found.id(), found.entry());
         let key = (id.clone(), assistant);
-        if let Some(known) = selection.expansions.get(&key) {
+        if let Some(known) = self.selection.expansions.get(&key) {
             return Ok(known.clone());
         }
-        check_trail(trail, &id)?;
+        check_trail(&self.trail, &id)?;
         if let Some(reason) = self.misfit(entry, assistant) {
             // A tool or lib for another assistant is nothing that the user asked for.
             if entry.nature() != Nature::Tool {
-                selection.skipped.push(Skipped { id, assistant, reason });
+                self.selection.skipped.push(Skipped { id, assistant, reason });
             }
-            selection.expansions.insert(key, Vec::new());
+            self.selection.expansions.insert(key, Vec::new());
             return Ok(Vec::new());
         }
-        trail.push(id.clone());
-        let requires = self.follow(found, &entry.requires, true, assistant, trail, selection)?;
-        let members = self.follow(found, entry.members(), false, assistant, trail, selection)?;
-        trail.pop();
+        self.trail.push(id.clone());
+        let requires = self.follow(found, &entry.requires, true, assistant)?;
+        let members = self.follow(found, entry.members(), false, assistant)?;
+        self.trail.pop();
         let stands_for = match entry.body {
             Body::Pack { .. } => {
                 for member in members.iter().filter(|member| !requires.contains(member)) {
-                    if let Some(selected) = selection.entries.get_mut(&(member.clone(), assistant))
+                    if let Some(selected) =
+                        self.selection.entries.get_mut(&(member.clone(), assistant))
                     {
                         selected.requires.extend(requires.iter().cloned());
                     }
@@ -173,17 +177,17 @@ impl Selector<'_> {
                 members.into_iter().collect()
             }
             Body::Tool(_) => {
-                selection.tools.insert(id.clone(), found.clone());
+                self.selection.tools.insert(id.clone(), found.clone());
                 vec![id]
             }
             _ => {
-                selection
+                self.selection
                     .entries
                     .insert(key.clone(), Selected { found: found.clone(), assistant, requires });
                 vec![id]
             }
         };
-        selection.expansions.insert(key, stands_for.clone());
+        self.selection.expansions.insert(key, stands_for.clone());
         Ok(stands_for)
     }
 
@@ -192,7 +196,7 @@ impl Selector<'_> {
             Some("this rigger does not know that assistant".to_owned())
         } else if !entry.serves(assistant) {
             Some(format!("it targets {}", text::join(entry.named_targets(), ", ")))
-        } else if !entry.scopes.contains(&self.scope) && entry.nature() != Nature::Tool {
+        } else if !entry.scopes.contains(&self.selector.scope) && entry.nature() != Nature::Tool {
             Some(format!("it is for {} scope only", text::join(&entry.scopes, ", ")))
         } else {
             None
@@ -200,25 +204,23 @@ impl Selector<'_> {
     }
 
     fn follow(
-        &self,
+        &mut self,
         from: &Found,
         references: &[String],
         is_need: bool,
         assistant: AssistantId,
-        trail: &mut Vec<QualifiedId>,
-        selection: &mut Selection,
     ) -> Result<BTreeSet<QualifiedId>> {
         let mut reached = BTreeSet::new();
         for reference in references {
             let id = QualifiedId::from_reference(reference, &from.catalog.name);
             let is_foreign = id.catalog != from.catalog.name;
-            if is_foreign && (self.is_installed)(&id, assistant) {
+            if is_foreign && (self.selector.is_installed)(&id, assistant) {
                 reached.insert(id);
                 continue;
             }
             let catalog = [&from.catalog]
                 .into_iter()
-                .chain(self.catalogs)
+                .chain(self.selector.catalogs)
                 .find(|catalog| catalog.name == id.catalog);
             let Some(found) = catalog.and_then(|catalog| Found::new(catalog, &id.entry)) else {
                 return Err(unmet(from, &id, is_foreign).into());
@@ -232,7 +234,7 @@ impl Selector<'_> {
                     Failure::request(format!("{} requires {id}, but {reason}", from.id()));
                 return Err(failure.hint("install both at the scope that they share").into());
             }
-            reached.extend(self.visit(&found, assistant, trail, selection)?);
+            reached.extend(self.visit(&found, assistant)?);
         }
         Ok(reached)
     }
