@@ -154,6 +154,20 @@ impl Server<String> {
         config
     }
 
+    /// The entry in either shape, without its further keys.
+    pub fn to_config(&self, shape: Shape) -> Map<String, Value> {
+        let mut config = self.to_claude_config();
+        if let (Shape::Opencode, Transport::Stdio { command, args, env }) = (shape, &self.transport)
+        {
+            config = Map::from_iter([("type".to_owned(), "local".into())]);
+            config.insert("command".into(), [command].into_iter().chain(args).cloned().collect());
+            insert_map(&mut config, "environment", env);
+        } else if shape == Shape::Opencode {
+            config.insert("type".into(), "remote".into());
+        }
+        config
+    }
+
     pub fn extras_as_json(&self) -> impl Iterator<Item = (String, Value)> {
         self.extras.iter().map(|(key, extra)| (key.clone(), extra.to_json()))
     }

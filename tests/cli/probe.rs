@@ -18,13 +18,7 @@ const AMPLE: Duration = Duration::from_secs(60);
 
 fn program(command: &str, args: &[String]) -> Endpoint {
     let env = vec![("PHRASE".to_owned(), SECRET.to_owned())];
-    Endpoint::Stdio {
-        command: command.into(),
-        args: args.into(),
-        env,
-        inherit_env: false,
-        cwd: None,
-    }
+    Endpoint::Stdio { command: command.into(), args: args.into(), env, cwd: ".".into() }
 }
 
 fn stdio(server: &StdioServer) -> Endpoint {
@@ -44,7 +38,12 @@ fn sse(server: &HttpServer) -> Endpoint {
 }
 
 fn target(endpoint: Endpoint) -> Target {
-    Target { endpoint, extra_roots: None, secrets: vec![SECRET.to_owned()] }
+    Target {
+        endpoint,
+        falls_back_to_sse: false,
+        extra_roots: None,
+        secrets: vec![SECRET.to_owned()],
+    }
 }
 
 fn probe_within(endpoint: Endpoint, timeout: Duration) -> Result<Healthy, Unhealthy> {
@@ -129,15 +128,13 @@ fn a_server_without_tools_is_healthy_and_its_slow_start_is_counted() {
 fn a_server_gets_its_folder_and_only_the_environment_asked_for() {
     let sandbox = Sandbox::new();
     let server = StdioServer::new(&sandbox, "--report PHRASE --report PATH");
-    for inherits in [false, true] {
-        let mut endpoint = stdio(&server);
-        if let Endpoint::Stdio { inherit_env, cwd, .. } = &mut endpoint {
-            (*inherit_env, *cwd) = (inherits, Some(sandbox.project.clone()));
-        }
-        assert_works(endpoint, CURRENT);
-        assert_eq!(server.received("PHRASE").as_deref(), Some(SECRET));
-        assert_eq!(server.received("PATH").is_some(), inherits);
+    let mut endpoint = stdio(&server);
+    if let Endpoint::Stdio { cwd, .. } = &mut endpoint {
+        cwd.clone_from(&sandbox.project);
     }
+    assert_works(endpoint, CURRENT);
+    assert_eq!(server.received("PHRASE").as_deref(), Some(SECRET));
+    assert_eq!(server.received("PATH"), None);
     assert_eq!(server.starts()[0].cwd, sandbox.project);
 }
 

@@ -100,7 +100,7 @@ fn what_is_tested_is_the_entry_as_it_stands_in_the_config() {
     });
     (sandbox.rigger("mcp test").exits(3).says("3 passed, 2 failed"))
         .says("edited (opencode, user): command not found: other-program")
-        .says("gone (opencode, user): it is not in ~/.config/opencode/opencode.json")
+        .says("gone (opencode, user): the server is not in ~/.config/opencode/opencode.json")
         .says("off (opencode, user): the server is switched off");
 }
 

@@ -17,7 +17,8 @@ use crate::support::sandbox::{Sandbox, write};
 const SERVER: &str = "mcp-server-everything";
 
 fn assert_works(endpoint: Endpoint) {
-    let targets = [Target { endpoint, extra_roots: None, secrets: Vec::new() }];
+    let targets =
+        [Target { endpoint, falls_back_to_sse: false, extra_roots: None, secrets: Vec::new() }];
     let results = probe_all(&targets, Duration::from_secs(120), &AtomicBool::new(false));
     let healthy = results[0].as_ref().unwrap();
     assert_eq!(healthy.name.as_deref(), Some("mcp-servers/everything"));
@@ -40,7 +41,7 @@ fn the_reference_server_passes_over_stdio() {
     let sandbox = clients::sandbox();
     let env = sandbox.env.iter().map(|(name, value)| (name.clone(), value.display().to_string()));
     let (command, args, env) = (SERVER.to_owned(), vec!["stdio".to_owned()], env.collect());
-    assert_works(Endpoint::Stdio { command, args, env, inherit_env: false, cwd: None });
+    assert_works(Endpoint::Stdio { command, args, env, cwd: ".".into() });
 }
 
 #[test]

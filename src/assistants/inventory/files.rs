@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use walkdir::{DirEntry, WalkDir};
 
-use super::{Inventory, Thing};
+use super::{Component, Inventory};
 use crate::formats::paths::LITTER;
 use crate::model::{limits, text};
 use crate::resource::Address;
@@ -29,7 +29,7 @@ impl Inventory<'_> {
             let origin = self.machine.show(&folder, self.site);
             let name = folder.file_name().unwrap_or_default().to_string_lossy();
             match self.files_below(&folder) {
-                Ok(files) => self.add(&name, origin, Thing::Skill(files)),
+                Ok(files) => self.add(&name, origin, Component::Skill(files)),
                 Err(error) => self.leave_out(origin, format!("{error:#}")),
             }
         }

@@ -18,7 +18,7 @@ use crate::sys::blob::Files;
 pub type Config = Map<String, Value>;
 
 #[derive(Debug, Clone)]
-pub enum Thing {
+pub enum Component {
     /// In either shape that a catalog's `config` takes. Its values are still the user's own.
     Server(Config),
     Skill(Files),
@@ -32,7 +32,7 @@ pub enum Thing {
     },
 }
 
-impl Thing {
+impl Component {
     pub fn nature(&self) -> Nature {
         match self {
             Self::Server(_) => Nature::Mcp,
@@ -50,7 +50,7 @@ pub struct Item {
     pub name: String,
     /// Where it was found, for messages.
     pub origin: String,
-    pub thing: Thing,
+    pub component: Component,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize)]
@@ -88,9 +88,9 @@ impl Inventory<'_> {
         address.describe(self.machine, self.site)
     }
 
-    pub fn add(&mut self, name: &str, origin: String, thing: Thing) {
+    pub fn add(&mut self, name: &str, origin: String, component: Component) {
         let (assistant, name) = (self.assistant, name.to_owned());
-        self.found.items.push(Item { assistant, name, origin, thing });
+        self.found.items.push(Item { assistant, name, origin, component });
     }
 
     pub fn leave_out(&mut self, what: impl Into<String>, reason: impl Into<String>) {
@@ -136,6 +136,6 @@ impl Inventory<'_> {
         }
         config.retain(|key, _| !matches!(key.as_str(), "enabled" | "disabled"));
         translate(&mut config);
-        self.add(name, origin, Thing::Server(config));
+        self.add(name, origin, Component::Server(config));
     }
 }

@@ -1,7 +1,5 @@
 //! How a client keeps servers. One description writes an entry, reads it back, and starts it.
 
-use std::convert::Infallible;
-
 use anyhow::Result;
 use serde_json::{Map, Value};
 
@@ -17,7 +15,7 @@ use crate::formats::document::Format;
 use crate::formats::json::{self, Dialect, Node};
 use crate::mcp::input::Binding;
 use crate::mcp::probe::Revisions;
-use crate::mcp::server::{Position, Protocol, Server, Shape, Transport, insert_map};
+use crate::mcp::server::{Position, Protocol, Server, Shape, Transport};
 use crate::mcp::template::{Bound, Segment, Template, Variable};
 use crate::model::diagnostic::Diagnostic;
 use crate::model::error::{Failure, skip};
@@ -136,7 +134,7 @@ impl Servers {
     ) -> Result<()> {
         note_unanswered(out, server, binder);
         let server = binder.server(server)?;
-        let server = server.try_map(|_, text| anyhow::Ok(self.with_defaults(out, text, binder)))?;
+        let server = server.map(|_, text| self.with_defaults(out, text, binder));
         describe(out, &server, binder);
         let server = launcher::wrap(out, server, self.syntax == VarSyntax::Editor)?;
         (self.install)(self, out, name, &server)?;
@@ -191,14 +189,7 @@ impl Servers {
         })?;
         (self.adjust)(out, &mut server.transport)?;
         let mut entry = Entry::from_iter(kind.map(|kind| ("type".to_owned(), kind.into())));
-        match (&server.transport, self.shape) {
-            (Transport::Stdio { command, args, env }, Shape::Opencode) => {
-                entry
-                    .insert("command".into(), [command].into_iter().chain(args).cloned().collect());
-                insert_map(&mut entry, "environment", env);
-            }
-            _ => entry.extend(server.to_claude_config().into_iter().filter(|it| it.0 != "type")),
-        }
+        entry.extend(server.to_config(self.shape).into_iter().filter(|(key, _)| key != "type"));
         self.carry_extras(out, &server, &mut entry)?;
         Ok(entry)
     }
@@ -278,8 +269,8 @@ impl Servers {
         if entry.iter().any(|(key, value)| is_switched_off(key, value)) {
             return skip("the server is switched off");
         }
-        let Ok(server) = Server::from_config(entry)?
-            .try_map::<_, Infallible>(|position, text| Ok(self.syntax.expand(env, position, text)));
+        let server = Server::from_config(entry)?
+            .map(|position, text| self.syntax.expand(env, position, text));
         match self.inherits {
             Inherits::All => {}
             Inherits::AllButSecrets => {

@@ -71,9 +71,9 @@ impl<'a> Client<'a> {
         let remote =
             |url, headers| Remote::new(url, headers, target.extra_roots.as_deref(), budget.timeout);
         let peer = match &target.endpoint {
-            Endpoint::Stdio { command, args, env, inherit_env, cwd } => Peer::Process(
-                Process::start(command, args, env, *inherit_env, cwd.as_deref(), wire)?,
-            ),
+            Endpoint::Stdio { command, args, env, cwd } => {
+                Peer::Process(Process::start(command, args, env, cwd, wire)?)
+            }
             Endpoint::Http { url, headers } => {
                 Peer::Remote(remote(url, headers)?.start(false, wire))
             }

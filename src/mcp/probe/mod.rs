@@ -31,10 +31,9 @@ pub enum Endpoint {
     Stdio {
         command: String,
         args: Vec<String>,
+        /// All that the server gets.
         env: Vec<(String, String)>,
-        /// Whether `env` adds to this process's environment, or is all there is.
-        inherit_env: bool,
-        cwd: Option<PathBuf>,
+        cwd: PathBuf,
     },
     /// Streamable HTTP.
     Http {
@@ -50,6 +49,8 @@ pub enum Endpoint {
 #[derive(Clone)]
 pub struct Target {
     pub endpoint: Endpoint,
+    /// Whether the older transport is tried where streamable HTTP fails.
+    pub falls_back_to_sse: bool,
     /// A file of certificates to trust beside the platform's.
     pub extra_roots: Option<PathBuf>,
     /// Values to blank out of everything that the server says.
@@ -120,7 +121,16 @@ pub fn probe_all(
     interrupted: &AtomicBool,
 ) -> Vec<Result<Healthy, Unhealthy>> {
     parallel::on_threads(targets, SERVERS_AT_ONCE, |target| {
-        probe(target, Budget { started: Instant::now(), timeout, interrupted })
+        let probe = |target: &Target| {
+            probe(target, Budget { started: Instant::now(), timeout, interrupted })
+        };
+        probe(target).or_else(|failure| match target.endpoint.clone() {
+            Endpoint::Http { url, headers } if target.falls_back_to_sse => {
+                probe(&Target { endpoint: Endpoint::Sse { url, headers }, ..target.clone() })
+                    .or(Err(failure))
+            }
+            _ => Err(failure),
+        })
     })
 }
 

@@ -31,8 +31,7 @@ impl Process {
         program: &str,
         args: &[String],
         env: &[(String, String)],
-        inherit_env: bool,
-        cwd: Option<&Path>,
+        cwd: &Path,
         wire: Wire,
     ) -> Result<Self, Problem> {
         let cannot_start = |error: io::Error| match error.kind() {
@@ -42,12 +41,9 @@ impl Process {
             }
             _ => Problem::new(format!("cannot start {program}: {error}")),
         };
-        let cwd = std::path::absolute(cwd.unwrap_or(Path::new("."))).map_err(cannot_start)?;
+        let cwd = std::path::absolute(cwd).map_err(cannot_start)?;
         let mut command = Command::new(locate(program, env, &cwd)?);
-        if !inherit_env {
-            command.env_clear();
-        }
-        command.args(args).envs(env.iter().cloned()).current_dir(cwd);
+        command.args(args).env_clear().envs(env.iter().cloned()).current_dir(cwd);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = platform::in_own_group(&mut command).spawn().map_err(cannot_start)?;
 

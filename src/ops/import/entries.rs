@@ -1,4 +1,4 @@
-//! Joins what several assistants have in common, and turns each thing into an entry with its files.
+//! Joins what several assistants have in common, and turns each component into an entry with its files.
 
 use std::collections::HashSet;
 
@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::inputs::Variables;
 use super::server::{self, Cleaned, Context};
-use crate::assistants::inventory::{Item, Thing};
+use crate::assistants::inventory::{Component, Item};
 use crate::formats::frontmatter;
 use crate::mcp::server::{Protocol, Transport};
 use crate::model::names::{self, AssistantId, Nature};
@@ -18,11 +18,11 @@ use crate::sys::blob::{Blob, Files};
 /// The keys of a server that mean the same, or nothing, to every assistant.
 const SHARED_EXTRAS: [&str; 2] = ["timeout", "oauth"];
 
-/// One thing, with each place that has it. The first is the one that is imported.
+/// One component, with each place that has it. The first is the one that is imported.
 pub struct Group {
     pub name: String,
     pub items: Vec<Item>,
-    /// Another thing has the same name, so this one is not for everybody.
+    /// Another component has the same name, so this one is not for everybody.
     is_contested: bool,
 }
 
@@ -37,7 +37,7 @@ pub struct Draft {
 pub fn group(items: Vec<Item>, context: Context<'_>) -> Vec<Group> {
     let mut by_name: IndexMap<_, Vec<Vec<Item>>> = IndexMap::new();
     for item in items {
-        let key = (item.thing.nature(), entry_name(&item).to_lowercase());
+        let key = (item.component.nature(), entry_name(&item).to_lowercase());
         let variants = by_name.entry(key).or_default();
         match variants.iter_mut().find(|same| is_same(&same[0], &item, context)) {
             Some(same) if says_more(&item, &same[0]) => same.insert(0, item),
@@ -77,18 +77,17 @@ fn entry_name(item: &Item) -> String {
 }
 
 fn is_same(a: &Item, b: &Item, context: Context<'_>) -> bool {
-    match (&a.thing, &b.thing) {
-        (Thing::Server(first), Thing::Server(second)) => {
+    match (&a.component, &b.component) {
+        (Component::Server(first), Component::Server(second)) => {
             let clean = |config| server::clean(&a.name, config, context, &mut Variables::default());
             matches!((clean(first), clean(second)), (Ok(a), Ok(b)) if is_same_server(&a, &b))
         }
-        (Thing::Skill(a), Thing::Skill(b)) => {
+        (Component::Skill(a), Component::Skill(b)) => {
             matches!((Fingerprint::of_tree(a), Fingerprint::of_tree(b)), (Ok(a), Ok(b)) if a == b)
         }
-        (Thing::Agent(a), Thing::Agent(b)) | (Thing::Command(a), Thing::Command(b)) => {
-            is_same_prompt(a, b)
-        }
-        (Thing::DenyRules { .. }, Thing::DenyRules { .. }) => true,
+        (Component::Agent(a), Component::Agent(b))
+        | (Component::Command(a), Component::Command(b)) => is_same_prompt(a, b),
+        (Component::DenyRules { .. }, Component::DenyRules { .. }) => true,
         _ => false,
     }
 }
@@ -134,8 +133,8 @@ fn is_same_prompt(a: &str, b: &str) -> bool {
 
 /// Of two copies of a server, the one with further keys is imported.
 fn says_more(new: &Item, old: &Item) -> bool {
-    let extras = |item: &Item| match &item.thing {
-        Thing::Server(config) => {
+    let extras = |item: &Item| match &item.component {
+        Component::Server(config) => {
             crate::mcp::server::Server::from_config(config).map_or(0, |it| it.extras.len())
         }
         _ => 0,
@@ -151,16 +150,16 @@ impl Group {
     }
 
     pub fn draft(&self, context: Context<'_>, variables: &mut Variables) -> Result<Draft> {
-        let (name, thing) = (&self.name, &self.items[0].thing);
-        let nature = thing.nature();
+        let (name, component) = (&self.name, &self.items[0].component);
+        let nature = component.nature();
         let id = format!("{nature}:{name}");
         let mut entry = json!({
             "kind": "artifact", "id": id, "nature": nature, "targets": ["*"], "scopes": ["user", "project"],
         });
         let (mut files, mut secrets) = (Files::new(), Vec::new());
         let mut is_specific = self.is_contested;
-        match thing {
-            Thing::Server(config) => {
+        match component {
+            Component::Server(config) => {
                 let cleaned = server::clean(name, config, context, variables)?;
                 is_specific |=
                     cleaned.server.extras.keys().any(|key| !SHARED_EXTRAS.contains(&key.as_str()));
@@ -172,14 +171,14 @@ impl Group {
                     entry[key] = list;
                 }
             }
-            Thing::Skill(found) => {
+            Component::Skill(found) => {
                 for (path, blob) in found {
                     let blob =
                         if path == "SKILL.md" { self.renamed(&blob.text()?) } else { blob.clone() };
                     files.insert(format!("common/skills/{name}/{path}"), blob);
                 }
             }
-            Thing::Agent(text) | Thing::Command(text) => {
+            Component::Agent(text) | Component::Command(text) => {
                 // A model written as provider/model means nothing to the other assistants.
                 let model = frontmatter::parse(text).fields.shift_remove("model");
                 is_specific |=
@@ -191,10 +190,12 @@ impl Group {
                 };
                 files.insert(format!("common/{nature}s/{name}.md"), blob);
             }
-            Thing::DenyRules { .. } => {
+            Component::DenyRules { .. } => {
                 is_specific = true;
                 files.extend(self.items.iter().filter_map(|item| {
-                    let Thing::DenyRules { file, content } = &item.thing else { return None };
+                    let Component::DenyRules { file, content } = &item.component else {
+                        return None;
+                    };
                     let path = format!("{}/guardrails/{name}/{file}", item.assistant);
                     Some((path, Blob::from_text(&format!("{content:#}\n"))))
                 }));

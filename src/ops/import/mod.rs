@@ -17,7 +17,7 @@ use self::entries::Draft;
 use self::inputs::{Source, Variables};
 use self::screen::Screen;
 use self::server::Context;
-use crate::assistants::inventory::{Findings, Item, LeftOut, Thing};
+use crate::assistants::inventory::{Component, Findings, Item, LeftOut};
 use crate::catalog::CATALOG_FILE;
 use crate::engine::new_catalog;
 use crate::engine::session::Session;
@@ -124,7 +124,7 @@ fn draft(
 fn survey(items: &[Item], context: Context<'_>) -> (Vec<String>, Variables) {
     let (mut known, mut in_use) = (IndexSet::new(), Variables::default());
     for item in items {
-        let Thing::Server(config) = &item.thing else { continue };
+        let Component::Server(config) = &item.component else { continue };
         let mut variables = Variables::default();
         // A malformed server is reported when it is drafted.
         let _ = server::clean(&item.name, config, context, &mut variables);

@@ -4,7 +4,7 @@ use aho_corasick::AhoCorasick;
 use anyhow::Result;
 use serde_json::Value;
 
-use crate::assistants::inventory::{Item, LeftOut, Thing};
+use crate::assistants::inventory::{Component, Item, LeftOut};
 use crate::formats::frontmatter;
 use crate::security::{credentials, scan};
 use crate::sys::blob::Blob;
@@ -23,9 +23,9 @@ impl<'a> Screen<'a> {
     /// Takes out of `item` what must not be published; false if nothing usable remains.
     pub fn passes(&mut self, item: &mut Item) -> bool {
         let origin = item.origin.as_str();
-        match &mut item.thing {
-            Thing::Server(_) => true,
-            Thing::Skill(files) => {
+        match &mut item.component {
+            Component::Server(_) => true,
+            Component::Skill(files) => {
                 files.retain(|name, blob| {
                     let fault = is_environment_file(name)
                         .then(|| "such a file is where secrets are kept".to_owned())
@@ -39,7 +39,7 @@ impl<'a> Screen<'a> {
                 });
                 files.contains_key("SKILL.md")
             }
-            Thing::Agent(text) | Thing::Command(text) => {
+            Component::Agent(text) | Component::Command(text) => {
                 let header = &text[..text.len() - frontmatter::parse(text).body.len()];
                 let in_header = || {
                     credentials::holds_credential("", header)
@@ -47,7 +47,7 @@ impl<'a> Screen<'a> {
                 };
                 self.keeps(origin.to_owned(), self.fault(&Blob::from_text(text)).or_else(in_header))
             }
-            Thing::DenyRules { content, .. } => self.prune(origin, content),
+            Component::DenyRules { content, .. } => self.prune(origin, content),
         }
     }
 

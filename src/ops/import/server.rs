@@ -11,7 +11,7 @@ use super::inputs::{Inputs, Secret, Setting, Source, Variables};
 use super::literals::{self, MARK};
 use crate::assistants::inventory::Config;
 use crate::formats::variables::{self, Reference, Token};
-use crate::mcp::server::{Malformed, Server, Shape, Transport, insert_map};
+use crate::mcp::server::{Malformed, Server, Shape, Transport};
 use crate::model::text;
 use crate::security::credentials::{self, Field, Step};
 use crate::sys::machine::{is_standard_variable, slashed};
@@ -30,17 +30,8 @@ pub struct Cleaned {
 impl Cleaned {
     /// In Claude Code's shape, unless it has keys that only opencode's has.
     pub fn config(&self) -> Config {
-        let mut config = self.server.to_claude_config();
-        if self.server.shape == Shape::Opencode && !self.server.extras.is_empty() {
-            if let Transport::Stdio { command, args, env } = &self.server.transport {
-                config = Config::from_iter([("type".to_owned(), "local".into())]);
-                config
-                    .insert("command".into(), [command].into_iter().chain(args).cloned().collect());
-                insert_map(&mut config, "environment", env);
-            } else {
-                config.insert("type".into(), "remote".into());
-            }
-        }
+        let shape = if self.server.extras.is_empty() { Shape::Claude } else { self.server.shape };
+        let mut config = self.server.to_config(shape);
         config.extend(self.server.extras_as_json());
         config
     }

@@ -20,29 +20,32 @@ pub struct Commands {
     secrets: Memo<(String, PathBuf, Option<String>), Arc<OnceLock<Outcome>>>,
 }
 
-/// Where a client runs a command.
-#[derive(Clone, Copy)]
-pub struct Setting<'a> {
-    pub variables: &'a BTreeMap<String, String>,
-    pub cwd: &'a Path,
-}
-
 impl Commands {
     pub fn new(timeout: Duration) -> Self {
         Self { timeout, secrets: Memo::default() }
     }
 
-    pub fn run_once(&self, script: &str, setting: Setting<'_>) -> io::Result<Printed> {
-        let path = setting.variables.get("PATH").cloned();
-        let slot =
-            self.secrets.get((script.to_owned(), setting.cwd.to_owned(), path), Arc::default);
-        let outcome = slot.get_or_init(|| self.run(script, setting).map_err(|it| it.to_string()));
+    pub fn run_once(
+        &self,
+        script: &str,
+        variables: &BTreeMap<String, String>,
+        cwd: &Path,
+    ) -> io::Result<Printed> {
+        let path = variables.get("PATH").cloned();
+        let slot = self.secrets.get((script.to_owned(), cwd.to_owned(), path), Arc::default);
+        let outcome =
+            slot.get_or_init(|| self.run(script, variables, cwd).map_err(|it| it.to_string()));
         outcome.clone().map_err(io::Error::other)
     }
 
-    pub fn run(&self, script: &str, setting: Setting<'_>) -> io::Result<Printed> {
+    pub fn run(
+        &self,
+        script: &str,
+        variables: &BTreeMap<String, String>,
+        cwd: &Path,
+    ) -> io::Result<Printed> {
         let mut command = secrets::shell(script);
-        command.env_clear().envs(setting.variables).current_dir(setting.cwd);
+        command.env_clear().envs(variables).current_dir(cwd);
         let mut child = platform::in_own_group(&mut command).spawn()?;
         let stdout = child.stdout.take();
         let reader = thread::spawn(move || secrets::read_output(stdout));

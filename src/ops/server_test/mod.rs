@@ -19,6 +19,7 @@ use crate::engine::transaction::{Ending, Report};
 use crate::mcp::probe::{self, Healthy, Target, Unhealthy};
 use crate::model::error::{Failure, Skip, or_skip};
 use crate::model::names::{AssistantId, QualifiedId, Scope};
+use crate::model::text;
 use crate::resource::disk::Disk;
 use crate::store::record::Record;
 use crate::sys::{interrupt, parallel};
@@ -86,12 +87,15 @@ fn test_records(
         interrupt::check()?;
     }
     let outcomes: Vec<_> = outcomes.into_iter().map(ready_or_judged).collect();
-    let ready = || outcomes.iter().flatten();
-    let mut probed = Probed::default();
-    probed.add(ready().map(|prepared| &prepared.target), timeout)?;
-    let failed = ready().filter(|prepared| !probed.passed(&prepared.target));
-    let fallbacks: Vec<_> = failed.filter_map(|prepared| prepared.fallback.as_ref()).collect();
-    probed.add(fallbacks.into_iter(), timeout)?;
+    let mut distinct: IndexMap<_, Target> = IndexMap::new();
+    for prepared in outcomes.iter().flatten() {
+        let known = distinct.entry(prepared.identity()).or_insert_with(|| prepared.target.clone());
+        known.secrets.extend_from_slice(&prepared.target.secrets);
+    }
+    let (identities, targets): (Vec<_>, Vec<_>) = distinct.into_iter().unzip();
+    let results = probe::probe_all(&targets, timeout, interrupt::raised());
+    let results: IndexMap<_, _> = identities.into_iter().zip(results).collect();
+    interrupt::check()?;
     let tested = |(subject, outcome): (&Subject<'_>, &Result<Prepared, Verdict>)| Tested {
         id: subject.record.id.clone(),
         assistant: subject.record.assistant,
@@ -99,7 +103,7 @@ fn test_records(
         server: subject.name.to_owned(),
         config: session.machine.show(&subject.document.file, &subject.record.site),
         verdict: outcome.as_ref().map_or_else(Clone::clone, |prepared| {
-            probed.verdict(prepared, subject.record.assistant)
+            verdict(prepared, results[&prepared.identity()].clone(), subject.record.assistant)
         }),
     };
     Ok(subjects.iter().zip(&outcomes).map(tested).collect())
@@ -116,47 +120,24 @@ fn ready_or_judged(outcome: Result<Prepared>) -> Result<Prepared, Verdict> {
     }
 }
 
-/// Verdicts by what was started, so that a launch which assistants share is started once.
-#[derive(Default)]
-struct Probed(IndexMap<prepare::Identity, Verdict>);
-
-impl Probed {
-    fn add<'t>(&mut self, all: impl Iterator<Item = &'t Target>, timeout: Duration) -> Result<()> {
-        let mut distinct: IndexMap<_, Target> = IndexMap::new();
-        for target in all {
-            let known = distinct.entry(prepare::identity(target)).or_insert_with(|| target.clone());
-            known.secrets.extend_from_slice(&target.secrets);
+fn verdict(
+    prepared: &Prepared,
+    result: Result<Healthy, Unhealthy>,
+    client: AssistantId,
+) -> Verdict {
+    match result {
+        Ok(healthy) => {
+            match healthy.revisions.mismatch(prepared.revisions, assistants::get(client).title()) {
+                Some(failure) => Verdict::Failed(failure),
+                None => Verdict::Ok(Box::new(healthy)),
+            }
         }
-        let (identities, targets): (Vec<_>, Vec<_>) = distinct.into_iter().unzip();
-        let results = probe::probe_all(&targets, timeout, interrupt::raised());
-        let verdicts = results
-            .into_iter()
-            .map(|it| it.map(Box::new).map_or_else(Verdict::Failed, Verdict::Ok));
-        self.0.extend(identities.into_iter().zip(verdicts));
-        interrupt::check()
-    }
-
-    fn passed(&self, target: &Target) -> bool {
-        matches!(self.0.get(&prepare::identity(target)), Some(Verdict::Ok(_)))
-    }
-
-    fn verdict(&self, prepared: &Prepared, client: AssistantId) -> Verdict {
-        let Prepared { target, fallback, revisions, blank } = prepared;
-        let fallback = fallback.as_ref().filter(|it| !self.passed(target) && self.passed(it));
-        let mut verdict = self.0[&prepare::identity(fallback.unwrap_or(target))].clone();
-        if let Verdict::Ok(healthy) = &verdict
-            && let Some(failure) =
-                healthy.revisions.mismatch(*revisions, assistants::get(client).title())
-        {
-            return Verdict::Failed(failure);
-        }
-        if let Verdict::Failed(Unhealthy { hint, .. }) = &mut verdict
-            && !blank.is_empty()
-        {
+        Err(failure) if prepared.blank.is_empty() => Verdict::Failed(failure),
+        Err(failure) => {
             let unset =
-                format!("not set, so passed as empty: {}", crate::model::text::join(blank, ", "));
-            *hint = Some(crate::model::text::join(hint.iter().chain([&unset]), "; "));
+                format!("not set, so passed as empty: {}", text::join(&prepared.blank, ", "));
+            let hint = Some(text::join(failure.hint.iter().chain([&unset]), "; "));
+            Verdict::Failed(Unhealthy { hint, ..failure })
         }
-        verdict
     }
 }

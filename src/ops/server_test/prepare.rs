@@ -1,13 +1,13 @@
 //! From an entry in an assistant's config to something that can be probed.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use indexmap::IndexMap;
 use serde_json::{Map, Value};
 
-use super::commands::{Commands, Setting};
+use super::commands::Commands;
 use crate::assistants::render::servers::Servers;
 use crate::assistants::startup::{Environment, Startup};
 use crate::assistants::{self, launcher};
@@ -37,8 +37,6 @@ pub struct Subject<'a> {
 
 pub struct Prepared {
     pub target: Target,
-    /// What the client tries if that fails.
-    pub fallback: Option<Target>,
     /// Those that the client speaks with this server.
     pub revisions: Revisions,
     /// Unset variables that the server gets as empty text.
@@ -67,58 +65,60 @@ impl<'a> Subject<'a> {
             .filter(|file| !file.is_empty())
             .map(|file| opened_in.join(file));
         let cwd = cwd.map_or_else(|| opened_in.to_owned(), |cwd| opened_in.join(cwd));
-        if let Transport::Stdio { env, .. } = &server.transport {
+        let mut words = header_helper.as_deref().and_then(shlex::split).unwrap_or_default();
+        if let Transport::Stdio { args, env, .. } = &server.transport {
             environment.variables.extend(env.clone());
+            // The call may stand in the script of a shell that sets variables first.
+            words = args
+                .iter()
+                .filter_map(|arg| shlex::split(arg))
+                .flatten()
+                .chain(args.clone())
+                .collect();
         }
-        let fetched = self.secret_commands(&entry, &mut environment);
+        let fetched = self.secret_commands(&words, &mut environment);
         refuse_missing(&environment, assistant.title())?;
         let mut secrets = known_secrets(&environment);
         let Environment { mut variables, blank, .. } = environment;
-        let setting = Setting { variables: &variables, cwd: &cwd };
         let fetch = |(name, command): (&str, &str)| {
-            let value = secrets::secret(name, commands.run_once(command, setting))?;
+            let value = secrets::secret(name, commands.run_once(command, &variables, &cwd))?;
             secrets.push(value.clone());
             Ok((secrets::handover_variable(command), value))
         };
         let handed_over = fetched.into_iter().map(fetch).collect::<Result<Vec<_>>>()?;
         variables.extend(handed_over);
 
-        let (protocol, url, mut headers) = match server.transport {
+        let endpoint = match server.transport {
             Transport::Stdio { command, args, .. } => {
-                let (env, cwd) = (variables.into_iter().collect(), Some(cwd));
-                let endpoint = Endpoint::Stdio { command, args, env, inherit_env: false, cwd };
-                return Ok(Prepared {
-                    target: Target { endpoint, extra_roots: None, secrets },
-                    fallback: None,
-                    revisions,
-                    blank,
-                });
+                Endpoint::Stdio { command, args, env: variables.into_iter().collect(), cwd }
             }
             Transport::Remote { protocol: Protocol::WebSocket, .. } => {
                 return skip("rigger cannot test a WebSocket server");
             }
-            Transport::Remote { protocol, url, headers } => (protocol, url, headers),
+            Transport::Remote { protocol, url, mut headers } => {
+                let printed = match header_helper {
+                    Some(helper) => run_helper(&helper, commands, &variables, &cwd)?,
+                    None => IndexMap::new(),
+                };
+                headers.extend(printed.clone());
+                let sensitive = headers.iter().filter(|(name, _)| {
+                    printed.contains_key(*name) || credentials::is_sensitive_name(name)
+                });
+                secrets.extend(
+                    sensitive.map(|(_, value)| credentials::without_scheme(value).to_owned()),
+                );
+                let headers = headers.into_iter().collect();
+                match protocol {
+                    Protocol::Sse => Endpoint::Sse { url, headers },
+                    _ => Endpoint::Http { url, headers },
+                }
+            }
         };
-        if let Some(helper) = header_helper {
-            let setting = Setting { variables: &variables, cwd: &cwd };
-            let printed = run_helper(&helper, commands, setting)?;
-            secrets.extend(printed.values().map(|it| credentials::without_scheme(it).to_owned()));
-            headers.extend(printed);
-        }
-        let sensitive = headers.iter().filter(|(name, _)| credentials::is_sensitive_name(name));
-        secrets.extend(sensitive.map(|(_, value)| credentials::without_scheme(value).to_owned()));
-        let headers: Vec<_> = headers.into_iter().collect();
-        let target = |endpoint| Target {
-            endpoint,
-            extra_roots: extra_roots.clone(),
-            secrets: secrets.clone(),
-        };
-        let sse = target(Endpoint::Sse { url: url.clone(), headers: headers.clone() });
-        let (target, fallback) = match protocol {
-            Protocol::Sse => (sse, None),
-            _ => (target(Endpoint::Http { url, headers }), falls_back_to_sse.then_some(sse)),
-        };
-        Ok(Prepared { target, fallback, revisions, blank })
+        Ok(Prepared {
+            target: Target { endpoint, falls_back_to_sse, extra_roots, secrets },
+            revisions,
+            blank,
+        })
     }
 
     fn entry(&self, disk: &Disk<'_>) -> Result<Map<String, Value>> {
@@ -130,7 +130,7 @@ impl<'a> Subject<'a> {
                 Some(_) => "sync".to_owned(),
                 None => format!("install {}", self.record.id),
             };
-            Failure::environment(format!("it is not in {file}"))
+            Failure::environment(format!("the server is not in {file}"))
                 .hint(format!("`rigger {command}` puts it there"))
         };
         Ok(lookup(&config, self.keys).and_then(Value::as_object).cloned().ok_or_else(gone)?)
@@ -169,19 +169,15 @@ impl<'a> Subject<'a> {
         }
     }
 
-    /// The commands that the entry's launcher would run. The variables that it would read are
-    /// noted in `environment`.
+    /// The commands that the launcher would run, if `words` call it. The variables that it would
+    /// read are noted in `environment`.
     fn secret_commands(
         &self,
-        entry: &Map<String, Value>,
+        words: &[String],
         environment: &mut Environment<'_>,
     ) -> BTreeSet<(&'a str, &'a str)> {
-        let (written, bindings) = (Value::from(entry.clone()).to_string(), &self.record.bindings);
-        let mut launches = self.record.launches.clone();
-        launches.retain(|launch| {
-            let mut references = launch.assignments.iter().flat_map(|it| launcher::references(it));
-            references.all(|reference| written.contains(&format!("{{{{{}", reference.name)))
-        });
+        let (mut launches, bindings) = (self.record.launches.clone(), &self.record.bindings);
+        launches.retain(|launch| launch.assignments.iter().all(|it| words.contains(it)));
         let assignments = launches.iter().flat_map(|launch| &launch.assignments);
         for reference in assignments.flat_map(|it| launcher::references(it)) {
             if !matches!(bindings.get(reference.name), Some(Binding::Command(_))) {
@@ -224,24 +220,26 @@ fn known_secrets(environment: &Environment<'_>) -> Vec<String> {
 fn run_helper(
     helper: &str,
     commands: &Commands,
-    setting: Setting<'_>,
+    variables: &BTreeMap<String, String>,
+    cwd: &Path,
 ) -> Result<IndexMap<String, String>> {
-    let printed = secrets::output_text(commands.run(helper, setting)).map_err(|why| {
-        Failure::environment(format!("its header helper {why}"))
+    let printed = secrets::output_text(commands.run(helper, variables, cwd)).map_err(|why| {
+        Failure::environment(format!("the header helper {why}"))
             .hint("run the config's helper command in a terminal to see why")
     })?;
     // The parser's own error may quote a value.
-    serde_json::from_str(&printed).ok().context("its header helper printed no JSON map of strings")
+    serde_json::from_str(&printed).ok().context("the header helper printed no JSON map of strings")
 }
 
-/// A target without what only says who started it.
-pub type Identity = (Endpoint, Option<PathBuf>);
-
-pub fn identity(target: &Target) -> Identity {
-    let mut endpoint = target.endpoint.clone();
-    if let Endpoint::Stdio { args, env, .. } = &mut endpoint {
+impl Prepared {
+    /// The target without what only says who started it, so that assistants can share one start.
+    pub fn identity(&self) -> (Endpoint, Option<(bool, Option<PathBuf>)>) {
+        let Target { mut endpoint, falls_back_to_sse, extra_roots, .. } = self.target.clone();
+        let Endpoint::Stdio { args, env, .. } = &mut endpoint else {
+            return (endpoint, Some((falls_back_to_sse, extra_roots)));
+        };
         env.retain(|(name, _)| name != "CLAUDE_PROJECT_DIR");
         launcher::forget_assistant(args);
+        (endpoint, None)
     }
-    (endpoint, target.extra_roots.clone())
 }

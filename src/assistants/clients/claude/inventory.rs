@@ -5,7 +5,7 @@ use indexmap::IndexSet;
 use serde_json::json;
 
 use super::documents;
-use crate::assistants::inventory::{Inventory, Thing};
+use crate::assistants::inventory::{Component, Inventory};
 use crate::assistants::render::markdown::text_field;
 use crate::formats::frontmatter;
 use crate::model::names::Site;
@@ -29,12 +29,12 @@ pub fn take(found: &mut Inventory<'_>) -> Result<()> {
     for (_, origin, text) in found.markdown(&dir.join("agents")) {
         let fields = frontmatter::parse(&text).fields;
         match text_field(&fields, "name").filter(|_| text_field(&fields, "description").is_some()) {
-            Some(name) => found.add(name, origin, Thing::Agent(text)),
+            Some(name) => found.add(name, origin, Component::Agent(text)),
             None => found.leave_out(origin, "without a name and a description, it is no agent"),
         }
     }
     for (name, origin, text) in found.markdown(&dir.join("commands")) {
-        found.add(&name, origin, Thing::Command(text));
+        found.add(&name, origin, Component::Command(text));
     }
     deny_rules(found)
 }
@@ -53,7 +53,7 @@ fn deny_rules(found: &mut Inventory<'_>) -> Result<()> {
     }
     if !rules.is_empty() {
         let origin = found.describe(&settings.key(&["permissions", "deny"]));
-        let rules = Thing::DenyRules { file: "deny.json", content: json!({ "deny": rules }) };
+        let rules = Component::DenyRules { file: "deny.json", content: json!({ "deny": rules }) };
         found.add("deny-rules", origin, rules);
     }
     Ok(())

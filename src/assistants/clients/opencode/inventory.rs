@@ -9,7 +9,7 @@ use super::agent::TOOLS;
 use super::config::config_files;
 use super::permission::{self, fields};
 use super::server::SERVERS;
-use crate::assistants::inventory::{Inventory, Thing};
+use crate::assistants::inventory::{Component, Inventory};
 use crate::assistants::render::markdown::text_field;
 use crate::assistants::render::tools::Tool;
 use crate::formats::frontmatter;
@@ -61,7 +61,7 @@ pub fn take(found: &mut Inventory<'_>) -> Result<()> {
             agent(found, &name, origin, &fields, markdown.body);
         }
         for (name, origin, text) in found.markdown(&dir.join(format!("command{ending}"))) {
-            found.add(&name, origin, Thing::Command(text));
+            found.add(&name, origin, Component::Command(text));
         }
     }
     prompts_in_config(found, &config);
@@ -106,7 +106,7 @@ fn prompts_in_config(found: &mut Inventory<'_>, config: &Layers) {
                 Err(error) => found.leave_out(origin, format!("{error:#}")),
                 Ok(body) if key != "template" => agent(found, name, origin, &fields.into(), &body),
                 Ok(body) => {
-                    found.add(name, origin, Thing::Command(frontmatter::render(&fields, &body)))
+                    found.add(name, origin, Component::Command(frontmatter::render(&fields, &body)))
                 }
             }
         }
@@ -179,7 +179,7 @@ fn agent(found: &mut Inventory<'_>, name: &str, origin: String, source: &Value, 
         found
             .leave_out(format!("\"{key}\" of {origin}"), "a catalog's agents have no such setting");
     }
-    found.add(name, origin, Thing::Agent(frontmatter::render(&fields, body)));
+    found.add(name, origin, Component::Agent(frontmatter::render(&fields, body)));
 }
 
 #[derive(Default)]
@@ -266,6 +266,6 @@ fn deny_rules(found: &mut Inventory<'_>, config: &Layers) {
     }
     if !denied.is_empty() {
         let content = json!({ "permission": denied });
-        found.add("deny-rules", origin, Thing::DenyRules { file: "permission.json", content });
+        found.add("deny-rules", origin, Component::DenyRules { file: "permission.json", content });
     }
 }
