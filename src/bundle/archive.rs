@@ -5,10 +5,11 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
+use flate2::CrcReader;
 use flate2::read::DeflateDecoder;
 use rawzip::{FileReader, RECOMMENDED_BUFFER_SIZE, ZipArchive};
 
-use super::entry::{self, Entry, EntryKind};
+use super::entry::{self, ZipEntry, ZipKind};
 use super::signature::{self, Authorities, Layout, Signature};
 use super::{MANIFEST_FILE, Manifest};
 use crate::model::error::Failure;
@@ -20,7 +21,7 @@ pub struct Archive {
     pub(super) zip: ZipArchive<FileReader>,
     pub(super) layout: Layout,
     /// Sorted by name.
-    pub(super) entries: Vec<Entry>,
+    pub(super) entries: Vec<ZipEntry>,
 }
 
 impl Archive {
@@ -49,7 +50,7 @@ impl Archive {
     }
 
     pub fn unpacked_size(&self) -> u64 {
-        self.files().map(Entry::size).sum()
+        self.files().map(ZipEntry::size).sum()
     }
 
     pub fn file_count(&self) -> usize {
@@ -77,7 +78,7 @@ impl Archive {
     }
 
     /// Where a link points, which is inside the bundle.
-    pub(super) fn link_target(&self, link: &Entry) -> anyhow::Result<String> {
+    pub(super) fn link_target(&self, link: &ZipEntry) -> anyhow::Result<String> {
         ensure!(link.size() <= entry::NAME_BYTES as u64, "this link's target is too long");
         let target = io::read_to_string(self.reader(link)?)?;
         ensure!(
@@ -92,20 +93,20 @@ impl Archive {
         name.is_empty() || self.index(name).is_some() || self.has_entries_below(name)
     }
 
-    pub(super) fn entry(&self, name: &str) -> Option<&Entry> {
-        self.entries.get(self.index(name)?).filter(|entry| entry.kind != EntryKind::Folder)
+    pub(super) fn entry(&self, name: &str) -> Option<&ZipEntry> {
+        self.entries.get(self.index(name)?).filter(|entry| entry.kind != ZipKind::Folder)
     }
 
     /// Everything but folders.
-    pub(super) fn files(&self) -> impl Iterator<Item = &Entry> {
-        self.entries.iter().filter(|entry| entry.kind != EntryKind::Folder)
+    pub(super) fn files(&self) -> impl Iterator<Item = &ZipEntry> {
+        self.entries.iter().filter(|entry| entry.kind != ZipKind::Folder)
     }
 
     /// Every folder, listed or implied, each before those inside it.
     pub(super) fn folders(&self) -> anyhow::Result<BTreeSet<&str>> {
         let mut folders = BTreeSet::new();
         for entry in &self.entries {
-            let own = Some(entry.name.as_str()).filter(|_| entry.kind == EntryKind::Folder);
+            let own = Some(entry.name.as_str()).filter(|_| entry.kind == ZipKind::Folder);
             for folder in own.into_iter().chain(entry::parents(&entry.name)) {
                 if !folders.insert(folder) {
                     break;
@@ -121,18 +122,14 @@ impl Archive {
     }
 
     /// The content, which fails at its end unless size and checksum are as declared.
-    pub(super) fn reader(&self, entry: &Entry) -> anyhow::Result<impl Read + '_> {
+    pub(super) fn reader(&self, entry: &ZipEntry) -> anyhow::Result<impl Read + '_> {
         let stored = self.zip.get_entry(entry.location)?;
-        let content: Box<dyn Read> = match entry.is_deflated {
-            true => Box::new(DeflateDecoder::new(stored.reader())),
-            false => Box::new(stored.reader()),
+        let content: Box<dyn Read> = if entry.is_deflated {
+            Box::new(DeflateDecoder::new(stored.reader()))
+        } else {
+            Box::new(stored.reader())
         };
-        Ok(Checked {
-            content,
-            hasher: crc32fast::Hasher::new(),
-            left: entry.size(),
-            crc: entry.crc,
-        })
+        Ok(Checked { content: CrcReader::new(content), left: entry.size(), crc: entry.crc })
     }
 
     fn index(&self, name: &str) -> Option<usize> {
@@ -158,7 +155,7 @@ impl Archive {
 
     fn lacks_manifest(&self) -> Failure {
         let failure = Failure::environment(format!("there is no {MANIFEST_FILE} at its top"));
-        let is_nested = |entry: &&Entry| entry.name.split('/').skip(1).eq([MANIFEST_FILE]);
+        let is_nested = |entry: &&ZipEntry| entry.name.split('/').skip(1).eq([MANIFEST_FILE]);
         match self.entries.iter().find(is_nested) {
             Some(nested) => failure
                 .details([format!("found {}", nested.name)])
@@ -168,12 +165,12 @@ impl Archive {
     }
 }
 
-fn entries(zip: &ZipArchive<FileReader>) -> anyhow::Result<Vec<Entry>> {
+fn entries(zip: &ZipArchive<FileReader>) -> anyhow::Result<Vec<ZipEntry>> {
     let mut buffer = vec![0; RECOMMENDED_BUFFER_SIZE];
     let mut records = zip.entries(&mut buffer);
     let (mut entries, mut size) = (Vec::new(), 0u64);
     while let Some(record) = records.next_entry().context("the list of entries is damaged")? {
-        let entry = Entry::of(&record)?;
+        let entry = ZipEntry::of(&record)?;
         size = size.saturating_add(entry.size());
         let (most, largest) = (limits::TREE_FILES, limits::ARCHIVE_BYTES);
         ensure!(entries.len() < most, "the bundle has more entries than the limit of {most}");
@@ -189,13 +186,12 @@ fn entries(zip: &ZipArchive<FileReader>) -> anyhow::Result<Vec<Entry>> {
     }
     entries.retain(|entry| !entry.name.is_empty());
     entries.sort_unstable_by(|a, b| a.name.cmp(&b.name));
-    entries.dedup_by(|a, b| a.name == b.name && [a.kind, b.kind] == [EntryKind::Folder; 2]);
+    entries.dedup_by(|a, b| a.name == b.name && [a.kind, b.kind] == [ZipKind::Folder; 2]);
     Ok(entries)
 }
 
 struct Checked<R> {
-    content: R,
-    hasher: crc32fast::Hasher,
+    content: CrcReader<R>,
     left: u64,
     crc: u32,
 }
@@ -203,10 +199,9 @@ struct Checked<R> {
 impl<R: Read> Read for Checked<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.content.read(buffer)?;
-        self.hasher.update(&buffer[..count]);
         self.left = self.left.checked_sub(count as u64).ok_or_else(damaged)?;
         let is_end = count == 0 && !buffer.is_empty();
-        if is_end && (self.left > 0 || self.hasher.clone().finalize() != self.crc) {
+        if is_end && (self.left > 0 || self.content.crc().sum() != self.crc) {
             return Err(damaged());
         }
         Ok(count)

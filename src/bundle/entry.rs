@@ -13,38 +13,38 @@ pub const NAME_BYTES: usize = 4096;
 const WINDOWS_DEVICES: [&str; 4] = ["CON", "PRN", "AUX", "NUL"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum EntryKind {
+pub enum ZipKind {
     File {
         executable: bool,
     },
     Folder,
-    /// Its content is the path it points to.
+    /// The content is the path that the link points to.
     Link,
 }
 
 #[derive(Debug)]
-pub struct Entry {
+pub struct ZipEntry {
     /// Relative, with `/` between plain names.
     pub name: String,
-    pub kind: EntryKind,
+    pub kind: ZipKind,
     pub crc: u32,
     pub is_deflated: bool,
     pub offset: u64,
     pub location: ZipArchiveEntryWayfinder,
 }
 
-impl Entry {
+impl ZipEntry {
     pub fn of(record: &ZipFileHeaderRecord) -> anyhow::Result<Self> {
         let raw = record.file_path().as_bytes();
         let refuse = |why: &str| anyhow!("the entry `{}` {why}", String::from_utf8_lossy(raw));
         let written = str::from_utf8(raw).map_err(|_| refuse("has a name that is not UTF-8"))?;
         let name = normal_name(written).map_err(refuse)?;
         let kind = if name.is_empty() || written.ends_with(['/', '\\']) {
-            EntryKind::Folder
+            ZipKind::Folder
         } else if record.mode().is_symlink() {
-            EntryKind::Link
+            ZipKind::Link
         } else {
-            EntryKind::File { executable: record.mode().permissions() & 0o111 != 0 }
+            ZipKind::File { executable: record.mode().permissions() & 0o111 != 0 }
         };
         if record.flags().is_encrypted() {
             return Err(refuse("is encrypted"));

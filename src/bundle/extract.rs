@@ -8,7 +8,7 @@ use libdeflater::Decompressor;
 use rayon::prelude::*;
 
 use super::archive::{Archive, damaged};
-use super::entry::{self, Entry, EntryKind};
+use super::entry::{self, ZipEntry, ZipKind};
 use crate::sys::progress::{self, Progress};
 use crate::sys::{interrupt, platform};
 
@@ -29,7 +29,7 @@ pub fn extract(archive: &Archive, root: Option<&Path>) -> anyhow::Result<()> {
         content: Vec::new(),
     };
     archive.entries.par_iter().try_for_each_init(worker, |worker, entry| {
-        let EntryKind::File { executable } = entry.kind else { return Ok(()) };
+        let ZipKind::File { executable } = entry.kind else { return Ok(()) };
         let written = match root {
             Some(root) => (platform::new_file(executable).open(root.join(&entry.name)))
                 .map_err(anyhow::Error::from)
@@ -39,7 +39,7 @@ pub fn extract(archive: &Archive, root: Option<&Path>) -> anyhow::Result<()> {
         written.with_context(|| entry.name.clone())
     })?;
     // Links come last, so that nothing is ever written through one.
-    for link in archive.files().filter(|entry| entry.kind == EntryKind::Link) {
+    for link in archive.files().filter(|entry| entry.kind == ZipKind::Link) {
         create_link(archive, link, root).with_context(|| link.name.clone())?;
     }
     Ok(())
@@ -56,7 +56,7 @@ fn create_folders(archive: &Archive, root: &Path) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn create_link(archive: &Archive, link: &Entry, root: Option<&Path>) -> anyhow::Result<()> {
+fn create_link(archive: &Archive, link: &ZipEntry, root: Option<&Path>) -> anyhow::Result<()> {
     let target = archive.link_target(link)?;
     let Some(path) = root.map(|root| root.join(&link.name)) else { return Ok(()) };
     if platform::IS_UNIX {
@@ -78,7 +78,7 @@ struct Worker<'a> {
 }
 
 impl Worker<'_> {
-    fn copy(&mut self, entry: &Entry, mut sink: impl Write) -> anyhow::Result<()> {
+    fn copy(&mut self, entry: &ZipEntry, mut sink: impl Write) -> anyhow::Result<()> {
         if entry.is_deflated
             && (1..=WHOLE_BYTES as u64).contains(&entry.size().max(entry.packed_size()))
         {
@@ -95,7 +95,7 @@ impl Worker<'_> {
         }
     }
 
-    fn expand(&mut self, entry: &Entry) -> anyhow::Result<()> {
+    fn expand(&mut self, entry: &ZipEntry) -> anyhow::Result<()> {
         self.packed.resize(entry.packed_size() as usize, 0);
         self.content.resize(entry.size() as usize, 0);
         self.archive.zip.get_entry(entry.location)?.reader().read_exact(&mut self.packed)?;

@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 use anyhow::{Context, Result, bail, ensure};
 
 use super::archive::Archive;
-use super::entry::{self, EntryKind};
+use super::entry::{self, ZipKind};
 use crate::formats::paths;
 use crate::model::limits;
 use crate::sys::blob::{Blob, Files, Packed};
@@ -40,17 +40,17 @@ impl Archive {
             let (mut files, mut links) = (Files::new(), BTreeMap::new());
             for (index, entry) in archive.entries.iter().enumerate() {
                 match entry.kind {
-                    EntryKind::File { executable } => {
+                    ZipKind::File { executable } => {
                         let member =
                             Member { archive: archive.clone(), index, digest: OnceLock::new() };
                         let blob = Blob::packed(Arc::new(member), entry.size(), executable);
                         files.insert(entry.name.clone(), blob);
                     }
-                    EntryKind::Link => {
+                    ZipKind::Link => {
                         let target = archive.link_target(entry).context(entry.name.clone())?;
                         links.insert(entry.name.clone(), destination(&entry.name, &target));
                     }
-                    EntryKind::Folder => {}
+                    ZipKind::Folder => {}
                 }
             }
             hash_all(&files)?;

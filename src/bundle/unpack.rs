@@ -7,7 +7,7 @@ use anyhow::Context;
 use rayon::prelude::*;
 
 use super::archive::Archive;
-use super::entry::{Entry, EntryKind};
+use super::entry::{ZipEntry, ZipKind};
 use super::extract::extract;
 use crate::model::error::Failure;
 use crate::model::text;
@@ -59,8 +59,8 @@ impl Archive {
                 return Err(in_the_way(folder, "a folder of the bundle").into());
             }
         }
-        let files = self.entries.par_iter().filter(|entry| entry.kind != EntryKind::Folder);
-        let conflict = |entry: &Entry| {
+        let files = self.entries.par_iter().filter(|entry| entry.kind != ZipKind::Folder);
+        let conflict = |entry: &ZipEntry| {
             let path = destination.join(&entry.name);
             Ok(match look_at(&path)? {
                 Some(found) if found.is_dir() => Err(in_the_way(&entry.name, "a file"))?,
@@ -84,12 +84,13 @@ impl Archive {
     }
 }
 
-fn is_same(entry: &Entry, path: &Path, is_link: bool) -> io::Result<bool> {
-    let blob = match is_link {
-        true => Blob::from_text(&fs_err::read_link(path)?.to_string_lossy()),
-        false => Blob::open(path)?,
+fn is_same(entry: &ZipEntry, path: &Path, is_link: bool) -> io::Result<bool> {
+    let blob = if is_link {
+        Blob::from_text(&fs_err::read_link(path)?.to_string_lossy())
+    } else {
+        Blob::open(path)?
     };
-    if is_link != (entry.kind == EntryKind::Link) || blob.size() != entry.size() {
+    if is_link != (entry.kind == ZipKind::Link) || blob.size() != entry.size() {
         return Ok(false);
     }
     let mut checksum = flate2::CrcWriter::new(io::sink());

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 
 use super::entry::Entry;
-use super::mcp_file::{self, Names};
+use super::mcp_file::{self, UniqueNames};
 use super::plugin::{MARKETPLACE_FILE, MCP_FILE, Marketplace, PLUGIN_FILE};
 use super::{CATALOG_FILE, Catalog, Manifest, skills};
 use crate::model::error::Failure;
@@ -84,7 +84,7 @@ impl Catalog {
     }
 
     fn servers(&mut self, place: &str, file: Manifest) -> Result<Vec<Entry>> {
-        let (mut entries, mut names) = (Vec::new(), Names::default());
+        let (mut entries, mut names) = (Vec::new(), UniqueNames::default());
         for server in mcp_file::read(place, &file.text)? {
             match server.entry(&mut names) {
                 Ok(entry) => entries.push(entry),

@@ -22,14 +22,17 @@ impl Catalog {
         assistant: AssistantId,
         sources: &Sources,
     ) -> Result<Package> {
-        let mut reader = Reader { catalog: self, entry, assistant, package: Package::default() };
+        let mut reader =
+            EntryReader { catalog: self, entry, assistant, package: Package::default() };
         let name = entry.name();
         let payload = match &entry.body {
             Body::Pack { .. } | Body::Tool(_) => return Ok(reader.package),
             Body::Mcp(McpSource::Missing) => {
                 let failure =
                     Failure::environment(format!("mcp entry \"{}\" has no config", entry.id));
-                return Err(failure.hint("its author must add \"config\" or \"bundle\"").into());
+                return Err(failure
+                    .hint("the catalog's author must add \"config\" or \"bundle\"")
+                    .into());
             }
             Body::Mcp(McpSource::Bundle { location, sha256 }) => {
                 return super::bundle::package(self, entry, location, sha256.as_deref(), sources);
@@ -107,14 +110,14 @@ pub(super) fn missing<T>(entry: &Entry, assistant: AssistantId, wanted: &str) ->
         .into())
 }
 
-struct Reader<'a> {
+struct EntryReader<'a> {
     catalog: &'a Catalog,
     entry: &'a Entry,
     assistant: AssistantId,
     package: Package,
 }
 
-impl Reader<'_> {
+impl EntryReader<'_> {
     /// The flat layout is older than every assistant but the first two.
     fn native(&self, path: &str) -> Vec<String> {
         let flat = matches!(self.assistant, AssistantId::Claude | AssistantId::Opencode)

@@ -50,7 +50,7 @@ pub fn in_table(file: &str, table: &Place) -> Result<Vec<WrittenServer>> {
 
 impl WrittenServer {
     /// An `Err` is the reason why the server cannot be used.
-    pub fn entry(&self, names: &mut Names) -> Result<Entry, String> {
+    pub fn entry(&self, names: &mut UniqueNames) -> Result<Entry, String> {
         let mut references = References::default();
         let server = references.server(&self.name, &self.config)?;
         let spec = ServerSpec { server, inputs: references.into_inputs() };
@@ -63,7 +63,7 @@ impl WrittenServer {
     }
 }
 
-/// Its own description, else its URL or its command line.
+/// The server's own description, else its URL or its command line.
 fn description(config: &Value) -> Option<String> {
     let arguments = config["args"].as_array().into_iter().flatten();
     let words = [&config["url"], &config["command"]].into_iter().chain(arguments);
@@ -73,9 +73,9 @@ fn description(config: &Value) -> Option<String> {
 
 /// Names that every assistant accepts, kept apart where two would become one.
 #[derive(Default)]
-pub struct Names(HashSet<String>);
+pub struct UniqueNames(HashSet<String>);
 
-impl Names {
+impl UniqueNames {
     pub fn claim(&mut self, written: &str) -> String {
         let mut name = names::slug(written);
         while !self.0.insert(name.clone()) {

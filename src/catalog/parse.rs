@@ -6,9 +6,7 @@ use indexmap::IndexMap;
 use serde::de::DeserializeOwned;
 
 use super::entry::{Body, Entry, HookSpec, McpSource, Tool};
-use super::schema::{
-    ENTRY_SHAPE, EntryKind, HOOK_EVENTS, Level, META_SHAPE, Meta, RawEntry, Target,
-};
+use super::schema::{ENTRY_SHAPE, HOOK_EVENTS, Level, META_SHAPE, Meta, RawEntry, RawKind, Target};
 use crate::formats::json::{self, Dialect, Node};
 use crate::formats::shape::{Fault, Place, Shape};
 use crate::model::diagnostic::Diagnostic;
@@ -156,7 +154,7 @@ fn entry(mut raw: RawEntry, problems: &mut Problems<'_>) -> Option<Entry> {
         let message = "expected nature:name, made of letters, digits, \".\", \"_\" and \"-\"";
         problems.add(SCHEMA, &["id"], message);
     }
-    let is_lib = raw.kind == EntryKind::Artifact && raw.nature == Some(Nature::Lib);
+    let is_lib = raw.kind == RawKind::Artifact && raw.nature == Some(Nature::Lib);
     if is_lib && raw.targets.is_some() {
         problems.add(SCHEMA, &["targets"], "a lib has none: it goes wherever it is required");
     } else if is_lib {
@@ -188,7 +186,7 @@ fn non_empty<T>(list: Option<Vec<T>>, key: &str, problems: &mut Problems<'_>) ->
 
 fn body(raw: &mut RawEntry, targets: &[Target], problems: &mut Problems<'_>) -> Option<Body> {
     Some(match (raw.kind, raw.nature) {
-        (EntryKind::Pack, _) => {
+        (RawKind::Pack, _) => {
             let fields = problems.place.node.as_object().unwrap_or_default();
             for field in fields.iter().filter(|field| !PACK_KEYS.contains(&&*field.key)) {
                 problems.add(

@@ -22,19 +22,19 @@ pub const PROJECT_DIR: &str = "CLAUDE_PROJECT_DIR";
 /// What other programs call the folder that a server came in. No shell exports them.
 const FOREIGN_ROOTS: [&str; 4] = ["__dirname", "extensionPath", "pluginRoot", "PLUGIN_ROOT"];
 
-pub type Options = IndexMap<String, UserOption>;
+pub type UserOptions = IndexMap<String, UserOption>;
 
 /// Reads servers, and gathers the inputs that they turn out to need. An `Err` is the reason why
 /// one cannot be used.
 #[derive(Default)]
 pub struct References<'a> {
     /// `None` outside a plugin.
-    options: Option<&'a Options>,
+    options: Option<&'a UserOptions>,
     inputs: IndexMap<String, Input>,
 }
 
 impl<'a> References<'a> {
-    pub fn of_plugin(options: &'a Options) -> Self {
+    pub fn of_plugin(options: &'a UserOptions) -> Self {
         Self { options: Some(options), ..Self::default() }
     }
 

@@ -67,7 +67,8 @@ pub struct Meta {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-pub enum EntryKind {
+#[schemars(rename = "EntryKind")]
+pub enum RawKind {
     Artifact,
     Pack,
 }
@@ -75,7 +76,7 @@ pub enum EntryKind {
 #[derive(Debug, Deserialize, JsonSchema)]
 #[schemars(rename = "Entry")]
 pub struct RawEntry {
-    pub kind: EntryKind,
+    pub kind: RawKind,
     /// `nature:name`.
     #[schemars(regex(pattern = "^[A-Za-z0-9._-]+(:[A-Za-z0-9._-]+)?$"))]
     pub id: String,

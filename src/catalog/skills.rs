@@ -57,7 +57,9 @@ pub fn find(tree: &Tree, root_name: &str, warnings: &mut Vec<String>) -> Result<
     for dir in usual_folders(tree)? {
         let skill = Skill::read(tree, &dir, root_name);
         match skills.get(&skill.name.to_lowercase()) {
-            None => drop(skills.insert(skill.name.to_lowercase(), skill)),
+            None => {
+                skills.insert(skill.name.to_lowercase(), skill);
+            }
             Some(first) if first.text == skill.text || skill.is_in_assistant_folder() => {}
             Some(first) => warnings.push(format!(
                 "skill:{} is the one in {}; for the other, add //{dir} to the source",

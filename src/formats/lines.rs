@@ -84,13 +84,13 @@ impl<'a> Lines<'a> {
             this.lines.insert(Line { start, end_before, text, removed: false }, None);
             (open, previous_end) = (None, Some(span.end));
         }
-        this.count = this.lines.by_id().len();
+        this.count = this.lines.items.len();
         this
     }
 
     /// The lines of the source, indexed by id.
     pub fn original(&self) -> &[Line<'a>] {
-        &self.lines.by_id()[..self.count]
+        &self.lines.items[..self.count]
     }
 
     /// The id of the line that holds `offset`.
@@ -144,12 +144,12 @@ impl<'a> Index<usize> for Lines<'a> {
     type Output = Line<'a>;
 
     fn index(&self, id: usize) -> &Line<'a> {
-        &self.lines[id]
+        &self.lines.items[id]
     }
 }
 
 impl IndexMut<usize> for Lines<'_> {
     fn index_mut(&mut self, id: usize) -> &mut Self::Output {
-        &mut self.lines[id]
+        &mut self.lines.items[id]
     }
 }

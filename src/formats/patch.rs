@@ -16,12 +16,12 @@ const SHORTEST_COPY: usize = 6;
 pub struct Patch {
     /// The SHA-256 of the text that this applies to.
     from: String,
-    pieces: Vec<Piece>,
+    pieces: Vec<Run>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(untagged)]
-enum Piece {
+enum Run {
     /// Start and end, in bytes.
     Copy(usize, usize),
     Text(String),
@@ -32,12 +32,12 @@ impl Patch {
         let prefix = common_prefix(from, to);
         let suffix = common_suffix(&from[prefix..], &to[prefix..]);
         let (from_end, to_end) = (from.len() - suffix, to.len() - suffix);
-        let mut pieces = vec![Piece::Copy(0, prefix)];
+        let mut pieces = vec![Run::Copy(0, prefix)];
         match_words(&from[prefix..from_end], &to[prefix..to_end], prefix, &mut pieces);
-        pieces.push(Piece::Copy(from_end, from.len()));
+        pieces.push(Run::Copy(from_end, from.len()));
         pieces.retain(|piece| match piece {
-            Piece::Copy(start, end) => start < end,
-            Piece::Text(text) => !text.is_empty(),
+            Run::Copy(start, end) => start < end,
+            Run::Text(text) => !text.is_empty(),
         });
         Self { from: digest::sha256(from), pieces }
     }
@@ -48,15 +48,15 @@ impl Patch {
             return None;
         }
         let texts = self.pieces.iter().map(|piece| match piece {
-            Piece::Copy(start, end) => from.get(*start..*end),
-            Piece::Text(text) => Some(text.as_str()),
+            Run::Copy(start, end) => from.get(*start..*end),
+            Run::Text(text) => Some(text.as_str()),
         });
         texts.collect()
     }
 }
 
 /// Covers `to` with copies from `from`, which starts at `shift`, by growing each shared word.
-fn match_words(from: &str, to: &str, shift: usize, pieces: &mut Vec<Piece>) {
+fn match_words(from: &str, to: &str, shift: usize, pieces: &mut Vec<Run>) {
     let mut places = HashMap::new();
     let mut next = 0;
     while let Some((start, word)) = next_word(from, next) {
@@ -70,12 +70,12 @@ fn match_words(from: &str, to: &str, shift: usize, pieces: &mut Vec<Piece>) {
         let back = common_suffix(&from[..place], &to[covered..start]);
         let forward = common_prefix(&from[place..], &to[start..]);
         if back + forward >= SHORTEST_COPY {
-            pieces.push(Piece::Text(to[covered..start - back].to_owned()));
-            pieces.push(Piece::Copy(shift + place - back, shift + place + forward));
+            pieces.push(Run::Text(to[covered..start - back].to_owned()));
+            pieces.push(Run::Copy(shift + place - back, shift + place + forward));
             (covered, next) = (start + forward, start + forward);
         }
     }
-    pieces.push(Piece::Text(to[covered..].to_owned()));
+    pieces.push(Run::Text(to[covered..].to_owned()));
 }
 
 /// Every byte of a wide character counts, so the edge of a word is the edge of a character.

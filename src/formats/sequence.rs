@@ -1,10 +1,9 @@
 //! A list that inserts in constant time, so that a batch of edits stays linear.
 
-use std::ops::{Index, IndexMut};
-
 /// An item's id is the count of items added before it, and never changes.
 pub(super) struct Sequence<T> {
-    items: Vec<T>,
+    /// By id. Only `insert` may add to it.
+    pub items: Vec<T>,
     previous: Vec<Option<usize>>,
     last: Option<usize>,
 }
@@ -24,28 +23,10 @@ impl<T> Sequence<T> {
         id
     }
 
-    pub fn by_id(&self) -> &[T] {
-        &self.items
-    }
-
     pub fn in_order(&self) -> Vec<&T> {
         let ids = std::iter::successors(self.last, |&id| self.previous[id]);
         let mut items: Vec<_> = ids.map(|id| &self.items[id]).collect();
         items.reverse();
         items
-    }
-}
-
-impl<T> Index<usize> for Sequence<T> {
-    type Output = T;
-
-    fn index(&self, id: usize) -> &T {
-        &self.items[id]
-    }
-}
-
-impl<T> IndexMut<usize> for Sequence<T> {
-    fn index_mut(&mut self, id: usize) -> &mut T {
-        &mut self.items[id]
     }
 }

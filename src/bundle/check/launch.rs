@@ -18,7 +18,7 @@ pub fn configs<'a>(root: &Place<'a>) -> Vec<Place<'a>> {
 pub fn check(root: &Place, contents: &dyn Contents, found: &mut Vec<Diagnostic>) {
     let Some(server) = root.get("server") else { return };
     let kind = server.string("type").and_then(|(_, word)| word.parse().ok());
-    let files = Files { kind, contents, entry_point: server.string("entry_point") };
+    let files = Programs { kind, contents, entry_point: server.string("entry_point") };
     let configs = configs(root);
     let mut programs = Vec::new();
     for config in &configs {
@@ -45,13 +45,13 @@ pub fn check(root: &Place, contents: &dyn Contents, found: &mut Vec<Diagnostic>)
     }
 }
 
-struct Files<'a> {
+struct Programs<'a> {
     kind: Option<ServerKind>,
     entry_point: Option<(Place<'a>, &'a str)>,
     contents: &'a dyn Contents,
 }
 
-impl Files<'_> {
+impl Programs<'_> {
     fn entry_point_name(&self) -> Option<String> {
         entry::normal_name(self.entry_point.as_ref()?.1).ok()
     }

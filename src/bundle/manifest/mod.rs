@@ -27,7 +27,7 @@ pub struct Manifest {
     pub author: Option<String>,
     pub license: Option<String>,
     pub homepage: Option<String>,
-    pub server: Server,
+    pub server: ServerSection,
     pub tools: Vec<Offering>,
     pub prompts: Vec<Offering>,
     pub compatibility: Compatibility,
@@ -43,7 +43,7 @@ pub struct Offering {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-pub struct Server {
+pub struct ServerSection {
     #[serde(rename = "type")]
     pub kind: ServerKind,
     /// As written, so it may be empty or point outside the bundle.
@@ -53,7 +53,7 @@ pub struct Server {
     pub platform_launches: BTreeMap<Platform, Launch>,
 }
 
-impl Server {
+impl ServerSection {
     pub fn launch_on(&self, platform: Platform) -> &Launch {
         self.platform_launches.get(&platform).unwrap_or(&self.launch)
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use super::{Compatibility, Launch, Manifest, Offering, Server, ServerKind, UserOption};
+use super::{Compatibility, Launch, Manifest, Offering, ServerKind, ServerSection, UserOption};
 use crate::formats::json::{self, Dialect, Field, Kind, Node, SyntaxError};
 use crate::model::names::ValueType;
 
@@ -50,7 +50,7 @@ impl ManifestReader<'_> {
         })
     }
 
-    fn server(&self, node: &Node) -> Result<Server> {
+    fn server(&self, node: &Node) -> Result<ServerSection> {
         let kind = label(node, "type").and_then(|word| word.parse().ok());
         let kind = kind.ok_or_else(|| self.unknown_type(node, ServerKind::WORDS))?;
         let entry_point = label(node, "entry_point").unwrap_or_default();
@@ -73,7 +73,7 @@ impl ManifestReader<'_> {
             }
             None => return Err(self.error(node, "`server` has no `mcp_config`")),
         };
-        Ok(Server { kind, entry_point, launch, platform_launches })
+        Ok(ServerSection { kind, entry_point, launch, platform_launches })
     }
 
     /// Each part that `node` gives replaces that part of `base`.

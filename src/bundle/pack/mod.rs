@@ -1,6 +1,6 @@
 //! Packs a folder into a bundle. The same files always give the same bytes.
 
-mod piece;
+mod chunk;
 mod walk;
 mod write;
 

@@ -12,13 +12,13 @@ use rawzip::{CompressionMethod, DataDescriptorOutput, ZipArchiveWriter};
 use rayon::prelude::*;
 use sha2::{Digest, Sha256};
 
-use super::piece::{Compressed, Piece};
+use super::chunk::{Chunk, Compressed};
 use super::{File, Secret};
 use crate::sys::{interrupt, progress};
 
 /// One batch is compressed while the one before it is written, which bounds the memory.
 const BATCH_BYTES: u64 = 16 * 1024 * 1024;
-const BATCH_PIECES: usize = 1024;
+const BATCH_CHUNKS: usize = 1024;
 /// Every entry's time: 1980-02-01, which is within the zip format's range in every time zone.
 const FIXED_TIME: i64 = 318_211_200;
 
@@ -34,30 +34,30 @@ pub fn zip(root: &Path, files: &[File], sink: impl Write) -> anyhow::Result<Writ
     let (sender, batches) = mpsc::sync_channel(0);
     std::thread::scope(|scope| {
         scope.spawn(move || compress(root, files, &sender));
-        let pieces = batches.into_iter().flat_map(|batch: Batch| match batch {
-            Ok(pieces) => pieces.into_iter().map(Ok).collect(),
+        let chunks = batches.into_iter().flat_map(|batch: Batch| match batch {
+            Ok(chunks) => chunks.into_iter().map(Ok).collect(),
             Err(error) => vec![Err(error)],
         });
-        assemble(files, pieces, sink)
+        assemble(files, chunks, sink)
     })
 }
 
 /// Stops when the writer hangs up, as it does at the first error.
 fn compress(root: &Path, files: &[File], sender: &SyncSender<Batch>) {
     let progress = progress::bytes(Some(files.iter().map(|file| file.size).sum()), "Packing");
-    let mut pieces = files.iter().flat_map(Piece::all_of).peekable();
-    while pieces.peek().is_some() {
+    let mut chunks = files.iter().flat_map(Chunk::all_of).peekable();
+    while chunks.peek().is_some() {
         let mut size = 0;
-        let mut has_room = |piece: &Piece| {
-            size += piece.size();
+        let mut has_room = |chunk: &Chunk| {
+            size += chunk.size();
             size <= BATCH_BYTES
         };
         let batch: Vec<_> =
-            iter::from_fn(|| pieces.next_if(&mut has_room)).take(BATCH_PIECES).collect();
-        // Pieces differ too much in size to be handed out in runs.
-        let compressed = batch.par_iter().with_max_len(1).map(|piece| {
+            iter::from_fn(|| chunks.next_if(&mut has_room)).take(BATCH_CHUNKS).collect();
+        // Chunks differ too much in size to be handed out in runs.
+        let compressed = batch.par_iter().with_max_len(1).map(|chunk| {
             interrupt::check()?;
-            piece.compress(root).inspect(|_| progress.inc(piece.size()))
+            chunk.compress(root).inspect(|_| progress.inc(chunk.size()))
         });
         if sender.send(compressed.collect()).is_err() {
             return;
@@ -67,7 +67,7 @@ fn compress(root: &Path, files: &[File], sender: &SyncSender<Batch>) {
 
 fn assemble(
     files: &[File],
-    mut pieces: impl Iterator<Item = anyhow::Result<Compressed>>,
+    mut chunks: impl Iterator<Item = anyhow::Result<Compressed>>,
     sink: impl Write,
 ) -> anyhow::Result<Written> {
     let mut sink =
@@ -82,13 +82,13 @@ fn assemble(
             .unix_permissions(if file.executable { 0o100_755 } else { 0o100_644 })
             .start()?;
         let (mut checksum, mut lines) = (crc32fast::Hasher::new(), 0);
-        for _ in Piece::all_of(file) {
-            let piece = pieces.next().context("compression stopped early")??;
-            entry.write_all(&piece.bytes).context("cannot write the bundle")?;
-            checksum.combine(&piece.checksum);
+        for _ in Chunk::all_of(file) {
+            let chunk = chunks.next().context("compression stopped early")??;
+            entry.write_all(&chunk.bytes).context("cannot write the bundle")?;
+            checksum.combine(&chunk.checksum);
             secrets
-                .extend(piece.secrets.into_iter().map(|it| Secret { line: it.line + lines, ..it }));
-            lines += piece.line_breaks;
+                .extend(chunk.secrets.into_iter().map(|it| Secret { line: it.line + lines, ..it }));
+            lines += chunk.line_breaks;
         }
         entry.finish(DataDescriptorOutput::new(checksum.finalize(), file.size))?;
     }

@@ -6,42 +6,29 @@ use ring::digest;
 use ring::signature::{self as scheme, UnparsedPublicKey, VerificationAlgorithm};
 use x509_cert::spki::SubjectPublicKeyInfoOwned;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Hash {
-    Sha256,
-    Sha384,
-    Sha512,
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Hash {
+    pub oid: ObjectIdentifier,
+    pub algorithm: &'static digest::Algorithm,
 }
 
 impl Hash {
+    pub const SHA256: Self = Self { oid: oid::ID_SHA_256, algorithm: &digest::SHA256 };
+    pub const SHA384: Self = Self { oid: oid::ID_SHA_384, algorithm: &digest::SHA384 };
+    const SHA512: Self = Self { oid: oid::ID_SHA_512, algorithm: &digest::SHA512 };
+
     /// From the identifier of the hash, or of a signature scheme that uses it.
     pub fn named(name: ObjectIdentifier) -> Option<Self> {
-        match name {
+        Some(match name {
             oid::ID_SHA_256 | oid::SHA_256_WITH_RSA_ENCRYPTION | oid::ECDSA_WITH_SHA_256 => {
-                Some(Self::Sha256)
+                Self::SHA256
             }
             oid::ID_SHA_384 | oid::SHA_384_WITH_RSA_ENCRYPTION | oid::ECDSA_WITH_SHA_384 => {
-                Some(Self::Sha384)
+                Self::SHA384
             }
-            oid::ID_SHA_512 | oid::SHA_512_WITH_RSA_ENCRYPTION => Some(Self::Sha512),
-            _ => None,
-        }
-    }
-
-    pub fn oid(self) -> ObjectIdentifier {
-        match self {
-            Self::Sha256 => oid::ID_SHA_256,
-            Self::Sha384 => oid::ID_SHA_384,
-            Self::Sha512 => oid::ID_SHA_512,
-        }
-    }
-
-    pub fn algorithm(self) -> &'static digest::Algorithm {
-        match self {
-            Self::Sha256 => &digest::SHA256,
-            Self::Sha384 => &digest::SHA384,
-            Self::Sha512 => &digest::SHA512,
-        }
+            oid::ID_SHA_512 | oid::SHA_512_WITH_RSA_ENCRYPTION => Self::SHA512,
+            _ => return None,
+        })
     }
 }
 
@@ -53,14 +40,14 @@ pub fn is_signed(
     signature: &[u8],
 ) -> Option<bool> {
     let curve = key.algorithm.parameters.as_ref().and_then(|curve| curve.decode_as().ok());
-    let scheme: &dyn VerificationAlgorithm = match (curve.unwrap_or(key.algorithm.oid), hash) {
-        (oid::RSA_ENCRYPTION, Hash::Sha256) => &scheme::RSA_PKCS1_2048_8192_SHA256,
-        (oid::RSA_ENCRYPTION, Hash::Sha384) => &scheme::RSA_PKCS1_2048_8192_SHA384,
-        (oid::RSA_ENCRYPTION, Hash::Sha512) => &scheme::RSA_PKCS1_2048_8192_SHA512,
-        (oid::SECP_256_R_1, Hash::Sha256) => &scheme::ECDSA_P256_SHA256_ASN1,
-        (oid::SECP_256_R_1, Hash::Sha384) => &scheme::ECDSA_P256_SHA384_ASN1,
-        (oid::SECP_384_R_1, Hash::Sha256) => &scheme::ECDSA_P384_SHA256_ASN1,
-        (oid::SECP_384_R_1, Hash::Sha384) => &scheme::ECDSA_P384_SHA384_ASN1,
+    let scheme: &dyn VerificationAlgorithm = match (curve.unwrap_or(key.algorithm.oid), hash.oid) {
+        (oid::RSA_ENCRYPTION, oid::ID_SHA_256) => &scheme::RSA_PKCS1_2048_8192_SHA256,
+        (oid::RSA_ENCRYPTION, oid::ID_SHA_384) => &scheme::RSA_PKCS1_2048_8192_SHA384,
+        (oid::RSA_ENCRYPTION, oid::ID_SHA_512) => &scheme::RSA_PKCS1_2048_8192_SHA512,
+        (oid::SECP_256_R_1, oid::ID_SHA_256) => &scheme::ECDSA_P256_SHA256_ASN1,
+        (oid::SECP_256_R_1, oid::ID_SHA_384) => &scheme::ECDSA_P256_SHA384_ASN1,
+        (oid::SECP_384_R_1, oid::ID_SHA_256) => &scheme::ECDSA_P384_SHA256_ASN1,
+        (oid::SECP_384_R_1, oid::ID_SHA_384) => &scheme::ECDSA_P384_SHA384_ASN1,
         _ => return None,
     };
     // An RSA signature is as long as its key.

@@ -112,7 +112,7 @@ pub fn seal(identity: &Identity, digest: &[u8]) -> anyhow::Result<Vec<u8>> {
         attribute(oid::ID_MESSAGE_DIGEST, Any::new(Tag::OctetString, digest))?,
         attribute(oid::ID_SIGNING_TIME, Any::from_der(&now))?,
     ])?;
-    let hash = AlgorithmIdentifierOwned { oid: identity.hash().oid(), parameters: None };
+    let hash = AlgorithmIdentifierOwned { oid: identity.hash().oid, parameters: None };
     let fields = identity.certificate.fields();
     let signer = SignerInfo {
         version: CmsVersion::V1,

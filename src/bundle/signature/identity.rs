@@ -16,12 +16,12 @@ use crate::model::error::Failure;
 use crate::model::text;
 
 pub struct Identity {
-    key: Key,
+    key: KeyPair,
     pub(super) certificate: Certificate,
     pub(super) intermediates: Vec<Certificate>,
 }
 
-struct Key {
+struct KeyPair {
     private: Box<dyn rustls::sign::Signer>,
     public: SubjectPublicKeyInfoOwned,
 }
@@ -30,7 +30,7 @@ impl Identity {
     /// All are PEM files. The key picks its own certificate, so each file may hold a whole chain.
     pub fn read(certificate: &Path, key: &Path, intermediates: &[PathBuf]) -> anyhow::Result<Self> {
         let mut chain = Certificate::read_all(certificate)?;
-        let pair = Key::read(key)?;
+        let pair = KeyPair::read(key)?;
         let is_own = |it: &Certificate| {
             it.fields().subject_public_key_info.subject_public_key == pair.public.subject_public_key
         };
@@ -63,7 +63,7 @@ impl Identity {
         params.not_before = rcgen::date_time_ymd(year, 1, 1);
         params.not_after = rcgen::date_time_ymd(year + 10, 12, 31);
         let certificate = Certificate::parse(params.self_signed(&pair)?.der().clone())?;
-        let key = Key::parse(&PrivateKeyDer::Pkcs8(pair.serialize_der().into()));
+        let key = KeyPair::parse(&PrivateKeyDer::Pkcs8(pair.serialize_der().into()));
         let key = key.ok_or_else(|| anyhow!("cannot create a key"))?;
         Ok(Self { key, certificate, intermediates: Vec::new() })
     }
@@ -73,7 +73,7 @@ impl Identity {
     }
 
     pub(super) fn hash(&self) -> Hash {
-        if self.key.private.scheme() == ECDSA_NISTP384_SHA384 { Hash::Sha384 } else { Hash::Sha256 }
+        if self.key.private.scheme() == ECDSA_NISTP384_SHA384 { Hash::SHA384 } else { Hash::SHA256 }
     }
 
     pub(super) fn scheme(&self) -> AlgorithmIdentifierOwned {
@@ -90,7 +90,7 @@ impl Identity {
     }
 }
 
-impl Key {
+impl KeyPair {
     fn read(path: &Path) -> anyhow::Result<Self> {
         let pem = certificate::read_pem(path)?;
         let refuse = |why: &str| Failure::environment(format!("{} {why}", path.display()));

@@ -117,7 +117,7 @@ pub fn unsign(path: &Path, dry_run: bool) -> anyhow::Result<bool> {
         return Ok(false);
     }
     rewrite(path, dry_run, |sink| {
-        copy_start(&file, layout.body_size, Hash::Sha256, &mut *sink)?;
+        copy_start(&file, layout.body_size, Hash::SHA256, &mut *sink)?;
         Ok(sink.write_all(&layout.ending.0)?)
     })?;
     Ok(true)
@@ -147,7 +147,7 @@ fn copy_start(
 ) -> anyhow::Result<digest::Context> {
     let progress = progress::bytes(Some(size), "Reading");
     let (mut reader, mut buffer) = (RangeReader::new(file, 0..size), vec![0; 256 * 1024]);
-    let mut context = digest::Context::new(hash.algorithm());
+    let mut context = digest::Context::new(hash.algorithm);
     while let count @ 1.. = io::Read::read(&mut reader, &mut buffer)? {
         interrupt::check()?;
         context.update(&buffer[..count]);

@@ -141,7 +141,9 @@ fn run_uv_in_bundle(args: &mut Vec<String>) {
             }
         }
         Some(_) => {}
-        None => drop(args.splice(..0, ["--directory", ROOT].map(str::to_owned))),
+        None => {
+            args.splice(..0, ["--directory", ROOT].map(str::to_owned));
+        }
     }
 }
 

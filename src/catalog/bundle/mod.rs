@@ -16,7 +16,7 @@ use crate::bundle::signature::{Authorities, Signature};
 use crate::bundle::{Archive, dependency};
 use crate::model::error::Failure;
 use crate::model::names;
-use crate::source::{Content, Locator, Place, Revision, Sources, Want};
+use crate::source::{Content, Gone, Locator, Place, Revision, Sources, Want};
 use crate::sys::digest;
 
 /// The one entry of a bundle that is a source of its own, named after the server.
@@ -65,13 +65,11 @@ fn download(url: &str, sha256: Option<&str>, sources: &Sources) -> Result<Archiv
     };
     let wanted = Want::Exact(Revision { sha256: Some(sha256.to_owned()), ..Revision::default() });
     let snapshot = sources.open(&locator, &wanted).map_err(|error| {
-        // No update fixes this, for the hash is the catalog's.
-        match error.downcast_ref::<Failure>() {
-            Some(failure) if failure.details.iter().any(|line| line.contains(sha256)) => {
-                not_as_promised(&locator.location()).details(&failure.details).into()
-            }
-            _ => error,
+        if !error.is::<Gone>() {
+            return error;
         }
+        // No update fixes this, because the hash is the catalog's.
+        not_as_promised(&locator.location()).details(Failure::describe(&error).details).into()
     })?;
     match &snapshot.content {
         Content::File(file) => open_file(file, &locator.location()),

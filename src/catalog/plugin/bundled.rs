@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::manifest::Plugin;
 use crate::bundle::Archive;
-use crate::catalog::mcp_file::Names;
+use crate::catalog::mcp_file::UniqueNames;
 use crate::catalog::package::{Package, Payload};
 use crate::catalog::{bundle, join};
 use crate::mcp::input::InputKind;
@@ -18,12 +18,12 @@ use crate::sys::blob::Files;
 pub fn add(
     plugin: &Plugin<'_>,
     path: &str,
-    names: &mut Names,
+    names: &mut UniqueNames,
     package: &mut Package,
 ) -> Result<()> {
     if path.contains("://") {
         package.left_out.push(format!(
-            "its bundle is a download that the plugin pins by no hash; `rigger install {path}` \
+            "a bundle to download, for which the plugin gives no hash; `rigger install {path}` \
              installs and locks it"
         ));
         return Ok(());
@@ -67,10 +67,12 @@ fn merge(bundle: Package, folder: &str, package: &mut Package) {
 
 /// `template` for files that lie in `folder` below the root.
 fn moved(template: &Template, folder: &str) -> Template {
-    let pieces = template.0.iter().flat_map(|piece| {
-        let below =
-            (*piece == Piece::Folder(Folder::Root)).then(|| Piece::Text(format!("/{folder}")));
-        [Some(piece.clone()), below]
-    });
-    Template(pieces.flatten().collect())
+    let mut pieces = Vec::new();
+    for piece in &template.0 {
+        pieces.push(piece.clone());
+        if *piece == Piece::Folder(Folder::Root) {
+            pieces.push(Piece::Text(format!("/{folder}")));
+        }
+    }
+    Template(pieces)
 }

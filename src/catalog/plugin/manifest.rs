@@ -7,12 +7,12 @@ use serde_json::Value;
 
 use super::declared::{self, PLUGIN_FILE, ServerSource};
 use super::marketplace::Listing;
-use super::origin::{Origin, inner_path};
+use super::origin::{PluginSource, inner_path};
 use crate::bundle::manifest::UserOption;
 use crate::catalog::join;
 use crate::catalog::mcp_file;
 use crate::catalog::package::Package;
-use crate::catalog::references::Options;
+use crate::catalog::references::UserOptions;
 use crate::catalog::skills::{self, Skill};
 use crate::formats::json::{self, Dialect, Node};
 use crate::formats::shape::Place;
@@ -29,7 +29,7 @@ pub struct Plugin<'a> {
     manifests: [Value; 2],
     /// Plugins that are all the top of one repository share its `skills`, and each lists its own.
     pub picks_skills: bool,
-    pub options: Options,
+    pub options: UserOptions,
     /// As they are written; of two with one name, the later.
     pub servers: IndexMap<String, Value>,
     /// The paths and URLs of its bundles.
@@ -46,14 +46,14 @@ impl<'a> Plugin<'a> {
         package: &mut Package,
     ) -> Result<Self> {
         let own = root.as_ref().map(|root| read_json(root, PLUGIN_FILE)).transpose()?.flatten();
-        let is_top = matches!(&listing.origin, Origin::Folder(dir) if dir.is_empty());
+        let is_top = matches!(&listing.origin, PluginSource::Folder(dir) if dir.is_empty());
         let mut plugin = Self {
             name,
             root,
             place,
             manifests: [own.unwrap_or_default(), listing.fields.clone()],
             picks_skills: is_top && !listing.fields["skills"].is_null(),
-            options: Options::new(),
+            options: UserOptions::new(),
             servers: IndexMap::new(),
             bundles: Vec::new(),
         };

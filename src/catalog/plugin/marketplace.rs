@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use serde_json::{Value, json};
 
 use super::manifest::{self, Plugin};
-use super::origin::Origin;
+use super::origin::PluginSource;
 use super::{HOOKS_FILE, MARKETPLACE_FILE, MCP_FILE, PLUGIN_FILE};
 use crate::catalog::entry::{Body, Entry};
 use crate::catalog::package::Package;
@@ -19,16 +19,16 @@ use crate::sys::blob::Blob;
 pub struct Marketplace {
     /// The name that Claude Code knows it by.
     pub name: String,
-    /// Its file as the source has it; a lone plugin has none.
+    /// `marketplace.json` as the source has it; a lone plugin has none.
     pub(super) text: Option<Blob>,
-    /// Its file for Claude Code, in which a plugin that rigger copies is at `./plugins/<name>`.
+    /// The copy for Claude Code, in which a plugin that rigger copies is at `./plugins/<name>`.
     pub(super) rewritten: Blob,
     pub plugins: IndexMap<String, Listing>,
 }
 
 pub struct Listing {
-    pub origin: Origin,
-    /// It may hold any key of `plugin.json`.
+    pub origin: PluginSource,
+    /// Any key of `plugin.json` may be among them.
     pub fields: Value,
 }
 
@@ -66,15 +66,15 @@ impl Marketplace {
             let Some(written) = fields["name"].as_str() else { continue };
             let is_usable = names::is_segment(written) && !written.starts_with(['-', '.']);
             let name = if is_usable { written.to_owned() } else { names::slug(written) };
-            let origin = Origin::read(&fields["source"], plugin_root);
+            let origin = PluginSource::read(&fields["source"], plugin_root);
             plugins.entry(name).or_insert_with(|| Listing { origin, fields: fields.clone() });
         }
         let listed = plugins.iter().filter_map(|(name, Listing { origin, fields })| {
             let mut fields = fields.clone();
             fields["name"] = name.as_str().into();
             match origin {
-                Origin::Unusable(_) => return None,
-                Origin::ClaudeOnly(_) => {}
+                PluginSource::Unusable(_) => return None,
+                PluginSource::ClaudeOnly(_) => {}
                 _ => fields["source"] = format!("./plugins/{name}").into(),
             }
             Some(fields)
@@ -90,7 +90,7 @@ impl Marketplace {
 
     /// Whether the plugin `name` lies in another repository.
     pub fn must_fetch(&self, name: &str) -> bool {
-        self.plugins.get(name).is_some_and(|listing| matches!(listing.origin, Origin::Git(_)))
+        self.plugins.get(name).is_some_and(|listing| matches!(listing.origin, PluginSource::Git(_)))
     }
 
     /// One entry for each plugin. Nothing is fetched, and a broken plugin fails only once it is
@@ -130,7 +130,7 @@ impl Marketplace {
 impl Listing {
     fn folder(&self, tree: &Tree) -> Option<Tree> {
         match &self.origin {
-            Origin::Folder(dir) => tree.subtree(dir).ok(),
+            PluginSource::Folder(dir) => tree.subtree(dir).ok(),
             _ => None,
         }
     }

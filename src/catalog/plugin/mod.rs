@@ -15,7 +15,7 @@ use anyhow::Result;
 pub use self::declared::{HOOKS_FILE, MARKETPLACE_FILE, MCP_FILE, PLUGIN_FILE};
 use self::manifest::Plugin;
 pub use self::marketplace::Marketplace;
-use self::origin::Origin;
+use self::origin::PluginSource;
 use super::Catalog;
 use super::entry::Entry;
 use super::layout::missing;
@@ -45,20 +45,20 @@ pub(super) fn package(
     let mut package = Package::default();
     package.read.extend(marketplace.text.clone().map(|text| (MARKETPLACE_FILE.to_owned(), text)));
     let (root, place): (Option<Tree>, &str) = match &listing.origin {
-        Origin::Folder(dir) if tree.kind(dir)? == Some(EntryKind::Dir) => {
+        PluginSource::Folder(dir) if tree.kind(dir)? == Some(EntryKind::Dir) => {
             (Some(tree.subtree(dir)?), dir)
         }
-        Origin::Folder(dir) => return missing(entry, assistant, dir),
-        Origin::Git(git) => {
+        PluginSource::Folder(dir) => return missing(entry, assistant, dir),
+        PluginSource::Git(git) => {
             let (root, commit) = git.fetch(catalog, sources)?;
             package.plugin_commit = commit;
             (Some(root), name)
         }
-        Origin::ClaudeOnly(_) if is_native => (None, name),
-        Origin::ClaudeOnly(what) => {
+        PluginSource::ClaudeOnly(_) if is_native => (None, name),
+        PluginSource::ClaudeOnly(what) => {
             return skip(format!("only Claude Code can get it from {what}"));
         }
-        Origin::Unusable(reason) => return skip(reason),
+        PluginSource::Unusable(reason) => return skip(reason),
     };
     let plugin = Plugin::read(name, root, place, listing, &mut package)?;
     let unmet = plugin.dependencies().filter(|other| {

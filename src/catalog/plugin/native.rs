@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::declared::{self, HOOKS_FILE};
 use super::manifest::{Plugin, one_or_many};
 use super::marketplace::Marketplace;
-use super::origin::Origin;
+use super::origin::PluginSource;
 use crate::catalog::package::{ClaudePlugin, Package, Payload};
 use crate::catalog::references::{self, References};
 use crate::formats::json::Node;
@@ -21,11 +21,11 @@ use crate::sys::blob::Files;
 pub fn add(
     plugin: &Plugin<'_>,
     marketplace: &Marketplace,
-    origin: &Origin,
+    origin: &PluginSource,
     package: &mut Package,
 ) -> Result<()> {
     let mut effects = Vec::new();
-    let files = if let Origin::ClaudeOnly(what) = origin {
+    let files = if let PluginSource::ClaudeOnly(what) = origin {
         effects.push(format!("Claude Code gets it from {what}"));
         package
             .cautions

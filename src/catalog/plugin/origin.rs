@@ -12,7 +12,7 @@ use crate::formats::paths;
 use crate::model::error::skip;
 use crate::source::{Content, Locator, Place, Revision, Sources, Tree, Want};
 
-pub enum Origin {
+pub enum PluginSource {
     /// A folder of the marketplace's own source.
     Folder(String),
     Git(Git),
@@ -31,7 +31,7 @@ pub struct Git {
     sha: Option<String>,
 }
 
-impl Origin {
+impl PluginSource {
     /// A bare name is a folder below `plugin_root`.
     pub fn read(source: &Value, plugin_root: &str) -> Self {
         let unusable = |problem: &str| Self::Unusable(format!("the plugin's \"source\" {problem}"));

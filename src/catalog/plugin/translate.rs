@@ -8,7 +8,7 @@ use super::manifest::Plugin;
 use super::origin::inner_path;
 use super::{HOOKS_FILE, bundled};
 use crate::catalog::join;
-use crate::catalog::mcp_file::Names;
+use crate::catalog::mcp_file::UniqueNames;
 use crate::catalog::package::{Package, Payload};
 use crate::catalog::references::{PLUGIN_DATA, PLUGIN_ROOT, PROJECT_DIR, References};
 use crate::formats::frontmatter;
@@ -33,18 +33,18 @@ const CLAUDE_ONLY: [(&str, Option<&str>, &str); 9] = [
 
 pub fn add(plugin: &Plugin<'_>, package: &mut Package) -> Result<()> {
     let mut references = References::of_plugin(&plugin.options);
-    let mut server_names = Names::default();
+    let mut server_names = UniqueNames::default();
     let renamed = add_servers(plugin, &mut references, &mut server_names, package);
     add_skills(plugin, package)?;
-    let mut names = Names::default();
+    let mut names = UniqueNames::default();
     for (file_name, text) in markdown_files(plugin, "agents", package)? {
         let fields = frontmatter::parse(&text).fields;
         let name = names.claim(fields.get("name").and_then(Value::as_str).unwrap_or(&file_name));
-        // Its lists of allowed and banned tools must go on naming the same ones.
+        // The agent's lists of allowed and banned tools must go on naming the same ones.
         let text = renamed.iter().fold(text, |text, (old, new)| text.replace(old, new));
         package.add(&name, Payload::Agent(text));
     }
-    let mut names = Names::default();
+    let mut names = UniqueNames::default();
     for (name, text) in commands(plugin, package)? {
         package.add(&names.claim(&name), Payload::Command(text));
     }
@@ -59,7 +59,7 @@ pub fn add(plugin: &Plugin<'_>, package: &mut Package) -> Result<()> {
     for (key, place, noun) in CLAUDE_ONLY {
         let is_there = |place| plugin.kind(place).is_ok_and(|kind| kind.is_some());
         if plugin.declared(key).next().is_some() || place.is_some_and(is_there) {
-            package.left_out.push(format!("its {noun}, which only Claude Code takes"));
+            package.left_out.push(format!("the plugin's {noun}, which only Claude Code takes"));
         }
     }
     Ok(())
@@ -69,7 +69,7 @@ pub fn add(plugin: &Plugin<'_>, package: &mut Package) -> Result<()> {
 fn add_servers(
     plugin: &Plugin<'_>,
     references: &mut References<'_>,
-    names: &mut Names,
+    names: &mut UniqueNames,
     package: &mut Package,
 ) -> Vec<(String, String)> {
     let mut renamed = Vec::new();

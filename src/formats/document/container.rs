@@ -122,7 +122,7 @@ impl<'a> Container<'a> {
     }
 
     fn learn_style(&mut self, outer: &Style<'a>) {
-        let (members, style) = (self.members.by_id(), &mut self.style);
+        let (members, style) = (&self.members.items, &mut self.style);
         let indent = members.iter().find_map(|member| match member.lead {
             Cow::Borrowed(lead) => gap::indentation(lead),
             Cow::Owned(_) => None,
@@ -151,13 +151,13 @@ impl<'a> Container<'a> {
             _ => style.separator(),
         };
         if self.hugging && !members.is_empty() {
-            self.members[0].lead = self.separator.clone().into();
+            self.members.items[0].lead = self.separator.clone().into();
         }
     }
 
     /// The style at the value of member `id`, or of a new member.
     pub fn style(&self, id: Option<usize>) -> Cow<'_, Style<'a>> {
-        match id.and_then(|id| gap::indentation(&self.members[id].lead)) {
+        match id.and_then(|id| gap::indentation(&self.members.items[id].lead)) {
             Some(indent) if indent != self.style.indent => {
                 Cow::Owned(Style { indent: indent.to_owned(), ..self.style.clone() })
             }
@@ -178,21 +178,21 @@ impl<'a> Container<'a> {
     }
 
     pub fn replace(&mut self, id: usize, value: String) {
-        self.members[id].value = value.into();
+        self.members.items[id].value = value.into();
     }
 
     pub fn remove(&mut self, id: usize) {
-        self.members[id].removed = true;
+        self.members.items[id].removed = true;
     }
 
     /// The key and value of each remaining member, as written.
     pub fn remaining(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.members.by_id().iter().filter(|m| !m.removed).map(|m| (&*m.key, &*m.value))
+        self.members.items.iter().filter(|m| !m.removed).map(|m| (&*m.key, &*m.value))
     }
 
     /// Comments inside the members' values do not count.
     pub fn has_comments(&self) -> bool {
-        let members = self.members.by_id().iter();
+        let members = self.members.items.iter();
         let gaps = members.flat_map(|m| m.gaps_after_lead().into_iter().chain([&*m.lead]));
         gaps.chain([self.head, &self.close]).any(gap::has_comment)
     }

@@ -58,16 +58,13 @@ pub fn parse(text: &str) -> Markdown<'_> {
         return Markdown { fields, body, has_frontmatter: false, strict_error: None, header: "" };
     };
     let header = &text[start..end];
-    if let Some(message) = oversize(header) {
-        let strict_error = Some(SyntaxError::at(text, start, message));
-        return Markdown { fields: Map::new(), body, has_frontmatter: true, strict_error, header };
-    }
-    let (fields, strict_error) = match yaml::read(header, yaml::Rules::Exact) {
-        Ok(fields) => (fields, None),
-        Err(invalid) => {
-            let error = SyntaxError::at(text, start + invalid.offset, invalid.message);
-            (lenient::read(header), Some(error))
-        }
+    let error = |offset, message| Some(SyntaxError::at(text, start + offset, message));
+    let (fields, strict_error) = match oversize(header) {
+        Some(message) => (Map::new(), error(0, message)),
+        None => match yaml::read(header, yaml::Rules::Exact) {
+            Ok(fields) => (fields, None),
+            Err(invalid) => (lenient::read(header), error(invalid.offset, invalid.message)),
+        },
     };
     Markdown { fields, body, has_frontmatter: true, strict_error, header }
 }

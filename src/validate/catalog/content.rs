@@ -13,13 +13,13 @@ use crate::sys::blob::Blob;
 use crate::validate::report::{FileKind, FileReport};
 use crate::validate::{document, frontmatter};
 
-pub struct Content<'a> {
+pub struct ContentCheck<'a> {
     pub root: &'a Path,
     /// Hooks share files.
     seen: Mutex<HashSet<String>>,
 }
 
-impl<'a> Content<'a> {
+impl<'a> ContentCheck<'a> {
     pub fn new(root: &'a Path) -> Self {
         Self { root, seen: Mutex::default() }
     }

@@ -13,7 +13,7 @@ use anyhow::Result;
 
 pub use self::schema::json_schema;
 
-use self::content::Content;
+use self::content::ContentCheck;
 use self::render::Renderer;
 use super::document;
 use super::report::{FileKind, FileReport};
@@ -90,7 +90,7 @@ fn check_manifest(root: &Path, text: &str, out: &mut Vec<Diagnostic>) -> Result<
 
     let machine = render::empty_machine(root)?;
     let disk = Disk::new(&machine);
-    let (renderer, content) = (Renderer::new(&catalog, &disk), Content::new(root));
+    let (renderer, content) = (Renderer::new(&catalog, &disk), ContentCheck::new(root));
     let check_one = |declared: &Declared| check_entry(declared, &renderer, &content);
     let results: Vec<_> = parallel::map(&declared, PARALLEL_ENTRIES, check_one);
     let mut files = Vec::new();
@@ -106,7 +106,7 @@ fn check_manifest(root: &Path, text: &str, out: &mut Vec<Diagnostic>) -> Result<
 fn check_entry(
     declared: &Declared,
     renderer: &Renderer,
-    content: &Content,
+    content: &ContentCheck,
 ) -> (Vec<Diagnostic>, Vec<FileReport>) {
     let mut out = Vec::new();
     match &declared.entry.body {

@@ -24,7 +24,7 @@ use crate::source::Sources;
 use crate::sys::blob::Blob;
 use crate::sys::machine::Machine;
 
-/// Its home and project lie below a file, where nothing can exist or be written.
+/// The home and project lie below a file, where nothing can exist or be written.
 pub fn empty_machine(root: &Path) -> Result<Machine> {
     let nowhere = dunce::canonicalize(root.join(CATALOG_FILE))?;
     Ok(Machine::bare(nowhere.join("home"), nowhere.join("project")))
@@ -146,7 +146,7 @@ fn placeholders(package: &Package) -> Bindings {
             _ if starts_a_url(package, &input.name) => "https://host.example".to_owned(),
             ValueType::Boolean => "true".to_owned(),
             ValueType::Number => setting.min.or(setting.max).unwrap_or(1.0).to_string(),
-            // It passes for a word, a path, a host and a port.
+            // "1" passes for a word, a path, a host and a port.
             _ => setting.choices.first().cloned().unwrap_or_else(|| "1".to_owned()),
         };
         Some(Binding::Values(vec![value]))

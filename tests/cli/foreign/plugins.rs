@@ -53,8 +53,8 @@ fn a_plugin_is_taken_apart_for_another_assistant() {
         .rigger(&format!("install ../kit {FOR_OPENCODE} --secret-env key=DB_KEY --set team=ops"))
         .ok()
         .says("left out: env HOST; --set host=<value> adds it")
-        .says("left out: its hooks")
-        .says("left out: its language servers")
+        .says("left out: the plugin's hooks")
+        .says("left out: the plugin's language servers")
         .says("left out: server mail: the URL is empty")
         .says("left out: server typo: an argument uses ${CLAUDE_PLUGIN_ROT}");
     let own = sandbox.home.join(".config/agent-rigger");
@@ -149,7 +149,7 @@ fn a_plugin_with_nothing_that_carries_over_is_refused_with_the_reasons() {
     let sandbox = Sandbox::new();
     let manifest = json!({ "name": "kit", "hooks": { "Stop": [] } });
     source(&sandbox, "kit", &[(MANIFEST, manifest.to_string())]);
-    sandbox.rigger(&format!("install ../kit {FOR_OPENCODE}")).exits(2).says("its hooks");
+    sandbox.rigger(&format!("install ../kit {FOR_OPENCODE}")).exits(2).says("the plugin's hooks");
 }
 
 #[test]

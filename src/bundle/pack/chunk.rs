@@ -1,4 +1,5 @@
-//! The unit of parallel work: a small file, or a slice of a large one.
+//! The unit of parallel work: a small file, or a slice of a large one. Slices keep a file of any
+//! size within bounded memory, and spread it over every core.
 
 use std::cell::RefCell;
 use std::io::{Read, Seek, SeekFrom, Write};
@@ -13,10 +14,10 @@ use super::{File, Secret};
 use crate::security::credentials;
 
 /// Changing this changes the bytes of every bundle that holds a larger file.
-const PIECE_BYTES: u64 = 2 * 1024 * 1024;
-/// How far the scan looks into the pieces on either side, so that no credential is cut in two.
+const CHUNK_BYTES: u64 = 2 * 1024 * 1024;
+/// How far the scan looks into the chunks on either side, so that no credential is cut in two.
 const MARGIN: u64 = 16 * 1024;
-/// More findings in one piece tell the author nothing new, and would cost memory.
+/// More findings in one chunk tell the author nothing new, and would cost memory.
 const SECRETS: usize = 20;
 
 thread_local! {
@@ -24,27 +25,27 @@ thread_local! {
 }
 
 #[derive(Clone, Copy)]
-pub struct Piece<'a> {
+pub struct Chunk<'a> {
     pub file: &'a File,
     offset: u64,
 }
 
 pub struct Compressed {
-    /// The pieces of a file, one after the other, are one deflate stream.
+    /// The chunks of a file, one after the other, are one deflate stream.
     pub bytes: Vec<u8>,
     pub checksum: crc32fast::Hasher,
     pub line_breaks: usize,
-    /// With lines counted from the start of the piece.
+    /// With lines counted from the start of the chunk.
     pub secrets: Vec<Secret>,
 }
 
-impl<'a> Piece<'a> {
+impl<'a> Chunk<'a> {
     pub fn all_of(file: &'a File) -> impl Iterator<Item = Self> {
-        (0..file.size.max(1)).step_by(PIECE_BYTES as usize).map(move |offset| Self { file, offset })
+        (0..file.size.max(1)).step_by(CHUNK_BYTES as usize).map(move |offset| Self { file, offset })
     }
 
     pub fn size(self) -> u64 {
-        PIECE_BYTES.min(self.file.size - self.offset)
+        CHUNK_BYTES.min(self.file.size - self.offset)
     }
 
     fn is_last(self) -> bool {
@@ -75,7 +76,7 @@ impl<'a> Piece<'a> {
         })
     }
 
-    /// The piece with its margins.
+    /// The chunk with its margins.
     fn read(self, root: &Path, before: u64) -> anyhow::Result<Vec<u8>> {
         let mut file = fs_err::File::open(root.join(&self.file.name))?;
         let start = self.offset - before;
@@ -101,7 +102,7 @@ fn deflate_last(content: &[u8]) -> anyhow::Result<Vec<u8>> {
     })
 }
 
-/// Flushing stops on a byte boundary and leaves the stream open for the next piece.
+/// Flushing stops on a byte boundary and leaves the stream open for the next chunk.
 fn deflate_open(content: &[u8]) -> anyhow::Result<Vec<u8>> {
     let mut encoder =
         DeflateEncoder::new(Vec::with_capacity(content.len()), Compression::default());
