@@ -60,7 +60,10 @@ impl<'a> Place<'a> {
 
     /// An object's values; of a repeated key, only the last.
     pub fn fields(&self) -> Vec<Self> {
-        let fields = self.node.as_object().unwrap_or_default().iter();
+        self.last_of(self.node.as_object().unwrap_or_default().iter())
+    }
+
+    fn last_of(&self, fields: impl Iterator<Item = &'a Field<'a>>) -> Vec<Self> {
         let last: IndexMap<&str, &Field> = fields.map(|field| (&*field.key, field)).collect();
         last.into_values().map(|field| self.child(field)).collect()
     }
@@ -320,10 +323,11 @@ impl Shape {
 /// The fields of `object` that none of `tables` names, each with what to do about it.
 pub fn unknown_keys<'a>(object: &Place<'a>, tables: &[&[Key]]) -> Vec<(Place<'a>, String)> {
     let names = || tables.iter().copied().flatten().map(|key| key.name);
-    let unknown = object.fields().into_iter().filter(|field| names().all(|name| name != field.key));
+    let fields = object.node.as_object().unwrap_or_default().iter();
+    let unknown = object.last_of(fields.filter(|field| names().all(|name| name != field.key)));
     let with_fix = |field: Place<'a>| {
         let fix = did_you_mean(field.key, names()).unwrap_or_else(|| "remove it".to_owned());
         (field, fix)
     };
-    unknown.map(with_fix).collect()
+    unknown.into_iter().map(with_fix).collect()
 }

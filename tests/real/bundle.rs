@@ -147,11 +147,13 @@ fn openssl_verifies_what_rigger_signs() {
     let at = |name| sandbox.project.join(name);
     let original = fs::read(at("src.mcpb")).unwrap();
     run(&sandbox, "openssl rsa -traditional -in ada.key -out pkcs1.key").ok();
+    run(&sandbox, "openssl ec -in curve.key -out sec1.key").ok();
     let trust = "-CAfile root.pem -purpose any";
     for (flags, trust) in [
         ("-c ada.pem -k ada.key -i middle.pem", trust),
         ("-c ada.pem -k pkcs1.key -i middle.pem root.pem", trust),
         ("-c curve.pem -k curve.key -i middle.pem", trust),
+        ("-c curve.pem -k sec1.key -i middle.pem", trust),
         ("--self-signed", "-noverify"),
     ] {
         sandbox.rigger(&format!("bundle sign src.mcpb {flags}")).ok();
