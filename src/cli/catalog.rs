@@ -7,7 +7,7 @@ use serde_json::json;
 use super::flags::{Reading, Writing};
 use super::output::{self, Tone};
 use super::{Outcome, result_view};
-use crate::engine::selection::{self, Roots};
+use crate::engine::selection::{self, Requested};
 use crate::model::names::Scope;
 use crate::model::text;
 use crate::ops::{catalogs, install};
@@ -99,7 +99,7 @@ fn add(args: &AddArgs) -> Result<Outcome> {
     }
     let report = install::install_roots(
         &session,
-        &Roots { catalogs, entries, named: false },
+        &Requested { catalogs, entries, named: false },
         &Answers::default(),
     )?;
     result_view::show(&report, false)

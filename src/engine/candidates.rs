@@ -1,6 +1,7 @@
-//! Takes selected entries to the planner's door: content read, inputs answered, resources mapped.
+//! Loads the selected entries, binds their inputs and maps them to resources.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::hash_map::Entry;
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use anyhow::{Context, Result};
 
@@ -13,20 +14,21 @@ use crate::mcp::input::{Binding, Bindings, Input, InputKind};
 use crate::model::error::{Failure, Skip, or_skip};
 use crate::model::names::{AssistantId, Nature, QualifiedId, Site};
 use crate::model::text;
-use crate::plan::{Desired, Request};
+use crate::plan::{Desired, Spec};
 use crate::resolve::answers::{self, Answers};
 use crate::resolve::select::{Found, Selected, Skipped};
 use crate::resource::disk::Disk;
+use crate::source::{Gone, Revision};
 use crate::store::record::{Origin, Record, RecordKey};
 use crate::store::state::State;
 use crate::sys::{parallel, progress};
 
 const PARALLEL_FROM: usize = 16;
 
-/// An entry for one assistant. Its record has no claims yet.
+/// An entry for one assistant, with its content.
 pub struct Candidate {
     pub found: Found,
-    pub record: Record,
+    pub spec: Spec,
     pub package: Package,
     /// Whether it comes from the project's lock.
     pub is_locked: bool,
@@ -65,71 +67,91 @@ pub fn load(
     for (Selected { found, assistant, requires }, package) in selected.into_iter().zip(packages) {
         let id = found.id();
         let Some(package) = sift(&id, assistant, package, skipped)? else { continue };
-        let record = Record {
-            site: site.clone(),
-            id,
-            assistant,
+        let plugin_commit = package.plugin_commit.clone();
+        let spec = Spec {
+            key: RecordKey { site: site.clone(), id, assistant },
             nature: found.entry().nature(),
-            source: Origin {
-                plugin_commit: package.plugin_commit.clone(),
-                ..origin_of(&found.catalog)
-            },
+            source: Origin { plugin_commit, ..origin_of(&found.catalog) },
             bindings: Bindings::new(),
             inputs: package.inputs.iter().map(|input| input.name.clone()).collect(),
             requires,
-            launches: Vec::new(),
-            migrated: false,
-            claims: Vec::new(),
-            unknown: Default::default(),
         };
-        candidates.push(Candidate { found, record, package, is_locked: false });
+        candidates.push(Candidate { found, spec, package, is_locked: false });
     }
-    candidates.sort_by_cached_key(|candidate| candidate.record.key());
+    candidates.sort_by(|a, b| a.spec.key.cmp(&b.spec.key));
     Ok(candidates)
 }
 
-/// The records' entries as their sources give them at the installed revision.
-pub fn as_installed(session: &Session<'_>, records: &[&Record]) -> Result<Vec<Candidate>> {
-    let mut all = Vec::new();
+#[derive(Debug, thiserror::Error)]
+#[error("{0} does not have {1}")]
+struct NoSuchEntry(Revision, QualifiedId);
+
+/// The records' entries at their recorded versions, with their recorded answers. `on_unread` gets
+/// the records whose version cannot be read, and decides whether that ends the run.
+pub fn as_recorded<'r>(
+    session: &Session<'_>,
+    records: &[&'r Record],
+    skipped: &mut Vec<Skipped>,
+    mut on_unread: impl FnMut(&[&'r Record], anyhow::Error) -> Result<()>,
+) -> Result<Vec<Candidate>> {
+    let mut by_site: BTreeMap<&Site, Vec<Selected>> = BTreeMap::new();
     for (records, catalog) in session.open_for(records, Session::as_installed) {
         let catalog = match catalog {
             Ok(catalog) => catalog,
             Err(error) => {
-                session.dialog.warn(&format!(
-                    "the installed version of \"{}\" cannot be read: {error:#}",
-                    records[0].id.catalog
-                ));
+                on_unread(&records, error)?;
                 continue;
             }
         };
-        for record in records {
-            let selected = Found::new(&catalog, &record.id.entry).map(|found| Selected {
-                found,
-                assistant: record.assistant,
-                requires: record.requires.clone(),
-            });
-            for candidate in
-                load(session, &record.site, selected.into_iter().collect(), &mut Vec::new())?
+        for record @ Record { site, id, assistant, requires, .. } in records {
+            let Some(found) = Found::new(&catalog, &id.entry) else {
+                let missing = NoSuchEntry(catalog.snapshot.revision.clone(), id.clone());
+                on_unread(&[record], anyhow::Error::new(missing).context(Gone))?;
+                continue;
+            };
+            let selected = Selected { found, assistant: *assistant, requires: requires.clone() };
+            by_site.entry(site).or_default().push(selected);
+        }
+    }
+    let mut candidates = Vec::new();
+    for (site, selected) in by_site {
+        candidates.append(&mut load(session, site, selected, skipped)?);
+    }
+    let records: HashMap<_, _> = records.iter().map(|record| (record.key(), record)).collect();
+    for Candidate { spec, package, .. } in &mut candidates {
+        let record = records[&spec.key];
+        spec.source = record.source.clone();
+        // Whoever wrote a lock may have altered it; a secret never becomes a value.
+        for input in &package.inputs {
+            if let Some(binding) = record.bindings.get(&input.name)
+                && answers::still_fits(input, binding)
             {
-                all.push(Candidate {
-                    record: Record { claims: Vec::new(), migrated: false, ..record.clone() },
-                    ..candidate
-                });
+                spec.bindings.insert(input.name.clone(), binding.clone());
             }
         }
     }
-    Ok(all)
+    Ok(candidates)
+}
+
+/// As [`as_recorded`], for a report: a version that cannot be read is left out, with a warning.
+pub fn as_installed(session: &Session<'_>, records: &[&Record]) -> Result<Vec<Candidate>> {
+    as_recorded(session, records, &mut Vec::new(), |records, error| {
+        // A folder may have lost the entry since, which is for `update` to report.
+        if !error.is::<NoSuchEntry>() {
+            let name = &records[0].id.catalog;
+            let warning = format!("the installed version of \"{name}\" cannot be read: {error:#}");
+            session.dialog.warn(&warning);
+        }
+        Ok(())
+    })
 }
 
 /// An entry installed through a pack keeps that pack's requirements when it is named alone.
-pub fn keep_inherited_requirements(candidates: &mut [Candidate], state: &State) {
+fn keep_inherited_requirements(candidates: &mut [Candidate], state: &State) {
     let mut of_packs: HashMap<String, HashSet<QualifiedId>> = HashMap::new();
-    for Candidate { found, record, .. } in candidates {
-        let Some(former) = state
-            .records
-            .get(&record.key())
-            .filter(|former| !former.requires.is_subset(&record.requires))
-        else {
+    for Candidate { found, spec, .. } in candidates {
+        let former = state.records.get(&spec.key);
+        let Some(former) = former.filter(|it| !it.requires.is_subset(&spec.requires)) else {
             continue;
         };
         let catalog = &found.catalog;
@@ -141,49 +163,46 @@ pub fn keep_inherited_requirements(candidates: &mut [Candidate], state: &State) 
                 .map(|reference| QualifiedId::from_reference(reference, &catalog.name))
                 .collect()
         });
-        record.requires.extend(former.requires.iter().filter(|id| inherited.contains(id)).cloned());
+        spec.requires.extend(former.requires.iter().filter(|id| inherited.contains(id)).cloned());
     }
 }
 
-/// Binds every input: from the flags, else as before, else by asking.
-pub fn answer(
+/// Completes each entry from its record, and binds every input: from the flags, else as before,
+/// else by asking.
+pub fn complete(
     session: &Session<'_>,
     state: &State,
     flags: &Answers,
     candidates: &mut [Candidate],
 ) -> Result<()> {
+    keep_inherited_requirements(candidates, state);
     let mut asked: HashMap<(QualifiedId, String), Option<Binding>> = HashMap::new();
-    for Candidate { record, package, .. } in
-        candidates.iter_mut().filter(|candidate| !candidate.package.inputs.is_empty())
+    for Candidate { spec, package, .. } in
+        candidates.iter_mut().filter(|it| !it.spec.inputs.is_empty())
     {
+        let key = &spec.key;
         let record_for = |assistant: &AssistantId| {
-            state.records.get(&RecordKey { assistant: *assistant, ..record.key() })
+            state.records.get(&RecordKey { assistant: *assistant, ..key.clone() })
         };
-        let former = [record.assistant].iter().chain(AssistantId::ALL).find_map(record_for);
+        let former = [key.assistant].iter().chain(AssistantId::ALL).find_map(record_for);
         for input in &package.inputs {
-            let recorded = former
-                .and_then(|former| former.bindings.get(&input.name))
-                .filter(|binding| answers::still_fits(input, binding));
-            let binding = match flags
-                .for_input(input, &session.machine, &record.site)?
-                .or_else(|| recorded.cloned())
-            {
-                Some(binding) => Some(binding),
-                None => match asked.entry((record.id.clone(), input.name.clone())) {
-                    std::collections::hash_map::Entry::Occupied(known) => known.get().clone(),
-                    std::collections::hash_map::Entry::Vacant(slot) => {
-                        let was_passed_over = former.is_some_and(|former| {
-                            former.inputs.contains(&input.name)
-                                && !former.bindings.contains_key(&input.name)
-                        });
-                        slot.insert(ask(session, record, input, was_passed_over)?).clone()
-                    }
-                },
+            let name = &input.name;
+            let recorded = former.and_then(|former| former.bindings.get(name));
+            let was_passed_over =
+                recorded.is_none() && former.is_some_and(|it| it.inputs.contains(name));
+            let recorded = recorded.filter(|binding| answers::still_fits(input, binding));
+            let given = flags.for_input(input, &session.machine, &key.site)?.or(recorded.cloned());
+            let binding = match asked.entry((key.id.clone(), name.clone())) {
+                _ if given.is_some() => given,
+                Entry::Occupied(known) => known.get().clone(),
+                Entry::Vacant(slot) => {
+                    slot.insert(ask(session, key, input, was_passed_over)?).clone()
+                }
             };
             if let Some(new) = binding.as_ref().filter(|new| recorded != Some(new)) {
                 answers::check_landing(package, input, new)?;
             }
-            record.bindings.extend(binding.map(|binding| (input.name.clone(), binding)));
+            spec.bindings.extend(binding.map(|binding| (name.clone(), binding)));
         }
     }
     Ok(())
@@ -191,7 +210,7 @@ pub fn answer(
 
 fn ask(
     session: &Session<'_>,
-    record: &Record,
+    key: &RecordKey,
     input: &Input,
     was_passed_over: bool,
 ) -> Result<Option<Binding>> {
@@ -200,7 +219,7 @@ fn ask(
         || was_passed_over
         || matches!(input.kind, InputKind::Ambient { .. }));
     if session.dialog.is_interactive() && (is_worth_asking || unattended.is_err()) {
-        return session.dialog.ask(&session.machine, &record.site, &record.id, input);
+        return session.dialog.ask(&session.machine, &key.site, &key.id, input);
     }
     Ok(unattended?)
 }
@@ -213,7 +232,7 @@ pub fn check_flags_are_used(
 ) -> Result<()> {
     let declared: BTreeSet<_> = candidates
         .iter()
-        .flat_map(|candidate| &candidate.record.inputs)
+        .flat_map(|candidate| &candidate.spec.inputs)
         .map(String::as_str)
         .collect();
     for (name, binding) in flags.iter().filter(|(name, _)| !declared.contains(name)) {
@@ -238,48 +257,15 @@ pub fn desire(
     candidates: &[Candidate],
     skipped: &mut Vec<Skipped>,
 ) -> Result<Vec<Desired>> {
-    let mapped: Vec<_> = parallel::map(
-        candidates,
-        PARALLEL_FROM,
-        |Candidate { record, package, is_locked, .. }| {
-            let map = if *is_locked { mapper::map_locked } else { mapper::map };
-            let mapped =
-                map(disk, &record.site, &record.id, record.assistant, package, &record.bindings)?;
-            Desired::new(record.clone(), mapped)
-        },
-    );
-    let sifted = candidates.iter().zip(mapped).map(|(Candidate { record, .. }, mapped)| {
-        sift(&record.id, record.assistant, mapped, skipped)
+    let map = |Candidate { spec, package, is_locked, .. }: &Candidate| {
+        let map = if *is_locked { mapper::map_locked } else { mapper::map };
+        let RecordKey { site, id, assistant } = &spec.key;
+        let mapped = map(disk, site, id, *assistant, package, &spec.bindings)?;
+        Desired::new(spec.clone(), mapped, spec.nature == Nature::Guardrail)
+    };
+    let mapped: Vec<_> = parallel::map(candidates, PARALLEL_FROM, map);
+    let sifted = candidates.iter().zip(mapped).map(|(Candidate { spec, .. }, mapped)| {
+        sift(&spec.key.id, spec.key.assistant, mapped, skipped)
     });
     sifted.filter_map(Result::transpose).collect()
-}
-
-/// A lib lives only as long as something else requires it.
-pub fn drop_orphaned_libs(request: &mut Request, state: &State, site: &Site) {
-    let in_request: HashSet<_> = request
-        .put
-        .iter()
-        .map(|desired| desired.record.key())
-        .chain(request.drop.iter().cloned())
-        .collect();
-    let retained =
-        state.at(site).map(AsRef::as_ref).filter(|record| !in_request.contains(&record.key()));
-    let (libs, mut needing): (Vec<&Record>, Vec<&Record>) = request
-        .put
-        .iter()
-        .map(|desired| &desired.record)
-        .chain(retained)
-        .partition(|record| record.nature == Nature::Lib);
-    let mut orphans: HashMap<_, _> =
-        libs.into_iter().map(|lib| ((&lib.id, lib.assistant), lib)).collect();
-    while let Some(record) = needing.pop().filter(|_| !orphans.is_empty()) {
-        needing.extend(
-            record.requires.iter().filter_map(|id| orphans.remove(&(id, record.assistant))),
-        );
-    }
-    let orphans: BTreeSet<_> = orphans.into_values().map(Record::key).collect();
-    if !orphans.is_empty() {
-        request.put.retain(|desired| !orphans.contains(&desired.record.key()));
-        request.drop.extend(orphans.into_iter().filter(|key| state.records.contains_key(key)));
-    }
 }

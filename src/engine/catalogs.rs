@@ -8,7 +8,7 @@ use indexmap::{IndexMap, IndexSet};
 use super::session::Session;
 use crate::catalog::Catalog;
 use crate::model::error::{Failure, Kind};
-use crate::model::names::Site;
+use crate::model::names::{Nature, Site};
 use crate::model::text;
 use crate::source::{Gone, Locator, Place, Want};
 use crate::store::config::{self, Config, Registered};
@@ -17,7 +17,7 @@ use crate::sys::machine::real_path;
 
 /// A catalog to open, under the name that its ids get.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub struct Opening {
+pub struct CatalogRef {
     pub name: String,
     pub locator: Locator,
     pub want: Want,
@@ -25,7 +25,7 @@ pub struct Opening {
     pub plugin_commit: Option<String>,
 }
 
-impl Opening {
+impl CatalogRef {
     pub fn new(name: &str, locator: Locator, want: Want, registered: bool) -> Self {
         Self { name: name.to_owned(), locator, want, registered, plugin_commit: None }
     }
@@ -47,18 +47,15 @@ impl Opening {
 }
 
 impl Session<'_> {
-    pub fn registered(&self, catalog: &Registered, want: Want) -> Result<Opening> {
-        Ok(Opening::new(&catalog.name, catalog.locator(&self.machine)?, want, true))
+    pub fn registered(&self, catalog: &Registered, want: Want) -> Result<CatalogRef> {
+        Ok(CatalogRef::new(&catalog.name, catalog.locator(&self.machine)?, want, true))
     }
 
     /// The source of `record` at the very revision that is installed.
-    pub fn as_installed(&self, record: &Record) -> Result<Opening> {
-        self.at_origin(&record.id.catalog, &record.source)
-    }
-
-    pub fn at_origin(&self, name: &str, origin: &Origin) -> Result<Opening> {
-        Ok(Opening {
-            name: name.to_owned(),
+    pub fn as_installed(&self, record: &Record) -> Result<CatalogRef> {
+        let origin = &record.source;
+        Ok(CatalogRef {
+            name: record.id.catalog.clone(),
             locator: origin.locator(&self.machine)?,
             want: Want::Exact(origin.revision.clone()),
             registered: origin.registered,
@@ -67,11 +64,11 @@ impl Session<'_> {
     }
 
     /// The source that updates of `record` come from.
-    pub fn upstream(&self, record: &Record) -> Result<Opening> {
+    pub fn upstream(&self, record: &Record) -> Result<CatalogRef> {
         Ok(self.recorded_upstream(record)?.at(&record.site))
     }
 
-    fn recorded_upstream(&self, record: &Record) -> Result<Opening> {
+    fn recorded_upstream(&self, record: &Record) -> Result<CatalogRef> {
         let Origin { location, registered, revision, .. } = &record.source;
         let name = &record.id.catalog;
         // A cloned project's config must never redirect what the user installed for themselves.
@@ -79,11 +76,11 @@ impl Session<'_> {
         if let Some(catalog) = config.catalog(name).filter(|_| *registered) {
             let mut opening = self.registered(catalog, Want::Released)?;
             // A teammate's own config has no say in the project's source or pin.
-            let rules =
+            let overrides =
                 record.site == Site::User || catalog.project.is_some() || location.is_empty();
-            if rules || opening.locator.location() == *location {
+            if overrides || opening.locator.location() == *location {
                 opening.locator.pin =
-                    opening.locator.pin.or(record.source.pin.clone().filter(|_| !rules));
+                    opening.locator.pin.or(record.source.pin.clone().filter(|_| !overrides));
                 return Ok(opening);
             }
         }
@@ -98,7 +95,7 @@ impl Session<'_> {
             (true, true) => Want::Released,
             (true, false) => Want::Latest,
         };
-        Ok(Opening::new(name, record.source.locator(&self.machine)?, want, *registered))
+        Ok(CatalogRef::new(name, record.source.locator(&self.machine)?, want, *registered))
     }
 
     /// What to do if `error` means that the pin that `records` share names nothing any more.
@@ -110,7 +107,9 @@ impl Session<'_> {
         let then_update = format!("then run `rigger update --scope {scope}`");
         let step = if !source.registered {
             let source = text::shell_word(&format!("{}#<ref>", source.location)).into_owned();
-            let ids: IndexSet<_> = records.iter().map(|record| &record.id).collect();
+            // A lib cannot be named; it comes with what requires it.
+            let named = records.iter().filter(|record| record.nature != Nature::Lib);
+            let ids: IndexSet<_> = named.map(|record| &record.id).collect();
             let assistants: IndexSet<_> = records.iter().map(|record| record.assistant).collect();
             let (ids, assistants) = (text::join(ids, " "), text::join(assistants, ","));
             format!("run `rigger install {source} {ids} --scope {scope} --assistant {assistants}`")
@@ -127,12 +126,12 @@ impl Session<'_> {
     }
 
     /// Fetches in parallel; the results are in the order of `openings`.
-    pub fn open(&self, openings: &[Opening]) -> Vec<Result<Arc<Catalog>>> {
+    pub fn open(&self, openings: &[CatalogRef]) -> Vec<Result<Arc<Catalog>>> {
         let requests: Vec<_> = openings
             .iter()
             .map(|opening| (opening.locator.clone(), opening.want.clone()))
             .collect();
-        let read = |(opening, snapshot): (&Opening, Result<_>)| {
+        let read = |(opening, snapshot): (&CatalogRef, Result<_>)| {
             let mut catalog = Catalog::read(&opening.name, snapshot?)?;
             catalog.registered = opening.registered;
             catalog.plugin_commit.clone_from(&opening.plugin_commit);
@@ -142,19 +141,15 @@ impl Session<'_> {
         openings.iter().zip(self.sources.open_all(&requests)).map(read).collect()
     }
 
-    pub fn open_one(&self, opening: Opening) -> Result<Arc<Catalog>> {
+    pub fn open_one(&self, opening: CatalogRef) -> Result<Arc<Catalog>> {
         self.open(&[opening]).remove(0)
-    }
-
-    pub fn open_each(&self, openings: &[Opening]) -> Result<Vec<Arc<Catalog>>> {
-        self.open(openings).into_iter().collect()
     }
 
     /// Groups the records by the catalog that `source_of` gives them, and opens each catalog once.
     pub fn open_for<'r>(
         &self,
         records: &[&'r Record],
-        source_of: impl Fn(&Self, &Record) -> Result<Opening>,
+        source_of: impl Fn(&Self, &Record) -> Result<CatalogRef>,
     ) -> Vec<(Vec<&'r Record>, Result<Arc<Catalog>>)> {
         let mut by_origin: IndexMap<_, Vec<&Record>> = IndexMap::new();
         for record in records {

@@ -10,7 +10,6 @@ use crate::model::names::{Nature, QualifiedId, Site};
 use crate::resolve::select;
 use crate::store::record::Record;
 use crate::store::state::State;
-use crate::sys::machine::LOCK_FILE;
 
 /// The records at `sites` that `--assistant` and the command's nature let through.
 pub fn all<'s>(session: &Session<'_>, state: &'s State, sites: &[Site]) -> Vec<&'s Record> {
@@ -81,7 +80,7 @@ fn not_installed(
             "a pack is not recorded; name its entries, or <catalog>/* for all".to_owned()
         }
         (_, Some(near)) => format!("did you mean {near}?"),
-        _ if session.site == Site::User && session.root.join(LOCK_FILE).exists() => {
+        _ if session.site == Site::User && session.has_lock() => {
             "for this project's entries, add --scope project".to_owned()
         }
         _ => "`rigger ls --installed` lists what is installed".to_owned(),

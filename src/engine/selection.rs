@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use indexmap::IndexMap;
 
-use super::catalogs::Opening;
+use super::catalogs::CatalogRef;
 use super::dialog::{Choice, Standing};
 use super::session::Session;
 use super::team::Adoption;
@@ -19,7 +19,7 @@ use crate::store::record::Record;
 use crate::store::state::State;
 
 /// What to install, and whether the user asked for each by name.
-pub struct Roots {
+pub struct Requested {
     pub catalogs: Vec<Arc<Catalog>>,
     pub entries: Vec<Found>,
     pub named: bool,
@@ -31,7 +31,7 @@ pub fn named_by(
     state: &State,
     arguments: &[String],
     worktree: bool,
-) -> Result<Roots> {
+) -> Result<Requested> {
     let names_a_catalog = |argument: &str| {
         let is_known = |name| {
             session.config.catalog(name).is_some() || installed_from(session, state, name).is_some()
@@ -57,7 +57,8 @@ pub fn named_by(
             ids.push(argument.clone());
         }
     }
-    let catalogs = session.open_each(&openings(session, state, &sources, &ids, worktree)?)?;
+    let catalogs = session.open(&openings(session, state, &sources, &ids, worktree)?);
+    let catalogs = catalogs.into_iter().collect::<Result<Vec<_>>>()?;
     let covered =
         catalogs.iter().flat_map(Found::all).filter(|found| session.covers(found.entry().nature()));
     if !ids.is_empty() {
@@ -69,7 +70,7 @@ pub fn named_by(
             ))
             .into());
         }
-        return Ok(Roots { catalogs, entries, named: true });
+        return Ok(Requested { catalogs, entries, named: true });
     }
     let all: Vec<_> = covered.filter(|found| found.entry().nature() != Nature::Lib).collect();
     if all.is_empty() {
@@ -83,12 +84,12 @@ pub fn named_by(
         .cloned()
         .collect();
     let all = if usual.is_empty() { all } else { usual };
-    let can_pick = session.dialog.is_interactive() && !session.options.yes;
+    let can_pick = session.may_ask();
     match (sources.is_empty(), can_pick && (sources.is_empty() || all.len() > 1)) {
         (_, true) => {
-            Ok(Roots { entries: pick(session, state, &catalogs)?, catalogs, named: false })
+            Ok(Requested { entries: pick(session, state, &catalogs)?, catalogs, named: false })
         }
-        (false, false) => Ok(Roots { catalogs, entries: all, named: false }),
+        (false, false) => Ok(Requested { catalogs, entries: all, named: false }),
         (true, false) => Err(Failure::request("name what to install")
             .hint(
                 "`rigger ls` lists the ids; on a terminal, a bare `rigger install` opens a picker",
@@ -104,12 +105,12 @@ fn openings(
     sources: &[String],
     ids: &[String],
     worktree: bool,
-) -> Result<Vec<Opening>> {
+) -> Result<Vec<CatalogRef>> {
     let want = |usual| if worktree { Want::Worktree } else { usual };
-    let mut openings: IndexMap<String, Opening> = IndexMap::new();
+    let mut openings: IndexMap<String, CatalogRef> = IndexMap::new();
     for source in sources {
         let locator = session.locator(source)?;
-        let opening = Opening::new(&locator.prefix(), locator, want(Want::Latest), false);
+        let opening = CatalogRef::new(&locator.prefix(), locator, want(Want::Latest), false);
         if let Some(other) =
             openings.insert(opening.name.clone(), opening.clone()).filter(|other| *other != opening)
         {
@@ -139,7 +140,8 @@ fn openings(
                 session.upstream(record.ok_or_else(|| unknown_catalog(session, name))?)?
             }
         };
-        openings.insert(name.to_owned(), Opening { want: want(opening.want.clone()), ..opening });
+        openings
+            .insert(name.to_owned(), CatalogRef { want: want(opening.want.clone()), ..opening });
     }
     Ok(openings.into_values().map(|opening| opening.at(&session.site)).collect())
 }

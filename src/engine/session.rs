@@ -115,20 +115,20 @@ impl<'a> Session<'a> {
         let project = self.project();
         if self.scope_was_chosen() {
             vec![self.site.clone()]
-        } else if state.at(&project).next().is_some() || self.root.join(LOCK_FILE).exists() {
+        } else if state.at(&project).next().is_some() || self.has_lock() {
             vec![Site::User, project]
         } else {
             vec![Site::User]
         }
     }
 
-    /// For a command on everything at user scope, run where a project has entries of its own.
-    pub fn remark_on_project(&self, site: &Site) -> Option<String> {
-        let is_passed_over =
-            *site == Site::User && !self.scope_was_chosen() && self.root.join(LOCK_FILE).exists();
-        is_passed_over.then(|| {
-            "this project's entries are not included; for those, add --scope project".to_owned()
-        })
+    pub fn has_lock(&self) -> bool {
+        self.root.join(LOCK_FILE).exists()
+    }
+
+    /// Whether a question may be put that has a default.
+    pub fn may_ask(&self) -> bool {
+        self.dialog.is_interactive() && !self.options.yes
     }
 
     /// The state as it is now. It is parsed again only if the file has changed.

@@ -1,21 +1,22 @@
 //! Plan, confirm, apply: the one path that every change to an assistant takes.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::Result;
 
+use super::candidates::Candidate;
+use super::checks;
 use super::checks::tools::{self, MissingTool, ToolCheck};
 use super::session::Session;
-use super::team;
 use crate::apply::lock::{ProjectLock, RunLock};
 use crate::apply::{self, Label, Stale};
-use crate::assistants;
-use crate::assistants::mapper::{Note, NoteKind};
-use crate::migrate::review;
 use crate::model::error::Failure;
 use crate::model::names::{QualifiedId, Site};
 use crate::model::text;
-use crate::plan::{self, Cause, Conflict, Desired, Plan, Request};
+use crate::plan::change::Change;
+use crate::plan::{Cause, Conflict, Plan};
 use crate::resolve::select::Skipped;
 use crate::resource::disk::Disk;
 use crate::resource::{Address, Fingerprint};
@@ -28,6 +29,8 @@ const ATTEMPTS: usize = 4;
 pub struct Proposal {
     pub label: Label,
     pub plan: Plan,
+    /// The content behind the plan, for the checks.
+    pub candidates: Arc<[Candidate]>,
     pub skipped: Vec<Skipped>,
     pub tools: Vec<ToolCheck>,
     /// Entries that an update leaves as they are.
@@ -66,38 +69,12 @@ impl Proposal {
         Self {
             label,
             plan,
+            candidates: Arc::default(),
             skipped: Vec::new(),
             tools: Vec::new(),
             kept: Vec::new(),
             remarks: Vec::new(),
         }
-    }
-
-    /// Plans `request`, and in a project the change of its lock with it.
-    pub fn of(
-        command: &'static str,
-        site: &Site,
-        disk: &Disk<'_>,
-        state: &State,
-        request: &Request,
-    ) -> Result<Self> {
-        for Desired { record, objections, .. } in &request.put {
-            if let Some(objection) = objections.first() {
-                let entry = format!("{} for {}", record.id, record.assistant);
-                return Err(anyhow::Error::from(objection.clone()).context(entry));
-            }
-        }
-        let mut plan = plan::plan(disk, state, request)?;
-        for item in plan.items.iter_mut().filter(|item| !item.changes.is_empty()) {
-            let step = assistants::get(item.key.assistant).before_writing();
-            item.notes.extend(step.map(|text| Note { kind: NoteKind::Caution, text: text.into() }));
-        }
-        review::review(disk, state, request.overwrite, &mut plan)?;
-        let remarks = match site.project() {
-            Some(root) => team::update_lock(disk, state, root, &mut plan)?,
-            None => Vec::new(),
-        };
-        Ok(Self { remarks, ..Self::new(Label { command, site: site.clone(), undoes: None }, plan) })
     }
 
     fn changes_anything(&self) -> bool {
@@ -110,16 +87,10 @@ impl Proposal {
 
     /// What the user agreed to; a plan made again needs no new agreement if this is the same.
     fn substance(&self) -> Vec<(Address, Option<Fingerprint>, bool)> {
-        let changes = self.plan.work.changes.iter();
-        changes
-            .map(|change| {
-                (
-                    change.address.clone(),
-                    change.after.as_ref().map(|after| after.fingerprint.clone()),
-                    change.overwrites,
-                )
-            })
-            .collect()
+        let substance = |Change { address, after, overwrites, .. }: &Change| {
+            (address.clone(), after.as_ref().map(|after| after.fingerprint.clone()), *overwrites)
+        };
+        self.plan.work.changes.iter().map(substance).collect()
     }
 }
 
@@ -132,7 +103,7 @@ pub fn run(
     // On a machine where nothing was ever written, a refused or declined run leaves no lock file.
     let mut lock = if RunLock::was_ever_taken(machine) { session.lock_if_writing()? } else { None };
     let on_wait = |held: &Path| dialog.wait_for(held);
-    let (mut agreed, mut attempts) = (None, 0);
+    let (mut agreed, mut attempts, mut passed) = (None, 0, HashSet::new());
     loop {
         // Without it, the plan could see half of what a run in another home is writing.
         let root = session.site.project().filter(|_| lock.is_none() && !options.dry_run);
@@ -148,6 +119,7 @@ pub fn run(
         if lock.as_mut().is_some_and(|lock| lock.cover(&proposal.label.site, on_wait)) {
             continue;
         }
+        checks::run(session, &proposal.plan, &proposal.candidates, &mut passed)?;
         if !proposal.plan.conflicts.is_empty() {
             return Err(refusal(machine, &proposal.label.site, &proposal.plan.conflicts).into());
         }
@@ -155,8 +127,11 @@ pub fn run(
         let substance = Some(proposal.substance());
         if agreed != substance {
             dialog.show(machine, &proposal);
-            let needs_answer =
-                proposal.changes_anything() || (proposal.asks_consent() && dialog.is_interactive());
+            let question = if proposal.changes_anything() {
+                Some("Apply this plan?")
+            } else {
+                (proposal.asks_consent() && dialog.is_interactive()).then_some("Run these checks?")
+            };
             let ended = |proposal, ending| {
                 Ok(Report { proposal, ending, backup: None, missing_tools: Vec::new() })
             };
@@ -164,13 +139,9 @@ pub fn run(
                 return ended(proposal, Ending::DryRun);
             }
             agreed = substance;
-            if needs_answer && !options.yes {
+            if let Some(question) = question.filter(|_| !options.yes) {
                 session.ensure_confirmable()?;
-                if !dialog.confirm(if proposal.changes_anything() {
-                    "Apply this plan?"
-                } else {
-                    "Run these checks?"
-                })? {
+                if !dialog.confirm(question)? {
                     return ended(proposal, Ending::Declined);
                 }
                 // Time has passed, so the machine is looked at again.
@@ -235,11 +206,8 @@ pub fn describe(machine: &Machine, site: &Site, conflict: &Conflict) -> String {
         Cause::Taken(other)
             if let Some(root) = other.site.project().filter(|_| other.site != *site) =>
         {
-            format!(
-                "{place} also serves {} in {}, so update that project first",
-                other.id,
-                root.display()
-            )
+            let (id, root) = (&other.id, root.display());
+            format!("{place} also serves {id} in {root}, so update that project first")
         }
         Cause::Taken(other) => format!("{place} belongs to {} ({})", other.id, other.assistant),
         Cause::Contested(other) => format!(
@@ -251,19 +219,12 @@ pub fn describe(machine: &Machine, site: &Site, conflict: &Conflict) -> String {
 }
 
 fn refusal(machine: &Machine, site: &Site, conflicts: &[Conflict]) -> Failure {
-    let line = |conflict: &Conflict| {
-        let who = conflict
-            .key
-            .as_ref()
-            .map(|key| format!("{} ({}): ", key.id, key.assistant))
-            .unwrap_or_default();
-        format!("{who}{}", describe(machine, site, conflict))
+    let line = |conflict: &Conflict| match (&conflict.key, describe(machine, site, conflict)) {
+        (Some(key), line) => format!("{} ({}): {line}", key.id, key.assistant),
+        (None, line) => line,
     };
-    let hint = match conflicts
-        .iter()
-        .map(|conflict| &conflict.cause)
-        .find(|cause| !cause.yields_to_overwrite())
-    {
+    let mut causes = conflicts.iter().map(|conflict| &conflict.cause);
+    let hint = match causes.find(|cause| !cause.yields_to_overwrite()) {
         Some(Cause::Contested(_)) => "choose one of the two entries",
         Some(_) => "change that setting of yours, then run the command again",
         None => {

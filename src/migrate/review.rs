@@ -6,47 +6,44 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use crate::assistants::mapper::{Note, NoteKind};
 use crate::formats::unmarked;
 use crate::model::names::Site;
 use crate::plan::audit::{self, Health};
 use crate::plan::change::Change;
-use crate::plan::{Cause, Conflict, Item, Plan};
+use crate::plan::{self, Cause, Conflict, Item, Plan, Request};
 use crate::resource::disk::Disk;
 use crate::resource::{Address, Fingerprint};
 use crate::store::record::Record;
 use crate::store::state::State;
 
-/// Adds the conflicts and cautions that come from agent-rigger's shared, unhashed store.
-pub fn review(disk: &Disk<'_>, state: &State, overwrite: bool, plan: &mut Plan) -> Result<()> {
+/// Adds to `request` the conflicts and cautions that come from agent-rigger's shared, unhashed store.
+pub fn review(disk: &Disk<'_>, state: &State, request: &mut Request) -> Result<()> {
     if !state.records.values().any(|record| record.migrated) {
         return Ok(());
     }
-    if !overwrite {
-        let conflicts = [edits_left_behind(disk, plan)?, changes_elsewhere(disk, plan)].concat();
-        plan.conflicts.extend(conflicts);
+    let trial = plan::plan(disk, state, request)?;
+    if !request.overwrite {
+        request.conflicts.extend(edits_left_behind(disk, &trial)?);
+        request.conflicts.extend(changes_elsewhere(disk, &trial));
     }
     let unverified: BTreeSet<_> = state.unverified.iter().map(|path| located(disk, path)).collect();
-    for item in &mut plan.items {
-        let Some(before) = item.before.clone().filter(|record| record.migrated) else { continue };
-        for index in item.changes.clone() {
-            let Some(change) = plan.work.changes.get_mut(index) else { continue };
+    for item in &trial.items {
+        let Some(before) = item.before.as_ref().filter(|record| record.migrated) else { continue };
+        let mut caution = |text| request.cautions.push((item.key.clone(), text));
+        for change in item.changes.iter().filter_map(|index| trial.work.changes.get(*index)) {
             let place = disk.machine.show(change.address.file(), &item.key.site);
             if unverified.contains(change.address.file()) && drops_content(item, change) {
-                change.overwrites = true;
-                caution(
-                    item,
-                    format!(
-                        "agent-rigger kept no hash of {place}, so any edit of yours in it goes to the backup"
-                    ),
-                );
+                request.unverified.insert(change.address.clone());
+                caution(format!(
+                    "agent-rigger kept no hash of {place}, so any edit of yours in it goes to the backup"
+                ));
             }
             if change.is_removal() && !change.keep.is_empty() {
-                caution(item, format!("the files that you added stay in {place}"));
+                caution(format!("the files that you added stay in {place}"));
             }
         }
         if item.after.as_ref().is_none_or(|after| !after.migrated) {
-            point_to_replaced_text(disk, state, &before, item);
+            point_to_replaced_text(disk, state, before, caution);
         }
     }
     Ok(())
@@ -55,10 +52,6 @@ pub fn review(disk: &Disk<'_>, state: &State, overwrite: bool, plan: &mut Plan) 
 fn located(disk: &Disk<'_>, path: &Path) -> PathBuf {
     let resolved = disk.resolve(&Address::Path(path.to_owned()), &Site::User);
     resolved.map_or_else(|_| path.to_owned(), |address| address.file().to_owned())
-}
-
-fn caution(item: &mut Item, text: String) {
-    item.notes.push(Note { kind: NoteKind::Caution, text });
 }
 
 /// Whether `change` takes away a file that the entry's new version does not have as it is.
@@ -125,7 +118,12 @@ fn changes_elsewhere(disk: &Disk<'_>, plan: &Plan) -> Vec<Conflict> {
 }
 
 /// A file that the user has since rewritten is theirs, so its old text is not put back into it.
-fn point_to_replaced_text(disk: &Disk<'_>, state: &State, before: &Record, item: &mut Item) {
+fn point_to_replaced_text(
+    disk: &Disk<'_>,
+    state: &State,
+    before: &Record,
+    mut caution: impl FnMut(String),
+) {
     for claim in before.claims.iter().filter(|claim| !claim.preexisting) {
         let Address::Block { file, id } = &claim.address else { continue };
         let replaced = state.scaffolds.get(&disk.real(file)).and_then(|s| s.replacement.as_ref());
@@ -135,12 +133,9 @@ fn point_to_replaced_text(disk: &Disk<'_>, state: &State, before: &Record, item:
         {
             let show = |path: &Path| disk.machine.show(path, &before.site);
             let (file, backup) = (show(file), show(&super::backup_dir(disk.machine)));
-            caution(
-                item,
-                format!(
-                    "{file} stays as it is; what it held before agent-rigger is under \"previous\" in {backup}"
-                ),
-            );
+            caution(format!(
+                "{file} stays as it is; what it held before agent-rigger is under \"previous\" in {backup}"
+            ));
         }
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use crate::catalog::Catalog;
-use crate::engine::catalogs::Opening;
+use crate::engine::catalogs::CatalogRef;
 use crate::engine::config_file;
 use crate::engine::session::Session;
 use crate::formats::document::{Edit, Step};
@@ -39,7 +39,7 @@ pub fn add(session: &Session<'_>, name: &str, source: &str, pin: Option<&str>) -
     config_file::warn_of_reach(session, &site, &registered, &locator)?;
     // Scripts register a catalog before its host or its credentials are there, so this only warns.
     let catalog = session
-        .open_one(Opening::new(name, locator, Want::Released, true))
+        .open_one(CatalogRef::new(name, locator, Want::Released, true))
         .inspect_err(|error| {
             session.dialog.warn(&format!("\"{name}\" cannot be read now: {error:#}"))
         })

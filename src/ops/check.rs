@@ -7,13 +7,14 @@ use anyhow::Result;
 
 use crate::assistants;
 use crate::catalog::Catalog;
+use crate::engine::intent::Intent;
 use crate::engine::session::Session;
 use crate::engine::updates::{self, Updates};
-use crate::engine::{candidates, installed, team};
+use crate::engine::{installed, team};
 use crate::model::names::{Nature, QualifiedId, Site};
+use crate::plan::Item;
 use crate::plan::audit::{self, Fault, Health};
 use crate::plan::diff::{self, FileDiff};
-use crate::plan::{self, Request};
 use crate::resolve::select::{Found, Selected, Selector};
 use crate::resource::Address;
 use crate::resource::disk::Disk;
@@ -62,7 +63,7 @@ pub fn check(session: &Session<'_>, check: &Check) -> Result<Findings> {
         .filter(|(_, faults)| check.diff && !faults.is_empty())
         .map(|(record, _)| *record)
         .collect();
-    let mut diffs = diffs(session, &disk, &state, &faulty)?;
+    let mut diffs = diffs(session, &state, &faulty)?;
     let entries = records.iter().zip(faults).map(|(record, faults)| Checked {
         diffs: diffs.remove(&record.key()).unwrap_or_default(),
         key: record.key(),
@@ -135,17 +136,15 @@ fn missing_required(
 
 fn diffs(
     session: &Session<'_>,
-    disk: &Disk<'_>,
     state: &State,
     records: &[&Record],
 ) -> Result<HashMap<RecordKey, Diffs>> {
     if records.is_empty() {
         return Ok(HashMap::new());
     }
-    let put =
-        candidates::desire(disk, &candidates::as_installed(session, records)?, &mut Vec::new())?;
-    let plan = plan::compare(disk, state, &Request { put, drop: Vec::new(), overwrite: true })?;
-    let of_item = |item: &plan::Item| {
+    let intent = Intent { restore: records, ..Intent::default() };
+    let plan = intent.compare(session, &Site::User, state.clone())?;
+    let of_item = |item: &Item| {
         let changes = item
             .changes
             .iter()

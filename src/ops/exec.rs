@@ -10,11 +10,11 @@ use anyhow::{Context, Result, ensure};
 
 use crate::assistants::launcher::{self, Launch, PROJECT_ROOT};
 use crate::engine::secrets::{self, Printed};
-use crate::engine::team;
 use crate::mcp::template::Reference;
 use crate::migrate;
 use crate::model::error::Failure;
 use crate::model::names::{AssistantId, QualifiedId, Scope, Site};
+use crate::plan;
 use crate::resource::disk::Disk;
 use crate::store::record::Record;
 use crate::sys::machine::{Machine, real_path};
@@ -97,7 +97,7 @@ fn project_root(machine: &Machine, call: &Call<'_>, opened_in: &Path) -> Result<
     let opened_in = real_path(&machine.absolute(opened_in));
     let disk = Disk::new(machine);
     let has_entry = |dir: &&Path| {
-        let lock = team::read_lock(&disk, dir).ok().flatten();
+        let lock = plan::lock::read(&disk, dir).ok().flatten();
         lock.is_some_and(|lock| lock.entries.keys().any(|(id, _)| id == call.id))
     };
     if let Some(root) =

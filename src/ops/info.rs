@@ -10,7 +10,7 @@ use serde::Serialize;
 use crate::catalog::Catalog;
 use crate::catalog::entry::Body;
 use crate::catalog::package::{Package, Payload};
-use crate::engine::catalogs::Opening;
+use crate::engine::catalogs::CatalogRef;
 use crate::engine::session::Session;
 use crate::engine::{installed, selection, team};
 use crate::mcp::input::{Bindings, Input, InputKind};
@@ -122,7 +122,7 @@ fn open_catalogs(
             Ok(catalog) => catalogs.push(catalog),
             Err(error) => {
                 catalogs
-                    .extend(session.open_one(Opening { want: Want::Cached, ..opening.clone() }));
+                    .extend(session.open_one(CatalogRef { want: Want::Cached, ..opening.clone() }));
                 unread = Some(error);
             }
         }

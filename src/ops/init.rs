@@ -7,9 +7,9 @@ use anyhow::Result;
 use serde_json::json;
 
 use crate::catalog::Catalog;
-use crate::engine::catalogs::Opening;
+use crate::engine::catalogs::CatalogRef;
 use crate::engine::config_file::{self, key, set};
-use crate::engine::selection::{self, Roots};
+use crate::engine::selection::{self, Requested};
 use crate::engine::session::Session;
 use crate::formats::document::{Edit, Step};
 use crate::model::names::{AssistantId, QualifiedId};
@@ -61,7 +61,7 @@ impl Address {
     }
 
     pub fn probe(&self, session: &Session<'_>) -> Result<Arc<Catalog>> {
-        session.open_one(Opening::new(CATALOG_NAME, self.locator.clone(), Want::Released, true))
+        session.open_one(CatalogRef::new(CATALOG_NAME, self.locator.clone(), Want::Released, true))
     }
 }
 
@@ -102,10 +102,10 @@ pub fn save(session: &Session<'_>, setup: &Setup) -> Result<PathBuf> {
 }
 
 /// What the user picks; with nobody to ask, the required and the recommended entries.
-pub fn first_entries(session: &Session<'_>, catalog: &Arc<Catalog>) -> Result<Roots> {
+pub fn first_entries(session: &Session<'_>, catalog: &Arc<Catalog>) -> Result<Requested> {
     let catalogs = vec![Arc::clone(catalog)];
     let mut entries = selection::fitting(session, &catalogs)?;
-    if session.dialog.is_interactive() && !session.options.yes && !entries.is_empty() {
+    if session.may_ask() && !entries.is_empty() {
         entries = selection::pick(session, &session.state()?, &catalogs)?;
     } else {
         let wanted: std::collections::HashSet<_> = (catalog.meta.required.iter())
@@ -114,5 +114,5 @@ pub fn first_entries(session: &Session<'_>, catalog: &Arc<Catalog>) -> Result<Ro
             .collect();
         entries.retain(|found: &Found| wanted.contains(&found.id()));
     }
-    Ok(Roots { catalogs, entries, named: false })
+    Ok(Requested { catalogs, entries, named: false })
 }

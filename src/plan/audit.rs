@@ -7,11 +7,11 @@ use serde_json::Value;
 
 use super::Desired;
 use super::observe::{Observed, Observer};
-use super::ownership::{self, Holding};
+use super::ownership::{self, ResolvedClaim};
 use crate::assistants;
 use crate::assistants::added_keys::{Role, Split};
 use crate::mcp::input::Binding;
-use crate::model::names::Nature;
+use crate::model::text;
 use crate::resource::disk::Disk;
 use crate::resource::{Address, Fingerprint};
 use crate::security::credentials::{self, Certainty};
@@ -43,38 +43,32 @@ pub fn audit(disk: &Disk<'_>, records: &[&Record]) -> Result<Vec<Vec<Fault>>> {
 }
 
 /// As [`audit`], and with what is worth knowing about a healthy entry.
-pub fn audit_with_remarks(disk: &Disk<'_>, records: &[&Record]) -> Result<Vec<Vec<Fault>>> {
+pub fn audit_with_remarks<'r>(disk: &Disk<'_>, records: &[&'r Record]) -> Result<Vec<Vec<Fault>>> {
     let observer = Observer::new(disk);
-    let holdings = records
-        .iter()
-        .map(|record| ownership::holdings(disk, record, true))
-        .collect::<Result<Vec<_>>>()?;
-    let faults_of = |held: &Vec<Holding<'_>>| {
-        held.iter().filter_map(|holding| fault(&observer, holding).transpose()).collect()
+    let resolve = |(owner, record): (usize, &&'r Record)| {
+        ownership::resolve(disk, &record.site, (owner, &record.id), &record.claims)
     };
-    let mut faults: Vec<Vec<Fault>> = holdings.par_iter().map(faults_of).collect::<Result<_>>()?;
-    let position: std::collections::HashMap<_, _> =
-        records.iter().enumerate().map(|(index, record)| (record.key(), index)).collect();
+    let claims = records.iter().enumerate().map(resolve).collect::<Result<Vec<_>>>()?;
+    let faults = records.par_iter().zip(&claims);
+    let mut faults = faults
+        .map(|(record, claims)| faults_of(&observer, record, claims))
+        .collect::<Result<Vec<_>>>()?;
     let ineffective =
-        ownership::ineffective(disk, holdings.iter().flatten(), |document| disk.value(document))?;
-    let plugins = holdings.iter().flatten().filter(|it| it.record.nature == Nature::Plugin);
-    let not_loaded = plugins.filter_map(|holding| {
-        let assistant = assistants::get(holding.record.assistant);
-        let why = assistant.why_not_loaded(disk, holding.address.file())?;
+        ownership::ineffective(disk, claims.iter().flatten(), |document| disk.value(document))?;
+    let not_loaded = claims.iter().flatten().filter_map(|claim| {
+        let Address::Path(file) = &claim.address else { return None };
+        let why = assistants::get(records[claim.owner].assistant).why_not_loaded(disk, file)?;
         Some((
-            holding,
+            claim,
             format!("{why}; update the entry once its author has ported it, or remove it"),
         ))
     });
-    for (holding, why) in ineffective.into_iter().chain(not_loaded) {
-        let faults = &mut faults[position[&holding.record.key()]];
-        faults.retain(|fault| fault.address != holding.address || fault.health != Health::Ok);
-        if faults.iter().all(|fault| fault.address != holding.address) {
-            faults.push(Fault {
-                address: holding.address.clone(),
-                health: Health::Drifted,
-                why: format!("does not work as written: {why}"),
-            });
+    for (ResolvedClaim { owner, address, .. }, why) in ineffective.into_iter().chain(not_loaded) {
+        let faults = &mut faults[*owner];
+        faults.retain(|fault| fault.address != *address || fault.health != Health::Ok);
+        if faults.iter().all(|fault| fault.address != *address) {
+            let why = format!("does not work as written: {why}");
+            faults.push(Fault { address: address.clone(), health: Health::Drifted, why });
         }
     }
     Ok(faults)
@@ -82,37 +76,29 @@ pub fn audit_with_remarks(disk: &Disk<'_>, records: &[&Record]) -> Result<Vec<Ve
 
 /// How what is there differs from `record`, whether or not it works.
 pub fn differences(disk: &Disk<'_>, record: &Record) -> Result<Vec<Fault>> {
-    let (observer, held) = (Observer::new(disk), ownership::holdings(disk, record, true)?);
-    held.iter().filter_map(|holding| fault(&observer, holding).transpose()).collect()
+    let claims = ownership::resolve(disk, &record.site, (0, &record.id), &record.claims)?;
+    faults_of(&Observer::new(disk), record, &claims)
 }
 
-/// Whether the machine holds the entry as the first release wrote it, without adapting it.
-pub fn is_unadapted(disk: &Disk<'_>, Desired { record, unadapted, .. }: &Desired) -> bool {
-    let observer = Observer::new(disk);
-    let lies_here = |claim: &Claim| {
-        let found = (disk.resolve(&claim.address, &record.site))
-            .and_then(|address| observer.observe(&address, &[&claim.fingerprint]));
-        record.site.project().is_some_and(|root| !claim.address.file().starts_with(root))
-            || found.is_ok_and(|found| found.is_some_and(|it| it.is(&claim.fingerprint)))
-    };
-    // A folder with more files in it matches too, so of two matches the current one counts,
-    // unless the other has more parts.
-    !unadapted.is_empty()
-        && unadapted.iter().all(lies_here)
-        && (unadapted.len() > record.claims.len() || !record.claims.iter().all(lies_here))
-}
-
-fn fault(observer: &Observer<'_>, holding: &Holding<'_>) -> Result<Option<Fault>> {
-    let recorded = &holding.claim().fingerprint;
-    let (health, why) = match observer.observe(&holding.address, &[recorded])? {
-        None => (Health::Missing, "is missing".to_owned()),
-        Some(found) if found.is(recorded) => match found.split.as_ref().and_then(additions) {
-            Some(remark) => remark,
-            None => return Ok(None),
-        },
-        Some(found) => explain(holding.record, &found, recorded),
-    };
-    Ok(Some(Fault { address: holding.address.clone(), health, why }))
+fn faults_of(
+    observer: &Observer<'_>,
+    record: &Record,
+    claims: &[ResolvedClaim<'_>],
+) -> Result<Vec<Fault>> {
+    let mut faults = Vec::new();
+    for ResolvedClaim { address, claim, .. } in claims {
+        let recorded = &claim.fingerprint;
+        let (health, why) = match observer.observe(address, &[recorded])? {
+            None => (Health::Missing, "is missing".to_owned()),
+            Some(found) if found.is(recorded) => match found.split.as_ref().and_then(additions) {
+                Some(remark) => remark,
+                None => continue,
+            },
+            Some(found) => explain(record, &found, recorded),
+        };
+        faults.push(Fault { address: address.clone(), health, why });
+    }
+    Ok(faults)
 }
 
 /// What a client saved in the entry is worth knowing, and is no drift.
@@ -128,11 +114,8 @@ fn additions(split: &Split) -> Option<(Health, String)> {
 }
 
 fn explain(record: &Record, found: &Observed, recorded: &Fingerprint) -> (Health, String) {
-    if let Some(secret) = found
-        .value
-        .as_ref()
-        .filter(|_| record.nature == Nature::Mcp || record.nature == Nature::Plugin)
-        .and_then(|value| exposed_secret(record, value))
+    if let Some(value @ Value::Object(_)) = &found.value
+        && let Some(secret) = exposed_secret(record, value)
     {
         return (
             Health::Drifted,
@@ -150,9 +133,23 @@ fn explain(record: &Record, found: &Observed, recorded: &Fingerprint) -> (Health
         .map(|(name, _)| name.as_str())
         .collect();
     match edited.is_empty() {
-        true => (Health::Missing, format!("lacks {}", crate::model::text::some_of(&gone))),
-        false => (Health::Drifted, format!("was edited: {}", crate::model::text::some_of(&edited))),
+        true => (Health::Missing, format!("lacks {}", text::some_of(&gone))),
+        false => (Health::Drifted, format!("was edited: {}", text::some_of(&edited))),
     }
+}
+
+/// Whether the machine holds the entry as the first release wrote it, without adapting it.
+pub fn is_unadapted(disk: &Disk<'_>, Desired { spec, resources, unadapted, .. }: &Desired) -> bool {
+    let (observer, site) = (Observer::new(disk), &spec.key.site);
+    let lies_here = |claim: &Claim| {
+        site.project().is_some_and(|root| !claim.address.file().starts_with(root))
+            || observer.finds(claim, site)
+    };
+    // A folder with more files in it matches too, so of two matches the current one counts,
+    // unless the other has more parts.
+    !unadapted.is_empty()
+        && unadapted.iter().all(lies_here)
+        && (unadapted.len() > resources.len() || !resources.iter().all(|(it, _)| lies_here(it)))
 }
 
 /// Each secret that the record's client may have spelt out, as JSON spells it, and its reference.

@@ -65,6 +65,8 @@ pub struct Manner {
     pub delegated: bool,
     /// An added key that changes what runs counts as an edit, which `--overwrite` takes out.
     pub is_strict: bool,
+    /// Whatever is at the path is rigger's, though no claim says so: the lock, or a leftover.
+    pub owns_path: bool,
 }
 
 /// `ours` is what rigger last put at the address, if it owns it.
@@ -73,7 +75,7 @@ pub fn decide(
     address: &Address,
     ours: &[&Fingerprint],
     wanted: Option<Wanted>,
-    Manner { delegated, is_strict }: Manner,
+    Manner { delegated, is_strict, owns_path }: Manner,
 ) -> Result<Verdict> {
     let known: Vec<_> =
         ours.iter().copied().chain(wanted.as_ref().map(|wanted| &wanted.fingerprint)).collect();
@@ -90,9 +92,10 @@ pub fn decide(
         (Some(found), Some(wanted)) if wanted.is_met_by(found) => {
             return Ok(Verdict::Settled);
         }
+        (Some(_), _) if owns_path => (true, Vec::new()),
         (Some(found), None) if holds_only_extras(found) => return Ok(Verdict::Settled),
         (None, Some(_)) => (true, Vec::new()),
-        // A folder that holds none of the wanted files is no rival; what it does hold stays.
+        // A folder that holds none of the wanted files is no conflict; what it does hold stays.
         (Some(found), Some(wanted)) if ours.is_empty() => {
             let is_free = found.fingerprint.files().is_some_and(|files| files.is_empty())
                 && wanted.fingerprint.files().is_some();
@@ -152,7 +155,7 @@ fn holds_only_extras(found: &Observed) -> bool {
 }
 
 impl Change {
-    pub fn new(address: Address, before: Option<Observed>, after: Option<Wanted>) -> Self {
+    fn new(address: Address, before: Option<Observed>, after: Option<Wanted>) -> Self {
         let keep = Vec::new();
         Self { address, before, after, keep, delegated: false, overwrites: false, restores: false }
     }
@@ -202,6 +205,126 @@ impl Change {
         match &self.after.as_ref()?.content {
             Content::Value(value) => Some(value),
             _ => None,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::formats::document::Format;
+    use crate::plan::observe::of_content;
+    use crate::resource::Document;
+    use crate::resource::disk::Disk;
+    use crate::sys::blob::Blob;
+    use crate::sys::machine::Machine;
+
+    #[derive(Debug, Clone, Copy)]
+    enum Kind {
+        File,
+        Folder,
+        Server,
+    }
+
+    fn content(kind: Kind, text: &str) -> Content {
+        match kind {
+            Kind::File => Content::File(Blob::from_text(text)),
+            Kind::Folder => Content::Tree([("a".to_owned(), Blob::from_text(text))].into()),
+            Kind::Server => Content::Value(json!({ "command": text })),
+        }
+    }
+
+    /// Each version is a word, or `-` for none. `+name` on disk is an added file or key.
+    fn verdict(kind: Kind, [on_disk, ours, wanted]: [&str; 3], manner: Manner) -> &'static str {
+        let dir = tempfile::tempdir().unwrap();
+        let path = dir.path().join("it");
+        let (text, added) = on_disk.split_once('+').map_or((on_disk, None), |(a, b)| (a, Some(b)));
+        match kind {
+            _ if text == "-" => {}
+            Kind::File => fs_err::write(&path, text).unwrap(),
+            Kind::Folder => {
+                fs_err::create_dir(&path).unwrap();
+                for name in added.into_iter().chain(["a"]) {
+                    fs_err::write(path.join(name), text).unwrap();
+                }
+            }
+            Kind::Server => {
+                let mut server = json!({ "command": text });
+                added.inspect(|key| server[key] = "mine".into());
+                fs_err::write(&path, json!({ "mcpServers": { "s": server } }).to_string()).unwrap();
+            }
+        }
+        let address = match kind {
+            Kind::Server => Address::Key {
+                document: Document::new(path, Format::Json),
+                path: vec!["mcpServers".to_owned(), "s".to_owned()],
+            },
+            _ => Address::Path(path),
+        };
+        let version = |text: &str| {
+            let content = content(kind, text);
+            let fingerprint = of_content(&address, &content).unwrap();
+            (text != "-").then_some(Wanted { content, fingerprint })
+        };
+        let ours = version(ours).map(|ours| ours.fingerprint);
+        let machine = Machine::bare(dir.path().into(), dir.path().into());
+        let (disk, ours) = (Disk::new(&machine), Vec::from_iter(&ours));
+        match decide(&Observer::new(&disk), &address, &ours, version(wanted), manner).unwrap() {
+            Verdict::Settled => "settled",
+            Verdict::Blocked(_) => "blocked",
+            Verdict::Change(change) if change.overwrites => "backs up",
+            Verdict::Change(change) if !change.keep.is_empty() || change.has_added_keys() => {
+                "keeps"
+            }
+            Verdict::Change(change) if change.is_removal() => "removes",
+            Verdict::Change(change) if change.before.is_some() => "replaces",
+            Verdict::Change(_) => "creates",
+        }
+    }
+
+    #[test]
+    fn every_kind_of_resource_follows_the_same_table() {
+        // On disk, what rigger put there, and what is wanted.
+        for (views, expected) in [
+            (["-", "-", "new"], "creates"),
+            (["-", "old", "new"], "creates"),
+            (["-", "old", "-"], "settled"),
+            (["new", "-", "new"], "settled"),
+            (["new", "old", "new"], "settled"),
+            (["old", "old", "new"], "replaces"),
+            (["old", "old", "-"], "removes"),
+            (["mine", "-", "new"], "blocked"),
+            (["mine", "old", "new"], "blocked"),
+            (["mine", "old", "old"], "blocked"),
+            (["mine", "old", "-"], "blocked"),
+        ] {
+            for kind in [Kind::File, Kind::Folder, Kind::Server] {
+                assert_eq!(verdict(kind, views, Manner::default()), expected, "{kind:?} {views:?}");
+            }
+        }
+    }
+
+    #[test]
+    fn what_the_user_added_is_kept_or_backed_up() {
+        let usual = Manner::default();
+        let (strict, owning) =
+            (Manner { is_strict: true, ..usual }, Manner { owns_path: true, ..usual });
+        for (kind, views, manner, expected) in [
+            (Kind::Folder, ["old+notes", "old", "old"], usual, "settled"),
+            (Kind::Folder, ["old+notes", "old", "new"], usual, "keeps"),
+            (Kind::Folder, ["old+notes", "old", "-"], usual, "keeps"),
+            (Kind::Server, ["old+cwd", "old", "old"], usual, "settled"),
+            (Kind::Server, ["old+cwd", "old", "new"], usual, "keeps"),
+            (Kind::Server, ["old+cwd", "old", "-"], usual, "backs up"),
+            (Kind::Server, ["new+cwd", "-", "new"], usual, "blocked"),
+            (Kind::Server, ["old+cwd", "old", "old"], strict, "blocked"),
+            (Kind::Server, ["old+note", "old", "new"], strict, "keeps"),
+            (Kind::File, ["mine", "-", "new"], owning, "replaces"),
+            (Kind::Folder, ["mine+notes", "-", "-"], owning, "removes"),
+        ] {
+            assert_eq!(verdict(kind, views, manner), expected, "{kind:?} {views:?} {manner:?}");
         }
     }
 }

@@ -4,12 +4,14 @@ pub mod audit;
 pub mod change;
 pub mod diff;
 mod edits;
+pub mod lock;
 pub mod observe;
 mod ownership;
 mod reconcile;
 pub mod reversal;
 pub mod work;
 
+use std::collections::{BTreeSet, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -18,41 +20,82 @@ use serde::Serialize;
 
 pub use self::reconcile::{compare, plan};
 use self::work::Work;
+use crate::assistants::launcher::Launch;
 use crate::assistants::mapper::{Mapped, Note};
+use crate::mcp::input::Bindings;
 use crate::model::error::Failure;
+use crate::model::names::{Nature, QualifiedId};
 use crate::resource::{Address, Resource};
-use crate::store::record::{Claim, Record, RecordKey};
+use crate::store::record::{Claim, Origin, Record, RecordKey};
 
-/// An entry as it should be installed. `record.claims` and `resources` go together, by index.
+/// An entry as it is asked for, for one assistant.
 #[derive(Debug, Clone)]
+pub struct Spec {
+    pub key: RecordKey,
+    pub nature: Nature,
+    pub source: Origin,
+    pub bindings: Bindings,
+    pub inputs: Vec<String>,
+    pub requires: BTreeSet<QualifiedId>,
+}
+
+impl Spec {
+    pub fn record(self, claims: Vec<Claim>, launches: Vec<Launch>) -> Record {
+        let Self { key, nature, source, bindings, inputs, requires } = self;
+        Record {
+            site: key.site,
+            id: key.id,
+            assistant: key.assistant,
+            nature,
+            source,
+            bindings,
+            inputs,
+            requires,
+            launches,
+            migrated: false,
+            claims,
+            unknown: Default::default(),
+        }
+    }
+}
+
+/// An entry as it should be installed.
+#[derive(Debug)]
 pub struct Desired {
-    pub record: Record,
-    pub resources: Vec<Resource>,
+    pub spec: Spec,
+    pub resources: Vec<(Claim, Resource)>,
+    pub launches: Vec<Launch>,
     pub notes: Vec<Note>,
     /// See [`Mapped::objections`].
     pub objections: Vec<Failure>,
     /// The claims of [`Mapped::unadapted`].
     pub unadapted: Vec<Claim>,
+    /// Its resources limit what the assistant may do, so a change to one is pointed out.
+    pub restricts: bool,
 }
 
 impl Desired {
-    pub fn new(mut record: Record, mapped: Mapped) -> Result<Self> {
+    pub fn new(spec: Spec, mapped: Mapped, restricts: bool) -> Result<Self> {
         let claim = |resource: &Resource| {
-            let fingerprint = observe::of_content(&resource.address, &resource.content)?;
             Ok(Claim {
                 address: resource.address.clone(),
-                fingerprint,
+                fingerprint: observe::of_content(&resource.address, &resource.content)?,
                 delegated: resource.delegated,
                 preexisting: false,
                 unknown: Default::default(),
             })
         };
-        record.claims = mapped.resources.iter().map(claim).collect::<Result<_>>()?;
-        record.launches = mapped.launches;
         let unadapted = mapped.unadapted.iter().map(claim).collect::<Result<_>>()?;
-        let Mapped { resources, notes, objections, .. } = mapped;
+        let Mapped { resources, launches, notes, objections, .. } = mapped;
         let notes = notes.iter().map(|note| note.shown()).collect();
-        Ok(Self { record, resources, notes, objections, unadapted })
+        let resources = resources.into_iter().map(|resource| Ok((claim(&resource)?, resource)));
+        let resources = resources.collect::<Result<_>>()?;
+        Ok(Self { spec, resources, launches, notes, objections, unadapted, restricts })
+    }
+
+    pub fn record(&self) -> Record {
+        let claims = self.resources.iter().map(|(claim, _)| claim.clone()).collect();
+        self.spec.clone().record(claims, self.launches.clone())
     }
 }
 
@@ -61,7 +104,20 @@ impl Desired {
 pub struct Request {
     pub put: Vec<Desired>,
     pub drop: Vec<RecordKey>,
+    /// Leftovers that no record claims.
+    pub delete: Vec<PathBuf>,
+    /// The project whose lock follows the plan.
+    pub project: Option<PathBuf>,
     pub overwrite: bool,
+    /// Entries that were just adopted from a clone, and so are new to this person.
+    pub unseen: HashSet<RecordKey>,
+    /// Entries whose installed version cannot be read, so that what looks like an edit may be none.
+    pub lost: HashSet<RecordKey>,
+    /// Places whose recorded hash may include an edit, so that a change there keeps a backup.
+    pub unverified: HashSet<Address>,
+    /// What the caller knows to be in the way, or worth a warning.
+    pub conflicts: Vec<Conflict>,
+    pub cautions: Vec<(RecordKey, String)>,
 }
 
 #[derive(Debug, Default)]
@@ -71,6 +127,8 @@ pub struct Plan {
     pub work: Work,
     /// Folders to take away if they are empty afterwards, beside those that the state lists.
     pub folders: Vec<PathBuf>,
+    /// The sources that the lock comes to name, and that teammates cannot reach.
+    pub private_sources: BTreeSet<String>,
 }
 
 /// What happens to one entry for one assistant.

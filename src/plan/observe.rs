@@ -10,8 +10,10 @@ use serde_json::Value;
 
 use crate::assistants::added_keys::{self, Split};
 use crate::assistants::quirks;
+use crate::model::names::Site;
 use crate::resource::disk::{Disk, lookup};
 use crate::resource::{Address, Content, DISPOSABLE, Document, Fingerprint, Mark};
+use crate::store::record::Claim;
 use crate::sys::blob::{self, Blob};
 use crate::sys::digest::Digest;
 use crate::sys::machine::slashed;
@@ -65,6 +67,13 @@ impl<'a> Observer<'a> {
             Address::Block { file, id } => self.disk.block(file, id)?.map(Value::from),
         };
         Ok(value.map(|value| Observed::of_value(address, value, of_interest)))
+    }
+
+    /// Whether what `claim` describes is there.
+    pub fn finds(&self, claim: &Claim, site: &Site) -> bool {
+        let address = self.disk.resolve(&claim.address, site);
+        let found = address.and_then(|address| self.observe(&address, &[&claim.fingerprint]));
+        found.is_ok_and(|found| found.is_some_and(|found| found.is(&claim.fingerprint)))
     }
 
     fn key(&self, document: &Document, path: &[String]) -> Result<Option<Value>> {

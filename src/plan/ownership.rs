@@ -5,99 +5,87 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
+use indexmap::IndexMap;
 
 use super::edits::Ranks;
 use crate::assistants::quirks::{self, Held};
-use crate::model::names::Site;
+use crate::model::names::{QualifiedId, Site};
 use crate::resource::disk::Disk;
 use crate::resource::{Address, Document};
 use crate::store::record::{Claim, Record};
 
-/// One record's claim on a resource.
-pub struct Holding<'a> {
+/// A claim, at the real address of its resource.
+pub struct ResolvedClaim<'a> {
     pub address: Address,
-    pub record: &'a Record,
-    pub index: usize,
+    pub claim: &'a Claim,
+    /// The index of its entry, in the list that the caller resolved.
+    pub owner: usize,
+    pub id: &'a QualifiedId,
+    /// Its place among its entry's claims.
+    pub position: usize,
 }
 
-impl<'a> Holding<'a> {
-    pub fn claim(&self) -> &'a Claim {
-        &self.record.claims[self.index]
-    }
-}
-
-/// The claims of `record`. One that is to be acted on is `confined` to its project; another
-/// project's stray link must not stop this run.
-pub fn holdings<'a>(
+/// Resolves the claims of one entry; one that leads out of `site` is an error.
+pub fn resolve<'a>(
     disk: &Disk<'_>,
-    record: &'a Record,
-    confined: bool,
-) -> Result<Vec<Holding<'a>>> {
-    let site = if confined { &record.site } else { &Site::User };
-    let hold = |(index, claim): (usize, &Claim)| {
-        Ok(Holding { address: disk.resolve(&claim.address, site)?, record, index })
+    site: &Site,
+    (owner, id): (usize, &'a QualifiedId),
+    claims: impl IntoIterator<Item = &'a Claim>,
+) -> Result<Vec<ResolvedClaim<'a>>> {
+    let resolve = |(position, claim): (usize, &'a Claim)| {
+        let address = disk.resolve(&claim.address, site)?;
+        Ok(ResolvedClaim { address, claim, owner, id, position })
     };
-    record.claims.iter().enumerate().map(hold).collect()
+    claims.into_iter().enumerate().map(resolve).collect()
 }
 
-pub fn all_holdings<'a>(
+/// For records that are not acted on: another project's stray link must not stop this run.
+pub fn resolve_unconfined<'a>(
     disk: &Disk<'_>,
     records: impl IntoIterator<Item = &'a Arc<Record>>,
-) -> Result<Vec<Holding<'a>>> {
+) -> Result<Vec<ResolvedClaim<'a>>> {
     let mut all = Vec::new();
-    for record in records {
-        all.append(&mut holdings(disk, record, false)?);
+    for (owner, record) in records.into_iter().enumerate() {
+        all.append(&mut resolve(disk, &Site::User, (owner, &record.id), &record.claims)?);
     }
     Ok(all)
 }
 
 /// The rank of every key, member and block, by file.
 pub fn ranks<'a>(
-    holdings: impl IntoIterator<Item = &'a Holding<'a>>,
+    claims: impl IntoIterator<Item = &'a ResolvedClaim<'a>>,
 ) -> HashMap<&'a Path, Ranks<'a>> {
     let mut ranks: HashMap<&Path, Ranks<'_>> = HashMap::new();
-    let is_ranked = |holding: &&Holding<'_>| {
-        !matches!(holding.address, Address::Path(_)) && !holding.claim().preexisting
-    };
-    for holding in holdings.into_iter().filter(is_ranked) {
-        let rank = (&holding.record.id, holding.index);
-        let known = ranks
-            .entry(holding.address.file())
-            .or_default()
-            .entry(&holding.address)
-            .or_insert(rank);
-        *known = rank.min(*known);
+    for ResolvedClaim { address, claim, id, position, .. } in claims {
+        if !matches!(address, Address::Path(_)) && !claim.preexisting {
+            let rank = (*id, *position);
+            let known = ranks.entry(address.file()).or_default().entry(address).or_insert(rank);
+            *known = rank.min(*known);
+        }
     }
     ranks
 }
 
-/// The holdings that would not work as written, and why, given what each document will hold.
-pub fn ineffective<'h, 'a>(
+/// The claims that would not work as written, and why, given what each document will hold.
+pub fn ineffective<'c, 'a>(
     disk: &Disk<'_>,
-    holdings: impl IntoIterator<Item = &'h Holding<'a>>,
+    claims: impl IntoIterator<Item = &'c ResolvedClaim<'a>>,
     value_of: impl Fn(&Document) -> Result<Arc<serde_json::Value>>,
-) -> Result<Vec<(&'h Holding<'a>, String)>> {
-    let mut by_document: indexmap::IndexMap<&Document, Vec<&Holding<'_>>> =
-        indexmap::IndexMap::new();
-    for holding in holdings {
-        if let Some(document) = holding
-            .address
-            .document()
-            .filter(|document| quirks::of(document).can_defeat(&holding.address))
+) -> Result<Vec<(&'c ResolvedClaim<'a>, String)>> {
+    let mut by_document: IndexMap<&Document, Vec<&ResolvedClaim<'_>>> = IndexMap::new();
+    for claim in claims {
+        if let Some(document) = claim.address.document()
+            && quirks::of(document).can_defeat(&claim.address)
         {
-            by_document.entry(document).or_default().push(holding);
+            by_document.entry(document).or_default().push(claim);
         }
     }
     let mut found = Vec::new();
-    for (document, holdings) in by_document {
-        let held: Vec<_> = holdings
-            .iter()
-            .map(|holding| Held { address: &holding.address, owner: &holding.record.id })
-            .collect();
+    for (document, claims) in by_document {
+        let held: Vec<_> =
+            claims.iter().map(|claim| Held { address: &claim.address, owner: claim.id }).collect();
         let reasons = quirks::of(document).ineffective(disk, document, &value_of, &held)?;
-        found.extend(
-            reasons.into_iter().filter_map(|(index, why)| Some((*holdings.get(index)?, why))),
-        );
+        found.extend(reasons.into_iter().filter_map(|(at, why)| Some((*claims.get(at)?, why))));
     }
     Ok(found)
 }

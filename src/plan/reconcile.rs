@@ -1,49 +1,47 @@
 //! Plans a request: finds every address that it touches, and decides each one.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
 use indexmap::IndexMap;
 
 use super::change::{Change, Manner, Verdict, Wanted, decide};
-use super::observe::Observer;
-use super::ownership::{self, Holding};
+use super::observe::{self, Observer};
+use super::ownership::{self, ResolvedClaim};
 use super::work::{Exact, Lowering, Work};
-use super::{Cause, Conflict, Item, Plan, Request};
+use super::{Cause, Conflict, Desired, Item, Plan, Request, lock};
+use crate::assistants;
 use crate::assistants::added_keys::Role;
 use crate::assistants::mapper::{Note, NoteKind};
 use crate::formats::document;
-use crate::model::names::Nature;
+use crate::model::names::Site;
 use crate::resource::disk::Disk;
-use crate::resource::{Address, Document, Fingerprint, Resource};
+use crate::resource::{Address, Content, Document, Fingerprint, Resource};
 use crate::store::record::{Record, RecordKey};
 use crate::store::state::State;
+use crate::sys::blob::Blob;
+use crate::sys::machine::LOCK_FILE;
 use crate::sys::parallel;
 
 const PARALLEL_FROM: usize = 32;
 
-/// Everyone with an interest in one address. The numbers are indices of items.
+/// Everyone with an interest in one address.
 #[derive(Default)]
 struct Slot<'a> {
-    wanted: Vec<(usize, &'a Holding<'a>, &'a Resource)>,
+    /// The owners of these, and of `former`, are the plan's items.
+    wanted: Vec<(&'a ResolvedClaim<'a>, &'a Resource)>,
     /// Claims of records that the request replaces or drops.
-    former: Vec<(usize, &'a Holding<'a>)>,
+    former: Vec<&'a ResolvedClaim<'a>>,
     /// Claims of records that it leaves alone.
-    retained: Vec<&'a Holding<'a>>,
+    retained: Vec<&'a ResolvedClaim<'a>>,
 }
 
 impl<'a> Slot<'a> {
-    fn recorded(&self) -> impl Iterator<Item = &'a Holding<'a>> {
-        self.former.iter().map(|(_, holding)| *holding).chain(self.retained.iter().copied())
-    }
-
     fn ours(&self) -> Vec<&'a Fingerprint> {
-        self.recorded()
-            .map(Holding::claim)
-            .filter(|claim| !claim.preexisting)
-            .map(|claim| &claim.fingerprint)
-            .collect()
+        let claims = self.former.iter().chain(&self.retained).map(|held| held.claim);
+        claims.filter(|claim| !claim.preexisting).map(|claim| &claim.fingerprint).collect()
     }
 
     fn verdict(
@@ -53,20 +51,21 @@ impl<'a> Slot<'a> {
         is_strict: bool,
     ) -> Result<Verdict> {
         let ours = self.ours();
-        let wanted = self.wanted.first().map(|(_, holding, resource)| Wanted {
+        let wanted = self.wanted.first().map(|(wanted, resource)| Wanted {
             content: resource.content.clone(),
-            fingerprint: holding.claim().fingerprint.clone(),
+            fingerprint: wanted.claim.fingerprint.clone(),
         });
         if wanted.is_none() && (ours.is_empty() || !self.retained.is_empty()) {
             return Ok(Verdict::Settled);
         }
-        let delegated = self.wanted.iter().any(|(_, _, resource)| resource.delegated)
-            || self.recorded().any(|holding| holding.claim().delegated);
-        decide(observer, address, &ours, wanted, Manner { delegated, is_strict })
+        let delegated = self.wanted.iter().any(|(_, resource)| resource.delegated)
+            || self.former.iter().chain(&self.retained).any(|held| held.claim.delegated);
+        decide(observer, address, &ours, wanted, Manner { delegated, is_strict, owns_path: false })
     }
 
-    fn items(&self) -> impl Iterator<Item = usize> {
-        self.wanted.iter().map(|(item, ..)| *item).chain(self.former.iter().map(|(item, _)| *item))
+    fn items(&self) -> BTreeSet<usize> {
+        let wanted = self.wanted.iter().map(|(wanted, _)| wanted);
+        wanted.chain(&self.former).map(|claim| claim.owner).collect()
     }
 }
 
@@ -85,142 +84,144 @@ fn reconcile(
     request: &Request,
     is_for_applying: bool,
 ) -> Result<Plan> {
-    let keys: Vec<_> = request
-        .put
-        .iter()
-        .map(|desired| desired.record.key())
-        .chain(request.drop.iter().cloned())
-        .collect();
-    let recorded = keys.iter().filter_map(|key| state.records.get(key)).map(AsRef::as_ref);
-    let state = &*state.around(disk, request.put.iter().map(|it| &it.record).chain(recorded))?;
+    let keys: Vec<_> = request.put.iter().map(|put| &put.spec.key).chain(&request.drop).collect();
+    let records: Vec<_> = request.put.iter().map(Desired::record).collect();
+    let recorded = keys.iter().filter_map(|key| state.records.get(*key)).map(AsRef::as_ref);
+    let state = &*state.around(disk, records.iter().chain(recorded))?;
+    let (mut wanted, mut former) = (Vec::new(), Vec::new());
+    for (item, key) in keys.iter().enumerate() {
+        let resources = request.put.get(item).map_or(&[][..], |put| &put.resources);
+        for (position, (claim, resource)) in resources.iter().enumerate() {
+            let (address, id) = (disk.resolve(&claim.address, &key.site)?, &key.id);
+            wanted.push((ResolvedClaim { address, claim, owner: item, id, position }, resource));
+        }
+        let claims = state.records.get(*key).into_iter().flat_map(|record| &record.claims);
+        former.append(&mut ownership::resolve(disk, &key.site, (item, &key.id), claims)?);
+    }
     let in_request: HashSet<_> = keys.iter().collect();
-    let wanted = request
-        .put
-        .iter()
-        .map(|desired| ownership::holdings(disk, &desired.record, true))
-        .collect::<Result<Vec<_>>>()?;
-    let former_of = |key| {
-        state
-            .records
-            .get(key)
-            .map_or(Ok(Vec::new()), |record| ownership::holdings(disk, record, true))
-    };
-    let former = keys.iter().map(former_of).collect::<Result<Vec<_>>>()?;
-    let retained = ownership::all_holdings(
-        disk,
-        state.records.iter().filter(|(key, _)| !in_request.contains(key)).map(|(_, record)| record),
-    )?;
+    let others = state.records.iter().filter(|(key, _)| !in_request.contains(key));
+    let others: Vec<_> = others.map(|(_, record)| record).collect();
+    let retained = ownership::resolve_unconfined(disk, others.iter().copied())?;
 
     let mut slots: IndexMap<&Address, Slot<'_>> = IndexMap::new();
-    for (item, (holdings, desired)) in wanted.iter().zip(&request.put).enumerate() {
-        for (holding, resource) in holdings.iter().zip(&desired.resources) {
-            slots.entry(&holding.address).or_default().wanted.push((item, holding, resource));
-        }
+    for (claim, resource) in &wanted {
+        slots.entry(&claim.address).or_default().wanted.push((claim, resource));
     }
-    for (item, holding) in former
-        .iter()
-        .enumerate()
-        .flat_map(|(item, holdings)| holdings.iter().map(move |holding| (item, holding)))
-    {
-        slots.entry(&holding.address).or_default().former.push((item, holding));
+    for claim in &former {
+        slots.entry(&claim.address).or_default().former.push(claim);
     }
-    for holding in &retained {
-        if let Some(slot) = slots.get_mut(&holding.address) {
-            slot.retained.push(holding);
+    for claim in &retained {
+        if let Some(slot) = slots.get_mut(&claim.address) {
+            slot.retained.push(claim);
         }
     }
 
     let observer = Observer::new(disk);
     let slots: Vec<_> = slots.into_iter().collect();
-    let verdict = |(address, slot): &(&Address, Slot<'_>)| {
+    let verdicts: Result<Vec<_>> = parallel::map(&slots, PARALLEL_FROM, |(address, slot)| {
         slot.verdict(&observer, address, request.overwrite)
-    };
-    let verdicts: Result<Vec<_>> = parallel::map(&slots, PARALLEL_FROM, verdict);
-    let mut draft = Draft::new(request, &keys);
+    });
+    let mut draft = Draft::new(state, request, &keys, records, &others);
     for ((address, slot), verdict) in slots.iter().zip(verdicts?) {
         draft.settle(address, slot, verdict);
     }
+    draft.finish();
 
-    draft.refuse_moves_that_lose_keys();
-
-    let mut conflicts = std::mem::take(&mut draft.conflicts);
-    let changes = std::mem::take(&mut draft.changes);
+    let Draft { items, mut changes, mut conflicts, preexisting, .. } = draft;
+    for path in &request.delete {
+        changes.extend(replace_own(&observer, path, None)?);
+    }
+    let mut private_sources = BTreeSet::new();
+    if let Some(root) = &request.project
+        && let Some((lock, private)) = lock::after(disk, state, root, &items)?
+    {
+        changes.extend(replace_own(&observer, &disk.real(&root.join(LOCK_FILE)), lock.render())?);
+        private_sources = private;
+    }
+    let wanted = wanted.iter().map(|(claim, _)| claim);
     let work = if conflicts.is_empty() && is_for_applying {
-        let is_ours = |holding: &&Holding<'_>| !draft.preexisting.contains(&holding.address);
-        let ranks = ownership::ranks(wanted.iter().flatten().filter(is_ours).chain(&retained));
-        Lowering {
-            observer: &observer,
-            ranks: &ranks,
-            scaffolds: &state.scaffolds,
-            exact: &Exact::new(),
-        }
-        .work(changes)?
+        let ours = wanted.clone().filter(|claim| !preexisting.contains(&claim.address));
+        let (ranks, exact) = (&ownership::ranks(ours.chain(&retained)), &Exact::new());
+        Lowering { observer: &observer, ranks, scaffolds: &state.scaffolds, exact }.work(changes)?
     } else {
         Work { changes, ..Work::default() }
     };
     if conflicts.is_empty() {
-        conflicts = without_effect(disk, &work, wanted.iter().flatten())?;
+        let value_of = |document: &Document| value_after(disk, &work, document);
+        for (claim, why) in ownership::ineffective(disk, wanted, value_of)? {
+            let (key, address) = (Some(keys[claim.owner].clone()), claim.address.clone());
+            conflicts.push(Conflict { key, address, cause: Cause::Ineffective(why) });
+        }
     }
-    Ok(Plan { items: draft.into_items(state), conflicts, work, folders: Vec::new() })
+    Ok(Plan { items, conflicts, work, folders: Vec::new(), private_sources })
 }
 
-fn without_effect<'a>(
+/// The change that gives a path of rigger's own this text, or removes it.
+fn replace_own(
+    observer: &Observer<'_>,
+    path: &Path,
+    text: Option<String>,
+) -> Result<Option<Change>> {
+    let address = observer.disk.resolve(&Address::Path(path.to_owned()), &Site::User)?;
+    let wanted = |text: String| {
+        let content = Content::File(Blob::from_text(&text));
+        observe::of_content(&address, &content).map(|fingerprint| Wanted { content, fingerprint })
+    };
+    let manner = Manner { owns_path: true, ..Manner::default() };
+    Ok(match decide(observer, &address, &[], text.map(wanted).transpose()?, manner)? {
+        Verdict::Settled => None,
+        Verdict::Change(change) | Verdict::Blocked(change) => Some(*change),
+    })
+}
+
+fn value_after(
     disk: &Disk<'_>,
     work: &Work,
-    wanted: impl Iterator<Item = &'a Holding<'a>>,
-) -> Result<Vec<Conflict>> {
-    let value_of = |document: &Document| match work
-        .rewrites
-        .iter()
-        .find(|rewrite| rewrite.file == disk.real(&document.file))
-    {
-        Some(rewrite) => Ok(Arc::new(document::read(
-            document.format,
-            rewrite.after.as_deref().unwrap_or_default(),
-        )?)),
-        None => disk.value(document),
+    document: &Document,
+) -> Result<Arc<serde_json::Value>> {
+    let file = disk.real(&document.file);
+    let Some(rewrite) = work.rewrites.iter().find(|rewrite| rewrite.file == file) else {
+        return disk.value(document);
     };
-    let conflict = |(holding, why): (&Holding<'_>, String)| Conflict {
-        key: Some(holding.record.key()),
-        address: holding.address.clone(),
-        cause: Cause::Ineffective(why),
-    };
-    Ok(ownership::ineffective(disk, wanted, value_of)?.into_iter().map(conflict).collect())
+    Ok(Arc::new(document::read(document.format, rewrite.after.as_deref().unwrap_or_default())?))
 }
 
 /// The plan while its addresses are being settled.
 struct Draft<'a> {
-    overwrite: bool,
-    items: Vec<DraftItem>,
+    request: &'a Request,
+    /// The records outside the request.
+    others: &'a [&'a Arc<Record>],
+    items: Vec<Item>,
     changes: Vec<Change>,
     conflicts: Vec<Conflict>,
     preexisting: HashSet<&'a Address>,
-    /// Records outside the request whose claims change: by claim, its new hash, or `None` if lost.
-    amended: BTreeMap<RecordKey, BTreeMap<usize, Option<Fingerprint>>>,
-}
-
-struct DraftItem {
-    key: RecordKey,
-    after: Option<Record>,
-    changes: Vec<usize>,
-    notes: Vec<Note>,
+    /// By index in `others`: those whose claims change, as they will be.
+    amended: BTreeMap<usize, Record>,
 }
 
 impl<'a> Draft<'a> {
-    fn new(request: &Request, keys: &[RecordKey]) -> Self {
-        let item = |(index, key): (usize, &RecordKey)| {
-            let desired = request.put.get(index);
-            DraftItem {
+    fn new(
+        state: &State,
+        request: &'a Request,
+        keys: &[&RecordKey],
+        records: Vec<Record>,
+        others: &'a [&'a Arc<Record>],
+    ) -> Self {
+        let mut put = request.put.iter().zip(records);
+        let item = |&key: &&RecordKey| {
+            let (desired, record) = put.next().unzip();
+            Item {
                 key: key.clone(),
-                after: desired.map(|desired| desired.record.clone()),
+                before: state.records.get(key).filter(|_| !request.unseen.contains(key)).cloned(),
+                after: record.map(Arc::new),
                 changes: Vec::new(),
                 notes: desired.map(|desired| desired.notes.clone()).unwrap_or_default(),
             }
         };
-        let items = keys.iter().enumerate().map(item).collect();
         Self {
-            overwrite: request.overwrite,
-            items,
+            request,
+            others,
+            items: keys.iter().map(item).collect(),
             changes: Vec::new(),
             conflicts: Vec::new(),
             preexisting: HashSet::new(),
@@ -236,17 +237,12 @@ impl<'a> Draft<'a> {
             Verdict::Settled => {}
             Verdict::Change(change) => self.add(slot, *change),
             Verdict::Blocked(change) => {
-                if !self.overwrite {
-                    let ours = slot.ours();
-                    let cause = if ours.is_empty() {
-                        Cause::Foreign
-                    } else {
-                        Cause::Edited(change.edited_parts(&ours))
-                    };
-                    slot.items()
-                        .collect::<std::collections::BTreeSet<_>>()
-                        .into_iter()
-                        .for_each(|item| self.conflict(item, address, cause.clone()));
+                let cause = match &slot.ours()[..] {
+                    [] => Cause::Foreign,
+                    ours => Cause::Edited(change.edited_parts(ours)),
+                };
+                for item in slot.items() {
+                    self.conflict(item, address, cause.clone());
                 }
                 self.add(slot, *change);
             }
@@ -255,88 +251,78 @@ impl<'a> Draft<'a> {
 
     /// Checks that all who want or hold the address agree on its content.
     fn share(&mut self, address: &Address, slot: &Slot<'_>) {
-        let Some(&(first, holding, resource)) = slot.wanted.first() else { return };
-        let (id, fingerprint) = (&holding.record.id, &holding.claim().fingerprint);
-        for (item, _, _) in
-            slot.wanted.iter().filter(|(_, other, _)| other.claim().fingerprint != *fingerprint)
-        {
-            self.conflict(*item, address, Cause::Contested(Box::new(holding.record.key())));
+        let Some(&(first, resource)) = slot.wanted.first() else { return };
+        let fingerprint = &first.claim.fingerprint;
+        for (other, _) in &slot.wanted {
+            if other.claim.fingerprint != *fingerprint {
+                let cause = Cause::Contested(Box::new(self.items[first.owner].key.clone()));
+                self.conflict(other.owner, address, cause);
+            }
         }
-        for other in
-            slot.retained.iter().filter(|other| !other.claim().is_for(resource, fingerprint))
-        {
-            let key = other.record.key();
-            let follows = key.id == *id || (resource.catalog_wide && key.id.catalog == id.catalog);
-            if !follows && !self.overwrite {
-                self.conflict(first, address, Cause::Taken(Box::new(key)));
+        for other in slot.retained.iter().filter(|it| !it.claim.is_for(resource, fingerprint)) {
+            let record = self.others[other.owner];
+            let Record { id, assistant, site, .. } = &**record;
+            let follows =
+                id == first.id || (resource.catalog_wide && id.catalog == first.id.catalog);
+            if !follows && !self.request.overwrite {
+                self.conflict(first.owner, address, Cause::Taken(Box::new(record.key())));
                 continue;
             }
-            let text = match follows {
-                true => format!(
-                    "also changes it for {} ({}, {} scope), which shares these files",
-                    key.id,
-                    key.assistant,
-                    key.site.scope()
-                ),
-                false => format!("takes its place from {} ({})", key.id, key.assistant),
+            let amended = self.amended.entry(other.owner).or_insert_with(|| Record::clone(record));
+            let text = if follows {
+                for claim in amended.claims.iter_mut().filter(|claim| *claim == other.claim) {
+                    claim.fingerprint = fingerprint.clone();
+                }
+                let scope = site.scope();
+                format!(
+                    "also changes it for {id} ({assistant}, {scope} scope), which shares these files"
+                )
+            } else {
+                amended.claims.retain(|claim| claim != other.claim);
+                format!("takes its place from {id} ({assistant})")
             };
-            self.note(first, NoteKind::Caution, text);
-            self.amended
-                .entry(key)
-                .or_default()
-                .insert(other.index, follows.then(|| fingerprint.clone()));
+            self.note(first.owner, NoteKind::Caution, text);
         }
     }
 
     /// Says why something that an entry gives up stays where it is.
     fn explain_leaving(&mut self, slot: &Slot<'_>) {
-        let why = match slot.retained.first() {
+        let why = match slot.retained.first().map(|other| self.others[other.owner]) {
             _ if slot.ours().is_empty() => "keeps what you had before it was installed".to_owned(),
-            Some(other) => {
-                format!("keeps what {} ({}) still needs", other.record.id, other.record.assistant)
-            }
+            Some(other) => format!("keeps what {} ({}) still needs", other.id, other.assistant),
             None => return,
         };
-        slot.items().for_each(|item| self.note(item, NoteKind::Remark, why.clone()));
+        for item in slot.items() {
+            self.note(item, NoteKind::Remark, why.clone());
+        }
     }
 
     fn mark_preexisting(&mut self, address: &'a Address, slot: &Slot<'_>) {
         self.preexisting.insert(address);
-        for (item, holding, _) in &slot.wanted {
-            if let Some(claim) = self.items[*item]
-                .after
-                .as_mut()
-                .and_then(|record| record.claims.get_mut(holding.index))
-            {
-                claim.preexisting = true;
+        for (wanted, _) in &slot.wanted {
+            if let Some(record) = &mut self.items[wanted.owner].after {
+                Arc::make_mut(record).claims[wanted.position].preexisting = true;
             }
         }
     }
 
-    fn add(&mut self, slot: &Slot<'_>, change: Change) {
-        let index = self.changes.len();
-        for (item, holding) in
-            slot.former.iter().filter(|(_, holding)| holding.record.nature == Nature::Guardrail)
-        {
-            if change.before.is_some() && self.items[*item].after.is_some() {
-                let rule = holding.address.part().unwrap_or_else(|| "its rules".to_owned());
+    fn add(&mut self, slot: &Slot<'_>, mut change: Change) {
+        change.overwrites |= self.request.unverified.contains(&change.address);
+        for former in slot.former.iter().filter(|_| change.before.is_some()) {
+            if self.request.put.get(former.owner).is_some_and(|desired| desired.restricts) {
+                let rule = former.address.part().unwrap_or_else(|| "its rules".to_owned());
                 let verb = if change.is_removal() { "drops" } else { "changes" };
-                self.note(
-                    *item,
-                    NoteKind::Caution,
-                    format!("may widen permissions: {verb} {rule}"),
-                );
+                let text = format!("may widen permissions: {verb} {rule}");
+                self.note(former.owner, NoteKind::Caution, text);
             }
         }
-        let lost = change.lost_keys();
+        let lost = change.lost_keys().join(", ");
         for item in slot.items() {
             if !lost.is_empty() {
-                let text =
-                    format!("moves to the backup the keys that you added: {}", lost.join(", "));
+                let text = format!("moves to the backup the keys that you added: {lost}");
                 self.note(item, NoteKind::Caution, text);
             }
-            let changes = &mut self.items[item].changes;
-            changes.extend((changes.last() != Some(&index)).then_some(index));
+            self.items[item].changes.push(self.changes.len());
         }
         self.changes.push(change);
     }
@@ -357,7 +343,7 @@ impl<'a> Draft<'a> {
                 let split = old.before.as_ref().and_then(|found| found.split.as_ref());
                 let mut keys = old.lost_keys();
                 keys.extend(split.iter().flat_map(|split| split.names(Role::Off)));
-                if !self.overwrite && !keys.is_empty() && is_replaced(old) {
+                if !keys.is_empty() && is_replaced(old) {
                     moved.push((old.address.clone(), Cause::Edited(keys)));
                 }
             }
@@ -367,12 +353,14 @@ impl<'a> Draft<'a> {
         }
     }
 
+    /// Lists the conflict, unless the request allows what it is about.
     fn conflict(&mut self, item: usize, address: &Address, cause: Cause) {
-        self.conflicts.push(Conflict {
-            key: Some(self.items[item].key.clone()),
-            address: address.clone(),
-            cause,
-        });
+        let key = self.items[item].key.clone();
+        let is_allowed = (self.request.overwrite && cause.yields_to_overwrite())
+            || (matches!(cause, Cause::Edited(_)) && self.request.lost.contains(&key));
+        if !is_allowed {
+            self.conflicts.push(Conflict { key: Some(key), address: address.clone(), cause });
+        }
     }
 
     fn note(&mut self, item: usize, kind: NoteKind, text: String) {
@@ -382,29 +370,26 @@ impl<'a> Draft<'a> {
         }
     }
 
-    fn into_items(self, state: &State) -> Vec<Item> {
-        let amended = self.amended.into_iter().filter_map(|(key, amendments)| {
-            let mut record = Record::clone(state.records.get(&key)?);
-            for (index, fingerprint) in amendments.into_iter().rev() {
-                match fingerprint {
-                    Some(fingerprint) => record.claims[index].fingerprint = fingerprint,
-                    None => drop(record.claims.remove(index)),
-                }
-            }
-            Some(DraftItem {
-                key,
-                after: Some(record).filter(|record| !record.claims.is_empty()),
+    /// Adds what concerns whole entries, once every address is settled.
+    fn finish(&mut self) {
+        self.refuse_moves_that_lose_keys();
+        self.conflicts.extend(self.request.conflicts.iter().cloned());
+        for (other, record) in std::mem::take(&mut self.amended) {
+            self.items.push(Item {
+                key: record.key(),
+                before: Some(Arc::clone(self.others[other])),
+                after: (!record.claims.is_empty()).then(|| Arc::new(record)),
                 changes: Vec::new(),
                 notes: Vec::new(),
-            })
-        });
-        let finish = |DraftItem { key, after, changes, notes }| Item {
-            before: state.records.get(&key).cloned(),
-            after: after.map(Arc::new),
-            key,
-            changes,
-            notes,
-        };
-        self.items.into_iter().chain(amended).map(finish).collect()
+            });
+        }
+        for Item { key, changes, notes, .. } in &mut self.items {
+            let step =
+                assistants::get(key.assistant).before_writing().filter(|_| !changes.is_empty());
+            let cautions = self.request.cautions.iter().filter(|(about, _)| about == key);
+            for text in step.into_iter().chain(cautions.map(|(_, text)| text.as_str())) {
+                notes.push(Note { kind: NoteKind::Caution, text: text.to_owned() });
+            }
+        }
     }
 }

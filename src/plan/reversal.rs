@@ -46,11 +46,11 @@ pub fn plan(
     let state = &*state.around(disk, changed.map(AsRef::as_ref))?;
     let untouched =
         state.records.iter().filter(|(key, _)| !keys.contains(key)).map(|(_, record)| record);
-    let mut holdings = ownership::all_holdings(disk, untouched)?;
+    let mut claims = ownership::resolve_unconfined(disk, untouched)?;
     // Entries that came with a pull may have come to need what a finished transaction added.
     let is_finished = state.serial >= transaction.summary.serial;
     let needed: HashSet<_> =
-        holdings.iter().filter(|_| is_finished).map(|holding| &holding.address).collect();
+        claims.iter().filter(|_| is_finished).map(|claim| &claim.address).collect();
     // A project that was moved or deleted must not come back in its old place.
     let gone = transaction.summary.site.project().filter(|root| !root.exists());
 
@@ -67,7 +67,7 @@ pub fn plan(
             continue;
         }
         let ours = Vec::from_iter(logged.after.as_ref());
-        let manner = Manner { delegated: logged.delegated, is_strict: false };
+        let manner = Manner { delegated: logged.delegated, ..Manner::default() };
         let (change, is_blocked) = match decide(&observer, &address, &ours, wanted, manner)? {
             Verdict::Settled => continue,
             Verdict::Blocked(change) => (change, true),
@@ -92,9 +92,9 @@ pub fn plan(
     let mut items = Vec::new();
     for key in &keys {
         let (before, after) = (state.records.get(key), former.get(key).copied());
-        let held = ownership::all_holdings(disk, before.into_iter().chain(after))?;
+        let held = ownership::resolve_unconfined(disk, before.into_iter().chain(after))?;
         let changes: BTreeSet<_> =
-            held.iter().filter_map(|holding| by_address.get(&holding.address).copied()).collect();
+            held.iter().filter_map(|claim| by_address.get(&claim.address).copied()).collect();
         items.push(Item {
             key: (*key).clone(),
             before: before.cloned(),
@@ -104,7 +104,7 @@ pub fn plan(
         });
     }
 
-    holdings.append(&mut ownership::all_holdings(disk, &steps.former)?);
+    claims.append(&mut ownership::resolve_unconfined(disk, &steps.former)?);
     let mut scaffolds = state.scaffolds.clone();
     scaffolds.extend(
         steps.documents.iter().map(|logged| (logged.file.clone(), logged.scaffold_after.clone())),
@@ -113,11 +113,12 @@ pub fn plan(
     exact.retain(|file, _| !shared_files.contains(file));
     let lowering = Lowering {
         observer: &observer,
-        ranks: &ownership::ranks(&holdings),
+        ranks: &ownership::ranks(&claims),
         scaffolds: &scaffolds,
         exact: &exact,
     };
-    Ok(Plan { items, conflicts, work: lowering.work(changes)?, folders: steps.folders.clone() })
+    let work = lowering.work(changes)?;
+    Ok(Plan { items, conflicts, work, folders: steps.folders.clone(), ..Plan::default() })
 }
 
 /// What was rigger's own before the transaction.

@@ -153,7 +153,7 @@ impl Lowering<'_> {
             let text = self.splice(file, document, before.as_deref(), changes, &mut scaffold);
             let cannot = || {
                 Failure::request(format!("cannot edit {}", file.display()))
-                    .hint("mend the file, then run the command again")
+                    .hint("fix the file, then run the command again")
             };
             Ok((text.with_context(cannot)?.map(Arc::from), scaffold))
         };

@@ -15,21 +15,21 @@ use crate::catalog::package::Runtime;
 use crate::engine::candidates::Candidate;
 use crate::engine::session::Session;
 use crate::model::error::Failure;
+use crate::model::names::Site;
 use crate::model::text;
 use crate::sys::machine::Machine;
 use crate::sys::process;
 
-pub fn check<'c>(
-    session: &Session<'_>,
-    candidates: impl Iterator<Item = &'c Candidate>,
-) -> Result<()> {
+pub fn check(session: &Session<'_>, candidates: &[&Candidate]) -> Result<()> {
     let mut seen = HashSet::new();
-    for Candidate { record, package, .. } in candidates.filter(|it| seen.insert(&it.record.id)) {
-        let (id, needs) = (&record.id, &package.needs);
+    for Candidate { spec, package, .. } in
+        candidates.iter().filter(|it| seen.insert(&it.spec.key.id))
+    {
+        let (id, needs) = (&spec.key.id, &package.needs);
         if let Some(platforms) = &needs.other_platforms {
             let failure =
                 Failure::environment(format!("{id} does not run on {}", Platform::current()));
-            let listed = format!("it is made for: {}", text::join(platforms, ", "));
+            let listed = format!("the entry is made for: {}", text::join(platforms, ", "));
             return Err(failure.details([listed]).hint("ask its author for another build").into());
         }
         for lack in needs.runtimes.iter().filter_map(|runtime| lack(&session.machine, runtime)) {
@@ -39,7 +39,7 @@ pub fn check<'c>(
             }
             session.dialog.warn(&format!("{id} {lack}"));
         }
-        if needs.varies_by_platform && record.site.project().is_some() {
+        if needs.varies_by_platform && matches!(spec.key.site, Site::Project(_)) {
             session.dialog.warn(&format!(
                 "{id} starts differently on each platform, and the project's config is for {}",
                 Platform::current()

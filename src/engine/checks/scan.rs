@@ -1,6 +1,6 @@
 //! Scans what is about to be installed, and blocks on findings.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use indexmap::IndexSet;
@@ -11,52 +11,32 @@ use crate::engine::candidates::Candidate;
 use crate::engine::session::Session;
 use crate::model::error::Failure;
 use crate::model::text;
-use crate::plan::Plan;
 use crate::resolve::literals;
 use crate::security::scan;
-use crate::store::record::RecordKey;
 use crate::sys::blob::Blob;
 use crate::sys::parallel;
 
 const SHOWN: usize = 30;
 
-/// Remembers what has passed, since a plan may be made more than once.
-#[derive(Default)]
-pub struct Screening(HashSet<RecordKey>);
-
-impl Screening {
-    pub fn check(
-        &mut self,
-        session: &Session<'_>,
-        plan: &Plan,
-        candidates: &[Candidate],
-    ) -> Result<()> {
-        let fresh: HashSet<_> =
-            plan.changed().map(|item| &item.key).filter(|key| !self.0.contains(key)).collect();
-        let is_fresh = |candidate: &&Candidate| fresh.contains(&candidate.record.key());
-        super::runtimes::check(session, candidates.iter().filter(is_fresh))?;
-        let findings = findings(session, &candidates.iter().filter(is_fresh).collect::<Vec<_>>())?;
-        self.0.extend(fresh.into_iter().cloned());
-        if findings.is_empty() {
-            return Ok(());
-        }
-        let more = (findings.len() > SHOWN).then(|| format!("and {} more", findings.len() - SHOWN));
-        let hint = match findings.iter().all(|line| scanners::is_failure(line)) {
-            true => "fix the scanner or its settings; --force installs without its verdict",
-            false => "tell the catalog's author; --force installs it anyway",
-        };
-        let lines = findings.into_iter().take(SHOWN).chain(more);
-        if session.options.force {
-            lines.for_each(|line| {
-                session.dialog.warn(&format!("installing despite the scan: {line}"))
-            });
-            return Ok(());
-        }
-        Err(Failure::environment("Security scan blocked installation.")
-            .details(lines)
-            .hint(hint)
-            .into())
+pub fn check(session: &Session<'_>, candidates: &[&Candidate]) -> Result<()> {
+    let findings = findings(session, candidates)?;
+    if findings.is_empty() {
+        return Ok(());
     }
+    let more = (findings.len() > SHOWN).then(|| format!("and {} more", findings.len() - SHOWN));
+    let hint = match findings.iter().all(|line| scanners::is_failure(line)) {
+        true => "fix the scanner or its settings; --force installs without its verdict",
+        false => "tell the catalog's author; --force installs it anyway",
+    };
+    let lines = findings.into_iter().take(SHOWN).chain(more);
+    if session.options.force {
+        lines.for_each(|line| session.dialog.warn(&format!("installing despite the scan: {line}")));
+        return Ok(());
+    }
+    Err(Failure::environment("Security scan blocked installation.")
+        .details(lines)
+        .hint(hint)
+        .into())
 }
 
 fn findings(session: &Session<'_>, candidates: &[&Candidate]) -> Result<Vec<String>> {

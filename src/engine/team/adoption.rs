@@ -3,26 +3,26 @@
 //! A clone has the lock and perhaps the files, but no records. Rendering the locked entries tells
 //! which of those files are rigger's, so every project command works as if it had installed them.
 
-use std::collections::{BTreeSet, HashSet};
-use std::path::{Path, PathBuf};
+use std::collections::HashSet;
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
-use super::lost::Lost;
-use super::{locked_candidates, read_lock};
+use super::moved::follow_move;
+use super::{locked_records, read_locked, refuse_unread};
 use crate::assistants::added_keys;
 use crate::engine::candidates::{self, Candidate};
+use crate::engine::catalogs::{CatalogRef, origin_of};
 use crate::engine::session::Session;
-use crate::engine::transaction::Proposal;
 use crate::model::names::Site;
 use crate::plan::observe::Observer;
-use crate::plan::{Desired, Request, audit};
+use crate::plan::{self, Desired, Request, audit};
 use crate::resource::Fingerprint;
 use crate::resource::disk::{Disk, lookup};
-use crate::source::{self, Gone};
-use crate::store::lockfile::{self, Lock, Locked};
-use crate::store::record::{Claim, Record, RecordKey};
+use crate::source::{self, Gone, Locator, Want};
+use crate::store::lockfile::{Lock, Locked};
+use crate::store::record::{Claim, Origin, Record, RecordKey};
 use crate::store::state::State;
 use crate::sys::machine::LOCK_FILE;
 
@@ -30,40 +30,16 @@ use crate::sys::machine::LOCK_FILE;
 #[derive(Default)]
 pub struct Adoption {
     read: Option<(Lock, Vec<Candidate>)>,
-    /// `None` where a locked version that is gone is an error.
-    lost: Option<Lost>,
+    /// Whether a locked version that its source no longer has, as after a force push, is no error.
+    allows_lost: bool,
+    /// Such entries, at the source's current version: an entry mostly keeps its places.
+    lost: Vec<Record>,
 }
 
 impl Adoption {
     /// For the commands that get a project away from a version that its source no longer has.
     pub fn past_lost_versions() -> Self {
-        Self { read: None, lost: Some(Lost::default()) }
-    }
-
-    /// Nothing tells an edit from a lost version's own content, so both go to the backup.
-    pub fn propose(
-        &self,
-        command: &'static str,
-        site: &Site,
-        disk: &Disk<'_>,
-        state: &mut State,
-        request: Request,
-    ) -> Result<Proposal> {
-        let mut proposal = Proposal::of(command, site, disk, state, &request)?;
-        let conflicts = &mut proposal.plan.conflicts;
-        let count = conflicts.len();
-        conflicts
-            .retain(|conflict| !self.lost.as_ref().is_some_and(|lost| lost.explains(conflict)));
-        if conflicts.is_empty() && count > 0 {
-            return Proposal::of(
-                command,
-                site,
-                disk,
-                state,
-                &Request { overwrite: true, ..request },
-            );
-        }
-        Ok(proposal)
+        Self { allows_lost: true, ..Self::default() }
     }
 
     pub fn state(&mut self, session: &Session<'_>, site: &Site) -> Result<State> {
@@ -80,24 +56,113 @@ impl Adoption {
         site: &Site,
     ) -> Result<()> {
         let Some(root) = site.project() else { return Ok(()) };
-        let lock = read_lock(disk, root)?.unwrap_or_default();
+        let lock = plan::lock::read(disk, root)?.unwrap_or_default();
         forget_departed(disk, state, site, &lock)?;
         follow_move(disk, state, root, &lock)?;
         if self.read.as_ref().is_none_or(|(known, _)| *known != lock) {
-            let candidates = match (unrecorded(session, disk, state, &lock), &mut self.lost) {
-                (Err(error), Some(lost)) if error.is::<Gone>() => {
-                    *lost = Lost::find(session, state, &lock)?;
-                    unrecorded(session, disk, state, &lost.replaced_in(&lock))?
-                }
-                (candidates, _) => candidates?,
-            };
+            let mut candidates = self.unrecorded(session, state, &lock).with_context(|| {
+                format!("cannot tell which files belong to the entries of {LOCK_FILE}")
+            })?;
+            // These have their records to go by, so a source that is being edited stops nothing.
+            candidates.append(&mut readable(session, state, &lock, |_, locked, own| {
+                own.is_some_and(|own| locked.is_met_by(own) && may_be_outdated(disk, locked, own))
+            }));
             self.read = Some((lock, candidates));
         }
         let Some((lock, candidates)) = &self.read else { return Ok(()) };
         adopt(disk, state, root, lock, &candidates::desire(disk, candidates, &mut Vec::new())?)?;
-        self.lost.iter().for_each(|lost| lost.record_the_rest(state));
+        // An entry whose places are unknown needs a placeholder, or it could never leave the lock.
+        for record in &self.lost {
+            if !state.records.contains_key(&record.key()) {
+                state.insert(Arc::new(record.clone()));
+            }
+        }
         adopt_merged(session, disk, state, lock)
     }
+
+    /// Reads the locked entries that have no record of that version.
+    fn unrecorded(
+        &mut self,
+        session: &Session<'_>,
+        state: &State,
+        lock: &Lock,
+    ) -> Result<Vec<Candidate>> {
+        let records = locked_records(session, state, lock, |_, locked, own| {
+            own.is_none_or(|own| !locked.is_met_by(own))
+        })?;
+        self.lost.clear();
+        let on_unread = |records: &[&Record], error: anyhow::Error| {
+            if !(self.allows_lost && error.is::<Gone>()) {
+                return refuse_unread(records, error);
+            }
+            let source = current_version(session, records[0])?;
+            let now =
+                records.iter().map(|it| Record { source: source.clone(), ..Record::clone(it) });
+            self.lost.extend(now);
+            Ok(())
+        };
+        let skipped = &mut Vec::new();
+        let mut read = read_locked(session, &records, skipped, on_unread)?;
+        read.extend(candidates::as_recorded(
+            session,
+            &Vec::from_iter(&self.lost),
+            skipped,
+            |_, _| Ok(()),
+        )?);
+        Ok(read)
+    }
+
+    /// Tells the planner which entries are at a lost version.
+    pub fn explain_lost(&self, state: &State, request: &mut Request) {
+        request.lost = self.lost.iter().map(Record::key).collect();
+        for key in request.drop.iter().filter(|key| request.lost.contains(key)) {
+            if is_placeholder(state, key) {
+                let text = "its files cannot be identified, so they stay for you to delete";
+                request.cautions.push((key.clone(), text.to_owned()));
+            }
+        }
+    }
+
+    /// Placeholders are for planning only. Saved, one would pass for an intact entry.
+    pub fn drop_placeholders(&self, state: &mut State) {
+        for key in self.lost.iter().map(Record::key) {
+            if is_placeholder(state, &key) {
+                state.records.remove(&key);
+            }
+        }
+    }
+}
+
+fn is_placeholder(state: &State, key: &RecordKey) -> bool {
+    state.records.get(key).is_some_and(|record| record.claims.is_empty())
+}
+
+/// What stands in for the lost version of `record`.
+fn current_version(session: &Session<'_>, Record { id, source, .. }: &Record) -> Result<Origin> {
+    session.warn_once(vec![format!(
+        "{} no longer has the locked {}, so edits to its entries cannot be recognised and go to \
+         the backup; what only that version installed stays in the project",
+        source.location, source.revision
+    )]);
+    let open = |locator: Locator| {
+        let want = if source.registered { Want::Released } else { Want::Latest };
+        session.open_one(CatalogRef::new(&id.catalog, locator, want, source.registered))
+    };
+    // What the pin names may be gone as well.
+    let locator = source.locator(&session.machine)?;
+    let catalog = open(locator.clone()).or_else(|_| open(Locator { pin: None, ..locator }))?;
+    Ok(Origin { pin: source.pin.clone(), ..origin_of(&catalog) })
+}
+
+/// The locked entries that `is_wanted`, as far as they can be read.
+fn readable(
+    session: &Session<'_>,
+    state: &State,
+    lock: &Lock,
+    is_wanted: impl Fn(&RecordKey, &Locked, Option<&Record>) -> bool,
+) -> Vec<Candidate> {
+    let records = locked_records(session, state, lock, is_wanted).unwrap_or_default();
+    read_locked(session, &records, &mut Vec::new(), |_, _| Ok(())).unwrap_or_default()
 }
 
 /// In a merge, the files of the other side's entries arrive though the lock may lack them. They are
@@ -110,45 +175,23 @@ fn adopt_merged(
 ) -> Result<()> {
     let path = session.root.join(LOCK_FILE);
     for text in source::merged_versions(&path) {
-        let Ok(side) = Lock::parse(&path, &text) else { continue };
-        let is_left_out = |key: &RecordKey, _: &Locked| {
-            !lock.entries.contains_key(&(key.id.clone(), key.assistant))
-                && !state.records.contains_key(key)
-        };
         // A side that cannot be read is no reason to stop work on this one.
-        let left_out = locked_candidates(session, state, &side, is_left_out, &mut Vec::new());
-        let desired = candidates::desire(disk, &left_out.unwrap_or_default(), &mut Vec::new())?;
+        let Ok(side) = Lock::parse(&path, &text) else { continue };
+        let left_out = readable(session, state, &side, |key, _, own| {
+            own.is_none() && !lock.entries.contains_key(&(key.id.clone(), key.assistant))
+        });
+        let desired = candidates::desire(disk, &left_out, &mut Vec::new())?;
         adopt(disk, state, &session.root, &side, &desired)?;
         forget_departed(disk, state, &session.project(), lock)?;
     }
     Ok(())
 }
 
-/// The locked entries that the records may not do justice to.
-fn unrecorded(
-    session: &Session<'_>,
-    disk: &Disk<'_>,
-    state: &State,
-    lock: &Lock,
-) -> Result<Vec<Candidate>> {
-    let met = |key: &RecordKey, locked: &Locked| {
-        state.records.get(key).filter(|record| locked.is_met_by(record))
-    };
-    let is_behind = |key: &RecordKey, locked: &Locked| met(key, locked).is_none();
-    let mut candidates = locked_candidates(session, state, lock, is_behind, &mut Vec::new())
-        .with_context(|| format!("cannot tell which files belong to the entries of {LOCK_FILE}"))?;
-    // A pull can change a source in the project, and what is made of it, without changing the lock.
-    let may_be_pulled = |key: &RecordKey, locked: &Locked| {
-        let is_faulty = |record| audit::audit(disk, &[record]).is_ok_and(|all| !all[0].is_empty());
-        met(key, locked).is_some_and(|record| {
-            (locked.follows_project() && is_faulty(record))
-                || record.claims.iter().any(|claim| has_keys_of_unknown_owner(disk, claim))
-        })
-    };
-    // These have their records to go by, so a source that is being edited stops nothing.
-    let pulled = locked_candidates(session, state, lock, may_be_pulled, &mut Vec::new());
-    candidates.extend(pulled.unwrap_or_default());
-    Ok(candidates)
+/// A pull can change a source in the project, and what is made of it, without changing the lock.
+fn may_be_outdated(disk: &Disk<'_>, locked: &Locked, record: &Record) -> bool {
+    let is_faulty = || audit::audit(disk, &[record]).is_ok_and(|all| !all[0].is_empty());
+    (locked.follows_project() && is_faulty())
+        || record.claims.iter().any(|claim| has_keys_of_unknown_owner(disk, claim))
 }
 
 /// A keyless hash of Claude Code's entry leaves out the keys that `claude` drops, so only the
@@ -175,78 +218,14 @@ fn forget_departed(disk: &Disk<'_>, state: &mut State, site: &Site, lock: &Lock)
         for claim in &record.claims {
             is_gone &= observer.observe(&disk.resolve(&claim.address, site)?, &[])?.is_none();
         }
-        departed.extend(is_gone.then(|| record.key()));
-    }
-    state.unsaved |= !departed.is_empty();
-    departed.iter().for_each(|key| drop(state.records.remove(key)));
-    Ok(())
-}
-
-fn moved(path: &Path, old: &Path, root: &Path) -> PathBuf {
-    path.strip_prefix(old).map_or_else(|_| path.to_owned(), |inside| root.join(inside))
-}
-
-/// A vanished project that this one is, under its new name: they have an entry in common, and each
-/// of its other entries is still in the lock, or lies here just as it was installed.
-fn former_root(disk: &Disk<'_>, state: &State, root: &Path, lock: &Lock) -> Option<PathBuf> {
-    let (observer, site) = (Observer::new(disk), Site::Project(root.to_owned()));
-    let locked = |record: &Record| lock.entries.get(&(record.id.clone(), record.assistant));
-    let lies_here = |record: &Record, old: &Path| {
-        record.claims.iter().all(|claim| {
-            let mut address = claim.address.clone();
-            *address.file_mut() = moved(address.file(), old, root);
-            let found = disk
-                .resolve(&address, &site)
-                .and_then(|address| observer.observe(&address, &[&claim.fingerprint]));
-            found.is_ok_and(|found| found.is_some_and(|found| found.is(&claim.fingerprint)))
-        })
-    };
-    let roots: BTreeSet<_> = state.records.keys().filter_map(|key| key.site.project()).collect();
-    let is_it = |old: &&Path| {
-        let mut records =
-            state.records.values().filter(|record| record.site.project() == Some(old));
-        !old.exists()
-            && records.clone().any(|record| locked(record).is_some())
-            && records.all(|record| {
-                locked(record).is_some_and(|locked| locked.is_met_by(record))
-                    || lies_here(record, old)
-            })
-    };
-    roots.into_iter().find(is_it).map(Path::to_owned)
-}
-
-/// A project without records takes over those that it had before its folder was renamed.
-pub fn follow_move(disk: &Disk<'_>, state: &mut State, root: &Path, lock: &Lock) -> Result<()> {
-    let site = Site::Project(root.to_owned());
-    if lock.entries.is_empty() || state.at(&site).next().is_some() {
-        return Ok(());
-    }
-    state.open_if(disk.machine, |project| !project.root.exists())?;
-    let Some(old) = former_root(disk, state, root, lock) else { return Ok(()) };
-    let moved = |path: &Path| moved(path, &old, root);
-    let records = state.records.extract_if(.., |key, _| key.site.project() == Some(&old));
-    for (_, record) in records.collect::<Vec<_>>() {
-        let mut record = Record { site: site.clone(), ..Record::clone(&record) };
-        // It may be another project after all, so what this person confirmed is not taken along.
-        record.launches.clear();
-        record.source.location = moved(Path::new(&record.source.location)).display().to_string();
-        let locked = lock.entries.get(&(record.id.clone(), record.assistant));
-        if let Some(locked) = locked.filter(|locked| locked.is_met_by(&record)) {
-            let source = lockfile::resolve(&locked.source, root, disk.machine)?;
-            if source.location != record.source.location {
-                record.bindings = locked.bindings.clone();
-            }
-            record.source = source;
+        if is_gone {
+            departed.push(record.key());
         }
-        for claim in &mut record.claims {
-            *claim.address.file_mut() = moved(claim.address.file());
-        }
-        state.insert(Arc::new(record));
     }
-    state.folders = state.folders.iter().map(|folder| moved(folder)).collect();
-    let scaffolds = std::mem::take(&mut state.scaffolds).into_iter();
-    state.scaffolds = scaffolds.map(|(file, scaffold)| (moved(&file), scaffold)).collect();
-    state.unsaved = true;
+    for key in departed {
+        state.records.remove(&key);
+        state.unsaved = true;
+    }
     Ok(())
 }
 
@@ -269,25 +248,16 @@ pub fn adopt(
     locked: &[Desired],
 ) -> Result<()> {
     let observer = Observer::new(disk);
-    for Desired { record, unadapted, .. } in locked {
-        let lies_here = |claim: &Claim| {
-            let found = (disk.resolve(&claim.address, &record.site))
-                .and_then(|address| observer.observe(&address, &[&claim.fingerprint]));
-            !claim.address.file().starts_with(root)
-                || found.is_ok_and(|found| found.is_some_and(|it| it.is(&claim.fingerprint)))
-        };
-        // A clone may hold what the first release wrote, which the next sync then replaces.
-        // A folder with more files in it matches too, so of two matches the current one counts,
-        // unless the other has more parts.
-        let is_unadapted = !unadapted.is_empty()
-            && unadapted.iter().all(lies_here)
-            && (unadapted.len() > record.claims.len() || !record.claims.iter().all(lies_here));
-        let earlier = is_unadapted.then(|| Record { claims: unadapted.clone(), ..record.clone() });
-        let record = earlier.as_ref().unwrap_or(record);
-        let Some(entry) = lock.entries.get(&(record.id.clone(), record.assistant)) else {
+    for desired @ Desired { spec, unadapted, .. } in locked {
+        let Some(entry) = lock.entries.get(&(spec.key.id.clone(), spec.key.assistant)) else {
             continue;
         };
-        let former = state.records.get(&record.key()).cloned();
+        let mut record = desired.record();
+        // A clone may hold what the first release wrote, which the next sync then replaces.
+        if audit::is_unadapted(disk, desired) {
+            record.claims.clone_from(unadapted);
+        }
+        let former = state.records.get(&spec.key).cloned();
         if former.as_ref().is_some_and(|former| {
             let may_differ = entry.follows_project()
                 || former.claims.iter().any(|claim| has_keys_of_unknown_owner(disk, claim));
@@ -328,7 +298,7 @@ pub fn adopt(
         }
         // The launcher's list is what this person confirmed; only an applied plan renews it.
         let launches = former.as_ref().map(|former| former.launches.clone()).unwrap_or_default();
-        let base = former.as_deref().filter(|_| !is_whole).unwrap_or(record);
+        let base = former.as_deref().filter(|_| !is_whole).unwrap_or(&record);
         let adopted = Arc::new(Record { claims, launches, ..base.clone() });
         state.unsaved |= former.as_ref() != Some(&adopted);
         state.insert(adopted);

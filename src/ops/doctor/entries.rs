@@ -98,7 +98,7 @@ fn misfits(patient: &Patient<'_>, mut intact: Vec<&Record>, out: &mut Diagnosis)
     for (records, _) in sources.filter(|(_, catalog)| catalog.is_ok()) {
         // A folder may have changed in any way since, which is for `update` to report.
         for candidate in candidates::as_installed(&cached, &records).unwrap_or_default() {
-            let Some(record) = patient.state.records.get(&candidate.record.key()) else { continue };
+            let Some(record) = patient.state.records.get(&candidate.spec.key) else { continue };
             let mut skipped = Vec::new();
             let desired = candidates::desire(patient.disk, &[candidate], &mut skipped);
             let (why, verb) = match (skipped.pop(), desired.unwrap_or_default().first()) {

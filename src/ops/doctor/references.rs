@@ -59,7 +59,7 @@ pub fn examine(patient: &Patient<'_>, record: &Record) -> Result<Vec<(Address, F
 
 /// What rigger wrote under `claim`, unless the source has changed since.
 fn written_value<'a>(desired: &'a Desired, claim: &Claim) -> Option<&'a Value> {
-    desired.resources.iter().zip(&desired.record.claims).find_map(|(resource, wanted)| {
+    desired.resources.iter().find_map(|(wanted, resource)| {
         let Content::Value(value) = &resource.content else { return None };
         (resource.address == claim.address && claim.is_for(resource, &wanted.fingerprint))
             .then_some(value)

@@ -3,16 +3,10 @@
 use anyhow::Result;
 
 use super::{Diagnosis, Finding, Grade, Remedy, examine};
-use crate::apply::Label;
+use crate::engine::intent::Intent;
 use crate::engine::session::Session;
-use crate::engine::transaction::{self, Ending, Proposal, Report};
+use crate::engine::transaction::{Ending, Report};
 use crate::model::names::Site;
-use crate::plan::change::Change;
-use crate::plan::observe::Observer;
-use crate::plan::{self, Request};
-use crate::resource::Address;
-use crate::resource::disk::Disk;
-use crate::store::state::State;
 
 #[derive(Default)]
 pub struct Repaired {
@@ -46,7 +40,7 @@ pub fn repair(session: &Session<'_>, remote: bool, diagnosis: &mut Diagnosis) ->
     }
     let report = match remedies.is_empty() {
         true => None,
-        false => Some(transaction::run(session, |disk, state| propose(disk, state, &remedies))?),
+        false => Some(apply(session, remedies)?),
     };
     if is_restored || report.as_ref().is_some_and(|report| report.ending == Ending::Applied) {
         diagnosis.findings = examine(session, remote)?.findings;
@@ -75,30 +69,14 @@ fn is_agreed(session: &Session<'_>, finding: &Finding) -> Result<bool> {
     }
 }
 
-fn propose(disk: &Disk<'_>, state: &mut State, remedies: &[Remedy]) -> Result<Proposal> {
-    state.open_if(disk.machine, |_| true)?;
-    let forgotten = remedies.iter().flat_map(|remedy| match remedy {
-        Remedy::Forget(keys) => keys.as_slice(),
-        _ => &[],
-    });
-    let drop = forgotten.filter(|key| state.records.contains_key(key)).cloned().collect();
-    let mut plan = plan::plan(disk, state, &Request { drop, ..Request::default() })?;
-    let observer = Observer::new(disk);
+fn apply(session: &Session<'_>, remedies: Vec<Remedy>) -> Result<Report> {
+    let mut intent = Intent::default();
     for remedy in remedies {
-        let Remedy::Remove(path) = remedy else { continue };
-        let address = disk.resolve(&Address::Path(path.clone()), &Site::User)?;
-        if let before @ Some(_) = observer.observe(&address, &[])? {
-            let keep = Vec::new();
-            plan.work.changes.push(Change {
-                address,
-                before,
-                after: None,
-                keep,
-                delegated: false,
-                overwrites: false,
-                restores: false,
-            });
+        match remedy {
+            Remedy::Forget(keys) => intent.forget.extend(keys),
+            Remedy::Remove(path) => intent.delete.push(path),
+            _ => {}
         }
     }
-    Ok(Proposal::new(Label { command: "doctor", site: Site::User, undoes: None }, plan))
+    intent.apply(session, "doctor", &Site::User)
 }

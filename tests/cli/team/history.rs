@@ -36,7 +36,9 @@ fn a_rewritten_history_blocks_neither_update_nor_remove_in_a_fresh_clone() {
     assert!(!files_containing(&updater.home, "an edit of mine").is_empty());
     team.author.rigger("update -y").ok();
     assert_same_project(&team.author, &updater, "after the update");
-    updater.rigger("remove command:explain --scope project -y").ok();
+    updater.rigger("sync --check").exits(1).says("command:explain").says("`rigger remove <id>");
+    let removal = updater.rigger("remove command:explain --scope project -y").ok();
+    removal.prints("they stay for you to delete").never_says("already absent");
     updater.rigger("sync --check").ok();
 
     remover.rigger("remove agent:helper --scope project -y").ok();
@@ -151,6 +153,14 @@ fn an_entry_that_is_pinned_to_a_lost_commit_can_be_removed() {
     assert_eq!(read(mate.project.join("rigger.lock")), team.lock());
     mate.rigger("remove --all --scope project -y").ok();
     assert!(!mate.project.join("rigger.lock").exists());
+
+    let mate = team.teammate();
+    let warnings = mate.rigger("update -y").exits(1).stderr;
+    let advice = warnings.split('`').find_map(|part| part.strip_prefix("rigger install")).unwrap();
+    mate.rigger(&format!("install {} --secret-env TOKEN=HOME -y", advice.replace("<ref>", "main")))
+        .ok();
+    assert!(!read(mate.project.join("rigger.lock")).contains(&commit));
+    mate.rigger("sync --check").ok();
 }
 
 #[test]
@@ -214,4 +224,19 @@ fn the_gate_names_an_added_key_and_the_flag_that_takes_it_out() {
     gate.prints("has added keys: cwd").prints("`rigger sync --overwrite` fixes it");
     team.author.rigger("sync --overwrite -y").ok();
     team.author.rigger("sync --check").ok();
+}
+
+#[test]
+fn an_entry_that_its_commit_lacks_blocks_no_other() {
+    let team = Team::with("agent:helper skill:review");
+    let mate = team.teammate();
+    let lock = mate.project.join("rigger.lock");
+    write(&lock, team.lock().replace("skill:review", "theme:review"));
+    mate.rigger("remove agent:helper --scope project -y").ok();
+    assert!(read(&lock).contains("theme:review") && !read(&lock).contains("agent:helper"));
+    for line in ["check", "sync --check"] {
+        mate.rigger(line).exits(1).complains("theme:review").complains("`rigger remove <id>");
+    }
+    mate.rigger("remove theme:review --scope project -y").ok().never_says("already absent");
+    assert!(!lock.exists());
 }

@@ -1,0 +1,79 @@
+//! Records that share a resource must move together: one file cannot be at two versions.
+
+use std::collections::{HashMap, HashSet};
+
+use anyhow::Result;
+
+use crate::engine::candidates::{self, Candidate};
+use crate::engine::session::Session;
+use crate::model::names::{AssistantId, Nature, QualifiedId, Site};
+use crate::resolve::answers::Answers;
+use crate::resolve::select::{Found, Selector};
+use crate::resource::disk::Disk;
+use crate::store::record::{Record, RecordKey};
+use crate::store::state::State;
+
+/// Adds the installed records whose shared resources `candidates` would change: the same entry for
+/// another assistant, or another plugin of the same marketplace.
+pub fn add(
+    session: &Session<'_>,
+    state: &State,
+    site: &Site,
+    selector: &Selector<'_>,
+    answers: &Answers,
+    candidates: &mut Vec<Candidate>,
+) -> Result<()> {
+    let mut considered: HashSet<_> = candidates.iter().map(|it| it.spec.key.clone()).collect();
+    let key =
+        |found: &Found, assistant| RecordKey { site: site.clone(), id: found.id(), assistant };
+    loop {
+        let others = state.at(site).map(AsRef::as_ref);
+        let others = others.filter(|record: &&Record| !considered.contains(&record.key()));
+        let roots = affected(&Disk::new(&session.machine), others, candidates)?;
+        if roots.is_empty() {
+            return Ok(());
+        }
+        let mut selected = Vec::from_iter(selector.select(roots.clone())?.entries.into_values());
+        selected.retain(|it| considered.insert(key(&it.found, it.assistant)));
+        considered.extend(roots.iter().map(|(found, assistant)| key(found, *assistant)));
+        let mut added = candidates::load(session, site, selected, &mut Vec::new())?;
+        candidates::complete(session, state, answers, &mut added)?;
+        candidates.append(&mut added);
+        candidates.sort_by(|a, b| a.spec.key.cmp(&b.spec.key));
+    }
+}
+
+/// What entries must have in common to share a resource by design.
+fn family(id: &QualifiedId, nature: Nature) -> (&str, &str) {
+    (&id.catalog, if nature == Nature::Plugin { "" } else { &id.entry })
+}
+
+fn affected<'r>(
+    disk: &Disk<'_>,
+    others: impl Iterator<Item = &'r Record>,
+    candidates: &[Candidate],
+) -> Result<Vec<(Found, AssistantId)>> {
+    let mut families: HashMap<_, Vec<&Record>> = HashMap::new();
+    for record in others {
+        families.entry(family(&record.id, record.nature)).or_default().push(record);
+    }
+    let mut roots = Vec::new();
+    for candidate @ Candidate { found, spec, .. } in candidates {
+        let Some(relatives) = families.get(&family(&spec.key.id, spec.nature)) else { continue };
+        let desired = candidates::desire(disk, std::slice::from_ref(candidate), &mut Vec::new())?;
+        for Record { id, assistant, claims, .. } in relatives {
+            let is_changed =
+                desired.iter().flat_map(|it| &it.resources).any(|(wanted, resource)| {
+                    (resource.catalog_wide || *id == spec.key.id)
+                        && claims.iter().any(|held| {
+                            held.address == wanted.address
+                                && !held.is_for(resource, &wanted.fingerprint)
+                        })
+                });
+            if is_changed && let Some(relative) = Found::new(&found.catalog, &id.entry) {
+                roots.push((relative, *assistant));
+            }
+        }
+    }
+    Ok(roots)
+}
