@@ -29,6 +29,9 @@ use crate::sys::{atomic, blob, parallel, platform};
 
 const VERSION: u32 = 3;
 
+/// Each file is synced to disk, so a save of more projects than this puts several in one.
+const MOST_FILES_IN_A_SAVE: usize = 256;
+
 type Records = BTreeMap<RecordKey, Arc<Record>>;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -80,7 +83,7 @@ pub struct State {
     opened: BTreeSet<Digest>,
 }
 
-/// A project whose records, scaffolds and folders are in a file of their own.
+/// A project whose records, scaffolds and folders are in a file in `projects`.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct ClosedProject {
     pub root: PathBuf,
@@ -120,7 +123,9 @@ impl State {
         };
         for stored in std::mem::take(&mut state.unreadable) {
             match Record::deserialize(&stored) {
-                Ok(record) => _ = state.records.entry(record.key()).or_insert(record.into()),
+                Ok(record) => {
+                    state.records.entry(record.key()).or_insert(record.into());
+                }
                 Err(_) => state.unreadable.push(stored),
             }
         }
@@ -147,17 +152,24 @@ impl State {
         machine: &Machine,
         is_chosen: impl Fn(&ClosedProject) -> bool,
     ) -> Result<()> {
-        for ClosedProject { file, .. } in self.projects.extract_if(.., |it| is_chosen(it)) {
+        let chosen = self.projects.iter().filter(|project| is_chosen(project));
+        let files: BTreeSet<_> = chosen.map(|project| project.file).collect();
+        self.projects.retain(|project| !files.contains(&project.file));
+        for file in files {
             let path = project_path(machine, file);
-            let Some(text) = blob::read_text(&path)? else { continue };
-            let mut project = Self::decode(&path, &text)?;
-            self.opened.insert(file);
-            self.records.extend(project.records);
-            self.unreadable.append(&mut project.unreadable);
-            self.scaffolds.extend(project.scaffolds);
-            self.folders.extend(project.folders);
+            if let Some(text) = blob::read_text(&path)? {
+                self.absorb(Self::decode(&path, &text)?);
+                self.opened.insert(file);
+            }
         }
         Ok(())
+    }
+
+    fn absorb(&mut self, project: Self) {
+        self.records.extend(project.records);
+        self.unreadable.extend(project.unreadable);
+        self.scaffolds.extend(project.scaffolds);
+        self.folders.extend(project.folders);
     }
 
     /// Opens the project at `root`, and any that holds it. They stay open when the state is saved.
@@ -230,26 +242,35 @@ impl State {
             let _ = atomic::remove(&project_path(machine, *file));
         }
         let projects = Vec::from_iter(self.split_off_projects());
-        let close = |(root, project): &(PathBuf, Self)| {
-            let claims = project.records.values().flat_map(|record| &record.claims);
-            let files = claims.map(|claim| claim.address.file());
-            let outside = files.filter(|file| !file.starts_with(root)).map(Path::to_owned);
-            let bytes = project.clone().encode()?;
-            let file = Digest::of(&bytes);
-            if !self.opened.contains(&file) {
-                platform::create_private_dir(&machine.own_dir().join("projects"))?;
-                atomic::replace(&project_path(machine, file), &bytes)?;
-            }
-            anyhow::Ok(ClosedProject { root: root.clone(), file, outside: outside.collect() })
-        };
-        let closed: Result<Vec<_>> = parallel::map(&projects, 8, close);
+        let groups = projects.chunks(projects.len().div_ceil(MOST_FILES_IN_A_SAVE).max(1));
+        let groups: Vec<_> = groups.collect();
+        let closed: Result<Vec<_>> = parallel::map(&groups, 8, |group| self.close(machine, group));
         self.obsolete = std::mem::take(&mut self.opened);
-        for project in closed? {
+        for project in closed?.into_iter().flatten() {
             self.obsolete.remove(&project.file);
             self.projects.push(project);
         }
         self.home = Some(machine.home.clone());
         atomic::replace(&path(machine), &self.encode()?)
+    }
+
+    /// Writes one file for `projects`, unless they were read from that very file.
+    fn close(&self, machine: &Machine, projects: &[(PathBuf, Self)]) -> Result<Vec<ClosedProject>> {
+        let mut content = Self::default();
+        projects.iter().for_each(|(_, project)| content.absorb(project.clone()));
+        let bytes = content.encode()?;
+        let file = Digest::of(&bytes);
+        if !self.opened.contains(&file) {
+            platform::create_private_dir(&machine.own_dir().join("projects"))?;
+            atomic::replace(&project_path(machine, file), &bytes)?;
+        }
+        let closed = |(root, project): &(PathBuf, Self)| {
+            let claims = project.records.values().flat_map(|record| &record.claims);
+            let files = claims.map(|claim| claim.address.file());
+            let outside = files.filter(|file| !file.starts_with(root)).map(Path::to_owned);
+            ClosedProject { root: root.clone(), file, outside: outside.collect() }
+        };
+        Ok(projects.iter().map(closed).collect())
     }
 
     /// A warning for each assistant and record of a later release.

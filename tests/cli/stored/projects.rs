@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use crate::support::catalog::TestCatalog;
 use crate::support::fake_claude;
-use crate::support::sandbox::{Sandbox, files_containing, read, snapshot, write};
+use crate::support::sandbox::{Sandbox, files_containing, read, read_json, snapshot, write};
 use crate::support::world::{copy_tree, own_dir};
 
 /// The folders `a`, `b` and `c` in the home, with `ids` installed in each in that order.
@@ -91,6 +91,23 @@ fn doctor_forgets_a_deleted_project_and_a_renamed_one_keeps_its_records() {
     sandbox.rigger("doctor").exits(3).says("/b no longer exists").never_says("/a no longer");
     sandbox.rigger("doctor --fix -y").ok();
     sandbox.rigger("doctor").ok();
+}
+
+#[test]
+fn very_many_projects_share_files_and_lose_no_record() {
+    let (sandbox, _) = three_projects("skill:review");
+    let path = own_dir(&sandbox).join("state.json");
+    let mut state = read_json(&path);
+    let record = state["records"][0].to_string();
+    for index in 0..600 {
+        let copy = record.replace("home/c", &format!("home/p{index}"));
+        state["records"].as_array_mut().unwrap().push(serde_json::from_str(&copy).unwrap());
+    }
+    write(&path, state.to_string());
+    sandbox.rigger("remove --all -y --project ~/a").ok();
+    assert!(project_files(&sandbox).len() < 256);
+    sandbox.rigger("remove --all -y --project ~/c").ok();
+    assert_eq!(sandbox.rigger("doctor").output().matches("no longer exists").count(), 600);
 }
 
 #[test]
