@@ -45,7 +45,7 @@ pub fn respell(machine: &Machine, document: &Document, text: Option<&str>) -> Re
 /// Takes down what is left of `scaffold` around nothing.
 pub fn tidy(machine: &Machine, document: &Document, scaffold: &Scaffold) -> Result<()> {
     let Some(text) = blob::read_saved_text(&document.file)? else { return Ok(()) };
-    // A file that no longer parses is the user's to mend.
+    // A file that no longer parses is the user's to fix.
     match document::splice(
         document.format,
         Some(&text),

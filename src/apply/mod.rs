@@ -224,9 +224,10 @@ pub fn commit(
     let records = plan.items.iter().flat_map(|item| item.before.iter().chain(&item.after));
     let mut state = state.around(&Disk::new(machine), records.map(AsRef::as_ref))?.into_owned();
     for item in &plan.items {
-        match &item.after {
-            Some(record) => state.insert(record.clone()),
-            None => _ = state.records.remove(&item.key),
+        if let Some(record) = &item.after {
+            state.insert(record.clone());
+        } else {
+            state.records.remove(&item.key);
         }
     }
     for rewrite in &plan.work.rewrites {

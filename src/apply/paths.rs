@@ -35,7 +35,7 @@ pub fn prune(folders: &mut BTreeSet<PathBuf>, is_chosen: impl Fn(&Path) -> bool)
     let chosen: Vec<_> = folders.iter().rev().filter(|folder| is_chosen(folder)).cloned().collect();
     for folder in chosen {
         faults::point("prune")?;
-        // It fails where the folder still holds something, and then it should stay.
+        // The removal fails for a folder that still holds something, which should stay.
         if std::fs::remove_dir(&folder).is_ok() || !folder.exists() {
             folders.remove(&folder);
         }

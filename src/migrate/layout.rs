@@ -15,7 +15,7 @@ pub fn store_of(machine: &Machine, nature: Nature, link: &Path) -> PathBuf {
 }
 
 /// No variable moved an assistant's folder.
-pub fn claude_dir(machine: &Machine, site: &Site) -> PathBuf {
+fn claude_dir(machine: &Machine, site: &Site) -> PathBuf {
     site.project().unwrap_or(&machine.home).join(".claude")
 }
 
@@ -27,6 +27,29 @@ pub fn link_folders(machine: &Machine, site: &Site) -> [PathBuf; 4] {
         Site::Project(root) => root.join(".opencode"),
     };
     [claude.join("skills"), claude.join("agents"), opencode.join("skills"), opencode.join("plugin")]
+}
+
+/// The file that got the block which imports a context.
+pub fn import_file(machine: &Machine, site: &Site) -> PathBuf {
+    claude_dir(machine, site).join("CLAUDE.md")
+}
+
+pub fn hook_command_start(machine: &Machine) -> String {
+    format!("bun run {}", machine.own_dir().join("hooks").display())
+}
+
+/// Every folder that it wrote in for `site`.
+pub fn folders(machine: &Machine, site: &Site) -> Vec<PathBuf> {
+    let contexts = match site {
+        Site::User => claude_dir(machine, site).join("harness"),
+        Site::Project(root) => root.clone(),
+    };
+    let mut folders = vec![contexts, machine.own_dir()];
+    folders.extend(STORES.map(|name| machine.own_dir().join(name)));
+    for folder in link_folders(machine, site) {
+        folders.extend(folder.ancestors().take(2).map(Path::to_owned));
+    }
+    folders
 }
 
 /// The project that an entry's recorded `file` lies in.

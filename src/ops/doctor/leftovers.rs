@@ -102,7 +102,7 @@ fn links(patient: &Patient<'_>, used: &mut HashSet<PathBuf>, out: &mut Diagnosis
 
 /// agent-rigger's hook commands that a config holds and no record names.
 fn untracked_hooks(patient: &Patient<'_>, configs: &[ConfigFile]) -> Vec<Finding> {
-    let start = format!("bun run {}", patient.session.machine.own_dir().join("hooks").display());
+    let start = layout::hook_command_start(&patient.session.machine);
     let claims = patient.state.records.values().flat_map(|record| &record.claims);
     let recorded: HashSet<_> = claims
         .filter_map(|claim| match &claim.address {
@@ -130,7 +130,7 @@ fn untracked_hooks(patient: &Patient<'_>, configs: &[ConfigFile]) -> Vec<Finding
 
 fn untracked_blocks(patient: &Patient<'_>) -> Vec<Finding> {
     let untracked = |site| {
-        let file = layout::claude_dir(&patient.session.machine, site).join("CLAUDE.md");
+        let file = layout::import_file(&patient.session.machine, site);
         patient.disk.confine(&file, site).ok()?;
         patient.disk.blocks(&file).ok()?.get(blocks::LEGACY)?;
         let (message, real) = (
@@ -154,22 +154,12 @@ fn untracked_blocks(patient: &Patient<'_>) -> Vec<Finding> {
 
 /// Every folder that either program writes in, by its real path.
 fn folders(patient: &Patient<'_>, configs: &[ConfigFile]) -> BTreeSet<PathBuf> {
-    let (machine, own) = (&patient.session.machine, patient.session.machine.own_dir());
+    let machine = &patient.session.machine;
     let claimed =
         patient.records.iter().flat_map(|record| &record.claims).map(|claim| claim.address.file());
     let files = claimed.chain(configs.iter().map(|config| config.document.file.as_path()));
     let mut folders: BTreeSet<_> = files.filter_map(Path::parent).map(Path::to_owned).collect();
-    for site in patient.sites {
-        let linked = layout::link_folders(machine, site);
-        folders.extend(
-            linked.iter().flat_map(|folder| folder.ancestors().take(2)).map(Path::to_owned),
-        );
-        folders.insert(
-            site.project()
-                .map_or_else(|| layout::claude_dir(machine, site).join("harness"), Path::to_owned),
-        );
-    }
-    folders.extend(layout::STORES.map(|name| own.join(name)).into_iter().chain([own]));
+    folders.extend(patient.sites.iter().flat_map(|site| layout::folders(machine, site)));
     let project = patient.session.project();
     let is_home = machine.home.starts_with(&patient.session.root);
     let real = |folder: &PathBuf| match is_home {
@@ -195,7 +185,7 @@ fn litter(patient: &Patient<'_>, path: &Path) -> Option<Finding> {
     let grade = match name.to_str()?.strip_prefix('.')?.rsplit_once('.')?.1 {
         "rigger-new" => Grade::Fix,
         // What was about to be replaced.
-        "rigger-old" => Grade::Confirm,
+        "rigger-old" | "rigger-held" => Grade::Confirm,
         _ => return None,
     };
     Some(removal(

@@ -155,7 +155,7 @@ fn examine(session: &Session<'_>, remote: bool) -> Result<Diagnosis> {
     let state = whole_state(session, &disk, &sites, remote);
     let state =
         state.inspect_err(|error| out.findings.push(Finding::of_error(Class::Manifest, error)));
-    let is_known = state.is_ok();
+    let is_known = state.as_ref().is_ok_and(|state| state.unreadable.is_empty());
     let state = state.unwrap_or_default();
     let records = state.records.values().map(AsRef::as_ref).filter(|record: &&Record| {
         sites.contains(&record.site) && session.is_flagged(record.assistant)
@@ -170,7 +170,7 @@ fn examine(session: &Session<'_>, remote: bool) -> Result<Diagnosis> {
     configs::examine(&patient, &configs, &mut out);
     entries::examine(&patient, &mut out);
     requirements::examine(&patient, &catalogs, &mut out)?;
-    // Without the records, everything would look unused.
+    // Without all the records, what they hold would look unused.
     if is_known {
         leftovers::examine(&patient, &configs, &mut out);
         if remote {

@@ -96,11 +96,11 @@ impl Block {
                 .is_ok_and(|locator| !matches!(locator.place, Place::Path(_)))
         };
         if self.assistants.is_empty() {
-            Some("it names no assistant")
+            Some("the entry names no assistant")
         } else if !self.secrets.values().all(|variable| text::is_identifier(variable)) {
             Some("a secret must name a variable")
         } else if self.commit.is_none() && self.sha256.is_none() && is_remote() {
-            Some("it has no commit or sha256, so nothing fixes its content")
+            Some("the entry has no commit or sha256, so nothing pins its content")
         } else {
             None
         }
@@ -195,7 +195,7 @@ impl Lock {
         let invalid = |why: String| {
             let is_conflicted = source.lines().any(|line| line.starts_with("<<<<<<<"));
             let hint = if is_conflicted {
-                "it holds git's conflict markers; take one side with `git checkout --ours rigger.lock`, run `rigger sync`, and install the other side's entries again"
+                "the lock holds git's conflict markers; take one side with `git checkout --ours rigger.lock`, run `rigger sync`, and install the other side's entries again"
             } else {
                 "restore it from git"
             };
@@ -263,7 +263,7 @@ impl Lock {
                     .is_some_and(|other| other != locked)
                 {
                     return Err(invalid(format!(
-                        "{}: it is locked twice for {assistant}; keep one block",
+                        "{} is locked twice for {assistant}; keep one block",
                         block.id
                     ))
                     .into());
@@ -322,7 +322,9 @@ fn fields(
         ("assistants".to_owned(), assistants.iter().copied().collect()),
         ("source".to_owned(), location.into()),
     ];
-    fields.extend(registered.then(|| ("registered".to_owned(), true.into())));
+    if *registered {
+        fields.push(("registered".to_owned(), true.into()));
+    }
     for (key, value) in [
         ("ref", pin),
         ("version", &revision.version),
@@ -349,7 +351,9 @@ fn fields(
         ("requires", requires),
         ("preexisting", locked.preexisting.iter().cloned().collect()),
     ] {
-        fields.extend((!list.is_empty()).then(|| (key.to_owned(), list.into_iter().collect())));
+        if !list.is_empty() {
+            fields.push((key.to_owned(), list.into_iter().collect()));
+        }
     }
     fields
 }
