@@ -70,7 +70,7 @@ pub enum Role {
     Default,
     Off,
     Approval,
-    /// It changes what runs or what is allowed.
+    /// Changes what runs or what is allowed.
     Effective,
     /// A description, a timeout, or a key that no client knows.
     Inert,

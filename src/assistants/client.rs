@@ -26,7 +26,6 @@ pub type Install<T> = fn(&mut Output<'_>, &str, &T) -> Result<()>;
 pub struct Client {
     pub product: Product,
     /// The variables that move some of its files, besides that of its user folder.
-    #[expect(dead_code)]
     pub folder_variables: &'static [&'static str],
     /// The argument that makes its executable print its version and end.
     pub version_flag: Option<&'static str>,
@@ -105,8 +104,8 @@ pub struct ConfigFile {
 }
 
 impl Client {
-    /// Takes nothing. It also stands in for an assistant of a later release, whose records `undo`
-    /// may still reverse.
+    /// Takes nothing, and so also stands in for an assistant of a later release, whose records
+    /// `undo` may still reverse.
     pub const NONE: Self = Self {
         product: Product {
             title: "the assistant that a newer rigger set up",
@@ -134,14 +133,6 @@ impl Client {
 
     pub fn title(&self) -> &'static str {
         self.product.title
-    }
-
-    pub fn before_writing(&self) -> Option<&'static str> {
-        self.before_writing
-    }
-
-    pub fn read_in_place_of(&self, disk: &Disk<'_>, root: &Path, file: &Path) -> Option<PathBuf> {
-        (self.read_in_place_of)(disk, root, file)
     }
 
     pub fn why_not_loaded(&self, disk: &Disk<'_>, file: &Path) -> Option<&'static str> {

@@ -14,7 +14,7 @@ use crate::resource::{Address, Document};
 /// What a document holds, or will hold once the plan is applied.
 pub type ValueOf<'a> = dyn Fn(&Document) -> Result<Arc<Value>> + 'a;
 
-pub trait Quirks: Sync {
+pub trait DocumentRules: Sync {
     fn seed(&self) -> Seed {
         Seed::default()
     }
@@ -44,12 +44,12 @@ pub trait Quirks: Sync {
     }
 
     /// Whether something else in the document could undo what stands at `address`.
-    fn can_defeat(&self, _address: &Address) -> bool {
+    fn can_be_overridden(&self, _address: &Address) -> bool {
         false
     }
 
     /// Which of `held` do not work as written in `document`, by index, and why.
-    fn ineffective(
+    fn overridden(
         &self,
         _disk: &Disk<'_>,
         _document: &Document,

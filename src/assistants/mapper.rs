@@ -7,7 +7,6 @@ use anyhow::Result;
 
 use super::client::{Agents, Client, Commands, Contexts, Hooks, Plugins, Skills};
 use super::clients;
-pub use super::effect::{NoteKind, ShownNote as Note};
 pub use super::output::Mapped;
 use super::output::Output;
 use super::product::ClientSite;
@@ -38,28 +37,6 @@ pub struct Mapping<'a> {
     pub assistant: AssistantId,
     pub package: &'a Package,
     pub bindings: &'a Bindings,
-}
-
-pub fn map(
-    disk: &Disk<'_>,
-    site: &Site,
-    id: &QualifiedId,
-    assistant: AssistantId,
-    package: &Package,
-    bindings: &Bindings,
-) -> Result<Mapped> {
-    Mapping { disk, site, id, assistant, package, bindings }.map()
-}
-
-pub fn map_locked(
-    disk: &Disk<'_>,
-    site: &Site,
-    id: &QualifiedId,
-    assistant: AssistantId,
-    package: &Package,
-    bindings: &Bindings,
-) -> Result<Mapped> {
-    Mapping { disk, site, id, assistant, package, bindings }.map_locked()
 }
 
 impl Mapping<'_> {

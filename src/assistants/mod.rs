@@ -6,7 +6,6 @@ mod client;
 pub mod clients;
 pub mod configs;
 mod document_rules;
-pub mod effect;
 pub mod inventory;
 pub mod launcher;
 pub mod mapper;
@@ -27,6 +26,7 @@ use anyhow::Result;
 pub use self::clients::get;
 use self::inventory::{Findings, Inventory};
 use self::product::ClientSite;
+use crate::catalog::package::Recipient;
 use crate::model::names::{AssistantId, QualifiedId, Site};
 use crate::resource::Address;
 use crate::resource::disk::Disk;
@@ -34,6 +34,17 @@ use crate::sys::machine::Machine;
 
 /// Stands in where nothing chooses an assistant.
 pub const DEFAULT: AssistantId = AssistantId::Claude;
+
+pub fn recipient(assistant: AssistantId) -> Recipient {
+    Recipient { assistant, runs_claude_hooks: get(assistant).claude_hooks.is_some() }
+}
+
+/// The variables that move an assistant's files.
+pub fn folder_variables() -> impl Iterator<Item = &'static str> {
+    AssistantId::ALL.iter().map(|id| get(*id)).flat_map(|client| {
+        client.product.folder_variable().into_iter().chain(client.folder_variables.iter().copied())
+    })
+}
 
 fn has_folder(machine: &Machine, id: AssistantId) -> bool {
     get(id).product.dir(machine, &Site::User).is_dir()

@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::product::ClientSite;
-use crate::assistants::effect::{Effect, Note};
 use crate::catalog::package::Context;
 use crate::formats::blocks;
+use crate::model::effect::{Effect, Note};
 use crate::model::error::Failure;
 use crate::model::names::{AssistantId, QualifiedId, Site};
 use crate::resource::{Address, Content, Resource};

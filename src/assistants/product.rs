@@ -12,12 +12,12 @@ use crate::resource::disk::Disk;
 use crate::sys::machine::Machine;
 
 pub struct Product {
-    /// Its name in messages.
+    /// The name in messages.
     pub title: &'static str,
     /// The names of its executable.
     pub programs: &'static [&'static str],
     pub user_dir: UserDir,
-    /// Its folder in a project; `None` if it knows no projects.
+    /// The folder in a project; `None` if the client knows no projects.
     pub project_dir: Option<&'static str>,
 }
 
@@ -47,6 +47,15 @@ impl Product {
             _ => None,
         }
         .unwrap_or(&machine.home)
+    }
+
+    pub fn folder_variable(&self) -> Option<&'static str> {
+        match self.user_dir {
+            UserDir::MovedBy { variable, .. } | UserDir::InHomeFrom { variable, .. } => {
+                Some(variable)
+            }
+            _ => None,
+        }
     }
 
     pub fn dir(&self, machine: &Machine, site: &Site) -> PathBuf {

@@ -5,10 +5,10 @@ use std::borrow::Cow;
 use serde_json::Value;
 
 use super::clients::{claude, opencode};
-pub use super::document_rules::{Held, Job, Quirks};
+pub use super::document_rules::{DocumentRules, Held, Job};
 use crate::resource::{Address, Document, QuirksId};
 
-pub fn of(document: &Document) -> &'static dyn Quirks {
+pub fn of(document: &Document) -> &'static dyn DocumentRules {
     match document.quirks {
         None => &Plain,
         Some(QuirksId::ClaudeState) => &claude::documents::Servers::User,
@@ -44,4 +44,4 @@ pub fn is_switch(address: &Address) -> bool {
 
 struct Plain;
 
-impl Quirks for Plain {}
+impl DocumentRules for Plain {}

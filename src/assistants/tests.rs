@@ -106,6 +106,18 @@ fn round_trip(assistant: AssistantId, server: &Server<Bound>) -> bool {
     true
 }
 
+#[test]
+fn the_docs_list_each_client_with_the_variables_that_move_its_folder() {
+    let docs = include_str!("../../docs/assistants.md");
+    for id in AssistantId::ALL {
+        let client = super::get(*id);
+        let row = docs.lines().find(|line| line.starts_with(&format!("| `{id}`"))).unwrap();
+        for word in client.product.folder_variable().into_iter().chain([client.title()]) {
+            assert!(row.contains(word), "{row} lacks {word}");
+        }
+    }
+}
+
 proptest! {
     #![proptest_config(ProptestConfig {
         rng_seed: RngSeed::Fixed(1),

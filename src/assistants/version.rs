@@ -5,14 +5,14 @@ use std::process::Command;
 use std::time::Duration;
 
 use crate::formats::document::{self, Format};
-use crate::sys::machine::{FOLDER_VARIABLES, real_path};
+use crate::sys::machine::{Machine, real_path};
 use crate::sys::{blob, process};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 
 /// May run `program` with `flag`, which can take seconds.
-pub fn of(program: &Path, flag: &str) -> Option<String> {
-    packaged_version(program).or_else(|| printed_version(program, flag))
+pub fn of(machine: &Machine, program: &Path, flag: &str) -> Option<String> {
+    packaged_version(program).or_else(|| printed_version(machine, program, flag))
 }
 
 /// What npm installed says its version in a file. Asking such a client takes seconds.
@@ -26,12 +26,12 @@ fn packaged_version(program: &Path) -> Option<String> {
 }
 
 /// Some clients make their folders even for this, so each is given a home that is thrown away.
-fn printed_version(program: &Path, flag: &str) -> Option<String> {
+fn printed_version(machine: &Machine, program: &Path, flag: &str) -> Option<String> {
     let home = tempfile::tempdir().ok()?;
     let mut command = Command::new(program);
     command.arg(flag).current_dir(home.path());
     command.envs(["HOME", "USERPROFILE"].map(|name| (name, home.path())));
-    command.envs(FOLDER_VARIABLES.iter().map(|name| (name, home.path())));
+    command.envs(machine.folder_variables.iter().map(|name| (name, home.path())));
     number_in(&process::answer(&mut command, TIMEOUT)?)
 }
 

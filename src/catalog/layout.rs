@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::{Context as _, Result};
 
 use super::entry::{Body, Entry, HookSpec, McpSource};
-use super::package::{Context, Hook, Package, Payload};
+use super::package::{Context, Hook, Package, Payload, Recipient};
 use super::{Catalog, join};
 use crate::model::error::{Failure, or_skip, skip};
 use crate::model::names::AssistantId;
@@ -19,7 +19,7 @@ impl Catalog {
     pub fn package(
         &self,
         entry: &Entry,
-        assistant: AssistantId,
+        Recipient { assistant, runs_claude_hooks }: Recipient,
         sources: &Sources,
     ) -> Result<Package> {
         let mut reader =
@@ -53,7 +53,7 @@ impl Catalog {
                 Payload::Guardrail(reader.folder(&reader.native(&format!("guardrails/{name}")))?)
             }
             Body::Context => Payload::Context(reader.context()?),
-            Body::Hook(spec) => reader.hooks(spec)?,
+            Body::Hook(spec) => reader.hooks(spec, runs_claude_hooks)?,
             Body::Plugin => match reader.module()? {
                 Some(module) => module,
                 None => return super::plugin::package(self, entry, assistant, sources),
@@ -182,9 +182,9 @@ impl EntryReader<'_> {
         Ok(Context { text, readers, uniform })
     }
 
-    fn hooks(&mut self, spec: &HookSpec) -> Result<Payload> {
+    fn hooks(&mut self, spec: &HookSpec, runs_claude_hooks: bool) -> Result<Payload> {
         let (own, claude) = (self.assistant, AssistantId::Claude);
-        if matches!(own, AssistantId::Copilot | AssistantId::Cursor) && self.entry.serves(claude) {
+        if runs_claude_hooks && self.entry.serves(claude) {
             self.assistant = claude;
             let for_claude = or_skip(self.hook(spec));
             self.assistant = own;

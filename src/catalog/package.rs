@@ -10,8 +10,16 @@ use crate::formats::frontmatter;
 use crate::mcp::input::Input;
 use crate::mcp::server::Server;
 use crate::mcp::template::Template;
+use crate::model::effect::Effect;
 use crate::model::names::AssistantId;
 use crate::sys::blob::{Blob, Files};
+
+/// The assistant that an entry is read for.
+#[derive(Debug, Clone, Copy)]
+pub struct Recipient {
+    pub assistant: AssistantId,
+    pub runs_claude_hooks: bool,
+}
 
 #[derive(Debug, Clone, Default)]
 pub struct Package {
@@ -110,7 +118,7 @@ pub struct ClaudePlugin {
     /// `None` where Claude Code fetches the plugin itself.
     pub files: Option<Files>,
     /// What it will run or connect to.
-    pub effects: Vec<String>,
+    pub effects: Vec<Effect>,
     /// The options that it cannot do without, which Claude Code keeps itself.
     pub options: Vec<String>,
     /// The variables that its servers cannot do without.

@@ -12,6 +12,7 @@ use super::plan_view::Detail;
 use super::terminal;
 use crate::engine::session::{AssistantChoice, Options, Session};
 use crate::model::names::{AssistantId, Nature, Scope};
+use crate::model::text;
 use crate::resolve::answers::Answers;
 
 /// Offers its words to shell completion, while the type's own parser judges the input.
@@ -49,7 +50,7 @@ pub struct WhereFlags {
     /// user or project
     #[arg(long, value_parser = one_of::<Scope>(Scope::words()), hide_possible_values = true)]
     pub scope: Option<Scope>,
-    /// claude, opencode, codex, gemini, copilot, cursor, claude-desktop or all; may be a list
+    #[arg(help = format!("{} or all; may be a list", text::join(AssistantId::words(), ", ")))]
     #[arg(long, value_name = "NAME", value_delimiter = ',', hide_possible_values = true)]
     #[arg(value_parser = one_of::<AssistantChoice>(AssistantId::words().chain(["all"])))]
     pub assistant: Vec<AssistantChoice>,

@@ -6,9 +6,9 @@ use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 
 use super::output::{self, Tone};
-use crate::assistants::mapper::{Note, NoteKind};
 use crate::engine::checks::tools::ToolCheck;
 use crate::engine::transaction::{Kept, Proposal};
+use crate::model::effect::{Note, NoteKind, ShownNote};
 use crate::model::names::{AssistantId, QualifiedId, Scope, Site};
 use crate::model::text;
 use crate::plan::change::Change;
@@ -55,7 +55,7 @@ pub struct EntryView {
     pub from: Option<Revision>,
     pub to: Option<Revision>,
     pub changes: Vec<ChangeView>,
-    pub notes: Vec<Note>,
+    pub notes: Vec<ShownNote>,
 }
 
 #[derive(Serialize)]
@@ -120,7 +120,7 @@ pub fn entries(machine: &Machine, plan: &Plan, detail: Detail) -> Vec<EntryView>
             from: item.before.as_ref().map(|record| record.source.revision.clone()),
             to: item.after.as_ref().map(|record| record.source.revision.clone()),
             changes: changes.map(view).collect(),
-            notes: item.notes.clone(),
+            notes: item.notes.iter().map(Note::shown).collect(),
         }
     };
     plan.items.iter().map(entry).collect()

@@ -8,9 +8,9 @@ use super::output::{self, Tone};
 use super::plan_view::{EntryView, PlanView};
 use super::{Outcome, terminal};
 use crate::assistants;
-use crate::assistants::mapper::NoteKind;
 use crate::engine::checks::tools::MissingTool;
 use crate::engine::transaction::{Ending, Report};
+use crate::model::effect::{Note, NoteKind};
 use crate::model::names::Nature;
 use crate::model::text;
 use crate::plan::Action;
@@ -142,8 +142,9 @@ fn next_steps(report: &Report) -> IndexSet<String> {
     for item in &report.proposal.plan.items {
         // A sync is a teammate's first contact with entries that the clone already holds.
         if report.proposal.label.command == "sync" || item.action() != Action::Unchanged {
-            let notes = item.notes.iter().filter(|note| note.kind == NoteKind::NextStep);
-            steps.extend(notes.map(|note| note.text.clone()));
+            let notes =
+                item.notes.iter().map(Note::shown).filter(|note| note.kind == NoteKind::NextStep);
+            steps.extend(notes.map(|note| note.text));
         }
         let is_loaded = item.after.as_ref().is_some_and(|record| record.nature != Nature::Lib);
         if is_loaded && !item.changes.is_empty() {

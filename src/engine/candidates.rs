@@ -7,7 +7,8 @@ use anyhow::{Context, Result};
 
 use super::catalogs::origin_of;
 use super::session::Session;
-use crate::assistants::mapper;
+use crate::assistants;
+use crate::assistants::mapper::Mapping;
 use crate::catalog::entry::Body;
 use crate::catalog::package::Package;
 use crate::mcp::input::{Binding, Bindings, Input, InputKind};
@@ -59,7 +60,11 @@ pub fn load(
     let progress = progress::bar(selected.len() as u64, "Reading entries");
     let packages: Vec<_> =
         parallel::map(&selected, PARALLEL_FROM, |Selected { found, assistant, .. }| {
-            let package = found.catalog.package(found.entry(), *assistant, &session.sources);
+            let package = found.catalog.package(
+                found.entry(),
+                assistants::recipient(*assistant),
+                &session.sources,
+            );
             progress.inc(1);
             package
         });
@@ -258,9 +263,10 @@ pub fn desire(
     skipped: &mut Vec<Skipped>,
 ) -> Result<Vec<Desired>> {
     let map = |Candidate { spec, package, is_locked, .. }: &Candidate| {
-        let map = if *is_locked { mapper::map_locked } else { mapper::map };
         let RecordKey { site, id, assistant } = &spec.key;
-        let mapped = map(disk, site, id, *assistant, package, &spec.bindings)?;
+        let mapping =
+            Mapping { disk, site, id, assistant: *assistant, package, bindings: &spec.bindings };
+        let mapped = if *is_locked { mapping.map_locked()? } else { mapping.map()? };
         Desired::new(spec.clone(), mapped, spec.nature == Nature::Guardrail)
     };
     let mapped: Vec<_> = parallel::map(candidates, PARALLEL_FROM, map);

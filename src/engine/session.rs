@@ -67,7 +67,7 @@ pub struct Session<'a> {
 
 impl<'a> Session<'a> {
     pub fn new(options: Options, dialog: &'a dyn Dialog) -> Result<Self> {
-        let machine = Machine::detect()?;
+        let machine = Machine::detect(assistants::folder_variables())?;
         // A bad value is refused now, not halfway through a transaction.
         jobs::call_timeout()?;
         let root = machine.project_root(options.project.as_deref())?;

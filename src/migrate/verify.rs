@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
+use crate::assistants;
 use crate::catalog::Catalog;
 use crate::catalog::package::Payload;
 use crate::model::names::Site;
@@ -53,7 +54,9 @@ pub fn verify(machine: &Machine, sources: &Sources, state: &mut State) {
         let Ok(catalog) = open(machine, sources, name, origin) else { continue };
         for record in records {
             let entry = catalog.entries.get(&record.id.entry);
-            let package = entry.map(|entry| catalog.package(entry, record.assistant, sources));
+            let package = entry.map(|entry| {
+                catalog.package(entry, assistants::recipient(record.assistant), sources)
+            });
             let Some(part) = package.and_then(|package| package.ok()?.parts.pop()) else {
                 continue;
             };

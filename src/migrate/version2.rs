@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use crate::model::names::Site;
 use crate::store::history;
 use crate::store::state::{self, State};
-use crate::sys::machine::{FOLDER_VARIABLES, LOCK_FILE, Machine};
+use crate::sys::machine::{LOCK_FILE, Machine};
 
 pub const VERSION: u32 = 2;
 
@@ -31,7 +31,7 @@ fn former_home(machine: &Machine, state: &State) -> Option<PathBuf> {
     let files = user.iter().flat_map(|record| &record.claims).map(|claim| claim.address.file());
     let roots = projects.iter().filter_map(|record| record.site.project());
 
-    let chosen = FOLDER_VARIABLES.iter().filter_map(|variable| machine.folder(variable));
+    let chosen = machine.folder_variables.iter().filter_map(|variable| machine.folder(variable));
     let here: Vec<_> = chosen.chain([machine.home.as_path()]).collect();
     let is_here = |path: &Path| here.iter().any(|folder| path.starts_with(folder));
     if files.clone().any(is_here) || (user.is_empty() && roots.clone().any(is_here)) {

@@ -1,6 +1,7 @@
 //! The vocabulary that every other room shares: names, failures, limits and wording.
 
 pub mod diagnostic;
+pub mod effect;
 pub mod error;
 pub mod limits;
 pub mod names;

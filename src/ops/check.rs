@@ -121,7 +121,7 @@ fn missing_required(
                 && nature.is_none_or(|nature| nature == entry.nature())
                 && !installed.contains(&found.id())
                 // What an assistant cannot take is not missing from it.
-                && !found.catalog.package(entry, selected.assistant, &session.sources).is_err_and(|error| error.is::<crate::model::error::Skip>())
+                && !found.catalog.package(entry, assistants::recipient(selected.assistant), &session.sources).is_err_and(|error| error.is::<crate::model::error::Skip>())
         };
         missing.extend(
             selection

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 
+use crate::assistants;
 use crate::assistants::launcher::{self, Launch, PROJECT_ROOT};
 use crate::engine::secrets::{self, Printed};
 use crate::mcp::template::Reference;
@@ -88,7 +89,7 @@ pub fn become_server(call: &Call<'_>) -> Result<u8> {
 fn machine(call: &Call<'_>) -> Result<Machine> {
     match call.home {
         Some(home) => Ok(Machine::bare(home.to_owned(), std::env::current_dir()?)),
-        None => Machine::detect(),
+        None => Machine::detect(assistants::folder_variables()),
     }
 }
 

@@ -7,6 +7,7 @@ use anyhow::Result;
 use indexmap::IndexSet;
 use serde::Serialize;
 
+use crate::assistants;
 use crate::catalog::Catalog;
 use crate::catalog::entry::Body;
 use crate::catalog::package::{Package, Payload};
@@ -176,7 +177,11 @@ fn packages(session: &Session<'_>, found: &Found) -> Vec<Package> {
     };
     let mut problems = IndexSet::new();
     let read = |assistant| {
-        let package = or_skip(found.catalog.package(found.entry(), assistant, &session.sources));
+        let package = or_skip(found.catalog.package(
+            found.entry(),
+            assistants::recipient(assistant),
+            &session.sources,
+        ));
         package.map_err(|error| problems.insert(format!("{error:#}"))).ok()?.ok()
     };
     let assistants = found.entry().assistants().filter(|it| session.is_flagged(*it));

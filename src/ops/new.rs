@@ -6,6 +6,7 @@ use anyhow::Result;
 use serde::Serialize;
 use serde_json::json;
 
+use crate::assistants;
 use crate::catalog::CATALOG_FILE;
 use crate::engine::new_catalog::{self, WORKFLOW, WORKFLOW_FILE, manifest};
 use crate::sys::blob::{Blob, Files};
@@ -27,7 +28,7 @@ pub struct Created {
 }
 
 pub fn create(typed: &Path, dry_run: bool) -> Result<Created> {
-    let dir = Machine::detect()?.absolute(typed);
+    let dir = Machine::detect(assistants::folder_variables())?.absolute(typed);
     let entries = vec![json!({
         "kind": "artifact",
         "id": "skill:review",

@@ -53,8 +53,8 @@ pub fn audit_with_remarks<'r>(disk: &Disk<'_>, records: &[&'r Record]) -> Result
     let mut faults = faults
         .map(|(record, claims)| faults_of(&observer, record, claims))
         .collect::<Result<Vec<_>>>()?;
-    let ineffective =
-        ownership::ineffective(disk, claims.iter().flatten(), |document| disk.value(document))?;
+    let overridden =
+        ownership::overridden(disk, claims.iter().flatten(), |document| disk.value(document))?;
     let not_loaded = claims.iter().flatten().filter_map(|claim| {
         let Address::Path(file) = &claim.address else { return None };
         let why = assistants::get(records[claim.owner].assistant).why_not_loaded(disk, file)?;
@@ -63,7 +63,7 @@ pub fn audit_with_remarks<'r>(disk: &Disk<'_>, records: &[&'r Record]) -> Result
             format!("{why}; update the entry once its author has ported it, or remove it"),
         ))
     });
-    for (ResolvedClaim { owner, address, .. }, why) in ineffective.into_iter().chain(not_loaded) {
+    for (ResolvedClaim { owner, address, .. }, why) in overridden.into_iter().chain(not_loaded) {
         let faults = &mut faults[*owner];
         faults.retain(|fault| fault.address != *address || fault.health != Health::Ok);
         if faults.iter().all(|fault| fault.address != *address) {

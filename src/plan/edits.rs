@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::change::Change;
 use super::observe::{Observer, Spot};
-use crate::assistants::quirks::{self, Quirks};
+use crate::assistants::quirks::{self, DocumentRules};
 use crate::formats::blocks::BlockEdit;
 use crate::formats::document::{Edit, Step};
 use crate::model::names::QualifiedId;
@@ -222,7 +222,7 @@ type NewKeys<'a> = BTreeMap<(Order<'a>, &'a str), &'a Value>;
 /// Says where each new key goes, outer ones first.
 fn place_new_keys<'a>(
     root: &Value,
-    quirks: &dyn Quirks,
+    quirks: &dyn DocumentRules,
     changes: &[&'a Change],
     ranks: &Ranks<'a>,
 ) -> Vec<Edit> {

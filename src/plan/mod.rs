@@ -21,8 +21,9 @@ use serde::Serialize;
 pub use self::reconcile::{compare, plan};
 use self::work::Work;
 use crate::assistants::launcher::Launch;
-use crate::assistants::mapper::{Mapped, Note};
+use crate::assistants::mapper::Mapped;
 use crate::mcp::input::Bindings;
+use crate::model::effect::Note;
 use crate::model::error::Failure;
 use crate::model::names::{Nature, QualifiedId};
 use crate::resource::{Address, Resource};
@@ -87,7 +88,6 @@ impl Desired {
         };
         let unadapted = mapped.unadapted.iter().map(claim).collect::<Result<_>>()?;
         let Mapped { resources, launches, notes, objections, .. } = mapped;
-        let notes = notes.iter().map(|note| note.shown()).collect();
         let resources = resources.into_iter().map(|resource| Ok((claim(&resource)?, resource)));
         let resources = resources.collect::<Result<_>>()?;
         Ok(Self { spec, resources, launches, notes, objections, unadapted, restricts })

@@ -67,7 +67,7 @@ pub fn ranks<'a>(
 }
 
 /// The claims that would not work as written, and why, given what each document will hold.
-pub fn ineffective<'c, 'a>(
+pub fn overridden<'c, 'a>(
     disk: &Disk<'_>,
     claims: impl IntoIterator<Item = &'c ResolvedClaim<'a>>,
     value_of: impl Fn(&Document) -> Result<Arc<serde_json::Value>>,
@@ -75,7 +75,7 @@ pub fn ineffective<'c, 'a>(
     let mut by_document: IndexMap<&Document, Vec<&ResolvedClaim<'_>>> = IndexMap::new();
     for claim in claims {
         if let Some(document) = claim.address.document()
-            && quirks::of(document).can_defeat(&claim.address)
+            && quirks::of(document).can_be_overridden(&claim.address)
         {
             by_document.entry(document).or_default().push(claim);
         }
@@ -84,7 +84,7 @@ pub fn ineffective<'c, 'a>(
     for (document, claims) in by_document {
         let held: Vec<_> =
             claims.iter().map(|claim| Held { address: &claim.address, owner: claim.id }).collect();
-        let reasons = quirks::of(document).ineffective(disk, document, &value_of, &held)?;
+        let reasons = quirks::of(document).overridden(disk, document, &value_of, &held)?;
         found.extend(reasons.into_iter().filter_map(|(at, why)| Some((*claims.get(at)?, why))));
     }
     Ok(found)

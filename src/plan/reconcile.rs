@@ -14,8 +14,8 @@ use super::work::{Exact, Lowering, Work};
 use super::{Cause, Conflict, Desired, Item, Plan, Request, lock};
 use crate::assistants;
 use crate::assistants::added_keys::Role;
-use crate::assistants::mapper::{Note, NoteKind};
 use crate::formats::document;
+use crate::model::effect::Note;
 use crate::model::names::Site;
 use crate::resource::disk::Disk;
 use crate::resource::{Address, Content, Document, Fingerprint, Resource};
@@ -148,7 +148,7 @@ fn reconcile(
     };
     if conflicts.is_empty() {
         let value_of = |document: &Document| value_after(disk, &work, document);
-        for (claim, why) in ownership::ineffective(disk, wanted, value_of)? {
+        for (claim, why) in ownership::overridden(disk, wanted, value_of)? {
             let (key, address) = (Some(keys[claim.owner].clone()), claim.address.clone());
             conflicts.push(Conflict { key, address, cause: Cause::Ineffective(why) });
         }
@@ -281,7 +281,7 @@ impl<'a> Draft<'a> {
                 amended.claims.retain(|claim| claim != other.claim);
                 format!("takes its place from {id} ({assistant})")
             };
-            self.note(first.owner, NoteKind::Caution, text);
+            self.note(first.owner, Note::Caution(text));
         }
     }
 
@@ -293,7 +293,7 @@ impl<'a> Draft<'a> {
             None => return,
         };
         for item in slot.items() {
-            self.note(item, NoteKind::Remark, why.clone());
+            self.note(item, Note::Remark(why.clone()));
         }
     }
 
@@ -313,14 +313,14 @@ impl<'a> Draft<'a> {
                 let rule = former.address.part().unwrap_or_else(|| "its rules".to_owned());
                 let verb = if change.is_removal() { "drops" } else { "changes" };
                 let text = format!("may widen permissions: {verb} {rule}");
-                self.note(former.owner, NoteKind::Caution, text);
+                self.note(former.owner, Note::Caution(text));
             }
         }
         let lost = change.lost_keys().join(", ");
         for item in slot.items() {
             if !lost.is_empty() {
                 let text = format!("moves to the backup the keys that you added: {lost}");
-                self.note(item, NoteKind::Caution, text);
+                self.note(item, Note::Caution(text));
             }
             self.items[item].changes.push(self.changes.len());
         }
@@ -363,8 +363,8 @@ impl<'a> Draft<'a> {
         }
     }
 
-    fn note(&mut self, item: usize, kind: NoteKind, text: String) {
-        let (notes, note) = (&mut self.items[item].notes, Note { kind, text });
+    fn note(&mut self, item: usize, note: Note) {
+        let notes = &mut self.items[item].notes;
         if !notes.contains(&note) {
             notes.push(note);
         }
@@ -385,10 +385,10 @@ impl<'a> Draft<'a> {
         }
         for Item { key, changes, notes, .. } in &mut self.items {
             let step =
-                assistants::get(key.assistant).before_writing().filter(|_| !changes.is_empty());
+                assistants::get(key.assistant).before_writing.filter(|_| !changes.is_empty());
             let cautions = self.request.cautions.iter().filter(|(about, _)| about == key);
             for text in step.into_iter().chain(cautions.map(|(_, text)| text.as_str())) {
-                notes.push(Note { kind: NoteKind::Caution, text: text.to_owned() });
+                notes.push(Note::Caution(text.to_owned()));
             }
         }
     }

@@ -118,7 +118,7 @@ pub struct Document {
     pub quirks: Option<QuirksId>,
 }
 
-/// Names the special handling that a client's document needs; see `assistants::Quirks`.
+/// Names the special handling that a client's document needs; see `assistants::DocumentRules`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum QuirksId {

@@ -14,18 +14,12 @@ pub const LOCK_FILE: &str = "rigger.lock";
 /// rigger's folder in a project.
 pub const PROJECT_DIR: &str = ".agent-rigger";
 
-/// Variables that move an assistant's files. A sandbox ignores those that point out of it.
-pub const FOLDER_VARIABLES: &[&str] = &[
-    "CLAUDE_CONFIG_DIR",
-    "CLAUDE_CODE_PLUGIN_CACHE_DIR",
+/// The system's variables that move a program's files.
+const SYSTEM_FOLDER_VARIABLES: [&str; 6] = [
     "XDG_CONFIG_HOME",
     "XDG_CACHE_HOME",
     "XDG_DATA_HOME",
     "XDG_STATE_HOME",
-    "CODEX_HOME",
-    "GEMINI_CLI_HOME",
-    "COPILOT_HOME",
-    "CURSOR_CONFIG_DIR",
     "APPDATA",
     "LOCALAPPDATA",
 ];
@@ -35,6 +29,8 @@ pub struct Machine {
     pub cwd: PathBuf,
     /// Whether `RIGGER_HOME` chose the home.
     pub sandboxed: bool,
+    /// Every variable that moves a program's files.
+    pub folder_variables: Vec<&'static str>,
     /// Folder variables that are set but lead out of the sandbox.
     pub ignored: Vec<&'static str>,
     folders: HashMap<&'static str, PathBuf>,
@@ -42,7 +38,9 @@ pub struct Machine {
 }
 
 impl Machine {
-    pub fn detect() -> Result<Self> {
+    /// A sandbox ignores the folder variables that point out of it: the system's, and `others`.
+    pub fn detect(others: impl Iterator<Item = &'static str>) -> Result<Self> {
+        let folder_variables: Vec<_> = others.chain(SYSTEM_FOLDER_VARIABLES).collect();
         let cwd = env::current_dir().context("the working folder cannot be read")?;
         let path_in = |name| {
             env::var_os(name).filter(|value| !value.is_empty()).map(|value| tidy(&cwd.join(value)))
@@ -52,13 +50,13 @@ impl Machine {
         let home = sandbox
             .or_else(dirs::home_dir)
             .context("no home folder found; set HOME or RIGGER_HOME")?;
-        let (folders, ignored): (HashMap<_, _>, HashMap<_, _>) = FOLDER_VARIABLES
+        let (folders, ignored): (HashMap<_, _>, HashMap<_, _>) = folder_variables
             .iter()
             .filter_map(|name| Some((*name, path_in(name)?)))
             .partition(|(_, path)| !sandboxed || real_path(path).starts_with(real_path(&home)));
         let mut ignored: Vec<_> = ignored.into_keys().collect();
         ignored.sort_unstable();
-        Ok(Self { sandboxed, ignored, folders, ..Self::bare(home, cwd) })
+        Ok(Self { sandboxed, folder_variables, ignored, folders, ..Self::bare(home, cwd) })
     }
 
     /// A machine that no variable has rearranged.
@@ -67,6 +65,7 @@ impl Machine {
             home,
             cwd,
             sandboxed: false,
+            folder_variables: SYSTEM_FOLDER_VARIABLES.to_vec(),
             ignored: Vec::new(),
             folders: HashMap::new(),
             programs: Memo::default(),

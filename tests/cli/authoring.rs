@@ -333,6 +333,6 @@ fn links_are_resolved_but_never_out_of_a_project() {
             files_containing(&import.dir, "from outside").len(),
             if scope == "user" { 2 } else { 0 }
         );
-        import.run.says("dangling: it is a link to nothing");
+        import.run.says("dangling: the link leads to nothing");
     }
 }

@@ -1,4 +1,5 @@
-//! Claude Desktop: local servers, for the user. It expands nothing and has no shell's variables.
+//! Claude Desktop: local servers, for the user. The app expands nothing and has no shell's
+//! variables.
 
 use std::env;
 use std::path::{Path, PathBuf};
@@ -23,7 +24,7 @@ const SYSTEM_DIRS: [&str; 4] = ["/usr/bin", "/bin", "/usr/sbin", "/sbin"];
 
 const CONFIG: &str = "claude_desktop_config.json";
 
-/// Its package families on Windows.
+/// The app's package families on Windows.
 const PACKAGES: [&str; 2] = ["Claude_pzs8sxrjxfjjc", "AnthropicPBC.Claude_fnn82j28hfe8t"];
 
 pub const CLIENT: Client = Client {

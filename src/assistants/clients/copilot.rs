@@ -40,8 +40,8 @@ const TRUST: Step =
 
 const LOCAL_AGENT_HOOKS: &str = "for VS Code's Local agent, turn on chat.useClaudeHooks; it then runs this hook whatever the matcher";
 
-/// Its agents and commands take the place of the project's Claude Code ones of the same name. It
-/// lists a skill once although Claude Code's folder has it too.
+/// Copilot's agents and commands take the place of the project's Claude Code ones of the same
+/// name. Copilot lists a skill once although Claude Code's folder has it too.
 pub const CLIENT: Client = Client {
     product: Product {
         title: "Copilot",

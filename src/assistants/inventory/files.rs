@@ -83,25 +83,28 @@ impl Inventory<'_> {
                     if entry.file_type().is_dir() {
                         walk.skip_current_dir();
                     }
-                    (entry.into_path(), "it is a link that leads outside the project's files")
+                    (entry.into_path(), "the link leads outside the project's files")
                 }
                 Some(Ok(entry)) => {
-                    files.extend(entry.file_type().is_file().then(|| entry.into_path()));
+                    if entry.file_type().is_file() {
+                        files.push(entry.into_path());
+                    }
                     continue;
                 }
                 Some(Err(error)) => {
                     let reason = match error.io_error().map(blob::is_absent) {
                         Some(true) if error.depth() == 0 => continue,
-                        Some(true) => "it is a link to nothing",
-                        Some(false) => "it cannot be read",
-                        None => "it is a link that leads back to itself",
+                        Some(true) => "the link leads to nothing",
+                        Some(false) => "the path cannot be read",
+                        None => "the link leads back to itself",
                     };
                     (error.path().unwrap_or(dir).to_owned(), reason)
                 }
             };
             self.leave_out(self.machine.show(&path, self.site), reason);
         }
-        let reason = format!("it holds more than the limit of {} files", limits::TREE_FILES);
+        let reason =
+            format!("the folder holds more than the limit of {} files", limits::TREE_FILES);
         self.leave_out(self.machine.show(dir, self.site), reason);
         Vec::new()
     }

@@ -129,10 +129,10 @@ impl Inventory<'_> {
         translate: &dyn Fn(&mut Config),
     ) {
         let Some(mut config) = entry.as_object().cloned() else {
-            return self.leave_out(origin, "it is not a server");
+            return self.leave_out(origin, "the entry is not a server");
         };
         if config.iter().any(|(key, value)| is_switched_off(key, value)) {
-            return self.leave_out(origin, "it is switched off");
+            return self.leave_out(origin, "the server is switched off");
         }
         config.retain(|key, _| !matches!(key.as_str(), "enabled" | "disabled"));
         translate(&mut config);

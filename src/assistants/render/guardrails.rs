@@ -4,9 +4,9 @@ use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::assistants::effect::{Decision, Effect, Permission};
 use crate::assistants::output::Output;
 use crate::formats::document::{self, Format};
+use crate::model::effect::{Decision, Effect, Permission};
 use crate::model::text;
 use crate::resource::Document;
 use crate::sys::blob::Files;

@@ -9,11 +9,11 @@ use serde_json::{Map, Value, json};
 
 use super::keys::{Holds, Key};
 use super::scripts;
-use crate::assistants::effect::Effect;
 use crate::assistants::output::{Output, Step};
 use crate::assistants::product::ClientSite;
 use crate::catalog::package::Hook;
 use crate::formats::document::{self, Format};
+use crate::model::effect::Effect;
 use crate::model::error::Failure;
 use crate::model::names::{self, Site};
 use crate::resource::Document;
@@ -52,7 +52,7 @@ impl ClaudeHooks {
     }
 }
 
-/// What a client accepts. It passes over a misspelt event or key without a word.
+/// What a client accepts. Each passes over a misspelt event or key without a word.
 pub struct HookFormat {
     pub file: HookFile,
     pub events: &'static [&'static str],

@@ -5,7 +5,6 @@ use serde_json::{Map, Value};
 
 use super::keys::Key;
 use super::variables::{VarSyntax, unusable};
-use crate::assistants::effect::Effect;
 use crate::assistants::inventory::Inventory;
 use crate::assistants::launcher;
 use crate::assistants::output::{Output, Step};
@@ -18,6 +17,7 @@ use crate::mcp::probe::Revisions;
 use crate::mcp::server::{Position, Protocol, Server, Shape, Transport};
 use crate::mcp::template::{Bound, Segment, Template, Variable};
 use crate::model::diagnostic::Diagnostic;
+use crate::model::effect::Effect;
 use crate::model::error::{Failure, skip};
 use crate::model::names::Site;
 use crate::model::text;

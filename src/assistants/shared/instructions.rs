@@ -18,7 +18,8 @@ use crate::resource::disk::Disk;
 /// again.
 const CLAUDE_FILES: [(&str, &str); 2] = [("CLAUDE.md", "@AGENTS.md"), NESTED_CLAUDE_FILE];
 
-/// It hides `AGENTS.md` too, but only from one person, so it decides nothing about shared files.
+/// This file hides `AGENTS.md` too, but only from one person, so it decides nothing about shared
+/// files.
 const PERSONAL_CLAUDE_FILE: (&str, &str) = ("CLAUDE.local.md", "@AGENTS.md");
 
 const NESTED_CLAUDE_FILE: (&str, &str) = (".claude/CLAUDE.md", "@../AGENTS.md");

@@ -46,7 +46,7 @@ pub const SERVERS: Servers = Servers {
     },
     garbles: |position, value| {
         (matches!(position, Position::Header(_)) && value.contains("${"))
-            .then_some("its value holds \"${\", which Claude Code expands again in a header")
+            .then_some("the value contains \"${\", which Claude Code expands again in a header")
     },
     other_extra: |shape, key, value| match (shape, key) {
         (Shape::Claude, "oauth") if value == false => None,

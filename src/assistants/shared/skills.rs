@@ -94,8 +94,8 @@ pub fn keep_manual_in_codex(files: &mut Files) -> Result<()> {
     Ok(())
 }
 
-/// A command as a skill that only the user starts, with `files` beside it. It goes in the client's
-/// own folder: in the shared one, a client with commands would find it beside its own.
+/// A command as a skill that only the user starts, with `files` beside it. The skill goes in the
+/// client's own folder: in the shared one, a client with commands would find it beside its own.
 pub fn install_command(
     out: &mut Output<'_>,
     name: &str,

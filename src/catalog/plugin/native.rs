@@ -15,6 +15,7 @@ use crate::formats::json::Node;
 use crate::formats::shape::Place;
 use crate::mcp::input::InputKind;
 use crate::mcp::server::Transport;
+use crate::model::effect::Effect;
 use crate::model::text;
 use crate::sys::blob::Files;
 
@@ -26,7 +27,7 @@ pub fn add(
 ) -> Result<()> {
     let mut effects = Vec::new();
     let files = if let PluginSource::ClaudeOnly(what) = origin {
-        effects.push(format!("Claude Code gets it from {what}"));
+        effects.push(Effect::Downloads(what.to_string()));
         package
             .cautions
             .push("the plugin's files are not scanned, and what they run is not shown".into());
@@ -37,7 +38,7 @@ pub fn add(
     describe_servers(plugin, &mut effects, &mut package.left_out);
     describe_programs(plugin, &mut effects)?;
     if files.iter().flat_map(Files::keys).any(|path| path.starts_with("bin/")) {
-        effects.push("puts its bin folder on the PATH of Claude Code's shell".to_owned());
+        effects.push(Effect::ExtendsPath);
     }
     let unanswered = plugin.options.iter().filter(|(_, o)| o.required && o.default.is_null());
     let payload = ClaudePlugin {
@@ -73,66 +74,75 @@ fn skill_folder(path: &str) -> Option<&str> {
     path.get(.."skills/".len() + name.len())
 }
 
-fn describe_servers(plugin: &Plugin<'_>, effects: &mut Vec<String>, left_out: &mut Vec<String>) {
+fn describe_servers(plugin: &Plugin<'_>, effects: &mut Vec<Effect>, left_out: &mut Vec<String>) {
     for (name, config) in &plugin.servers {
+        let of_server =
+            |action| Effect::InPart { part: format!("server {name}"), action: Box::new(action) };
         match references::loadable(name, config).map(|server| server.transport) {
             Ok(Transport::Stdio { command, args, env }) => {
                 let words = [&command].into_iter().chain(&args).map(String::as_str);
-                effects.push(format!("server {name} runs: {}", line(words)));
-                effects.extend(env.iter().map(|(key, value)| format!("env: {key} = {value}")));
+                effects.push(of_server(Effect::Runs(words.map(quoted).collect())));
+                effects.extend(
+                    env.into_iter().map(|(name, value)| Effect::PassesVariable { name, value }),
+                );
             }
             Ok(Transport::Remote { url, headers, .. }) => {
-                effects.push(format!("server {name} connects to: {url}"));
-                effects
-                    .extend(headers.iter().map(|(key, value)| format!("header: {key}: {value}")));
+                effects.push(of_server(Effect::Connects { url }));
+                effects.extend(
+                    headers.into_iter().map(|(name, value)| Effect::SendsHeader { name, value }),
+                );
                 let helper = config["headersHelper"].as_str();
-                effects.extend(helper.map(|helper| format!("for its headers, runs: {helper}")));
+                effects.extend(helper.map(|helper| Effect::RunsHeaderHelper(helper.to_owned())));
             }
             // Claude Code has the last word on what it loads, so the plan hides nothing.
             Err(_) if config.get("command").is_some() || config.get("headersHelper").is_some() => {
-                effects.push(format!("server {name} is declared as: {config}"));
+                effects.push(of_server(Effect::UnknownServer(config.clone())));
             }
             Err(reason) => left_out.push(format!("server {name}: {reason}")),
         }
     }
-    effects.extend(plugin.bundles.iter().map(|bundle| format!("runs the bundle {bundle}")));
+    effects.extend(plugin.bundles.iter().map(|bundle| Effect::RunsBundle(bundle.to_string())));
 }
 
-fn describe_programs(plugin: &Plugin<'_>, effects: &mut Vec<String>) -> Result<()> {
+fn describe_programs(plugin: &Plugin<'_>, effects: &mut Vec<Effect>) -> Result<()> {
     for document in plugin.documents("hooks", HOOKS_FILE)? {
         for (event, matcher, hook) in declared::hooks(&Place::new(&Node::of(&document), "")) {
-            let matcher = if matcher.is_empty() { String::new() } else { format!(" ({matcher})") };
-            effects.push(format!("on {event}{matcher}, {}", action(&hook.node.to_value())));
+            effects.push(Effect::hook(event, Some(matcher), action(&hook.node.to_value())));
         }
     }
     for document in plugin.documents("lspServers", ".lsp.json")? {
         let servers = document.as_object().into_iter().flatten();
-        effects
-            .extend(servers.map(|(name, lsp)| format!("language server {name} {}", action(lsp))));
+        effects.extend(servers.map(|(name, lsp)| Effect::InPart {
+            part: format!("language server {name}"),
+            action: Box::new(action(lsp)),
+        }));
     }
     for document in plugin.documents("monitors", "monitors/monitors.json")? {
         let monitors = one_or_many(&document).iter();
-        effects.extend(monitors.map(|monitor| format!("in the background, {}", action(monitor))));
+        effects.extend(monitors.map(|monitor| Effect::InBackground(Box::new(action(monitor)))));
     }
     Ok(())
 }
 
-fn action(handler: &Value) -> String {
+fn action(handler: &Value) -> Effect {
     match (handler["command"].as_str(), handler["url"].as_str(), handler["type"].as_str()) {
         (Some(command), ..) => {
-            let arguments = line(one_or_many(&handler["args"]).iter().filter_map(Value::as_str));
-            format!("runs: {command} {arguments}").trim_end().to_owned()
+            let arguments = one_or_many(&handler["args"]).iter().filter_map(Value::as_str);
+            Effect::RunsScript(text::join(
+                [command.to_owned()].into_iter().chain(arguments.map(quoted)),
+                " ",
+            ))
         }
-        (_, Some(url), _) => format!("posts to: {url}"),
-        (.., Some("prompt" | "agent")) => "asks the model".to_owned(),
-        _ => format!("does: {handler}"),
+        (_, Some(url), _) => Effect::Posts { url: url.to_owned() },
+        (.., Some("prompt" | "agent")) => Effect::AsksModel,
+        _ => Effect::UnknownAction(handler.clone()),
     }
 }
 
 /// Quotes only what would otherwise read as several words, or as none.
-fn line<'a>(words: impl Iterator<Item = &'a str>) -> String {
-    let is_one_word = |word: &str| !word.is_empty() && !word.contains(char::is_whitespace);
-    text::join(words.map(|w| if is_one_word(w) { w.into() } else { text::shell_word(w) }), " ")
+fn quoted(word: &str) -> String {
+    let is_one_word = !word.is_empty() && !word.contains(char::is_whitespace);
+    if is_one_word { word.to_owned() } else { text::shell_word(word).into_owned() }
 }
 
 /// The variables that its servers take from the environment, with no default.

@@ -126,7 +126,7 @@ fn hidden(patient: &Patient<'_>, record: &Record) -> Option<Finding> {
         record.claims.iter().filter(|claim| matches!(claim.address, Address::Block { .. }));
     let (file, hider) = blocks
         .map(|claim| claim.address.file())
-        .find_map(|file| Some((file, assistant.read_in_place_of(patient.disk, root, file)?)))?;
+        .find_map(|file| Some((file, (assistant.read_in_place_of)(patient.disk, root, file)?)))?;
     let (file, hider, title) = (patient.show(file), patient.show(&hider), assistant.title());
     let message = format!("{}: {title} now reads {hider} in place of {file}", who(record));
     Some(Finding::report(

@@ -32,7 +32,10 @@ pub fn survey(machine: &Machine) -> (Vec<Program>, Vec<Program>) {
     let wanted: Vec<_> = detected.iter().map(of_assistant).chain(helpers).collect();
     let mut found = parallel::on_threads(&wanted, wanted.len(), |(name, path, flag)| Program {
         name,
-        version: path.as_deref().zip(*flag).and_then(|(path, flag)| version::of(path, flag)),
+        version: path
+            .as_deref()
+            .zip(*flag)
+            .and_then(|(path, flag)| version::of(machine, path, flag)),
         path: path.clone(),
     });
     let helpers = found.split_off(detected.len());

@@ -7,7 +7,8 @@ use anyhow::Result;
 use indexmap::{IndexMap, IndexSet};
 
 use super::Declared;
-use crate::assistants::mapper;
+use crate::assistants;
+use crate::assistants::mapper::Mapping;
 use crate::catalog::entry::{Body, Entry};
 use crate::catalog::package::{Package, Payload};
 use crate::catalog::plugin::Marketplace;
@@ -81,7 +82,7 @@ impl<'a> Renderer<'a> {
             !matches!(entry.body, Body::Guardrail | Body::Context | Body::Hook(_) | Body::Plugin);
         let (mut outcomes, mut read) = (Outcomes::default(), BTreeMap::new());
         for group in assistants.chunk_by(|_, _| is_same_for_all) {
-            match self.catalog.package(entry, group[0], &self.sources) {
+            match self.catalog.package(entry, assistants::recipient(group[0]), &self.sources) {
                 Ok(mut package) => {
                     self.map(entry, group, &package, &mut outcomes);
                     read.append(&mut package.read);
@@ -112,15 +113,16 @@ impl<'a> Renderer<'a> {
                 Scope::User => Site::User,
                 Scope::Project => Site::Project(self.disk.machine.cwd.clone()),
             };
-            for assistant in group {
-                let mapped = mapper::map(self.disk, &site, &id, *assistant, package, &bindings);
+            let (disk, site, id, bindings) = (self.disk, &site, &id, &bindings);
+            for &assistant in group {
+                let mapped = Mapping { disk, site, id, assistant, package, bindings }.map();
                 let errors = match mapped {
                     Ok(mapped) => mapped.objections.into_iter().map(Into::into).collect(),
                     Err(error) => vec![error],
                 };
                 let problems: IndexSet<_> = errors.iter().filter_map(problem).collect();
                 to.lands |= problems.is_empty();
-                problems.into_iter().for_each(|problem| to.add(problem, *assistant, &[*scope]));
+                problems.into_iter().for_each(|problem| to.add(problem, assistant, &[*scope]));
             }
         }
     }

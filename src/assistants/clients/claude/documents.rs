@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 use serde_json::Value;
 
-use crate::assistants::document_rules::{Held, Job, Quirks, ValueOf, reasons};
+use crate::assistants::document_rules::{DocumentRules, Held, Job, ValueOf, reasons};
 use crate::assistants::product::{Product, UserDir};
 use crate::assistants::shared::mcp_json;
 use crate::formats::document::Format;
@@ -61,9 +61,14 @@ pub fn settings(machine: &Machine, site: &Site) -> Document {
 /// The shared settings, and in a project each person's own beside them.
 pub fn settings_files(machine: &Machine, site: &Site) -> impl Iterator<Item = Document> + use<> {
     let shared = settings(machine, site);
-    let file = site.project().map(|_| shared.file.with_file_name("settings.local.json"));
-    let own = file.map(|file| Document { file, ..shared.clone() });
-    [shared].into_iter().chain(own)
+    let personal = match site {
+        Site::Project(_) => Some(Document {
+            file: shared.file.with_file_name("settings.local.json"),
+            ..shared.clone()
+        }),
+        Site::User => None,
+    };
+    [shared].into_iter().chain(personal)
 }
 
 fn job(
@@ -94,7 +99,7 @@ fn job(
 }
 
 fn needs_claude(what: &str) -> anyhow::Error {
-    Failure::environment(format!("`claude` is not on PATH, and only it can change {what}"))
+    Failure::environment(format!("`claude` is not on PATH, and only it can change its {what}"))
         .hint("install Claude Code (npm install -g @anthropic-ai/claude-code), or choose another --assistant")
         .into()
 }
@@ -117,7 +122,7 @@ pub enum Servers {
     Project,
 }
 
-impl Quirks for Servers {
+impl DocumentRules for Servers {
     /// What `claude mcp add-json` keeps of an entry.
     fn normalise(&self, value: &Value) -> Value {
         let Some(config) = value.as_object() else { return value.clone() };
@@ -180,15 +185,19 @@ impl Quirks for Servers {
             }
         };
         let json = after.map(Value::to_string);
-        let mut calls =
-            Vec::from_iter(is_present.then(|| vec!["mcp", "remove", name, "-s", scope]));
-        calls.extend(json.as_ref().map(|json| vec!["mcp", "add-json", name, json, "-s", scope]));
+        let mut calls = Vec::new();
+        if is_present {
+            calls.push(vec!["mcp", "remove", name, "-s", scope]);
+        }
+        if let Some(json) = &json {
+            calls.push(vec!["mcp", "add-json", name, json, "-s", scope]);
+        }
         let verb = if after.is_some() { "registered" } else { "removed" };
         let summary = format!("claude {verb} the server {name} ({scope} scope)");
         match (self, job(machine, cwd, Stage::Server, calls, summary)) {
             // Only the user's file is locked while `claude` rewrites it.
             (Self::User, Some(job)) => Ok(Some(Job { concurrent: true, ..job })),
-            (Self::User, None) => Err(needs_claude("its user-scope servers")),
+            (Self::User, None) => Err(needs_claude("user-scope servers")),
             (Self::Project, job) => Ok(job),
         }
     }
@@ -196,16 +205,16 @@ impl Quirks for Servers {
 
 pub struct Settings;
 
-impl Quirks for Settings {
+impl DocumentRules for Settings {
     fn is_switch(&self, keys: &[String]) -> bool {
         matches!(keys, [section, _] if section == "enabledPlugins")
     }
 
-    fn can_defeat(&self, _: &Address) -> bool {
+    fn can_be_overridden(&self, _: &Address) -> bool {
         true
     }
 
-    fn ineffective(
+    fn overridden(
         &self,
         _: &Disk<'_>,
         document: &Document,
@@ -262,7 +271,7 @@ impl Quirks for Settings {
             (project, stage, call, format!("claude {action}ed the plugin {name} ({scope} scope)"))
         };
         let job = job(machine, cwd.unwrap_or(&machine.home), stage, vec![call], summary);
-        job.map(Some).ok_or_else(|| needs_claude("its plugins"))
+        job.map(Some).ok_or_else(|| needs_claude("plugins"))
     }
 }
 

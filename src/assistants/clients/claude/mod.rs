@@ -9,7 +9,6 @@ use serde_json::{Map, Value, json};
 use crate::assistants::client::{
     Agents, Client, Commands, ConfigFile, Contexts, Hooks, Plugins, Skills,
 };
-use crate::assistants::effect::{Decision, Effect};
 use crate::assistants::output::{Output, Step};
 use crate::assistants::product::ClientSite;
 use crate::assistants::render::servers::{Entry, Servers};
@@ -20,6 +19,7 @@ use crate::catalog::package::{ClaudePlugin, Context, Hook};
 use crate::formats::frontmatter;
 use crate::mcp::server::Server;
 use crate::mcp::template::Bound;
+use crate::model::effect::{Decision, Effect};
 use crate::model::error::Failure;
 use crate::model::names::Site;
 use crate::model::text;
@@ -187,7 +187,8 @@ fn hook(out: &mut Output<'_>, _: &str, hook: &Hook) -> Result<()> {
 }
 
 /// Claude Code loads a plugin from where its marketplace lies, so that is a lasting folder of
-/// rigger's. It is registered for the user at either scope: its path is no part of a project.
+/// rigger's. The folder is registered for the user at either scope: its path is no part of a
+/// project.
 fn plugin(out: &mut Output<'_>, name: &str, plugin: &ClaudePlugin) -> Result<()> {
     let folder = out.machine.own_dir().join("marketplaces").join(&plugin.marketplace);
     let mut add_shared = |path, content| {
@@ -206,7 +207,7 @@ fn plugin(out: &mut Output<'_>, name: &str, plugin: &ClaudePlugin) -> Result<()>
     ));
     let id = format!("{name}@{}", plugin.marketplace);
     out.effect(Effect::EnablesPlugin { id: id.clone() });
-    plugin.effects.iter().for_each(|effect| out.effect(Effect::InPlugin(effect.clone())));
+    plugin.effects.iter().for_each(|effect| out.effect(effect.clone()));
     if !plugin.options.is_empty() {
         let options = plugin.options.join(", ");
         out.next_step(format!("set {options} with `/plugin configure {id}` in Claude Code"));

@@ -5,9 +5,9 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use crate::assistants::effect::{Decision, Effect, Permission};
 use crate::assistants::output::Output;
 use crate::assistants::render::guardrails::OneOrMany;
+use crate::model::effect::{Decision, Effect, Permission};
 use crate::model::text;
 
 #[derive(Deserialize)]

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 
-use crate::assistants::effect::Decision;
 use crate::assistants::output::Output;
 use crate::assistants::render::guardrails;
 use crate::formats::document::Format;
+use crate::model::effect::Decision;
 use crate::model::names::Site;
 use crate::resource::Document;
 use crate::sys::blob::Files;

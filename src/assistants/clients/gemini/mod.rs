@@ -1,4 +1,4 @@
-//! Gemini CLI. Its own `mcp add` writes the values of secrets to disk, so it is never called.
+//! Gemini CLI, whose own `mcp add` writes the values of secrets to disk, so it is never called.
 
 mod policy;
 
@@ -82,7 +82,7 @@ const SERVERS: Servers = Servers {
     garbles: |position, value| {
         let expands = has_shell_reference(value) || value.contains("\\$");
         (expands && VarSyntax::ShellTwice.expands_twice(position))
-            .then_some("its value holds a \"$\", which Gemini CLI expands again")
+            .then_some("the value contains a \"$\", which Gemini CLI expands again")
     },
     adjust: |out, transport| {
         if let (Transport::Stdio { env, .. }, Site::Project(_)) = (transport, out.site) {

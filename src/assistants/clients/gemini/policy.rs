@@ -1,14 +1,14 @@
-//! Gemini CLI's policy files. It drops a whole file for one bad rule, and widens a rule by ignoring
+//! Policy files. Gemini CLI drops a whole file for one bad rule, and widens a rule by ignoring
 //! a misspelt key.
 
 use anyhow::{Result, ensure};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use crate::assistants::effect::{Decision, Effect, Permission};
 use crate::assistants::output::Output;
 use crate::assistants::render::guardrails::OneOrMany;
 use crate::formats::document::{self, Format};
+use crate::model::effect::{Decision, Effect, Permission};
 use crate::model::text;
 
 const SHELL_TOOL: &str = "run_shell_command";

@@ -4,11 +4,11 @@ use anyhow::Result;
 use serde_json::{Map, Value};
 
 use super::permission;
-use crate::assistants::effect::Decision;
 use crate::assistants::output::Output;
 use crate::assistants::render::markdown::{self, report_dropped, text_field};
 use crate::assistants::render::tools::{self, Equivalents, Limits, Tool};
 use crate::formats::frontmatter;
+use crate::model::effect::Decision;
 
 /// The first that covers a tool is the one that permissions name.
 pub const TOOLS: Equivalents = &[

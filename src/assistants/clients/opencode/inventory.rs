@@ -118,7 +118,7 @@ fn prompt_text(found: &Inventory<'_>, dir: &Path, prompt: &str) -> Result<String
     let named = prompt.trim().strip_prefix("{file:").and_then(|rest| rest.strip_suffix('}'));
     let Some(path) = named else {
         let is_fixed = SERVERS.syntax.reserved().iter().all(|opening| !prompt.contains(opening));
-        anyhow::ensure!(is_fixed, "its prompt is put together from variables or files");
+        anyhow::ensure!(is_fixed, "the prompt is put together from variables or files");
         return Ok(format!("{}\n", prompt.trim_end()));
     };
     let file = if path.starts_with('~') {
@@ -130,16 +130,16 @@ fn prompt_text(found: &Inventory<'_>, dir: &Path, prompt: &str) -> Result<String
         |root: &Path| file.starts_with(root) && found.disk.confine(&file, found.site).is_ok();
     anyhow::ensure!(
         found.site.project().is_none_or(is_inside),
-        "its prompt lies outside the project"
+        "the prompt lies outside the project"
     );
-    blob::read_text(&file)?.with_context(|| format!("its prompt, {path}, does not exist"))
+    blob::read_text(&file)?.with_context(|| format!("the prompt, {path}, does not exist"))
 }
 
 /// The agent with Claude Code's frontmatter, which is a catalog's.
 fn agent(found: &mut Inventory<'_>, name: &str, origin: String, source: &Value, body: &str) {
     let is_on = source["disable"] != true && source["disabled"] != true;
     let Some(source) = source.as_object().filter(|_| is_on) else {
-        return found.leave_out(origin, "it is switched off");
+        return found.leave_out(origin, "the agent is switched off");
     };
     let listed = source.get("permissions").map(|list| permission::as_table(list, |_| false));
     let name = text_field(source, "name").unwrap_or(name);
@@ -161,13 +161,15 @@ fn agent(found: &mut Inventory<'_>, name: &str, origin: String, source: &Value, 
                 lists.into_iter().filter_map(|(key, list)| Some((key.to_owned(), list?.into()))),
             );
             for tool in limits.narrowed {
-                let reason = "a catalog's agent has a tool or lacks it, so this one lacks it";
+                let reason = "a catalog's agent cannot have a tool in part, so the tool is denied";
                 found.leave_out(format!("the rules for {tool} of {origin}"), reason);
             }
         }
         Err(tool) => {
-            return found
-                .leave_out(origin, format!("its limit on \"{tool}\" cannot be carried over"));
+            return found.leave_out(
+                origin,
+                format!("the agent's limit on \"{tool}\" cannot be carried over"),
+            );
         }
     }
     let is_carried = |key: &str, value: &Value| {

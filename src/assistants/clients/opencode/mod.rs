@@ -17,14 +17,14 @@ use serde_json::Value;
 
 use self::config::{add_instructions, config_files, is_unread};
 use crate::assistants::client::{Agents, Client, Commands, ConfigFile, Contexts, Plugins, Skills};
-use crate::assistants::document_rules::{Held, Quirks, ValueOf, reasons};
-use crate::assistants::effect::Effect;
+use crate::assistants::document_rules::{DocumentRules, Held, ValueOf, reasons};
 use crate::assistants::output::Output;
 use crate::assistants::render::{markdown, name_conflict, skill_header};
 use crate::assistants::shared::instructions;
 use crate::catalog::package::Context;
 use crate::formats::document::Seed;
 use crate::formats::frontmatter;
+use crate::model::effect::Effect;
 use crate::model::names::Site;
 use crate::resource::disk::Disk;
 use crate::resource::{Address, Document};
@@ -91,9 +91,8 @@ fn context(out: &mut Output<'_>, name: &str, context: &Context) -> Result<()> {
 }
 
 fn why_not_loaded(disk: &Disk<'_>, file: &Path) -> Option<&'static str> {
-    let is_module = file.extension().is_some_and(|ending| ending == "js" || ending == "ts");
-    let code = is_module.then(|| disk.text(file).ok()).flatten()??;
-    let (version, why) = module::refused_by(&code)?;
+    file.extension().filter(|ending| *ending == "js" || *ending == "ts")?;
+    let (version, why) = module::refused_by(&disk.text(file).ok()??)?;
     version.is_installed(disk.machine).then_some(why)
 }
 
@@ -120,7 +119,7 @@ fn add_markdown(out: &mut Output<'_>, kind: &str, name: &str, text: &str) -> Res
 
 pub struct OpencodeConfig;
 
-impl Quirks for OpencodeConfig {
+impl DocumentRules for OpencodeConfig {
     /// opencode rewrites a config that has no `$schema`.
     fn seed(&self) -> Seed {
         Seed {
@@ -137,11 +136,11 @@ impl Quirks for OpencodeConfig {
         permission::position(new, siblings, usual)
     }
 
-    fn can_defeat(&self, _: &Address) -> bool {
+    fn can_be_overridden(&self, _: &Address) -> bool {
         true
     }
 
-    fn ineffective(
+    fn overridden(
         &self,
         disk: &Disk<'_>,
         document: &Document,

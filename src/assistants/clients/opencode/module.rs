@@ -58,7 +58,9 @@ fn tokens(code: &str) -> Vec<&str> {
             '"' | '\'' | '`' => line.find(first).map(|end| end + 1),
             _ => None,
         };
-        tokens.extend((skipped.is_none() && !first.is_whitespace()).then_some(token));
+        if skipped.is_none() && !first.is_whitespace() {
+            tokens.push(token);
+        }
         rest = &after[skipped.unwrap_or(0)..];
     }
     tokens

@@ -13,9 +13,9 @@ use super::config::{
     config_files, config_holding, is_former, layers_around, refuse_substitution_in_keys,
 };
 use crate::assistants::document_rules::{Held, ValueOf, reasons};
-use crate::assistants::effect::{Decision, Effect, Permission};
 use crate::assistants::output::Output;
 use crate::assistants::render::guardrails;
+use crate::model::effect::{Decision, Effect, Permission};
 use crate::model::names::Site;
 use crate::model::text;
 use crate::resource::disk::Disk;

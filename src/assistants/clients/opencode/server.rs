@@ -27,7 +27,7 @@ pub const SERVERS: Servers = Servers {
     syntax: VarSyntax::Opencode,
     garbles: |_, value| {
         value.contains(|c: char| c == '"' || c == '\\' || c.is_ascii_control()).then_some(
-            "its value holds a quote, a backslash or a line break, which opencode pastes into its config unescaped",
+            "the value contains a quote, a backslash or a line break, which opencode pastes into its config unescaped",
         )
     },
     other_extra: |shape, key, value| match (shape, key) {

@@ -21,7 +21,7 @@ impl Version {
     pub fn is_installed(self, machine: &Machine) -> bool {
         static INSTALLED: OnceLock<Option<Version>> = OnceLock::new();
         let find = || {
-            let number = version::of(&machine.program("opencode")?, "--version")?;
+            let number = version::of(machine, &machine.program("opencode")?, "--version")?;
             // Builds from a branch are numbered 0.0.0, whichever version they belong to.
             match number.split('.').next()?.parse::<u32>().ok()? {
                 0 => None,

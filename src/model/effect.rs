@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::model::names::words;
+use super::names::words;
 
 words! {
     /// In order of strictness.
@@ -17,7 +17,7 @@ words! {
     }
 }
 
-/// Its text holds references to secrets, and never their values.
+/// The text holds references to secrets, and never their values.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Effect {
     /// A command line, each word quoted as in a shell.
@@ -56,7 +56,24 @@ pub enum Effect {
     EnablesPlugin {
         id: String,
     },
-    InPlugin(String),
+    /// What a named part of a plugin does, such as `server db`.
+    InPart {
+        part: String,
+        action: Box<Effect>,
+    },
+    InBackground(Box<Effect>),
+    RunsHeaderHelper(String),
+    RunsBundle(String),
+    Posts {
+        url: String,
+    },
+    AsksModel,
+    /// Claude Code gets the plugin itself, from this source.
+    Downloads(String),
+    ExtendsPath,
+    /// A server or a handler that rigger cannot read, and that the client may still run.
+    UnknownServer(Value),
+    UnknownAction(Value),
 }
 
 /// What a rule decides about.
@@ -110,7 +127,18 @@ impl fmt::Display for Effect {
             }
             Self::LoadsModule { file } => write!(f, "runs {file} inside opencode, at every start"),
             Self::EnablesPlugin { id } => write!(f, "enables the plugin {id}"),
-            Self::InPlugin(text) => f.write_str(text),
+            Self::InPart { part, action } => write!(f, "{part} {action}"),
+            Self::InBackground(action) => write!(f, "in the background, {action}"),
+            Self::RunsHeaderHelper(command) => write!(f, "for its headers, runs: {command}"),
+            Self::RunsBundle(bundle) => write!(f, "runs the bundle {bundle}"),
+            Self::Posts { url } => write!(f, "posts to: {url}"),
+            Self::AsksModel => f.write_str("asks the model"),
+            Self::Downloads(source) => write!(f, "Claude Code gets it from {source}"),
+            Self::ExtendsPath => {
+                f.write_str("puts its bin folder on the PATH of Claude Code's shell")
+            }
+            Self::UnknownServer(config) => write!(f, "is declared as: {config}"),
+            Self::UnknownAction(handler) => write!(f, "does: {handler}"),
         }
     }
 }
