@@ -163,7 +163,7 @@ fn a_bundle_that_cannot_run_is_refused_before_anything_is_written() {
         (with_argument("${user_config.a}"), "there is no option \"a\""),
         (circular, "the default of \"a\""),
         (manifest(json!({"command": "${__dirname}/../sh"})), "is not in the bundle"),
-        (elsewhere, "it is made for: win32"),
+        (elsewhere, "the entry is made for: win32"),
     ] {
         assert_refused(&holding(&manifest, &[]), "--force", 1, cause);
     }
