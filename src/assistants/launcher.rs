@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 pub use super::output::Launch;
 use super::output::Output;
 use crate::mcp::server::{Extra, Position, Server, Transport};
-use crate::mcp::template::{Bound, Reference, Segment, Variable};
+use crate::mcp::template::{Bound, Segment, Variable};
 use crate::model::error::{Failure, skip};
 use crate::model::names::Site;
 use crate::model::text;
@@ -165,25 +165,31 @@ fn template(value: &Bound) -> Result<String> {
     value.segments().iter().map(spell).collect()
 }
 
+#[derive(Clone, Copy)]
+pub struct Placeholder<'a> {
+    pub name: &'a str,
+    pub fallback: Option<&'a str>,
+}
+
 /// The text before the first `{{NAME}}` or `{{NAME:-default}}`, that reference, and the rest.
-fn split(template: &str) -> Option<(&str, Reference<'_>, &str)> {
+fn split(template: &str) -> Option<(&str, Placeholder<'_>, &str)> {
     let (before, _) = template.split_once("{{")?;
     // Of `{{{`, the first brace is text.
     let braces = template[before.len()..].bytes().take_while(|byte| *byte == b'{').count();
     let (before, opened) = template.split_at(before.len() + braces - 2);
     let (inner, after) = opened.strip_prefix("{{")?.split_once("}}")?;
     let (name, fallback) = inner.split_once(":-").map_or((inner, None), |it| (it.0, Some(it.1)));
-    Some((before, Reference { name, fallback }, after))
+    Some((before, Placeholder { name, fallback }, after))
 }
 
-pub fn references(template: &str) -> impl Iterator<Item = Reference<'_>> {
+pub fn references(template: &str) -> impl Iterator<Item = Placeholder<'_>> {
     std::iter::successors(split(template), |(.., after)| split(after)).map(|(_, found, _)| found)
 }
 
 /// Fills each reference of a launcher template, in one pass.
 pub fn fill(
     template: &str,
-    mut value_of: impl FnMut(Reference<'_>) -> Result<String>,
+    mut value_of: impl FnMut(Placeholder<'_>) -> Result<String>,
 ) -> Result<String> {
     let (mut filled, mut rest) = (String::new(), template);
     while let Some((before, reference, after)) = split(rest) {
@@ -265,7 +271,7 @@ mod tests {
 
     #[test]
     fn a_template_is_filled_in_one_pass_and_its_other_braces_stay() {
-        let value = |it: Reference<'_>| Ok(it.fallback.map_or("{{B}}".into(), str::to_owned));
+        let value = |it: Placeholder<'_>| Ok(it.fallback.map_or("{{B}}".into(), str::to_owned));
         let template = "Bearer {{A}} {{{A}}} {{C:-c}} {{open";
         assert_eq!(fill(template, value).unwrap(), "Bearer {{B}} {{{B}}} c {{open");
         assert_eq!(Vec::from_iter(references(template).map(|it| it.name)), ["A", "A", "C"]);

@@ -9,10 +9,11 @@ use super::options;
 use super::server::with_home;
 use crate::bundle::manifest::UserOption;
 use crate::formats::json::Node;
+use crate::formats::variables::{self, PORTABLE, Reference, Token};
 use crate::mcp::input::{Input, InputKind};
 use crate::mcp::rules;
 use crate::mcp::server::{Position, Server, Transport};
-use crate::mcp::template::{Folder, Piece, Reference, Template};
+use crate::mcp::template::{Folder, Piece, Template};
 use crate::model::{names, text};
 use crate::security::credentials;
 
@@ -69,9 +70,9 @@ impl<'a> References<'a> {
     pub fn template(&mut self, label: &str, text: &str) -> Result<Template, String> {
         let mut places = secret_places(text).into_iter();
         let is_secret_label = credentials::is_sensitive_name(label);
-        Template::parse(text, &mut |reference| {
+        Template::parse(text, |reference| {
             let is_secret_place = places.next().unwrap_or_default() || is_secret_label;
-            self.piece(reference, is_secret_place).map(|piece| vec![piece])
+            self.piece(reference, is_secret_place)
         })
     }
 
@@ -85,7 +86,7 @@ impl<'a> References<'a> {
     }
 
     fn piece(&mut self, reference: Reference<'_>, is_secret_place: bool) -> Result<Piece, String> {
-        let Reference { name, fallback } = reference;
+        let Reference { name, fallback, .. } = reference;
         if fallback.is_some_and(|fallback| fallback.contains("${")) {
             return Err(format!("has a reference inside the default of {name}"));
         }
@@ -159,8 +160,8 @@ pub fn folder(name: &str) -> Option<Folder> {
 
 /// An option's default, which may name folders and nothing else.
 fn folders_in(default: &str) -> Result<Template, String> {
-    Template::parse(default, &mut |Reference { name, .. }| {
-        Ok(vec![Piece::Folder(folder(name).ok_or_else(|| unknown(name))?)])
+    Template::parse(default, |Reference { name, .. }| {
+        folder(name).map(Piece::Folder).ok_or_else(|| unknown(name))
     })
 }
 
@@ -209,13 +210,10 @@ fn fill_blanks(server_name: &str, server: &mut Server<String>) {
 
 /// For each reference in `text`, whether a credential belongs there, as in `--token=${T}`.
 fn secret_places(text: &str) -> Vec<bool> {
-    let Ok(template) = Template::parse::<std::convert::Infallible>(text, &mut |_| {
-        Ok(vec![Piece::Input(String::new())])
-    });
     let (mut filled, mut places) = (String::new(), Vec::new());
-    for piece in &template.0 {
-        match piece {
-            Piece::Text(text) => filled.push_str(text),
+    for token in variables::tokens(text, PORTABLE) {
+        match token {
+            Token::Text(text) => filled.push_str(text),
             _ => {
                 places.push(filled.len());
                 filled.push_str("value");

@@ -5,9 +5,10 @@ use serde_json::{Map, Value};
 use super::parse::{NON_REF, Problems};
 use super::schema::{RawEntry, RawSetting};
 use crate::bundle::manifest::default_values;
+use crate::formats::variables::Reference;
 use crate::mcp::input::{Input, InputKind, Setting};
 use crate::mcp::server::Server;
-use crate::mcp::template::{self, Folder, Piece, Reference, Template};
+use crate::mcp::template::{self, Folder, Piece, Template};
 use crate::model::text;
 
 const INPUT: &str = "catalog-input";
@@ -46,7 +47,7 @@ pub(super) fn read(
         })
         .ok()?;
     let server = server.try_map(|position, text| {
-        Template::parse(text, &mut |reference| {
+        Template::parse(text, |reference| {
             variable(reference, &mut inputs).ok_or_else(|| position.describe())
         })
     });
@@ -58,7 +59,7 @@ pub(super) fn read(
 }
 
 /// A reference to a declared input, or else to a variable of the user's environment.
-fn variable(reference: Reference<'_>, inputs: &mut Vec<Input>) -> Option<Vec<Piece>> {
+fn variable(reference: Reference<'_>, inputs: &mut Vec<Input>) -> Option<Piece> {
     let name = Some(reference.name).filter(|name| text::is_identifier(name))?;
     if !inputs.iter().any(|input| input.name == name) {
         inputs.push(Input::new(
@@ -66,7 +67,7 @@ fn variable(reference: Reference<'_>, inputs: &mut Vec<Input>) -> Option<Vec<Pie
             InputKind::Ambient { fallback: reference.fallback.map(str::to_owned) },
         ));
     }
-    Some(vec![Piece::Input(name.to_owned())])
+    Some(Piece::Input(name.to_owned()))
 }
 
 fn declared_inputs(entry: &RawEntry, problems: &mut Problems<'_>) -> Vec<Input> {

@@ -73,7 +73,7 @@ pub fn run(args: &DoctorArgs) -> Result<Outcome> {
     if args.json {
         let repair = repaired.report.as_ref().and_then(ResultView::of);
         let ok = outcome == Outcome::Done;
-        output::json(&DoctorView { ok, diagnosis: &diagnosis, fixed: &repaired.mended, repair })?;
+        output::json(&DoctorView { ok, diagnosis: &diagnosis, fixed: &repaired.fixed, repair })?;
     } else {
         print_repair(&repaired);
         print_summary(&diagnosis.findings);
@@ -111,8 +111,8 @@ fn print_program(Program { name, path, version }: &Program) {
     output::parts(&[(Tone::Plain, &line), (Tone::Quiet, &path.to_string_lossy())]);
 }
 
-fn print_repair(Repaired { report, mended }: &Repaired) {
-    mended.iter().for_each(|finding| output::tagged(Tone::Good, "[fixed]", &finding.message));
+fn print_repair(Repaired { report, fixed }: &Repaired) {
+    fixed.iter().for_each(|finding| output::tagged(Tone::Good, "[fixed]", &finding.message));
     match report.as_ref().map(|report| report.ending) {
         Some(Ending::Applied) => output::line("`rigger undo` puts back what was removed."),
         Some(Ending::DryRun) => output::line("Dry run: nothing was written."),

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::formats::variables::{self, PORTABLE, Token};
+use crate::formats::variables::{self, PORTABLE, Reference, Token};
 use crate::model::text;
 
 /// A folder that only the installing machine can name.
@@ -26,28 +26,18 @@ pub enum Piece {
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Template(pub Vec<Piece>);
 
-/// One `${…}` as written: the name, and the text after `:-`.
-#[derive(Debug, Clone, Copy)]
-pub struct Reference<'a> {
-    pub name: &'a str,
-    pub fallback: Option<&'a str>,
-}
-
 impl Template {
     /// Each source format has names of its own, so `meaning` says what a reference stands for.
     pub fn parse<E>(
         text: &str,
-        meaning: &mut impl FnMut(Reference<'_>) -> Result<Vec<Piece>, E>,
+        mut meaning: impl FnMut(Reference<'_>) -> Result<Piece, E>,
     ) -> Result<Self, E> {
-        let mut pieces = Vec::new();
-        for token in variables::tokens(text, PORTABLE) {
-            match token {
-                Token::Text(text) => pieces.push(Piece::Text(text.to_owned())),
-                Token::Reference(variables::Reference { name, fallback, .. }) => {
-                    pieces.extend(meaning(Reference { name, fallback })?)
-                }
-            }
-        }
+        let piece = |token| match token {
+            Token::Text(text) => Ok(Piece::Text(text.to_owned())),
+            Token::Reference(reference) => meaning(reference),
+        };
+        let mut pieces: Vec<_> =
+            variables::tokens(text, PORTABLE).into_iter().map(piece).collect::<Result<_, E>>()?;
         pieces.retain(|piece| !matches!(piece, Piece::Text(text) if text.is_empty()));
         Ok(Self(pieces))
     }

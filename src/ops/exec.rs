@@ -9,9 +9,8 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 
 use crate::assistants;
-use crate::assistants::launcher::{self, Launch, PROJECT_ROOT};
+use crate::assistants::launcher::{self, Launch, PROJECT_ROOT, Placeholder};
 use crate::engine::secrets::{self, Printed};
-use crate::mcp::template::Reference;
 use crate::migrate;
 use crate::model::error::Failure;
 use crate::model::names::{AssistantId, QualifiedId, Scope, Site};
@@ -167,7 +166,7 @@ fn fetch_and_fill(grant: &Record, call: &Call<'_>) -> Result<Vec<(String, String
     for ((name, _), printed) in wanted.iter().zip(finished) {
         fetched.insert(*name, secrets::secret(name, printed)?);
     }
-    let mut value_of = |Reference { name, fallback }: Reference<'_>| {
+    let mut value_of = |Placeholder { name, fallback }: Placeholder<'_>| {
         let variable = secrets::variable_for(&grant.bindings, name);
         let found = fetched.get(name).cloned().or_else(|| exported(&variable));
         Ok(found

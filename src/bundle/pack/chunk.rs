@@ -60,7 +60,7 @@ impl<'a> Chunk<'a> {
         let line_breaks = |bytes| memchr::memchr_iter(b'\n', bytes).count();
         let found =
             credentials::find(&window).into_iter().filter(|it| own.contains(&it.span.start));
-        let secret = |found: credentials::Found| Secret {
+        let secret = |found: credentials::Credential| Secret {
             file: self.file.name.clone(),
             line: line_breaks(&window[own.start..found.span.start]) + 1,
             kind: found.kind,

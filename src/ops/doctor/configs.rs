@@ -2,21 +2,21 @@
 
 use indexmap::IndexMap;
 
-use super::{Class, Diagnosis, Finding, Patient};
+use super::{Class, Diagnosis, Finding, Inspection};
 use crate::assistants;
 use crate::assistants::configs::ConfigFile;
 use crate::model::names::AssistantId;
 use crate::validate::client;
 
 /// Each file once. One that two clients read is judged for a client that is in use here.
-pub fn of(patient: &Patient<'_>) -> Vec<ConfigFile> {
-    let Patient { session, disk, .. } = patient;
-    let recorded = patient.records.iter().map(|record| record.assistant);
+pub fn of(inspection: &Inspection<'_>) -> Vec<ConfigFile> {
+    let Inspection { session, disk, .. } = inspection;
+    let recorded = inspection.records.iter().map(|record| record.assistant);
     let in_use = recorded.chain(assistants::detected(&session.machine));
     let in_use: std::collections::BTreeSet<_> = in_use.collect();
     let mut configs = IndexMap::new();
     for assistant in in_use.iter().chain(AssistantId::ALL).filter(|id| session.is_flagged(**id)) {
-        for site in patient.sites {
+        for site in inspection.sites {
             for config in assistants::configs::existing(disk, site, *assistant) {
                 configs.entry(disk.real(&config.document.file)).or_insert(config);
             }
@@ -25,10 +25,10 @@ pub fn of(patient: &Patient<'_>) -> Vec<ConfigFile> {
     configs.into_values().collect()
 }
 
-pub fn examine(patient: &Patient<'_>, configs: &[ConfigFile], out: &mut Diagnosis) {
+pub fn examine(inspection: &Inspection<'_>, configs: &[ConfigFile], out: &mut Diagnosis) {
     for config in configs {
         let file = &config.document.file;
-        let text = match patient.disk.text(file) {
+        let text = match inspection.disk.text(file) {
             Ok(text) => text.unwrap_or_default(),
             Err(error) => {
                 out.findings.push(Finding::of_error(Class::Config, &error));
@@ -41,7 +41,7 @@ pub fn examine(patient: &Patient<'_>, configs: &[ConfigFile], out: &mut Diagnosi
             let line = line.map(|line| format!(":{line}")).unwrap_or_default();
             let part =
                 if found.path.is_empty() { String::new() } else { format!(" {}:", found.path) };
-            let message = format!("{}{line}:{part} {}", patient.show(file), found.message);
+            let message = format!("{}{line}:{part} {}", inspection.show(file), found.message);
             out.findings.push(Finding::report(class, message, found.fix));
         }
     }

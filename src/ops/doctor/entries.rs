@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::{Class, Diagnosis, Finding, Grade, Patient, Remedy, command_for, references, who};
+use super::{Class, Diagnosis, Finding, Grade, Inspection, Remedy, command_for, references, who};
 use crate::assistants;
 use crate::engine::candidates;
 use crate::engine::session::{Options, Session};
@@ -17,22 +17,22 @@ use crate::resource::Address;
 use crate::source::Place;
 use crate::store::record::{Record, RecordKey};
 
-pub fn examine(patient: &Patient<'_>, out: &mut Diagnosis) {
-    drift(patient, out);
-    vanished_projects(patient, out);
-    for record in &patient.records {
-        out.findings.extend(hidden(patient, record));
-        out.findings.extend(missing_libs(patient, record));
+pub fn examine(inspection: &Inspection<'_>, out: &mut Diagnosis) {
+    drift(inspection, out);
+    vanished_projects(inspection, out);
+    for record in &inspection.records {
+        out.findings.extend(hidden(inspection, record));
+        out.findings.extend(missing_libs(inspection, record));
     }
-    let sourceless = patient.records.iter().filter(|record| record.source.location.is_empty());
+    let sourceless = inspection.records.iter().filter(|record| record.source.location.is_empty());
     for name in
         sourceless.map(|record| &record.id.catalog).collect::<std::collections::BTreeSet<_>>()
     {
-        if patient.session.config.catalog(name).is_none() {
+        if inspection.session.config.catalog(name).is_none() {
             out.notes.push(format!("the source of \"{name}\" is unknown; for updates, run: rigger catalog add {name} <url>"));
         }
     }
-    out.notes.extend(patient.state.unplaced.iter().map(|record| {
+    out.notes.extend(inspection.state.unplaced.iter().map(|record| {
         format!(
             "agent-rigger put {} in an unnamed project; run rigger there to take it over",
             record.id
@@ -40,48 +40,45 @@ pub fn examine(patient: &Patient<'_>, out: &mut Diagnosis) {
     }));
 }
 
-fn drift(patient: &Patient<'_>, out: &mut Diagnosis) {
-    let alone = |record: &&Record| audit::audit(patient.disk, &[record]).map(|all| all.concat());
+fn drift(inspection: &Inspection<'_>, out: &mut Diagnosis) {
+    let alone = |record: &&Record| audit::audit(inspection.disk, &[record]).map(|all| all.concat());
     // One file that cannot be read must not hide the faults of the other entries.
-    let audits: Vec<_> = match audit::audit(patient.disk, &patient.records) {
+    let audits: Vec<_> = match audit::audit(inspection.disk, &inspection.records) {
         Ok(all) => all.into_iter().map(Ok).collect(),
-        Err(_) => patient.records.iter().map(alone).collect(),
+        Err(_) => inspection.records.iter().map(alone).collect(),
     };
     let mut intact = Vec::new();
-    for (record, audit) in patient.records.iter().zip(audits) {
+    for (record, audit) in inspection.records.iter().zip(audits) {
         let finding = |fault: &Fault| {
-            let place = fault.address.describe(&patient.session.machine, &record.site);
+            let place = fault.address.describe(&inspection.session.machine, &record.site);
             let why = fault.why.trim_end_matches(audit::SEE_DOCTOR);
-            Finding::report(
-                Class::Drift,
-                format!("{}: {place} {why}", who(record)),
-                way_back(patient, record, fault),
-            )
+            let hint = way_back(inspection, record, fault);
+            Finding::report(Class::Drift, format!("{}: {place} {why}", who(record)), hint)
         };
         match audit {
             Ok(faults) if faults.is_empty() => intact.push(*record),
             Ok(faults) => {
                 let (explained, restorable): (Vec<_>, Vec<_>) =
-                    references::examine(patient, record).unwrap_or_default().into_iter().unzip();
+                    references::examine(inspection, record).unwrap_or_default().into_iter().unzip();
                 let others = faults.iter().filter(|fault| !explained.contains(&fault.address));
                 out.findings.extend(others.map(finding).chain(restorable));
             }
             Err(error) => out.findings.push(Finding::of_error(Class::Config, &error)),
         }
     }
-    if let Err(error) = misfits(patient, intact, out) {
+    if let Err(error) = misfits(inspection, intact, out) {
         out.findings.push(Finding::of_error(Class::Manifest, &error));
     }
 }
 
-fn way_back(patient: &Patient<'_>, record: &Record, fault: &Fault) -> String {
+fn way_back(inspection: &Inspection<'_>, record: &Record, fault: &Fault) -> String {
     let overwrite = if fault.health == Health::Missing { "" } else { " --overwrite" };
-    let source = record.source.locator(&patient.session.machine).map(|locator| locator.place);
+    let source = record.source.locator(&inspection.session.machine).map(|locator| locator.place);
     if fault.why.ends_with(audit::SEE_DOCTOR) {
         "write the reference there by hand; --overwrite may keep the value in the history"
             .to_owned()
     } else if matches!(source, Ok(Place::Path(folder)) if !folder.exists()) {
-        format!("its source is gone; to remove it: {}{overwrite}", command_for("remove", record))
+        format!("the source is gone; to remove it: {}{overwrite}", command_for("remove", record))
     } else {
         let verb = if record.nature == Nature::Lib { "update" } else { "install" };
         format!("to restore it: {}{overwrite}", command_for(verb, record))
@@ -90,74 +87,66 @@ fn way_back(patient: &Patient<'_>, record: &Record, fault: &Fault) -> String {
 
 /// Intact entries in a form that the client refuses or misreads, as an earlier release wrote them.
 /// A source that is not in the cache is passed over.
-fn misfits(patient: &Patient<'_>, mut intact: Vec<&Record>, out: &mut Diagnosis) -> Result<()> {
+fn misfits(
+    inspection: &Inspection<'_>,
+    mut intact: Vec<&Record>,
+    out: &mut Diagnosis,
+) -> Result<()> {
     intact.retain(|record| !record.migrated);
-    let options = Options { offline: true, dry_run: true, ..patient.session.options.clone() };
-    let cached = Session::new(options, patient.session.dialog)?;
+    let options = Options { offline: true, dry_run: true, ..inspection.session.options.clone() };
+    let cached = Session::new(options, inspection.session.dialog)?;
     let sources = cached.open_for(&intact, Session::as_installed).into_iter();
     for (records, _) in sources.filter(|(_, catalog)| catalog.is_ok()) {
         // A folder may have changed in any way since, which is for `update` to report.
         for candidate in candidates::as_installed(&cached, &records).unwrap_or_default() {
-            let Some(record) = patient.state.records.get(&candidate.spec.key) else { continue };
+            let Some(record) = inspection.state.records.get(&candidate.spec.key) else { continue };
             let mut skipped = Vec::new();
-            let desired = candidates::desire(patient.disk, &[candidate], &mut skipped);
+            let desired = candidates::desire(inspection.disk, &[candidate], &mut skipped);
             let (why, verb) = match (skipped.pop(), desired.unwrap_or_default().first()) {
                 (Some(skip), _) => (format!("would be skipped now: {}", skip.reason), "remove"),
-                (_, Some(desired)) if audit::is_unadapted(patient.disk, desired) => {
+                (_, Some(desired)) if audit::is_unadapted(inspection.disk, desired) => {
                     ("is in a form that the assistant refuses or misreads".to_owned(), "update")
                 }
                 _ => continue,
             };
-            let hint = format!("run: {}", command_for(verb, record));
-            out.findings.push(Finding::report(
-                Class::Drift,
-                format!("{} {why}", who(record)),
-                hint,
-            ));
+            let message = format!("{} {why}", who(record));
+            out.findings.push(Finding::with_command(Class::Drift, message, verb, record));
         }
     }
     Ok(())
 }
 
-fn hidden(patient: &Patient<'_>, record: &Record) -> Option<Finding> {
+fn hidden(inspection: &Inspection<'_>, record: &Record) -> Option<Finding> {
     let root = record.site.project()?;
     let assistant = assistants::get(record.assistant);
     let blocks =
         record.claims.iter().filter(|claim| matches!(claim.address, Address::Block { .. }));
-    let (file, hider) = blocks
-        .map(|claim| claim.address.file())
-        .find_map(|file| Some((file, (assistant.read_in_place_of)(patient.disk, root, file)?)))?;
-    let (file, hider, title) = (patient.show(file), patient.show(&hider), assistant.title());
+    let (file, hider) = blocks.map(|claim| claim.address.file()).find_map(|file| {
+        Some((file, (assistant.read_in_place_of)(inspection.disk, root, file)?))
+    })?;
+    let (file, hider, title) = (inspection.show(file), inspection.show(&hider), assistant.title());
     let message = format!("{}: {title} now reads {hider} in place of {file}", who(record));
-    Some(Finding::report(
-        Class::Hidden,
-        message,
-        format!("run: {}", command_for("install", record)),
-    ))
+    Some(Finding::with_command(Class::Hidden, message, "install", record))
 }
 
-fn missing_libs(patient: &Patient<'_>, record: &Record) -> Vec<Finding> {
+fn missing_libs(inspection: &Inspection<'_>, record: &Record) -> Vec<Finding> {
     let libs = record.requires.iter().filter(|id| id.entry.starts_with("lib:"));
     let missing = libs.filter(|id| {
-        !patient.state.records.contains_key(&RecordKey { id: (*id).clone(), ..record.key() })
+        !inspection.state.records.contains_key(&RecordKey { id: (*id).clone(), ..record.key() })
     });
     let finding = |id| {
         let message = format!("{} requires {id}, which is not installed", who(record));
-        Finding::report(
-            Class::Manifest,
-            message,
-            format!("run: {}", command_for("install", record)),
-        )
+        Finding::with_command(Class::Manifest, message, "install", record)
     };
     missing.map(finding).collect()
 }
 
 /// The folder may only have moved, or be unmounted. Forgetting is harmless unless it takes
 /// something with it that lies outside the project.
-fn vanished_projects(patient: &Patient<'_>, out: &mut Diagnosis) {
+fn vanished_projects(inspection: &Inspection<'_>, out: &mut Diagnosis) {
     let mut projects: BTreeMap<&Path, Vec<&Record>> = BTreeMap::new();
-    for record in patient.state.records.values() {
-        if let Some(root) = record.site.project().filter(|root| !patient.disk.exists(root)) {
+    for record in inspection.state.records.values() {
+        if let Some(root) = record.site.project().filter(|root| !inspection.disk.exists(root)) {
             projects.entry(root).or_default().push(record);
         }
     }
@@ -168,13 +157,13 @@ fn vanished_projects(patient: &Patient<'_>, out: &mut Diagnosis) {
             format!("{} no longer exists, and the records name {entries} in it", root.display());
         let drop: Vec<_> = records.iter().map(|record| record.key()).collect();
         let request = Request { drop: drop.clone(), ..Request::default() };
-        out.findings.push(match plan::compare(patient.disk, patient.state, &request) {
+        out.findings.push(match plan::compare(inspection.disk, inspection.state, &request) {
             Ok(plan) if plan.conflicts.is_empty() => {
                 let grade = if plan.work.changes.is_empty() { Grade::Fix } else { Grade::Confirm };
-                Finding::mendable(Class::Manifest, grade, message, Remedy::Forget(drop))
+                Finding::fixable(Class::Manifest, grade, message, Remedy::Forget(drop))
             }
             _ => {
-                let hint = "files that it shares were edited; make the folder again, and run `rigger remove` in it";
+                let hint = "files that the project shares were edited; make the folder again, and run `rigger remove` in it";
                 Finding::report(Class::Manifest, message, hint.to_owned())
             }
         });

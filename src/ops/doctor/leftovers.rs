@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
-use super::{Class, Diagnosis, Finding, Grade, Patient, Remedy};
+use super::{Class, Diagnosis, Finding, Grade, Inspection, Remedy};
 use crate::apply::recovery;
 use crate::assistants::configs::ConfigFile;
 use crate::formats::blocks;
@@ -16,42 +16,42 @@ use crate::sys::machine::real_path;
 const OWN_STORES: [&str; 2] = ["store", "marketplaces"];
 const ADOPT: &str = "install its entry again with --overwrite, or remove it by hand";
 
-pub fn examine(patient: &Patient<'_>, configs: &[ConfigFile], out: &mut Diagnosis) {
-    let claimed = patient.state.records.values().flat_map(|record| &record.claims);
+pub fn examine(inspection: &Inspection<'_>, configs: &[ConfigFile], out: &mut Diagnosis) {
+    let claimed = inspection.state.records.values().flat_map(|record| &record.claims);
     let claimed = claimed.map(|claim| &claim.address).filter(|at| matches!(at, Address::Path(_)));
     // With the folders above them, so that a folder which holds a claim counts as used.
     let mut used: HashSet<_> =
         claimed.flat_map(|address| address.file().ancestors()).map(Path::to_owned).collect();
-    out.findings.extend(runs(patient));
-    links(patient, &mut used, out);
-    let hooks = untracked_hooks(patient, configs);
-    let own = patient.session.machine.own_dir();
+    out.findings.extend(runs(inspection));
+    links(inspection, &mut used, out);
+    let hooks = untracked_hooks(inspection, configs);
+    let own = inspection.session.machine.own_dir();
     // A hook may import any other script, and any lib.
     let is_needed = |name: &str| !hooks.is_empty() && ["hooks", "libs"].contains(&name);
     let stores = layout::STORES.into_iter().chain(OWN_STORES).filter(|name| !is_needed(name));
     for entry in stores.flat_map(|name| listing(&own.join(name))) {
-        if !used.contains(&entry) && litter(patient, &entry).is_none() {
+        if !used.contains(&entry) && litter(inspection, &entry).is_none() {
             let message =
-                format!("{} is used by no entry that rigger knows of", patient.show(&entry));
+                format!("{} is used by no entry that rigger knows of", inspection.show(&entry));
             out.findings.push(removal(Class::Phantom, Grade::Confirm, message, &entry));
         }
     }
     out.findings.extend(hooks);
-    out.findings.extend(untracked_blocks(patient));
-    let lying = folders(patient, configs).into_iter().flat_map(|folder| listing(&folder));
-    out.findings.extend(lying.filter_map(|path| litter(patient, &path)));
+    out.findings.extend(untracked_blocks(inspection));
+    let lying = folders(inspection, configs).into_iter().flat_map(|folder| listing(&folder));
+    out.findings.extend(lying.filter_map(|path| litter(inspection, &path)));
 }
 
 fn removal(class: Class, grade: Grade, message: String, path: &Path) -> Finding {
-    Finding::mendable(class, grade, message, Remedy::Remove(path.to_owned()))
+    Finding::fixable(class, grade, message, Remedy::Remove(path.to_owned()))
 }
 
 fn listing(folder: &Path) -> Vec<PathBuf> {
     std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect()
 }
 
-fn runs(patient: &Patient<'_>) -> Vec<Finding> {
-    let machine = &patient.session.machine;
+fn runs(inspection: &Inspection<'_>) -> Vec<Finding> {
+    let machine = &inspection.session.machine;
     let file = lock::path(machine);
     let lock = match lock::holder(machine) {
         Some(_) => {
@@ -59,36 +59,36 @@ fn runs(patient: &Patient<'_>) -> Vec<Finding> {
         }
         None => file.exists().then(|| {
             let message =
-                format!("{} was left by an agent-rigger that has ended", patient.show(&file));
+                format!("{} was left by an agent-rigger that has ended", inspection.show(&file));
             removal(Class::Lock, Grade::Fix, message, &file)
         }),
     };
     let journal = recovery::is_needed(machine).then(|| {
         let message = "a run is unfinished: it was interrupted, or is still going".to_owned();
-        Finding::mendable(Class::Lock, Grade::Fix, message, Remedy::RollBack)
+        Finding::fixable(Class::Lock, Grade::Fix, message, Remedy::RollBack)
     });
     lock.into_iter().chain(journal).collect()
 }
 
 /// Links into the store that no record names. The user's other links are none of rigger's business.
-fn links(patient: &Patient<'_>, used: &mut HashSet<PathBuf>, out: &mut Diagnosis) {
-    let machine = &patient.session.machine;
+fn links(inspection: &Inspection<'_>, used: &mut HashSet<PathBuf>, out: &mut Diagnosis) {
+    let machine = &inspection.session.machine;
     let own = real_path(&machine.own_dir());
     // Both scopes share the store, whichever is being examined.
-    for site in [crate::model::names::Site::User, patient.session.project()] {
+    for site in [crate::model::names::Site::User, inspection.session.project()] {
         let folders = layout::link_folders(machine, &site).into_iter();
-        let folders = folders.filter(|folder| patient.disk.confine(folder, &site).is_ok());
+        let folders = folders.filter(|folder| inspection.disk.confine(folder, &site).is_ok());
         for link in folders.flat_map(|folder| listing(&folder)).filter(|path| path.is_symlink()) {
             let target = real_path(&link);
             let Ok(inside) = target.strip_prefix(&own) else { continue };
             used.insert(machine.own_dir().join(inside));
             if used.contains(&link)
-                || !patient.sites.contains(&site)
-                || litter(patient, &link).is_some()
+                || !inspection.sites.contains(&site)
+                || litter(inspection, &link).is_some()
             {
                 continue;
             }
-            let shown = patient.show(&link);
+            let shown = inspection.show(&link);
             out.findings.push(if target.exists() {
                 let message = format!("{shown} links into the store, but is in no record");
                 Finding::report(Class::Untracked, message, ADOPT.to_owned())
@@ -101,9 +101,9 @@ fn links(patient: &Patient<'_>, used: &mut HashSet<PathBuf>, out: &mut Diagnosis
 }
 
 /// agent-rigger's hook commands that a config holds and no record names.
-fn untracked_hooks(patient: &Patient<'_>, configs: &[ConfigFile]) -> Vec<Finding> {
-    let start = layout::hook_command_start(&patient.session.machine);
-    let claims = patient.state.records.values().flat_map(|record| &record.claims);
+fn untracked_hooks(inspection: &Inspection<'_>, configs: &[ConfigFile]) -> Vec<Finding> {
+    let start = layout::hook_command_start(&inspection.session.machine);
+    let claims = inspection.state.records.values().flat_map(|record| &record.claims);
     let recorded: HashSet<_> = claims
         .filter_map(|claim| match &claim.address {
             Address::Member { mark, .. } => Some(mark.as_str()),
@@ -112,86 +112,76 @@ fn untracked_hooks(patient: &Patient<'_>, configs: &[ConfigFile]) -> Vec<Finding
         .collect();
     let mut findings = Vec::new();
     for ConfigFile { document, .. } in configs {
-        let value = patient.disk.value(document).unwrap_or_default();
+        let value = inspection.disk.value(document).unwrap_or_default();
         let commands = diff::strings(&value["hooks"]).into_iter();
         for command in commands.filter(|text| text.starts_with(&start) && !recorded.contains(text))
         {
-            let message =
-                format!("{} runs `{command}`, which is in no record", patient.show(&document.file));
-            findings.push(Finding::report(
-                Class::Untracked,
-                message,
-                "remove that hook by hand".to_owned(),
-            ));
+            let message = format!(
+                "{} runs `{command}`, which is in no record",
+                inspection.show(&document.file)
+            );
+            let hint = "remove that hook by hand".to_owned();
+            findings.push(Finding::report(Class::Untracked, message, hint));
         }
     }
     findings
 }
 
-fn untracked_blocks(patient: &Patient<'_>) -> Vec<Finding> {
+fn untracked_blocks(inspection: &Inspection<'_>) -> Vec<Finding> {
     let untracked = |site| {
-        let file = layout::import_file(&patient.session.machine, site);
-        patient.disk.confine(&file, site).ok()?;
-        patient.disk.blocks(&file).ok()?.get(blocks::LEGACY)?;
+        let file = layout::import_file(&inspection.session.machine, site);
+        inspection.disk.confine(&file, site).ok()?;
+        inspection.disk.blocks(&file).ok()?.get(blocks::LEGACY)?;
         let (message, real) = (
-            format!("{} holds agent-rigger's block, which is in no record", patient.show(&file)),
-            patient.disk.real(&file),
+            format!("{} holds agent-rigger's block, which is in no record", inspection.show(&file)),
+            inspection.disk.real(&file),
         );
-        let mut claims = patient.state.records.values().flat_map(|record| &record.claims);
+        let mut claims = inspection.state.records.values().flat_map(|record| &record.claims);
         let is_claimed = claims.any(|claim| {
-            matches!(&claim.address, Address::Block { file, id } if id == blocks::LEGACY && patient.disk.real(file) == real)
+            matches!(&claim.address, Address::Block { file, id } if id == blocks::LEGACY && inspection.disk.real(file) == real)
         });
-        (!is_claimed).then(|| {
-            Finding::report(
-                Class::Untracked,
-                message,
-                "remove the block, or only its two markers".to_owned(),
-            )
-        })
+        let hint = "remove the block, or only its two markers".to_owned();
+        (!is_claimed).then(|| Finding::report(Class::Untracked, message, hint))
     };
-    patient.sites.iter().filter_map(untracked).collect()
+    inspection.sites.iter().filter_map(untracked).collect()
 }
 
 /// Every folder that either program writes in, by its real path.
-fn folders(patient: &Patient<'_>, configs: &[ConfigFile]) -> BTreeSet<PathBuf> {
-    let machine = &patient.session.machine;
-    let claimed =
-        patient.records.iter().flat_map(|record| &record.claims).map(|claim| claim.address.file());
+fn folders(inspection: &Inspection<'_>, configs: &[ConfigFile]) -> BTreeSet<PathBuf> {
+    let machine = &inspection.session.machine;
+    let claimed = inspection
+        .records
+        .iter()
+        .flat_map(|record| &record.claims)
+        .map(|claim| claim.address.file());
     let files = claimed.chain(configs.iter().map(|config| config.document.file.as_path()));
     let mut folders: BTreeSet<_> = files.filter_map(Path::parent).map(Path::to_owned).collect();
-    folders.extend(patient.sites.iter().flat_map(|site| layout::folders(machine, site)));
-    let project = patient.session.project();
-    let is_home = machine.home.starts_with(&patient.session.root);
+    folders.extend(inspection.sites.iter().flat_map(|site| layout::folders(machine, site)));
+    let project = inspection.session.project();
+    let is_home = machine.home.starts_with(&inspection.session.root);
     let real = |folder: &PathBuf| match is_home {
         true => Some(real_path(folder)),
-        false => patient.disk.confine(folder, &project).ok(),
+        false => inspection.disk.confine(folder, &project).ok(),
     };
     folders.iter().filter_map(real).collect()
 }
 
 /// A backup of Markdown or of a folder may be the only copy of something written by hand.
-fn litter(patient: &Patient<'_>, path: &Path) -> Option<Finding> {
-    let (name, shown) = (path.file_name()?, || patient.show(path));
-    if let Some(original) = layout::backed_up(name) {
-        let is_config = original.ends_with(".json") || original.ends_with(".jsonc");
-        let grade = if is_config || path.is_symlink() { Grade::Fix } else { Grade::Confirm };
-        return Some(removal(
-            Class::Hygiene,
-            grade,
-            format!("{} is a backup that agent-rigger left", shown()),
-            path,
-        ));
-    }
-    let grade = match name.to_str()?.strip_prefix('.')?.rsplit_once('.')?.1 {
-        "rigger-new" => Grade::Fix,
-        // What was about to be replaced.
-        "rigger-old" | "rigger-held" => Grade::Confirm,
-        _ => return None,
+fn litter(inspection: &Inspection<'_>, path: &Path) -> Option<Finding> {
+    let name = path.file_name()?;
+    let (is_expendable, what) = match layout::backed_up(name) {
+        Some(original) => {
+            let is_config = original.ends_with(".json") || original.ends_with(".jsonc");
+            (is_config || path.is_symlink(), "is a backup that agent-rigger left")
+        }
+        // An old one is what was about to be replaced.
+        None => match name.to_str()?.strip_prefix('.')?.rsplit_once('.')?.1 {
+            age @ ("rigger-new" | "rigger-old") => {
+                (age == "rigger-new", "was left by an interrupted run")
+            }
+            _ => return None,
+        },
     };
-    Some(removal(
-        Class::Hygiene,
-        grade,
-        format!("{} was left by an interrupted run", shown()),
-        path,
-    ))
+    let grade = if is_expendable { Grade::Fix } else { Grade::Confirm };
+    Some(removal(Class::Hygiene, grade, format!("{} {what}", inspection.show(path)), path))
 }

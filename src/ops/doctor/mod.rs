@@ -52,11 +52,11 @@ pub enum Class {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Grade {
-    /// `--fix` mends it.
+    /// `--fix` repairs it.
     Fix,
-    /// `--fix` mends it only if a person agrees: it may still matter to them.
+    /// `--fix` repairs it only if a person agrees: it may still matter to them.
     Confirm,
-    /// The user must mend it.
+    /// The user must fix it.
     Report,
 }
 
@@ -84,7 +84,12 @@ impl Finding {
         Self { class, grade: Grade::Report, message, hint: hint.into(), remedy: None }
     }
 
-    fn mendable(class: Class, grade: Grade, message: String, remedy: Remedy) -> Self {
+    /// The hint is the rigger command `verb`, on `record` alone.
+    fn with_command(class: Class, message: String, verb: &str, record: &Record) -> Self {
+        Self::report(class, message, format!("run: {}", command_for(verb, record)))
+    }
+
+    fn fixable(class: Class, grade: Grade, message: String, remedy: Remedy) -> Self {
         Self { class, grade, message, hint: None, remedy: Some(remedy) }
     }
 
@@ -106,7 +111,7 @@ pub struct Diagnosis {
 }
 
 /// What every examination looks at.
-struct Patient<'a> {
+struct Inspection<'a> {
     session: &'a Session<'a>,
     disk: &'a Disk<'a>,
     state: &'a State,
@@ -115,7 +120,7 @@ struct Patient<'a> {
     records: Vec<&'a Record>,
 }
 
-impl Patient<'_> {
+impl Inspection<'_> {
     fn show(&self, path: &Path) -> String {
         let machine = &self.session.machine;
         let is_own_project = !machine.home.starts_with(&self.session.root);
@@ -160,21 +165,26 @@ fn examine(session: &Session<'_>, remote: bool) -> Result<Diagnosis> {
     let records = state.records.values().map(AsRef::as_ref).filter(|record: &&Record| {
         sites.contains(&record.site) && session.is_flagged(record.assistant)
     });
-    let patient =
-        Patient { session, disk: &disk, state: &state, sites: &sites, records: records.collect() };
+    let inspection = Inspection {
+        session,
+        disk: &disk,
+        state: &state,
+        sites: &sites,
+        records: records.collect(),
+    };
 
     let mut broken = Vec::new();
     let catalogs = session.catalogs_at_hand(remote, &mut broken)?;
     out.findings.extend(broken.iter().map(|error| Finding::of_error(Class::Manifest, error)));
-    let configs = configs::of(&patient);
-    configs::examine(&patient, &configs, &mut out);
-    entries::examine(&patient, &mut out);
-    requirements::examine(&patient, &catalogs, &mut out)?;
+    let configs = configs::of(&inspection);
+    configs::examine(&inspection, &configs, &mut out);
+    entries::examine(&inspection, &mut out);
+    requirements::examine(&inspection, &catalogs, &mut out)?;
     // Without all the records, what they hold would look unused.
     if is_known {
-        leftovers::examine(&patient, &configs, &mut out);
+        leftovers::examine(&inspection, &configs, &mut out);
         if remote {
-            remote::examine(&patient, &catalogs, &mut out);
+            remote::examine(&inspection, &catalogs, &mut out);
         }
     }
     out.findings.sort();

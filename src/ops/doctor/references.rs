@@ -4,7 +4,7 @@
 use anyhow::{Result, ensure};
 use serde_json::Value;
 
-use super::{Class, Finding, Grade, Patient, Remedy, who};
+use super::{Class, Finding, Grade, Inspection, Remedy, who};
 use crate::apply::{Stale, rewrite};
 use crate::assistants::quirks;
 use crate::engine::candidates;
@@ -31,24 +31,24 @@ pub struct Restoration {
 }
 
 /// The findings for a record that has drifted, each with the address that it explains.
-pub fn examine(patient: &Patient<'_>, record: &Record) -> Result<Vec<(Address, Finding)>> {
+pub fn examine(inspection: &Inspection<'_>, record: &Record) -> Result<Vec<(Address, Finding)>> {
     let is_server = matches!(record.nature, Nature::Mcp | Nature::Plugin);
     if !is_server || record.inputs.is_empty() {
         return Ok(Vec::new());
     }
-    let from_source = candidates::as_installed(patient.session, &[record])
-        .and_then(|installed| candidates::desire(patient.disk, &installed, &mut Vec::new()))
+    let from_source = candidates::as_installed(inspection.session, &[record])
+        .and_then(|installed| candidates::desire(inspection.disk, &installed, &mut Vec::new()))
         .unwrap_or_default();
     let mut findings = Vec::new();
     for claim in &record.claims {
-        let resolved = patient.disk.resolve(&claim.address, &record.site)?;
+        let resolved = inspection.disk.resolve(&claim.address, &record.site)?;
         if let Address::Key { document, path } = &resolved
             && !quirks::of(document).is_off_limits()
-            && let Some(present) = lookup(&*patient.disk.value(document)?, path)
+            && let Some(present) = lookup(&*inspection.disk.value(document)?, path)
         {
             let written = from_source.iter().find_map(|desired| written_value(desired, claim));
             let written = written.cloned().unwrap_or_else(|| with_references(record, present));
-            let place = claim.address.describe(&patient.session.machine, &record.site);
+            let place = claim.address.describe(&inspection.session.machine, &record.site);
             let found =
                 finding(record, &place, document, path, spelt_out(record, &written, present));
             findings.extend(found.map(|found| (resolved.clone(), found)));

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::{Class, Diagnosis, Finding, Patient, command_for, who};
+use super::{Class, Diagnosis, Finding, Inspection, who};
 use crate::assistants;
 use crate::catalog::Catalog;
 use crate::engine::session::Session;
@@ -15,10 +15,10 @@ use crate::plan::{self, Action, Request};
 use crate::resolve::select::{Found, Selected};
 use crate::store::record::{Record, RecordKey};
 
-pub fn examine(patient: &Patient<'_>, catalogs: &[Arc<Catalog>], out: &mut Diagnosis) {
-    let session = patient.session;
-    out.updates = updates::available(session, &patient.records);
-    for (records, catalog) in session.open_for(&patient.records, Session::upstream) {
+pub fn examine(inspection: &Inspection<'_>, catalogs: &[Arc<Catalog>], out: &mut Diagnosis) {
+    let session = inspection.session;
+    out.updates = updates::available(session, &inspection.records);
+    for (records, catalog) in session.open_for(&inspection.records, Session::upstream) {
         let Ok(catalog) = catalog else { continue };
         for record in records.iter().filter(|it| !catalog.entries.contains_key(&it.id.entry)) {
             let message = format!(
@@ -26,23 +26,19 @@ pub fn examine(patient: &Patient<'_>, catalogs: &[Arc<Catalog>], out: &mut Diagn
                 who(record),
                 catalog.snapshot.revision
             );
-            out.findings.push(Finding::report(
-                Class::Manifest,
-                message,
-                format!("run: {}", command_for("remove", record)),
-            ));
+            out.findings.push(Finding::with_command(Class::Manifest, message, "remove", record));
         }
     }
     let mut assistants = assistants::detected(&session.machine);
     assistants.retain(|assistant| session.is_flagged(*assistant));
-    let held: HashSet<_> = patient
+    let held: HashSet<_> = inspection
         .state
         .records
         .values()
         .flat_map(|record| &record.claims)
         .map(|claim| &claim.address)
         .collect();
-    for (site, found) in patient
+    for (site, found) in inspection
         .sites
         .iter()
         .flat_map(|site| catalogs.iter().flat_map(Found::all).map(move |found| (site, found)))
@@ -50,17 +46,13 @@ pub fn examine(patient: &Patient<'_>, catalogs: &[Arc<Catalog>], out: &mut Diagn
         // An entry that cannot be read cannot be on the machine either.
         let copies = assistants
             .iter()
-            .filter_map(|assistant| copy_of(patient, site, &found, *assistant).ok()?);
+            .filter_map(|assistant| copy_of(inspection, site, &found, *assistant).ok()?);
         for record in
             copies.filter(|record| record.claims.iter().all(|claim| !held.contains(&claim.address)))
         {
             let message =
                 format!("{} is there as the catalog has it, but is in no record", who(&record));
-            out.findings.push(Finding::report(
-                Class::Untracked,
-                message,
-                format!("run: {}", command_for("install", &record)),
-            ));
+            out.findings.push(Finding::with_command(Class::Untracked, message, "install", &record));
         }
     }
 }
@@ -68,7 +60,7 @@ pub fn examine(patient: &Patient<'_>, catalogs: &[Arc<Catalog>], out: &mut Diagn
 /// The record that the entry would get, if all its files are there without one. Rules and servers
 /// are left out: the user may well have written the same ones.
 fn copy_of(
-    patient: &Patient<'_>,
+    inspection: &Inspection<'_>,
     site: &Site,
     found: &Found,
     assistant: AssistantId,
@@ -81,15 +73,18 @@ fn copy_of(
     if !is_files
         || !entry.serves(assistant)
         || !entry.scopes.contains(&site.scope())
-        || patient.state.records.contains_key(&key)
+        || inspection.state.records.contains_key(&key)
     {
         return Ok(None);
     }
     let selected = Selected { found: found.clone(), assistant, requires: BTreeSet::new() };
-    let candidates = candidates::load(patient.session, site, vec![selected], &mut Vec::new())?;
-    let put = candidates::desire(patient.disk, &candidates, &mut Vec::new())?;
-    let plan =
-        plan::compare(patient.disk, &Default::default(), &Request { put, ..Request::default() })?;
+    let candidates = candidates::load(inspection.session, site, vec![selected], &mut Vec::new())?;
+    let put = candidates::desire(inspection.disk, &candidates, &mut Vec::new())?;
+    let plan = plan::compare(
+        inspection.disk,
+        &Default::default(),
+        &Request { put, ..Request::default() },
+    )?;
     Ok(plan
         .items
         .into_iter()

@@ -12,10 +12,10 @@ use crate::model::names::Site;
 pub struct Repaired {
     /// `None` where there was nothing to plan.
     pub report: Option<Report>,
-    pub mended: Vec<Finding>,
+    pub fixed: Vec<Finding>,
 }
 
-/// Mends what it may, and leaves the rest in `diagnosis`.
+/// Fixes what it may, and leaves the rest in `diagnosis`.
 pub fn repair(session: &Session<'_>, remote: bool, diagnosis: &mut Diagnosis) -> Result<Repaired> {
     session.ensure_confirmable()?;
     let first = diagnosis.findings.clone();
@@ -45,10 +45,10 @@ pub fn repair(session: &Session<'_>, remote: bool, diagnosis: &mut Diagnosis) ->
     if is_restored || report.as_ref().is_some_and(|report| report.ending == Ending::Applied) {
         diagnosis.findings = examine(session, remote)?.findings;
     }
-    let is_mended = |finding: &Finding| {
+    let is_fixed = |finding: &Finding| {
         finding.remedy.is_some() && diagnosis.findings.binary_search(finding).is_err()
     };
-    Ok(Repaired { mended: first.into_iter().filter(is_mended).collect(), report })
+    Ok(Repaired { fixed: first.into_iter().filter(is_fixed).collect(), report })
 }
 
 fn is_agreed(session: &Session<'_>, finding: &Finding) -> Result<bool> {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use serde_json::Value;
 
-use super::{Class, Diagnosis, Finding, Patient, command_for, who};
+use super::{Class, Diagnosis, Finding, Inspection, command_for, who};
 use crate::assistants;
 use crate::catalog::Catalog;
 use crate::engine::checks::tools;
@@ -24,37 +24,37 @@ use crate::store::record::Record;
 use crate::sys::machine;
 
 pub fn examine(
-    patient: &Patient<'_>,
+    inspection: &Inspection<'_>,
     catalogs: &[Arc<Catalog>],
     out: &mut Diagnosis,
 ) -> Result<()> {
-    for record in &patient.records {
+    for record in &inspection.records {
         for address in record.claims.iter().map(|claim| &claim.address) {
             match address {
                 Address::Key { document, path } => {
-                    let readable = patient.disk.confine(&document.file, &record.site);
+                    let readable = inspection.disk.confine(&document.file, &record.site);
                     let all =
-                        readable.and_then(|_| patient.disk.value(document)).unwrap_or_default();
+                        readable.and_then(|_| inspection.disk.value(document)).unwrap_or_default();
                     if let Some(server) = lookup(&all, path).filter(|value| value.is_object()) {
-                        out.findings.extend(unset_variables(patient, record, server));
-                        out.findings.extend(missing_program(patient, record, server));
+                        out.findings.extend(unset_variables(inspection, record, server));
+                        out.findings.extend(missing_program(inspection, record, server));
                     }
                 }
                 Address::Member { path, mark, .. }
                     if path.first().is_some_and(|key| key == "hooks") =>
                 {
-                    out.findings.extend(stalled_hook(patient, record, mark));
+                    out.findings.extend(stalled_hook(inspection, record, mark));
                 }
                 _ => {}
             }
         }
     }
-    missing_tools(patient, catalogs, out)
+    missing_tools(inspection, catalogs, out)
 }
 
 /// A client without defaults in its references spells an optional variable like a required one,
 /// so there only those count that the user bound.
-fn unset_variables(patient: &Patient<'_>, record: &Record, server: &Value) -> Vec<Finding> {
+fn unset_variables(inspection: &Inspection<'_>, record: &Record, server: &Value) -> Vec<Finding> {
     let (assistant, strings) = (assistants::get(record.assistant), strings(server));
     let references: Vec<_> = strings.iter().flat_map(|text| rules::references(text)).collect();
     let is_optional =
@@ -72,8 +72,11 @@ fn unset_variables(patient: &Patient<'_>, record: &Record, server: &Value) -> Ve
     });
     let is_unset = |name: &&str| {
         !is_optional(name)
-            && !patient.session.machine.is_exported(name)
-            && !patient.sites.iter().any(|site| (assistant.sets_variable)(patient.disk, site, name))
+            && !inspection.session.machine.is_exported(name)
+            && !inspection
+                .sites
+                .iter()
+                .any(|site| (assistant.sets_variable)(inspection.disk, site, name))
     };
     let finding = |name| {
         let hint = format!("export {name} where {} starts", assistant.title());
@@ -83,18 +86,24 @@ fn unset_variables(patient: &Patient<'_>, record: &Record, server: &Value) -> Ve
 }
 
 /// Whether `program` can be told to be absent. One that the client fills in cannot.
-fn is_missing(patient: &Patient<'_>, record: &Record, program: &str) -> bool {
+fn is_missing(inspection: &Inspection<'_>, record: &Record, program: &str) -> bool {
     let path = Path::new(program);
     match record.site.project() {
         _ if program.contains(['$', '{', '=', '~']) => false,
         _ if path.is_absolute() => !path.exists(),
-        _ if path.components().count() == 1 => patient.session.machine.program(program).is_none(),
+        _ if path.components().count() == 1 => {
+            inspection.session.machine.program(program).is_none()
+        }
         root => root.is_some_and(|root| !root.join(path).exists()),
     }
 }
 
 /// Looks past a shell that only sets variables, and past the launcher.
-fn missing_program(patient: &Patient<'_>, record: &Record, server: &Value) -> Option<Finding> {
+fn missing_program(
+    inspection: &Inspection<'_>,
+    record: &Record,
+    server: &Value,
+) -> Option<Finding> {
     let line = [strings(server.get("command")?), strings(&server["args"])].concat();
     let (["sh", "-c", _, "sh", first, ..] | [first, ..]) = line[..] else { return None };
     let launched = record.launches.iter().filter_map(|launch| launch.words.first()?.as_deref());
@@ -102,25 +111,22 @@ fn missing_program(patient: &Patient<'_>, record: &Record, server: &Value) -> Op
         line.iter().skip_while(|word| **word != "--opened-in").skip_while(|word| **word != "--");
     let launched = launched.chain(after_options.copied().nth(1));
     let program =
-        [first].into_iter().chain(launched).find(|name| is_missing(patient, record, name))?;
+        [first].into_iter().chain(launched).find(|name| is_missing(inspection, record, name))?;
     let message = format!("{}: `{program}` is not found, so the server cannot start", who(record));
-    Some(Finding::report(
-        Class::Command,
-        message,
-        format!("install `{program}`, or put it on PATH"),
-    ))
+    let hint = format!("install `{program}`, or put it on PATH");
+    Some(Finding::report(Class::Command, message, hint))
 }
 
-fn stalled_hook(patient: &Patient<'_>, record: &Record, command: &str) -> Option<Finding> {
+fn stalled_hook(inspection: &Inspection<'_>, record: &Record, command: &str) -> Option<Finding> {
     const OUTCOME: &str = "the hook cannot start, and the action that it guards goes through";
     let words = shlex::split(command)?;
     let (why, hint) = match words.first()? {
-        program if is_missing(patient, record, program) && !is_builtin(program) => {
+        program if is_missing(inspection, record, program) && !is_builtin(program) => {
             (format!("`{program}` is not found"), format!("install `{program}`, or put it on PATH"))
         }
         // agent-rigger wrote `bun run <path>` without quotes.
         _ if record.migrated && record.nature == Nature::Hook && words.len() > 3 => (
-            "its script's path is not quoted".to_owned(),
+            "the script's path is not quoted".to_owned(),
             format!("run: {}", command_for("update", record)),
         ),
         _ => return None,
@@ -129,23 +135,19 @@ fn stalled_hook(patient: &Patient<'_>, record: &Record, command: &str) -> Option
 }
 
 fn is_builtin(word: &str) -> bool {
-    word.starts_with('(')
-        || [
-            ".", ":", "[[", "case", "cd", "command", "exec", "exit", "export", "for", "if", "set",
-            "source",
-        ]
-        .contains(&word)
+    const BUILTINS: &str = ". : [[ case cd command exec exit export for if set source";
+    word.starts_with('(') || BUILTINS.split(' ').any(|builtin| builtin == word)
 }
 
 /// The tools that an installed entry requires, or that its catalog requires of everyone.
 fn missing_tools(
-    patient: &Patient<'_>,
+    inspection: &Inspection<'_>,
     registered: &[Arc<Catalog>],
     out: &mut Diagnosis,
 ) -> Result<()> {
-    let session = patient.session;
+    let session = inspection.session;
     let is_tool = |id: &QualifiedId| id.entry.starts_with("tool:");
-    let mut needing = patient.records.clone();
+    let mut needing = inspection.records.clone();
     needing.retain(|record| !record.source.registered && record.requires.iter().any(is_tool));
     let ad_hoc = session.open_for(&needing, Session::as_installed).into_iter().flat_map(|it| it.1);
     let catalogs: BTreeMap<_, _> = registered
@@ -161,7 +163,7 @@ fn missing_tools(
             .iter()
             .map(|reference| QualifiedId::from_reference(reference, &catalog.name))
     });
-    let required = patient.records.iter().flat_map(|record| record.requires.iter().cloned());
+    let required = inspection.records.iter().flat_map(|record| record.requires.iter().cloned());
     let ids: BTreeSet<_> = required.chain(of_everyone).collect();
     let found: Vec<_> =
         ids.iter().filter_map(|id| Found::new(catalogs.get(&id.catalog)?, &id.entry)).collect();

@@ -24,16 +24,16 @@ const PLACEHOLDER_MARKS: &str = "example placeholder changeme change-me change_m
     replace redacted your xxxxx *** ... < {{";
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Found {
+pub struct Credential {
     /// With its article, such as "a GitHub token".
     pub kind: &'static str,
     pub span: Range<usize>,
 }
 
 /// Vendor tokens and private keys, in order, leaving out placeholders.
-pub fn find(bytes: &[u8]) -> Vec<Found> {
+pub fn find(bytes: &[u8]) -> Vec<Credential> {
     // Documentation is full of expired web tokens, so that shape alone proves nothing.
-    let is_real = |found: &Found| {
+    let is_real = |found: &Credential| {
         found.kind != shapes::WEB_TOKEN
             && !is_placeholder(&String::from_utf8_lossy(&bytes[found.span.clone()]))
     };
@@ -54,7 +54,7 @@ pub enum Certainty {
 /// Whether `text`, under the key, header, flag or query parameter `name`, is a credential or
 /// assigns one, as `--token=…` does. References, placeholders and ordinary settings are none.
 pub fn judge(name: &str, text: &str) -> Option<Certainty> {
-    let is_real_token = |found: Found| !is_placeholder(&text[found.span]);
+    let is_real_token = |found: Credential| !is_placeholder(&text[found.span]);
     let mut literals = assignment_spans(text);
     if is_sensitive_name(name) || text.starts_with("Bearer ") {
         literals.extend(literal_spans(text, 0..text.len()));

@@ -2,7 +2,7 @@
 
 use memchr::memmem;
 
-use super::Found;
+use super::Credential;
 
 pub const WEB_TOKEN: &str = "a JSON web token";
 
@@ -110,7 +110,7 @@ impl Body {
 }
 
 /// Everything with the shape of a token, placeholders included.
-pub fn tokens(bytes: &[u8]) -> impl Iterator<Item = Found> {
+pub fn tokens(bytes: &[u8]) -> impl Iterator<Item = Credential> {
     let (mut at, mut word_end) = (0, 0);
     std::iter::from_fn(move || {
         loop {
@@ -125,7 +125,7 @@ pub fn tokens(bytes: &[u8]) -> impl Iterator<Item = Found> {
                 && let Some((kind, len)) = token_at(&bytes[start..])
             {
                 at = start + len;
-                return Some(Found { kind, span: start..at });
+                return Some(Credential { kind, span: start..at });
             }
         }
     })
@@ -180,14 +180,14 @@ pub fn starts_like_token(word: &str) -> bool {
 }
 
 /// The body of each PEM private key, whether its line breaks are real or escaped.
-pub fn private_keys(bytes: &[u8]) -> impl Iterator<Item = Found> {
+pub fn private_keys(bytes: &[u8]) -> impl Iterator<Item = Credential> {
     memmem::find_iter(bytes, b"PRIVATE KEY").filter_map(|at| {
         let rest = &bytes[at + b"PRIVATE KEY".len()..];
         let rest = rest.strip_prefix(b" BLOCK").unwrap_or(rest).strip_prefix(b"-----")?;
         let label = &bytes[at.saturating_sub(24)..at];
         memmem::find(label, b"-----BEGIN ")?;
         let start = bytes.len() - rest.len();
-        Some(Found { kind: "a private key", span: start..start + key_body_len(rest)? })
+        Some(Credential { kind: "a private key", span: start..start + key_body_len(rest)? })
     })
 }
 

@@ -23,7 +23,11 @@ fn tokens_are_found_wherever_a_word_can_start() {
     {
         let text = format!("{before}{token}\"");
         let span = before.len()..before.len() + token.len();
-        assert_eq!(find(text.as_bytes()), [Found { kind: "a GitHub token", span }], "{before}");
+        assert_eq!(
+            find(text.as_bytes()),
+            [Credential { kind: "a GitHub token", span }],
+            "{before}"
+        );
     }
     assert_eq!(find(format!("AKIA{}", random(16).to_uppercase()).as_bytes()).len(), 1);
 }
