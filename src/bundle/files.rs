@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, Read};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -18,17 +18,12 @@ use crate::sys::{parallel, platform, progress};
 struct Member {
     archive: Arc<Archive>,
     index: usize,
-    digest: OnceLock<Digest>,
 }
 
 impl Packed for Member {
     fn reader(&self) -> io::Result<Box<dyn Read + '_>> {
         let reader = self.archive.reader(&self.archive.entries[self.index]);
         Ok(Box::new(reader.map_err(io::Error::other)?))
-    }
-
-    fn digest(&self) -> &OnceLock<Digest> {
-        &self.digest
     }
 }
 
@@ -41,8 +36,7 @@ impl Archive {
             for (index, entry) in archive.entries.iter().enumerate() {
                 match entry.kind {
                     ZipKind::File { executable } => {
-                        let member =
-                            Member { archive: archive.clone(), index, digest: OnceLock::new() };
+                        let member = Member { archive: archive.clone(), index };
                         let blob = Blob::packed(Arc::new(member), entry.size(), executable);
                         files.insert(entry.name.clone(), blob);
                     }

@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde::Serialize;
 
-use super::Outcome;
 use super::flags::Reading;
 use super::output::{self, Tone};
 use crate::engine::new_catalog::WORKFLOW_FILE;
@@ -49,7 +48,7 @@ struct WrittenView<T> {
     dry_run: bool,
 }
 
-pub fn new(args: &NewArgs) -> Result<Outcome> {
+pub fn new(args: &NewArgs) -> Result<()> {
     let created = new::create(&args.dir, args.dry_run)?;
     if args.json {
         output::json(&WrittenView { result: created, dry_run: args.dry_run })?;
@@ -57,7 +56,7 @@ pub fn new(args: &NewArgs) -> Result<Outcome> {
         created.files.iter().for_each(|file| output::tagged(Tone::Good, "+", file));
         finish(&args.dir, "a catalog", &created.files, args.dry_run);
     }
-    Ok(Outcome::Done)
+    Ok(())
 }
 
 pub fn import(args: &ImportArgs) -> Result<()> {

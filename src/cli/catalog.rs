@@ -64,11 +64,12 @@ pub struct RemoveArgs {
 
 pub fn run(command: &Command) -> Result<Outcome> {
     match command {
-        Command::Add(args) => add(args),
-        Command::Ls(reading) => list(reading),
-        Command::Remove(args) => remove(args),
-        Command::New(args) => super::authoring::new(args),
+        Command::Add(args) => return add(args),
+        Command::Ls(reading) => list(reading)?,
+        Command::Remove(args) => remove(args)?,
+        Command::New(args) => super::authoring::new(args)?,
     }
+    Ok(Outcome::Done)
 }
 
 fn add(args: &AddArgs) -> Result<Outcome> {
@@ -105,7 +106,7 @@ fn add(args: &AddArgs) -> Result<Outcome> {
     result_view::show(&report, false)
 }
 
-fn list(reading: &Reading) -> Result<Outcome> {
+fn list(reading: &Reading) -> Result<()> {
     let session = reading.session()?;
     let catalogs = if reading.place.scope == Some(Scope::User) {
         session.user_config.catalogs()
@@ -116,8 +117,7 @@ fn list(reading: &Reading) -> Result<Outcome> {
         |catalog: &Registered| if catalog.project.is_some() { Scope::Project } else { Scope::User };
     if reading.json {
         let catalogs = catalogs.iter().map(|catalog| json!({ "name": catalog.name, "url": catalog.url, "ref": catalog.pin, "scope": scope(catalog) }));
-        return output::json(&json!({ "catalogs": catalogs.collect::<Vec<_>>() }))
-            .map(|()| Outcome::Done);
+        return output::json(&json!({ "catalogs": catalogs.collect::<Vec<_>>() }));
     }
     if catalogs.is_empty() {
         output::line("no catalog configured; `rigger init` or `rigger catalog add` adds one");
@@ -131,17 +131,16 @@ fn list(reading: &Reading) -> Result<Outcome> {
             (Tone::Quiet, &format!("  ({})", scope(catalog))),
         ]);
     }
-    Ok(Outcome::Done)
+    Ok(())
 }
 
-fn remove(args: &RemoveArgs) -> Result<Outcome> {
+fn remove(args: &RemoveArgs) -> Result<()> {
     let session = args.reading.writing_session(args.dry_run)?;
     let (config, installed) = catalogs::remove(&session, &args.name)?;
     if args.reading.json {
-        output::json(
+        return output::json(
             &json!({ "removed": args.name, "config": config, "stillInstalled": installed, "dryRun": args.dry_run }),
-        )?;
-        return Ok(Outcome::Done);
+        );
     }
     let verb = if args.dry_run { "would be removed" } else { "removed" };
     output::ok(format!("catalog \"{}\" {verb}", args.name));
@@ -151,5 +150,5 @@ fn remove(args: &RemoveArgs) -> Result<Outcome> {
             args.name
         ));
     }
-    Ok(Outcome::Done)
+    Ok(())
 }

@@ -126,7 +126,7 @@ fn set(args: &SetArgs) -> Result<()> {
         );
     }
     let verb = if dry_run { "would set" } else { "set" };
-    let value = if value.is_null() { "its default".to_owned() } else { spelt(&value) };
+    let value = if value.is_null() { "the default".to_owned() } else { spelt(&value) };
     let file = session.machine.show(&path, &config_file::site(&session));
     output::ok(format!("{verb} {key} to {value} in {file}"));
     Ok(())

@@ -146,10 +146,7 @@ enum Command {
 }
 
 fn run(cli: Cli) -> anyhow::Result<Outcome> {
-    // Bundle work catches signals itself, to remove its temporary files first.
-    if !matches!(cli.command, Command::Bundle(_)) {
-        interrupt::watch()?;
-    }
+    interrupt::watch()?;
     match cli.command {
         Command::Init(args) => return init::run(&args),
         Command::Install(args) => return change::install(&args),

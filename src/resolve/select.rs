@@ -195,9 +195,9 @@ impl Walk<'_> {
         if !assistant.is_known() {
             Some("this rigger does not know that assistant".to_owned())
         } else if !entry.serves(assistant) {
-            Some(format!("it targets {}", text::join(entry.named_targets(), ", ")))
+            Some(format!("the entry targets {}", text::join(entry.named_targets(), ", ")))
         } else if !entry.scopes.contains(&self.selector.scope) && entry.nature() != Nature::Tool {
-            Some(format!("it is for {} scope only", text::join(&entry.scopes, ", ")))
+            Some(format!("the entry is for {} scope only", text::join(&entry.scopes, ", ")))
         } else {
             None
         }

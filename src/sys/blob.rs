@@ -28,15 +28,13 @@ pub struct Blob {
 enum Data {
     Held(Arc<[u8]>),
     OnDisk(PathBuf),
-    Packed(Arc<dyn Packed>),
+    /// With its hash, which is worked out once.
+    Packed(Arc<dyn Packed>, Arc<OnceLock<Digest>>),
 }
 
 /// A file that stays in its archive, and is expanded whenever it is read.
 pub trait Packed: Send + Sync {
     fn reader(&self) -> io::Result<Box<dyn Read + '_>>;
-
-    /// Where its hash is kept, so that it is worked out once.
-    fn digest(&self) -> &OnceLock<Digest>;
 
     /// Whether it was published in an archive, and not just put away for this run.
     fn is_archived(&self) -> bool {
@@ -61,16 +59,16 @@ impl Blob {
     }
 
     pub fn packed(member: Arc<dyn Packed>, len: u64, executable: bool) -> Self {
-        Self { data: Data::Packed(member), len, executable }
+        Self { data: Data::Packed(member, Arc::default()), len, executable }
     }
 
     pub fn is_archived(&self) -> bool {
-        matches!(&self.data, Data::Packed(member) if member.is_archived())
+        matches!(&self.data, Data::Packed(member, _) if member.is_archived())
     }
 
     pub fn digest_slot(&self) -> Option<&OnceLock<Digest>> {
         match &self.data {
-            Data::Packed(member) => Some(member.digest()),
+            Data::Packed(_, digest) => Some(digest),
             _ => None,
         }
     }
@@ -110,7 +108,7 @@ impl Blob {
         let subject = match &self.data {
             Data::Held(bytes) => return Ok(Cow::Borrowed(bytes)),
             Data::OnDisk(path) => path.to_string_lossy(),
-            Data::Packed(_) => "a packed file".into(),
+            Data::Packed(..) => "a packed file".into(),
         };
         if self.len > limits::FILE_BYTES {
             let limit = limits::FILE_BYTES >> 20;
@@ -130,7 +128,7 @@ impl Blob {
         Ok(match &self.data {
             Data::Held(bytes) => Box::new(&bytes[..]),
             Data::OnDisk(path) => Box::new(fs_err::File::open(path)?),
-            Data::Packed(member) => member.reader()?,
+            Data::Packed(member, _) => member.reader()?,
         })
     }
 
@@ -138,7 +136,7 @@ impl Blob {
         match &self.data {
             Data::Held(bytes) => sink.write_all(bytes),
             Data::OnDisk(path) => io::copy(fs_err::File::open(path)?.file_mut(), sink).map(drop),
-            Data::Packed(member) => {
+            Data::Packed(member, _) => {
                 let capacity = self.len.clamp(1, 256 * 1024) as usize;
                 io::copy(&mut io::BufReader::with_capacity(capacity, member.reader()?), sink)
                     .map(drop)

@@ -26,7 +26,8 @@ pub fn check(config: &ConfigFile, text: &str) -> Vec<(Option<usize>, Diagnostic)
     let value = match document::read(config.document.format, text) {
         Ok(value) => value,
         Err(error) => {
-            let message = format!("it cannot be read ({}), so none of it applies", error.message);
+            let message =
+                format!("the file cannot be read ({}), so none of it applies", error.message);
             return vec![(Some(error.line), Diagnostic::error("invalid-json", "", 0..0, message))];
         }
     };

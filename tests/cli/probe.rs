@@ -365,14 +365,17 @@ fn faults_in_the_conversation_are_named() {
     assert_fails(http(&future), "unknown protocol revision: 2099-01-01");
 
     let endless = altered(|_, reply| reply["result"]["nextCursor"] = json!("0"));
-    assert_fails(http(&endless), "its list of tools never ends");
+    assert_fails(http(&endless), "the server's list of tools never ends");
 
     let nameless = altered(|method, reply| {
         if method == "tools/list" {
             reply["result"]["tools"] = json!([{}]);
         }
     });
-    assert_fails(http(&nameless), "its answer to tools/list is not valid: missing field `name`");
+    assert_fails(
+        http(&nameless),
+        "the server's answer to tools/list is not valid: missing field `name`",
+    );
 }
 
 #[test]

@@ -7,9 +7,10 @@ use std::collections::BTreeMap;
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::model::names::{ValueType, words};
+use crate::security::credentials::{self, MASK};
 
 /// The values of `manifest_version`, oldest first.
 pub const VERSIONS: [&str; 4] = ["0.1", "0.2", "0.3", "0.4"];
@@ -33,6 +34,30 @@ pub struct Manifest {
     pub compatibility: Compatibility,
     /// The `user_config` options by key, in the author's order.
     pub options: IndexMap<String, UserOption>,
+}
+
+impl Manifest {
+    /// Hides what only its name or its option marks as secret, which masking the output would miss.
+    pub fn masked(mut self) -> Self {
+        for option in self.options.values_mut().filter(|option| option.sensitive) {
+            option.default = json!((!option.default_text().is_empty()).then_some(MASK));
+        }
+        let server = &mut self.server;
+        for launch in server.platform_launches.values_mut().chain([&mut server.launch]) {
+            let hide = |name: &str, value: &mut String| {
+                if credentials::judge(name, value).is_some() {
+                    *value = MASK.into();
+                }
+            };
+            launch.env.iter_mut().for_each(|(name, value)| hide(name, value));
+            let mut flag = String::new();
+            for argument in &mut launch.args {
+                hide(&flag, argument);
+                flag = credentials::as_flag(argument).to_owned();
+            }
+        }
+        self
+    }
 }
 
 /// A tool or prompt that the manifest advertises.

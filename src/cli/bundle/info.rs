@@ -11,7 +11,6 @@ use crate::bundle::{Archive, Manifest};
 use crate::cli::Outcome;
 use crate::cli::output;
 use crate::model::text;
-use crate::security::credentials::{self, MASK};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:
@@ -32,7 +31,7 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
     let signature = archive.signature(&Authorities::with_files(&args.ca)?)?;
     // The rest is worth seeing even where the manifest is not usable.
     let manifest = archive.manifest().inspect_err(|error| output::warning(format!("{error:#}")));
-    let manifest = manifest.ok().map(masked);
+    let manifest = manifest.ok().map(Manifest::masked);
     if args.json {
         output::json(&json!({
             "path": args.file.to_string_lossy(),
@@ -51,28 +50,6 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
     field("signature", signing::status(&signature));
     signature.signer().inspect(|signer| signing::show_signer(signer));
     Ok(Outcome::Done)
-}
-
-/// Hides what only its name or its option marks as secret; `output` hides the rest.
-fn masked(mut manifest: Manifest) -> Manifest {
-    for option in manifest.options.values_mut().filter(|option| option.sensitive) {
-        option.default = json!((!option.default_text().is_empty()).then_some(MASK));
-    }
-    let server = &mut manifest.server;
-    for launch in server.platform_launches.values_mut().chain([&mut server.launch]) {
-        let hide = |name: &str, value: &mut String| {
-            if credentials::judge(name, value).is_some() {
-                *value = MASK.into();
-            }
-        };
-        launch.env.iter_mut().for_each(|(name, value)| hide(name, value));
-        let mut flag = String::new();
-        for argument in &mut launch.args {
-            hide(&flag, argument);
-            flag = credentials::as_flag(argument).to_owned();
-        }
-    }
-    manifest
 }
 
 fn show_manifest(manifest: &Manifest) {

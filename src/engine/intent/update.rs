@@ -31,7 +31,7 @@ pub fn find_newest(
         }
         for Record { id, assistant, site, .. } in records {
             let reason = match &catalog {
-                Err(_) => "its source could not be read".to_owned(),
+                Err(_) => "the source could not be read".to_owned(),
                 Ok(catalog) if let Some(found) = Found::new(catalog, &id.entry) => {
                     roots.push((found, *assistant));
                     continue;

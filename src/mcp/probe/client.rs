@@ -129,8 +129,9 @@ impl<'a> Client<'a> {
                 format!("refused {method}: {message} (error {code})"),
             ));
         }
-        serde_json::from_value(answer.result.unwrap_or_default())
-            .map_err(|error| Problem::new(format!("its answer to {method} is not valid: {error}")))
+        serde_json::from_value(answer.result.unwrap_or_default()).map_err(|error| {
+            Problem::new(format!("the server's answer to {method} is not valid: {error}"))
+        })
     }
 
     fn send(&self, body: Value) {

@@ -156,7 +156,7 @@ fn list_tools(client: &mut Client) -> Result<Vec<String>, Problem> {
             Some(cursor) => params["cursor"] = cursor.into(),
         }
     }
-    Err(Problem::new("its list of tools never ends"))
+    Err(Problem::new("the server's list of tools never ends"))
 }
 
 fn base_params(client: &Client) -> Value {

@@ -87,7 +87,7 @@ impl From<ureq::Error> for Problem {
             // These would quote the URL.
             ureq::Error::BadUri(_) | ureq::Error::Http(_) => Self::new("the URL is not valid"),
             error if error.to_string().contains("UnknownIssuer") => {
-                Self::new("its certificate is from an authority that is not trusted").hint(
+                Self::new("the server's certificate is from an authority that is not trusted").hint(
                     "for a private authority, name its PEM file in NODE_EXTRA_CA_CERTS, or for Codex in CODEX_CA_CERTIFICATE",
                 )
             }

@@ -2,10 +2,9 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex};
 
 use crate::sys::blob::{Blob, Packed};
-use crate::sys::digest::Digest;
 use crate::sys::parallel::locked;
 
 #[derive(Default)]
@@ -21,7 +20,7 @@ impl Spill {
             None => self.file.insert(Arc::new(Mutex::new(tempfile::tempfile()?))),
         };
         let (start, len) = (self.len, bytes.len() as u64);
-        let part = Part { file: shared.clone(), start, len, digest: OnceLock::new() };
+        let part = Part { file: shared.clone(), start, len };
         let mut file = locked(shared);
         file.seek(SeekFrom::Start(start))?;
         file.write_all(bytes)?;
@@ -35,16 +34,11 @@ struct Part {
     file: Arc<Mutex<File>>,
     start: u64,
     len: u64,
-    digest: OnceLock<Digest>,
 }
 
 impl Packed for Part {
     fn reader(&self) -> io::Result<Box<dyn Read + '_>> {
         Ok(Box::new(self.clone().take(self.len)))
-    }
-
-    fn digest(&self) -> &OnceLock<Digest> {
-        &self.digest
     }
 
     fn is_archived(&self) -> bool {

@@ -166,7 +166,7 @@ fn a_named_entry_that_lands_nowhere_fails_and_a_whole_source_skips_it() {
     world
         .install(&format!("skill:personal skill:anywhere {OPENCODE}"))
         .exits(2)
-        .says("it targets claude");
+        .says("the entry targets claude");
     assert!(
         snapshot(&world.sandbox.project).is_empty() && snapshot(&world.sandbox.home).is_empty()
     );

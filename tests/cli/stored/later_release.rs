@@ -45,7 +45,7 @@ fn a_catalog_with_an_unknown_target_installs_for_the_others() {
     catalog.skill("two", "Second").with(json!({ "targets": ["nova"] }));
     sandbox.rigger("install skill:one -y").ok().complains(SKIPPED);
     assert!(sandbox.home.join(".claude/skills/one/SKILL.md").exists());
-    sandbox.rigger("install skill:two -y").exits(2).says("it targets nova");
+    sandbox.rigger("install skill:two -y").exits(2).says("the entry targets nova");
     sandbox.rigger("install skill:one -y --assistant nova").exits(2).says("nova");
 }
 
