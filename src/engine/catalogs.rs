@@ -74,14 +74,14 @@ impl Session<'_> {
         // A cloned project's config must never redirect what the user installed for themselves.
         let config = if record.site == Site::User { &self.user_config } else { &self.config };
         if let Some(catalog) = config.catalog(name).filter(|_| *registered) {
-            let mut opening = self.registered(catalog, Want::Released)?;
+            let mut wanted = self.registered(catalog, Want::Released)?;
             // A teammate's own config has no say in the project's source or pin.
             let overrides =
                 record.site == Site::User || catalog.project.is_some() || location.is_empty();
-            if overrides || opening.locator.location() == *location {
-                opening.locator.pin =
-                    opening.locator.pin.or(record.source.pin.clone().filter(|_| !overrides));
-                return Ok(opening);
+            if overrides || wanted.locator.location() == *location {
+                wanted.locator.pin =
+                    wanted.locator.pin.or(record.source.pin.clone().filter(|_| !overrides));
+                return Ok(wanted);
             }
         }
         if location.is_empty() {
@@ -125,24 +125,22 @@ impl Session<'_> {
         Some(format!("to follow another ref, {step}"))
     }
 
-    /// Fetches in parallel; the results are in the order of `openings`.
-    pub fn open(&self, openings: &[CatalogRef]) -> Vec<Result<Arc<Catalog>>> {
-        let requests: Vec<_> = openings
-            .iter()
-            .map(|opening| (opening.locator.clone(), opening.want.clone()))
-            .collect();
-        let read = |(opening, snapshot): (&CatalogRef, Result<_>)| {
-            let mut catalog = Catalog::read(&opening.name, snapshot?)?;
-            catalog.registered = opening.registered;
-            catalog.plugin_commit.clone_from(&opening.plugin_commit);
+    /// Fetches in parallel; the results are in the order of `refs`.
+    pub fn open(&self, refs: &[CatalogRef]) -> Vec<Result<Arc<Catalog>>> {
+        let requests: Vec<_> =
+            refs.iter().map(|wanted| (wanted.locator.clone(), wanted.want.clone())).collect();
+        let read = |(wanted, snapshot): (&CatalogRef, Result<_>)| {
+            let mut catalog = Catalog::read(&wanted.name, snapshot?)?;
+            catalog.registered = wanted.registered;
+            catalog.plugin_commit.clone_from(&wanted.plugin_commit);
             catalog.snapshot.warnings.iter().for_each(|warning| self.dialog.warn(warning));
             Ok(Arc::new(catalog))
         };
-        openings.iter().zip(self.sources.open_all(&requests)).map(read).collect()
+        refs.iter().zip(self.sources.open_all(&requests)).map(read).collect()
     }
 
-    pub fn open_one(&self, opening: CatalogRef) -> Result<Arc<Catalog>> {
-        self.open(&[opening]).remove(0)
+    pub fn open_one(&self, wanted: CatalogRef) -> Result<Arc<Catalog>> {
+        self.open(&[wanted]).remove(0)
     }
 
     /// Groups the records by the catalog that `source_of` gives them, and opens each catalog once.

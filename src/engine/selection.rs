@@ -57,7 +57,7 @@ pub fn named_by(
             ids.push(argument.clone());
         }
     }
-    let catalogs = session.open(&openings(session, state, &sources, &ids, worktree)?);
+    let catalogs = session.open(&catalog_refs(session, state, &sources, &ids, worktree)?);
     let catalogs = catalogs.into_iter().collect::<Result<Vec<_>>>()?;
     let covered =
         catalogs.iter().flat_map(Found::all).filter(|found| session.covers(found.entry().nature()));
@@ -72,34 +72,29 @@ pub fn named_by(
         }
         return Ok(Requested { catalogs, entries, named: true });
     }
-    let all: Vec<_> = covered.filter(|found| found.entry().nature() != Nature::Lib).collect();
-    if all.is_empty() {
+    let mut entries: Vec<_> =
+        covered.filter(|found| found.entry().nature() != Nature::Lib).collect();
+    if entries.is_empty() {
         let nature = session.options.nature.map(|nature| format!("{nature} ")).unwrap_or_default();
         let why = format!("there is nothing to install: the catalog has no {nature}entries");
         return Err(Failure::request(why).into());
     }
-    let usual: Vec<_> = all
-        .iter()
-        .filter(|found| !found.catalog.on_request.contains(&found.entry().id))
-        .cloned()
-        .collect();
-    let all = if usual.is_empty() { all } else { usual };
-    let can_pick = session.may_ask();
-    match (sources.is_empty(), can_pick && (sources.is_empty() || all.len() > 1)) {
-        (_, true) => {
-            Ok(Requested { entries: pick(session, state, &catalogs)?, catalogs, named: false })
-        }
-        (false, false) => Ok(Requested { catalogs, entries: all, named: false }),
-        (true, false) => Err(Failure::request("name what to install")
-            .hint(
-                "`rigger ls` lists the ids; on a terminal, a bare `rigger install` opens a picker",
-            )
-            .into()),
+    let is_usual = |found: &Found| !found.catalog.on_request.contains(&found.entry().id);
+    if entries.iter().any(is_usual) {
+        entries.retain(is_usual);
     }
+    if session.may_ask() && (sources.is_empty() || entries.len() > 1) {
+        entries = pick(session, state, &catalogs)?;
+    } else if sources.is_empty() {
+        let hint =
+            "`rigger ls` lists the ids; on a terminal, a bare `rigger install` opens a picker";
+        return Err(Failure::request("name what to install").hint(hint).into());
+    }
+    Ok(Requested { catalogs, entries, named: false })
 }
 
 /// The typed sources, and the catalogs that the ids could be in.
-fn openings(
+fn catalog_refs(
     session: &Session<'_>,
     state: &State,
     sources: &[String],
@@ -107,19 +102,15 @@ fn openings(
     worktree: bool,
 ) -> Result<Vec<CatalogRef>> {
     let want = |usual| if worktree { Want::Worktree } else { usual };
-    let mut openings: IndexMap<String, CatalogRef> = IndexMap::new();
+    let mut refs: IndexMap<String, CatalogRef> = IndexMap::new();
     for source in sources {
         let locator = session.locator(source)?;
-        let opening = CatalogRef::new(&locator.prefix(), locator, want(Want::Latest), false);
-        if let Some(other) =
-            openings.insert(opening.name.clone(), opening.clone()).filter(|other| *other != opening)
+        let catalog_ref = CatalogRef::new(&locator.prefix(), locator, want(Want::Latest), false);
+        if let Some(other) = refs.insert(catalog_ref.name.clone(), catalog_ref.clone())
+            && other != catalog_ref
         {
-            return Err(name_clash(
-                &opening.name,
-                &other.locator.location(),
-                &opening.locator.location(),
-            )
-            .into());
+            let (first, second) = (other.locator.location(), catalog_ref.locator.location());
+            return Err(name_clash(&other.name, &first, &second).into());
         }
     }
     let mut names: BTreeSet<_> = ids.iter().filter_map(|id| Some(id.split_once('/')?.0)).collect();
@@ -129,8 +120,9 @@ fn openings(
         }
         names.extend(session.config.catalogs().iter().map(|catalog| catalog.name.as_str()));
     }
-    for name in names.into_iter().filter(|name| !openings.contains_key(*name)).collect::<Vec<_>>() {
-        let opening = match (session.config.catalog(name), installed_from(session, state, name)) {
+    for name in names.into_iter().filter(|name| !refs.contains_key(*name)).collect::<Vec<_>>() {
+        let catalog_ref = match (session.config.catalog(name), installed_from(session, state, name))
+        {
             (Some(catalog), _) => session.registered(catalog, Want::Released)?,
             (None, Some(record)) => session.upstream(record)?,
             (None, None) => {
@@ -140,10 +132,12 @@ fn openings(
                 session.upstream(record.ok_or_else(|| unknown_catalog(session, name))?)?
             }
         };
-        openings
-            .insert(name.to_owned(), CatalogRef { want: want(opening.want.clone()), ..opening });
+        refs.insert(
+            name.to_owned(),
+            CatalogRef { want: want(catalog_ref.want.clone()), ..catalog_ref },
+        );
     }
-    Ok(openings.into_values().map(|opening| opening.at(&session.site)).collect())
+    Ok(refs.into_values().map(|catalog_ref| catalog_ref.at(&session.site)).collect())
 }
 
 /// An entry that gives the catalog's name a meaning here. Another project's names are its own.
@@ -189,6 +183,19 @@ pub fn fitting(session: &Session<'_>, catalogs: &[Arc<Catalog>]) -> Result<Vec<F
     Ok(catalogs.iter().flat_map(Found::all).filter(fits).collect())
 }
 
+/// What the entry's catalog asks of those who do not have it.
+pub fn standing(found: &Found) -> Standing {
+    let (id, meta) = (found.id(), &found.catalog.meta);
+    let is_it = |reference: &String| QualifiedId::from_reference(reference, &id.catalog) == id;
+    if meta.required.iter().any(is_it) {
+        Standing::Required
+    } else if meta.recommended.iter().any(is_it) {
+        Standing::Recommended
+    } else {
+        Standing::Optional
+    }
+}
+
 pub fn pick(session: &Session<'_>, state: &State, catalogs: &[Arc<Catalog>]) -> Result<Vec<Found>> {
     let offered = fitting(session, catalogs)?;
     if offered.is_empty() {
@@ -201,23 +208,14 @@ pub fn pick(session: &Session<'_>, state: &State, catalogs: &[Arc<Catalog>]) -> 
         .filter(|record| session.is_flagged(record.assistant))
         .map(|record| &record.id)
         .collect();
-    let choice = |found: &Found| {
-        let (id, meta) = (found.id(), &found.catalog.meta);
-        let lists = |list: &[String]| {
-            list.iter().any(|reference| QualifiedId::from_reference(reference, &id.catalog) == id)
-        };
-        let standing = match () {
-            () if installed.contains(&id) => Standing::Installed,
-            () if lists(&meta.required) => Standing::Required,
-            () if lists(&meta.recommended) => Standing::Recommended,
-            () => Standing::Optional,
-        };
-        Choice {
-            nature: found.entry().nature(),
-            description: found.catalog.description(found.entry()),
-            standing,
-            id,
-        }
+    let choice = |found: &Found| Choice {
+        id: found.id(),
+        nature: found.entry().nature(),
+        description: found.catalog.description(found.entry()),
+        standing: match installed.contains(&found.id()) {
+            true => Standing::Installed,
+            false => standing(found),
+        },
     };
     let chosen = session.dialog.pick(&offered.iter().map(choice).collect::<Vec<_>>())?;
     Ok(chosen.into_iter().filter_map(|index| offered.get(index).cloned()).collect())

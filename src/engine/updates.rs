@@ -43,10 +43,8 @@ pub fn available(session: &Session<'_>, records: &[&Record]) -> Updates {
         let catalog = match catalog {
             Ok(catalog) => catalog,
             Err(error) => {
-                updates.unreachable.push(Unreachable {
-                    catalog: records[0].id.catalog.clone(),
-                    error: format!("{error:#}"),
-                });
+                let (catalog, error) = (records[0].id.catalog.clone(), format!("{error:#}"));
+                updates.unreachable.push(Unreachable { catalog, error });
                 continue;
             }
         };

@@ -6,75 +6,121 @@ use std::sync::Arc;
 use anyhow::Result;
 use serde_json::json;
 
+use crate::assistants;
 use crate::catalog::Catalog;
 use crate::engine::catalogs::CatalogRef;
 use crate::engine::config_file::{self, key, set};
+use crate::engine::dialog::Standing;
 use crate::engine::selection::{self, Requested};
-use crate::engine::session::Session;
+use crate::engine::session::{AssistantChoice, Session};
 use crate::formats::document::{Edit, Step};
-use crate::model::names::{AssistantId, QualifiedId};
-use crate::resolve::select::Found;
+use crate::model::error::{Failure, Kind};
+use crate::model::names::AssistantId;
 use crate::source::{AuthMethod, Locator, Place, Sources, Want};
 use crate::store::config::{Config, Registered};
+use crate::sys::machine::Machine;
 
 pub const CATALOG_NAME: &str = "principal";
 
-/// A source that has not been read yet.
-pub struct Address {
-    pub registered: Registered,
-    locator: Locator,
+/// What `init` asks beyond a `Dialog`.
+pub trait Questions {
+    /// An empty answer keeps the `saved` address.
+    fn address(&self, machine: &Machine, saved: Option<&str>) -> Result<String>;
+
+    /// `None` asks for another address.
+    fn auth(&self) -> Result<Option<AuthMethod>>;
+
+    /// Says why the last answer did not work.
+    fn show(&self, error: &anyhow::Error);
 }
 
 pub struct Setup {
-    pub address: Address,
+    pub registered: Registered,
     pub catalog: Arc<Catalog>,
     /// `None` leaves a key as it is.
-    pub auth: Option<AuthMethod>,
+    auth: Option<AuthMethod>,
     pub assistants: Option<Vec<AssistantId>>,
 }
 
 /// What an earlier `init` saved.
-pub fn current(session: &Session<'_>) -> Result<Option<Registered>> {
+fn current(session: &Session<'_>) -> Result<Option<Registered>> {
     let own = Config::load(&session.machine, &config_file::site(session))?;
     Ok(own.catalog(CATALOG_NAME).cloned())
 }
 
-impl Address {
-    /// The address that is saved already keeps its pin, unless another is given.
-    pub fn new(session: &Session<'_>, source: &str, pin: Option<&str>) -> Result<Self> {
-        let site = config_file::site(session);
-        let (mut registered, mut locator) =
-            config_file::registration(session, &site, CATALOG_NAME, source, pin)?;
-        let same = current(session)?.filter(|current| current.url == registered.url);
-        registered.pin = registered.pin.or(same.and_then(|same| same.pin));
-        locator.pin.clone_from(&registered.pin);
-        Ok(Self { registered, locator })
+/// Tries addresses, and ways to sign in, until the catalog can be read. Then chooses assistants.
+pub fn set_up(
+    session: &mut Session<'_>,
+    url: Option<&str>,
+    pin: Option<&str>,
+    questions: &dyn Questions,
+) -> Result<Setup> {
+    let (site, saved) = (config_file::site(session), current(session)?);
+    let address = |session: &Session<'_>, typed: &str| {
+        let (mut registered, locator) = match &saved {
+            Some(saved) if typed.is_empty() && url != Some(typed) => {
+                (saved.clone(), saved.locator(&session.machine)?)
+            }
+            _ => config_file::registration(session, &site, CATALOG_NAME, typed, None)?,
+        };
+        // The address that is saved already keeps its pin, unless another is given.
+        let same = saved.clone().filter(|saved| saved.url == registered.url);
+        registered.pin = pin.map(str::to_owned).or(registered.pin).or(same.and_then(|it| it.pin));
+        anyhow::Ok((Locator { pin: registered.pin.clone(), ..locator }, registered))
+    };
+    let ask = |session: &Session<'_>| loop {
+        let typed = questions.address(&session.machine, saved.as_ref().map(|it| &*it.url))?;
+        match address(session, &typed) {
+            Ok(address) => return anyhow::Ok(address),
+            Err(error) => questions.show(&error),
+        }
+    };
+    let (mut locator, mut registered) = match url {
+        Some(url) => address(session, url)?,
+        None if saved.is_some() && !session.may_ask() => address(session, "")?,
+        None if session.dialog.is_interactive() => ask(session)?,
+        None => {
+            let failure = Failure::request("name the catalog to start from");
+            return Err(failure.hint("the form is: rigger init <url> --yes").into());
+        }
+    };
+    let mut auth = None;
+    let catalog = loop {
+        let source = CatalogRef::new(CATALOG_NAME, locator.clone(), Want::Released, true);
+        let error = match session.open_one(source) {
+            Ok(catalog) => break catalog,
+            Err(error) => error,
+        };
+        let takes_credentials = matches!(locator.place, Place::Git(_));
+        let can_retry = session.may_ask() && (takes_credentials || url.is_none());
+        if !can_retry || Failure::describe(&error).kind == Kind::Interrupted {
+            return Err(error);
+        }
+        questions.show(&error);
+        auth = if takes_credentials { questions.auth()? } else { None };
+        if auth.is_none() {
+            (locator, registered) = ask(session)?;
+        }
+        // Starts afresh, since the sources remember what each remote answered.
+        let (cache, interactive) = (session.machine.cache_dir(), session.dialog.is_interactive());
+        session.sources = Sources::new(cache, session.options.offline, interactive)
+            .with_auth(auth.or(session.config.auth_method).unwrap_or_default());
+    };
+    let mut assistants = session.flagged_assistants()?;
+    if assistants.is_none() && session.may_ask() {
+        let configured = session.config.assistants.clone();
+        let ticked = configured.unwrap_or_else(|| assistants::detected(&session.machine));
+        assistants = Some(session.dialog.choose_assistants(AssistantId::ALL, &ticked)?);
     }
-
-    pub fn saved(session: &Session<'_>, saved: Registered, pin: Option<&str>) -> Result<Self> {
-        let registered = Registered { pin: pin.map(str::to_owned).or(saved.pin.clone()), ..saved };
-        Ok(Self { locator: registered.locator(&session.machine)?, registered })
-    }
-
-    pub fn takes_credentials(&self) -> bool {
-        matches!(self.locator.place, Place::Git(_))
-    }
-
-    pub fn probe(&self, session: &Session<'_>) -> Result<Arc<Catalog>> {
-        session.open_one(CatalogRef::new(CATALOG_NAME, self.locator.clone(), Want::Released, true))
-    }
-}
-
-/// Starts afresh, since a session remembers what each remote answered.
-pub fn use_auth(session: &mut Session<'_>, method: AuthMethod) {
-    let (cache, interactive) = (session.machine.cache_dir(), session.dialog.is_interactive());
-    session.sources = Sources::new(cache, session.options.offline, interactive).with_auth(method);
+    session.options.assistants =
+        assistants.iter().flatten().copied().map(AssistantChoice::One).collect();
+    Ok(Setup { registered, catalog, auth, assistants })
 }
 
 /// Changes only the keys that the setup names, and returns the config's path.
 pub fn save(session: &Session<'_>, setup: &Setup) -> Result<PathBuf> {
-    let (site, Address { registered, locator }) = (config_file::site(session), &setup.address);
-    config_file::warn_of_reach(session, &site, registered, locator)?;
+    let (site, registered) = (config_file::site(session), &setup.registered);
+    config_file::warn_of_reach(session, &site, registered, &setup.catalog.snapshot.locator)?;
     if let Some(former) = current(session)?.filter(|former| former.url != registered.url) {
         session.dialog.warn(&format!("\"{CATALOG_NAME}\" stood for {} until now", former.url));
     }
@@ -108,11 +154,7 @@ pub fn first_entries(session: &Session<'_>, catalog: &Arc<Catalog>) -> Result<Re
     if session.may_ask() && !entries.is_empty() {
         entries = selection::pick(session, &session.state()?, &catalogs)?;
     } else {
-        let wanted: std::collections::HashSet<_> = (catalog.meta.required.iter())
-            .chain(&catalog.meta.recommended)
-            .map(|reference| QualifiedId::from_reference(reference, &catalog.name))
-            .collect();
-        entries.retain(|found: &Found| wanted.contains(&found.id()));
+        entries.retain(|found| selection::standing(found) != Standing::Optional);
     }
     Ok(Requested { catalogs, entries, named: false })
 }

@@ -38,8 +38,12 @@ pub fn history(session: &Session<'_>) -> Result<Vec<Past>> {
     Ok(past)
 }
 
-/// The newest change that is not undone. `flaws` gets a line for each unreadable log on the way.
-fn last(disk: &Disk<'_>, state: &State, flaws: &mut Vec<String>) -> Result<(Transaction, Steps)> {
+/// The newest change that is not undone. `problems` gets a line for each unreadable log on the way.
+fn last(
+    disk: &Disk<'_>,
+    state: &State,
+    problems: &mut Vec<String>,
+) -> Result<(Transaction, Steps)> {
     let mut undone = HashSet::new();
     for transaction in history::list(disk.machine, state)? {
         if let Ok(Transaction { summary, .. }) = &transaction {
@@ -50,10 +54,10 @@ fn last(disk: &Disk<'_>, state: &State, flaws: &mut Vec<String>) -> Result<(Tran
         }
         match transaction.and_then(|transaction| Ok((transaction.steps()?, transaction))) {
             Ok((steps, transaction)) => return Ok((transaction, steps)),
-            Err(error) => flaws.push(format!("{error}, so that later change stays")),
+            Err(error) => problems.push(format!("{error}, so that later change stays")),
         }
     }
-    let failure = Failure::request("there is nothing to undo").details(flaws.drain(..));
+    let failure = Failure::request("there is nothing to undo").details(problems.drain(..));
     Err(failure.hint("`rigger history` lists what is kept").into())
 }
 
@@ -81,19 +85,19 @@ pub fn undo(session: &Session<'_>) -> Result<Report> {
     session.ensure_confirmable()?;
     let on_edit = if session.options.overwrite { OnEdit::Overwrite } else { OnEdit::Keep };
     transaction::run(session, |disk, state| {
-        let mut flaws = Vec::new();
-        let (transaction, steps) = last(disk, state, &mut flaws)?;
+        let mut problems = Vec::new();
+        let (transaction, steps) = last(disk, state, &mut problems)?;
         let plan = reversal::plan(disk, state, &transaction, &steps, on_edit)?;
-        flaws.extend(lost_backups(disk, &transaction, &steps)?);
-        if !flaws.is_empty() && !session.options.force {
+        problems.extend(lost_backups(disk, &transaction, &steps)?);
+        if !problems.is_empty() && !session.options.force {
             return Err(Failure::environment("the last change cannot be undone in full")
-                .details(flaws)
+                .details(problems)
                 .hint("put back what is missing, or pass --force to undo what can be undone")
                 .into());
         }
         let summary = transaction.summary;
         let mut remarks = vec![format!("this reverses the {} of {}", summary.command, summary.at)];
-        remarks.append(&mut flaws);
+        remarks.append(&mut problems);
         for line in reversal::beyond_client(disk, &steps)? {
             remarks.push(format!("{line}; the log in {} has a copy", transaction.dir.display()));
         }

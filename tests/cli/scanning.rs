@@ -217,7 +217,7 @@ echo "[$found]" > "$report"
         install(&sandbox, &catalog, "")
             .exits(1)
             .says("gitleaks failed: exit status: 1: bad config")
-            .says("trivy failed: it left no report");
+            .says("trivy failed: the scanner left no report");
         install(&sandbox, &catalog, "--force").ok().says("gitleaks failed");
         // Nothing changes now, so there is nothing to scan.
         install(&sandbox, &catalog, "").ok().never_says("failed");

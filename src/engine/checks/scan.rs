@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use indexmap::IndexSet;
 
-use super::scanners::{self, Scanners};
+use super::scanners;
 use crate::catalog::Manifest;
 use crate::engine::candidates::Candidate;
 use crate::engine::session::Session;
@@ -19,27 +19,6 @@ use crate::sys::parallel;
 const SHOWN: usize = 30;
 
 pub fn check(session: &Session<'_>, candidates: &[&Candidate]) -> Result<()> {
-    let findings = findings(session, candidates)?;
-    if findings.is_empty() {
-        return Ok(());
-    }
-    let more = (findings.len() > SHOWN).then(|| format!("and {} more", findings.len() - SHOWN));
-    let hint = match findings.iter().all(|line| scanners::is_failure(line)) {
-        true => "fix the scanner or its settings; --force installs without its verdict",
-        false => "tell the catalog's author; --force installs it anyway",
-    };
-    let lines = findings.into_iter().take(SHOWN).chain(more);
-    if session.options.force {
-        lines.for_each(|line| session.dialog.warn(&format!("installing despite the scan: {line}")));
-        return Ok(());
-    }
-    Err(Failure::environment("Security scan blocked installation.")
-        .details(lines)
-        .hint(hint)
-        .into())
-}
-
-fn findings(session: &Session<'_>, candidates: &[&Candidate]) -> Result<Vec<String>> {
     let excerpts = excerpts(candidates);
     let mut files: BTreeMap<String, &Blob> =
         excerpts.iter().map(|(path, blob)| (path.clone(), blob)).collect();
@@ -51,12 +30,26 @@ fn findings(session: &Session<'_>, candidates: &[&Candidate]) -> Result<Vec<Stri
     if findings.is_empty() {
         findings.extend(candidates.iter().flat_map(|candidate| literal_credentials(candidate)));
     }
-    if !files.is_empty()
-        && let Some(scanners) = Scanners::find(&session.machine)
-    {
-        findings.extend(scanners.scan(&files)?);
+    let verdicts = scanners::scan(&session.machine, &files)?;
+    findings.extend(verdicts.iter().flatten().flatten().cloned());
+    let hint = match findings.is_empty() {
+        true => "fix the scanner or its settings; --force installs without its verdict",
+        false => "tell the catalog's author; --force installs it anyway",
+    };
+    findings.extend(verdicts.into_iter().filter_map(Result::err));
+    if findings.is_empty() {
+        return Ok(());
     }
-    Ok(findings.into_iter().collect())
+    let more = (findings.len() > SHOWN).then(|| format!("and {} more", findings.len() - SHOWN));
+    let lines = findings.into_iter().take(SHOWN).chain(more);
+    if session.options.force {
+        lines.for_each(|line| session.dialog.warn(&format!("installing despite the scan: {line}")));
+        return Ok(());
+    }
+    Err(Failure::environment("Security scan blocked installation.")
+        .details(lines)
+        .hint(hint)
+        .into())
 }
 
 /// In a server, a password is known by where it stands, though it has no vendor's shape.

@@ -43,47 +43,39 @@ struct Finding {
     what: String,
 }
 
-pub struct Scanners(Vec<(Scanner, PathBuf)>);
-
-impl Scanners {
-    /// `None` where neither is on `PATH`.
-    pub fn find(machine: &Machine) -> Option<Self> {
-        let on_path = |scanner: Scanner| Some((scanner, machine.program(scanner.name())?));
-        let found: Vec<_> =
-            [Scanner::Gitleaks, Scanner::Trivy].into_iter().filter_map(on_path).collect();
-        (!found.is_empty()).then_some(Self(found))
+/// The findings of each scanner on `PATH`, or why it failed.
+pub fn scan(
+    machine: &Machine,
+    files: &BTreeMap<String, &Blob>,
+) -> Result<Vec<Result<Vec<String>, String>>> {
+    let on_path = |scanner: Scanner| Some((scanner, machine.program(scanner.name())?));
+    let scanners = [Scanner::Gitleaks, Scanner::Trivy].into_iter().filter(|_| !files.is_empty());
+    let scanners: Vec<_> = scanners.filter_map(on_path).collect();
+    if scanners.is_empty() {
+        return Ok(Vec::new());
     }
-
-    /// A line for each finding, and for each scanner that failed.
-    pub fn scan(&self, files: &BTreeMap<String, &Blob>) -> Result<Vec<String>> {
-        let _progress = progress::spinner("Scanning");
-        let scratch = tempfile::tempdir()?;
-        let folder = dunce::canonicalize(scratch.path())?.join("scan");
-        platform::create_private_dir(&folder)?;
-        let source = folder.join("source");
-        let content = source.join(CONTENT);
-        copy(files, &content).context("cannot copy the content for the scanners")?;
-        let lines = |(scanner, program): &(Scanner, PathBuf)| {
-            let name = scanner.name();
-            let line = |Finding { file, line, what }| {
-                let file = source.join(file);
-                let file = slashed(file.strip_prefix(&content).unwrap_or(&file));
-                let file = UNREAD_NAMES.iter().fold(file, |file, (a, b)| file.replace(b, a));
-                let line = line.map(|line| format!(":{line}")).unwrap_or_default();
-                format!("{file}{line}: {what} ({name})")
-            };
-            match scanner.run(program, &folder, &source) {
-                Ok(findings) => findings.into_iter().map(line).collect(),
-                Err(error) => vec![format!("{name} failed: {error:#}")],
-            }
+    let _progress = progress::spinner("Scanning");
+    let scratch = tempfile::tempdir()?;
+    let folder = dunce::canonicalize(scratch.path())?.join("scan");
+    platform::create_private_dir(&folder)?;
+    let source = folder.join("source");
+    let content = source.join(CONTENT);
+    copy(files, &content).context("cannot copy the content for the scanners")?;
+    let verdict = |(scanner, program): &(Scanner, PathBuf)| {
+        let name = scanner.name();
+        let line = |Finding { file, line, what }| {
+            let file = source.join(file);
+            let file = slashed(file.strip_prefix(&content).unwrap_or(&file));
+            let file = UNREAD_NAMES.iter().fold(file, |file, (a, b)| file.replace(b, a));
+            let line = line.map(|line| format!(":{line}")).unwrap_or_default();
+            format!("{file}{line}: {what} ({name})")
         };
-        Ok(parallel::on_threads(&self.0, self.0.len(), lines).concat())
-    }
-}
-
-/// Whether a line of [`Scanners::scan`] is about the scanner, and not about the content.
-pub fn is_failure(line: &str) -> bool {
-    line.split_once(" failed: ").is_some_and(|(name, _)| !name.contains('/'))
+        match scanner.run(program, &folder, &source) {
+            Ok(findings) => Ok(findings.into_iter().map(line).collect()),
+            Err(error) => Err(format!("{name} failed: {error:#}")),
+        }
+    };
+    Ok(parallel::on_threads(&scanners, scanners.len(), verdict))
 }
 
 fn copy(files: &BTreeMap<String, &Blob>, to: &Path) -> Result<()> {
@@ -143,7 +135,7 @@ impl Scanner {
         let has_findings = findings.as_ref().is_ok_and(|findings| !findings.is_empty());
         ensure!(status.success() || has_findings, "{status}{}", last_words(&log));
         // The parser's own message could quote a secret.
-        findings.ok().context("it left no report that can be read")
+        findings.ok().context("the scanner left no report that can be read")
     }
 
     fn findings(self, report: &str) -> serde_json::Result<Vec<Finding>> {
