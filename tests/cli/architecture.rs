@@ -5,9 +5,6 @@ use std::path::Path;
 
 use crate::support::sandbox::read;
 
-/// Imports of a later module, as `importer -> imported`.
-const UPWARD: &[&str] = &[];
-
 type Module = Vec<String>;
 
 fn root() -> &'static Path {
@@ -92,7 +89,7 @@ fn a_module_imports_only_what_stands_above_it() {
     let upward = |from: &Module, to: &Module| {
         (rank(from) < rank(to)).then(|| format!("{} -> {}", from.join("::"), to[0]))
     };
-    assert_eq!(breaches(upward), UPWARD);
+    assert_eq!(breaches(upward), [] as [&str; 0]);
 }
 
 #[test]
