@@ -117,7 +117,7 @@ impl Adoption {
         request.lost = self.lost.iter().map(Record::key).collect();
         for key in request.drop.iter().filter(|key| request.lost.contains(key)) {
             if is_placeholder(state, key) {
-                let text = "its files cannot be identified, so they stay for you to delete";
+                let text = "the entry's files cannot be identified, so they stay for you to delete";
                 request.cautions.push((key.clone(), text.to_owned()));
             }
         }
