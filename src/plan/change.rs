@@ -80,10 +80,11 @@ pub fn decide(
     let known: Vec<_> =
         ours.iter().copied().chain(wanted.as_ref().map(|wanted| &wanted.fingerprint)).collect();
     let before = observer.observe(address, &known)?;
-    if let Some(value) = before.as_ref().and_then(|found| found.value.clone()) {
+    if let Some(Observed { value: Some(value), fingerprint, .. }) = &before {
         // What the former version wrote is not the user's, even if the new one lacks it.
-        let as_ours = Observed::of_value(address, value, ours);
-        let before = as_ours.split.is_some().then_some(as_ours).or(before);
+        let as_ours = (!ours.contains(&fingerprint))
+            .then(|| Observed::of_value(address, value.clone(), ours));
+        let before = as_ours.filter(|found| found.split.is_some()).or(before);
         let change = Change { delegated, ..Change::new(address.clone(), before, wanted) };
         return Ok(decide_value(change, !ours.is_empty(), is_strict));
     }

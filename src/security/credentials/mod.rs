@@ -19,6 +19,8 @@ use crate::formats::variables::{self, Reference, Syntax};
 
 const REFERENCES: Syntax = &["${", "{env:", "{file:", "$"];
 
+const SHORTEST_PASSWORD: usize = 4;
+
 /// Words that tell a reader to put their own value there.
 const PLACEHOLDER_MARKS: &str = "example placeholder changeme change-me change_me dummy sample \
     replace redacted your xxxxx *** ... < {{";
@@ -54,6 +56,9 @@ pub enum Certainty {
 /// Whether `text`, under the key, header, flag or query parameter `name`, is a credential or
 /// assigns one, as `--token=…` does. References, placeholders and ordinary settings are none.
 pub fn judge(name: &str, text: &str) -> Option<Certainty> {
+    if text.len() < SHORTEST_PASSWORD {
+        return None;
+    }
     let is_real_token = |found: Credential| !is_placeholder(&text[found.span]);
     let mut literals = assignment_spans(text);
     if is_sensitive_name(name) || text.starts_with("Bearer ") {
@@ -68,8 +73,8 @@ pub fn judge(name: &str, text: &str) -> Option<Certainty> {
     let mut in_urls = urls::secret_spans(text).into_iter();
     let is_possible = in_urls.any(|it| text[..it.start].ends_with(':') && is_password(&text[it]))
         || named_values(name, text).any(|(name, value)| {
-            let mut literals = literal_spans(value, 0..value.len()).into_iter();
-            names::is_password_name(name) && literals.any(|span| is_password(&value[span]))
+            let literals = || literal_spans(value, 0..value.len()).into_iter();
+            names::is_password_name(name) && literals().any(|span| is_password(&value[span]))
                 || is_suspect(name, value)
         });
     is_possible.then_some(Certainty::Possible)
@@ -81,7 +86,7 @@ fn named_values<'a>(name: &'a str, text: &'a str) -> impl Iterator<Item = (&'a s
 }
 
 fn is_password(word: &str) -> bool {
-    word.len() >= 4
+    word.len() >= SHORTEST_PASSWORD
         && is_literal(word)
         && !is_sensitive_name(word)
         && !["true", "false", "none", "null"].contains(&word)
@@ -89,12 +94,14 @@ fn is_password(word: &str) -> bool {
 
 /// A login, or random text under a name that only suggests a credential, such as `session`.
 fn is_suspect(name: &str, value: &str) -> bool {
-    match value.split_once(':') {
-        _ if value.contains(['$', '`', '{', ' ']) || !is_literal(value) => false,
-        _ if !value.contains(char::is_alphabetic) => false,
-        Some((_, password)) if names::is_login_flag(name) => is_opaque(password),
-        _ => names::suggests_credential(name) && looks_like_pasted_token(value),
+    if value.contains(['$', '`', '{', ' ']) || !value.contains(char::is_alphabetic) {
+        return false;
     }
+    let is_random = match value.split_once(':') {
+        Some((_, password)) if names::is_login_flag(name) => is_opaque(password),
+        _ => looks_like_pasted_token(value) && names::suggests_credential(name),
+    };
+    is_random && is_literal(value)
 }
 
 pub fn holds_credential(name: &str, text: &str) -> bool {
@@ -148,11 +155,11 @@ fn up_to_quote(value: &str) -> &str {
 /// Whether `word`, typed where the name of a variable belongs, is really a token.
 pub fn looks_like_pasted_token(word: &str) -> bool {
     let is_snake_case =
-        word.contains('_') && (word == word.to_uppercase() || word == word.to_lowercase());
+        || word.contains('_') && (word == word.to_uppercase() || word == word.to_lowercase());
     shapes::tokens(word.as_bytes()).next().is_some()
         || starts_like_token(word)
         || word.split('_').any(is_random)
-        || !is_snake_case && is_random(&word.replace(['-', '_'], ""))
+        || word.len() >= 16 && !is_snake_case() && is_random(&word.replace(['-', '_'], ""))
 }
 
 fn is_random(word: &str) -> bool {

@@ -22,13 +22,18 @@ const DOUBTFUL: &str = "pw pin key keys tokens secrets cred creds dsn salt sig s
 
 /// `list` has a space between its words. Case does not matter.
 pub fn is_among(list: &str, word: &str) -> bool {
-    list.split(' ').any(|listed| listed.eq_ignore_ascii_case(word))
+    listed(list).any(|listed| listed.eq_ignore_ascii_case(word.as_bytes()))
+}
+
+/// On words this short, splitting bytes is several times as fast as splitting text.
+fn listed(list: &str) -> impl Iterator<Item = &[u8]> {
+    list.as_bytes().split(|byte| *byte == b' ')
 }
 
 fn has_sensitive_ending(word: &str) -> bool {
-    ENDINGS.split(' ').any(|ending| {
+    listed(ENDINGS).any(|ending| {
         let start = word.len().checked_sub(ending.len());
-        start.is_some_and(|start| word[start..].eq_ignore_ascii_case(ending))
+        start.is_some_and(|start| word.as_bytes()[start..].eq_ignore_ascii_case(ending))
     })
 }
 
@@ -47,13 +52,19 @@ pub fn humps(word: &str) -> impl Iterator<Item = &str> {
 
 /// Whether a variable, key, header or flag of this name is expected to hold a credential.
 pub fn is_sensitive_name(name: &str) -> bool {
-    let words = words(name);
+    are_sensitive(&words(name))
+}
+
+fn are_sensitive(words: &[&str]) -> bool {
     let (Some(first), Some(last)) = (words.first(), words.last()) else { return false };
-    mentions_credential(name) && !is_among(DESCRIPTIONS, last) && !is_among(SWITCHES, first)
+    has_credential_word(words) && !is_among(DESCRIPTIONS, last) && !is_among(SWITCHES, first)
 }
 
 pub fn mentions_credential(name: &str) -> bool {
-    let words = words(name);
+    has_credential_word(&words(name))
+}
+
+fn has_credential_word(words: &[&str]) -> bool {
     let is_unlocking =
         |pair: &[&str]| is_among("key pwd", pair[1]) && !is_among(PLAIN_KEYS, pair[0]);
     words.iter().any(|word| has_sensitive_ending(word) || is_among(WORDS, word))
@@ -64,8 +75,8 @@ pub fn mentions_credential(name: &str) -> bool {
 /// Under such a name even a plain word is a credential.
 pub fn is_password_name(name: &str) -> bool {
     let lower = name.to_ascii_lowercase();
-    is_sensitive_name(name)
-        && ["password", "passwd", "passphrase", "pass", "pwd"].iter().any(|it| lower.ends_with(it))
+    ["password", "passwd", "passphrase", "pass", "pwd"].iter().any(|it| lower.ends_with(it))
+        && is_sensitive_name(name)
 }
 
 /// Whether a value of this name is a secret when in doubt: `DB_PW`, `PIN_2`, `AUTH_HEADER`.
@@ -74,7 +85,7 @@ pub fn is_doubtful_name(name: &str) -> bool {
     words.pop_if(|last| is_among("header number value", last));
     let (Some(first), Some(last)) = (words.first(), words.last()) else { return false };
     let lower = last.to_ascii_lowercase();
-    is_sensitive_name(&words.join("_"))
+    are_sensitive(&words)
         || is_among(DOUBTFUL, last) && !words.iter().any(|word| is_among("max min num", word))
         || (lower.ends_with("pass") || lower.ends_with("pwd")) && !is_among(SWITCHES, first)
 }

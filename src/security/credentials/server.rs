@@ -45,7 +45,7 @@ impl Field<'_> {
         let is_suspect =
             |step: &Step<'_>| matches!(step, Step::Key(key) if super::is_suspect(key, &self.text));
         let in_table =
-            !super::names::is_description(self.name) && self.steps.iter().any(is_suspect);
+            self.steps.iter().any(is_suspect) && !super::names::is_description(self.name);
         let judged = judge(self.name, &self.text).or(in_table.then_some(Certainty::Possible));
         match self.steps[..] {
             [Step::Key(VARIABLE_NAMES), _] => judge("", &self.text),

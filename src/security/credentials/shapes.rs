@@ -1,5 +1,7 @@
 //! Tokens that their issuers made recognisable, and private keys.
 
+use std::sync::LazyLock;
+
 use memchr::memmem;
 
 use super::Credential;
@@ -181,7 +183,9 @@ pub fn starts_like_token(word: &str) -> bool {
 
 /// The body of each PEM private key, whether its line breaks are real or escaped.
 pub fn private_keys(bytes: &[u8]) -> impl Iterator<Item = Credential> {
-    memmem::find_iter(bytes, b"PRIVATE KEY").filter_map(|at| {
+    static LABEL: LazyLock<memmem::Finder<'_>> =
+        LazyLock::new(|| memmem::Finder::new("PRIVATE KEY"));
+    LABEL.find_iter(bytes).filter_map(|at| {
         let rest = &bytes[at + b"PRIVATE KEY".len()..];
         let rest = rest.strip_prefix(b" BLOCK").unwrap_or(rest).strip_prefix(b"-----")?;
         let label = &bytes[at.saturating_sub(24)..at];

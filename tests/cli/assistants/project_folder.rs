@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{install, setup};
 use crate::support::catalog::TestCatalog;
-use crate::support::everything::{for_all, secret_server};
+use crate::support::everything::for_all;
 use crate::support::mcp_server::StdioServer;
 use crate::support::sandbox::{RIGGER, Run, Sandbox, files_containing, read_json, write};
 
@@ -79,7 +79,7 @@ fn a_fetched_secret_goes_with_the_root_and_only_to_the_confirmed_call() {
     let server = StdioServer::new(&sandbox, "--report TOKEN '${workspaceFolder}'");
     let env = json!({ "TOKEN": "${TOKEN}" });
     let config = json!({ "command": server.command, "args": server.args, "env": env });
-    secret_server(&mut catalog, "s", config);
+    crate::support::everything::secret_server(&mut catalog, "s", config);
     install(&sandbox, "mcp:s --secret-cmd 'TOKEN=echo sesame'", "claude", "project").ok();
     let file = sandbox.project.join(".mcp.json");
     start(&sandbox, &file, &sandbox.project.join("src")).ok();

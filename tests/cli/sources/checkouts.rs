@@ -2,7 +2,7 @@
 
 use rigger::testing::Want;
 
-use super::{World, fails, file_url, note, tree};
+use super::{World, fails, file_url, tree};
 use crate::support::sandbox::write;
 
 #[test]
@@ -85,6 +85,6 @@ fn another_users_repository_is_read_wherever_git_is_told_to_trust_it() {
     world.sandbox.set("GIT_CONFIG_KEY_0", "safe.directory");
     world.sandbox.set("GIT_CONFIG_VALUE_0", world.catalog.clone());
     write(world.catalog.join("note.txt"), "edited");
-    assert_eq!(note(world.open("./catalog/in", Want::Latest)), "inner");
+    assert_eq!(super::note(world.open("./catalog/in", Want::Latest)), "inner");
     assert!(world.open("./catalog", Want::Latest).unwrap().warnings[0].contains("(note.txt)"));
 }
