@@ -56,7 +56,18 @@ pub fn check(session: &Session<'_>, check: &Check) -> Result<Findings> {
     let (state, sites) = team::reported_state(session)?;
     let records = installed::named(session, &state, &sites, &check.ids)?;
     let disk = Disk::new(&session.machine);
-    let faults = audit::audit_with_remarks(&disk, &records)?;
+    let mut faults = audit::audit_with_remarks(&disk, &records)?;
+    // A fresh clone, as in CI, is intact without the parts that only a sync puts in the home.
+    for (record, faults) in records.iter().zip(&mut faults) {
+        for fault in faults.iter_mut().filter(|fault| fault.health == Health::Missing) {
+            if record.site.project().is_some_and(|root| !fault.address.file().starts_with(root))
+                && !session.state()?.records.contains_key(&record.key())
+            {
+                fault.health = Health::Ok;
+                fault.why = "is not on this machine yet; `rigger sync` installs it".to_owned();
+            }
+        }
+    }
     let faulty: Vec<_> = records
         .iter()
         .zip(&faults)

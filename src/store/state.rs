@@ -24,7 +24,7 @@ use crate::model::unknown::Unknown;
 use crate::resource::Address;
 use crate::resource::disk::Disk;
 use crate::sys::digest::Digest;
-use crate::sys::machine::Machine;
+use crate::sys::machine::{LOCK_FILE, Machine};
 use crate::sys::{atomic, blob, parallel, platform};
 
 const VERSION: u32 = 3;
@@ -146,7 +146,8 @@ impl State {
         Ok([serde_json::to_vec(&self)?, b"\n".to_vec()].concat())
     }
 
-    /// Reads the files of the chosen projects. A project whose file is gone has no records.
+    /// Reads the files of the chosen projects. A project whose file is gone has no records, which
+    /// is an error while it may need something that it shares with others.
     pub fn open_if(
         &mut self,
         machine: &Machine,
@@ -154,15 +155,31 @@ impl State {
     ) -> Result<()> {
         let chosen = self.projects.iter().filter(|project| is_chosen(project));
         let files: BTreeSet<_> = chosen.map(|project| project.file).collect();
-        self.projects.retain(|project| !files.contains(&project.file));
-        for file in files {
-            let path = project_path(machine, file);
+        for file in &files {
+            let path = project_path(machine, *file);
             if let Some(text) = blob::read_text(&path)? {
                 self.absorb(Self::decode(&path, &text)?);
-                self.opened.insert(file);
+                self.opened.insert(*file);
+            } else if let Some(root) = self.sharing_project_in(*file) {
+                let (root, path) = (root.display(), path.display());
+                let failure =
+                    Failure::request(format!("{path}, with the records of {root}, is missing"));
+                return Err(failure.hint(format!("run `rigger sync` in {root} first")).into());
             }
         }
+        self.projects.retain(|project| !files.contains(&project.file));
         Ok(())
+    }
+
+    /// Another project that `file` should hold, and that claims something outside its root.
+    fn sharing_project_in(&self, file: Digest) -> Option<&Path> {
+        let mut held = self.projects.iter().filter(|project| project.file == file);
+        if held.clone().any(|project| self.current.starts_with(&project.root)) {
+            return None;
+        }
+        let shares =
+            |it: &&ClosedProject| !it.outside.is_empty() && it.root.join(LOCK_FILE).exists();
+        held.find(shares).map(|project| project.root.as_path())
     }
 
     fn absorb(&mut self, project: Self) {
@@ -332,5 +349,5 @@ pub fn invalid(path: &Path, error: Option<serde_json::Error>) -> Failure {
         .map(|error| format!(" at line {}, column {}", error.line(), error.column()))
         .unwrap_or_default();
     Failure::request(format!("{} is invalid{place}", path.display()))
-        .hint("restore the file, or move it away; what is installed then counts as your own, and backups stay")
+        .hint("restore the file (with `projects`, if you have that too), or move it away; what is installed then counts as your own, and backups stay")
 }

@@ -236,6 +236,8 @@ fn a_project_stays_portable_and_is_checked_without_the_runtime() {
     sandbox.set("RIGGER_HOME", &home);
     fs::remove_file(sandbox.bin.join("node")).unwrap();
     sandbox.rigger("sync --check").ok();
+    sandbox.rigger("check").ok().says("is not on this machine yet; `rigger sync` installs it");
+    sandbox.rigger("doctor").exits(3).says("/store/weather-");
     sandbox.rigger("remove weather --scope project --dry-run").ok().says("mcp:weather");
     sandbox.rigger("sync --yes").exits(1).says("needs `node`");
     provide_node(&sandbox, "22.1.0");
@@ -244,6 +246,20 @@ fn a_project_stays_portable_and_is_checked_without_the_runtime() {
 
     write(sandbox.project.join("weather.mcpb"), bundle(&plain(), &[]));
     sandbox.rigger("sync --yes").exits(2).says("has changed since it was recorded");
+}
+
+#[test]
+fn a_shared_bundle_stays_while_another_projects_records_are_missing() {
+    let sandbox = holding(&plain(), &[]);
+    fs::create_dir(sandbox.root.join("other")).unwrap();
+    sandbox.rigger(&format!("{INSTALL} --project ../other")).ok();
+    sandbox.rigger(&format!("{INSTALL} --scope project")).ok();
+    fs::remove_dir_all(sandbox.home.join(".config/agent-rigger/projects")).unwrap();
+    let remove = "remove --all --scope project --yes";
+    sandbox.rigger(remove).exits(2).says("run `rigger sync` in");
+    sandbox.rigger("sync --project ../other --yes").ok();
+    sandbox.rigger(remove).ok();
+    assert_eq!(stored(&sandbox.home).len(), 1);
 }
 
 fn sha256(bytes: &[u8]) -> String {

@@ -296,6 +296,12 @@ pub fn adopt(
                     || !matches!(observer.observe(&own.address, &[]), Ok(None))
             });
         }
+        // A bundle or marketplace that this machine lacks is claimed, so that `check` misses it.
+        for claim in record.claims.iter().filter(|claim| !claim.address.file().starts_with(root)) {
+            if former.is_none() && matches!(observer.observe(&claim.address, &[]), Ok(None)) {
+                claims.push(claim.clone());
+            }
+        }
         // The launcher's list is what this person confirmed; only an applied plan renews it.
         let launches = former.as_ref().map(|former| former.launches.clone()).unwrap_or_default();
         let base = former.as_deref().filter(|_| !is_whole).unwrap_or(&record);
