@@ -42,8 +42,7 @@ impl Field<'_> {
 
     pub fn certainty(&self) -> Option<Certainty> {
         // What a table such as `credentials` holds is suspect under any key.
-        let is_suspect =
-            |step: &Step<'_>| matches!(step, Step::Key(key) if super::is_suspect(key, &self.text));
+        let is_suspect = |step: &Step<'_>| matches!(step, Step::Key(key) if *key != self.name && super::is_suspect(key, &self.text));
         let in_table =
             self.steps.iter().any(is_suspect) && !super::names::is_description(self.name);
         let judged = judge(self.name, &self.text).or(in_table.then_some(Certainty::Possible));

@@ -169,7 +169,8 @@ fn web_token_len(bytes: &[u8]) -> Option<usize> {
 
 /// Whether `word` begins as a token does, however short it is.
 pub fn starts_like_token(word: &str) -> bool {
-    let mut prefixes = SHAPES.iter().flat_map(|shape| shape.0).chain(&["sk_test_", "AIza", "eyJ"]);
+    let prefixes = SHAPES.iter().flat_map(|shape| shape.0).chain(&["sk_test_", "AIza", "eyJ"]);
+    let mut prefixes = prefixes.filter(|prefix| prefix.bytes().next() == word.bytes().next());
     prefixes.any(|prefix| match (*prefix, word.strip_prefix(prefix)) {
         (_, None | Some("")) => false,
         // Ordinary names begin with these too: `npm_config_token`, `hf_token`, `ASIA_TOKEN`.
