@@ -124,12 +124,12 @@ fn configs_that_a_client_rejects_or_ignores_are_named_with_their_place() {
     sandbox
         .rigger("doctor")
         .exits(3)
-        .says("settings.json:2: it cannot be read")
+        .says("settings.json:2: the file cannot be read")
         .says("ignores the whole file, because \"model\" is not a string")
         .says(".mcp.json:2: mcpServers.a.type: `url` needs a `type`")
         .says("opencode refuses the whole config")
         .says("config.toml:3: ")
-        .says("settings.json:1: it cannot be read")
+        .says("settings.json:1: the file cannot be read")
         .says("was edited: SKILL.md");
 }
 
