@@ -179,7 +179,9 @@ fn steps(plan: &Plan, new_folders: &[PathBuf]) -> Steps {
         scaffold_before: rewrite.scaffold_before.clone(),
         scaffold_after: rewrite.scaffold_after.clone(),
     });
-    let altered = plan.items.iter().filter(|item| item.before != item.after);
+    // A record whose missing file is put back counts too, or `undo` would leave that file to it.
+    let altered =
+        plan.items.iter().filter(|item| item.before != item.after || !item.changes.is_empty());
     Steps {
         changes: changes.collect(),
         documents: documents.collect(),

@@ -206,6 +206,8 @@ impl Model {
         let Some(file) = self.dice.pick(&files) else { return };
         let own = format!("the user's file {number}.");
         let (path, text) = match self.dice.below(4) {
+            // `claude` refuses to install a plugin whose manifest is no longer JSON.
+            0 if file.ends_with("plugin.json") => return,
             0 => (file.clone(), Some(format!("{}\n{TAMPERED} {number}.", read(&file)))),
             1 => (file, None),
             2 => (file.with_file_name(format!("own-{number}.txt")), Some(own.clone())),

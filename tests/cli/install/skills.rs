@@ -211,3 +211,16 @@ fn something_that_a_client_knows_by_the_same_name_is_a_conflict_wherever_it_lies
         world.install(&install).ok().says("Already up to date");
     }
 }
+
+#[test]
+fn undo_takes_away_a_deleted_skill_that_an_install_put_back() {
+    let mut world = World::new();
+    world.team.skill("review", "Look.");
+    world.install("team/skill:review --assistant claude").ok();
+    let skill = world.home(".claude/skills/review");
+    std::fs::remove_dir_all(&skill).unwrap();
+    world.install("team/skill:review --assistant claude,opencode").ok();
+    assert!(skill.exists());
+    world.rigger("undo --yes").ok();
+    assert!(!skill.exists());
+}
