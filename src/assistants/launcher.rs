@@ -228,7 +228,9 @@ fn call(
 ) -> Result<Vec<String>> {
     let mut call = vec![program(out)?, "exec".to_owned(), out.id.to_string()];
     match out.site {
-        Site::Project(_) => call.extend(["--scope", "project"].map(str::to_owned)),
+        Site::Project(_) | Site::Local(_) => {
+            call.extend(["--scope", out.site.scope().as_str()].map(str::to_owned))
+        }
         Site::User => {
             // Each may have a command of its own. In a project, several can share one file.
             call.extend([ASSISTANT_FLAG.to_owned(), out.assistant.to_string()]);
@@ -250,7 +252,7 @@ fn call(
 fn program(out: &mut Output<'_>) -> Result<String> {
     let on_path = out.machine.program("rigger");
     match (out.site, on_path) {
-        (Site::Project(_), on_path) => {
+        (Site::Project(_) | Site::Local(_), on_path) => {
             if on_path.is_none() {
                 out.next_step("put `rigger` on PATH: the assistant starts the server through it");
             }

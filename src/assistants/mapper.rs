@@ -198,11 +198,13 @@ fn map_context(out: &mut Output<'_>, contexts: &Contexts, context: &Context) -> 
     let (client, name) = (out.title(), out.id.name());
     match (contexts, out.site) {
         (Contexts::Custom(install), _) => install(out, name, context),
-        (_, Site::Project(root)) if instructions::goes_in_agents_md(out, root, context) => {
+        (_, Site::Project(root) | Site::Local(root))
+            if instructions::goes_in_agents_md(out, root, context) =>
+        {
             instructions::add_to_agents_md(out, root, context)
         }
         (Contexts::Block(file), site) => {
-            if let Site::Project(_) = site {
+            if let Site::Project(_) | Site::Local(_) = site {
                 out.remark(format!(
                     "{client} also reads the text that this entry gives other assistants here"
                 ));
@@ -212,7 +214,7 @@ fn map_context(out: &mut Output<'_>, contexts: &Contexts, context: &Context) -> 
         (Contexts::ProjectRule { .. }, Site::User) => {
             skip(format!("{client} keeps a user's rules in its settings, not in a file"))
         }
-        (Contexts::ProjectRule { file, header }, Site::Project(_)) => {
+        (Contexts::ProjectRule { file, header }, Site::Project(_) | Site::Local(_)) => {
             let rule = format!("---\n{header}\n---\n{}", text::without_bom(&context.text));
             out.text_file(out.path_for(file, name), &rule)
         }
@@ -301,7 +303,7 @@ fn folder_at(
         Folder::Data => data_folder(machine, id),
     };
     match (site, path.strip_prefix(&machine.home)) {
-        (Site::Project(_), Ok(below)) => {
+        (Site::Project(_) | Site::Local(_), Ok(below)) => {
             let home =
                 Variable { name: platform::HOME_VARIABLE.to_owned(), input: None, fallback: None };
             let below = format!("/{}", slashed(below)).trim_end_matches('/').to_owned();

@@ -161,7 +161,7 @@ impl Output<'_> {
         for step in steps {
             match (step, self.site) {
                 (Step::InProject(_), Site::User) => {}
-                (Step::Always(text), _) | (Step::InProject(text), Site::Project(_)) => {
+                (Step::Always(text) | Step::InProject(text), _) => {
                     self.next_step(text.replace("{name}", name));
                 }
             }

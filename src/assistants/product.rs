@@ -60,7 +60,9 @@ impl Product {
 
     pub fn dir(&self, machine: &Machine, site: &Site) -> PathBuf {
         match (site, &self.user_dir) {
-            (Site::Project(root), _) => root.join(self.project_dir.unwrap_or_default()),
+            (Site::Project(root) | Site::Local(root), _) => {
+                root.join(self.project_dir.unwrap_or_default())
+            }
             (Site::User, UserDir::InHome(name) | UserDir::InHomeFrom { name, .. }) => {
                 self.home(machine).join(name)
             }

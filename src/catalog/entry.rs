@@ -72,11 +72,15 @@ impl Entry {
             id,
             description,
             targets: vec![Target::Any],
-            scopes: Scope::ALL.to_vec(),
+            scopes: Scope::DECLARED.to_vec(),
             requires: Vec::new(),
             body,
             span: 0..0,
         }
+    }
+
+    pub fn allows(&self, scope: Scope) -> bool {
+        self.scopes.contains(if scope == Scope::Local { &Scope::Project } else { &scope })
     }
 
     pub fn name(&self) -> &str {

@@ -6,7 +6,9 @@ use indexmap::IndexMap;
 use serde::de::DeserializeOwned;
 
 use super::entry::{Body, Entry, HookSpec, McpSource, Tool};
-use super::schema::{ENTRY_SHAPE, HOOK_EVENTS, Level, META_SHAPE, Meta, RawEntry, RawKind, Target};
+use super::schema::{
+    ENTRY_SHAPE, EntryScope, HOOK_EVENTS, Level, META_SHAPE, Meta, RawEntry, RawKind, Target,
+};
 use crate::formats::json::{self, Dialect, Node};
 use crate::formats::shape::{Fault, Place, Shape};
 use crate::model::diagnostic::Diagnostic;
@@ -159,7 +161,7 @@ fn entry(mut raw: RawEntry, problems: &mut Problems<'_>) -> Option<Entry> {
         problems.add(SCHEMA, &["targets"], "a lib has none: it goes wherever it is required");
     } else if is_lib {
         raw.targets = Some(vec![Target::Any]);
-        raw.scopes.get_or_insert_with(|| Scope::ALL.to_vec());
+        raw.scopes.get_or_insert_with(|| EntryScope::ALL.to_vec());
     }
     let targets = non_empty(raw.targets.take(), "targets", problems);
     let scopes = non_empty(raw.scopes.take(), "scopes", problems);
@@ -169,7 +171,7 @@ fn entry(mut raw: RawEntry, problems: &mut Problems<'_>) -> Option<Entry> {
         id: raw.id,
         description: raw.description,
         targets,
-        scopes,
+        scopes: scopes.into_iter().map(Scope::from).collect(),
         requires: raw.requires,
         body,
         span,

@@ -5,11 +5,28 @@ use std::sync::LazyLock;
 
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::formats::shape::{self, ANY_OBJECT, Shape};
-use crate::model::names::{AssistantId, Nature, Scope, ValueType};
+use crate::model::names::{AssistantId, Nature, Scope, ValueType, words};
+
+words! {
+    #[schemars(rename = "Scope")]
+    EntryScope, "scope" {
+        User = "user",
+        Project = "project",
+    }
+}
+
+impl From<EntryScope> for Scope {
+    fn from(scope: EntryScope) -> Self {
+        match scope {
+            EntryScope::User => Self::User,
+            EntryScope::Project => Self::Project,
+        }
+    }
+}
 
 pub static META_SHAPE: LazyLock<Shape> = LazyLock::new(shape_of::<Meta>);
 pub static ENTRY_SHAPE: LazyLock<Shape> = LazyLock::new(shape_of::<RawEntry>);
@@ -86,7 +103,7 @@ pub struct RawEntry {
     /// Required, except for a lib.
     pub targets: Option<Vec<Target>>,
     /// Required, except for a lib.
-    pub scopes: Option<Vec<Scope>>,
+    pub scopes: Option<Vec<EntryScope>>,
     /// Entries installed with this one; `other/id` names another catalog's.
     #[serde(default)]
     pub requires: Vec<String>,

@@ -121,7 +121,9 @@ pub fn undo(args: &UndoArgs) -> Result<Outcome> {
 }
 
 pub fn sync(SyncArgs { check, inputs, mut writing }: SyncArgs) -> Result<Outcome> {
-    if writing.place.scope == Some(Scope::User) || !writing.place.assistant.is_empty() {
+    if writing.place.scope.is_some_and(|scope| scope != Scope::Project)
+        || !writing.place.assistant.is_empty()
+    {
         let failure =
             Failure::request("sync follows the project's lock, for every assistant in it");
         return Err(failure.hint("leave out --scope and --assistant").into());

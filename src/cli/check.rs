@@ -103,6 +103,7 @@ fn print_entry(machine: &Machine, entry: &Checked, width: usize) {
     let scope = match entry.key.site {
         Site::User => "",
         Site::Project(_) => " · project",
+        Site::Local(_) => " · local",
     };
     output::parts(&[
         (tone, tag),

@@ -13,7 +13,7 @@ use crate::ops::config::{self, Key, Preference};
 #[derive(Debug, Subcommand)]
 #[command(after_help = "\
 Keys:
-  defaultScope  user or project
+  defaultScope  user, project or local
   authMethod    https, ssh or provider-cli
   assistants    names with commas between them
 

@@ -47,7 +47,7 @@ impl<T: Clone + Send + Sync + 'static> TypedValueParser for OneOf<T> {
 #[derive(Debug, Clone, Default, Args)]
 #[command(next_help_heading = "Where")]
 pub struct WhereFlags {
-    /// user or project
+    /// user, project or local
     #[arg(long, value_parser = one_of::<Scope>(Scope::words()), hide_possible_values = true)]
     pub scope: Option<Scope>,
     #[arg(help = format!("{} or all; may be a list", text::join(AssistantId::words(), ", ")))]

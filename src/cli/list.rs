@@ -66,7 +66,7 @@ fn print_row(row: &Row, width: usize) {
         versions.insert(plan_view::versions(None, Some(&installed.revision)));
         places.push(match installed.scope {
             Scope::User => installed.assistant.to_string(),
-            Scope::Project => format!("{} (project)", installed.assistant),
+            scope => format!("{} ({scope})", installed.assistant),
         });
     }
     let (tone, tag) = if row.installed.is_empty() {
@@ -112,6 +112,7 @@ pub fn history(json: bool) -> Result<()> {
         let place = match &summary.site {
             Site::User => "user".to_owned(),
             Site::Project(root) => session.machine.show(root, &Site::User),
+            Site::Local(root) => format!("{} (local)", session.machine.show(root, &Site::User)),
         };
         let standing = match (summary.undoes, past.undone) {
             (Some(serial), _) => format!("  (reverses {serial})"),

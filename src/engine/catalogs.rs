@@ -77,7 +77,7 @@ impl Session<'_> {
             let mut wanted = self.registered(catalog, Want::Released)?;
             // A teammate's own config has no say in the project's source or pin.
             let overrides =
-                record.site == Site::User || catalog.project.is_some() || location.is_empty();
+                record.site.team().is_none() || catalog.project.is_some() || location.is_empty();
             if overrides || wanted.locator.location() == *location {
                 wanted.locator.pin =
                     wanted.locator.pin.or(record.source.pin.clone().filter(|_| !overrides));
@@ -113,7 +113,9 @@ impl Session<'_> {
             let assistants: IndexSet<_> = records.iter().map(|record| record.assistant).collect();
             let (ids, assistants) = (text::join(ids, " "), text::join(assistants, ","));
             format!("run `rigger install {source} {ids} --scope {scope} --assistant {assistants}`")
-        } else if Config::load(&self.machine, site).ok()?.catalog(name).is_some() {
+        } else if !site.is_local()
+            && Config::load(&self.machine, site).ok()?.catalog(name).is_some()
+        {
             let file = self.machine.show(&config::path(&self.machine, site), site);
             format!("set the \"ref\" of \"{name}\" in {file}, {then_update}")
         } else {

@@ -18,7 +18,11 @@ use crate::sys::atomic;
 
 /// The config that `catalog` and `config` commands edit: the project's only when that is asked for.
 pub fn site(session: &Session<'_>) -> Site {
-    if session.scope_was_chosen() { session.site.clone() } else { Site::User }
+    if session.scope_was_chosen() && !session.site.is_local() {
+        session.site.clone()
+    } else {
+        Site::User
+    }
 }
 
 /// Edits the site's config under the run lock, unless this is a dry run, and returns its path.

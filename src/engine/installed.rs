@@ -65,7 +65,7 @@ fn not_installed(
     let elsewhere = state.records.values().find(|record| {
         record.id.answers_to(typed)
             && session.covers(record.nature)
-            && (record.site == Site::User || record.site == session.project())
+            && record.site.applies_in(&session.root)
     });
     let hint = match (elsewhere, select::suggestion(typed, known.iter().copied())) {
         (Some(record), _) => format!(

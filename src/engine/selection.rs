@@ -142,7 +142,7 @@ fn catalog_refs(
 
 /// An entry that gives the catalog's name a meaning here. Another project's names are its own.
 fn installed_from<'s>(session: &Session<'_>, state: &'s State, name: &str) -> Option<&'s Record> {
-    [session.site.clone(), Site::User, session.project()].iter().find_map(|site| {
+    [session.site.clone(), Site::User, session.project(), session.local()].iter().find_map(|site| {
         let mut records = state.records.values().map(AsRef::as_ref);
         records.find(|record: &&Record| record.site == *site && record.id.catalog == name)
     })
@@ -175,7 +175,7 @@ pub fn fitting(session: &Session<'_>, catalogs: &[Arc<Catalog>]) -> Result<Vec<F
         let entry = found.entry();
         entry.nature() != Nature::Lib
             && session.covers(entry.nature())
-            && entry.scopes.contains(&session.site.scope())
+            && entry.allows(session.site.scope())
             && assistants
                 .as_ref()
                 .is_none_or(|chosen| chosen.iter().any(|assistant| entry.serves(*assistant)))

@@ -83,8 +83,7 @@ impl<'a> Session<'a> {
             .or(options.project.as_ref().map(|_| Scope::Project))
             .or(variable("RIGGER_SCOPE")?)
             .or(config.default_scope);
-        let site =
-            if scope == Some(Scope::Project) { Site::Project(root.clone()) } else { Site::User };
+        let site = Site::new(scope.unwrap_or(Scope::User), &root);
         let auth = variable("RIGGER_AUTH_METHOD")?.or(config.auth_method).unwrap_or_default();
         let sources = Sources::new(machine.cache_dir(), options.offline, dialog.is_interactive())
             .with_auth(auth);
@@ -106,20 +105,24 @@ impl<'a> Session<'a> {
         Site::Project(self.root.clone())
     }
 
+    pub fn local(&self) -> Site {
+        Site::Local(self.root.clone())
+    }
+
     pub fn scope_was_chosen(&self) -> bool {
         self.options.scope.is_some() || self.options.project.is_some()
     }
 
     /// Where a report looks: the chosen scope, else the user's and this project's.
     pub fn reported_sites(&self, state: &State) -> Vec<Site> {
-        let project = self.project();
         if self.scope_was_chosen() {
-            vec![self.site.clone()]
-        } else if state.at(&project).next().is_some() || self.has_lock() {
-            vec![Site::User, project]
-        } else {
-            vec![Site::User]
+            return vec![self.site.clone()];
         }
+        let is_in_use = |site: &Site| {
+            state.at(site).next().is_some() || (site.team().is_some() && self.has_lock())
+        };
+        let here = [self.project(), self.local()].into_iter().filter(is_in_use);
+        [Site::User].into_iter().chain(here).collect()
     }
 
     pub fn has_lock(&self) -> bool {

@@ -204,7 +204,8 @@ pub fn describe(machine: &Machine, site: &Site, conflict: &Conflict) -> String {
             format!("{place} was edited after rigger installed it ({})", text::some_of(files))
         }
         Cause::Taken(other)
-            if let Some(root) = other.site.project().filter(|_| other.site != *site) =>
+            if let Some(root) =
+                other.site.project().filter(|root| site.project() != Some(root)) =>
         {
             let (id, root) = (&other.id, root.display());
             format!("{place} also serves {id} in {root}, so update that project first")

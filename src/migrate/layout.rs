@@ -24,7 +24,7 @@ pub fn link_folders(machine: &Machine, site: &Site) -> [PathBuf; 4] {
     let claude = claude_dir(machine, site);
     let opencode = match site {
         Site::User => machine.home.join(".config").join("opencode"),
-        Site::Project(root) => root.join(".opencode"),
+        Site::Project(root) | Site::Local(root) => root.join(".opencode"),
     };
     [claude.join("skills"), claude.join("agents"), opencode.join("skills"), opencode.join("plugin")]
 }
@@ -42,7 +42,7 @@ pub fn hook_command_start(machine: &Machine) -> String {
 pub fn folders(machine: &Machine, site: &Site) -> Vec<PathBuf> {
     let contexts = match site {
         Site::User => claude_dir(machine, site).join("harness"),
-        Site::Project(root) => root.clone(),
+        Site::Project(root) | Site::Local(root) => root.clone(),
     };
     let mut folders = vec![contexts, machine.own_dir()];
     folders.extend(STORES.map(|name| machine.own_dir().join(name)));

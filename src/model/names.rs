@@ -158,30 +158,66 @@ words! {
     Scope, "scope" {
         User = "user",
         Project = "project",
+        Local = "local",
     }
 }
 
-/// Where something is installed: for the user, or in the project with this root.
+impl Scope {
+    /// Those that a catalog's entry can name. Project scope brings local scope with it.
+    pub const DECLARED: &[Self] = &[Self::User, Self::Project];
+}
+
+/// Where something is installed.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Site {
     User,
+    /// For everyone who works in the project with this root.
     Project(PathBuf),
+    /// For this person alone in the project with this root, and out of git.
+    Local(PathBuf),
 }
 
 impl Site {
+    pub fn new(scope: Scope, root: &Path) -> Self {
+        match scope {
+            Scope::User => Self::User,
+            Scope::Project => Self::Project(root.to_owned()),
+            Scope::Local => Self::Local(root.to_owned()),
+        }
+    }
+
     pub fn scope(&self) -> Scope {
         match self {
             Self::User => Scope::User,
             Self::Project(_) => Scope::Project,
+            Self::Local(_) => Scope::Local,
         }
     }
 
+    /// The folder that confines the site.
     pub fn project(&self) -> Option<&Path> {
         match self {
             Self::User => None,
-            Self::Project(root) => Some(root),
+            Self::Project(root) | Self::Local(root) => Some(root),
         }
+    }
+
+    /// The root, if teammates get what is installed here, and so `rigger.lock` has it.
+    pub fn team(&self) -> Option<&Path> {
+        match self {
+            Self::Project(root) => Some(root),
+            Self::User | Self::Local(_) => None,
+        }
+    }
+
+    pub fn is_local(&self) -> bool {
+        matches!(self, Self::Local(_))
+    }
+
+    /// Whether what is installed here is in force in the project at `root`.
+    pub fn applies_in(&self, root: &Path) -> bool {
+        self.project().is_none_or(|own| own == root)
     }
 }
 

@@ -78,7 +78,7 @@ pub fn remove(session: &Session<'_>, name: &str) -> Result<(PathBuf, usize)> {
         Ok(vec![Edit::Remove { path }])
     })?;
     let is_of_it = |key: &&RecordKey| {
-        key.id.catalog == name && (key.site == site || key.site == session.project())
+        key.id.catalog == name && (key.site == site || key.site.project() == Some(&session.root))
     };
     Ok((path, session.state()?.records.keys().filter(is_of_it).count()))
 }

@@ -60,7 +60,7 @@ pub fn check(session: &Session<'_>, check: &Check) -> Result<Findings> {
     // A fresh clone, as in CI, is intact without the parts that only a sync puts in the home.
     for (record, faults) in records.iter().zip(&mut faults) {
         for fault in faults.iter_mut().filter(|fault| fault.health == Health::Missing) {
-            if record.site.project().is_some_and(|root| !fault.address.file().starts_with(root))
+            if record.site.team().is_some_and(|root| !fault.address.file().starts_with(root))
                 && !session.state()?.records.contains_key(&record.key())
             {
                 fault.health = Health::Ok;
@@ -104,10 +104,9 @@ fn missing_required(
     catalogs: &[Arc<Catalog>],
     nature: Option<Nature>,
 ) -> Result<Vec<QualifiedId>> {
-    // Either scope meets the requirement, whichever is being checked.
+    // Any scope meets the requirement, whichever is being checked.
     let here = state.records.values().filter(|record| {
-        (record.site == Site::User || record.site == session.project())
-            && session.is_flagged(record.assistant)
+        record.site.applies_in(&session.root) && session.is_flagged(record.assistant)
     });
     let installed: HashSet<_> = here.clone().map(|record| &record.id).collect();
     let mut assistants: BTreeSet<_> = here.map(|record| record.assistant).collect();

@@ -82,6 +82,10 @@ pub fn get(session: &Session<'_>, key: Key) -> Result<Preference> {
 
 /// Returns the config's path.
 pub fn set(session: &Session<'_>, key: Key, value: &Value) -> Result<PathBuf> {
+    if session.options.scope == Some(Scope::Local) {
+        let failure = Failure::request("preferences have no local scope");
+        return Err(failure.hint("use --scope user, or --scope project for the team").into());
+    }
     let site = config_file::site(session);
     if site == Site::User && get(session, key)?.scope == Some(Scope::Project) {
         session.dialog.warn(&format!("in this project, its own {key} stands in place of yours"));

@@ -114,11 +114,11 @@ fn project_root(machine: &Machine, call: &Call<'_>, opened_in: &Path) -> Result<
 fn find_grant(machine: &Machine, call: &Call<'_>) -> Result<Arc<Record>> {
     let sites = match call.scope {
         Scope::User => vec![Site::User],
-        Scope::Project => {
+        scope => {
             let opened_in = std::env::var_os("CLAUDE_PROJECT_DIR").map(PathBuf::from);
             let folders = [machine.cwd.clone()].into_iter().chain(opened_in);
             let root = |folder| Machine::bare(machine.home.clone(), folder).project_root(None);
-            folders.map(|folder| root(folder).map(Site::Project)).collect::<Result<_>>()?
+            folders.map(|folder| Ok(Site::new(scope, &root(folder)?))).collect::<Result<_>>()?
         }
     };
     let mut state = migrate::load(machine)?;
@@ -131,13 +131,14 @@ fn find_grant(machine: &Machine, call: &Call<'_>) -> Result<Arc<Record>> {
     });
     let site = sites.iter().find(|site| grants.iter().any(|grant| grant.site == **site));
     grants.retain(|grant| Some(&grant.site) == site);
-    let (id, is_project) = (call.id, call.scope == Scope::Project);
+    let id = call.id;
     let Some(grant) = grants.pop() else {
         let message = format!("{id}: you have not confirmed this call, so no secret was fetched");
         return Err(Failure::request(message)
-            .hint(match is_project {
-                true => "run `rigger sync` in the project, and read its plan".to_owned(),
-                false => format!("install it again: rigger install {id}"),
+            .hint(match call.scope {
+                Scope::Project => "run `rigger sync` in the project, and read its plan".to_owned(),
+                Scope::User => format!("install it again: rigger install {id}"),
+                Scope::Local => format!("install it again: rigger install {id} --scope local"),
             })
             .into());
     };
@@ -180,7 +181,11 @@ fn fetch_and_fill(grant: &Record, call: &Call<'_>) -> Result<Vec<(String, String
 }
 
 fn unset(variable: &str, name: &str, scope: Scope) -> Failure {
-    let command = if scope == Scope::Project { "sync" } else { "update" };
+    let command = match scope {
+        Scope::Project => "sync",
+        Scope::User => "update",
+        Scope::Local => "update --scope local",
+    };
     Failure::environment(format!("the variable {variable} is not set")).hint(format!(
         "export it before you start the assistant, or run: rigger {command} --secret-cmd {name}=<command>"
     ))

@@ -14,7 +14,7 @@ pub fn update(session: &Session<'_>, ids: &[String], answers: &Answers) -> Resul
     let (state, mut site) = (session.verified_state()?, session.site.clone());
     // Without a chosen scope, a machine that has nothing but this project's entries updates those.
     if state.at(&site).next().is_none() {
-        site = session.reported_sites(&state).pop().unwrap_or(site);
+        site = session.reported_sites(&state).into_iter().take(2).next_back().unwrap_or(site);
     }
     let intent = Intent { update: Some(ids), answers: answers.clone(), ..Intent::default() };
     intent.apply(session, "update", &site)

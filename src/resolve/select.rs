@@ -196,7 +196,7 @@ impl Walk<'_> {
             Some("this rigger does not know that assistant".to_owned())
         } else if !entry.serves(assistant) {
             Some(format!("the entry targets {}", text::join(entry.named_targets(), ", ")))
-        } else if !entry.scopes.contains(&self.selector.scope) && entry.nature() != Nature::Tool {
+        } else if !entry.allows(self.selector.scope) && entry.nature() != Nature::Tool {
             Some(format!("the entry is for {} scope only", text::join(&entry.scopes, ", ")))
         } else {
             None

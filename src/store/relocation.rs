@@ -41,7 +41,7 @@ impl Move {
     }
 
     pub fn site(&self, site: &mut Site) {
-        if let Site::Project(root) = site {
+        if let Site::Project(root) | Site::Local(root) = site {
             self.path(root);
         }
     }

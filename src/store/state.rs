@@ -228,16 +228,15 @@ impl State {
     /// one with migrated records stays.
     fn split_off_projects(&mut self) -> BTreeMap<PathBuf, Self> {
         let migrated = self.records.values().filter(|record| record.migrated);
-        let staying: HashSet<_> = migrated.map(|record| record.site.clone()).collect();
+        let staying: HashSet<_> =
+            migrated.filter_map(|record| Some(record.site.project()?.to_owned())).collect();
         let mut projects: BTreeMap<PathBuf, Self> = BTreeMap::new();
-        self.records.retain(|key, record| match &key.site {
-            Site::Project(root)
-                if !self.current.starts_with(root) && !staying.contains(&key.site) =>
-            {
-                projects.entry(root.clone()).or_default().insert(record.clone());
+        self.records.retain(|key, record| match key.site.project() {
+            Some(root) if !self.current.starts_with(root) && !staying.contains(root) => {
+                projects.entry(root.to_owned()).or_default().insert(record.clone());
                 false
             }
-            Site::Project(_) | Site::User => true,
+            _ => true,
         });
         self.scaffolds.retain(|file, scaffold| {
             let Some(project) = holder(&mut projects, file) else { return true };
@@ -292,7 +291,7 @@ impl State {
 
     /// A warning for each assistant and record of a later release.
     pub fn warnings(&self) -> Vec<String> {
-        let sites = |key: &&RecordKey| key.site.project().is_none_or(|root| root == self.current);
+        let sites = |key: &&RecordKey| key.site.applies_in(&self.current);
         let assistants = self.records.keys().filter(sites).map(|key| key.assistant);
         let mut warnings = AssistantId::passed_over("state.json", assistants);
         for id in self.unreadable.iter().filter_map(|record| record["id"].as_str()) {

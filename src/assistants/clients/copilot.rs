@@ -20,7 +20,6 @@ use crate::formats::document::Format;
 use crate::mcp::server::{Position, Server};
 use crate::mcp::template::{Bound, Segment, Variable};
 use crate::model::error::{Failure, skip};
-use crate::model::names::Site;
 use crate::model::text;
 use crate::resource::Document;
 use crate::sys::blob::Files;
@@ -145,7 +144,7 @@ fn install_server(
     server: &Server<Bound>,
 ) -> Result<()> {
     warn_of_local_agent(out, server);
-    let Site::Project(root) = out.site else {
+    let Some(root) = out.site.project() else {
         let protected = server.try_map(|at, text| anyhow::Ok(protect(out, at, text)))?;
         return servers.add(out, name, &protected);
     };

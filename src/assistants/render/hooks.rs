@@ -45,7 +45,7 @@ impl ClaudeHooks {
     pub fn runs(&self, at: &ClientSite<'_>, settings_dir: &Path, hook: &Hook) -> bool {
         let event = hook.spec.event.as_deref().unwrap_or_default();
         let is_read = match at.site {
-            Site::Project(_) => true,
+            Site::Project(_) | Site::Local(_) => true,
             Site::User => self.for_user && settings_dir == at.machine.home.join(".claude"),
         };
         is_read && (COMMON_CLAUDE_EVENTS.contains(&event) || self.other_events.contains(&event))

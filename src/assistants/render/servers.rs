@@ -106,7 +106,7 @@ impl Servers {
     pub fn document(&self, at: &ClientSite<'_>) -> Result<Document> {
         let (file, scope) = match at.site {
             Site::User => (self.user_file, "user"),
-            Site::Project(_) => (self.project_file, "project"),
+            Site::Project(_) | Site::Local(_) => (self.project_file, "project"),
         };
         match file {
             Some(file) => Ok(Document::new(at.path(file), self.format)),
@@ -117,7 +117,7 @@ impl Servers {
     /// Each file that the client reads, its key, and its syntax if it is another program's.
     pub fn files(&self, at: &ClientSite<'_>) -> Vec<(Document, &'static str, Option<VarSyntax>)> {
         let mut files = Vec::from_iter(self.document(at).map(|own| (own, self.key, None)));
-        if let Site::Project(root) = at.site {
+        if let Site::Project(root) | Site::Local(root) = at.site {
             for (file, key, syntax) in self.also_reads {
                 files.push((Document::new(root.join(file), Format::Jsonc), key, Some(*syntax)));
             }

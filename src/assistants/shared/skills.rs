@@ -34,7 +34,7 @@ pub struct SharedSkills {
 fn shared_dir(at: &ClientSite<'_>) -> PathBuf {
     let base = match at.site {
         Site::User => at.product.home(at.machine),
-        Site::Project(root) => root,
+        Site::Project(root) | Site::Local(root) => root,
     };
     base.join(".agents").join("skills")
 }

@@ -28,7 +28,7 @@ pub fn check_sources_are_the_same(
         // A cloned project's catalog must not take the place of what the user installed.
         let may_redirect = match key.site {
             Site::User => session.user_config.catalog(name) == session.config.catalog(name),
-            Site::Project(_) => true,
+            Site::Project(_) | Site::Local(_) => true,
         };
         if old == new
             || old.is_empty()

@@ -237,7 +237,7 @@ impl<'a> Builder<'a> {
                 }
             }
             crate::migrate::review::review(disk, state, &mut request)?;
-            request.project = site.project().map(Into::into);
+            request.project = site.team().map(Into::into);
             let plan = plan::plan(disk, state, &request)?;
             let blocked = update::blocked(session, site, state, &request, &plan);
             if intent.update.is_none() || blocked.is_empty() {

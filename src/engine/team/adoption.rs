@@ -55,7 +55,7 @@ impl Adoption {
         state: &mut State,
         site: &Site,
     ) -> Result<()> {
-        let Some(root) = site.project() else { return Ok(()) };
+        let Some(root) = site.team() else { return Ok(()) };
         let lock = plan::lock::read(disk, root)?.unwrap_or_default();
         forget_departed(disk, state, site, &lock)?;
         follow_move(disk, state, root, &lock)?;

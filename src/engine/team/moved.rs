@@ -28,10 +28,9 @@ fn former_root(disk: &Disk<'_>, state: &State, root: &Path, lock: &Lock) -> Opti
             observer.finds(&claim, &site)
         })
     };
-    let roots: BTreeSet<_> = state.records.keys().filter_map(|key| key.site.project()).collect();
+    let roots: BTreeSet<_> = state.records.keys().filter_map(|key| key.site.team()).collect();
     let is_it = |old: &&Path| {
-        let mut records =
-            state.records.values().filter(|record| record.site.project() == Some(old));
+        let mut records = state.records.values().filter(|record| record.site.team() == Some(old));
         !old.exists()
             && records.clone().any(|record| locked(record).is_some())
             && records.all(|record| {
@@ -51,7 +50,7 @@ pub fn follow_move(disk: &Disk<'_>, state: &mut State, root: &Path, lock: &Lock)
     state.open_if(disk.machine, |project| !project.root.exists())?;
     let Some(old) = former_root(disk, state, root, lock) else { return Ok(()) };
     let moved = |path: &Path| moved(path, &old, root);
-    let records = state.records.extract_if(.., |key, _| key.site.project() == Some(&old));
+    let records = state.records.extract_if(.., |key, _| key.site.team() == Some(&old));
     for (_, record) in records.collect::<Vec<_>>() {
         let mut record = Record { site: site.clone(), ..Record::clone(&record) };
         // It may be another project after all, so what this person confirmed is not taken along.

@@ -155,7 +155,7 @@ fn examine(session: &Session<'_>, remote: bool) -> Result<Diagnosis> {
     let (disk, mut out) = (Disk::new(&session.machine), Diagnosis::default());
     let sites = match session.scope_was_chosen() {
         true => vec![session.site.clone()],
-        false => vec![Site::User, session.project()],
+        false => vec![Site::User, session.project(), session.local()],
     };
     let state = whole_state(session, &disk, &sites, remote);
     let state =

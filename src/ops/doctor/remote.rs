@@ -72,7 +72,7 @@ fn copy_of(
     );
     if !is_files
         || !entry.serves(assistant)
-        || !entry.scopes.contains(&site.scope())
+        || !entry.allows(site.scope())
         || inspection.state.records.contains_key(&key)
     {
         return Ok(None);

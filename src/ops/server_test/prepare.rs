@@ -16,6 +16,7 @@ use crate::mcp::input::Binding;
 use crate::mcp::probe::{Endpoint, Revisions, Target};
 use crate::mcp::server::{Protocol, Transport};
 use crate::model::error::{Failure, skip};
+use crate::model::names::Scope;
 use crate::model::text;
 use crate::resource::disk::{Disk, lookup};
 use crate::resource::{Address, Document};
@@ -126,9 +127,10 @@ impl<'a> Subject<'a> {
         let config = disk.value(self.document)?;
         let gone = || {
             let file = disk.machine.show(&self.document.file, &self.record.site);
-            let command = match self.record.site.project() {
-                Some(_) => "sync".to_owned(),
-                None => format!("install {}", self.record.id),
+            let command = match self.record.site.scope() {
+                Scope::Project => "sync".to_owned(),
+                Scope::User => format!("install {}", self.record.id),
+                Scope::Local => format!("install {} --scope local", self.record.id),
             };
             Failure::environment(format!("the server is not in {file}"))
                 .hint(format!("`rigger {command}` puts it there"))

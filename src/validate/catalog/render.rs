@@ -109,10 +109,7 @@ impl<'a> Renderer<'a> {
     fn map(&self, entry: &Entry, group: &[AssistantId], package: &Package, to: &mut Outcomes) {
         let (id, bindings) = (self.catalog.qualify(entry), placeholders(package));
         for scope in &entry.scopes {
-            let site = match scope {
-                Scope::User => Site::User,
-                Scope::Project => Site::Project(self.disk.machine.cwd.clone()),
-            };
+            let site = Site::new(*scope, &self.disk.machine.cwd);
             let (disk, site, id, bindings) = (self.disk, &site, &id, &bindings);
             for &assistant in group {
                 let mapped = Mapping { disk, site, id, assistant, package, bindings }.map();

@@ -35,7 +35,7 @@ enum Stage {
 pub fn servers(disk: &Disk<'_>, site: &Site) -> Document {
     let machine = disk.machine;
     match site {
-        Site::Project(root) => mcp_json::document(root),
+        Site::Project(root) | Site::Local(root) => mcp_json::document(root),
         Site::User => {
             let older = PRODUCT.dir(machine, site).join(".config.json");
             let usual =
@@ -62,7 +62,7 @@ pub fn settings(machine: &Machine, site: &Site) -> Document {
 pub fn settings_files(machine: &Machine, site: &Site) -> impl Iterator<Item = Document> + use<> {
     let shared = settings(machine, site);
     let personal = match site {
-        Site::Project(_) => Some(Document {
+        Site::Project(_) | Site::Local(_) => Some(Document {
             file: shared.file.with_file_name("settings.local.json"),
             ..shared.clone()
         }),

@@ -139,7 +139,7 @@ fn context(out: &mut Output<'_>, name: &str, context: &Context) -> Result<()> {
             instructions::add_to_agents_md(out, root, context)?;
             instructions::show_agents_md_to_claude(out, root, context)
         }
-        Site::Project(_) | Site::User => {
+        Site::Project(_) | Site::Local(_) | Site::User => {
             out.text_file(out.path_for("rules/{catalog}/{name}.md", name), &context.text)
         }
     }

@@ -29,7 +29,7 @@ pub fn check_other_scope(
         let Ok(value) = out.disk.value(&config) else { continue };
         let Some(other) = value[servers.key][name].as_object() else { continue };
         let (user, project) = match out.site {
-            Site::Project(_) => (other, entry),
+            Site::Project(_) | Site::Local(_) => (other, entry),
             Site::User => (entry, other),
         };
         let place = format!("mcp_servers.{name} in {}", out.machine.show(&config.file, out.site));
@@ -62,7 +62,7 @@ fn harm_of_merging(user: &Entry, project: &Entry) -> Option<&'static str> {
 
 /// For a project, the user; for the user, this project and every trusted one.
 fn other_sites(at: &ClientSite<'_>, servers: &Servers) -> Result<IndexSet<Site>> {
-    if let Site::Project(_) = at.site {
+    if let Site::Project(_) | Site::Local(_) = at.site {
         return Ok(IndexSet::from([Site::User]));
     }
     let config = at.disk.value(&servers.document(at)?).unwrap_or_default();

@@ -98,7 +98,7 @@ fn agent(out: &mut Output<'_>, name: &str, text: &str) -> Result<()> {
 
 fn context(out: &mut Output<'_>, _: &str, context: &Context) -> Result<()> {
     let dir = match out.site {
-        Site::Project(root) => {
+        Site::Project(root) | Site::Local(root) => {
             instructions::add_to_agents_md(out, root, context)?;
             if !context.uniform {
                 out.caution(

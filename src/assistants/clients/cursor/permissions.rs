@@ -36,7 +36,7 @@ pub fn install(out: &mut Output<'_>, _: &str, files: &Files) -> Result<()> {
     let Permissions { allow, deny } =
         read(guardrails::read_json(files, "cli.json")?).context("cli.json")?;
     let file = match out.site {
-        Site::Project(_) => out.path("cli.json"),
+        Site::Project(_) | Site::Local(_) => out.path("cli.json"),
         Site::User => cli_dir(out).join("cli-config.json"),
     };
     let config = Document::new(file, Format::Jsonc);

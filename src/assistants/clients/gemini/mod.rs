@@ -52,7 +52,7 @@ pub const CLIENT: Client = Client {
     contexts: Some(Contexts::Custom(context)),
     guardrails: Some(|out, _, files| match out.site {
         Site::User => guardrails::copy_files(out, "policies", "toml", files, policy::describe),
-        Site::Project(_) => {
+        Site::Project(_) | Site::Local(_) => {
             skip("Gemini CLI ignores a project's policies; install it at user scope")
         }
     }),
@@ -85,7 +85,9 @@ const SERVERS: Servers = Servers {
             .then_some("the value contains a \"$\", which Gemini CLI expands again")
     },
     adjust: |out, transport| {
-        if let (Transport::Stdio { env, .. }, Site::Project(_)) = (transport, out.site) {
+        if let (Transport::Stdio { env, .. }, Site::Project(_) | Site::Local(_)) =
+            (transport, out.site)
+        {
             // Gemini CLI withholds a variable that looks secret unless the entry names it.
             for input in launcher::inputs(out) {
                 env.entry(input).or_insert_with_key(|input| format!("${{{input}:-}}"));
@@ -182,7 +184,7 @@ fn context(out: &mut Output<'_>, name: &str, context: &Context) -> Result<()> {
     out.steps(&[TRUST], name);
     let root = match out.site {
         Site::User => return out.entry_block(out.path(file), context),
-        Site::Project(root) => root,
+        Site::Project(root) | Site::Local(root) => root,
     };
     let (file, import) = (root.join(file), "@AGENTS.md");
     if !instructions::goes_in_agents_md(out, root, context) {

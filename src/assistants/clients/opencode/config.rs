@@ -30,7 +30,7 @@ const FORMER_CONFIG: &str = "config.json";
 fn dir(machine: &Machine, site: &Site) -> PathBuf {
     match site {
         Site::User => PRODUCT.dir(machine, site),
-        Site::Project(root) => root.clone(),
+        Site::Project(root) | Site::Local(root) => root.clone(),
     }
 }
 
@@ -38,7 +38,7 @@ fn dir(machine: &Machine, site: &Site) -> PathBuf {
 pub fn config_files(machine: &Machine, site: &Site) -> Vec<Document> {
     let names: &[&str] = match site {
         Site::User => &[FORMER_CONFIG, "opencode.json", "opencode.jsonc"],
-        Site::Project(_) => &[
+        Site::Project(_) | Site::Local(_) => &[
             "opencode.json",
             "opencode.jsonc",
             ".opencode/opencode.json",

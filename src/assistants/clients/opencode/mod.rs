@@ -73,10 +73,12 @@ fn skill(out: &mut Output<'_>, name: &str, files: &Files) -> Result<()> {
 
 fn context(out: &mut Output<'_>, name: &str, context: &Context) -> Result<()> {
     match out.site {
-        Site::Project(root) if instructions::goes_in_agents_md(out, root, context) => {
+        Site::Project(root) | Site::Local(root)
+            if instructions::goes_in_agents_md(out, root, context) =>
+        {
             return instructions::add_to_agents_md(out, root, context);
         }
-        Site::Project(_) => {}
+        Site::Project(_) | Site::Local(_) => {}
         Site::User => {
             // A new AGENTS.md would hide the CLAUDE.md that opencode falls back on.
             let (agents, claude) = (out.path("AGENTS.md"), out.machine.home.join(".claude"));

@@ -158,7 +158,7 @@ pub fn install(out: &mut Output<'_>, _: &str, files: &Files) -> Result<()> {
         format!("permission.json must hold a \"permission\" whose leaves are one of {leaves}")
     })?;
     let users = match out.site {
-        Site::Project(_) => {
+        Site::Project(_) | Site::Local(_) => {
             merged(&config_files(out.machine, &Site::User), &|layer| out.disk.value(layer))
                 .unwrap_or_default()
         }

@@ -36,7 +36,7 @@ impl Version {
     pub fn cannot_use(self, out: &mut Output<'_>, why: &str) -> Result<()> {
         match (self.is_installed(out.machine), out.site) {
             (true, Site::User) => return skip(why),
-            (true, Site::Project(_)) => {
+            (true, Site::Project(_) | Site::Local(_)) => {
                 out.caution(format!("does not work on this machine: {why}"))
             }
             (false, _) => out.remark(why),
