@@ -109,6 +109,8 @@ pub struct Request {
     /// The project whose lock follows the plan.
     pub project: Option<PathBuf>,
     pub overwrite: bool,
+    /// Whether a project's `.mcp.json` is edited even where `claude` could do that.
+    pub edits_project_servers: bool,
     /// Entries that were just adopted from a clone, and so are new to this person.
     pub unseen: HashSet<RecordKey>,
     /// Entries whose installed version cannot be read, so that what looks like an edit may be none.

@@ -18,7 +18,7 @@ use crate::formats::document;
 use crate::model::effect::Note;
 use crate::model::names::Site;
 use crate::resource::disk::Disk;
-use crate::resource::{Address, Content, Document, Fingerprint, Resource};
+use crate::resource::{Address, Content, Document, Fingerprint, QuirksId, Resource};
 use crate::store::record::{Record, RecordKey};
 use crate::store::state::State;
 use crate::sys::blob::Blob;
@@ -128,6 +128,10 @@ fn reconcile(
     draft.finish();
 
     let Draft { items, mut changes, mut conflicts, preexisting, .. } = draft;
+    for change in changes.iter_mut().filter(|_| request.edits_project_servers) {
+        let quirks = change.address.document().and_then(|document| document.quirks);
+        change.delegated &= quirks != Some(QuirksId::ClaudeProjectServers);
+    }
     for path in &request.delete {
         changes.extend(replace_own(&observer, path, None)?);
     }

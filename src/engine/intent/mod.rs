@@ -186,6 +186,7 @@ impl<'a> Builder<'a> {
                 .collect(),
             delete: intent.delete.clone(),
             overwrite: session.options.overwrite,
+            edits_project_servers: intent.sync,
             ..Request::default()
         };
         if let Some((requested, assistants)) = &intent.install {
