@@ -13,6 +13,7 @@ use super::render::subagent::AgentTools;
 use super::shared::skills::SharedSkills;
 use crate::catalog::package::{ClaudePlugin, Context, Hook};
 use crate::model::names::Site;
+use crate::resolve::bind::Binder;
 use crate::resource::Document;
 use crate::resource::disk::Disk;
 use crate::sys::blob::{Blob, Files};
@@ -86,7 +87,7 @@ pub enum Hooks {
 }
 
 pub enum Plugins {
-    Claude(Install<ClaudePlugin>),
+    Claude(fn(&mut Output<'_>, &str, &ClaudePlugin, &Binder<'_>) -> Result<()>),
     Modules {
         /// Where they lie, and with them the libs.
         dir: &'static str,

@@ -1,6 +1,6 @@
 //! The special handling that a client's document may need.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -13,6 +13,9 @@ use crate::resource::{Address, Document};
 
 /// What a document holds, or will hold once the plan is applied.
 pub type ValueOf<'a> = dyn Fn(&Document) -> Result<Arc<Value>> + 'a;
+
+/// Whether a path will be there once the plan is applied.
+pub type ExistsAfter<'a> = dyn Fn(&Path) -> bool + 'a;
 
 pub trait DocumentRules: Sync {
     fn seed(&self) -> Seed {
@@ -66,6 +69,7 @@ pub trait DocumentRules: Sync {
         _address: &Address,
         _is_present: bool,
         _after: Option<&Value>,
+        _exists_after: &ExistsAfter<'_>,
     ) -> Result<Option<Job>> {
         Ok(None)
     }

@@ -188,7 +188,7 @@ fn map_part(out: &mut Output<'_>, part: &Part, binder: &Binder<'_>) -> Result<()
             _ => Err(lacks("opencode's plugins").into()),
         },
         Payload::ClaudePlugin(plugin) => match client.plugins {
-            Some(Plugins::Claude(install)) => install(out, name, plugin),
+            Some(Plugins::Claude(install)) => install(out, name, plugin, binder),
             _ => Err(lacks("Claude Code's plugins").into()),
         },
     }

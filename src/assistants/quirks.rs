@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use serde_json::Value;
 
 use super::clients::{claude, opencode};
-pub use super::document_rules::{DocumentRules, Held, Job};
+pub use super::document_rules::{DocumentRules, ExistsAfter, Held, Job};
 use crate::resource::{Address, Document, QuirksId};
 
 pub fn of(document: &Document) -> &'static dyn DocumentRules {

@@ -119,8 +119,12 @@ pub struct ClaudePlugin {
     pub files: Option<Files>,
     /// What it will run or connect to.
     pub effects: Vec<Effect>,
-    /// The options that it cannot do without, which Claude Code keeps itself.
-    pub options: Vec<String>,
+    /// The options that it cannot do without. Claude Code may have them already.
+    pub required_options: Vec<String>,
+    /// The options that only its servers read. Nothing else expands a variable in one.
+    pub server_options: Vec<String>,
+    /// Whether it may run code that needs npm packages, which Claude Code installs for no folder.
+    pub needs_packages: bool,
     /// The variables that its servers cannot do without.
     pub variables: Vec<String>,
 }

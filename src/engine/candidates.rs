@@ -199,6 +199,11 @@ pub fn complete(
             let given = flags.for_input(input, &session.machine, &key.site)?.or(recorded.cloned());
             let binding = match asked.entry((key.id.clone(), name.clone())) {
                 _ if given.is_some() => given,
+                // What one assistant can do without, another may require.
+                Entry::Occupied(mut known) if known.get().is_none() && input.required => {
+                    known.insert(ask(session, key, input, false)?);
+                    known.get().clone()
+                }
                 Entry::Occupied(known) => known.get().clone(),
                 Entry::Vacant(slot) => {
                     slot.insert(ask(session, key, input, was_passed_over)?).clone()

@@ -4,11 +4,9 @@ use serde_json::Value;
 
 use super::claims::{Claimer, value_claim};
 use crate::assistants::clients::claude::documents;
+use crate::assistants::clients::claude::registry::{self, MARKETPLACES, PLUGINS};
 use crate::model::names::{Nature, QualifiedId, Site};
 use crate::store::record::Claim;
-
-const MARKETPLACES: &str = "extraKnownMarketplaces";
-const PLUGINS: &str = "enabledPlugins";
 
 /// `source` is the location of the plugin's catalog, where that is known.
 pub fn claims(claimer: &Claimer<'_>, id: &QualifiedId, source: &str) -> Vec<Claim> {
@@ -42,6 +40,6 @@ pub fn claims(claimer: &Claimer<'_>, id: &QualifiedId, source: &str) -> Vec<Clai
 
 fn is_at(marketplace: &Value, source: &str) -> bool {
     let bare = |location: &str| location.trim_end_matches('/').trim_end_matches(".git").to_owned();
-    documents::marketplace_location(marketplace)
+    registry::marketplace_location(marketplace)
         .is_some_and(|location| bare(source).ends_with(&bare(location)))
 }

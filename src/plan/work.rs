@@ -10,7 +10,7 @@ use super::change::Change;
 use super::edits::{self, Ranks};
 use super::observe::Observer;
 use crate::assistants::added_keys;
-use crate::assistants::quirks::{self, Job};
+use crate::assistants::quirks::{self, ExistsAfter, Job};
 use crate::formats::blocks;
 use crate::formats::document::{self, Edit, Scaffold, Seed};
 use crate::model::error::Failure;
@@ -61,15 +61,23 @@ pub struct Lowering<'a> {
 impl Lowering<'_> {
     pub fn work(&self, mut changes: Vec<Change>) -> Result<Work> {
         let mut by_file: BTreeMap<&Path, Vec<&Change>> = BTreeMap::new();
-        for change in changes.iter().filter(|change| !matches!(change.address, Address::Path(_))) {
-            by_file.entry(change.address.file()).or_default().push(change);
+        let mut stays = HashMap::new();
+        for change in &changes {
+            if let Address::Path(path) = &change.address {
+                stays.insert(path, change.after.is_some());
+            } else {
+                by_file.entry(change.address.file()).or_default().push(change);
+            }
         }
+        let disk = self.observer.disk;
+        let exists_after =
+            |path: &Path| stays.get(&disk.real(path)).copied().unwrap_or_else(|| disk.exists(path));
         let (mut rewrites, mut jobs, mut commented) = (Vec::new(), Vec::new(), HashSet::new());
         for (file, changes) in by_file {
             let document = changes.iter().find_map(|change| change.address.document());
             let mut direct = Vec::new();
             for change in &changes {
-                match self.job(change)? {
+                match self.job(change, &exists_after)? {
                     Some(job) => jobs.push(job),
                     None => direct.push(*change),
                 }
@@ -112,7 +120,7 @@ impl Lowering<'_> {
         Ok(())
     }
 
-    fn job(&self, change: &Change) -> Result<Option<Job>> {
+    fn job(&self, change: &Change, exists_after: &ExistsAfter<'_>) -> Result<Option<Job>> {
         let Some(quirks) = change
             .address
             .document()
@@ -134,6 +142,7 @@ impl Lowering<'_> {
             &change.address,
             change.before.is_some(),
             change.value_after(),
+            exists_after,
         )?;
         let holds_users_values = change.restores || change.has_added_keys();
         Ok(job.map(|job| if holds_users_values { quirks.conceal(job) } else { job }))

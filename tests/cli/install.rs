@@ -8,6 +8,7 @@ mod dependencies;
 mod guardrails;
 mod hooks;
 mod opencode2;
+mod plugins;
 mod secrets;
 mod servers;
 mod skills;

@@ -93,6 +93,28 @@ impl Team {
     }
 }
 
+#[test]
+fn sync_writes_what_claude_would_without_calling_it() {
+    let mut team = Team::at_work(GENERATED);
+    let mate = team.teammate();
+    let mut calls = 0;
+    for line in ["check", "update -y", "remove mcp:api --scope project -y"] {
+        team.author.rigger(line).ok();
+        let earlier = std::mem::replace(&mut calls, fake_claude::calls(&team.author).len());
+        assert!(calls > earlier, "{line}");
+        team.commit();
+        pull(&mate);
+        mate.rigger("sync -y").ok();
+        assert_same_project(&team.author, &mate, line);
+        if line == "check" {
+            team.release(2, "v1.1.0");
+        }
+    }
+    mate.rigger("undo -y").ok();
+    assert!(mate.project.join(".mcp.json").exists());
+    assert!(fake_claude::calls(&mate).is_empty());
+}
+
 fn a_week_of_work(ignored: &str) {
     let mut team = Team::at_work(ignored);
     let (mate, first) = (team.teammate(), snapshot(&team.author.project));

@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::clients::{self, claude, opencode};
 use crate::support::catalog::document;
 use crate::support::mcp_server::StdioServer;
-use crate::support::sandbox::{Sandbox, write};
+use crate::support::sandbox::{Sandbox, read, write};
 
 /// A plugin in `dir` whose server starts only if its folder was filled in.
 fn plugin(sandbox: &Sandbox, dir: &str) -> StdioServer {
@@ -63,6 +63,60 @@ fn claude_loads_a_lone_plugin_and_its_update() {
     assert!(has(&loaded.skills, "kit:query") && has(&loaded.skills, "kit:new"), "{loaded:?}");
     assert!(has(&loaded.agents, "kit:analyst"), "{loaded:?}");
     loaded.servers.assert_connected(&["plugin:kit:db"]);
+}
+
+#[test]
+fn claude_runs_a_plugin_with_its_options_and_dependencies_from_the_first_session() {
+    for scope in ["user", "project"] {
+        let mut sandbox = clients::sandbox();
+        sandbox.set("MY_KEY", "the-value");
+        let (server, dir) = (plugin(&sandbox, "shop/kit"), sandbox.root.join("shop"));
+        let plugins =
+            ["kit", "base"].map(|name| json!({ "name": name, "source": format!("./{name}") }));
+        let marketplace = json!({ "name": "shop", "plugins": plugins });
+        write(dir.join(".claude-plugin/marketplace.json"), marketplace.to_string());
+        write(dir.join("base/skills/core/SKILL.md"), document("core", "Do it."));
+        let config = read(dir.join("kit/.mcp.json")).replace("KIT_TOKEN", "user_config.key");
+        write(dir.join("kit/.mcp.json"), config);
+        let publish = |version: u8| {
+            let option = |kind, is_secret| json!({ "type": kind, "title": "T", "description": "D", "required": true, "sensitive": is_secret });
+            let command = format!("echo version {version} on port $CLAUDE_PLUGIN_OPTION_PORT");
+            let manifest = json!({
+                "name": "kit",
+                "version": "1.0.0",
+                "dependencies": ["base"],
+                "userConfig": { "port": option("number", false), "key": option("string", true) },
+                "hooks": { "SessionStart": [{ "hooks": [{ "type": "command", "command": command }] }] },
+            });
+            write(dir.join("kit/.claude-plugin/plugin.json"), manifest.to_string());
+        };
+        let run = |line: &str| sandbox.rigger(&format!("{line} --scope {scope} --yes")).ok();
+
+        publish(1);
+        run("install ../shop kit --assistant claude --set port=81 --secret-env key=MY_KEY");
+        assert!(!sandbox.home.join(".claude.json").exists());
+        let first = claude::prompt(&sandbox);
+        assert_eq!(first.mentions("version 1 on port 81"), 1);
+        assert_eq!(server.received("KEY").as_deref(), Some("the-value"));
+        let loaded = claude::loaded(&sandbox);
+        assert!(has(&loaded.skills, "kit:query") && has(&loaded.skills, "base:core"), "{loaded:?}");
+        assert!(!has(&opencode::skills(&sandbox), "query"));
+
+        // This leaves a copy in Claude Code's cache, under a version that does not change.
+        clients::run(&sandbox, &format!("claude plugin install kit@rigger-local-shop -s {scope}"))
+            .ok();
+        publish(2);
+        run("update");
+        assert_eq!(claude::prompt(&sandbox).mentions("version 2 on port 81"), 1);
+        sandbox.rigger("check").ok();
+
+        run("remove kit");
+        clients::run(&sandbox, "claude plugin list --json").ok().never_says("kit@");
+        run("remove base");
+        clients::run(&sandbox, "claude plugin marketplace list").ok().never_says("rigger-local");
+        sandbox.rigger("undo --yes").ok();
+        assert!(has(&claude::skills(&sandbox), "base:core"));
+    }
 }
 
 #[test]

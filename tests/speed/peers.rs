@@ -22,6 +22,7 @@ pub fn print(filter: &str) {
     table.claude_servers();
     table.opencode_servers();
     table.skills();
+    table.plugins();
     table.bundles();
     table.validation();
     table.launcher();
@@ -138,6 +139,21 @@ impl Table<'_> {
             &[("`cp -r`", &copy), ("`apm install`", &apm)],
         );
         self.row("200 skills, from a repository", &|| install(&repository), &[("`cp -r`", &copy)]);
+    }
+
+    fn plugins(&self) {
+        let marketplace = word(&inputs::marketplace(self.shelf.root.join("plugins"), 20));
+        let calls = |sandbox: &Sandbox| {
+            let installs = (0..20).map(|index| format!("install item-{index}@bench"));
+            let lines = [format!("marketplace add {marketplace}")].into_iter().chain(installs);
+            let call = |line| clients::command(sandbox, &format!("claude plugin {line}"));
+            vec![lines.map(call).collect()]
+        };
+        self.row(
+            "20 Claude Code plugins",
+            &|| rigger(&format!("install {marketplace} --assistant claude --yes")),
+            &[("`claude plugin install`, once for each", &|| Trial::of(clients::sandbox(), calls))],
+        );
     }
 
     fn bundles(&self) {

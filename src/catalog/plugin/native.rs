@@ -1,6 +1,7 @@
 //! A plugin for Claude Code itself, and an account of what it will run.
 
 use std::collections::HashSet;
+use std::convert::Infallible;
 
 use anyhow::Result;
 use serde_json::Value;
@@ -9,15 +10,17 @@ use super::declared::{self, HOOKS_FILE};
 use super::manifest::{Plugin, one_or_many};
 use super::marketplace::Marketplace;
 use super::origin::PluginSource;
+use crate::catalog::options;
 use crate::catalog::package::{ClaudePlugin, Package, Payload};
 use crate::catalog::references::{self, References};
 use crate::formats::json::Node;
 use crate::formats::shape::Place;
-use crate::mcp::input::InputKind;
+use crate::mcp::input::{Input, InputKind};
 use crate::mcp::server::Transport;
+use crate::mcp::template::{Piece, Template};
 use crate::model::effect::Effect;
 use crate::model::text;
-use crate::sys::blob::Files;
+use crate::sys::blob::{Blob, Files};
 
 pub fn add(
     plugin: &Plugin<'_>,
@@ -28,9 +31,10 @@ pub fn add(
     let mut effects = Vec::new();
     let files = if let PluginSource::ClaudeOnly(what) = origin {
         effects.push(Effect::Downloads(what.to_string()));
-        package
-            .cautions
-            .push("the plugin's files are not scanned, and what they run is not shown".into());
+        package.cautions.extend([
+            "the plugin's files are not scanned, and what they run is not shown".into(),
+            "if the plugin has a lockfile, Claude Code runs `npm ci --ignore-scripts` there".into(),
+        ]);
         None
     } else {
         Some(own_files(plugin, package)?)
@@ -41,16 +45,63 @@ pub fn add(
         effects.push(Effect::ExtendsPath);
     }
     let unanswered = plugin.options.iter().filter(|(_, o)| o.required && o.default.is_null());
+    let server_options = server_options(plugin, files.as_ref(), &effects);
+    add_inputs(plugin, &server_options, package);
     let payload = ClaudePlugin {
+        needs_packages: !effects.is_empty() && files.as_ref().is_some_and(needs_packages),
         marketplace: marketplace.name.clone(),
         manifest: marketplace.rewritten.clone(),
         files,
         effects,
-        options: unanswered.map(|(key, _)| key.clone()).collect(),
+        server_options,
+        required_options: unanswered.map(|(key, _)| key.clone()).collect(),
         variables: needed_variables(plugin),
     };
     package.add(plugin.name, Payload::ClaudePlugin(payload));
     Ok(())
+}
+
+/// None is required, since Claude Code can ask for it too, and keeps a secret's value itself.
+fn add_inputs(plugin: &Plugin<'_>, server_options: &[String], package: &mut Package) {
+    for (key, option) in &plugin.options {
+        if !option.sensitive || server_options.contains(key) {
+            let Ok(input) = options::input::<Infallible>(key, option, |value, _| {
+                Ok(Template(vec![Piece::Text(value.to_owned())]))
+            });
+            package.inputs.push(Input { required: false, ..input });
+        }
+    }
+}
+
+/// A hook gets an option by the same reference as a server, or from a variable named after it.
+fn server_options(plugin: &Plugin<'_>, files: Option<&Files>, effects: &[Effect]) -> Vec<String> {
+    let Some(files) = files.filter(|_| !plugin.options.is_empty()) else { return Vec::new() };
+    let servers = text::join(plugin.servers.values().map(Value::to_string), "\n");
+    let hooks = effects.iter().filter(|effect| matches!(effect, Effect::Hooks { .. }));
+    let mut others: Vec<_> = hooks.map(Effect::to_string).collect();
+    let references_in_hooks = others.join("\n");
+    if !others.is_empty() {
+        others.extend(files.values().filter_map(|blob| blob.text().ok()));
+    }
+    let is_for_servers = |key: &&String| {
+        let reference = format!("${{user_config.{key}}}");
+        let variable = format!("CLAUDE_PLUGIN_OPTION_{}", key.to_uppercase());
+        servers.contains(&reference)
+            && !references_in_hooks.contains(&reference)
+            && !others.iter().any(|text| text.contains(&variable))
+    };
+    plugin.options.keys().filter(is_for_servers).cloned().collect()
+}
+
+/// Claude Code installs packages only in its own copy of a plugin, and only by a lockfile.
+fn needs_packages(files: &Files) -> bool {
+    let has_dependencies = |blob: &Blob| {
+        let text = blob.text().unwrap_or_default();
+        let manifest: Value = serde_json::from_str(text::without_bom(&text)).unwrap_or_default();
+        manifest["dependencies"].as_object().is_some_and(|all| !all.is_empty())
+    };
+    (files.contains_key("package-lock.json") || files.contains_key("npm-shrinkwrap.json"))
+        && files.get("package.json").is_some_and(has_dependencies)
 }
 
 /// In a folder of its own, Claude Code would load all of `skills`, whatever the listing picks.

@@ -118,7 +118,7 @@ fn record_installation(id: &str, scope: &str) -> Outcome<()> {
     let folder = location(marketplace)?;
     let manifest = manifest(&folder)?;
     let entry = manifest["plugins"].as_array().into_iter().flatten().find(|p| p["name"] == name);
-    let source = entry.and_then(|entry| entry["source"].as_str());
+    let source = entry.map(|entry| entry["source"].as_str().unwrap_or_default());
     let source =
         source.ok_or(format!("Plugin \"{name}\" not found in marketplace \"{marketplace}\"."))?;
     let plugin = read(&folder.join(source).join(".claude-plugin/plugin.json"))?;

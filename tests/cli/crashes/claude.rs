@@ -35,7 +35,7 @@ fn whichever_call_fails_the_files_get_their_own_bytes_back() {
                 fake_claude::inject(&scene.sandbox, When::Call(so_far + call), fault);
                 let run = scene.sandbox.rigger(&scene.command);
                 if run.code == Some(0) {
-                    assert!(call > 2);
+                    assert!(call > 1);
                     break 'calls;
                 }
                 run.exits(1).says("planned failure").says("everything was rolled back");

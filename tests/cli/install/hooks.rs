@@ -3,7 +3,6 @@
 use serde_json::{Value, json};
 
 use super::{BOTH, World};
-use crate::support::fake_claude;
 #[cfg(unix)]
 use crate::support::sandbox::files_containing;
 use crate::support::sandbox::{read, read_json, snapshot, write};
@@ -144,18 +143,14 @@ fn a_claude_plugin_honours_the_scope_and_outlives_its_source() {
     let mut world = World::new();
     world.team.claude_plugin("helper", "Help");
     world.install("plugin:helper --scope project").ok();
-    let calls = fake_claude::calls(&world.sandbox);
-    assert_eq!(calls[1].args, ["plugin", "install", "helper@market", "-s", "project"]);
     assert_eq!(
         read_json(world.project(".claude/settings.json")),
         json!({ "enabledPlugins": { "helper@market": true } })
     );
 
     std::fs::remove_dir_all(&world.team.dir).unwrap();
-    assert!(
-        read(std::path::Path::new(&calls[0].args[3]).join("plugins/helper/skills/inner/SKILL.md"))
-            .contains("Help")
-    );
+    let marketplace = world.home(".config/agent-rigger/marketplaces/market");
+    assert!(read(marketplace.join("plugins/helper/skills/inner/SKILL.md")).contains("Help"));
     world.remove("plugin:helper --scope project").ok();
     assert!(snapshot(&world.sandbox.project).is_empty() && !world.claude_settings().exists());
 }

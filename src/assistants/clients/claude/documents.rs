@@ -5,15 +5,15 @@ use std::path::Path;
 use anyhow::Result;
 use serde_json::Value;
 
-use crate::assistants::document_rules::{DocumentRules, Held, Job, ValueOf, reasons};
+use super::registry::{Calls, MARKETPLACES, PLUGINS, Registry, Stage};
+use crate::assistants::document_rules::{DocumentRules, ExistsAfter, Held, Job, ValueOf, reasons};
 use crate::assistants::product::{Product, UserDir};
 use crate::assistants::shared::mcp_json;
 use crate::formats::document::Format;
 use crate::model::error::Failure;
 use crate::model::names::{Scope, Site};
 use crate::resource::disk::{Disk, lookup};
-use crate::resource::{Address, Document, QuirksId};
-use crate::security::credentials;
+use crate::resource::{Address, Content, Document, QuirksId, Resource};
 use crate::sys::machine::{Machine, slashed};
 
 pub const PRODUCT: Product = Product {
@@ -22,15 +22,6 @@ pub const PRODUCT: Product = Product {
     user_dir: UserDir::MovedBy { variable: "CLAUDE_CONFIG_DIR", usual: ".claude" },
     project_dir: Some(".claude"),
 };
-
-/// A plugin goes before its marketplace does, and comes after it.
-#[derive(Clone, Copy)]
-enum Stage {
-    UninstallPlugin,
-    Marketplace,
-    InstallPlugin,
-    Server,
-}
 
 pub fn servers(disk: &Disk<'_>, site: &Site) -> Document {
     let machine = disk.machine;
@@ -71,37 +62,33 @@ pub fn settings_files(machine: &Machine, site: &Site) -> impl Iterator<Item = Do
     [shared].into_iter().chain(personal)
 }
 
-fn job(
-    machine: &Machine,
-    cwd: &Path,
-    stage: Stage,
-    calls: Vec<Vec<&str>>,
-    summary: String,
-) -> Option<Job> {
+pub fn delegated(address: Address, value: Value) -> Resource {
+    Resource { delegated: true, ..Resource::new(address, Content::Value(value)) }
+}
+
+/// `None` without `claude`.
+fn job(machine: &Machine, cwd: &Path, calls: Calls) -> Option<Job> {
     let mut env: Vec<_> = machine.ignored.iter().map(|name| (*name, None)).collect();
     // Given as an absolute path, because the call runs in another folder.
     env.push(("CLAUDE_CONFIG_DIR", machine.folder("CLAUDE_CONFIG_DIR").map(Path::to_owned)));
     if machine.sandboxed {
         env.extend(["HOME", "USERPROFILE"].map(|name| (name, Some(machine.home.clone()))));
     }
-    let calls =
-        calls.into_iter().map(|call| call.into_iter().map(str::to_owned).collect()).collect();
     Some(Job {
         program: machine.program("claude")?,
-        calls,
+        calls: calls.arguments,
         input: String::new(),
         cwd: cwd.to_owned(),
         env,
-        stage: stage as u8,
+        stage: calls.stage as u8,
         concurrent: false,
-        summary,
+        summary: calls.summary,
     })
 }
 
-fn needs_claude(what: &str) -> anyhow::Error {
-    Failure::environment(format!("`claude` is not on PATH, and only it can change its {what}"))
+pub fn needs_claude(task: &str) -> Failure {
+    Failure::environment(format!("`claude` is not on PATH, and only it can {task}"))
         .hint("install Claude Code (npm install -g @anthropic-ai/claude-code), or choose another --assistant")
-        .into()
 }
 
 /// A record made under another `CLAUDE_CONFIG_DIR` is out of this `claude`'s reach.
@@ -170,6 +157,7 @@ impl DocumentRules for Servers {
         address: &Address,
         is_present: bool,
         after: Option<&Value>,
+        _: &ExistsAfter<'_>,
     ) -> Result<Option<Job>> {
         let (machine, file) = (disk.machine, address.file());
         let [_, name] = address.keys() else { return Ok(None) };
@@ -194,10 +182,10 @@ impl DocumentRules for Servers {
         }
         let verb = if after.is_some() { "registered" } else { "removed" };
         let summary = format!("claude {verb} the server {name} ({scope} scope)");
-        match (self, job(machine, cwd, Stage::Server, calls, summary)) {
+        match (self, job(machine, cwd, Calls::new(Stage::Server, &calls, summary))) {
             // Only the user's file is locked while `claude` rewrites it.
             (Self::User, Some(job)) => Ok(Some(Job { concurrent: true, ..job })),
-            (Self::User, None) => Err(needs_claude("user-scope servers")),
+            (Self::User, None) => Err(needs_claude("change its user-scope servers").into()),
             (Self::Project, job) => Ok(job),
         }
     }
@@ -207,7 +195,7 @@ pub struct Settings;
 
 impl DocumentRules for Settings {
     fn is_switch(&self, keys: &[String]) -> bool {
-        matches!(keys, [section, _] if section == "enabledPlugins")
+        matches!(keys, [section, _] if section == PLUGINS)
     }
 
     fn can_be_overridden(&self, _: &Address) -> bool {
@@ -236,59 +224,22 @@ impl DocumentRules for Settings {
         &self,
         disk: &Disk<'_>,
         address: &Address,
-        is_present: bool,
+        _: bool,
         after: Option<&Value>,
+        exists_after: &ExistsAfter<'_>,
     ) -> Result<Option<Job>> {
         let (machine, file) = (disk.machine, address.file());
         let [section, name] = address.keys() else { return Ok(None) };
-        let user_settings = settings(machine, &Site::User);
-        let (cwd, stage, call, summary) = if section == "extraKnownMarketplaces" {
-            check_in_use(disk, file, &user_settings)?;
-            let location = after.and_then(marketplace_location);
-            let location = location.filter(|place| credentials::mask(place) == *place);
-            // Adding a known name points it at the new place, and keeps its plugins.
-            let (call, verb) = match location {
-                Some(path) => (vec!["plugin", "marketplace", "add", path], "added"),
-                None if after.is_some() => return Ok(None),
-                None => (vec!["plugin", "marketplace", "remove", name], "removed"),
-            };
-            (None, Stage::Marketplace, call, format!("claude {verb} the marketplace {name}"))
-        } else {
-            let project = file
-                .ancestors()
-                .nth(2)
-                .filter(|_| disk.real(file) != disk.real(&user_settings.file));
-            let scope = project.map_or(Scope::User, |_| Scope::Project).as_str();
-            let (action, stage) = match after {
-                Some(enabled) if *enabled == true => ("install", Stage::InstallPlugin),
-                None if is_present && is_registered(disk, name, project) => {
-                    ("uninstall", Stage::UninstallPlugin)
-                }
-                // A clone has the key without the registration, and `claude` refuses to uninstall that.
-                _ => return Ok(None),
-            };
-            let call = vec!["plugin", action, name, "-s", scope];
-            (project, stage, call, format!("claude {action}ed the plugin {name} ({scope} scope)"))
+        let is_users = disk.real(file) == disk.real(&settings(machine, &Site::User).file);
+        let project = file.ancestors().nth(2).filter(|_| !is_users);
+        let registry = Registry { disk, dir: PRODUCT.dir(machine, &Site::User).join("plugins") };
+        let calls = match section.as_str() {
+            MARKETPLACES if is_users => registry.marketplace(name, after),
+            PLUGINS => registry.plugin(name, project, after, exists_after),
+            _ => None,
         };
-        let job = job(machine, cwd.unwrap_or(&machine.home), stage, vec![call], summary);
-        job.map(Some).ok_or_else(|| needs_claude("plugins"))
+        Ok(calls.and_then(|calls| job(machine, project.unwrap_or(&machine.home), calls)))
     }
-}
-
-/// What `claude plugin marketplace add` was given for this entry of `extraKnownMarketplaces`.
-pub fn marketplace_location(entry: &Value) -> Option<&str> {
-    ["url", "repo", "path"].into_iter().find_map(|key| entry["source"][key].as_str())
-}
-
-fn is_registered(disk: &Disk<'_>, plugin: &str, project: Option<&Path>) -> bool {
-    let file =
-        PRODUCT.dir(disk.machine, &Site::User).join("plugins").join("installed_plugins.json");
-    let is_here = |install: &Value| install["projectPath"].as_str().map(Path::new) == project;
-    disk.value(&Document::new(file, Format::Json)).is_ok_and(|known| {
-        lookup(&known, &["plugins", plugin])
-            .and_then(Value::as_array)
-            .is_some_and(|installs| installs.iter().any(is_here))
-    })
 }
 
 /// The mistakes after which Claude Code drops a settings file without a word.

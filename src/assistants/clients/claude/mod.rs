@@ -2,9 +2,11 @@
 
 pub mod documents;
 mod inventory;
+mod plugin;
+pub mod registry;
 
 use anyhow::{Context as _, Result, ensure};
-use serde_json::{Map, Value, json};
+use serde_json::{Map, json};
 
 use crate::assistants::client::{
     Agents, Client, Commands, ConfigFile, Contexts, Hooks, Plugins, Skills,
@@ -15,7 +17,7 @@ use crate::assistants::render::servers::{Entry, Servers};
 use crate::assistants::render::{guardrails, markdown, name_conflict, scripts};
 use crate::assistants::shared::{instructions, mcp_json};
 use crate::assistants::startup::{self, Environment, Startup};
-use crate::catalog::package::{ClaudePlugin, Context, Hook};
+use crate::catalog::package::{Context, Hook};
 use crate::formats::frontmatter;
 use crate::mcp::server::Server;
 use crate::mcp::template::Bound;
@@ -23,7 +25,6 @@ use crate::model::effect::{Decision, Effect};
 use crate::model::error::Failure;
 use crate::model::names::Site;
 use crate::model::text;
-use crate::resource::{Address, Content, Resource};
 use crate::sys::blob::Files;
 
 const TRUST: Step =
@@ -47,7 +48,7 @@ pub const CLIENT: Client = Client {
     contexts: Some(Contexts::Custom(context)),
     guardrails: Some(guardrail),
     hooks: Some(Hooks::Custom(hook)),
-    plugins: Some(Plugins::Claude(plugin)),
+    plugins: Some(Plugins::Claude(plugin::install)),
     other_configs: configs,
     other_inventory: inventory::take,
     sets_variable: |disk, site, name| {
@@ -86,7 +87,8 @@ fn install_server(
             out.caution(format!("your local-scope server {name} wins over it; `claude mcp remove {name} -s local` takes that away"));
         }
     }
-    out.add(delegated(documents::servers(out.disk, out.site).key(&[servers.key, &name]), entry));
+    let address = documents::servers(out.disk, out.site).key(&[servers.key, &name]);
+    out.add(documents::delegated(address, entry));
     Ok(())
 }
 
@@ -186,48 +188,7 @@ fn hook(out: &mut Output<'_>, _: &str, hook: &Hook) -> Result<()> {
     Ok(())
 }
 
-/// Claude Code loads a plugin from where its marketplace lies, so that is a lasting folder of
-/// rigger's. The folder is registered for the user at either scope: its path is no part of a
-/// project.
-fn plugin(out: &mut Output<'_>, name: &str, plugin: &ClaudePlugin) -> Result<()> {
-    let folder = out.machine.own_dir().join("marketplaces").join(&plugin.marketplace);
-    let mut add_shared = |path, content| {
-        out.add(Resource { catalog_wide: true, ..Resource::new(Address::Path(path), content) });
-    };
-    let manifest = Content::File(plugin.manifest.clone());
-    add_shared(folder.join(".claude-plugin").join("marketplace.json"), manifest);
-    if let Some(files) = &plugin.files {
-        add_shared(folder.join("plugins").join(name), Content::Tree(files.clone()));
-    }
-    let user_settings = documents::settings(out.machine, &Site::User);
-    let location = json!({ "source": { "source": "directory", "path": folder } });
-    out.add(delegated(
-        user_settings.key(&["extraKnownMarketplaces", &plugin.marketplace]),
-        location,
-    ));
-    let id = format!("{name}@{}", plugin.marketplace);
-    out.effect(Effect::EnablesPlugin { id: id.clone() });
-    plugin.effects.iter().for_each(|effect| out.effect(effect.clone()));
-    if !plugin.options.is_empty() {
-        let options = plugin.options.join(", ");
-        out.next_step(format!("set {options} with `/plugin configure {id}` in Claude Code"));
-    }
-    let machine = out.machine;
-    for variable in plugin.variables.iter().filter(|name| !machine.is_exported(name)) {
-        out.next_step(format!("export {variable} before you start the assistant"));
-    }
-    out.add(delegated(
-        documents::settings(out.machine, out.site).key(&["enabledPlugins", &id]),
-        true.into(),
-    ));
-    Ok(())
-}
-
 /// Claude Code passes over an agent with any other name.
 pub fn is_agent_name(name: &str) -> bool {
     !name.contains(':') && !name.starts_with('-')
-}
-
-fn delegated(address: Address, value: Value) -> Resource {
-    Resource { delegated: true, ..Resource::new(address, Content::Value(value)) }
 }
