@@ -180,7 +180,7 @@ pub fn loadable(name: &str, config: &Value) -> Result<Server<String>, String> {
     let node = Node::of(&server.to_claude_config().into());
     let context = rules::Context { shared: false, plugin: Some(rules::Plugin::default()) };
     let mut found = Vec::new();
-    rules::claude_server(name, &node, "", &context, &mut found);
+    rules::claude_loading(name, &node, "", &context, &mut found);
     match found.into_iter().find(|diagnostic| diagnostic.is_error()) {
         Some(error) => Err(format!("{}: {}", error.path, error.message)),
         None => Ok(server),

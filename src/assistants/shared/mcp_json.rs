@@ -92,7 +92,7 @@ pub fn entry(out: &mut Output<'_>, name: &str, server: &Server<Bound>) -> Result
     }
     let entry = Value::Object(entry);
     servers::enforce(out, &entry, |node, found| {
-        rules::claude_server(name, node, "config", &rules::Context::default(), found)
+        rules::claude_loading(name, node, "config", &rules::Context::default(), found)
     })?;
     Ok(entry)
 }

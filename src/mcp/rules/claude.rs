@@ -94,9 +94,20 @@ pub fn claude_server(
     context: &Context,
     out: &mut Vec<Diagnostic>,
 ) {
+    secrets::credentials_in(&Place::new(node, path), out);
+    claude_loading(name, node, path, context, out);
+}
+
+/// As [`claude_server`], without the search for credentials, which an install leaves to its scan.
+pub fn claude_loading(
+    name: &str,
+    node: &Node,
+    path: &str,
+    context: &Context,
+    out: &mut Vec<Diagnostic>,
+) {
     let server = Place::new(node, path);
     let is_readable = check_claude_shape(&server, out);
-    secrets::credentials_in(&server, out);
     let Some((transport, tables)) = transport(node) else { return };
     if transport == Transport::Internal {
         let message = format!("this transport is for Claude Code's own use; {DROPPED}");

@@ -13,9 +13,9 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 pub use address::is_cleartext;
-pub use claude::{check_claude_shape, claude_server};
+pub use claude::{check_claude_shape, claude_loading, claude_server};
 pub use command::{is_interpreter, is_script};
-pub use opencode::{opencode_server, opencode_servers};
+pub use opencode::{opencode_loading, opencode_server, opencode_servers};
 pub use secrets::credentials_in;
 pub use variables::{option_keys, references};
 

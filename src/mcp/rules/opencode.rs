@@ -46,8 +46,13 @@ pub fn opencode_servers<'a>(mcp: &Place<'a>) -> Vec<Place<'a>> {
 
 /// Checks the entry `node`, which stands under the key `name` at `path`.
 pub fn opencode_server(name: &str, node: &Node, path: &str, out: &mut Vec<Diagnostic>) {
+    secrets::credentials_in(&Place::new(node, path), out);
+    opencode_loading(name, node, path, out);
+}
+
+/// As [`opencode_server`], without the search for credentials, which an install leaves to its scan.
+pub fn opencode_loading(name: &str, node: &Node, path: &str, out: &mut Vec<Diagnostic>) {
     let server = Place::new(node, path);
-    secrets::credentials_in(&server, out);
     let is_switch = node.get("enabled").and_then(Node::as_bool).is_some();
     if is_switch && server.fields().len() == 1 {
         // This turns a server from another config file on or off.

@@ -67,7 +67,7 @@ fn install(
     let config = Value::Object(config);
     refuse_substitution_in_keys(&config)?;
     servers::enforce(out, &config, |node, found| {
-        rules::opencode_server(name, node, "config", found)
+        rules::opencode_loading(name, node, "config", found)
     })?;
     if reads_environment(out, server) {
         out.next_step(
