@@ -6,6 +6,7 @@ use clap::Args;
 use super::flags::{Inputs, Writing};
 use super::output::{self, Tone};
 use super::plan_view::{self, Detail, EntryView, Operation};
+use super::spellings::Spellings;
 use super::{Outcome, result_view};
 use crate::engine::dialog::Declined;
 use crate::engine::transaction;
@@ -31,6 +32,8 @@ pub struct InstallArgs {
     /// Afterwards, test the servers as `rigger mcp test` does
     #[arg(long)]
     pub test: bool,
+    #[command(flatten)]
+    spellings: Spellings,
     #[command(flatten)]
     pub inputs: Inputs,
     #[command(flatten)]
@@ -93,12 +96,10 @@ pub struct UndoArgs {
 }
 
 pub fn install(args: &InstallArgs) -> Result<Outcome> {
-    let request = Install {
-        arguments: args.arguments.clone(),
-        answers: args.inputs.answers()?,
-        worktree: args.worktree,
-    };
-    let session = args.writing.session()?;
+    let (mut arguments, mut writing) = (args.arguments.clone(), args.writing.clone());
+    args.spellings.apply(&mut arguments, &mut writing.place)?;
+    let request = Install { arguments, answers: args.inputs.answers()?, worktree: args.worktree };
+    let session = writing.session()?;
     let report = ops::install::install(&session, &request)?.ok_or(Declined)?;
     if args.test {
         return super::server_test::after_install(&session, &report, args.writing.json);

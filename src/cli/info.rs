@@ -8,25 +8,46 @@ use super::output::{self, Tone};
 use crate::mcp::input::Binding;
 use crate::model::names::Nature;
 use crate::model::text;
-use crate::ops::info::{self, Asked, Declared, Installation};
+use crate::ops::info::{self, Asked, Declared, Info, Installation, Subject, Summary};
 
 #[derive(Debug, Args)]
 #[command(after_help = "\
 Examples:
   rigger info team/mcp:github
+  rigger info owner/repo review
   rigger info review --offline --json")]
 pub struct InfoArgs {
-    /// An entry that a catalog offers, or that is installed
-    pub id: String,
+    /// An entry that a catalog offers or that is installed; or a source, and perhaps an entry of it
+    #[arg(value_name = "ID|SOURCE", required = true, num_args = 1..=2, action = clap::ArgAction::Set)]
+    pub arguments: Vec<String>,
     #[command(flatten)]
     pub reading: Reading,
 }
 
 pub fn run(args: &InfoArgs) -> Result<()> {
-    let info = info::info(&args.reading.session()?, &args.id)?;
-    if args.reading.json {
-        return output::json(&info);
+    match info::info(&args.reading.session()?, &args.arguments)? {
+        subject if args.reading.json => output::json(&subject)?,
+        Subject::Entry(info) => print_entry(&info),
+        Subject::Source(summary) => print_source(&summary),
     }
+    Ok(())
+}
+
+fn print_source(Summary { catalog, source, revision, entries }: &Summary) {
+    output::heading(catalog);
+    output::line("");
+    field("source", [source]);
+    field("version", [revision]);
+    for (nature, names) in entries {
+        field(nature.as_str(), [format!("{}: {}", names.len(), text::some_of(names))]);
+    }
+    output::line("");
+    output::quiet(
+        "`rigger ls <source>` lists them all, and `rigger info <source> <id>` shows one.",
+    );
+}
+
+fn print_entry(info: &Info) {
     output::heading(info.id.to_string());
     let description = info.declared.iter().flat_map(|declared| &declared.description);
     description.flat_map(|text| text.lines()).for_each(|line| output::line(format!("  {line}")));
@@ -38,7 +59,6 @@ pub fn run(args: &InfoArgs) -> Result<()> {
     if is_recorded && info.installed.is_empty() {
         field("installed", ["no"]);
     }
-    Ok(())
 }
 
 /// A label and its lines; nothing if there are none.

@@ -13,6 +13,7 @@ use crate::model::names::{QualifiedId, Scope, Site};
 use crate::model::text;
 use crate::ops;
 use crate::ops::list::{Filter, Row};
+use crate::source::Locator;
 
 /// Longer ids push their own row out of line, and not every row.
 const WIDEST_ID: usize = 44;
@@ -23,9 +24,13 @@ const SHOWN_ENTRIES: usize = 3;
 #[command(after_help = "\
 Examples:
   rigger ls review
+  rigger ls owner/repo
   rigger ls --installed --json")]
 pub struct ListArgs {
-    /// Only entries with this in their id or description
+    /// A source to look into, or only entries with this in their id or description
+    #[arg(value_name = "SOURCE|TEXT")]
+    subject: Option<String>,
+    /// Only the source's entries with this in their id or description
     text: Option<String>,
     /// Only what is installed; reads no catalog
     #[arg(long)]
@@ -36,8 +41,9 @@ pub struct ListArgs {
 
 pub fn list(args: &ListArgs) -> Result<()> {
     let session = args.reading.session()?;
-    let listing =
-        ops::list::list(&session, &Filter { text: args.text.clone(), installed: args.installed })?;
+    let ListArgs { subject, text, installed, .. } = args;
+    let filter = Filter { subject: subject.clone(), text: text.clone(), installed: *installed };
+    let listing = ops::list::list(&session, &filter)?;
     for source in &listing.unreachable {
         output::warning(format!("[unreachable] {}: {}", source.catalog, source.error));
     }
@@ -47,7 +53,8 @@ pub fn list(args: &ListArgs) -> Result<()> {
     let width = id_column(listing.entries.iter().map(|row| &row.id));
     listing.entries.iter().for_each(|row| print_row(row, width));
     if listing.entries.is_empty() && listing.unreachable.is_empty() {
-        output::line(match (&args.text, args.installed || !session.config.catalogs().is_empty()) {
+        output::line(match (subject, *installed || !session.config.catalogs().is_empty()) {
+            (Some(source), _) if Locator::is_source(source) => "No entry matches.",
             (_, false) => "Nothing to list: no catalog configured. `rigger init` sets one up.",
             (None, _) if args.installed => "Nothing is installed.",
             _ => "No entry matches.",

@@ -20,6 +20,7 @@ mod prompt;
 mod resource;
 mod result_view;
 mod server_test;
+mod spellings;
 mod terminal;
 mod tools;
 mod usage;

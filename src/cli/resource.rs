@@ -62,7 +62,7 @@ pub fn run(Resource { nature, mut verb }: Resource) -> Result<Outcome> {
             change::install(args)
         }
         Verb::Info(args) => {
-            narrow(std::slice::from_ref(&args.id), &mut args.reading.place)?;
+            narrow(&args.arguments, &mut args.reading.place)?;
             info::run(args).map(|()| Outcome::Done)
         }
         Verb::Check(args) => {

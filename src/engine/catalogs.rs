@@ -192,13 +192,6 @@ impl Session<'_> {
         }
         Ok(catalogs)
     }
-
-    /// A source as it was typed on the command line.
-    pub fn locator(&self, typed: &str) -> Result<Locator> {
-        let locator = Locator::parse(typed, &self.machine.cwd, &self.machine.home)?;
-        locator.unstored().iter().for_each(|warning| self.dialog.warn(warning));
-        Ok(self.sources.settle(&locator))
-    }
 }
 
 pub fn origin_of(catalog: &Catalog) -> Origin {

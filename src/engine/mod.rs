@@ -13,4 +13,5 @@ pub mod selection;
 pub mod session;
 pub mod team;
 pub mod transaction;
+pub mod typed;
 pub mod updates;

@@ -10,6 +10,7 @@ use super::catalogs::CatalogRef;
 use super::dialog::{Choice, Standing};
 use super::session::Session;
 use super::team::Adoption;
+use super::typed::Arguments;
 use crate::catalog::Catalog;
 use crate::model::error::Failure;
 use crate::model::names::{Nature, QualifiedId, Site};
@@ -25,6 +26,58 @@ pub struct Requested {
     pub named: bool,
 }
 
+/// Whether `argument` is a source, and no id of a catalog that is known here.
+pub fn is_source(session: &Session<'_>, state: &State, argument: &str) -> bool {
+    let is_known = |name| {
+        session.config.catalog(name).is_some() || installed_from(session, state, name).is_some()
+    };
+    let names_a_catalog = QualifiedId::try_from(argument.to_owned()).is_ok_and(|id| {
+        argument.split_once('/').is_some_and(|(name, _)| is_known(name))
+            && (id.entry.contains(':') || !session.machine.cwd.join(argument).exists())
+    });
+    Locator::is_source(argument) && !names_a_catalog
+}
+
+/// The catalogs that `arguments`, sources and ids in any mix, lead to, and the entries they name.
+pub fn look_up(
+    session: &Session<'_>,
+    state: &State,
+    arguments: &[String],
+    worktree: bool,
+) -> Result<Requested> {
+    // A bare word is an id, unless nothing is configured that it could be an id of.
+    let is_folder = |argument: &str| {
+        session.config.catalogs().is_empty()
+            && !argument.contains(':')
+            && session.machine.cwd.join(argument).is_dir()
+    };
+    let as_source = |argument: &str, is_first| match is_source(session, state, argument) {
+        true => Some(argument.to_owned()),
+        false => (is_first && is_folder(argument)).then(|| format!("./{argument}")),
+    };
+    let Arguments { sources, ids } = Arguments::read(session, arguments, as_source)?;
+    let refs = catalog_refs(session, state, &sources, &ids, worktree)?;
+    let opened = refs.iter().zip(session.open(&refs)).map(|(wanted, catalog)| {
+        catalog.map_err(|error| session.explain_version(wanted, &[], error))
+    });
+    let catalogs = opened.collect::<Result<Vec<_>>>()?;
+    let covered =
+        catalogs.iter().flat_map(Found::all).filter(|found| session.covers(found.entry().nature()));
+    let entries = select::find_among(&ids, covered).map_err(|error| {
+        let known: Vec<_> = catalogs.iter().flat_map(Found::all).map(|found| found.id()).collect();
+        let missing = ids.iter().find(|typed| !known.iter().any(|id| id.answers_to(typed)));
+        refs.iter().fold(error, |error, wanted| {
+            match missing.map(|id| id.split_once('/').unwrap_or((&wanted.name, id))) {
+                Some((name, id)) if name == wanted.name => {
+                    session.explain_version(wanted, &[id], error)
+                }
+                _ => error,
+            }
+        })
+    })?;
+    Ok(Requested { catalogs, entries, named: !ids.is_empty() })
+}
+
 /// `arguments` are sources and ids, in any mix.
 pub fn named_by(
     session: &Session<'_>,
@@ -32,37 +85,8 @@ pub fn named_by(
     arguments: &[String],
     worktree: bool,
 ) -> Result<Requested> {
-    let names_a_catalog = |argument: &str| {
-        let is_known = |name| {
-            session.config.catalog(name).is_some() || installed_from(session, state, name).is_some()
-        };
-        QualifiedId::try_from(argument.to_owned()).is_ok_and(|id| {
-            argument.split_once('/').is_some_and(|(name, _)| is_known(name))
-                && (id.entry.contains(':') || !session.machine.cwd.join(argument).exists())
-        })
-    };
-    // A bare word is an id, unless nothing is configured that it could be an id of.
-    let is_folder = |argument: &str| {
-        session.config.catalogs().is_empty()
-            && !argument.contains(':')
-            && session.machine.cwd.join(argument).is_dir()
-    };
-    let (mut sources, mut ids) = (Vec::new(), Vec::new());
-    for argument in arguments {
-        if Locator::is_source(argument) && !names_a_catalog(argument) {
-            sources.push(argument.clone());
-        } else if sources.is_empty() && is_folder(argument) {
-            sources.push(format!("./{argument}"));
-        } else {
-            ids.push(argument.clone());
-        }
-    }
-    let catalogs = session.open(&catalog_refs(session, state, &sources, &ids, worktree)?);
-    let catalogs = catalogs.into_iter().collect::<Result<Vec<_>>>()?;
-    let covered =
-        catalogs.iter().flat_map(Found::all).filter(|found| session.covers(found.entry().nature()));
-    if !ids.is_empty() {
-        let entries = select::find_among(&ids, covered)?;
+    let Requested { catalogs, entries, named } = look_up(session, state, arguments, worktree)?;
+    if named {
         if let Some(lib) = entries.iter().find(|found| found.entry().nature() == Nature::Lib) {
             return Err(Failure::request(format!(
                 "{} is a lib, and comes only with an entry that requires it",
@@ -72,6 +96,8 @@ pub fn named_by(
         }
         return Ok(Requested { catalogs, entries, named: true });
     }
+    let covered =
+        catalogs.iter().flat_map(Found::all).filter(|found| session.covers(found.entry().nature()));
     let mut entries: Vec<_> =
         covered.filter(|found| found.entry().nature() != Nature::Lib).collect();
     if entries.is_empty() {
@@ -83,9 +109,9 @@ pub fn named_by(
     if entries.iter().any(is_usual) {
         entries.retain(is_usual);
     }
-    if session.may_ask() && (sources.is_empty() || entries.len() > 1) {
+    if session.may_ask() && (arguments.is_empty() || entries.len() > 1) {
         entries = pick(session, state, &catalogs)?;
-    } else if sources.is_empty() {
+    } else if arguments.is_empty() {
         let hint =
             "`rigger ls` lists the ids; on a terminal, a bare `rigger install` opens a picker";
         return Err(Failure::request("name what to install").hint(hint).into());
@@ -97,14 +123,13 @@ pub fn named_by(
 fn catalog_refs(
     session: &Session<'_>,
     state: &State,
-    sources: &[String],
+    sources: &[Locator],
     ids: &[String],
     worktree: bool,
 ) -> Result<Vec<CatalogRef>> {
     let want = |usual| if worktree { Want::Worktree } else { usual };
     let mut refs: IndexMap<String, CatalogRef> = IndexMap::new();
-    for source in sources {
-        let locator = session.locator(source)?;
+    for locator in sources.iter().cloned() {
         let catalog_ref = CatalogRef::new(&locator.prefix(), locator, want(Want::Latest), false);
         if let Some(other) = refs.insert(catalog_ref.name.clone(), catalog_ref.clone())
             && other != catalog_ref

@@ -17,6 +17,14 @@ pub const TREE_FILES: usize = 200_000;
 pub const GIT_TREE_BYTES: u64 = 512 * MIB;
 /// What an archive may expand to, and the size of a download.
 pub const ARCHIVE_BYTES: u64 = 4096 * MIB;
+/// A site's index of skills.
+pub const SITE_INDEX_BYTES: u64 = 4 * MIB;
+/// Skills in that index, and files in one of them.
+pub const SITE_FILES: usize = 1_000;
+/// One skill of a site, packed or unpacked.
+pub const SITE_SKILL_BYTES: u64 = 50 * MIB;
+/// All skills of a site, which are held in memory.
+pub const SITE_BYTES: u64 = 256 * MIB;
 /// Links followed to resolve one path in a source.
 pub const LINK_HOPS: usize = 40;
 /// Links to folders below one folder of a source; each one multiplies what is read.

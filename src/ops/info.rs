@@ -1,6 +1,7 @@
-//! `info`: all that is known about one entry, from its source and from the records.
+//! `info`: all that is known about one entry, from its source and from the records, or what a
+//! source holds.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -12,6 +13,7 @@ use crate::catalog::Catalog;
 use crate::catalog::entry::Body;
 use crate::catalog::package::{Package, Payload};
 use crate::engine::catalogs::CatalogRef;
+use crate::engine::selection::Requested;
 use crate::engine::session::Session;
 use crate::engine::{installed, selection, team};
 use crate::mcp::input::{Bindings, Input, InputKind};
@@ -22,6 +24,22 @@ use crate::model::text;
 use crate::resolve::select::{self, Found};
 use crate::source::{Revision, Want};
 use crate::store::record::Record;
+
+#[derive(Debug, Serialize)]
+#[serde(untagged)]
+pub enum Subject {
+    Entry(Box<Info>),
+    Source(Summary),
+}
+
+#[derive(Debug, Serialize)]
+pub struct Summary {
+    /// The prefix of its ids.
+    pub catalog: String,
+    pub source: String,
+    pub revision: Revision,
+    pub entries: BTreeMap<Nature, Vec<String>>,
+}
 
 #[derive(Debug, Serialize)]
 pub struct Info {
@@ -67,9 +85,58 @@ pub struct Installation {
     pub places: Vec<String>,
 }
 
-pub fn info(session: &Session<'_>, typed: &str) -> Result<Info> {
+/// `arguments` are an id, or a source and perhaps an id of it.
+pub fn info(session: &Session<'_>, arguments: &[String]) -> Result<Subject> {
     let (state, sites) = team::reported_state(session)?;
-    let mut records = installed::all(session, &state, &sites);
+    let records = installed::all(session, &state, &sites);
+    // In a fresh clone, only the lock knows a catalog's name.
+    let is_id = |typed: &str| {
+        !selection::is_source(session, &state, typed)
+            || records.iter().any(|it| it.id.answers_to(typed))
+    };
+    match arguments {
+        [typed] if is_id(typed) => {
+            return Ok(Subject::Entry(by_id(session, records, typed)?.into()));
+        }
+        [typed, _] if is_id(typed) => {
+            let hint = "name one entry, or a source and one of its entries";
+            return Err(Failure::request(format!("\"{typed}\" is not a source")).hint(hint).into());
+        }
+        _ => {}
+    }
+    let Requested { catalogs, mut entries, named } =
+        selection::look_up(session, &state, arguments, false)?;
+    let [catalog] = &catalogs[..] else {
+        return Err(Failure::request("info shows one source at a time").into());
+    };
+    if !named {
+        entries.extend(Found::all(catalog).filter(|found| session.covers(found.entry().nature())));
+    }
+    let (source, revision) =
+        (catalog.snapshot.locator.location(), catalog.snapshot.revision.clone());
+    if let [found] = &entries[..] {
+        let own = records.iter().filter(|it| it.id == found.id() && it.source.location == source);
+        return Ok(Subject::Entry(Box::new(Info {
+            id: found.id(),
+            nature: found.entry().nature(),
+            declared: Some(declared(session, found)),
+            installed: own.map(|record| installation(session, record)).collect(),
+            source,
+        })));
+    }
+    let mut by_nature = BTreeMap::<_, Vec<_>>::new();
+    for entry in entries.iter().map(Found::entry) {
+        by_nature.entry(entry.nature()).or_default().push(entry.name().to_owned());
+    }
+    Ok(Subject::Source(Summary {
+        catalog: catalog.name.clone(),
+        source,
+        revision,
+        entries: by_nature,
+    }))
+}
+
+fn by_id(session: &Session<'_>, mut records: Vec<&Record>, typed: &str) -> Result<Info> {
     let (catalogs, unread) = open_catalogs(session, typed)?;
     let offered: Vec<_> = (catalogs.iter().flat_map(Found::all))
         .filter(|found| session.covers(found.entry().nature()))

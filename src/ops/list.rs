@@ -1,20 +1,27 @@
-//! `ls`: what the catalogs offer, and what of it is installed.
+//! `ls`: what the catalogs or one source offer, and what of it is installed.
+
+use std::collections::HashMap;
 
 use anyhow::Result;
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use crate::engine::installed;
 use crate::engine::session::Session;
 use crate::engine::updates::{Unreachable, is_same_content};
+use crate::engine::{installed, selection};
+use crate::model::error::Failure;
 use crate::model::names::{AssistantId, Nature, QualifiedId, Scope};
 use crate::resolve::select::Found;
-use crate::source::{Revision, Want};
+use crate::source::{Locator, Revision, Want};
+use crate::store::record::Record;
+use crate::store::state::State;
 use crate::sys::parallel;
 
 #[derive(Debug, Default)]
 pub struct Filter {
-    /// Looked for in ids and descriptions, whatever the case.
+    /// A source, or else text to look for in ids and descriptions, whatever the case.
+    pub subject: Option<String>,
+    /// Text to look for in the source's entries.
     pub text: Option<String>,
     /// Only what is installed; no catalog is read.
     pub installed: bool,
@@ -53,8 +60,53 @@ impl Row {
 
 pub fn list(session: &Session<'_>, filter: &Filter) -> Result<Listing> {
     let state = session.settled_state()?;
-    let sites = session.reported_sites(&state);
-    let catalogs = if filter.installed { &[] } else { session.config.catalogs() };
+    let subject = filter.subject.as_deref().unwrap_or_default();
+    if filter.text.is_some() || Locator::is_explicit(subject) {
+        return list_source(session, &state, subject, filter);
+    }
+    let listing = list_catalogs(session, &state, subject, filter.installed)?;
+    // `owner/repo` could be text too, or the start of an id.
+    let is_source = listing.entries.is_empty()
+        && selection::is_source(session, &state, subject)
+        && subject.split_once('/').is_none_or(|(name, _)| session.config.catalog(name).is_none());
+    if is_source && !filter.installed {
+        list_source(session, &state, subject, filter)
+    } else {
+        Ok(listing)
+    }
+}
+
+fn list_source(
+    session: &Session<'_>,
+    state: &State,
+    source: &str,
+    filter: &Filter,
+) -> Result<Listing> {
+    if !selection::is_source(session, state, source) {
+        let hint = "quote text of several words; a source is a path, owner/repo or a URL";
+        return Err(Failure::request(format!("\"{source}\" is not a source")).hint(hint).into());
+    }
+    let mut found = selection::look_up(session, state, &[source.to_owned()], false)?;
+    if !found.named {
+        found.entries = found.catalogs.iter().flat_map(Found::all).collect();
+    }
+    let sources: HashMap<_, _> =
+        found.entries.iter().map(|it| (it.id(), it.catalog.snapshot.locator.location())).collect();
+    let mut records = installed::all(session, state, &session.reported_sites(state));
+    records.retain(|record| sources.get(&record.id) == Some(&record.source.location));
+    let mut entries =
+        rows(session, &found.entries, &records, filter.text.as_deref().unwrap_or_default());
+    entries.retain(|row| !(filter.installed && row.installed.is_empty()));
+    Ok(Listing { entries, unreachable: Vec::new() })
+}
+
+fn list_catalogs(
+    session: &Session<'_>,
+    state: &State,
+    text: &str,
+    only_installed: bool,
+) -> Result<Listing> {
+    let catalogs = if only_installed { &[] } else { session.config.catalogs() };
     let openings = catalogs
         .iter()
         .map(|catalog| session.registered(catalog, Want::Released))
@@ -67,6 +119,11 @@ pub fn list(session: &Session<'_>, filter: &Filter) -> Result<Listing> {
                 .push(Unreachable { catalog: opening.name.clone(), error: format!("{error:#}") }),
         }
     }
+    let records = installed::all(session, state, &session.reported_sites(state));
+    Ok(Listing { entries: rows(session, &offered, &records, text), unreachable })
+}
+
+fn rows(session: &Session<'_>, offered: &[Found], records: &[&Record], text: &str) -> Vec<Row> {
     let fits = |found: &&Found| {
         let entry = found.entry();
         entry.assistants().any(|assistant| session.is_flagged(assistant))
@@ -79,10 +136,10 @@ pub fn list(session: &Session<'_>, filter: &Filter) -> Result<Listing> {
         available: Some(found.catalog.snapshot.revision.clone()),
         installed: Vec::new(),
     };
-    let rows: Vec<_> = parallel::map(&offered, 100, |found| fits(&found).then(|| row(found)));
+    let rows: Vec<_> = parallel::map(offered, 100, |found| fits(&found).then(|| row(found)));
     let mut rows: IndexMap<_, _> =
         rows.into_iter().flatten().map(|row| (row.id.clone(), row)).collect();
-    for record in installed::all(session, &state, &sites) {
+    for record in records {
         let unlisted = || Row {
             id: record.id.clone(),
             nature: record.nature,
@@ -97,7 +154,7 @@ pub fn list(session: &Session<'_>, filter: &Filter) -> Result<Listing> {
         };
         rows.entry(record.id.clone()).or_insert_with(unlisted).installed.push(installation);
     }
-    let text = filter.text.as_deref().unwrap_or_default().to_lowercase();
+    let text = text.to_lowercase();
     let matches = |row: &Row| {
         text.is_empty()
             || [Some(row.id.to_string()), row.description.clone()]
@@ -105,5 +162,5 @@ pub fn list(session: &Session<'_>, filter: &Filter) -> Result<Listing> {
                 .flatten()
                 .any(|field| field.to_lowercase().contains(&text))
     };
-    Ok(Listing { entries: rows.into_values().filter(matches).collect(), unreachable })
+    rows.into_values().filter(matches).collect()
 }

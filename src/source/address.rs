@@ -113,6 +113,13 @@ impl RemoteAddress {
         Some(url)
     }
 
+    /// Another path of the same server, with the same credentials.
+    pub(super) fn with_path(&self, path: &str) -> Option<Self> {
+        let mut url = self.url()?;
+        url.set_path(path);
+        Some(Self { public: url.into(), ..self.clone() })
+    }
+
     /// The host, which a `file://` address lacks, and the last name of the path.
     pub(super) fn host_and_name(&self) -> (Option<String>, String) {
         let last = |text: &str, separator| text.rsplit(separator).next().unwrap_or("").to_owned();

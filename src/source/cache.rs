@@ -58,13 +58,13 @@ impl Cache {
         revision: &Revision,
     ) -> anyhow::Result<()> {
         if self.last(address, pin).as_ref() != Some(revision) {
-            write_json(&self.record(address, pin), revision)?;
+            write(&self.record(address, pin), &serde_json::to_vec(revision)?)?;
         }
         Ok(())
     }
 
     /// A damaged record counts as none: the next fetch replaces it.
-    fn last(&self, address: &RemoteAddress, pin: Option<&str>) -> Option<Revision> {
+    pub fn last(&self, address: &RemoteAddress, pin: Option<&str>) -> Option<Revision> {
         let record = std::fs::read(self.record(address, pin)).ok()?;
         let revision: Revision = serde_json::from_slice(&record).ok()?;
         matches!(Want::Exact(revision.clone()).normalized(), Ok(Want::Exact(_))).then_some(revision)
@@ -86,9 +86,9 @@ pub fn temporary_file(dir: &Path) -> anyhow::Result<tempfile::NamedTempFile> {
 }
 
 /// Runs share the cache without a lock, so each stages the file under a name of its own.
-pub fn write_json(path: &Path, value: &impl serde::Serialize) -> anyhow::Result<()> {
+pub fn write(path: &Path, bytes: &[u8]) -> anyhow::Result<()> {
     let mut file = temporary_file(path.parent().unwrap_or(path))?;
-    file.write_all(&serde_json::to_vec(value)?)?;
+    file.write_all(bytes)?;
     file.persist(path)?;
     Ok(())
 }

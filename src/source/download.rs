@@ -1,6 +1,6 @@
-//! Bundles behind a URL, cached by their SHA-256.
+//! Files behind a URL. Bundles are cached by their SHA-256.
 
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -67,7 +67,8 @@ fn download(
     let context = || format!("cannot download {address}");
     let message = credentials::mask(&format!("Downloading {address}")).into_owned();
     let waiting = progress::spinner(&message);
-    let body = request(address).with_context(context)?.into_body();
+    let client = Client::new(address)?;
+    let body = client.get(client.first.clone()).with_context(context)?.1.into_body();
     drop(waiting);
     if body.content_length().is_some_and(|length| length > limits::ARCHIVE_BYTES) {
         let limit = limits::ARCHIVE_BYTES >> 20;
@@ -88,37 +89,60 @@ fn download(
     Ok(found)
 }
 
-/// Follows redirects here, so that every hop is checked and the login stays with its own host.
-fn request(address: &RemoteAddress) -> Result<Response<ureq::Body>, Failure> {
-    let mut url =
-        address.request_url().ok_or_else(|| Failure::request("the address is not a URL"))?;
-    let first = url.clone();
-    let agent = http::agent(None);
-    for _ in 0..=REDIRECTS {
-        check_transport(&url, &first)?;
-        let mut config = agent.get(url.as_str()).config();
-        if http::is_loopback(&url) {
-            // Through a proxy it would cross the network, to reach the wrong machine.
-            config = config.proxy(None);
-        }
-        let mut request = config.max_redirects(0).timeout_per_read(Some(STALL)).build();
-        if let Some(login) = address.login().filter(|_| url.origin() == first.origin()) {
-            let pair = format!("{}:{}", login.user, login.password.as_deref().unwrap_or_default());
-            let value = format!("Basic {}", BASE64_STANDARD.encode(pair));
-            request = request.header(header::AUTHORIZATION, value);
-        }
-        let response = request.call().map_err(no_answer)?;
-        let location = response.headers().get(header::LOCATION).and_then(|to| to.to_str().ok());
-        match (response.status(), location.and_then(|to| url.join(to).ok())) {
-            (StatusCode::OK, _) => return Ok(response),
-            (status, Some(next)) if status.is_redirection() => url = next,
-            (status, _) => return Err(refused(status)),
-        }
-    }
-    Err(Failure::environment(format!("the server redirects more than {REDIRECTS} times")))
+/// Requests on behalf of one source.
+pub struct Client<'a> {
+    address: &'a RemoteAddress,
+    /// The source's own URL.
+    pub first: Url,
+    agent: ureq::Agent,
 }
 
-/// A bundle is code that will run, so nobody on the way may be able to change it.
+impl<'a> Client<'a> {
+    pub fn new(address: &'a RemoteAddress) -> Result<Self, Failure> {
+        let first =
+            address.request_url().ok_or_else(|| Failure::request("the address is not a URL"))?;
+        Ok(Self { address, first, agent: http::agent(None) })
+    }
+
+    /// The URL that answered, and the body.
+    pub fn bytes(&self, url: Url, limit: u64) -> anyhow::Result<(Url, Vec<u8>)> {
+        let (url, response) = self.get(url)?;
+        let mut bytes = Vec::new();
+        let size = response.into_body().into_reader().take(limit + 1).read_to_end(&mut bytes)?;
+        anyhow::ensure!(size as u64 <= limit, "the file is over the limit of {} MiB", limit >> 20);
+        Ok((url, bytes))
+    }
+
+    /// Follows redirects here, so that every hop is checked and the login stays with its own host.
+    fn get(&self, mut url: Url) -> Result<(Url, Response<ureq::Body>), Failure> {
+        let Self { address, first, agent } = self;
+        for _ in 0..=REDIRECTS {
+            check_transport(&url, first)?;
+            let mut config = agent.get(url.as_str()).config();
+            if http::is_loopback(&url) {
+                // Through a proxy it would cross the network, to reach the wrong machine.
+                config = config.proxy(None);
+            }
+            let mut request = config.max_redirects(0).timeout_per_read(Some(STALL)).build();
+            if let Some(login) = address.login().filter(|_| url.origin() == first.origin()) {
+                let pair =
+                    format!("{}:{}", login.user, login.password.as_deref().unwrap_or_default());
+                let value = format!("Basic {}", BASE64_STANDARD.encode(pair));
+                request = request.header(header::AUTHORIZATION, value);
+            }
+            let response = request.call().map_err(no_answer)?;
+            let location = response.headers().get(header::LOCATION).and_then(|to| to.to_str().ok());
+            match (response.status(), location.and_then(|to| url.join(to).ok())) {
+                (StatusCode::OK, _) => return Ok((url, response)),
+                (status, Some(next)) if status.is_redirection() => url = next,
+                (status, _) => return Err(refused(status)),
+            }
+        }
+        Err(Failure::environment(format!("the server redirects more than {REDIRECTS} times")))
+    }
+}
+
+/// What is downloaded will run or be obeyed, so nobody on the way may be able to change it.
 fn check_transport(url: &Url, first: &Url) -> Result<(), Failure> {
     match (url.scheme(), first.scheme()) {
         ("https", _) => Ok(()),

@@ -1,4 +1,4 @@
-//! Gives a read-only file tree for a git commit or a folder, or the path of a single file.
+//! Gives a read-only file tree for a git commit, a folder or a site, or the path of a single file.
 //! This room knows nothing of entries.
 
 mod address;
@@ -10,6 +10,7 @@ mod locator;
 mod refs;
 mod remote;
 mod revision;
+mod site;
 mod tree;
 
 use std::ffi::OsString;
@@ -19,7 +20,7 @@ use std::sync::Arc;
 pub use address::RemoteAddress;
 pub use git::AuthMethod;
 pub use local::merged_versions;
-pub use locator::{Locator, Place};
+pub use locator::{Locator, Place, spelling};
 pub use revision::{Gone, Revision, Want};
 pub use tree::{EntryKind, Tree};
 
@@ -81,7 +82,7 @@ impl Sources {
     }
 
     pub fn open(&self, locator: &Locator, want: &Want) -> anyhow::Result<Snapshot> {
-        let _progress = matches!(locator.place, Place::Git(_)).then(|| {
+        let _progress = matches!(locator.place, Place::Git(_) | Place::Skills(_)).then(|| {
             progress::spinner(format!("Fetching {}", credentials::mask(&locator.location())))
         });
         self.open_quietly(locator, want)
@@ -107,7 +108,9 @@ impl Sources {
         match &locator.place {
             Place::Path(path) => local::newest(&self.git, locator, path),
             Place::Git(address) => remote::newest(&self.cache, &self.mirror(address)),
-            Place::Download(address) => Ok(download::open(&self.cache, address, &Want::Latest)?.0),
+            Place::Download(_) | Place::Skills(_) => {
+                Ok(self.open(locator, &Want::Latest)?.revision)
+            }
         }
     }
 
@@ -136,7 +139,7 @@ impl Sources {
     }
 
     /// In a page's address, only the remote can tell where a ref with slashes ends and the folder
-    /// starts. If it cannot be asked, the locator stays as it is.
+    /// starts. If it cannot be asked, the refs that were fetched before count.
     pub fn settle(&self, locator: &Locator) -> Locator {
         let (Place::Git(address), Some(pin), Some(_)) =
             (&locator.place, &locator.pin, &locator.subdir)
@@ -146,9 +149,28 @@ impl Sources {
         let mirror = self.mirror(address);
         let may_ask = !self.cache.offline && refs::full_id(pin).is_none();
         let refs = may_ask.then(|| mirror.advertised().ok()).flatten();
+        let is_ref = |pin: &str| match refs {
+            Some(refs) => refs.has(pin),
+            None => self.cache.last(address, Some(pin)).is_some(),
+        };
         let mut readings = std::iter::successors(Some(locator.clone()), Locator::with_longer_pin);
-        refs.and_then(|refs| readings.find(|it| it.pin.as_ref().is_some_and(|pin| refs.has(pin))))
-            .unwrap_or_else(|| locator.clone())
+        readings.find(|it| it.pin.as_deref().is_some_and(is_ref)).unwrap_or_else(|| locator.clone())
+    }
+
+    /// The index of skills that a web address stands for, if the address is no repository.
+    pub fn find_index(&self, locator: &Locator) -> Option<Locator> {
+        let address = locator.possible_site()?;
+        let is_repository = match self.cache.offline {
+            true => self.cache.repository(address).exists(),
+            false => {
+                let _progress =
+                    progress::spinner(format!("Fetching {}", credentials::mask(address.as_str())));
+                self.mirror(address).advertised().is_ok_and(refs::Refs::has_branches)
+            }
+        };
+        let index = (!is_repository)
+            .then(|| site::discover(&self.cache, address, locator.subdir.as_deref()))??;
+        Some(Locator { place: Place::Skills(index), ..locator.clone() })
     }
 
     fn mirror<'a>(&'a self, address: &'a RemoteAddress) -> Mirror<'a> {
@@ -160,6 +182,7 @@ impl Sources {
         let want = want.normalized()?;
         let is_fresh = matches!(want, Want::Latest | Want::Released);
         let locator = &if is_fresh { self.settle(locator) } else { locator.clone() };
+        let mut warnings = Vec::new();
         let (revision, content) = match &locator.place {
             Place::Path(path) => return local::open(&self.git, locator, path, want),
             Place::Git(address) => {
@@ -171,8 +194,13 @@ impl Sources {
                 let (revision, path) = download::open(&self.cache, address, want)?;
                 (revision, Content::File(path))
             }
+            Place::Skills(address) => {
+                let only = locator.subdir.as_deref();
+                let (revision, tree, left_out) = site::open(&self.cache, address, only, want)?;
+                warnings = left_out;
+                (revision, Content::Tree(tree))
+            }
         };
-        let mut warnings = Vec::new();
         if *want == Want::Worktree {
             warnings
                 .push(format!("{} has no working tree; reading {revision}", locator.location()));

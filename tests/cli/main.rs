@@ -32,10 +32,12 @@ mod rewriting;
 mod scanning;
 #[cfg(unix)]
 mod server_test;
+mod sites;
 // Claude Desktop's folder and the launchers differ by system.
 #[cfg(target_os = "linux")]
 mod snapshots;
 mod sources;
+mod spellings;
 mod stored;
 mod takeover;
 mod team;

@@ -110,6 +110,6 @@ impl Git {
 fn is_local(locator: &Locator) -> bool {
     match &locator.place {
         Place::Path(_) => true,
-        Place::Git(address) | Place::Download(address) => address.as_str().starts_with("file:"),
+        remote => remote.to_string().starts_with("file:"),
     }
 }

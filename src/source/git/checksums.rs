@@ -33,7 +33,7 @@ pub fn extend(mirror: &Path) -> anyhow::Result<()> {
             list.insert(name, crc(file.path())?);
         }
     }
-    cache::write_json(&mirror.join(LIST), &list)
+    cache::write(&mirror.join(LIST), &serde_json::to_vec(&list)?)
 }
 
 fn read(mirror: &Path) -> io::Result<Checksums> {

@@ -1,6 +1,7 @@
 //! Where a source is, as people type it: `<where>[//<subdir>][#<ref>]`.
 
 mod page;
+pub mod spelling;
 
 use std::net::IpAddr;
 use std::path::{Component, Path, PathBuf};
@@ -13,9 +14,29 @@ use crate::formats::paths;
 use crate::model::error::Failure;
 
 /// Hosts that may be typed without a scheme.
-const FORGES: [&str; 3] = ["github.com/", "gitlab.com/", "bitbucket.org/"];
-const MARKER_FILES: [&str; 3] =
-    ["SKILL.md", ".claude-plugin/plugin.json", ".claude-plugin/marketplace.json"];
+const FORGES: [&str; 6] =
+    ["github.com", "gitlab.com", "bitbucket.org", "codeberg.org", page::AZURE, page::GITHUB_RAW];
+/// Files that stand for the folder that they describe. The first that fits counts.
+const MARKER_FILES: [&str; 15] = [
+    "SKILL.md",
+    "README.md",
+    "catalog.json",
+    "apm.yml",
+    "gemini-extension.json",
+    ".claude-plugin/plugin.json",
+    ".claude-plugin/marketplace.json",
+    ".codex-plugin/plugin.json",
+    ".agents/plugins/marketplace.json",
+    ".cursor-plugin/plugin.json",
+    ".cursor-plugin/marketplace.json",
+    ".github/plugin/plugin.json",
+    ".github/plugin/marketplace.json",
+    ".plugin/plugin.json",
+    "plugin.json",
+];
+/// Where a site keeps its skills, the current place first.
+pub const INDEX_FOLDERS: [&str; 2] = ["/.well-known/agent-skills/", "/.well-known/skills/"];
+pub const INDEX_FILE: &str = "index.json";
 const FORMS: &str = "a source is a path, owner/repo, user@host:path, \
                      or a URL starting with https://, http://, ssh:// or file://";
 
@@ -35,6 +56,8 @@ pub enum Place {
     Git(RemoteAddress),
     /// A bundle behind an http(s) URL.
     Download(RemoteAddress),
+    /// A site's index of skills, or a single `SKILL.md`. The subfolder is a skill of the index.
+    Skills(RemoteAddress),
 }
 
 impl Locator {
@@ -46,9 +69,15 @@ impl Locator {
         }
         match text.split_once(':') {
             // An id is `nature:name` or `catalog/nature:name`.
-            Some((host, path)) => !host.contains('/') && (host.contains('@') || path.contains('/')),
+            Some((host, path)) => host.contains('@') || (!host.contains('/') && path.contains('/')),
             None => text.contains(['/', '\\']) || is_file_name(text) || text == "SKILL.md",
         }
+    }
+
+    /// Whether an argument can be nothing but a source.
+    pub fn is_explicit(argument: &str) -> bool {
+        let is_prefixed = argument.split_once('/').is_some_and(|(first, _)| first.contains(':'));
+        is_explicit_path(argument) || is_prefixed
     }
 
     /// Relative paths start at `base`, and `~` is `home`.
@@ -56,6 +85,7 @@ impl Locator {
         check_text(text)?;
         let exists = |text: &str| !is_url(text) && absolute(text, base, home).exists();
         let (rest, pin) = split_pin(text, exists);
+        let pin = pin.filter(|pin| !(is_url(rest) && page::is_anchor(rest, pin)));
         let (place, subdir) = split_subdir(rest);
         let mut locator = if is_url(place) {
             from_url(place)?
@@ -78,6 +108,10 @@ impl Locator {
             let message = format!("{} is a file: it has no subfolders or refs", locator.place);
             return Err(Failure::request(message).hint("leave out what follows // or #").into());
         }
+        if matches!(locator.place, Place::Skills(_)) && locator.pin.is_some() {
+            let message = format!("{} is no repository: it has no refs", locator.place);
+            return Err(Failure::request(message).hint("leave out what follows #").into());
+        }
         Ok(locator)
     }
 
@@ -98,8 +132,24 @@ impl Locator {
     pub fn unstored(&self) -> Option<String> {
         match &self.place {
             Place::Path(_) => None,
-            Place::Git(address) | Place::Download(address) => address.unstored(),
+            Place::Git(address) | Place::Download(address) | Place::Skills(address) => {
+                address.unstored()
+            }
         }
+    }
+
+    /// Its address, if only the server can tell whether that is a repository or a web site.
+    pub(super) fn possible_site(&self) -> Option<&RemoteAddress> {
+        let (Place::Git(address), None) = (&self.place, &self.pin) else { return None };
+        let url = address.url().filter(|url| url.scheme().starts_with("http"))?;
+        (!is_forge(&url) && !url.path().ends_with(".git")).then_some(address)
+    }
+
+    /// The folder above its subfolder, and the subfolder's last name.
+    pub fn split_last(&self) -> Option<(Self, String)> {
+        let subdir = self.subdir.as_deref()?;
+        let (above, name) = subdir.rsplit_once('/').map_or((None, subdir), |(a, b)| (Some(a), b));
+        Some((Self { subdir: above.map(str::to_owned), ..self.clone() }, name.to_owned()))
     }
 
     /// With the subfolder's first name read as the end of the pin.
@@ -118,6 +168,9 @@ impl Locator {
             (_, Place::Git(address) | Place::Download(address)) => {
                 address.host_and_name().1.trim_end_matches(".git").to_owned()
             }
+            (_, Place::Skills(address)) => {
+                host_label(&address.host_and_name().0.unwrap_or_default())
+            }
         }
     }
 
@@ -128,6 +181,9 @@ impl Locator {
             Place::Git(address) | Place::Download(address) => {
                 let (host, name) = address.host_and_name();
                 (host.map_or_else(|| "local".to_owned(), |host| host_label(&host)), name)
+            }
+            Place::Skills(address) => {
+                (host_label(&address.host_and_name().0.unwrap_or_default()), site_name(address))
             }
         };
         let name = match name.rsplit_once('.') {
@@ -167,7 +223,7 @@ impl Locator {
     fn is_file(&self) -> bool {
         match &self.place {
             Place::Path(path) => is_file_name(&path.to_string_lossy()) && !path.is_dir(),
-            Place::Git(_) => false,
+            Place::Git(_) | Place::Skills(_) => false,
             Place::Download(_) => true,
         }
     }
@@ -177,7 +233,7 @@ impl std::fmt::Display for Place {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Self::Path(path) => path.display().fmt(f),
-            Self::Git(address) | Self::Download(address) => address.fmt(f),
+            Self::Git(address) | Self::Download(address) | Self::Skills(address) => address.fmt(f),
         }
     }
 }
@@ -279,7 +335,10 @@ fn absolute(text: &str, base: &Path, home: &Path) -> PathBuf {
 
 /// A remote that is named without a scheme.
 fn from_shorthand(text: &str) -> Option<Result<Locator, Failure>> {
-    if FORGES.iter().any(|forge| text.starts_with(forge)) {
+    if text
+        .split_once('/')
+        .is_some_and(|(host, _)| FORGES.contains(&host.trim_start_matches("www.")))
+    {
         return Some(from_url(&format!("https://{text}")));
     }
     if text.split_once(':').is_some_and(|(host, _)| !host.contains('/')) {
@@ -296,7 +355,8 @@ fn from_shorthand(text: &str) -> Option<Result<Locator, Failure>> {
 
 fn from_url(text: &str) -> Result<Locator, Failure> {
     let refuse = |problem: String| Failure::request(problem).hint(FORMS);
-    let mut url = Url::parse(text).map_err(|error| {
+    let is_git = text.starts_with("git+");
+    let mut url = Url::parse(text.trim_start_matches("git+")).map_err(|error| {
         Failure::request(format!("the source is not a valid URL: {error}"))
             .hint("percent-encode any / # ? or @ in a password; in ssh:// a colon starts a port")
     })?;
@@ -305,8 +365,10 @@ fn from_url(text: &str) -> Result<Locator, Failure> {
     url.set_path(&path);
     match url.scheme() {
         "http" | "https" if paths::is_bundle(url.path()) => {
+            page::make_raw(&mut url);
             return Ok(Locator::at(Place::Download(RemoteAddress::from_url(url))));
         }
+        "http" | "https" if !is_git && let Some(site) = from_site(&url) => return Ok(site),
         "file" if is_file_name(url.path()) => {
             let path = url.to_file_path().map_err(|()| refuse("the file is not local".into()))?;
             return Ok(Locator::at(Place::Path(path.components().collect())));
@@ -319,7 +381,7 @@ fn from_url(text: &str) -> Result<Locator, Failure> {
     {
         return Err(refuse("a host cannot start with \"-\"".into()));
     }
-    let Page { reference, folder } = Page::take_from(&mut url)?;
+    let Page { reference, path: folder } = Page::take_from(&mut url)?;
     if url.path().len() < 2 && url.host().is_none()
         || url.scheme() != "ssh" && paths::is_bundle(url.path())
         || folder.contains(['#', '?'])
@@ -328,6 +390,37 @@ fn from_url(text: &str) -> Result<Locator, Failure> {
     }
     let place = Place::Git(RemoteAddress::from_url(url));
     Ok(Locator { place, subdir: Some(folder), pin: Some(reference) })
+}
+
+fn is_forge(url: &Url) -> bool {
+    url.host_str().is_some_and(|host| FORGES.contains(&host.trim_start_matches("www.")))
+}
+
+/// An address in the folder of a site's index, or of a `SKILL.md` that is in no repository.
+fn from_site(url: &Url) -> Option<Locator> {
+    let has_ref = Page::take_from(&mut url.clone()).is_ok_and(|page| !page.reference.is_empty());
+    if has_ref || is_forge(url) {
+        return None;
+    }
+    let (mut url, path) = (url.clone(), format!("{}/", url.path()));
+    let end = INDEX_FOLDERS.iter().find_map(|folder| Some(path.find(folder)? + folder.len()));
+    let inner = match end.map(|end| path.split_at(end)) {
+        Some((folder, inner)) => {
+            url.set_path(&format!("{folder}{INDEX_FILE}"));
+            Some(inner.trim_end_matches('/')).filter(|inner| *inner != INDEX_FILE)
+        }
+        None if path.to_ascii_lowercase().ends_with("/skill.md/") => None,
+        None => return None,
+    };
+    let place = Place::Skills(RemoteAddress::from_url(url));
+    Some(Locator { place, subdir: inner.map(str::to_owned), pin: None })
+}
+
+/// The last folder before the index or the file, which tells the sites of one host apart.
+fn site_name(address: &RemoteAddress) -> String {
+    let path = address.url().map(|url| url.path().to_owned()).unwrap_or_default();
+    let folders = path.rsplit_once('/').unwrap_or_default().0.split('/');
+    folders.take_while(|name| *name != ".well-known").last().unwrap_or_default().to_owned()
 }
 
 /// `.mcp.json` and `.git` say nothing, so their folder names them.

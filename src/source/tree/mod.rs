@@ -4,6 +4,7 @@ mod attributes;
 mod collect;
 mod commit;
 mod folder;
+mod memory;
 mod spill;
 
 use std::fmt;
@@ -12,6 +13,7 @@ use std::sync::Arc;
 
 use anyhow::Context;
 
+pub(super) use self::memory::{Member, Members};
 use crate::model::error::Failure;
 use crate::model::limits;
 use crate::sys::blob::{Blob, Files};
@@ -99,6 +101,11 @@ impl Tree {
     ) -> anyhow::Result<Self> {
         let store = Arc::new(commit::Commit::open(git_dir, id, label, remedy)?);
         Ok(Self { store, base: "".into() })
+    }
+
+    /// `label` comes before each path in messages.
+    pub(super) fn memory(members: Members, label: String) -> Self {
+        Self { store: Arc::new(memory::Memory { members, label }), base: "".into() }
     }
 
     pub fn kind(&self, path: &str) -> anyhow::Result<Option<EntryKind>> {

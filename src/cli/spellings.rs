@@ -1,0 +1,65 @@
+//! The flags of other installers' README lines, as `install`'s own arguments.
+
+use clap::Args;
+
+use super::flags::WhereFlags;
+use crate::engine::session::AssistantChoice;
+use crate::model::error::Failure;
+use crate::model::names::{self, Nature, Scope};
+use crate::source::Locator;
+
+#[derive(Debug, Args)]
+pub struct Spellings {
+    /// Only this skill of the source; '*' for all its skills
+    #[arg(long, short = 's', value_name = "NAME")]
+    skill: Vec<String>,
+    /// The source's tag, branch, commit or range, as after #
+    #[arg(long = "ref", alias = "pin", value_name = "REF")]
+    pin: Option<String>,
+    #[arg(long, short = 'a', alias = "target", hide = true)]
+    #[arg(value_delimiter = ',', value_parser = assistant)]
+    agent: Vec<AssistantChoice>,
+    #[arg(long, short = 'g', hide = true, conflicts_with_all = ["scope", "project"])]
+    global: bool,
+}
+
+fn assistant(name: &str) -> Result<AssistantChoice, String> {
+    match name {
+        "*" => "all",
+        "claude-code" => "claude",
+        "gemini-cli" => "gemini",
+        "github-copilot" => "copilot",
+        name => name,
+    }
+    .parse()
+}
+
+impl Spellings {
+    pub fn apply(
+        &self,
+        arguments: &mut Vec<String>,
+        place: &mut WhereFlags,
+    ) -> Result<(), Failure> {
+        if let Some(pin) = &self.pin {
+            let mut sources = arguments.iter_mut().filter(|it| Locator::is_source(it));
+            let Some(source) = sources.next().filter(|source| !source.contains('#')) else {
+                return Err(Failure::request("--ref needs a source that has no #<ref>")
+                    .hint("the form is: rigger install <source> --ref <ref>"));
+            };
+            *source = format!("{source}#{pin}");
+        }
+        for skill in &self.skill {
+            match skill.as_str() {
+                "*" => place.nature = Some(Nature::Skill),
+                // A skill's header may have spaces in its name.
+                name if name.contains(' ') => {
+                    arguments.push(format!("skill:{}", names::slug(name)))
+                }
+                name => arguments.push(format!("skill:{name}")),
+            }
+        }
+        place.assistant.extend(&self.agent);
+        place.scope = place.scope.or(self.global.then_some(Scope::User));
+        Ok(())
+    }
+}

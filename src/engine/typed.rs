@@ -1,0 +1,277 @@
+//! Sources and ids as people type them, in rigger's spelling or in another installer's.
+
+use std::collections::HashSet;
+
+use anyhow::Result;
+
+use super::catalogs::CatalogRef;
+use super::session::Session;
+use crate::assistants;
+use crate::catalog::Catalog;
+use crate::catalog::entry::Entry;
+use crate::formats::paths;
+use crate::model::error::Failure;
+use crate::model::names::Nature;
+use crate::model::text;
+use crate::source::{Content, EntryKind, Locator, Place, Want, spelling};
+
+/// A source, and the entries of it that its spelling names: none for all.
+#[derive(Debug, Clone)]
+pub struct Typed {
+    pub locator: Locator,
+    pub entries: Vec<String>,
+}
+
+/// A command line's sources, and its ids with those that the sources name.
+#[derive(Debug, Default)]
+pub struct Arguments {
+    pub sources: Vec<Locator>,
+    pub ids: Vec<String>,
+}
+
+impl Arguments {
+    /// `as_source` gives the text of an argument that is a source.
+    pub fn read(
+        session: &Session<'_>,
+        arguments: &[String],
+        as_source: impl Fn(&str, bool) -> Option<String>,
+    ) -> Result<Self> {
+        let (mut sources, mut ids) = (Vec::<Typed>::new(), Vec::new());
+        let mut inner_paths = Vec::new();
+        for argument in arguments {
+            let (name, version) = argument.split_once('@').unwrap_or((argument, ""));
+            // The version may have a slash, and `user@host:path` has none.
+            let is_versioned = !(sources.is_empty() || version.is_empty() || version.contains(':'));
+            let source = as_source(argument, sources.is_empty())
+                .filter(|_| !is_versioned || Locator::is_source(name));
+            // `gh skill install` takes a repository, then a name or a path, with `@version`.
+            match (sources.len().checked_sub(1), source) {
+                (Some(last), None) => {
+                    sources[last].pin_to(version)?;
+                    ids.push(name.to_owned());
+                }
+                (Some(last), Some(_)) if session.has_path(&sources[last].locator, name) => {
+                    sources[last].pin_to(version)?;
+                    inner_paths.push((last, name));
+                }
+                (_, Some(source)) => sources.push(session.typed_source(&source)?),
+                // Claude Code writes `plugin@marketplace`.
+                (None, None) if session.config.catalog(version).is_some() => {
+                    ids.push(format!("{version}/{name}"));
+                }
+                (None, None) => ids.push(argument.clone()),
+            }
+        }
+        for (index, path) in inner_paths {
+            let entries = session.entries_at(&sources[index].locator, path);
+            let absent = || Failure::request(format!("no entry of the source lies at {path}"));
+            let hint = format!("to read a folder as a source, write <source>//{path}");
+            sources[index].entries.extend(entries.ok_or_else(|| absent().hint(hint))?);
+        }
+        let is_whole = |typed: &&Typed| typed.entries.is_empty();
+        if let Some(whole) = sources.iter().find(is_whole)
+            && ids.is_empty()
+            && !sources.iter().all(|typed| is_whole(&typed))
+        {
+            let location = whole.locator.location();
+            let message = format!("{location} is named whole, beside entries of another source");
+            return Err(Failure::request(message)
+                .hint("install it in a command of its own")
+                .into());
+        }
+        for Typed { locator, entries } in &sources {
+            ids.extend(entries.iter().map(|entry| format!("{}/{entry}", locator.prefix())));
+        }
+        Ok(Self { sources: sources.into_iter().map(|typed| typed.locator).collect(), ids })
+    }
+}
+
+impl Typed {
+    fn whole(locator: Locator) -> Self {
+        Self { locator, entries: Vec::new() }
+    }
+
+    fn pin_to(&mut self, version: &str) -> Result<(), Failure> {
+        match &self.locator.pin {
+            _ if version.is_empty() => {}
+            Some(pin) if pin != version => {
+                let message = format!("one source cannot be read at both {pin} and {version}");
+                return Err(Failure::request(message).hint("use a command for each version"));
+            }
+            _ => self.locator.pin = Some(version.to_owned()),
+        }
+        Ok(())
+    }
+}
+
+impl Session<'_> {
+    /// A source as it was typed, where only a whole one will do.
+    pub fn locator(&self, text: &str) -> Result<Locator> {
+        let Typed { locator, entries } = self.typed_source(text)?;
+        if !entries.is_empty() {
+            let (location, entries) = (locator.location(), entries.join(", "));
+            self.dialog.warn(&format!("the source is all of {location}, not only {entries}"));
+        }
+        Ok(locator)
+    }
+
+    /// Asks the source wherever the text alone can mean several things.
+    pub fn typed_source(&self, text: &str) -> Result<Typed> {
+        let parse = |text: &str| Locator::parse(text, &self.machine.cwd, &self.machine.home);
+        let is_local = self.machine.cwd.join(text.split('#').next().unwrap_or_default()).exists();
+        let text = &if is_local { text.to_owned() } else { spelling::expand(text) };
+        let literal = parse(text)?;
+        literal.unstored().iter().for_each(|warning| self.dialog.warn(warning));
+        let may_have_suffix = match &literal.place {
+            Place::Path(path) => !path.exists() || literal.pin.is_some(),
+            Place::Git(address) => !(text.ends_with(".git") && address.as_str().ends_with(".git")),
+            _ => false,
+        };
+        let Some((head, suffix)) = spelling::split_suffix(text).filter(|_| may_have_suffix) else {
+            return Ok(self.narrowed(&literal));
+        };
+        let head = parse(&head)?;
+        // A tag or a folder may have `@` in its name.
+        if head.place == literal.place || text.starts_with("file:") {
+            let typed = self.narrowed(&literal);
+            if self.sources.open(&typed.locator, &Want::Latest).is_ok() {
+                return Ok(typed);
+            }
+        }
+        Ok(self.with_suffix(self.narrowed(&head), suffix))
+    }
+
+    /// Some installers mean a skill by `@suffix`, and others a ref.
+    fn with_suffix(&self, mut typed: Typed, suffix: &str) -> Typed {
+        let (catalog, skill) = (self.peek(&typed.locator), format!("skill:{suffix}"));
+        let mut entries = catalog.iter().flat_map(|catalog| catalog.entries.values());
+        if typed.locator.pin.is_none() && !entries.any(|entry| answers_to(entry, suffix)) {
+            let pinned = Locator { pin: Some(suffix.to_owned()), ..typed.locator.clone() };
+            if self.sources.open(&pinned, &Want::Latest).is_ok() {
+                return Typed { locator: pinned, ..typed };
+            }
+        }
+        let is_skill = catalog.is_some_and(|catalog| catalog.entries.contains_key(&skill));
+        typed.entries.push(if is_skill { skill } else { suffix.to_owned() });
+        typed
+    }
+
+    /// A site's address becomes its index, and a file's the entries that the file belongs to.
+    fn narrowed(&self, locator: &Locator) -> Typed {
+        let locator = self.sources.settle(locator);
+        if let Some(index) = self.sources.find_index(&locator) {
+            if !index.location().starts_with(&locator.location()) {
+                let (asked, found) = (locator.location(), index.location());
+                self.dialog.warn(&format!("{asked} has no index of skills; reading {found}"));
+            }
+            return Typed::whole(index);
+        }
+        let Some((folder, file)) = self.split_file(&locator) else { return Typed::whole(locator) };
+        let start = Some((folder.clone(), file.clone()));
+        let mut folders = std::iter::successors(start, |(folder, path)| {
+            let (above, name) = folder.split_last()?;
+            Some((above, format!("{name}/{path}")))
+        });
+        let holder = |(locator, path): (Locator, String)| {
+            Some(Typed { entries: self.entries_at(&locator, &path)?, locator })
+        };
+        folders.find_map(holder).unwrap_or_else(|| {
+            self.dialog.warn(&format!("{file} is no entry of its own; reading its whole folder"));
+            Typed::whole(folder)
+        })
+    }
+
+    /// The folder and the name of the file that `locator` points to inside its source.
+    fn split_file(&self, locator: &Locator) -> Option<(Locator, String)> {
+        let (folder, name) = locator.split_last().filter(|(_, name)| name.contains('.'))?;
+        (self.kind_in(&folder, &name) == Some(EntryKind::File)).then_some((folder, name))
+    }
+
+    /// Whether `path` is in the source, and not on this machine or a source of its own.
+    fn has_path(&self, source: &Locator, path: &str) -> bool {
+        !path.starts_with(['/', '~'])
+            && !path.contains(':')
+            && !paths::climbs(path)
+            && !self.machine.cwd.join(path).exists()
+            && self.kind_in(source, path).is_some()
+    }
+
+    fn kind_in(&self, source: &Locator, path: &str) -> Option<EntryKind> {
+        match self.sources.open(source, &Want::Latest).ok()?.content {
+            Content::Tree(tree) => tree.kind(path).ok()?,
+            Content::File(_) => None,
+        }
+    }
+
+    /// The entries that are made of the file at `path`, or of files below it.
+    fn entries_at(&self, source: &Locator, path: &str) -> Option<Vec<String>> {
+        let (catalog, path) = (self.peek(source)?, text::join(paths::names(path), "/"));
+        let is_at = |file: &String| std::path::Path::new(file).starts_with(&path);
+        let mut seen = HashSet::new();
+        let lies_there = |entry: &&Entry| match entry.nature() {
+            Nature::Mcp => catalog.manifest.as_ref().is_some_and(|file| file.path == path),
+            // Reading a plugin may fetch another repository.
+            Nature::Plugin => false,
+            _ => entry.assistants().take(1).any(|assistant| {
+                let package =
+                    catalog.package(entry, assistants::recipient(assistant), &self.sources);
+                let files = Vec::from_iter(package.into_iter().flat_map(|it| it.read.into_keys()));
+                // The same files may go by two ids.
+                files.iter().any(is_at) && seen.insert(files)
+            }),
+        };
+        let ids = catalog.entries.values().filter(lies_there).map(|entry| entry.id.clone());
+        Some(Vec::from_iter(ids)).filter(|ids| !ids.is_empty())
+    }
+
+    /// Errors and warnings are left to the opening that counts.
+    fn peek(&self, locator: &Locator) -> Option<Catalog> {
+        Catalog::read(&locator.prefix(), self.sources.open(locator, &Want::Latest).ok()?).ok()
+    }
+
+    /// Adds to `error` that `wanted` was not read at its default branch, and how to get that if it
+    /// has the `missing` ids. With none missing, the source itself could not be read.
+    pub fn explain_version(
+        &self,
+        wanted: &CatalogRef,
+        missing: &[&str],
+        error: anyhow::Error,
+    ) -> anyhow::Error {
+        let CatalogRef { locator, want, .. } = wanted;
+        let follows_tags = matches!(
+            (want, &locator.place),
+            (Want::Latest | Want::Released, Place::Git(_)) | (Want::Released, Place::Path(_))
+        );
+        let read = match &locator.pin {
+            Some(pin) if !missing.is_empty() => Some(pin.clone()),
+            None if follows_tags => (self.sources.newest(locator).ok())
+                .and_then(|newest| Some(format!("its newest tag, {}", newest.version?))),
+            _ => None,
+        };
+        let Some(read) = read else { return error };
+        let head = self.peek(&Locator { pin: Some("HEAD".to_owned()), ..locator.clone() });
+        let has_all = |head: Catalog| {
+            missing.iter().all(|id| head.entries.values().any(|entry| answers_to(entry, id)))
+        };
+        let (failure, location) = (Failure::describe(&error), locator.location());
+        let was_read = format!("{location} was read at {read}");
+        match head.map(has_all) {
+            Some(true) => {
+                let source = format!("{location}#HEAD");
+                let words = [source.as_str()].into_iter().chain(missing.iter().copied());
+                let words = text::join(words.map(text::shell_word), " ");
+                let hint =
+                    format!("the default branch has what is missing: rigger install {words}");
+                failure.details([was_read]).hint(hint).into()
+            }
+            None if self.options.offline && !missing.is_empty() => {
+                failure.details([was_read]).into()
+            }
+            _ => error,
+        }
+    }
+}
+
+fn answers_to(entry: &Entry, typed: &str) -> bool {
+    entry.id == typed || entry.name() == typed
+}
