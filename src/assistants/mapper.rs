@@ -18,6 +18,7 @@ use crate::formats::document::Format;
 use crate::formats::frontmatter;
 use crate::mcp::input::Bindings;
 use crate::mcp::template::{Bound, Folder, Segment, Variable};
+use crate::model::effect::{Note, PartName};
 use crate::model::error::{Skip, or_skip, skip};
 use crate::model::names::{AssistantId, QualifiedId, Site};
 use crate::model::text;
@@ -95,14 +96,22 @@ fn map_package(out: &mut Output<'_>, package: &Package, bindings: &Bindings) -> 
     };
     let binder =
         Binder { inputs: &package.inputs, bindings, folder: &folder, is_anchored: out.may_adapt };
-    let mut left_out = package.left_out.clone();
+    let mut left_out: Vec<_> =
+        package.left_out.iter().map(|reason| (None, reason.clone())).collect();
     let mut landed = 0;
     for part in &package.parts {
         let before =
             (out.mapped.resources.len(), out.mapped.notes.len(), out.mapped.objections.len());
+        let name = PartName { noun: part.payload.noun().to_owned(), name: part.name.clone() };
         let filled = fill_placeholders(part, package, &Binder { is_anchored: false, ..binder })?;
         match or_skip(map_part(out, filled.as_ref().unwrap_or(part), &binder))? {
-            Ok(()) => landed += 1,
+            Ok(()) => {
+                landed += 1;
+                if package.parts.len() > 1 || part.name != id.name() {
+                    let notes = out.mapped.notes.split_off(before.1);
+                    out.mapped.notes.extend(notes.into_iter().map(|note| note.about(&name)));
+                }
+            }
             Err(reason) if package.parts.len() == 1 && left_out.is_empty() => {
                 return Err(reason.into());
             }
@@ -110,16 +119,20 @@ fn map_package(out: &mut Output<'_>, package: &Package, bindings: &Bindings) -> 
                 out.mapped.resources.truncate(before.0);
                 out.mapped.notes.truncate(before.1);
                 out.mapped.objections.truncate(before.2);
-                left_out.push(format!("{} {}: {reason}", part.payload.noun(), part.name));
+                left_out.push((Some(name), reason.0));
             }
         }
     }
     if landed == 0 {
-        let reasons = left_out.iter().map(|reason| format!("; {reason}")).collect::<String>();
+        let reasons = left_out.iter().map(|(part, reason)| match part {
+            Some(PartName { noun, name }) => format!("; {noun} {name}: {reason}"),
+            None => format!("; {reason}"),
+        });
+        let reasons: String = reasons.collect();
         return skip(format!("the entry holds nothing that {} can take{reasons}", out.title()));
     }
-    for reason in left_out {
-        out.remark(format!("left out: {reason}"));
+    for (part, reason) in left_out {
+        out.note(part.iter().fold(Note::LeftOut(reason), Note::about));
     }
     package.cautions.iter().for_each(|caution| out.caution(caution));
     if keeps_data.get() {

@@ -58,6 +58,10 @@ pub enum Step {
     InProject(&'static str),
 }
 
+impl Step {
+    pub const EXPORT: Self = Self::Always("export {name} before you start the assistant");
+}
+
 pub struct Output<'a> {
     pub at: ClientSite<'a>,
     pub id: &'a QualifiedId,
@@ -135,7 +139,7 @@ impl Output<'_> {
         self.mapped.objections.push(failure);
     }
 
-    fn note(&mut self, note: Note) {
+    pub fn note(&mut self, note: Note) {
         if !self.mapped.notes.contains(&note) {
             self.mapped.notes.push(note);
         }
@@ -162,7 +166,7 @@ impl Output<'_> {
             match (step, self.site) {
                 (Step::InProject(_), Site::User) => {}
                 (Step::Always(text) | Step::InProject(text), _) => {
-                    self.next_step(text.replace("{name}", name));
+                    self.note(Note::NamedStep { template: text, name: name.to_owned() });
                 }
             }
         }

@@ -156,7 +156,14 @@ impl EntryReader<'_> {
             || common(&format!("skills/{}", self.entry.name())),
             |at| vec![at.to_owned()],
         );
-        let files = self.folder(&places)?;
+        let files = match at {
+            Some(at) => {
+                let files = super::unused::files(self.catalog.tree()?, at, &mut self.package)?;
+                self.package.note_read(at, &files);
+                files
+            }
+            None => self.folder(&places)?,
+        };
         if !files.contains_key("SKILL.md") {
             return missing(
                 self.entry,

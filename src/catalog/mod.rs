@@ -13,6 +13,7 @@ pub mod references;
 pub mod schema;
 pub mod server;
 mod skills;
+mod unused;
 
 use std::collections::HashSet;
 use std::sync::Arc;

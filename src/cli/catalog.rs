@@ -7,6 +7,7 @@ use serde_json::json;
 use super::flags::{Reading, Writing};
 use super::output::{self, Tone};
 use super::{Outcome, result_view};
+use crate::engine::checks::triage::Essential;
 use crate::engine::selection::{self, Requested};
 use crate::model::names::Scope;
 use crate::model::text;
@@ -102,6 +103,7 @@ fn add(args: &AddArgs) -> Result<Outcome> {
         &session,
         &Requested { catalogs, entries, named: false },
         &Answers::default(),
+        Essential::Chosen,
     )?;
     result_view::show(&report, false)
 }

@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use anyhow::Result;
 use clap::Args;
-use clap::builder::{PossibleValue, TypedValueParser};
+use clap::builder::{NonEmptyStringValueParser, PossibleValue, TypedValueParser};
 
 use super::plan_view::Detail;
 use super::terminal;
@@ -14,6 +14,9 @@ use crate::engine::session::{AssistantChoice, Options, Session};
 use crate::model::names::{AssistantId, Nature, Scope};
 use crate::model::text;
 use crate::resolve::answers::Answers;
+
+/// What a bare `--force` stands for.
+const EVERY_ENTRY: &str = "*";
 
 /// Offers its words to shell completion, while the type's own parser judges the input.
 #[derive(Clone)]
@@ -115,14 +118,18 @@ pub struct Writing {
     /// Replace your own or edited content, keeping a backup
     #[arg(long)]
     pub overwrite: bool,
-    /// Go ahead despite scan findings, or entries that require this one
-    #[arg(long)]
-    pub force: bool,
+    /// Go ahead despite scan findings, or entries that require this one; with =ID, for that entry only
+    #[arg(long, value_name = "ID", num_args = 0..=1, require_equals = true, value_delimiter = ',')]
+    #[arg(default_missing_value = EVERY_ENTRY, value_parser = NonEmptyStringValueParser::new())]
+    pub force: Vec<String>,
     /// Show what changes inside each file
     #[arg(long)]
     pub diff: bool,
+    /// List every file and note of a long plan
+    #[arg(long)]
+    pub verbose: bool,
     /// One line for each entry
-    #[arg(long, conflicts_with = "diff")]
+    #[arg(long, conflicts_with_all = ["diff", "verbose"])]
     pub summary: bool,
     /// Print JSON
     #[arg(long)]
@@ -133,13 +140,15 @@ pub struct Writing {
 
 impl Writing {
     pub fn session(&self) -> Result<Session<'static>> {
-        let Self { yes, dry_run, overwrite, force, .. } = *self;
+        let Self { yes, dry_run, overwrite, .. } = *self;
+        let (force, forced) = (self.force.iter().any(|id| id == EVERY_ENTRY), self.force.clone());
         let detail = match (self.summary, self.diff) {
             (true, _) => Detail::Summary,
             (_, true) => Detail::Diff,
+            _ if self.verbose => Detail::Verbose,
             _ => Detail::Full,
         };
-        let options = Options { yes, dry_run, overwrite, force, ..self.place.options() };
+        let options = Options { yes, dry_run, overwrite, force, forced, ..self.place.options() };
         terminal::session(options, self.json, detail)
     }
 }

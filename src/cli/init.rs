@@ -10,6 +10,7 @@ use super::output;
 use super::prompt;
 use super::prompt::line::{self, Question};
 use super::result_view::{self, ResultView};
+use crate::engine::checks::triage::Essential;
 use crate::engine::config_file;
 use crate::engine::session::Session;
 use crate::model::text;
@@ -47,7 +48,7 @@ pub fn run(args: &InitArgs) -> Result<Outcome> {
     }
     let roots = init::first_entries(&session, &setup.catalog)?;
     let report = (!roots.entries.is_empty())
-        .then(|| install::install_roots(&session, &roots, &answers))
+        .then(|| install::install_roots(&session, &roots, &answers, Essential::Required))
         .transpose()?;
     if json {
         output::json(&json!({

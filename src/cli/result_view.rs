@@ -1,7 +1,7 @@
 //! How a transaction ended, as people and scripts see it.
 
 use anyhow::Result;
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 
 use super::output::{self, Tone};
@@ -18,6 +18,9 @@ use crate::plan::change::Change;
 use crate::resource::Address;
 use crate::sys::machine::LOCK_FILE;
 
+/// More steps that differ only in a name are printed as one.
+const SEPARATE_STEPS: usize = 2;
+
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ResultView<'a> {
@@ -30,6 +33,8 @@ pub struct ResultView<'a> {
     backup: Option<&'a std::path::Path>,
     missing_tools: &'a [MissingTool],
     next_steps: IndexSet<String>,
+    #[serde(skip)]
+    report: &'a Report,
 }
 
 /// Prints the result, and gives the command's outcome.
@@ -51,7 +56,8 @@ impl<'a> ResultView<'a> {
             calls: jobs.map(|job| job.summary.as_str()).collect(),
             backup: report.backup.as_deref(),
             missing_tools: &report.missing_tools,
-            next_steps: next_steps(report),
+            next_steps: next_steps(report, usize::MAX),
+            report,
         })
     }
 
@@ -79,11 +85,17 @@ impl<'a> ResultView<'a> {
             let line = format!("{}; `rigger undo` puts it back", backup.display());
             output::tagged(Tone::Caution, "[backup]", line);
         }
+        let left_out: IndexSet<_> = self.report.proposal.left_out.iter().map(|it| &it.id).collect();
+        if !left_out.is_empty() {
+            let ids = text::some_of(&Vec::from_iter(left_out));
+            output::warning(format!("left out, for the reasons in the plan: {ids}"));
+        }
         self.missing_tools.iter().for_each(|tool| output::warning(tool.to_string()));
         if !self.next_steps.is_empty() {
             output::line("");
             output::heading("Next:");
-            self.next_steps.iter().for_each(|step| output::line(format!("  {step}")));
+            let steps = next_steps(self.report, SEPARATE_STEPS);
+            steps.iter().for_each(|step| output::line(format!("  {step}")));
         }
     }
 
@@ -137,20 +149,40 @@ fn files_written(report: &Report) -> usize {
         + work.rewrites.iter().filter(|rewrite| rewrite.direct != rewrite.before).count()
 }
 
-fn next_steps(report: &Report) -> IndexSet<String> {
-    let (mut steps, mut to_restart) = (IndexSet::new(), IndexSet::new());
+/// Steps that differ only in a name become one, if there are more than `separate` of them.
+fn next_steps(report: &Report, separate: usize) -> IndexSet<String> {
+    let (mut names, mut to_restart) = (IndexMap::<&str, IndexSet<&str>>::new(), IndexSet::new());
+    let mut notes = Vec::new();
     for item in &report.proposal.plan.items {
         // A sync is a teammate's first contact with entries that the clone already holds.
         if report.proposal.label.command == "sync" || item.action() != Action::Unchanged {
-            let notes =
-                item.notes.iter().map(Note::shown).filter(|note| note.kind == NoteKind::NextStep);
-            steps.extend(notes.map(|note| note.text));
+            notes.extend(item.notes.iter().filter(|note| note.shown().kind == NoteKind::NextStep));
         }
         let is_loaded = item.after.as_ref().is_some_and(|record| record.nature != Nature::Lib);
         if is_loaded && !item.changes.is_empty() {
             to_restart.insert(assistants::get(item.key.assistant).title());
         }
     }
+    for note in &notes {
+        if let Note::NamedStep { template, name } = note
+            && template.contains("{name}")
+        {
+            names.entry(template).or_default().insert(name);
+        }
+    }
+    let text = |note: &Note| match note {
+        Note::NamedStep { template, .. }
+            if let Some(names) = names.get(template).filter(|names| names.len() > separate) =>
+        {
+            format!(
+                "{}, for each of: {}",
+                template.replace("{name}", "<name>"),
+                text::join(names, ", ")
+            )
+        }
+        _ => note.shown().text,
+    };
+    let mut steps: IndexSet<_> = notes.into_iter().map(text).collect();
     if !to_restart.is_empty() {
         steps.insert(format!("restart {} to load the changes", text::join(to_restart, ", ")));
     }

@@ -1,11 +1,12 @@
 //! Loads the selected entries, binds their inputs and maps them to resources.
 
-use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use anyhow::{Context, Result};
+use indexmap::{IndexMap, IndexSet};
 
 use super::catalogs::origin_of;
+use super::checks::triage::Triage;
 use super::session::Session;
 use crate::assistants;
 use crate::assistants::mapper::Mapping;
@@ -35,20 +36,22 @@ pub struct Candidate {
     pub is_locked: bool,
 }
 
-/// Sorts out what an assistant cannot take; any other error ends the run, naming the entry.
+/// Sorts out what an assistant cannot take; any other error is the entry's fault.
 fn sift<T>(
-    id: &QualifiedId,
-    assistant: AssistantId,
+    key: &RecordKey,
     result: Result<T>,
     skipped: &mut Vec<Skipped>,
+    triage: &mut Triage,
 ) -> Result<Option<T>> {
-    match or_skip(result).with_context(|| format!("{id} for {assistant}"))? {
-        Ok(value) => Ok(Some(value)),
-        Err(Skip(reason)) => {
-            skipped.push(Skipped { id: id.clone(), assistant, reason });
-            Ok(None)
+    let RecordKey { id, assistant, .. } = key;
+    match or_skip(result).with_context(|| format!("{id} for {assistant}")) {
+        Ok(Ok(value)) => return Ok(Some(value)),
+        Ok(Err(Skip(reason))) => {
+            skipped.push(Skipped { id: id.clone(), assistant: *assistant, reason })
         }
+        Err(error) => triage.fault(key, error)?,
     }
+    Ok(None)
 }
 
 pub fn load(
@@ -56,6 +59,7 @@ pub fn load(
     site: &Site,
     selected: Vec<Selected>,
     skipped: &mut Vec<Skipped>,
+    triage: &mut Triage,
 ) -> Result<Vec<Candidate>> {
     let progress = progress::bar(selected.len() as u64, "Reading entries");
     let packages: Vec<_> =
@@ -70,11 +74,11 @@ pub fn load(
         });
     let mut candidates = Vec::new();
     for (Selected { found, assistant, requires }, package) in selected.into_iter().zip(packages) {
-        let id = found.id();
-        let Some(package) = sift(&id, assistant, package, skipped)? else { continue };
+        let key = RecordKey { site: site.clone(), id: found.id(), assistant };
+        let Some(package) = sift(&key, package, skipped, triage)? else { continue };
         let plugin_commit = package.plugin_commit.clone();
         let spec = Spec {
-            key: RecordKey { site: site.clone(), id, assistant },
+            key,
             nature: found.entry().nature(),
             source: Origin { plugin_commit, ..origin_of(&found.catalog) },
             bindings: Bindings::new(),
@@ -120,7 +124,7 @@ pub fn as_recorded<'r>(
     }
     let mut candidates = Vec::new();
     for (site, selected) in by_site {
-        candidates.append(&mut load(session, site, selected, skipped)?);
+        candidates.append(&mut load(session, site, selected, skipped, &mut Triage::default())?);
     }
     let records: HashMap<_, _> = records.iter().map(|record| (record.key(), record)).collect();
     for Candidate { spec, package, .. } in &mut candidates {
@@ -179,8 +183,10 @@ pub fn complete(
     state: &State,
     flags: &Answers,
     candidates: &mut [Candidate],
+    triage: &mut Triage,
 ) -> Result<()> {
     keep_inherited_requirements(candidates, state);
+    let mut missing: IndexMap<RecordKey, Vec<String>> = IndexMap::new();
     let mut asked: HashMap<(QualifiedId, String), Option<Binding>> = HashMap::new();
     for Candidate { spec, package, .. } in
         candidates.iter_mut().filter(|it| !it.spec.inputs.is_empty())
@@ -197,16 +203,21 @@ pub fn complete(
                 recorded.is_none() && former.is_some_and(|it| it.inputs.contains(name));
             let recorded = recorded.filter(|binding| answers::still_fits(input, binding));
             let given = flags.for_input(input, &session.machine, &key.site)?.or(recorded.cloned());
-            let binding = match asked.entry((key.id.clone(), name.clone())) {
+            let question = (key.id.clone(), name.clone());
+            let binding = match asked.get(&question) {
                 _ if given.is_some() => given,
                 // What one assistant can do without, another may require.
-                Entry::Occupied(mut known) if known.get().is_none() && input.required => {
-                    known.insert(ask(session, key, input, false)?);
-                    known.get().clone()
-                }
-                Entry::Occupied(known) => known.get().clone(),
-                Entry::Vacant(slot) => {
-                    slot.insert(ask(session, key, input, was_passed_over)?).clone()
+                Some(known) if known.is_some() || !input.required => known.clone(),
+                known => {
+                    let was_passed_over = was_passed_over && known.is_none();
+                    let answer =
+                        ask(session, key, input, was_passed_over, triage.is_essential(&key.id))?;
+                    let answer = answer.unwrap_or_else(|failure| {
+                        missing.entry(key.clone()).or_default().push(failure.message);
+                        None
+                    });
+                    asked.insert(question, answer.clone());
+                    answer
                 }
             };
             if let Some(new) = binding.as_ref().filter(|new| recorded != Some(new)) {
@@ -215,23 +226,37 @@ pub fn complete(
             spec.bindings.extend(binding.map(|binding| (name.clone(), binding)));
         }
     }
-    Ok(())
+    triage.faults(Vec::from_iter(&missing), |_, lines| lines.join("; "), unanswered)
 }
 
+/// The inner error says that a required input has no answer.
 fn ask(
     session: &Session<'_>,
     key: &RecordKey,
     input: &Input,
     was_passed_over: bool,
-) -> Result<Option<Binding>> {
+    is_essential: bool,
+) -> Result<Result<Option<Binding>, Failure>> {
     let unattended = answers::unattended(input, &session.machine);
     let is_worth_asking = !(session.options.yes
         || was_passed_over
         || matches!(input.kind, InputKind::Ambient { .. }));
-    if session.dialog.is_interactive() && (is_worth_asking || unattended.is_err()) {
-        return session.dialog.ask(&session.machine, &key.site, &key.id, input);
+    let must_ask = unattended.is_err() && (is_essential || !session.options.yes);
+    if session.dialog.is_interactive() && (is_worth_asking || must_ask) {
+        return session.dialog.ask(&session.machine, &key.site, &key.id, input).map(Ok);
     }
-    Ok(unattended?)
+    Ok(unattended)
+}
+
+/// Every missing answer, each with the entries that need it.
+fn unanswered(missing: &[(&RecordKey, &Vec<String>)]) -> Failure {
+    let mut needs: IndexMap<&String, IndexSet<_>> = IndexMap::new();
+    for (key, lines) in missing {
+        lines.iter().for_each(|line| _ = needs.entry(line).or_default().insert(&key.id));
+    }
+    let mut lines =
+        needs.iter().map(|(line, ids)| format!("{line}; needed by {}", text::join(ids, ", ")));
+    Failure::request(lines.next().unwrap_or_default()).details(lines)
 }
 
 /// A `--set` that reaches nothing is a mistake. Scripts pass one list of secrets to many commands.
@@ -267,6 +292,18 @@ pub fn desire(
     candidates: &[Candidate],
     skipped: &mut Vec<Skipped>,
 ) -> Result<Vec<Desired>> {
+    desire_with(disk, candidates, skipped, &mut Triage::default())
+}
+
+/// As [`desire`], where some entries are optional.
+pub fn desire_with(
+    disk: &Disk<'_>,
+    candidates: &[Candidate],
+    skipped: &mut Vec<Skipped>,
+    triage: &mut Triage,
+) -> Result<Vec<Desired>> {
+    let candidates: Vec<_> =
+        candidates.iter().filter(|it| !triage.is_left_out(&it.spec.key)).collect();
     let map = |Candidate { spec, package, is_locked, .. }: &Candidate| {
         let RecordKey { site, id, assistant } = &spec.key;
         let mapping =
@@ -274,9 +311,10 @@ pub fn desire(
         let mapped = if *is_locked { mapping.map_locked()? } else { mapping.map()? };
         Desired::new(spec.clone(), mapped, spec.nature == Nature::Guardrail)
     };
-    let mapped: Vec<_> = parallel::map(candidates, PARALLEL_FROM, map);
-    let sifted = candidates.iter().zip(mapped).map(|(Candidate { spec, .. }, mapped)| {
-        sift(&spec.key.id, spec.key.assistant, mapped, skipped)
-    });
+    let mapped: Vec<_> = parallel::map(&candidates, PARALLEL_FROM, |it| map(it));
+    let sifted = candidates
+        .iter()
+        .zip(mapped)
+        .map(|(Candidate { spec, .. }, mapped)| sift(&spec.key, mapped, skipped, triage));
     sifted.filter_map(Result::transpose).collect()
 }

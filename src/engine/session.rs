@@ -10,7 +10,7 @@ use crate::apply::{jobs, recovery, rewrite};
 use crate::assistants;
 use crate::migrate;
 use crate::model::error::Failure;
-use crate::model::names::{AssistantId, Nature, Scope, Site};
+use crate::model::names::{AssistantId, Nature, QualifiedId, Scope, Site};
 use crate::source::Sources;
 use crate::store::config::Config;
 use crate::store::state::{self, State};
@@ -32,6 +32,14 @@ pub struct Options {
     pub dry_run: bool,
     pub overwrite: bool,
     pub force: bool,
+    /// The ids of `--force=ID`, as they were typed.
+    pub forced: Vec<String>,
+}
+
+impl Options {
+    pub fn forces(&self, id: &QualifiedId) -> bool {
+        self.force || self.forced.iter().any(|typed| id.answers_to(typed))
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -9,6 +9,7 @@ use anyhow::Result;
 use super::candidates::Candidate;
 use super::checks;
 use super::checks::tools::{self, MissingTool, ToolCheck};
+use super::checks::triage::Triage;
 use super::session::Session;
 use crate::apply::lock::{ProjectLock, RunLock};
 use crate::apply::{self, Label, Stale};
@@ -32,6 +33,8 @@ pub struct Proposal {
     /// The content behind the plan, for the checks.
     pub candidates: Arc<[Candidate]>,
     pub skipped: Vec<Skipped>,
+    /// Optional entries that have a fault.
+    pub left_out: Vec<Skipped>,
     pub tools: Vec<ToolCheck>,
     /// Entries that an update leaves as they are.
     pub kept: Vec<Kept>,
@@ -71,6 +74,7 @@ impl Proposal {
             plan,
             candidates: Arc::default(),
             skipped: Vec::new(),
+            left_out: Vec::new(),
             tools: Vec::new(),
             kept: Vec::new(),
             remarks: Vec::new(),
@@ -94,10 +98,12 @@ impl Proposal {
     }
 }
 
-/// `propose` may be called several times, each time on the machine as it then is.
+/// `propose` may be called several times, each time on the machine as it then is. It must
+/// [sift](Triage::sift) what it puts.
 pub fn run(
     session: &Session<'_>,
-    mut propose: impl FnMut(&Disk<'_>, &mut State) -> Result<Proposal>,
+    mut triage: Triage,
+    mut propose: impl FnMut(&Disk<'_>, &mut State, &mut Triage) -> Result<Proposal>,
 ) -> Result<Report> {
     let (machine, options, dialog) = (&session.machine, &session.options, session.dialog);
     // On a machine where nothing was ever written, a refused or declined run leaves no lock file.
@@ -109,20 +115,25 @@ pub fn run(
         let root = session.site.project().filter(|_| lock.is_none() && !options.dry_run);
         let reading = root.map(|root| ProjectLock::acquire(root, on_wait));
         let mut state = session.state()?;
-        let proposal = propose(&Disk::new(machine), &mut state);
+        let proposal = propose(&Disk::new(machine), &mut state, &mut triage);
         drop(reading);
         if lock.is_none() && !options.dry_run && RunLock::was_ever_taken(machine) {
             lock = Some(session.lock()?);
             continue;
         }
-        let proposal = proposal?;
+        let mut proposal = proposal?;
         if lock.as_mut().is_some_and(|lock| lock.cover(&proposal.label.site, on_wait)) {
             continue;
         }
-        checks::run(session, &proposal.plan, &proposal.candidates, &mut passed)?;
+        checks::run(session, &proposal.plan, &proposal.candidates, &mut passed, &mut triage)?;
+        triage.settle_conflicts(machine, &proposal);
+        if triage.is_stale() {
+            continue;
+        }
         if !proposal.plan.conflicts.is_empty() {
             return Err(refusal(machine, &proposal.label.site, &proposal.plan.conflicts).into());
         }
+        triage.conclude(&state, &mut proposal)?;
         apply::vet(&proposal.plan.work)?;
         let substance = Some(proposal.substance());
         if agreed != substance {
@@ -219,7 +230,7 @@ pub fn describe(machine: &Machine, site: &Site, conflict: &Conflict) -> String {
     }
 }
 
-fn refusal(machine: &Machine, site: &Site, conflicts: &[Conflict]) -> Failure {
+pub fn refusal(machine: &Machine, site: &Site, conflicts: &[Conflict]) -> Failure {
     let line = |conflict: &Conflict| match (&conflict.key, describe(machine, site, conflict)) {
         (Some(key), line) => format!("{} ({}): {line}", key.id, key.assistant),
         (None, line) => line,

@@ -152,7 +152,25 @@ pub enum Note {
     Caution(String),
     /// What the user must still do.
     NextStep(String),
+    /// A next step that many entries have, each with its own `{name}` in the text.
+    NamedStep {
+        template: &'static str,
+        name: String,
+    },
+    /// Why a whole part does not reach the assistant.
+    LeftOut(String),
+    /// A note about one of an entry's parts.
+    About(PartName, Box<Note>),
 }
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize)]
+pub struct PartName {
+    #[serde(rename = "kind")]
+    pub noun: String,
+    pub name: String,
+}
+
+const LEFT_OUT: &str = "left out: ";
 
 /// How a note is shown.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -169,9 +187,42 @@ pub enum NoteKind {
 pub struct ShownNote {
     pub kind: NoteKind,
     pub text: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub part: Option<PartName>,
+    /// Whether it is a [`Note::LeftOut`].
+    #[serde(skip)]
+    pub is_loss: bool,
+    /// Whether it says no more than that the entry is installed.
+    #[serde(skip)]
+    pub is_implied: bool,
+}
+
+impl ShownNote {
+    /// The text, with `parts` as its subject if there are any.
+    pub fn about(&self, parts: &str) -> String {
+        match self.text.strip_prefix(LEFT_OUT).filter(|_| self.is_loss) {
+            _ if parts.is_empty() => self.text.clone(),
+            Some(reason) => format!("{LEFT_OUT}{parts}: {reason}"),
+            None => format!("{} ({parts})", self.text),
+        }
+    }
 }
 
 impl Note {
+    /// The same note, naming the part that it came from.
+    pub fn about(self, part: &PartName) -> Self {
+        match self {
+            Self::Effect(action @ (Effect::Runs(_) | Effect::Connects { .. })) => {
+                let part = format!("{} {}", part.noun, part.name);
+                Self::Effect(Effect::InPart { part, action: Box::new(action) })
+            }
+            // A server's other effects follow the line that names it.
+            Self::Effect(_) if part.noun == "server" => self,
+            Self::NextStep(_) | Self::NamedStep { .. } => self,
+            _ => Self::About(part.clone(), Box::new(self)),
+        }
+    }
+
     pub fn shown(&self) -> ShownNote {
         let (kind, text) = match self {
             Self::Effect(effect @ Effect::Permits(Decision::Allow, _)) => {
@@ -181,7 +232,15 @@ impl Note {
             Self::Remark(text) => (NoteKind::Remark, text.clone()),
             Self::Caution(text) => (NoteKind::Caution, text.clone()),
             Self::NextStep(text) => (NoteKind::NextStep, text.clone()),
+            Self::NamedStep { template, name } => {
+                (NoteKind::NextStep, template.replace("{name}", name))
+            }
+            Self::LeftOut(reason) => (NoteKind::Remark, format!("{LEFT_OUT}{reason}")),
+            Self::About(part, note) => {
+                return ShownNote { part: Some(part.clone()), ..note.shown() };
+            }
         };
-        ShownNote { kind, text }
+        let is_implied = matches!(self, Self::Effect(Effect::EnablesPlugin { .. }));
+        ShownNote { kind, text, part: None, is_loss: matches!(self, Self::LeftOut(_)), is_implied }
     }
 }

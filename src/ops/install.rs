@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 
 use crate::assistants;
+use crate::engine::checks::triage::Essential;
 use crate::engine::intent::Intent;
 use crate::engine::selection::{self, Requested};
 use crate::engine::session::Session;
@@ -29,7 +30,7 @@ pub fn install(session: &Session<'_>, install: &Install) -> Result<Option<Report
     if roots.entries.is_empty() {
         return Ok(None);
     }
-    install_roots(session, &roots, &install.answers).map(Some)
+    install_roots(session, &roots, &install.answers, Essential::Chosen).map(Some)
 }
 
 fn choose_assistants(session: &Session<'_>, entries: &[Found]) -> Result<Vec<AssistantId>> {
@@ -54,9 +55,10 @@ pub fn install_roots(
     session: &Session<'_>,
     roots: &Requested,
     answers: &Answers,
+    essential: Essential,
 ) -> Result<Report> {
     let assistants = choose_assistants(session, &roots.entries)?;
     let install = Some((roots, assistants));
-    let intent = Intent { install, answers: answers.clone(), ..Intent::default() };
+    let intent = Intent { install, essential, answers: answers.clone(), ..Intent::default() };
     intent.apply(session, "install", &session.site)
 }

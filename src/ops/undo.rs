@@ -6,6 +6,7 @@ use anyhow::Result;
 use serde::Serialize;
 
 use crate::apply::Label;
+use crate::engine::checks::triage::Triage;
 use crate::engine::session::Session;
 use crate::engine::transaction::{self, Proposal, Report};
 use crate::model::error::Failure;
@@ -84,7 +85,7 @@ fn lost_backups(disk: &Disk<'_>, transaction: &Transaction, steps: &Steps) -> Re
 pub fn undo(session: &Session<'_>) -> Result<Report> {
     session.ensure_confirmable()?;
     let on_edit = if session.options.overwrite { OnEdit::Overwrite } else { OnEdit::Keep };
-    transaction::run(session, |disk, state| {
+    transaction::run(session, Triage::default(), |disk, state, _| {
         let mut problems = Vec::new();
         let (transaction, steps) = last(disk, state, &mut problems)?;
         let plan = reversal::plan(disk, state, &transaction, &steps, on_edit)?;

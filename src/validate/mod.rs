@@ -2,7 +2,7 @@
 
 pub mod bundle;
 pub mod catalog;
-mod claude;
+pub mod claude;
 pub mod client;
 mod document;
 mod frontmatter;

@@ -1,7 +1,10 @@
 //! Sources without a catalog: skills, `.mcp.json` files, plugins and marketplaces.
 
+mod faults;
+mod long_plans;
 mod marketplaces;
 mod plugins;
+mod unused_files;
 
 use std::path::{Path, PathBuf};
 
@@ -141,7 +144,10 @@ fn a_server_file_keeps_its_literals_references_and_defaults() {
         let mut sandbox = Sandbox::new();
         source(&sandbox, "app", &[(".mcp.json", text)]);
         let install = format!("install {typed} --assistant claude,opencode --scope project --yes");
-        sandbox.rigger(&install).exits(2).says("missing required secret \"API\"");
+        sandbox
+            .rigger(&format!("{install} --dry-run"))
+            .ok()
+            .prints("missing required secret \"API\"");
         sandbox.set("API", "the-value");
         sandbox.rigger(&install).ok().says("server later: the URL is empty").says("export REGION");
         let expected = json!({

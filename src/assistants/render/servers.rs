@@ -366,7 +366,7 @@ fn describe(out: &mut Output<'_>, server: &Server<Bound>, binder: &Binder<'_>) {
             let is_expected = variable.fallback.is_none()
                 || variable.input.as_ref().is_some_and(|input| binder.bindings.contains_key(input));
             if is_expected && !out.machine.is_exported(&variable.name) {
-                out.next_step(format!("export {} before you start the assistant", variable.name));
+                out.steps(&[Step::EXPORT], &variable.name);
             }
         }
         for input in text.fetched() {

@@ -132,7 +132,8 @@ impl<'a> Plugin<'a> {
     }
 
     pub fn files(&self, dir: &str, package: &mut Package) -> Result<Files> {
-        let files = self.root.as_ref().map(|root| root.files(dir)).transpose()?.unwrap_or_default();
+        let Some(root) = &self.root else { return Ok(Files::new()) };
+        let files = crate::catalog::unused::files(root, dir, package)?;
         package.note_read(&join(self.place, dir), &files);
         Ok(files)
     }

@@ -1,14 +1,18 @@
-//! What a transaction checks before it writes: content, runtimes and required programs.
+//! What a transaction checks before it writes: content, plugins, runtimes and required programs.
 
+mod loading;
 mod runtimes;
+mod samples;
 mod scan;
 mod scanners;
 pub mod tools;
+pub mod triage;
 
 use std::collections::HashSet;
 
 use anyhow::Result;
 
+use self::triage::Triage;
 use super::candidates::Candidate;
 use super::session::Session;
 use crate::plan::Plan;
@@ -21,12 +25,16 @@ pub fn run(
     plan: &Plan,
     candidates: &[Candidate],
     passed: &mut HashSet<RecordKey>,
+    triage: &mut Triage,
 ) -> Result<()> {
     let changed: HashSet<_> = plan.changed().map(|item| &item.key).collect();
     let is_new = |Candidate { spec, .. }: &&Candidate| {
-        changed.contains(&spec.key) && passed.insert(spec.key.clone())
+        changed.contains(&spec.key)
+            && !triage.is_left_out(&spec.key)
+            && passed.insert(spec.key.clone())
     };
     let new: Vec<_> = candidates.iter().filter(is_new).collect();
-    runtimes::check(session, &new)?;
-    scan::check(session, &new)
+    loading::check(session, &new, triage)?;
+    runtimes::check(session, &new, triage)?;
+    scan::check(session, &new, triage)
 }

@@ -1,7 +1,7 @@
 //! Refuses a server that this machine could not start. Only a plan that will write asks, so
 //! checking a project against its lock needs no runtime.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
@@ -13,6 +13,7 @@ use crate::bundle::manifest::Platform;
 use crate::bundle::range::VersionRange;
 use crate::catalog::package::Runtime;
 use crate::engine::candidates::Candidate;
+use crate::engine::checks::triage::Triage;
 use crate::engine::session::Session;
 use crate::model::error::Failure;
 use crate::model::names::Site;
@@ -20,31 +21,40 @@ use crate::model::text;
 use crate::sys::machine::Machine;
 use crate::sys::process;
 
-pub fn check(session: &Session<'_>, candidates: &[&Candidate]) -> Result<()> {
-    let mut seen = HashSet::new();
-    for Candidate { spec, package, .. } in
-        candidates.iter().filter(|it| seen.insert(&it.spec.key.id))
-    {
-        let (id, needs) = (&spec.key.id, &package.needs);
-        if let Some(platforms) = &needs.other_platforms {
-            let failure =
-                Failure::environment(format!("{id} does not run on {}", Platform::current()));
-            let listed = format!("the entry is made for: {}", text::join(platforms, ", "));
-            return Err(failure.details([listed]).hint("ask its author for another build").into());
+pub fn check(session: &Session<'_>, candidates: &[&Candidate], triage: &mut Triage) -> Result<()> {
+    let mut verdicts = HashMap::new();
+    for candidate in candidates {
+        let key = &candidate.spec.key;
+        if let Err(failure) = verdicts.entry(&key.id).or_insert_with(|| verdict(session, candidate))
+        {
+            triage.fault(key, failure.clone().into())?;
         }
-        for lack in needs.runtimes.iter().filter_map(|runtime| lack(&session.machine, runtime)) {
-            if !session.options.force {
-                let hint = "install it first; if your assistant has another PATH, pass --force";
-                return Err(Failure::environment(format!("{id} {lack}")).hint(hint).into());
-            }
-            session.dialog.warn(&format!("{id} {lack}"));
+    }
+    Ok(())
+}
+
+fn verdict(
+    session: &Session<'_>,
+    Candidate { spec, package, .. }: &Candidate,
+) -> Result<(), Failure> {
+    let (id, needs) = (&spec.key.id, &package.needs);
+    if let Some(platforms) = &needs.other_platforms {
+        let failure = Failure::environment(format!("{id} does not run on {}", Platform::current()));
+        let listed = format!("the entry is made for: {}", text::join(platforms, ", "));
+        return Err(failure.details([listed]).hint("ask its author for another build"));
+    }
+    for lack in needs.runtimes.iter().filter_map(|runtime| lack(&session.machine, runtime)) {
+        if !session.options.forces(id) {
+            let hint = "install it first; if your assistant has another PATH, pass --force";
+            return Err(Failure::environment(format!("{id} {lack}")).hint(hint));
         }
-        if needs.varies_by_platform && matches!(spec.key.site, Site::Project(_)) {
-            session.dialog.warn(&format!(
-                "{id} starts differently on each platform, and the project's config is for {}",
-                Platform::current()
-            ));
-        }
+        session.dialog.warn(&format!("{id} {lack}"));
+    }
+    if needs.varies_by_platform && matches!(spec.key.site, Site::Project(_)) {
+        session.dialog.warn(&format!(
+            "{id} starts differently on each platform, and the project's config is for {}",
+            Platform::current()
+        ));
     }
     Ok(())
 }

@@ -5,20 +5,93 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use indexmap::IndexSet;
 
-use super::scanners;
+use super::samples;
+use super::scanners::{self, Finding};
 use crate::catalog::Manifest;
 use crate::engine::candidates::Candidate;
+use crate::engine::checks::triage::{self, Triage};
 use crate::engine::session::Session;
 use crate::model::error::Failure;
+use crate::model::names::Nature;
 use crate::model::text;
 use crate::resolve::literals;
-use crate::security::scan;
+use crate::security::scan::{self, FindingKind};
 use crate::sys::blob::Blob;
-use crate::sys::parallel;
+use crate::sys::{parallel, progress};
 
 const SHOWN: usize = 30;
 
-pub fn check(session: &Session<'_>, candidates: &[&Candidate]) -> Result<()> {
+pub fn check(session: &Session<'_>, candidates: &[&Candidate], triage: &mut Triage) -> Result<()> {
+    let (findings, mut failures) = run_scanners(session, candidates)?;
+    let (mut blocked, mut forced, mut excused) = (Vec::new(), IndexSet::new(), IndexSet::new());
+    let mut unplaced: BTreeSet<_> = (0..findings.len()).collect();
+    for candidate in candidates {
+        let mut lines = Vec::new();
+        for (index, finding) in findings.iter().enumerate() {
+            let Some(path) = path_in(candidate, finding) else { continue };
+            unplaced.remove(&index);
+            // A catalog's own entries are the team's, where a key in any file is a leak.
+            let is_published =
+                candidate.spec.nature == Nature::Plugin || !triage::is_curated(&candidate.found);
+            if finding.is_secret && is_published && samples::is_sample(&candidate.package, path) {
+                excused.insert(&finding.file);
+            } else {
+                lines.push(describe(finding));
+            }
+        }
+        if lines.is_empty() {
+            lines = literal_credentials(candidate);
+        }
+        if session.options.forces(&candidate.spec.key.id) {
+            forced.extend(lines);
+        } else if !lines.is_empty() {
+            blocked.push((&candidate.spec.key, lines));
+        }
+    }
+    // What cannot be traced to one entry counts against all.
+    failures.extend(unplaced.into_iter().map(|index| describe(&findings[index])));
+    if !failures.is_empty() && !candidates.iter().all(|it| session.options.forces(&it.spec.key.id))
+    {
+        let hint = match findings.is_empty() && blocked.is_empty() {
+            true => "fix the scanner or its settings; --force installs without its verdict",
+            false => "tell the catalog's author; --force installs it anyway",
+        };
+        let lines = blocked.into_iter().flat_map(|(_, lines)| lines).chain(failures);
+        return Err(refusal(lines).hint(hint).into());
+    }
+    for line in first_lines(forced.into_iter().chain(failures)) {
+        session.dialog.warn(&format!("installing despite the scan: {line}"));
+    }
+    if !excused.is_empty() {
+        let files = text::some_of(&Vec::from_iter(excused));
+        session
+            .dialog
+            .warn(&format!("a key in a test, example or document is taken for made up: {files}"));
+    }
+    triage.faults(
+        blocked,
+        |key, lines| {
+            format!(
+                "the scan found {}; --force={} installs it anyway",
+                text::some_of(lines),
+                key.id
+            )
+        },
+        |blocked| {
+            let ids: IndexSet<_> = blocked.iter().map(|(key, _)| &key.id).collect();
+            let flags = text::join(ids.iter().take(SHOWN).map(|id| format!("--force={id}")), " ");
+            refusal(blocked.iter().flat_map(|(_, lines)| lines.clone()))
+                .hint(format!("tell the catalog's author; {flags} installs it anyway"))
+        },
+    )
+}
+
+/// The findings of all scanners, and a line for each scanner that failed.
+fn run_scanners(
+    session: &Session<'_>,
+    candidates: &[&Candidate],
+) -> Result<(Vec<Finding>, Vec<String>)> {
+    let _progress = (!candidates.is_empty()).then(|| progress::spinner("Scanning"));
     let excerpts = excerpts(candidates);
     let mut files: BTreeMap<String, &Blob> =
         excerpts.iter().map(|(path, blob)| (path.clone(), blob)).collect();
@@ -26,30 +99,45 @@ pub fn check(session: &Session<'_>, candidates: &[&Candidate]) -> Result<()> {
         let name = &found.catalog.name;
         files.extend(package.read.iter().map(|(path, blob)| (format!("{name}/{path}"), blob)));
     }
-    let mut findings: IndexSet<_> = built_in(&files)?.into_iter().collect();
-    if findings.is_empty() {
-        findings.extend(candidates.iter().flat_map(|candidate| literal_credentials(candidate)));
+    let (mut findings, mut failures) = (built_in(&files)?, Vec::new());
+    for verdict in scanners::scan(&session.machine, &files)? {
+        match verdict {
+            Ok(found) => findings.extend(found),
+            Err(failure) => failures.push(failure),
+        }
     }
-    let verdicts = scanners::scan(&session.machine, &files)?;
-    findings.extend(verdicts.iter().flatten().flatten().cloned());
-    let hint = match findings.is_empty() {
-        true => "fix the scanner or its settings; --force installs without its verdict",
-        false => "tell the catalog's author; --force installs it anyway",
+    Ok((findings, failures))
+}
+
+/// The finding's path in the source, if it is in one of the entry's files or in its declaration.
+fn path_in<'f>(
+    Candidate { found, package, .. }: &Candidate,
+    finding: &'f Finding,
+) -> Option<&'f str> {
+    let path = finding.file.strip_prefix(&found.catalog.name)?.strip_prefix('/')?;
+    let declares = |manifest: &Manifest| {
+        let span = &found.entry().span;
+        let line_of = |offset| text::position(&manifest.text, offset).0;
+        manifest.path == path
+            && finding.line.is_none_or(|it| (line_of(span.start)..=line_of(span.end)).contains(&it))
     };
-    findings.extend(verdicts.into_iter().filter_map(Result::err));
-    if findings.is_empty() {
-        return Ok(());
-    }
-    let more = (findings.len() > SHOWN).then(|| format!("and {} more", findings.len() - SHOWN));
-    let lines = findings.into_iter().take(SHOWN).chain(more);
-    if session.options.force {
-        lines.for_each(|line| session.dialog.warn(&format!("installing despite the scan: {line}")));
-        return Ok(());
-    }
-    Err(Failure::environment("Security scan blocked installation.")
-        .details(lines)
-        .hint(hint)
-        .into())
+    (package.read.contains_key(path) || found.catalog.manifest.as_ref().is_some_and(declares))
+        .then_some(path)
+}
+
+fn describe(Finding { file, line, what, .. }: &Finding) -> String {
+    let line = line.map(|line| format!(":{line}")).unwrap_or_default();
+    format!("{file}{line}: {what}")
+}
+
+fn first_lines(lines: impl Iterator<Item = String>) -> impl Iterator<Item = String> {
+    let lines: IndexSet<_> = lines.collect();
+    let more = (lines.len() > SHOWN).then(|| format!("and {} more", lines.len() - SHOWN));
+    lines.into_iter().take(SHOWN).chain(more)
+}
+
+fn refusal(lines: impl Iterator<Item = String>) -> Failure {
+    Failure::environment("Security scan blocked installation.").details(first_lines(lines))
 }
 
 /// In a server, a password is known by where it stands, though it has no vendor's shape.
@@ -91,14 +179,17 @@ fn excerpts(candidates: &[&Candidate]) -> BTreeMap<String, Blob> {
     selected.into_iter().map(|(path, (text, spans))| (path, excerpt(text, spans))).collect()
 }
 
-fn built_in(files: &BTreeMap<String, &Blob>) -> Result<Vec<String>> {
+fn built_in(files: &BTreeMap<String, &Blob>) -> Result<Vec<Finding>> {
     let scan_one = |(path, blob): (&String, &&Blob)| {
-        Ok(scan::stream(blob.reader()?)?
-            .iter()
-            .map(|finding| format!("{path}:{}: {}", finding.line, finding.kind))
-            .collect())
+        let finding = |scan::Finding { line, kind, .. }| Finding {
+            file: path.clone(),
+            line: Some(line),
+            what: kind.to_string(),
+            is_secret: matches!(kind, FindingKind::Credential(_)),
+        };
+        Ok(scan::stream(blob.reader()?)?.into_iter().map(finding).collect())
     };
-    let findings: Result<Vec<Vec<String>>> =
+    let findings: Result<Vec<Vec<_>>> =
         parallel::map(&Vec::from_iter(files), 64, |file| scan_one(*file));
-    Ok(findings?.concat())
+    Ok(findings?.into_iter().flatten().collect())
 }

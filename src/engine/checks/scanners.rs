@@ -12,7 +12,7 @@ use serde::Deserialize;
 
 use crate::sys::blob::{self, Blob};
 use crate::sys::machine::{Machine, slashed};
-use crate::sys::{parallel, platform, process, progress};
+use crate::sys::{parallel, platform, process};
 
 const TIMEOUT: Duration = Duration::from_secs(120);
 
@@ -37,24 +37,24 @@ enum Scanner {
 }
 
 /// It holds nothing of the matched text.
-struct Finding {
-    file: String,
-    line: Option<usize>,
-    what: String,
+pub struct Finding {
+    pub file: String,
+    pub line: Option<usize>,
+    pub what: String,
+    pub is_secret: bool,
 }
 
 /// The findings of each scanner on `PATH`, or why it failed.
 pub fn scan(
     machine: &Machine,
     files: &BTreeMap<String, &Blob>,
-) -> Result<Vec<Result<Vec<String>, String>>> {
+) -> Result<Vec<Result<Vec<Finding>, String>>> {
     let on_path = |scanner: Scanner| Some((scanner, machine.program(scanner.name())?));
     let scanners = [Scanner::Gitleaks, Scanner::Trivy].into_iter().filter(|_| !files.is_empty());
     let scanners: Vec<_> = scanners.filter_map(on_path).collect();
     if scanners.is_empty() {
         return Ok(Vec::new());
     }
-    let _progress = progress::spinner("Scanning");
     let scratch = tempfile::tempdir()?;
     let folder = dunce::canonicalize(scratch.path())?.join("scan");
     platform::create_private_dir(&folder)?;
@@ -63,15 +63,14 @@ pub fn scan(
     copy(files, &content).context("cannot copy the content for the scanners")?;
     let verdict = |(scanner, program): &(Scanner, PathBuf)| {
         let name = scanner.name();
-        let line = |Finding { file, line, what }| {
-            let file = source.join(file);
+        let restore = |finding: Finding| {
+            let file = source.join(&finding.file);
             let file = slashed(file.strip_prefix(&content).unwrap_or(&file));
             let file = UNREAD_NAMES.iter().fold(file, |file, (a, b)| file.replace(b, a));
-            let line = line.map(|line| format!(":{line}")).unwrap_or_default();
-            format!("{file}{line}: {what} ({name})")
+            Finding { file, what: format!("{} ({name})", finding.what), ..finding }
         };
         match scanner.run(program, &folder, &source) {
-            Ok(findings) => Ok(findings.into_iter().map(line).collect()),
+            Ok(findings) => Ok(findings.into_iter().map(restore).collect()),
             Err(error) => Err(format!("{name} failed: {error:#}")),
         }
     };
@@ -169,7 +168,8 @@ struct Secret {
 
 impl Secret {
     fn finding(self) -> Finding {
-        Finding { file: self.file, line: self.start_line, what: format!("a secret, {}", self.rule) }
+        let what = format!("a secret, {}", self.rule);
+        Finding { file: self.file, line: self.start_line, what, is_secret: true }
     }
 }
 
@@ -215,6 +215,7 @@ impl TrivyResult {
             file: file(),
             line: found.cause_metadata.start_line,
             what: format!("{}, {} {}", found.title, found.severity, found.id),
+            is_secret: false,
         };
         let secrets = secrets.map(|secret| Secret { file: file(), ..secret }.finding());
         secrets.chain(serious.map(misconfiguration)).collect()

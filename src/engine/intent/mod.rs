@@ -13,6 +13,7 @@ use anyhow::Result;
 
 use super::candidates::{self, Candidate};
 use super::checks::tools;
+use super::checks::triage::{Essential, Triage};
 use super::installed;
 use super::selection::Requested;
 use super::session::Session;
@@ -32,6 +33,8 @@ use crate::store::state::State;
 pub struct Intent<'a> {
     /// Entries and packs to install for these assistants, with what they require.
     pub install: Option<(&'a Requested, Vec<AssistantId>)>,
+    /// Which of those must land.
+    pub essential: Essential,
     /// The ids of installed entries to move to their newest versions; none means all.
     pub update: Option<&'a [String]>,
     /// The ids of installed entries to remove; none means all.
@@ -56,18 +59,22 @@ impl Intent<'_> {
         site: &Site,
     ) -> Result<Report> {
         let mut builder = Builder::new(session, site, self);
+        let mut triage = Triage::default();
         // Fetching and asking come first, so that other runs need not wait for them.
         if self.install.is_some() || self.update.is_some() || self.sync {
-            builder.resolve(&Disk::new(&session.machine), &mut session.settled_state()?)?;
+            triage =
+                builder.resolve(&Disk::new(&session.machine), &mut session.settled_state()?)?;
         }
-        transaction::run(session, |disk, state| builder.propose(disk, state, command))
+        transaction::run(session, triage, |disk, state, triage| {
+            builder.propose(disk, state, triage, command)
+        })
     }
 
     /// How the files differ from it. That writes nothing, and needs no secret and no assistant.
     pub fn compare(&self, session: &Session<'_>, site: &Site, mut state: State) -> Result<Plan> {
         let (disk, mut builder) = (&Disk::new(&session.machine), Builder::new(session, site, self));
-        builder.resolve(disk, &mut state)?;
-        let mut request = builder.request(disk, &mut state, &HashSet::new(), &mut Vec::new())?;
+        let mut triage = builder.resolve(disk, &mut state)?;
+        let mut request = builder.request(disk, &mut state, &mut triage, &mut Vec::new())?;
         // A CI machine has an empty home; what belongs there counts only where it was installed.
         let unseen = std::mem::take(&mut request.unseen);
         for desired in request.put.iter_mut().filter(|it| unseen.contains(&it.spec.key)) {
@@ -124,11 +131,12 @@ impl<'a> Builder<'a> {
     }
 
     /// Selects the entries, reads their content and binds their inputs.
-    fn resolve(&mut self, disk: &Disk<'_>, state: &mut State) -> Result<()> {
+    fn resolve(&mut self, disk: &Disk<'_>, state: &mut State) -> Result<Triage> {
         let Self { session, site, intent, .. } = *self;
         self.follow_lock(disk, state)?;
+        let mut triage = Triage::default();
         if intent.sync {
-            return Ok(());
+            return Ok(triage);
         }
         let (mut roots, mut catalogs) = (Vec::new(), Vec::new());
         if let Some((requested, assistants)) = &intent.install {
@@ -136,18 +144,20 @@ impl<'a> Builder<'a> {
                 roots.extend(assistants.iter().map(|assistant| (found.clone(), *assistant)));
             }
             catalogs.clone_from(&requested.catalogs);
+            triage = Triage::for_install(requested, intent.essential);
         }
         if let Some(ids) = intent.update {
             let records = installed::named(session, state, std::slice::from_ref(site), ids)?;
             self.kept = update::find_newest(session, &records, &mut roots, &mut catalogs);
             self.updated = state.at(site).map(|record| record.key()).collect();
+            triage = Triage::for_update(&catalogs, ids);
         }
         let is_installed = &|id: &QualifiedId, assistant| state.has(site, id, assistant);
         let selector = Selector { scope: site.scope(), catalogs: &catalogs, is_installed };
-        self.selection = selector.select(roots)?;
+        self.selection = triage.select(&selector, site, roots)?;
         let selected = std::mem::take(&mut self.selection.entries).into_values().collect();
         let mut candidates =
-            candidates::load(session, site, selected, &mut self.selection.skipped)?;
+            candidates::load(session, site, selected, &mut self.selection.skipped, &mut triage)?;
         if intent.install.is_some() {
             install::check_sources_are_the_same(session, state, &candidates)?;
         }
@@ -155,19 +165,27 @@ impl<'a> Builder<'a> {
         if intent.install.is_none() || !candidates.is_empty() {
             candidates::check_flags_are_used(session, &intent.answers, &candidates)?;
         }
-        candidates::complete(session, state, &intent.answers, &mut candidates)?;
-        shared_resources::add(session, state, site, &selector, &intent.answers, &mut candidates)?;
+        candidates::complete(session, state, &intent.answers, &mut candidates, &mut triage)?;
+        shared_resources::add(
+            session,
+            state,
+            site,
+            &selector,
+            &intent.answers,
+            &mut candidates,
+            &mut triage,
+        )?;
         candidates.append(&mut candidates::as_installed(session, intent.restore)?);
         self.candidates = candidates.into();
-        Ok(())
+        Ok(triage)
     }
 
-    /// The request for the machine as it is now, without the entries that are `held_back`.
+    /// The request for the machine as it is now, without the entries that are left out.
     fn request(
         &mut self,
         disk: &Disk<'_>,
         state: &mut State,
-        held_back: &HashSet<RecordKey>,
+        triage: &mut Triage,
         skipped: &mut Vec<Skipped>,
     ) -> Result<Request> {
         let Self { session, site, intent, .. } = *self;
@@ -177,7 +195,7 @@ impl<'a> Builder<'a> {
         })?;
         skipped.clone_from(&self.selection.skipped);
         let mut request = Request {
-            put: candidates::desire(disk, &self.candidates, skipped)?,
+            put: candidates::desire_with(disk, &self.candidates, skipped, triage)?,
             drop: intent
                 .forget
                 .iter()
@@ -189,6 +207,7 @@ impl<'a> Builder<'a> {
             edits_project_servers: intent.sync,
             ..Request::default()
         };
+        triage.sift(state, &mut request.put)?;
         if let Some((requested, assistants)) = &intent.install {
             install::check_something_lands(
                 requested,
@@ -200,16 +219,12 @@ impl<'a> Builder<'a> {
         }
         request.put.retain(|Desired { spec, .. }| {
             // Another run may have removed an entry since; an update must not bring it back.
-            let was_removed =
-                self.updated.contains(&spec.key) && !state.records.contains_key(&spec.key);
-            !was_removed && !held_back.contains(&spec.key)
+            !self.updated.contains(&spec.key) || state.records.contains_key(&spec.key)
         });
         if let Some(ids) = intent.remove {
             let records = installed::named(session, state, std::slice::from_ref(site), ids)?;
             request.drop.extend(records.into_iter().map(Record::key));
-            if !session.options.force {
-                requirements::check_not_needed(state, site, &request.drop)?;
-            }
+            requirements::check_not_needed(&session.options, state, site, &request.drop)?;
         }
         if let Some(lock) = &self.lock {
             team::sync::complete(session, disk, state, lock, skipped, &mut request)?;
@@ -224,31 +239,21 @@ impl<'a> Builder<'a> {
         &mut self,
         disk: &Disk<'_>,
         state: &mut State,
+        triage: &mut Triage,
         command: &'static str,
     ) -> Result<Proposal> {
         let Self { session, site, intent, .. } = *self;
-        let (mut skipped, mut held_back, mut kept) =
-            (Vec::new(), HashSet::new(), self.kept.clone());
-        let plan = loop {
-            let mut request = self.request(disk, state, &held_back, &mut skipped)?;
-            for Desired { spec, objections, .. } in &request.put {
-                if let Some(objection) = objections.first() {
-                    let entry = format!("{} for {}", spec.key.id, spec.key.assistant);
-                    return Err(anyhow::Error::from(objection.clone()).context(entry));
-                }
+        let (mut skipped, mut kept) = (Vec::new(), self.kept.clone());
+        let mut request = self.request(disk, state, triage, &mut skipped)?;
+        for Desired { spec, objections, .. } in &request.put {
+            if let Some(objection) = objections.first() {
+                let entry = format!("{} for {}", spec.key.id, spec.key.assistant);
+                triage.fault(&spec.key, anyhow::Error::from(objection.clone()).context(entry))?;
             }
-            crate::migrate::review::review(disk, state, &mut request)?;
-            request.project = site.team().map(Into::into);
-            let plan = plan::plan(disk, state, &request)?;
-            let blocked = update::blocked(session, site, state, &request, &plan);
-            if intent.update.is_none() || blocked.is_empty() {
-                break plan;
-            }
-            for (key, reason) in blocked {
-                kept.push(Kept { id: key.id.clone(), reason, is_failure: true });
-                held_back.insert(key);
-            }
-        };
+        }
+        crate::migrate::review::review(disk, state, &mut request)?;
+        request.project = site.project().map(Into::into);
+        let plan = plan::plan(disk, state, &request)?;
         if intent.update.is_some() {
             let unfit = skipped.extract_if(.., |skip| state.has(site, &skip.id, skip.assistant));
             kept.extend(unfit.map(|Skipped { id, assistant, reason }| {
@@ -265,6 +270,7 @@ impl<'a> Builder<'a> {
             candidates: Arc::clone(&self.candidates),
             plan,
             skipped,
+            left_out: Vec::new(),
             kept,
         })
     }

@@ -4,17 +4,27 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use anyhow::Result;
 
+use crate::engine::session::Options;
 use crate::model::error::Failure;
 use crate::model::names::{Nature, QualifiedId, Site};
 use crate::plan::{Desired, Request};
 use crate::store::record::RecordKey;
 use crate::store::state::State;
 
-pub fn check_not_needed(state: &State, site: &Site, dropped: &[RecordKey]) -> Result<()> {
+pub fn check_not_needed(
+    options: &Options,
+    state: &State,
+    site: &Site,
+    dropped: &[RecordKey],
+) -> Result<()> {
     let dropped: HashSet<_> = dropped.iter().map(|key| (&key.id, key.assistant)).collect();
     let mut needs = Vec::new();
     for record in state.at(site).filter(|it| !dropped.contains(&(&it.id, it.assistant))) {
-        for id in record.requires.iter().filter(|id| dropped.contains(&(id, record.assistant))) {
+        for id in record
+            .requires
+            .iter()
+            .filter(|id| dropped.contains(&(id, record.assistant)) && !options.forces(id))
+        {
             needs.push(format!("{id} is still required by {} ({})", record.id, record.assistant));
         }
     }

@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use anyhow::Result;
 
 use crate::engine::candidates::{self, Candidate};
+use crate::engine::checks::triage::Triage;
 use crate::engine::session::Session;
 use crate::model::names::{AssistantId, Nature, QualifiedId, Site};
 use crate::resolve::answers::Answers;
@@ -22,6 +23,7 @@ pub fn add(
     selector: &Selector<'_>,
     answers: &Answers,
     candidates: &mut Vec<Candidate>,
+    triage: &mut Triage,
 ) -> Result<()> {
     let mut considered: HashSet<_> = candidates.iter().map(|it| it.spec.key.clone()).collect();
     let key =
@@ -29,15 +31,16 @@ pub fn add(
     loop {
         let others = state.at(site).map(AsRef::as_ref);
         let others = others.filter(|record: &&Record| !considered.contains(&record.key()));
-        let roots = affected(&Disk::new(&session.machine), others, candidates)?;
+        let roots = affected(&Disk::new(&session.machine), others, candidates, triage)?;
         if roots.is_empty() {
             return Ok(());
         }
-        let mut selected = Vec::from_iter(selector.select(roots.clone())?.entries.into_values());
+        let mut selected =
+            Vec::from_iter(triage.select(selector, site, roots.clone())?.entries.into_values());
         selected.retain(|it| considered.insert(key(&it.found, it.assistant)));
         considered.extend(roots.iter().map(|(found, assistant)| key(found, *assistant)));
-        let mut added = candidates::load(session, site, selected, &mut Vec::new())?;
-        candidates::complete(session, state, answers, &mut added)?;
+        let mut added = candidates::load(session, site, selected, &mut Vec::new(), triage)?;
+        candidates::complete(session, state, answers, &mut added, triage)?;
         candidates.append(&mut added);
         candidates.sort_by(|a, b| a.spec.key.cmp(&b.spec.key));
     }
@@ -52,6 +55,7 @@ fn affected<'r>(
     disk: &Disk<'_>,
     others: impl Iterator<Item = &'r Record>,
     candidates: &[Candidate],
+    triage: &mut Triage,
 ) -> Result<Vec<(Found, AssistantId)>> {
     let mut families: HashMap<_, Vec<&Record>> = HashMap::new();
     for record in others {
@@ -60,7 +64,8 @@ fn affected<'r>(
     let mut roots = Vec::new();
     for candidate @ Candidate { found, spec, .. } in candidates {
         let Some(relatives) = families.get(&family(&spec.key.id, spec.nature)) else { continue };
-        let desired = candidates::desire(disk, std::slice::from_ref(candidate), &mut Vec::new())?;
+        let alone = std::slice::from_ref(candidate);
+        let desired = candidates::desire_with(disk, alone, &mut Vec::new(), triage)?;
         for Record { id, assistant, claims, .. } in relatives {
             let is_changed =
                 desired.iter().flat_map(|it| &it.resources).any(|(wanted, resource)| {

@@ -8,6 +8,7 @@ use anyhow::Result;
 use super::{Class, Diagnosis, Finding, Inspection, who};
 use crate::assistants;
 use crate::catalog::Catalog;
+use crate::engine::checks::triage::Triage;
 use crate::engine::session::Session;
 use crate::engine::{candidates, updates};
 use crate::model::names::{AssistantId, Nature, Site};
@@ -78,7 +79,8 @@ fn copy_of(
         return Ok(None);
     }
     let selected = Selected { found: found.clone(), assistant, requires: BTreeSet::new() };
-    let candidates = candidates::load(inspection.session, site, vec![selected], &mut Vec::new())?;
+    let (session, triage) = (inspection.session, &mut Triage::default());
+    let candidates = candidates::load(session, site, vec![selected], &mut Vec::new(), triage)?;
     let put = candidates::desire(inspection.disk, &candidates, &mut Vec::new())?;
     let plan = plan::compare(
         inspection.disk,

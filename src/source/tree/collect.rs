@@ -2,29 +2,53 @@
 
 use std::collections::HashSet;
 
-use super::{EntryKind, Node, Refusal, Resolved, Tree, join};
+use super::{EntryKind, Node, Refusal, Resolved, Tree, is_lfs_pointer, join};
 use crate::model::error::Failure;
 use crate::model::limits;
 use crate::sys::blob::Files;
 use crate::sys::platform;
 
-/// Lists first and reads after, so that a tree that multiplies itself is refused cheaply.
+/// What cannot be installed, by its path from the folder that was asked for.
+type Refused = Vec<(String, Failure)>;
+
+impl Tree {
+    /// As [`Tree::files`], but it lists what that fails on: a submodule, an LFS pointer, a bad link.
+    pub fn readable_files(&self, dir: &str) -> anyhow::Result<(Files, Refused)> {
+        match self.locate(dir)? {
+            Some((real, EntryKind::Dir)) => gather(self, &real),
+            _ => Ok((self.files(dir)?, Refused::new())),
+        }
+    }
+}
+
 pub fn files(tree: &Tree, dir: &str) -> anyhow::Result<Files> {
-    let mut walk = Walk { tree, top: dir, found: Vec::new(), open: Vec::new(), seen: 0, links: 0 };
+    let (files, refused) = gather(tree, dir)?;
+    refused.into_iter().next().map_or(Ok(files), |(_, failure)| Err(failure.into()))
+}
+
+/// Lists first and reads after, so that a tree that multiplies itself is refused cheaply.
+fn gather(tree: &Tree, dir: &str) -> anyhow::Result<(Files, Refused)> {
+    let (found, refused, open) = Default::default();
+    let mut walk = Walk { tree, top: dir, found, refused, open, seen: 0, links: 0 };
     walk.visit(dir, "")?;
     let mut files = Files::new();
     // Links may name one file many times; it is read and held once.
     walk.found.sort_unstable();
     let mut bytes = 0;
     for names in walk.found.chunk_by(|a, b| a.real == b.real) {
-        let blob = tree.read(&names[0].real)?;
+        let blob = tree.store.read(&names[0].real)?;
+        if is_lfs_pointer(&blob)? {
+            let failure = Refusal::LfsPointer.at(&tree.store.describe(&names[0].real));
+            walk.refused.extend(names.iter().map(|file| (file.path.clone(), failure.clone())));
+            continue;
+        }
         bytes += blob.size() * names.len() as u64;
         if bytes > tree.store.byte_limit() {
             return Err(walk.too_much(&format!("{} MiB", tree.store.byte_limit() >> 20)).into());
         }
         files.extend(names.iter().map(|file| (file.path.clone(), blob.clone())));
     }
-    Ok(files)
+    Ok((files, walk.refused))
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -38,6 +62,7 @@ struct Walk<'a> {
     tree: &'a Tree,
     top: &'a str,
     found: Vec<File>,
+    refused: Refused,
     /// The folders being visited, outermost first.
     open: Vec<String>,
     seen: usize,
@@ -52,25 +77,25 @@ impl Walk<'_> {
         self.check_limits()?;
         let mut folded = HashSet::new();
         for (name, node) in children {
-            let refuse = |refusal: Refusal| {
-                Err(refusal.at(&self.tree.store.describe(&join(dir, &name))).into())
-            };
+            let failure =
+                |refusal: Refusal| refusal.at(&self.tree.store.describe(&join(dir, &name)));
             if platform::NAMES_IGNORE_CASE && !folded.insert(name.to_lowercase()) {
-                return refuse(Refusal::CaseClash);
+                return Err(failure(Refusal::CaseClash).into());
             }
+            let mut refuse = |refusal| self.refused.push((join(path, &name), failure(refusal)));
             match self.tree.follow(dir, &name, node)? {
                 Resolved::At(real, EntryKind::File) => {
                     self.found.push(File { real, path: join(path, &name) });
                 }
                 Resolved::At(real, EntryKind::Dir) if self.open.contains(&real) => {
-                    return refuse(Refusal::Loop);
+                    refuse(Refusal::Loop);
                 }
                 Resolved::At(real, EntryKind::Dir) => {
                     self.links += usize::from(node == Node::Link);
                     self.visit(&real, &join(path, &name))?;
                 }
-                Resolved::Nothing => return refuse(Refusal::Dangling),
-                Resolved::Refused(refusal) => return refuse(refusal),
+                Resolved::Nothing => refuse(Refusal::Dangling),
+                Resolved::Refused(refusal) => refuse(refusal),
             }
         }
         self.open.pop();

@@ -168,7 +168,7 @@ impl Tree {
 
     fn read(&self, real: &str) -> anyhow::Result<Blob> {
         let blob = self.store.read(real)?;
-        if blob.size() < LFS_POINTER_BYTES && blob.bytes()?.starts_with(LFS_POINTER) {
+        if is_lfs_pointer(&blob)? {
             return Err(Refusal::LfsPointer.at(&self.store.describe(real)).into());
         }
         Ok(blob)
@@ -264,6 +264,10 @@ impl Refusal {
         };
         Failure::environment(format!("{place} {problem}")).hint(hint)
     }
+}
+
+fn is_lfs_pointer(blob: &Blob) -> std::io::Result<bool> {
+    Ok(blob.size() < LFS_POINTER_BYTES && blob.bytes()?.starts_with(LFS_POINTER))
 }
 
 /// Whether a name stays one ordinary name wherever it is written.

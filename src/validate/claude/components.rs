@@ -4,6 +4,7 @@ use std::path::Path;
 
 use crate::assistants::render::scripts;
 use crate::catalog::plugin::{HOOKS_FILE, declared};
+use crate::formats::json::Node;
 use crate::formats::paths;
 use crate::formats::shape::Place;
 use crate::model::diagnostic::Diagnostic;
@@ -71,17 +72,26 @@ pub fn check_hooks(root: &Path, manifest: Option<&Place>) -> Vec<FileReport> {
     let check = |path| {
         let mut file = document::open_below(root, path, FileKind::Hooks)?;
         let out = &mut file.diagnostics;
-        if let Some(hooks) = document::parse_without_bom(&file.text, OUTCOME, out) {
-            let hooks = Place::new(&hooks, "");
-            if hooks.get("hooks").or(hooks.get("modules")).is_none() {
-                let error = hooks.error("missing-key", format!("`hooks` is missing; {OUTCOME}"));
-                out.push(error.fix(r#"wrap the events in {"hooks": …}"#));
-            }
-            check_hook_scripts(root, &hooks, out);
+        if let Some(hooks) = parse_hooks(&file.text, OUTCOME, out) {
+            check_hook_scripts(root, &Place::new(&hooks, ""), out);
         }
         Some(file)
     };
     paths.into_iter().filter(|path| !paths::climbs(path)).filter_map(check).collect()
+}
+
+pub fn parse_hooks<'a>(
+    text: &'a str,
+    outcome: &str,
+    out: &mut Vec<Diagnostic>,
+) -> Option<Node<'a>> {
+    let root = document::parse_without_bom(text, outcome, out)?;
+    let hooks = Place::new(&root, "");
+    if hooks.get("hooks").or(hooks.get("modules")).is_none() {
+        let error = hooks.error("missing-key", format!("`hooks` is missing; {outcome}"));
+        out.push(error.fix(r#"wrap the events in {"hooks": …}"#));
+    }
+    Some(root)
 }
 
 /// A hook that cannot start lets the action that it guards go through.

@@ -3,13 +3,13 @@
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
+use super::loading::check_inline_servers;
 use super::servers::Loader;
 use super::{PLUGIN_FILE, manifest, names, options, plugin, source};
 use crate::catalog::plugin::declared::listed_servers;
 use crate::formats::json::{self, Dialect};
 use crate::formats::shape::Shape::{Any, Bool, Either, Filled, List, Object, Text};
 use crate::formats::shape::{ANY_OBJECT, Key, Place, STRINGS, optional, required};
-use crate::mcp::rules;
 use crate::model::diagnostic::Diagnostic;
 use crate::sys::parallel;
 use crate::validate::document;
@@ -110,12 +110,7 @@ fn check_entry(
     if !ANY_OBJECT.check(entry, OUTCOME, out) {
         return Vec::new();
     }
-    Object(manifest::KEYS).check(entry, OUTCOME, out);
-    Object(ENTRY).check(entry, OUTCOME, out);
-    manifest::check_unknown_keys(entry, &[manifest::KEYS, ENTRY], out);
-    names::check_entry(entry, out);
-    options::check(entry, out);
-
+    check_entry_fields(entry, OUTCOME, out);
     let folder = entry.string("source").and_then(|(place, path)| {
         source::local_folder(root, plugin_root, &place, path).map_err(|why| out.push(why)).ok()
     });
@@ -131,6 +126,15 @@ fn check_entry(
         files.iter_mut().filter(|it| !matches!(it.kind, FileKind::Plugin | FileKind::Hooks));
     document::soften(unread.flat_map(|file| &mut file.diagnostics));
     files
+}
+
+/// What can be said of an entry without the plugin's files.
+pub fn check_entry_fields(entry: &Place, outcome: &str, out: &mut Vec<Diagnostic>) {
+    Object(manifest::KEYS).check(entry, outcome, out);
+    Object(ENTRY).check(entry, outcome, out);
+    manifest::check_unknown_keys(entry, &[manifest::KEYS, ENTRY], out);
+    names::check_entry(entry, out);
+    options::check(entry, out);
 }
 
 fn check_plugin(folder: &Path, entry: &Place, out: &mut Vec<Diagnostic>) -> Vec<FileReport> {
@@ -155,11 +159,7 @@ fn check_own_servers(
     out: &mut Vec<Diagnostic>,
 ) -> Vec<FileReport> {
     let mut refused = Vec::new();
-    for server in
-        entry.get("mcpServers").iter().flat_map(Place::one_or_many).flat_map(|map| map.fields())
-    {
-        rules::check_claude_shape(&server, &mut refused);
-    }
+    check_inline_servers(entry, &mut refused);
     let refused: HashSet<_> = refused.into_iter().map(|error| error.path).collect();
     let first = out.len();
     let loader = Loader::load(folder, None, listed_servers(entry), out);

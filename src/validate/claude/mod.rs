@@ -1,6 +1,7 @@
 //! Claude Code's files: a marketplace, a plugin, or a project's `.mcp.json`.
 
 mod components;
+pub mod loading;
 mod manifest;
 mod markdown;
 mod marketplace;

@@ -12,7 +12,7 @@ use crate::model::diagnostic::Diagnostic;
 use crate::validate::document;
 use crate::validate::report::{FileKind, FileReport};
 
-const OUTCOME: &str = "the plugin does not load";
+pub const OUTCOME: &str = "the plugin does not load";
 
 /// The manifest first, then the other files that were read.
 pub fn check(root: &Path, mut manifest: FileReport) -> Vec<FileReport> {
@@ -35,17 +35,22 @@ pub fn check_default_files(root: &Path, options: Option<&Options>) -> Vec<FileRe
     loader.files.into_iter().chain(hooks).chain(markdown::check(root)).collect()
 }
 
+/// What can be said of a manifest without the plugin's files.
+pub fn check_fields(place: &Place, out: &mut Vec<Diagnostic>) {
+    Shape::Object(manifest::KEYS).check(place, OUTCOME, out);
+    names::check_plugin(place, out);
+    manifest::check_metadata(place, out);
+    manifest::check_unknown_keys(place, &[manifest::KEYS], out);
+    options::check(place, out);
+}
+
 fn check_manifest(
     root: &Path,
     place: &Place,
     text: &str,
     out: &mut Vec<Diagnostic>,
 ) -> Vec<FileReport> {
-    Shape::Object(manifest::KEYS).check(place, OUTCOME, out);
-    names::check_plugin(place, out);
-    manifest::check_metadata(place, out);
-    manifest::check_unknown_keys(place, &[manifest::KEYS], out);
-    options::check(place, out);
+    check_fields(place, out);
     for owner in place.get("experimental").iter().chain([place]) {
         components::check_paths(root, owner, out);
     }

@@ -12,10 +12,10 @@ fn full_plugin(sandbox: &Sandbox) {
         "name": "kit",
         "mcpServers": { "web search": { "type": "http", "url": "https://a.test/${user_config.team}" } },
         "userConfig": {
-            "key": { "type": "string", "title": "Key", "sensitive": true, "required": true },
-            "team": { "type": "string", "title": "Team", "default": "core" },
-            "host": { "type": "string", "title": "Host" },
-            "unused": { "type": "string", "title": "Unused", "required": true },
+            "key": { "type": "string", "title": "Key", "description": "D", "sensitive": true, "required": true },
+            "team": { "type": "string", "title": "Team", "description": "D", "default": "core" },
+            "host": { "type": "string", "title": "Host", "description": "D" },
+            "unused": { "type": "string", "title": "Unused", "description": "D", "required": true },
         },
     });
     let table = json!({

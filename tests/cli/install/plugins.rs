@@ -125,7 +125,8 @@ fn only_claude_can_fetch_a_plugin_from_npm() {
 }
 
 fn with_options(hook: &str) -> Value {
-    let option = |kind: &str| json!({ "type": kind, "title": "T", "required": true });
+    let option =
+        |kind: &str| json!({ "type": kind, "title": "T", "description": "D", "required": true });
     let env = json!({ "KEY": "${user_config.key}" });
     json!({
         "name": "a",
@@ -135,8 +136,8 @@ fn with_options(hook: &str) -> Value {
             "port": option("number"),
             "strict": option("boolean"),
             "host": option("string"),
-            "tags": { "type": "string", "title": "T", "multiple": true },
-            "key": { "type": "string", "title": "T", "required": true, "sensitive": true },
+            "tags": { "type": "string", "title": "T", "description": "D", "multiple": true },
+            "key": { "type": "string", "title": "T", "description": "D", "required": true, "sensitive": true },
         },
     })
 }

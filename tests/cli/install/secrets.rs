@@ -13,7 +13,7 @@ fn a_missing_required_secret_stops_the_run_before_any_write() {
     let run = sandbox.rigger(&format!("install {} --yes {OPENCODE}", catalog.path())).exits(2);
     assert_eq!(
         run.stderr,
-        "[error] missing required secret \"TOKEN\" (API token) — pass --secret-env=TOKEN=<VAR_NAME> or export TOKEN directly\n"
+        "[error] missing required secret \"TOKEN\" (API token) — pass --secret-env=TOKEN=<VAR_NAME> or export TOKEN directly; needed by local-team/mcp:a\n"
     );
     assert_eq!(std::fs::read_dir(&sandbox.home).unwrap().count(), 0);
 }

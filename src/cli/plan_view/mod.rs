@@ -1,5 +1,7 @@
 //! A plan as people and scripts see it.
 
+mod overview;
+
 use std::hash::Hash;
 
 use indexmap::{IndexMap, IndexSet};
@@ -8,7 +10,7 @@ use serde::Serialize;
 use super::output::{self, Tone};
 use crate::engine::checks::tools::ToolCheck;
 use crate::engine::transaction::{Kept, Proposal};
-use crate::model::effect::{Note, NoteKind, ShownNote};
+use crate::model::effect::{Note, NoteKind, PartName, ShownNote};
 use crate::model::names::{AssistantId, QualifiedId, Scope, Site};
 use crate::model::text;
 use crate::plan::change::Change;
@@ -24,8 +26,10 @@ const DIFF_LINES: usize = 40;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Detail {
     Summary,
-    /// What will run, where it lands, and the start of what an update changes.
+    /// As `Verbose` if that is short, else an overview.
     Full,
+    /// What will run, where it lands, and the start of what an update changes.
+    Verbose,
     Diff,
 }
 
@@ -105,7 +109,7 @@ pub fn entries(machine: &Machine, plan: &Plan, detail: Detail) -> Vec<EntryView>
         let view = |change: &Change| {
             let is_replacement =
                 change.before.is_some() && (change.overwrites || !change.is_removal());
-            let with_diff = detail == Detail::Diff || (detail == Detail::Full && is_replacement);
+            let with_diff = detail == Detail::Diff || (detail != Detail::Summary && is_replacement);
             ChangeView::of(machine, &item.key.site, change, with_diff)
         };
         let changes = item.changes.iter().filter_map(|index| plan.work.changes.get(*index));
@@ -145,7 +149,7 @@ impl PlanView {
             other_changes: others
                 .map(|(_, change)| ChangeView::of(machine, site, change, detail == Detail::Diff))
                 .collect(),
-            skipped: proposal.skipped.clone(),
+            skipped: [&proposal.skipped[..], &proposal.left_out].concat(),
             kept: proposal.kept.clone(),
             tool_checks: proposal.tools.clone(),
             remarks: ignored.chain(proposal.remarks.iter().cloned()).collect(),
@@ -160,7 +164,11 @@ impl PlanView {
 
     pub fn print(&self, detail: Detail) {
         let changed = self.entries.iter().filter(|entry| entry.action != Action::Unchanged);
-        let groups = grouped(changed, |entry| (&entry.id, entry.action));
+        let groups = grouped(changed, |entry| (&entry.id, entry.action)).into_iter();
+        let groups: Vec<_> =
+            groups.map(|((id, action), entries)| Group { id, action, entries }).collect();
+        let is_long = matches!(detail, Detail::Summary | Detail::Full)
+            && overview::is_long(&groups, &self.skipped);
         output::heading("--- Plan ---");
         if groups.is_empty() && self.other_changes.is_empty() {
             output::line(if self.kept.iter().any(|kept| kept.is_failure) {
@@ -180,8 +188,10 @@ impl PlanView {
             ));
             output::line("");
         }
-        for ((id, action), entries) in &groups {
-            print_entry(id, *action, entries, detail);
+        if is_long && detail == Detail::Full && !groups.is_empty() {
+            overview::print(&groups);
+        } else {
+            groups.iter().for_each(|group| group.print(detail));
         }
         for change in &self.other_changes {
             output::quiet(format!("  {} {}", change.operation.verb(), change.file));
@@ -194,10 +204,7 @@ impl PlanView {
             ]);
             output::line(format!("    looks for it by running: {}", tool.command));
         }
-        for ((id, reason), skips) in grouped(self.skipped.iter(), |it| (&it.id, &it.reason)) {
-            let assistants = text::join(skips.iter().map(|skip| skip.assistant), ", ");
-            output::prose(Tone::Quiet, "[skipped] ", format!("{id} for {assistants}: {reason}"));
-        }
+        overview::print_skipped(&self.skipped, is_long);
         self.remarks.iter().for_each(|remark| output::prose(Tone::Caution, "[note] ", remark));
         output::line("");
     }
@@ -250,46 +257,81 @@ pub fn versions(from: Option<&Revision>, to: Option<&Revision>) -> String {
     text::join(shown, " → ")
 }
 
-fn print_entry(id: &QualifiedId, action: Action, entries: &[&EntryView], detail: Detail) {
-    let tone = match action {
+/// One entry, for all the assistants for which the same happens to it.
+struct Group<'a> {
+    id: &'a QualifiedId,
+    action: Action,
+    entries: Vec<&'a EntryView>,
+}
+
+impl Group<'_> {
+    fn assistants(&self) -> impl Iterator<Item = AssistantId> {
+        self.entries.iter().map(|entry| entry.assistant)
+    }
+
+    fn notes(&self) -> impl Iterator<Item = &ShownNote> {
+        self.entries.iter().flat_map(|entry| &entry.notes)
+    }
+
+    /// Its versions and its sources.
+    fn origin(&self) -> Vec<String> {
+        let versions = self.entries.first().map(|it| it.versions()).filter(|it| !it.is_empty());
+        let sources: IndexSet<_> = self.entries.iter().filter_map(|it| it.source.clone()).collect();
+        versions.into_iter().chain(sources).collect()
+    }
+
+    /// Each note of this kind once, after all the parts that it is about.
+    fn lines(&self, kind: NoteKind) -> Vec<String> {
+        let notes = self.notes().filter(|note| note.kind == kind);
+        let line = |notes: Vec<&ShownNote>| {
+            notes[0].about(&parts(&notes.iter().filter_map(|note| note.part.clone()).collect()))
+        };
+        grouped(notes, |note| &note.text).into_values().map(line).collect()
+    }
+
+    fn print(&self, detail: Detail) {
+        let assistants = text::join(self.assistants(), ", ");
+        let facts = text::join([assistants].into_iter().chain(self.origin()), " · ");
+        let head = format!("{} {}", self.action.sign(), self.id);
+        output::beside(&[(tone(self.action), &head)], &[(Tone::Quiet, &facts)], "    ");
+        if detail != Detail::Summary {
+            self.lines(NoteKind::Effect).iter().for_each(|it| output::line(format!("    {it}")));
+            let budget = if detail == Detail::Diff { usize::MAX } else { DIFF_LINES };
+            print_changes(self.entries.iter().flat_map(|entry| &entry.changes), budget);
+            self.lines(NoteKind::Remark)
+                .iter()
+                .for_each(|it| output::prose(Tone::Plain, "    ", it));
+        }
+        for caution in self.lines(NoteKind::Caution) {
+            output::prose(Tone::Caution, "    [warning] ", caution);
+        }
+    }
+}
+
+fn tone(action: Action) -> Tone {
+    match action {
         Action::Add => Tone::Good,
         Action::Update => Tone::Caution,
         Action::Remove | Action::Purge => Tone::Bad,
         Action::Adopt | Action::Unchanged => Tone::Quiet,
-    };
-    let assistants = text::join(entries.iter().map(|entry| entry.assistant), ", ");
-    let versions =
-        entries.first().map(|entry| entry.versions()).filter(|versions| !versions.is_empty());
-    let sources: IndexSet<_> = entries.iter().filter_map(|entry| entry.source.clone()).collect();
-    let facts = text::join([assistants].into_iter().chain(versions).chain(sources), " · ");
-    output::beside(&[(tone, &format!("{} {id}", action.sign()))], &[(Tone::Quiet, &facts)], "    ");
-    let notes = |kind: NoteKind| {
-        entries
-            .iter()
-            .flat_map(|entry| &entry.notes)
-            .filter(|note| note.kind == kind)
-            .map(|note| &note.text)
-            .collect::<IndexSet<_>>()
-    };
-    if detail != Detail::Summary {
-        notes(NoteKind::Effect).iter().for_each(|effect| output::line(format!("    {effect}")));
-        print_changes(entries, detail);
-        notes(NoteKind::Remark)
-            .iter()
-            .for_each(|remark| output::prose(Tone::Plain, "    ", remark));
     }
-    notes(NoteKind::Caution)
-        .iter()
-        .for_each(|caution| output::prose(Tone::Caution, "    [warning] ", caution));
 }
 
-/// One line for each file, with the diffs of its parts beneath.
-fn print_changes(entries: &[&EntryView], detail: Detail) {
+/// `agents a, b; skill c`.
+fn parts(parts: &IndexSet<PartName>) -> String {
+    let lists = grouped(parts.iter(), |part| &part.noun).into_iter().map(|(noun, parts)| {
+        let plural = if parts.len() > 1 { "s" } else { "" };
+        format!("{noun}{plural} {}", text::join(parts.iter().map(|part| &part.name), ", "))
+    });
+    text::join(lists, "; ")
+}
+
+/// One line for each file, with at most `budget` lines of diffs beneath them.
+fn print_changes<'a>(changes: impl Iterator<Item = &'a ChangeView>, mut budget: usize) {
     let mut by_file: IndexMap<_, IndexMap<_, &ChangeView>> = IndexMap::new();
-    for change in entries.iter().flat_map(|entry| &entry.changes) {
+    for change in changes {
         by_file.entry((change.operation, &change.file)).or_default().insert(&change.part, change);
     }
-    let mut budget = if detail == Detail::Diff { usize::MAX } else { DIFF_LINES };
     for ((operation, file), changes) in by_file {
         let parts: Vec<_> = changes.keys().filter_map(|part| part.as_deref()).collect();
         // What is added stands above as the entry's effects; what goes is named only here.
