@@ -1,18 +1,55 @@
-//! Recognises a source that has no `catalog.json`.
+//! Recognises a source that has no `catalog.json`, and decides what installing it whole means.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::entry::Entry;
+use super::entry::{Body, Entry};
+use super::item::Item;
+use super::loose::{self, Loose, Place};
 use super::mcp_file::{self, UniqueNames};
-use super::plugin::{MARKETPLACE_FILE, MCP_FILE, Marketplace, PLUGIN_FILE};
-use super::{CATALOG_FILE, Catalog, Manifest, skills};
+use super::plugin::{Contents, MCP_FILE, Marketplace};
+use super::survey::{DEPTH, Survey};
+use super::{CATALOG_FILE, Catalog, Manifest};
 use crate::model::error::Failure;
+use crate::model::names::Nature;
+use crate::model::{limits, text};
 use crate::source::{Content, Snapshot, Tree};
 use crate::sys::blob::Blob;
 
+/// The first that a folder has counts.
+const SERVER_FILES: [&str; 4] = [MCP_FILE, "mcp.json", ".vscode/mcp.json", ".cursor/mcp.json"];
+
+/// Why installing a whole source does not deliver an entry.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Withheld {
+    Internal,
+    Unlisted,
+    Unpublished,
+}
+
+impl Withheld {
+    fn reason(self) -> &'static str {
+        match self {
+            Self::Internal => "marked internal",
+            Self::Unlisted => "not listed by the author",
+            Self::Unpublished => "a sample, or for work on the repository itself",
+        }
+    }
+}
+
 impl Catalog {
+    /// What installing the whole source does not deliver: a line for each reason.
+    pub fn passed_over(&self) -> Vec<String> {
+        let mut by_reason = BTreeMap::<_, Vec<_>>::new();
+        self.withheld.iter().for_each(|(id, why)| by_reason.entry(*why).or_default().push(id));
+        let line = |(why, ids): (Withheld, Vec<_>)| {
+            format!("installed only by name ({}): {}", why.reason(), text::some_of(&ids))
+        };
+        by_reason.into_iter().map(line).collect()
+    }
+
     pub(super) fn detect(&mut self) -> Result<()> {
         match self.snapshot.content.clone() {
             Content::Tree(tree) => self.detect_in_folder(&tree)?,
@@ -26,59 +63,143 @@ impl Catalog {
     }
 
     fn detect_in_folder(&mut self, tree: &Tree) -> Result<()> {
-        let root_name = self.snapshot.locator.name();
-        let marketplace = Marketplace::of_source(tree, &self.name, &root_name)?;
-        let skills = skills::find(tree, &root_name, &mut self.snapshot.warnings)?;
-        if let Some(marketplace) = marketplace {
-            self.add_plugins(tree, &marketplace, skills);
-            self.marketplace.get((), || Some(marketplace.into()));
-            return Ok(());
+        let survey = Survey::of(tree, "", DEPTH);
+        let Snapshot { locator, warnings, .. } = &mut self.snapshot;
+        let root_name = locator.name();
+        if survey.is_partial {
+            warnings.push(format!("only the first {} files were searched", limits::TREE_FILES));
         }
-        self.add(skills.into_iter().map(skills::Skill::into_entry));
-        match self.servers_in(tree) {
+        let mut marketplace = Marketplace::of_source(tree, &survey, &self.name, locator, warnings);
+        let plugins = marketplace.read_contents(tree);
+        let hooks = survey.hooks.iter().filter(|file| !plugins.cover(file));
+        let hooks: Vec<_> =
+            hooks.filter(|file| Place::of(loose::parent(file)) != Place::Aside).collect();
+        if !hooks.is_empty() {
+            warnings.push(format!("left out: hooks outside a plugin: {}", text::some_of(&hooks)));
+        }
+        let mut found = loose::skills(tree, &survey, &root_name);
+        found.extend(loose::files(tree, &survey, &root_name, warnings));
+        if marketplace.plugins.is_empty() && !found.iter().any(is_published) {
+            found.extend(loose::by_content(tree, &survey));
+        }
+        // Elsewhere, a namesake of a plugin's part is that part in another form.
+        found.retain(|it| {
+            it.place == Place::Usual && it.item.nature == Nature::Skill || !plugins.bring(&it.item)
+        });
+        let found = loose::settle(tree, found, warnings);
+        self.add(marketplace.entries(tree));
+        for (name, listing) in &marketplace.plugins {
+            let id = format!("plugin:{name}");
+            self.withheld.extend(listing.is_unlisted.then(|| (id.clone(), Withheld::Unlisted)));
+            self.on_request.extend(listing.is_alias.then_some(id));
+        }
+        let is_skill = |it: &Loose| it.item.nature == Nature::Skill && it.place != Place::Aside;
+        let has_parts = found.iter().any(|it| is_published(it) || is_skill(it));
+        let plain = self.add_loose(found, &plugins);
+        self.add_parts(plugins);
+        self.add_on_request(plain);
+        if marketplace.plugins.is_empty() {
+            self.add_servers(tree, has_parts)?;
+        }
+        self.on_request.extend(self.withheld.keys().cloned());
+        self.marketplace.get((), || Some(marketplace.into()));
+        Ok(())
+    }
+
+    /// Returns the skills that may get another name, under their plain one.
+    fn add_loose(&mut self, found: Vec<Loose>, plugins: &Contents) -> Vec<Entry> {
+        let has_plugins = !self.entries.is_empty();
+        let has_published = has_plugins || found.iter().any(is_published);
+        let has_better = has_plugins || found.iter().any(|it| it.place != Place::Aside);
+        let mut plain = Vec::new();
+        for loose in found {
+            let Loose { item, place, .. } = &loose;
+            let is_skill = item.nature == Nature::Skill;
+            if is_skill && item.name != item.written {
+                plain.push(plain_entry(item));
+            }
+            if plugins.bring(item) {
+                // Its plugin gives the entry, unless this is a copy beside the plugin.
+                if plugins.hold(item) {
+                    plain.push(plain_entry(item));
+                    continue;
+                }
+                self.on_request.insert(item.id());
+            }
+            let withheld = match place {
+                _ if item.is_internal && !item.path.is_empty() => Some(Withheld::Internal),
+                _ if plugins.bring(item) => None,
+                Place::Aside if has_better => Some(Withheld::Unpublished),
+                Place::Assistant if has_plugins || has_published && !is_skill => {
+                    Some(Withheld::Unpublished)
+                }
+                Place::Deep if has_plugins => Some(Withheld::Unlisted),
+                _ => plugins.leave_out(item).then_some(Withheld::Unlisted),
+            };
+            self.withheld.extend(withheld.map(|why| (item.id(), why)));
+            self.add([loose.into_entry()]);
+        }
+        plain
+    }
+
+    /// A part of a plugin can be named alone, and must not be installed a second time beside it.
+    fn add_parts(&mut self, plugins: Contents) {
+        for (entry, is_internal) in plugins.into_entries() {
+            if is_internal {
+                self.withheld.insert(entry.id.clone(), Withheld::Internal);
+            }
+            self.add_on_request([entry]);
+        }
+    }
+
+    /// An id that is taken stays as it is.
+    fn add_on_request(&mut self, entries: impl IntoIterator<Item = Entry>) {
+        for entry in entries {
+            if !self.entries.contains_key(&entry.id) {
+                self.on_request.insert(entry.id.clone());
+                self.add([entry]);
+            }
+        }
+    }
+
+    fn add_servers(&mut self, tree: &Tree, is_beside_parts: bool) -> Result<()> {
+        let is_there = |path: &&str| !matches!(tree.kind(path), Ok(None));
+        let Some(path) = SERVER_FILES.into_iter().find(is_there) else {
+            return Ok(());
+        };
+        let servers = tree.text(path).and_then(|text| {
+            let file = Manifest { path: path.to_owned(), text: text.unwrap_or_default() };
+            self.servers(&tree.describe(path), file)
+        });
+        match servers {
             servers if self.entries.is_empty() => self.add(servers?),
-            // Beside skills, the file is most likely the set-up of those who work on the repository.
-            Ok(servers) => self.add_on_request(servers),
+            Ok(servers) if !is_beside_parts => self.add(servers),
+            // Beside parts, the file is most likely the set-up of those who work on the repository.
+            Ok(servers) => {
+                self.withheld
+                    .extend(servers.iter().map(|it| (it.id.clone(), Withheld::Unpublished)));
+                self.add(servers);
+            }
             Err(error) => self.snapshot.warnings.push(format!("left out: {error:#}")),
         }
         Ok(())
     }
 
-    /// A skill that a plugin brings must not be installed a second time beside it.
-    fn add_plugins(&mut self, tree: &Tree, marketplace: &Marketplace, skills: Vec<skills::Skill>) {
-        self.add(marketplace.entries(tree));
-        if skills.is_empty() {
-            return;
-        }
-        let (brought, mut on_request) = (marketplace.skill_names(tree), Vec::new());
-        for skill in skills {
-            match (brought.contains(&skill.name), skill.is_in_assistant_folder()) {
-                // The bare name would be ambiguous, and the plugin gives the same.
-                (true, _) if marketplace.plugins.contains_key(&skill.name) => {}
-                (false, false) => self.add([skill.into_entry()]),
-                _ => on_request.push(skill.into_entry()),
-            }
-        }
-        self.add_on_request(on_request);
-    }
-
-    fn add_on_request(&mut self, entries: Vec<Entry>) {
-        self.on_request.extend(entries.iter().map(|entry| entry.id.clone()));
-        self.add(entries);
-    }
-
-    fn servers_in(&mut self, tree: &Tree) -> Result<Vec<Entry>> {
-        let Some(text) = tree.text(MCP_FILE)? else { return Ok(Vec::new()) };
-        self.servers(&tree.describe(MCP_FILE), Manifest { path: MCP_FILE.to_owned(), text })
-    }
-
     fn detect_in_file(&mut self, path: &Path) -> Result<()> {
-        if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json")) {
-            let place = path.display().to_string();
-            let text = Blob::open(path)?.text().with_context(|| place.clone())?;
-            let path = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-            let servers = self.servers(&place, Manifest { path, text })?;
-            self.add(servers);
+        let name =
+            |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let (file, place) = (name(path), path.display().to_string());
+        let text = || Blob::open(path)?.text().with_context(|| place.clone());
+        match file.rsplit_once('.').map(|(_, ending)| ending.to_ascii_lowercase()).as_deref() {
+            Some("json") => {
+                let servers = self.servers(&place, Manifest { path: file, text: text()? })?;
+                self.add(servers);
+            }
+            Some("md" | "mdc" | "toml") => {
+                let found = loose::single(&name(path.parent().unwrap_or(path)), &file, text()?)?;
+                self.add(found.map(Loose::into_entry));
+            }
+            _ => {}
         }
         Ok(())
     }
@@ -97,21 +218,30 @@ impl Catalog {
     }
 }
 
+fn is_published(loose: &Loose) -> bool {
+    matches!(loose.place, Place::Usual | Place::Deep)
+}
+
+/// A skill that was installed before another took its name keeps its id, and so its updates.
+fn plain_entry(item: &Item) -> Entry {
+    let body = Body::Skill { at: Some(item.path.clone()) };
+    Entry::universal(format!("skill:{}", item.written), item.description.clone(), body)
+}
+
 fn unrecognised(snapshot: &Snapshot) -> Failure {
     let location = snapshot.locator.location();
     let failure = match snapshot.content {
         Content::File(_) => Failure::environment(format!("{location} holds nothing to install"))
-            .hint("a single file must be a SKILL.md, a bundle, or a .json file of MCP servers"),
+            .hint("a single file must be a SKILL.md, an agent, a command, a rule, a bundle, or a .json file of MCP servers"),
         Content::Tree(_) => Failure::environment(format!(
             "{location} has no {CATALOG_FILE}, and nothing else to install"
         ))
         .details([
-            format!("looked for a marketplace: {MARKETPLACE_FILE} that lists a plugin"),
-            format!("looked for a plugin: {PLUGIN_FILE}"),
-            "looked for skills: SKILL.md here, up to two folders down, or below skills/, \
-                     .agents/skills/ or .claude/skills/"
-                .to_owned(),
-            format!("looked for servers: {MCP_FILE}"),
+            "looked for a marketplace: a marketplace.json that lists a plugin",
+            "looked for a plugin: plugin.json, gemini-extension.json or apm.yml",
+            "looked for skills: SKILL.md, outside tests and dependencies",
+            "looked for agents, commands and rules",
+            "looked for servers: .mcp.json or mcp.json",
         ])
         .hint("if it lies in a subfolder, name that: <source>//<folder>"),
     };

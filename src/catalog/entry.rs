@@ -3,6 +3,7 @@
 use std::num::NonZeroU32;
 use std::ops::Range;
 
+use super::item::Item;
 use super::schema::{InstallHints, Level, Target};
 use super::server::ServerSpec;
 use crate::model::names::{self, AssistantId, Nature, Scope};
@@ -29,6 +30,8 @@ pub enum Body {
     Skill {
         at: Option<String>,
     },
+    /// A skill, agent, command or rule of a source without a catalog.
+    Part(Box<PartSource>),
     Agent,
     Command,
     Guardrail,
@@ -37,6 +40,14 @@ pub enum Body {
     Plugin,
     Tool(Tool),
     Lib,
+}
+
+#[derive(Debug, Clone)]
+pub enum PartSource {
+    /// `forms` are the same part as the source has it for single assistants.
+    Loose { item: Item, forms: Vec<Item> },
+    /// `found_for` is the assistant whose form of the plugin has it, if the main one does not.
+    Plugin { plugin: String, nature: Nature, written: String, found_for: Option<AssistantId> },
 }
 
 #[derive(Debug, Clone)]
@@ -88,7 +99,11 @@ impl Entry {
     }
 
     pub fn nature(&self) -> Nature {
-        match self.body {
+        match &self.body {
+            Body::Part(part) => match &**part {
+                PartSource::Loose { item, .. } => item.nature,
+                PartSource::Plugin { nature, .. } => *nature,
+            },
             Body::Pack { .. } => Nature::Pack,
             Body::Mcp(_) => Nature::Mcp,
             Body::Skill { .. } => Nature::Skill,

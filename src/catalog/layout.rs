@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use anyhow::{Context as _, Result};
 
-use super::entry::{Body, Entry, HookSpec, McpSource};
+use super::entry::{Body, Entry, HookSpec, McpSource, PartSource};
 use super::package::{Context, Hook, Package, Payload, Recipient};
 use super::{Catalog, join};
 use crate::model::error::{Failure, or_skip, skip};
-use crate::model::names::AssistantId;
+use crate::model::names::{AssistantId, Nature};
 use crate::source::{EntryKind, Sources};
 use crate::sys::blob::{Blob, Files};
 
@@ -42,6 +42,20 @@ impl Catalog {
                 Payload::Server(Box::new(spec.server.clone()))
             }
             Body::Skill { at } => Payload::Skill(reader.skill(at.as_deref())?),
+            Body::Part(part) => match &**part {
+                PartSource::Loose { item, forms } => {
+                    let own = forms.iter().find(|form| form.only_for == Some(assistant));
+                    let mut item = own.unwrap_or(item).clone();
+                    item.only_for = Some(assistant).filter(|_| !forms.is_empty());
+                    let namesake = self.entries.contains_key(&format!("skill:{name}"));
+                    reader.package.has_skill_namesake = namesake && item.nature == Nature::Command;
+                    item.payload(self.tree().ok(), "", &mut reader.package)?
+                }
+                PartSource::Plugin { plugin, nature, written, found_for } => {
+                    let forms = [Some(assistant), *found_for];
+                    return super::plugin::part(self, plugin, *nature, written, forms);
+                }
+            },
             Body::Agent => Payload::Agent(reader.text(&common(&format!("agents/{name}.md")))?),
             Body::Command => {
                 let namesake = self.entries.get(&format!("skill:{name}"));

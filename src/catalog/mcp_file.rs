@@ -27,7 +27,10 @@ pub struct WrittenServer {
 pub fn read(file: &str, text: &str) -> Result<Vec<WrittenServer>> {
     let root = json::parse(text, Dialect::Jsonc).with_context(|| file.to_owned())?;
     let Some(root) = root.as_ref().map(|root| Place::new(root, "")) else { return Ok(Vec::new()) };
-    in_table(file, &declared::wrapped_servers(&root).unwrap_or(root))
+    // VS Code's key. A server of that name has text among its values.
+    let is_table = |table: &Place| table.fields().iter().all(|it| it.node.as_object().is_some());
+    let table = declared::wrapped_servers(&root).or_else(|| root.get("servers").filter(is_table));
+    in_table(file, &table.unwrap_or(root))
 }
 
 /// A table that holds a literal credential is refused.

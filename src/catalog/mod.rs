@@ -2,17 +2,22 @@
 
 mod bundle;
 mod detect;
+mod dialect;
 pub mod entry;
+pub mod item;
 mod layout;
+mod loose;
 mod mcp_file;
+mod naming;
 mod options;
 pub mod package;
 pub mod parse;
 pub mod plugin;
 pub mod references;
+pub mod rule;
 pub mod schema;
 pub mod server;
-mod skills;
+mod survey;
 mod unused;
 
 use std::collections::HashSet;
@@ -20,10 +25,13 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use indexmap::IndexMap;
+use serde_json::Value;
 
+pub use self::detect::Withheld;
 use self::entry::{Body, Entry};
 use self::schema::Meta;
 use crate::formats::frontmatter;
+use crate::formats::json::{self, Dialect, Node};
 use crate::formats::paths;
 use crate::model::names::{AssistantId, QualifiedId};
 use crate::model::text;
@@ -48,6 +56,8 @@ pub struct Catalog {
     /// Entries that installing the whole source passes over, such as a skill that one of its
     /// plugins brings too.
     pub on_request: HashSet<String>,
+    /// Those among them that nothing else delivers either.
+    pub withheld: IndexMap<String, Withheld>,
     marketplace: Memo<(), Option<Arc<plugin::Marketplace>>>,
     hook_folders: Memo<String, Arc<Files>>,
     bundles: Memo<String, Result<Arc<package::Package>, crate::model::error::Failure>>,
@@ -70,6 +80,7 @@ impl Catalog {
             entries: IndexMap::new(),
             manifest: None,
             on_request: HashSet::new(),
+            withheld: IndexMap::new(),
             marketplace: Memo::default(),
             hook_folders: Memo::default(),
             bundles: Memo::default(),
@@ -85,6 +96,11 @@ impl Catalog {
             Content::Tree(tree) if let Some(text) = tree.text(CATALOG_FILE)? => {
                 let parse::Parsed { meta, entries, errors } = parse::parse(&text);
                 if !errors.is_empty() {
+                    if is_another_tools(&text) && catalog.detect().is_ok() {
+                        let warning = format!("{CATALOG_FILE} is another tool's, and is not read");
+                        catalog.snapshot.warnings.push(warning);
+                        return Ok(catalog);
+                    }
                     return Err(parse::failure(&tree.describe(CATALOG_FILE), &text, &errors).into());
                 }
                 let targets = entries.values().flat_map(Entry::named_targets);
@@ -129,6 +145,15 @@ impl Catalog {
         let text = places.iter().find_map(|place| self.tree().ok()?.text(place).ok()?)?;
         Some(frontmatter::parse(&text).fields.get("description")?.as_str()?.to_owned())
     }
+}
+
+/// A catalog with a fault in it must fail, so this takes valid JSON with none of a catalog's marks.
+fn is_another_tools(text: &str) -> bool {
+    let is_unlike = |file: Value| {
+        !text.contains("\"nature\"") && (file["meta"].is_null() || file["entries"].is_null())
+    };
+    json::parse(text, Dialect::Jsonc)
+        .is_ok_and(|root| root.as_ref().map(Node::to_value).is_some_and(is_unlike))
 }
 
 /// Joins paths inside a source, where the root is the empty string.

@@ -98,8 +98,13 @@ pub fn named_by(
     }
     let covered =
         catalogs.iter().flat_map(Found::all).filter(|found| session.covers(found.entry().nature()));
-    let mut entries: Vec<_> =
-        covered.filter(|found| found.entry().nature() != Nature::Lib).collect();
+    let is_offered = |found: &Found| {
+        found.entry().nature() != Nature::Lib
+            && !found.catalog.withheld.contains_key(&found.entry().id)
+    };
+    let mut entries: Vec<_> = covered.filter(is_offered).collect();
+    let passed_over = catalogs.iter().flat_map(|catalog| catalog.passed_over());
+    passed_over.for_each(|line| session.dialog.warn(&line));
     if entries.is_empty() {
         let nature = session.options.nature.map(|nature| format!("{nature} ")).unwrap_or_default();
         let why = format!("there is nothing to install: the catalog has no {nature}entries");

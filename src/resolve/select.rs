@@ -85,6 +85,11 @@ pub fn find_among(typed_ids: &[String], known: impl Iterator<Item = Found>) -> R
         if let Some(exact) = QualifiedId::try_from(typed.clone()).ok().and_then(|id| all.get(&id)) {
             return Ok(exact.clone());
         }
+        // A bare name means what the source offers, before a part of it with the same name.
+        let usual = all.iter().filter(|(id, found)| !found.catalog.on_request.contains(&id.entry));
+        if let Some(id) = unambiguous(typed, usual.map(|(id, _)| id))? {
+            return Ok(all[id].clone());
+        }
         match unambiguous(typed, all.keys())? {
             Some(id) => Ok(all[id].clone()),
             None => Err(unknown(typed, all.keys()).into()),

@@ -1,6 +1,8 @@
 //! Sources without a catalog: skills, `.mcp.json` files, plugins and marketplaces.
 
+mod clashes;
 mod faults;
+mod formats;
 mod long_plans;
 mod marketplaces;
 mod plugins;
@@ -67,12 +69,8 @@ fn skills_are_found_at_the_usual_depths_and_once_each() {
         ("template/SKILL.md", skill("template")),
     ];
     source(&sandbox, "kit", &files);
-    sandbox
-        .rigger(&format!("install ../kit {FOR_OPENCODE}"))
-        .ok()
-        .says("add //skills/group/flat to the source")
-        .never_says("//.claude");
-    assert_eq!(installed_skills(&sandbox), ["bare", "deep", "flat", "shared"]);
+    sandbox.rigger(&format!("install ../kit {FOR_OPENCODE}")).ok().never_says("//.claude");
+    assert_eq!(installed_skills(&sandbox), ["bare", "deep", "flat", "group-flat", "shared"]);
     assert_eq!(read(sandbox.project.join(".opencode/skills/flat/SKILL.md")), skill("flat"));
 }
 

@@ -1,64 +1,179 @@
-//! What one plugin holds, by its `plugin.json`, its marketplace's listing and the usual folders.
+//! The one model of a plugin: what it holds for one assistant, whichever formats it comes in.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use indexmap::{IndexMap, IndexSet};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::declared::{self, PLUGIN_FILE, ServerSource};
-use super::marketplace::Listing;
-use super::origin::{PluginSource, inner_path};
+use super::contents::Names;
+use super::declared::{self, MCP_FILE, ServerSource};
+use super::form::Form;
+use super::format::read_json;
+use super::marketplace::{Listing, Marketplace};
+use super::origin::inner_path;
+use super::servers;
 use crate::bundle::manifest::UserOption;
-use crate::catalog::join;
-use crate::catalog::mcp_file;
-use crate::catalog::package::Package;
-use crate::catalog::references::UserOptions;
-use crate::catalog::skills::{self, Skill};
-use crate::formats::json::{self, Dialect, Node};
+use crate::catalog::item::Item;
+use crate::catalog::mcp_file::{self, UniqueNames};
+use crate::catalog::package::{Package, Payload};
+use crate::catalog::references::{PLUGIN_ROOT, UserOptions};
+use crate::catalog::{join, naming};
+use crate::formats::json::Node;
 use crate::formats::shape::Place;
+use crate::model::names::{self, AssistantId, Nature};
 use crate::source::{EntryKind, Tree};
 use crate::sys::blob::{Blob, Files};
 
+const NATURES: [Nature; 4] = [Nature::Skill, Nature::Agent, Nature::Command, Nature::Context];
+
 pub struct Plugin<'a> {
     pub name: &'a str,
-    /// `None` where only Claude Code can fetch the files.
-    root: Option<Tree>,
+    pub form: Form,
     /// Where its files are said to be in the scan's findings.
     pub place: &'a str,
-    /// `plugin.json`, then the listing, which adds to it.
-    manifests: [Value; 2],
-    /// Plugins that are all the top of one repository share its `skills`, and each lists its own.
+    /// Its skills, agents, commands and rules, under their final names.
+    pub items: Vec<Item>,
+    /// Whether its folder holds skills that are not among the items.
     pub picks_skills: bool,
     pub options: UserOptions,
-    /// As they are written; of two with one name, the later.
+    /// In Claude Code's terms, under their written names; of two with one name, the later.
     pub servers: IndexMap<String, Value>,
     /// The paths and URLs of its bundles.
     pub bundles: Vec<String>,
+    names: &'a Names,
 }
 
 impl<'a> Plugin<'a> {
-    /// What it reads goes to `package` for the scan, as does what cannot be found.
+    /// The form for `assistant`, in the folder `root`, with internal parts and without servers.
+    /// `source` is the tree that the marketplace is in.
     pub fn read(
+        marketplace: &'a Marketplace,
+        source: &Tree,
         name: &'a str,
         root: Option<Tree>,
-        place: &'a str,
-        listing: &Listing,
-        package: &mut Package,
+        assistant: Option<AssistantId>,
     ) -> Result<Self> {
-        let own = root.as_ref().map(|root| read_json(root, PLUGIN_FILE)).transpose()?.flatten();
-        let is_top = matches!(&listing.origin, PluginSource::Folder(dir) if dir.is_empty());
+        let main = &marketplace.plugins[name];
+        let listing = main.for_client(assistant);
+        let form = Form::read(root, listing, assistant)?;
         let mut plugin = Self {
             name,
-            root,
-            place,
-            manifests: [own.unwrap_or_default(), listing.fields.clone()],
-            picks_skills: is_top && !listing.fields["skills"].is_null(),
+            place: listing.folder().unwrap_or(name),
+            items: Vec::new(),
+            picks_skills: form.picks_skills,
+            form,
             options: UserOptions::new(),
             servers: IndexMap::new(),
             bundles: Vec::new(),
+            names: &marketplace.names,
         };
-        plugin.text(PLUGIN_FILE, package)?;
-        let nodes: Vec<_> = plugin.tables().map(Node::of).collect();
+        let is_native = assistant == Some(AssistantId::Claude) && plugin.form.format.is_claude();
+        let mut left_out = Vec::new();
+        for nature in NATURES {
+            let mut items = Vec::new();
+            // The other clients share one folder of skills, which is Codex's.
+            if nature == Nature::Skill && assistant.is_some() && !is_native {
+                let codex = Some(AssistantId::Codex);
+                items = plugin.borrow(
+                    source,
+                    listing,
+                    main.for_client(codex),
+                    codex,
+                    nature,
+                    &mut left_out,
+                );
+            }
+            if items.is_empty() {
+                items = plugin.form.items(nature, name, &mut left_out);
+            }
+            if nature == Nature::Context && (plugin.form.is_special || !std::ptr::eq(listing, main))
+            {
+                items.iter_mut().for_each(|item| item.only_for = assistant);
+            }
+            if items.is_empty() && !is_native && listing.folder() != main.folder() {
+                items = plugin.borrow(source, listing, main, None, nature, &mut left_out);
+                // The plugin's root is another folder here.
+                items.retain(|item| !item.text.contains(PLUGIN_ROOT));
+            }
+            plugin.add_items(items, &mut left_out);
+        }
+        plugin.form.left_out.extend(left_out.into_iter().collect::<IndexSet<_>>());
+        Ok(plugin)
+    }
+
+    /// The parts that the listing `other` has for `assistant`, with paths from the folder of `own`.
+    fn borrow(
+        &self,
+        source: &Tree,
+        own: &Listing,
+        other: &Listing,
+        assistant: Option<AssistantId>,
+        nature: Nature,
+        left_out: &mut Vec<String>,
+    ) -> Vec<Item> {
+        let (root, way) = match own.folder().zip(other.folder()) {
+            Some((here, there)) if here != there => {
+                let up = here.split_terminator('/').map(|_| "../").collect::<String>();
+                (source.subtree(there).ok(), join(&up, there))
+            }
+            None if !std::ptr::eq(own, other) => return Vec::new(),
+            _ => (self.form.root.clone(), String::new()),
+        };
+        let Ok(form) = Form::read(root, other, assistant) else { return Vec::new() };
+        let mut items = form.items(nature, self.name, left_out);
+        items.iter_mut().for_each(|item| item.path = join(&way, &item.path));
+        items
+    }
+
+    /// `items` are of one nature.
+    fn add_items(&mut self, items: Vec<Item>, left_out: &mut Vec<String>) {
+        let (mut skills, mut unique) = (IndexSet::new(), UniqueNames::default());
+        for mut item in items {
+            if item.nature == Nature::Skill && !skills.insert(naming::key(item.nature, &item.name))
+            {
+                left_out
+                    .push(format!("the skill in {}: another is named {}", item.path, item.name));
+                continue;
+            }
+            item.written = unique.claim(&item.written);
+            item.name = self.names.of(self.name, item.nature, &item.written);
+            self.items.push(item);
+        }
+    }
+
+    /// Leaves out what is installed only by name.
+    pub fn withhold_internal(&mut self) {
+        for item in self.items.extract_if(.., |item| item.is_internal) {
+            self.picks_skills |= item.nature == Nature::Skill;
+            self.form
+                .left_out
+                .push(format!("{}, which is marked internal; name it to install it", item.id()));
+        }
+    }
+
+    /// The name that `plugin:part` is installed under, if the source has such a part.
+    #[expect(dead_code, reason = "references are not rewritten yet")]
+    pub fn final_name(&self, plugin: &str, part: &str) -> Option<&str> {
+        // A command in a folder is written `folder:name` too.
+        let written = [names::slug(part), naming::prefixed(plugin, part)];
+        let is_own = plugin == self.name || self.form.manifests[0]["name"] == plugin;
+        written.iter().find_map(|written| {
+            let own = self.items.iter().find(|item| is_own && item.written == *written);
+            own.map(|item| item.name.as_str()).or_else(|| self.names.find(plugin, written))
+        })
+    }
+
+    /// The name that a server is installed under.
+    pub fn server_name(&self, written: &str) -> String {
+        self.names.of(self.name, Nature::Mcp, &names::slug(written))
+    }
+
+    pub fn payload(&self, item: &Item, package: &mut Package) -> Result<Payload> {
+        item.payload(self.form.root.as_ref(), self.place, package)
+    }
+
+    pub fn load_options(&mut self) -> Result<()> {
+        let nodes: Vec<_> = self.form.tables().map(Node::of).collect();
         let tables: Vec<_> = nodes.iter().map(|node| Place::new(node, "")).collect();
         for (_, option) in tables.iter().flat_map(declared::options) {
             // serde's message may quote a value, which may be a secret.
@@ -68,57 +183,83 @@ impl<'a> Plugin<'a> {
                     option.key
                 )
             })?;
-            plugin.options.insert(option.key.to_owned(), read);
+            self.options.insert(option.key.to_owned(), read);
         }
-        for source in declared::server_sources(&tables) {
-            plugin.load_servers(source, package)?;
+        Ok(())
+    }
+
+    /// What it reads goes to `package` for the scan.
+    pub fn load_servers(&mut self, package: &mut Package) -> Result<()> {
+        let nodes: Vec<_> = self.form.tables().map(Node::of).collect();
+        let tables: Vec<_> = nodes.iter().map(|node| Place::new(node, "")).collect();
+        let mut sources: Vec<_> = tables.iter().flat_map(declared::listed_servers).collect();
+        let is_claude = self.form.format.is_claude();
+        if is_claude || self.form.has_claude_form && sources.is_empty() {
+            sources.insert(0, ServerSource::File(MCP_FILE));
         }
-        for key in ["mcpServers", "hooks", "skills", "agents", "commands"] {
-            for path in plugin.declared(key).filter_map(Value::as_str) {
-                let is_download = path.contains("://") && plugin.bundles.iter().any(|b| b == path);
-                if plugin.root.is_some() && !is_download && plugin.kind(path)?.is_none() {
+        for source in sources {
+            let found = match source {
+                ServerSource::Bundle(_, path) => {
+                    self.bundles.push(path.to_owned());
+                    continue;
+                }
+                ServerSource::File(path) => {
+                    let Some(text) = self.text(path, package)? else { continue };
+                    mcp_file::read(&join(self.place, path), &text)?
+                }
+                ServerSource::Inline(table) => mcp_file::in_table("mcpServers", &table)?,
+            };
+            for mut server in found {
+                if !is_claude {
+                    let is_file = |path: &str| matches!(self.kind(path), Ok(Some(EntryKind::File)));
+                    servers::adapt(&mut server.config, is_file);
+                }
+                self.servers.insert(server.name, server.config);
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives `package` the manifest for the scan, and all that is left out.
+    pub fn report(&self, package: &mut Package) -> Result<()> {
+        self.text(self.form.manifest_path, package)?;
+        package.left_out.extend(self.form.left_out.iter().cloned());
+        for key in ["mcpServers", "hooks", "skills", "agents", "commands", "rules"] {
+            for path in self.declared(key).filter_map(Value::as_str) {
+                let is_download = path.contains("://") && self.bundles.iter().any(|b| b == path);
+                if self.form.root.is_some() && !is_download && self.kind(path)?.is_none() {
                     package.left_out.push(format!("{key} at {path}: not found in the plugin"));
                 }
             }
         }
-        Ok(plugin)
+        Ok(())
     }
 
     /// Each value under `key`, which may hold one or a list.
     pub fn declared(&self, key: &'a str) -> impl Iterator<Item = &Value> {
-        self.tables().flat_map(move |table| one_or_many(&table[key]))
-    }
-
-    /// The objects that may declare a component.
-    fn tables(&self) -> impl Iterator<Item = &Value> {
-        self.manifests.iter().flat_map(|fields| [fields, &fields["experimental"]])
-    }
-
-    /// The paths under `key` that stay inside the plugin.
-    pub fn paths(&self, key: &'a str) -> impl Iterator<Item = String> {
-        self.declared(key).filter_map(Value::as_str).filter_map(inner_path)
+        self.form.declared(key)
     }
 
     /// How Claude Code begins the names of a server's tools.
     pub fn tool_prefix(&self, server: &str) -> String {
-        let plugin = self.manifests[0]["name"].as_str().unwrap_or(self.name);
+        let plugin = self.form.manifests[0]["name"].as_str().unwrap_or(self.name);
         format!("mcp__plugin_{plugin}_{server}")
             .replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_")
     }
 
     pub fn dependencies(&self) -> impl Iterator<Item = &str> {
-        self.manifests.iter().flat_map(dependencies)
+        self.form.manifests.iter().flat_map(dependencies)
     }
 
     pub fn kind(&self, path: &str) -> Result<Option<EntryKind>> {
-        match (&self.root, inner_path(path)) {
+        match (&self.form.root, inner_path(path)) {
             (Some(root), Some(path)) => root.kind(&path),
             _ => Ok(None),
         }
     }
 
     pub fn file(&self, path: &str) -> Result<Option<Blob>> {
-        match (&self.root, inner_path(path)) {
+        match (&self.form.root, inner_path(path)) {
             (Some(root), Some(path)) => root.file(&path),
             _ => Ok(None),
         }
@@ -132,7 +273,7 @@ impl<'a> Plugin<'a> {
     }
 
     pub fn files(&self, dir: &str, package: &mut Package) -> Result<Files> {
-        let Some(root) = &self.root else { return Ok(Files::new()) };
+        let Some(root) = &self.form.root else { return Ok(Files::new()) };
         let files = crate::catalog::unused::files(root, dir, package)?;
         package.note_read(&join(self.place, dir), &files);
         Ok(files)
@@ -141,43 +282,19 @@ impl<'a> Plugin<'a> {
     /// The documents of a component: its usual file, the files under `key`, and what is inline.
     pub fn documents(&self, key: &'a str, usual_file: &str) -> Result<Vec<Value>> {
         let paths: IndexSet<_> =
-            [usual_file.to_owned()].into_iter().chain(self.paths(key)).collect();
+            [usual_file.to_owned()].into_iter().chain(self.form.paths(key)).collect();
         let mut documents = Vec::new();
-        for (root, path) in self.root.iter().flat_map(|root| paths.iter().map(move |p| (root, p))) {
-            documents.extend(read_any_json(root, path)?);
+        for (root, path) in
+            self.form.root.iter().flat_map(|root| paths.iter().map(move |p| (root, p)))
+        {
+            documents.extend(read_json(root, path)?);
         }
         documents.extend(self.declared(key).filter(|value| value.is_object()).cloned());
         Ok(documents)
     }
 
-    /// Listed folders add to `skills`. A plugin with neither may be one skill itself.
-    pub fn skills(&self) -> Result<Vec<Skill>> {
-        let Some(root) = &self.root else { return Ok(Vec::new()) };
-        let usual = (!self.picks_skills).then(|| "skills".to_owned());
-        let mut dirs = IndexSet::new();
-        for top in usual.into_iter().chain(self.paths("skills")) {
-            dirs.extend(skills::folders(root, &top, 1)?);
-        }
-        if dirs.is_empty() {
-            dirs.extend(skills::folders(root, "", 0)?);
-        }
-        Ok(dirs.iter().map(|dir| Skill::read(root, dir, self.name)).collect())
-    }
-
-    fn load_servers(&mut self, source: ServerSource, package: &mut Package) -> Result<()> {
-        let servers = match source {
-            ServerSource::Bundle(_, path) => {
-                self.bundles.push(path.to_owned());
-                return Ok(());
-            }
-            ServerSource::File(path) => {
-                let Some(text) = self.text(path, package)? else { return Ok(()) };
-                mcp_file::read(&join(self.place, path), &text)?
-            }
-            ServerSource::Inline(table) => mcp_file::in_table("mcpServers", &table)?,
-        };
-        self.servers.extend(servers.into_iter().map(|server| (server.name, server.config)));
-        Ok(())
+    pub fn skills(&self) -> impl Iterator<Item = &Item> {
+        self.items.iter().filter(|item| item.nature == Nature::Skill)
     }
 }
 
@@ -193,21 +310,4 @@ pub fn one_or_many(value: &Value) -> &[Value] {
 pub fn dependencies(fields: &Value) -> impl Iterator<Item = &str> {
     let listed = one_or_many(&fields["dependencies"]).iter();
     listed.filter_map(|other| other.as_str().or_else(|| other["name"].as_str()))
-}
-
-/// A file that must hold an object.
-pub fn read_json(tree: &Tree, path: &str) -> Result<Option<Value>> {
-    let value = read_any_json(tree, path)?;
-    ensure!(
-        value.as_ref().is_none_or(Value::is_object),
-        "{} is not an object",
-        tree.describe(path)
-    );
-    Ok(value)
-}
-
-fn read_any_json(tree: &Tree, path: &str) -> Result<Option<Value>> {
-    let Some(text) = tree.text(path)? else { return Ok(None) };
-    let root = json::parse(&text, Dialect::Jsonc).with_context(|| tree.describe(path))?;
-    Ok(root.as_ref().map(Node::to_value))
 }

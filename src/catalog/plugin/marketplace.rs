@@ -1,79 +1,105 @@
-//! A marketplace's list of plugins, and the copy of it that Claude Code is given.
-
-use std::collections::HashSet;
+//! The plugins that a source lists or holds, and the marketplace that Claude Code is given.
 
 use anyhow::{Context, Result};
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
-use super::manifest::{self, Plugin};
-use super::origin::PluginSource;
-use super::{HOOKS_FILE, MARKETPLACE_FILE, MCP_FILE, PLUGIN_FILE};
+use super::contents::Names;
+use super::form::Form;
+use super::format::{CLAUDE, FORMATS, Format, read_object};
+use super::manifest;
+use super::origin::{PluginSource, inner_path};
+use super::{HOOKS_FILE, MARKETPLACE_FILE, MCP_FILE};
 use crate::catalog::entry::{Body, Entry};
-use crate::catalog::package::Package;
+use crate::catalog::item::last_name;
+use crate::catalog::loose::Place;
 use crate::catalog::references::PLUGIN_ROOT;
-use crate::model::names;
-use crate::source::Tree;
+use crate::catalog::survey::Survey;
+use crate::model::names::{self, AssistantId};
+use crate::source::{Locator, Tree};
 use crate::sys::blob::Blob;
 
 pub struct Marketplace {
     /// The name that Claude Code knows it by.
     pub name: String,
-    /// `marketplace.json` as the source has it; a lone plugin has none.
+    /// Claude Code's `marketplace.json` as the source has it, if it does.
     pub(super) text: Option<Blob>,
     /// The copy for Claude Code, in which a plugin that rigger copies is at `./plugins/<name>`.
     pub(super) rewritten: Blob,
     pub plugins: IndexMap<String, Listing>,
+    pub(super) names: Names,
 }
 
 pub struct Listing {
     pub origin: PluginSource,
     /// Any key of `plugin.json` may be among them.
     pub fields: Value,
+    pub format: &'static Format,
+    /// Whether it lies in the source, but not among the plugins that the author offers.
+    pub is_unlisted: bool,
+    /// Whether it is a second name for an earlier plugin.
+    pub is_alias: bool,
+    /// The same plugin as the source has it for other clients.
+    others: Vec<Listing>,
 }
+
+type Listings = IndexMap<String, Listing>;
 
 impl Marketplace {
     /// The marketplace beside a `catalog.json`, under the name that its author gave it.
     pub fn of_catalog(tree: &Tree) -> Result<Option<Self>> {
-        let Some(file) = manifest::read_json(tree, MARKETPLACE_FILE)? else { return Ok(None) };
+        let Some(file) = read_object(tree, MARKETPLACE_FILE)?.map(Value::from) else {
+            return Ok(None);
+        };
         let name = file["name"].as_str().filter(|name| names::is_segment(name));
         let name = name.with_context(|| format!("{MARKETPLACE_FILE} has no usable \"name\""))?;
-        Ok(Some(Self::new(name.to_owned(), file, tree.file(MARKETPLACE_FILE)?)))
+        let mut plugins = Listings::new();
+        for (name, listing) in listings(&file, &CLAUDE) {
+            plugins.entry(name).or_insert(listing);
+        }
+        Ok(Some(Self::new(name.to_owned(), &file, tree.file(MARKETPLACE_FILE)?, plugins)))
     }
 
-    /// The marketplace that a source is, or one made for the lone plugin that it is.
-    pub fn of_source(tree: &Tree, catalog: &str, root_name: &str) -> Result<Option<Self>> {
-        let name = own_name(catalog);
-        if let Some(file) = manifest::read_json(tree, MARKETPLACE_FILE)? {
-            let listed = Self::new(name.clone(), file, tree.file(MARKETPLACE_FILE)?);
-            if !listed.plugins.is_empty() {
-                return Ok(Some(listed));
+    /// The plugins of all the source's marketplaces, and those that only have a manifest.
+    pub fn of_source(
+        tree: &Tree,
+        survey: &Survey,
+        catalog: &str,
+        locator: &Locator,
+        warnings: &mut Vec<String>,
+    ) -> Self {
+        let (mut plugins, mut claudes) = (Listings::new(), Value::Null);
+        for (format, path) in
+            FORMATS.iter().flat_map(|it| it.marketplaces.iter().map(move |path| (*it, path)))
+        {
+            let file = read_object(tree, path)
+                .map_err(|error| warnings.push(format!("left out: {error:#}")));
+            let Ok(Some(file)) = file.map(|file| file.map(Value::from)) else { continue };
+            for (name, mut listing) in listings(&file, format) {
+                if let Some(folder) = own_folder(tree, &name, &listing, locator) {
+                    listing.origin = PluginSource::Folder(folder);
+                }
+                add(&mut plugins, name, listing);
+            }
+            if format.is_claude() && !plugins.is_empty() {
+                claudes = file;
             }
         }
-        let manifest = manifest::read_json(tree, PLUGIN_FILE)?;
-        if manifest.is_none() && !is_plugin_without_manifest(tree) {
-            return Ok(None);
-        }
-        let plugin = manifest.as_ref().and_then(|fields| fields["name"].as_str());
-        let file = json!({ "plugins": [{ "name": plugin.unwrap_or(root_name), "source": "./" }] });
-        Ok(Some(Self::new(name, file, None)))
+        add_unlisted(&mut plugins, tree, survey, &locator.name());
+        let text = tree.file(MARKETPLACE_FILE).ok().flatten().filter(|_| !claudes.is_null());
+        Self::new(own_name(catalog), &claudes, text, plugins)
     }
 
-    fn new(name: String, file: Value, text: Option<Blob>) -> Self {
-        let plugin_root = file["metadata"]["pluginRoot"].as_str().unwrap_or_default();
-        let mut plugins = IndexMap::new();
-        for fields in file["plugins"].as_array().into_iter().flatten() {
-            let Some(written) = fields["name"].as_str() else { continue };
-            let is_usable = names::is_segment(written) && !written.starts_with(['-', '.']);
-            let name = if is_usable { written.to_owned() } else { names::slug(written) };
-            let origin = PluginSource::read(&fields["source"], plugin_root);
-            plugins.entry(name).or_insert_with(|| Listing { origin, fields: fields.clone() });
-        }
-        let listed = plugins.iter().filter_map(|(name, Listing { origin, fields })| {
-            let mut fields = fields.clone();
+    /// `file` is Claude Code's own marketplace, or null.
+    fn new(name: String, file: &Value, text: Option<Blob>, plugins: Listings) -> Self {
+        let listed = plugins.iter().filter_map(|(name, listing)| {
+            let Listing { origin, fields, format, .. } =
+                listing.for_client(Some(AssistantId::Claude));
+            let mut fields = if format.is_claude() { fields.clone() } else { json!({}) };
             fields["name"] = name.as_str().into();
             match origin {
                 PluginSource::Unusable(_) => return None,
+                PluginSource::ClaudeOnly(_) if !format.is_claude() => return None,
                 PluginSource::ClaudeOnly(_) => {}
                 _ => fields["source"] = format!("./plugins/{name}").into(),
             }
@@ -85,7 +111,8 @@ impl Marketplace {
             "owner": { "name": owner.unwrap_or("rigger") },
             "plugins": listed.collect::<Value>(),
         });
-        Self { name, text, rewritten: Blob::from_text(&format!("{rewritten:#}\n")), plugins }
+        let rewritten = Blob::from_text(&format!("{rewritten:#}\n"));
+        Self { name, text, rewritten, plugins, names: Names::default() }
     }
 
     /// Whether the plugin `name` lies in another repository.
@@ -97,10 +124,9 @@ impl Marketplace {
     /// installed.
     pub fn entries(&self, tree: &Tree) -> Vec<Entry> {
         let entry = |(name, listing): (&String, &Listing)| {
-            let own = listing
-                .folder(tree)
-                .and_then(|root| manifest::read_json(&root, PLUGIN_FILE).ok()?);
-            let manifests = || [&listing.fields].into_iter().chain(&own);
+            let form = Form::read(listing.root(tree), listing, None).ok();
+            let manifests =
+                || [&listing.fields].into_iter().chain(form.iter().map(|it| &it.manifests[0]));
             let description = manifests().find_map(|fields| fields["description"].as_str());
             let siblings = manifests()
                 .flat_map(manifest::dependencies)
@@ -116,24 +142,145 @@ impl Marketplace {
         };
         self.plugins.iter().map(entry).collect()
     }
-
-    /// The skills that the plugins in this source bring.
-    pub fn skill_names(&self, tree: &Tree) -> HashSet<String> {
-        let skills = self.plugins.iter().filter_map(|(name, listing)| {
-            let root = Some(listing.folder(tree)?);
-            Plugin::read(name, root, "", listing, &mut Package::default()).ok()?.skills().ok()
-        });
-        skills.flatten().map(|skill| skill.name).collect()
-    }
 }
 
 impl Listing {
-    fn folder(&self, tree: &Tree) -> Option<Tree> {
+    fn new(origin: PluginSource, fields: Value, format: &'static Format) -> Self {
+        Self { origin, fields, format, is_unlisted: false, is_alias: false, others: Vec::new() }
+    }
+
+    pub fn forms(&self) -> impl Iterator<Item = &Self> {
+        [self].into_iter().chain(&self.others)
+    }
+
+    pub fn for_client(&self, assistant: Option<AssistantId>) -> &Self {
+        self.forms()
+            .find(|it| assistant.is_some() && it.format.made_for == assistant)
+            .unwrap_or(self)
+    }
+
+    /// Its folder, if it lies in the source.
+    pub fn folder(&self) -> Option<&str> {
         match &self.origin {
-            PluginSource::Folder(dir) => tree.subtree(dir).ok(),
+            PluginSource::Folder(dir) => Some(dir),
             _ => None,
         }
     }
+
+    pub fn root(&self, tree: &Tree) -> Option<Tree> {
+        tree.subtree(self.folder()?).ok()
+    }
+
+    fn covers(&self, folder: Option<&str>) -> bool {
+        folder.is_some() && self.forms().any(|form| form.folder() == folder)
+    }
+}
+
+fn listings(file: &Value, format: &'static Format) -> impl Iterator<Item = (String, Listing)> {
+    let plugin_root = file["metadata"]["pluginRoot"].as_str().unwrap_or_default();
+    file["plugins"].as_array().into_iter().flatten().filter_map(move |fields| {
+        // Codex wraps a folder in an object.
+        let source = match &fields["source"] {
+            source if source["source"] == "local" => &source["path"],
+            source if source["url"].as_str().is_some_and(|url| url.starts_with("./")) => {
+                &source["url"]
+            }
+            source => source,
+        };
+        let listing = Listing::new(PluginSource::read(source, plugin_root), fields.clone(), format);
+        Some((usable(fields["name"].as_str()?), listing))
+    })
+}
+
+fn usable(name: &str) -> String {
+    let is_usable = names::is_segment(name) && !name.starts_with(['-', '.']);
+    if is_usable { name.to_owned() } else { names::slug(name) }
+}
+
+/// A name or a folder that another marketplace has too is the same plugin.
+fn add(plugins: &mut Listings, name: String, mut listing: Listing) {
+    let is_twin = |known: &Listing| known.covers(listing.folder());
+    if let Some(known) = plugins.get_mut(&name) {
+        // Within one folder, the manifests tell the forms apart.
+        let is_new = !is_twin(known) && !known.forms().any(|form| form.format.is(listing.format));
+        if is_new && listing.folder().is_some() {
+            known.others.push(listing);
+        }
+    } else if !plugins.values().any(|known| is_twin(known) && !known.format.is(listing.format)) {
+        let parts = |it: &Listing| {
+            ["skills", "agents", "commands", "mcpServers", "hooks", "lspServers"]
+                .map(|key| it.fields[key].clone())
+        };
+        let is_alias =
+            plugins.values().any(|known| is_twin(known) && parts(known) == parts(&listing));
+        listing.is_alias = is_alias;
+        plugins.insert(name, listing);
+    }
+}
+
+/// Adds the folders that have a manifest and no listing. They are the source's plugins only if it
+/// has neither a marketplace nor a plugin at its top.
+fn add_unlisted(plugins: &mut Listings, tree: &Tree, survey: &Survey, root_name: &str) {
+    let mut is_settled = !plugins.is_empty();
+    let inner = survey.plugins.iter().map(String::as_str).filter(|dir| {
+        !dir.is_empty()
+            && matches!(Place::of(dir), Place::Usual | Place::Deep)
+            && !survey.skills.iter().any(|it| it == dir)
+    });
+    for dir in [""].into_iter().chain(inner) {
+        if plugins.values().any(|known| known.covers(Some(dir))) {
+            continue;
+        }
+        let Ok(root) = tree.subtree(dir) else { continue };
+        let found = FORMATS
+            .iter()
+            .find_map(|format| Some((*format, format.manifest(&root).transpose()?.ok())));
+        let implied = (dir.is_empty() && !is_settled && is_plugin_without_manifest(tree))
+            .then_some((&CLAUDE, None));
+        let Some((format, manifest)) = found.or(implied) else { continue };
+        let name = manifest.as_ref().and_then(|it| it.fields.get("name")?.as_str());
+        let mut name =
+            usable(name.unwrap_or(if dir.is_empty() { root_name } else { last_name(dir) }));
+        let mut listing = Listing::new(PluginSource::Folder(dir.to_owned()), json!({}), format);
+        if let (Some((only, known)), 1, "") = (plugins.first(), plugins.len(), dir)
+            && !known.format.is(format)
+        {
+            name.clone_from(only);
+        }
+        listing.is_unlisted = is_settled;
+        is_settled |= dir.is_empty();
+        add(plugins, name, listing);
+    }
+}
+
+/// The folder of the source that a listing means by a repository's address: one that has a plugin
+/// of the listed name, or any if the address is the source's own. A pin stays a pin.
+fn own_folder(tree: &Tree, name: &str, listing: &Listing, locator: &Locator) -> Option<String> {
+    let source = &listing.fields["source"];
+    let is_tip = |reference| {
+        ["main", "master", "HEAD"].contains(&reference) || locator.pin.as_deref() == Some(reference)
+    };
+    let is_pinned =
+        source["sha"].is_string() || source["ref"].as_str().is_some_and(|it| !is_tip(it));
+    if is_pinned || !matches!(listing.origin, PluginSource::Git(_)) {
+        return None;
+    }
+    let folder = inner_path(source["path"].as_str().unwrap_or_default())?;
+    let root = tree.subtree(&folder).ok()?;
+    let plain = |address: &str| {
+        address.trim_end_matches('/').trim_end_matches(".git").replace(':', "/").to_lowercase()
+    };
+    let address = plain(source["repo"].as_str().or(source["url"].as_str())?);
+    let repository: Vec<_> = address.rsplit('/').take(2).collect();
+    let is_own_address = plain(&locator.location()).rsplit('/').take(2).eq(repository);
+    let has_name = |format: &&'static Format| {
+        format
+            .manifest(&root)
+            .ok()
+            .flatten()
+            .is_some_and(|it| it.fields.get("name") == Some(&name.into()))
+    };
+    (is_own_address || FORMATS.iter().any(has_name)).then_some(folder)
 }
 
 /// A published name will not do: Claude Code refuses a copy under many of them, and the person may

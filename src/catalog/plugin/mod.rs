@@ -1,17 +1,22 @@
-//! Claude Code plugins: whole for Claude Code, and taken apart for the other assistants.
+//! Plugins of every format. Claude Code gets its own whole; all else is taken apart.
 
 mod bundled;
+mod contents;
 pub mod declared;
+mod form;
+pub(super) mod format;
 mod manifest;
 mod marketplace;
 mod native;
 mod origin;
+mod servers;
 mod translate;
 
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
+pub use self::contents::Contents;
 pub use self::declared::{HOOKS_FILE, MARKETPLACE_FILE, MCP_FILE, PLUGIN_FILE};
 use self::manifest::Plugin;
 pub use self::marketplace::Marketplace;
@@ -21,8 +26,8 @@ use super::entry::Entry;
 use super::layout::missing;
 use super::package::Package;
 use crate::model::error::skip;
-use crate::model::names::AssistantId;
-use crate::source::{EntryKind, Sources, Tree};
+use crate::model::names::{AssistantId, Nature};
+use crate::source::{EntryKind, Sources};
 
 pub(super) fn package(
     catalog: &Catalog,
@@ -30,10 +35,8 @@ pub(super) fn package(
     assistant: AssistantId,
     sources: &Sources,
 ) -> Result<Package> {
-    let (name, tree, is_native) = (entry.name(), catalog.tree()?, assistant == AssistantId::Claude);
-    let marketplace = catalog
-        .marketplace
-        .try_get((), || Marketplace::of_catalog(tree).map(|m| m.map(Arc::new)))?;
+    let (name, tree, is_claude) = (entry.name(), catalog.tree()?, assistant == AssistantId::Claude);
+    let marketplace = marketplace_of(catalog)?;
     let listed = marketplace.as_deref().and_then(|all| Some((all, all.plugins.get(name)?)));
     let Some((marketplace, listing)) = listed else {
         let wanted = match assistant {
@@ -42,34 +45,69 @@ pub(super) fn package(
         };
         return missing(entry, assistant, &wanted);
     };
-    let mut package = Package::default();
+    let (listing, mut package) = (listing.for_client(Some(assistant)), Package::default());
     package.read.extend(marketplace.text.clone().map(|text| (MARKETPLACE_FILE.to_owned(), text)));
-    let (root, place): (Option<Tree>, &str) = match &listing.origin {
+    let root = match &listing.origin {
         PluginSource::Folder(dir) if tree.kind(dir)? == Some(EntryKind::Dir) => {
-            (Some(tree.subtree(dir)?), dir)
+            Some(tree.subtree(dir)?)
         }
         PluginSource::Folder(dir) => return missing(entry, assistant, dir),
         PluginSource::Git(git) => {
             let (root, commit) = git.fetch(catalog, sources)?;
             package.plugin_commit = commit;
-            (Some(root), name)
+            Some(root)
         }
-        PluginSource::ClaudeOnly(_) if is_native => (None, name),
-        PluginSource::ClaudeOnly(what) => {
+        PluginSource::ClaudeOnly(_) if is_claude && listing.format.is_claude() => None,
+        PluginSource::ClaudeOnly(what) if listing.format.is_claude() => {
             return skip(format!("only Claude Code can get it from {what}"));
         }
+        PluginSource::ClaudeOnly(what) => return skip(format!("rigger does not fetch {what}")),
         PluginSource::Unusable(reason) => return skip(reason),
     };
-    let plugin = Plugin::read(name, root, place, listing, &mut package)?;
+    let mut plugin = Plugin::read(marketplace, tree, name, root, Some(assistant))?;
+    plugin.withhold_internal();
+    plugin.load_options()?;
+    plugin.load_servers(&mut package)?;
+    plugin.report(&mut package)?;
     let unmet = plugin.dependencies().filter(|other| {
         !entry.requires.iter().any(|required| crate::model::names::entry_name(required) == *other)
     });
     let caution = |other| format!("{name} depends on the plugin {other}; install that one as well");
     package.cautions.extend(unmet.map(caution));
-    if is_native {
+    if is_claude && plugin.form.format.is_claude() {
         native::add(&plugin, marketplace, &listing.origin, &mut package)?;
     } else {
         translate::add(&plugin, &mut package)?;
+        translate::name_the_rest(&plugin, &mut package);
     }
     Ok(package)
+}
+
+/// One part of a plugin, from the form of the first of `readers` that has it.
+pub(super) fn part(
+    catalog: &Catalog,
+    name: &str,
+    nature: Nature,
+    written: &str,
+    readers: [Option<AssistantId>; 2],
+) -> Result<Package> {
+    let (tree, marketplace) = (catalog.tree()?, marketplace_of(catalog)?);
+    let marketplace = marketplace.context("the source has no plugins")?;
+    for reader in readers {
+        let root = marketplace.plugins[name].for_client(reader).root(tree);
+        let mut plugin = Plugin::read(&marketplace, tree, name, root, reader)?;
+        plugin.items.retain(|item| item.nature == nature && item.written == written);
+        if !plugin.items.is_empty() {
+            let mut package = Package::default();
+            plugin.load_options()?;
+            translate::add(&plugin, &mut package)?;
+            return Ok(package);
+        }
+    }
+    skip(format!("the plugin {name} has no such {nature} for this assistant"))
+}
+
+fn marketplace_of(catalog: &Catalog) -> Result<Option<Arc<Marketplace>>> {
+    let read = || Ok(Marketplace::of_catalog(catalog.tree()?)?.map(Arc::new));
+    catalog.marketplace.try_get((), read)
 }

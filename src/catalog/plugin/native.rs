@@ -108,10 +108,10 @@ fn needs_packages(files: &Files) -> bool {
 fn own_files(plugin: &Plugin<'_>, package: &mut Package) -> Result<Files> {
     let mut files = plugin.files("", package)?;
     if plugin.picks_skills {
-        let picked: HashSet<_> = plugin.skills()?.into_iter().map(|skill| skill.dir).collect();
+        let picked: HashSet<_> = plugin.skills().map(|skill| skill.path.as_str()).collect();
         let others: HashSet<_> = (files.keys())
             .filter_map(|path| path.strip_suffix("/SKILL.md"))
-            .filter(|dir| skill_folder(dir) == Some(dir) && !picked.contains(*dir))
+            .filter(|dir| skill_folder(dir) == Some(dir) && !picked.contains(dir))
             .map(str::to_owned)
             .collect();
         files.retain(|path, _| skill_folder(path).is_none_or(|dir| !others.contains(dir)));

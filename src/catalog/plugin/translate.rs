@@ -1,22 +1,17 @@
 //! A plugin taken apart into the servers, skills, agents and commands that other assistants have.
 
 use anyhow::{Context, Result};
-use indexmap::{IndexMap, IndexSet};
-use serde_json::{Map, Value};
+use indexmap::IndexSet;
 
 use super::manifest::Plugin;
-use super::origin::inner_path;
 use super::{HOOKS_FILE, bundled};
-use crate::catalog::join;
 use crate::catalog::mcp_file::UniqueNames;
 use crate::catalog::package::{Package, Payload};
 use crate::catalog::references::{PLUGIN_DATA, PLUGIN_ROOT, PROJECT_DIR, References};
-use crate::formats::frontmatter;
 use crate::mcp::input::InputKind;
 use crate::mcp::rules::option_keys;
 use crate::mcp::server::{Server, Transport};
 use crate::mcp::template::{Folder, Piece, Template};
-use crate::source::EntryKind;
 
 /// What only Claude Code has: its key in the manifest, its usual place, and its name.
 const CLAUDE_ONLY: [(&str, Option<&str>, &str); 9] = [
@@ -35,18 +30,15 @@ pub fn add(plugin: &Plugin<'_>, package: &mut Package) -> Result<()> {
     let mut references = References::of_plugin(&plugin.options);
     let mut server_names = UniqueNames::default();
     let renamed = add_servers(plugin, &mut references, &mut server_names, package);
-    add_skills(plugin, package)?;
-    let mut names = UniqueNames::default();
-    for (file_name, text) in markdown_files(plugin, "agents", package)? {
-        let fields = frontmatter::parse(&text).fields;
-        let name = names.claim(fields.get("name").and_then(Value::as_str).unwrap_or(&file_name));
-        // The agent's lists of allowed and banned tools must go on naming the same ones.
-        let text = renamed.iter().fold(text, |text, (old, new)| text.replace(old, new));
-        package.add(&name, Payload::Agent(text));
-    }
-    let mut names = UniqueNames::default();
-    for (name, text) in commands(plugin, package)? {
-        package.add(&names.claim(&name), Payload::Command(text));
+    for item in &plugin.items {
+        let payload = match plugin.payload(item, package)? {
+            // The agent's lists of allowed and banned tools must go on naming the same ones.
+            Payload::Agent(text) => {
+                Payload::Agent(renamed.iter().fold(text, |text, (old, new)| text.replace(old, new)))
+            }
+            other => other,
+        };
+        package.add(&item.name, payload);
     }
     add_placeholders(plugin, &mut references, package)?;
     package.inputs = references.into_inputs();
@@ -56,13 +48,17 @@ pub fn add(plugin: &Plugin<'_>, package: &mut Package) -> Result<()> {
     for bundle in &plugin.bundles {
         bundled::add(plugin, bundle, &mut server_names, package)?;
     }
-    for (key, place, noun) in CLAUDE_ONLY {
+    Ok(())
+}
+
+/// Names what only Claude Code has.
+pub fn name_the_rest(plugin: &Plugin<'_>, package: &mut Package) {
+    for (key, place, noun) in CLAUDE_ONLY.into_iter().filter(|_| plugin.form.has_claude_form) {
         let is_there = |place| plugin.kind(place).is_ok_and(|kind| kind.is_some());
         if plugin.declared(key).next().is_some() || place.is_some_and(is_there) {
             package.left_out.push(format!("the plugin's {noun}, which only Claude Code takes"));
         }
     }
-    Ok(())
 }
 
 /// Returns how the names of each server's tools began, and how they begin now.
@@ -79,7 +75,7 @@ fn add_servers(
                 if config.to_string().contains("CLAUDE_PLUGIN_") {
                     export_folders(&mut server);
                 }
-                let new_name = names.claim(name);
+                let new_name = names.claim(&plugin.server_name(name));
                 renamed.push((plugin.tool_prefix(name), format!("mcp__{new_name}")));
                 package.add(&new_name, Payload::Server(Box::new(server)));
             }
@@ -98,69 +94,6 @@ fn export_folders(server: &mut Server<Template>) {
             env.entry(name.to_owned()).or_insert_with(|| Template(vec![Piece::Folder(folder)]));
         }
     }
-}
-
-fn add_skills(plugin: &Plugin<'_>, package: &mut Package) -> Result<()> {
-    let mut names = IndexSet::new();
-    for skill in plugin.skills()? {
-        if names.insert(skill.name.to_lowercase()) {
-            let files = plugin.files(&skill.dir, package)?;
-            package.add(&skill.name, Payload::Skill(files));
-        } else {
-            let reason = format!("the skill in {}: another is named {}", skill.dir, skill.name);
-            package.left_out.push(reason);
-        }
-    }
-    Ok(())
-}
-
-/// Each file's text, by its path without `.md`. Paths under `key` replace the folder of that name.
-fn markdown_files(
-    plugin: &Plugin<'_>,
-    key: &'static str,
-    package: &mut Package,
-) -> Result<Vec<(String, String)>> {
-    let usual = plugin.declared(key).next().is_none().then(|| key.to_owned());
-    let mut found = IndexMap::new();
-    for path in usual.into_iter().chain(plugin.paths(key)) {
-        let files = match plugin.kind(&path)? {
-            Some(EntryKind::Dir) => plugin
-                .files(&path, package)?
-                .into_keys()
-                .map(|file| (join(&path, &file), file))
-                .collect(),
-            _ => vec![(path.clone(), path.rsplit('/').next().unwrap_or_default().to_owned())],
-        };
-        for (path, file) in files {
-            if let Some(stem) = file.strip_suffix(".md").filter(|stem| *stem != "README")
-                && let Some(text) = plugin.text(&path, package)?
-            {
-                found.insert(path, (stem.to_owned(), text));
-            }
-        }
-    }
-    Ok(found.into_values().collect())
-}
-
-/// The manifest may also name each command, with its text or its file.
-fn commands(plugin: &Plugin<'_>, package: &mut Package) -> Result<Vec<(String, String)>> {
-    let mut commands = markdown_files(plugin, "commands", package)?;
-    for (name, command) in plugin.declared("commands").filter_map(Value::as_object).flatten() {
-        let text = match command["source"].as_str().and_then(inner_path) {
-            Some(path) => plugin.text(&path, package)?,
-            None => command["content"].as_str().map(str::to_owned),
-        };
-        let Some(text) = text else {
-            package.left_out.push(format!("command {name}: its text is not in the plugin"));
-            continue;
-        };
-        let markdown = frontmatter::parse(&text);
-        let mut fields: Map<String, Value> = markdown.fields;
-        fields.extend(command.get("description").map(|text| ("description".into(), text.clone())));
-        let described = (!fields.is_empty()).then(|| frontmatter::render(&fields, markdown.body));
-        commands.push((name.clone(), described.unwrap_or(text)));
-    }
-    Ok(commands)
 }
 
 /// Claude Code fills its folders and options into the text of skills, agents and commands.

@@ -55,11 +55,11 @@ fn a_skill_that_a_plugin_brings_is_installed_once() {
     let files = [("skills/pdf/SKILL.md", skill("pdf")), ("skills/loose/SKILL.md", skill("loose"))];
     marketplace(&sandbox, plugins, &files);
     sandbox.rigger("install ../shop --assistant claude --yes").ok();
-    assert_eq!(names_in(&sandbox.home.join(".claude/skills")), ["loose"]);
+    assert!(!sandbox.home.join(".claude/skills/loose").exists());
     let copy = ".config/agent-rigger/marketplaces/rigger-local-shop/plugins/docs/skills";
     assert_eq!(names_in(&sandbox.home.join(copy)), ["pdf"]);
-    sandbox.rigger(&format!("install ../shop pdf {FOR_OPENCODE}")).ok();
-    assert_eq!(installed_skills(&sandbox), ["pdf"]);
+    sandbox.rigger(&format!("install ../shop pdf loose {FOR_OPENCODE}")).ok();
+    assert_eq!(installed_skills(&sandbox), ["loose", "pdf"]);
 }
 
 #[test]

@@ -1,0 +1,103 @@
+//! Agents and commands of other clients, put in Claude Code's terms, from which all are written.
+
+use anyhow::{Context, Result};
+use indexmap::IndexSet;
+use serde_json::{Map, Value};
+
+use crate::formats::document::{self, Format};
+use crate::formats::frontmatter;
+use crate::model::names::Nature;
+use crate::model::text;
+
+/// Claude Code's tools, each with the names under which Copilot and Gemini CLI grant it.
+const TOOLS: [(&str, &[&str]); 10] = [
+    ("Read", &["read", "readFile", "view", "codebase", "read_file", "read_many_files"]),
+    ("Grep", &["search", "codebase", "textSearch", "grep", "grep_search", "search_file_content"]),
+    ("Glob", &["search", "codebase", "fileSearch", "listDirectory", "glob", "list_directory"]),
+    ("Edit", &["edit", "editFiles", "replace"]),
+    ("Write", &["edit", "editFiles", "createFile", "create", "write", "write_file"]),
+    ("Bash", &["execute", "runCommands", "runInTerminal", "shell", "bash", "run_shell_command"]),
+    ("WebFetch", &["web", "fetch", "web_fetch"]),
+    ("WebSearch", &["web", "websearch", "web_search", "google_web_search"]),
+    ("Agent", &["agent", "runSubagent", "custom-agent"]),
+    ("TodoWrite", &["todo", "todos", "write_todos"]),
+];
+/// What stands before the `/` in Copilot's own tools. Any other word there is a server.
+const TOOL_SETS: [&str; 8] =
+    ["read", "search", "edit", "execute", "web", "agent", "vscode", "runCommands"];
+const CLAUDE_MODELS: [&str; 5] = ["inherit", "sonnet", "opus", "haiku", "claude-"];
+
+/// The text with its frontmatter changed, if it must change, and the keys that this drops.
+pub fn for_claude(nature: Nature, path: &str, text: &str) -> (Option<String>, Vec<&'static str>) {
+    let markdown = frontmatter::parse(text);
+    let mut fields = markdown.fields.clone();
+    let is_claudes = |model: &str| CLAUDE_MODELS.iter().any(|known| model.starts_with(known));
+    let mut dropped = vec!["mcp-servers"];
+    if !fields.get("model").and_then(Value::as_str).is_some_and(is_claudes) {
+        dropped.push("model");
+    }
+    if path.ends_with(".prompt.md") {
+        dropped.extend(["mode", "agent", "tools"]);
+        fields.shift_remove("name");
+    }
+    dropped.retain(|key| fields.shift_remove(*key).is_some());
+    if nature == Nature::Agent {
+        translate_tools(&mut fields);
+    }
+    ((fields != markdown.fields).then(|| frontmatter::render(&fields, markdown.body)), dropped)
+}
+
+fn translate_tools(fields: &mut Map<String, Value>) {
+    if fields.shift_remove("readonly") == Some(Value::Bool(true)) {
+        fields.insert("permissionMode".to_owned(), "plan".into());
+    }
+    let written: Vec<_> = match fields.get("tools") {
+        Some(Value::Array(names)) => names.iter().filter_map(Value::as_str).collect(),
+        Some(Value::String(names)) => names.split(',').map(str::trim).collect(),
+        _ => return,
+    };
+    let tools: IndexSet<_> = written.iter().flat_map(|name| equals_of(name)).collect();
+    if !tools.iter().eq(&written) {
+        fields.insert("tools".to_owned(), tools.into_iter().collect());
+    }
+}
+
+/// A name without an equal stays, and grants nothing.
+fn equals_of(name: &str) -> Vec<String> {
+    let bare = match name.split_once('/').filter(|_| !name.contains('(')) {
+        Some((set, "*")) if TOOL_SETS.contains(&set) => set,
+        Some((set, tool)) if TOOL_SETS.contains(&set) => tool,
+        Some((server, "*")) => return vec![format!("mcp__{server}")],
+        Some((server, tool)) => return vec![format!("mcp__{server}__{tool}")],
+        None => name,
+    };
+    let equals = TOOLS.iter().filter(|(_, names)| names.contains(&bare));
+    let equals: Vec<_> = equals.map(|(tool, _)| (*tool).to_owned()).collect();
+    if equals.is_empty() { vec![name.to_owned()] } else { equals }
+}
+
+/// Gemini CLI's TOML command as Markdown.
+pub fn gemini_command(toml: &str) -> Result<String> {
+    let command = document::read(Format::Toml, text::without_bom(toml))?;
+    let prompt = command["prompt"].as_str().context("the command has no \"prompt\"")?;
+    let prompt = unbraced(&prompt.replace("{{args}}", "$ARGUMENTS"), "!{", "!`", "`");
+    let description = command["description"].as_str().unwrap_or("A command without a description");
+    let fields = Map::from_iter([("description".to_owned(), description.into())]);
+    Ok(frontmatter::render(&fields, &unbraced(&prompt, "@{", "@", "")))
+}
+
+/// Puts `before` for each `opening`, and `after` for the brace that closes it.
+fn unbraced(mut text: &str, opening: &str, before: &str, after: &str) -> String {
+    let mut out = String::new();
+    while let Some((head, rest)) = text.split_once(opening) {
+        let mut depth = 1;
+        let closes = |c: char| {
+            depth += i32::from(c == '{') - i32::from(c == '}');
+            depth == 0
+        };
+        let Some((inside, tail)) = rest.split_once(closes) else { break };
+        out.extend([head, before, inside, after]);
+        text = tail;
+    }
+    out + text
+}

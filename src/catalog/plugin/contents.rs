@@ -1,0 +1,188 @@
+//! What the plugins of a source hold together, and the name that each of their parts gets.
+
+use std::collections::{HashMap, HashSet};
+
+use indexmap::IndexMap;
+
+use super::format::FORMATS;
+use super::manifest::Plugin;
+use super::marketplace::{Listing, Marketplace};
+use crate::catalog::entry::{Body, Entry, PartSource};
+use crate::catalog::item::{self, Item};
+use crate::catalog::naming::{self, Offer};
+use crate::catalog::package::Package;
+use crate::model::names::{self, AssistantId, Nature};
+use crate::source::Tree;
+use crate::sys::digest::Digest;
+use crate::sys::parallel;
+
+const PARALLEL_FROM: usize = 8;
+
+#[derive(Default)]
+pub struct Names {
+    /// By plugin, nature and written name.
+    decided: HashMap<(String, Nature, String), String>,
+    taken: HashSet<(Nature, String)>,
+}
+
+impl Names {
+    /// A plugin that took no part in the choice, such as one in another repository, gives way.
+    pub fn of(&self, plugin: &str, nature: Nature, written: &str) -> String {
+        match self.decided.get(&(plugin.to_owned(), nature, written.to_owned())) {
+            Some(name) => name.clone(),
+            None if self.taken.contains(&naming::key(nature, written)) => {
+                naming::prefixed(plugin, written)
+            }
+            None => written.to_owned(),
+        }
+    }
+
+    pub fn find(&self, plugin: &str, written: &str) -> Option<&str> {
+        let of = |nature| self.decided.get(&(plugin.to_owned(), nature, written.to_owned()));
+        [Nature::Skill, Nature::Command, Nature::Agent].into_iter().find_map(of).map(String::as_str)
+    }
+}
+
+#[derive(Default)]
+pub struct Contents {
+    /// An entry for each part, and whether that is internal.
+    entries: Vec<(Entry, bool)>,
+    written: HashSet<(Nature, String)>,
+    /// Of the parts, from the source's top.
+    paths: HashSet<String>,
+    /// Each plugin's folders, and whether the plugin lists its skills.
+    folders: HashMap<String, bool>,
+}
+
+impl Contents {
+    /// Whether a plugin has a part of that name.
+    pub fn bring(&self, item: &Item) -> bool {
+        self.hold(item) || self.written.contains(&naming::key(item.nature, &item.written))
+    }
+
+    /// Whether a plugin has that very file or folder.
+    pub fn hold(&self, item: &Item) -> bool {
+        self.paths.contains(&item.path)
+    }
+
+    pub fn cover(&self, path: &str) -> bool {
+        self.around(path).next().is_some()
+    }
+
+    /// Whether a plugin around a part that it does not bring says which ones it ships.
+    pub fn leave_out(&self, item: &Item) -> bool {
+        self.around(&item.path).any(|lists_skills| lists_skills || item.nature != Nature::Skill)
+    }
+
+    pub fn into_entries(self) -> Vec<(Entry, bool)> {
+        self.entries
+    }
+
+    fn around(&self, path: &str) -> impl Iterator<Item = bool> {
+        let ends = path.match_indices('/').map(|(at, _)| at).chain([0]);
+        ends.filter_map(|end| self.folders.get(&path[..end]).copied())
+    }
+}
+
+/// A part in the first form of its plugin that has it.
+struct Found {
+    offer: Offer,
+    home: String,
+    content: Content,
+}
+
+enum Content {
+    Item { item: Box<Item>, root: Tree, found_for: Option<AssistantId> },
+    Server(String),
+}
+
+impl Marketplace {
+    /// Reads the plugins that lie in the source, and decides the names of their parts. A broken
+    /// plugin counts as empty: it fails once it is installed.
+    pub fn read_contents(&mut self, tree: &Tree) -> Contents {
+        let listed: Vec<_> = self.plugins.iter().filter(|(_, it)| !it.is_unlisted).collect();
+        let read: Vec<_> = parallel::map(&listed, PARALLEL_FROM, |(name, listing)| {
+            self.parts_of(tree, name, listing)
+        });
+        let (mut contents, mut parts) = (Contents::default(), Vec::new());
+        for ((_, listing), (found, lists_skills)) in listed.iter().zip(read) {
+            parts.extend(found);
+            for folder in listing.forms().filter_map(Listing::folder) {
+                let is_main = Some(folder) == listing.folder();
+                *contents.folders.entry(folder.to_owned()).or_default() |= lists_skills && is_main;
+            }
+        }
+        let offers: Vec<_> = parts.iter().map(|part| part.offer.clone()).collect();
+        let names = naming::decide(&offers, |at| parts[at].fingerprint());
+        for (Found { offer, home, content }, name) in parts.into_iter().zip(names) {
+            let Offer { owner, nature, name: written } = offer;
+            if let Content::Item { item, found_for, .. } = content {
+                contents.written.insert(naming::key(nature, &written));
+                contents.paths.insert(item::resolved(&home, &item.path));
+                let (plugin, written) = (owner.clone(), written.clone());
+                let body =
+                    Body::Part(Box::new(PartSource::Plugin { plugin, nature, written, found_for }));
+                let entry = Entry::universal(format!("{nature}:{name}"), item.description, body);
+                contents.entries.push((entry, item.is_internal));
+            }
+            self.names.taken.insert(naming::key(nature, &name));
+            self.names.decided.insert((owner, nature, written), name);
+        }
+        contents
+    }
+
+    /// The parts of all its forms, and whether its main one lists its skills.
+    fn parts_of(&self, tree: &Tree, name: &str, main: &Listing) -> (Vec<Found>, bool) {
+        let (mut parts, mut lists_skills) = (IndexMap::new(), false);
+        let clients =
+            FORMATS.iter().filter(|format| format.made_for.is_some() && !format.is(main.format));
+        for format in [None].into_iter().chain(clients.map(Some)) {
+            let found_for = format.and_then(|format| format.made_for);
+            let listing = main.for_client(found_for);
+            let Some(root) = listing.root(tree) else { continue };
+            let has_own = |path: &&str| matches!(root.kind(path), Ok(Some(_)));
+            if std::ptr::eq(listing, main)
+                && format.is_some_and(|it| !it.manifests.iter().any(has_own))
+            {
+                continue;
+            }
+            let Ok(mut plugin) = Plugin::read(self, tree, name, Some(root.clone()), found_for)
+            else {
+                continue;
+            };
+            lists_skills |= format.is_none() && plugin.declared("skills").next().is_some();
+            // The servers before a fault still have their names.
+            plugin.load_servers(&mut Package::default()).ok();
+            let servers = plugin.servers.iter().map(|(name, config)| {
+                (Nature::Mcp, names::slug(name), Content::Server(config.to_string()))
+            });
+            let items = plugin.items.into_iter().map(|item| {
+                let (nature, written, item) = (item.nature, item.written.clone(), Box::new(item));
+                (nature, written, Content::Item { item, root: root.clone(), found_for })
+            });
+            for (nature, written, content) in items.chain(servers) {
+                let offer = Offer { owner: name.to_owned(), nature, name: written.clone() };
+                let home = plugin.place.to_owned();
+                parts.entry((nature, written)).or_insert(Found { offer, home, content });
+            }
+        }
+        (parts.into_values().collect(), lists_skills)
+    }
+}
+
+impl Found {
+    fn fingerprint(&self) -> Digest {
+        match &self.content {
+            Content::Item { item, root, .. } => {
+                // Where two plugins share one file, its links lead to the same places.
+                let is_shared =
+                    item.path.starts_with("../") && !item.text.contains("CLAUDE_PLUGIN_");
+                item.fingerprint(root, if is_shared { "" } else { &self.home })
+            }
+            Content::Server(config) if item::reaches_out(config) => {
+                Digest::of(format!("{config}{}", self.home))
+            }
+            Content::Server(config) => Digest::of(config),
+        }
+    }
+}

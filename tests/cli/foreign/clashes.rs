@@ -1,0 +1,111 @@
+//! Parts of one source that share a name, and parts that are installed only by name.
+
+use serde_json::json;
+
+use super::{FOR_OPENCODE, installed_skills, names_in, servers, skill, source};
+use crate::support::catalog::document;
+use crate::support::sandbox::{Sandbox, read};
+
+fn marketplace(names: &[&str]) -> (&'static str, String) {
+    let listed = names.iter().map(|name| json!({ "name": name, "source": format!("./{name}") }));
+    (".claude-plugin/marketplace.json", json!({ "plugins": Vec::from_iter(listed) }).to_string())
+}
+
+fn clashing(sandbox: &Sandbox, order: &[&str]) {
+    let server = |url: &str| json!({ "api": { "url": url } }).to_string();
+    let files = [
+        marketplace(order),
+        ("mail/skills/setup/SKILL.md", document("setup", "For mail.")),
+        ("chat/skills/setup/SKILL.md", document("setup", "For chat.")),
+        ("post/skills/setup/SKILL.md", document("setup", "For mail.")),
+        ("mail/skills/common/SKILL.md", skill("common")),
+        ("chat/skills/common/SKILL.md", skill("common")),
+        ("mail/agents/clerk.md", document("clerk", "Sorts.")),
+        ("chat/agents/clerk.md", document("clerk", "Talks.")),
+        ("mail/.mcp.json", server("https://mail.test")),
+        ("chat/.mcp.json", server("https://chat.test")),
+    ];
+    source(sandbox, "src", &files);
+}
+
+#[test]
+fn parts_that_clash_get_their_plugins_name_and_identical_ones_land_once() {
+    for order in [["mail", "chat", "post"], ["post", "chat", "mail"]] {
+        let sandbox = Sandbox::new();
+        clashing(&sandbox, &order);
+        sandbox.rigger(&format!("install ../src {FOR_OPENCODE}")).ok();
+        assert_eq!(installed_skills(&sandbox), ["chat-setup", "common", "mail-setup"]);
+        let dir = sandbox.project.join(".opencode");
+        assert!(read(dir.join("skills/chat-setup/SKILL.md")).contains("name: chat-setup"));
+        assert_eq!(names_in(&dir.join("agents")), ["chat-clerk.md", "mail-clerk.md"]);
+        assert_eq!(servers(&sandbox)["mail-api"]["url"], "https://mail.test");
+        sandbox.rigger("remove plugin:mail --scope project --yes").ok();
+        assert_eq!(installed_skills(&sandbox), ["chat-setup", "common", "mail-setup"]);
+    }
+}
+
+#[test]
+fn a_name_does_not_depend_on_what_else_is_installed() {
+    let sandbox = Sandbox::new();
+    clashing(&sandbox, &["mail", "chat"]);
+    sandbox.rigger(&format!("install ../src plugin:chat {FOR_OPENCODE}")).ok();
+    assert_eq!(installed_skills(&sandbox), ["chat-setup", "common"]);
+}
+
+#[test]
+fn a_skill_keeps_its_id_and_its_updates_when_a_namesake_appears() {
+    let sandbox = Sandbox::new();
+    source(&sandbox, "src", &[("skills/air/setup/SKILL.md", skill("setup"))]);
+    sandbox.rigger(&format!("install ../src {FOR_OPENCODE}")).ok();
+    let files = [
+        ("skills/air/setup/SKILL.md", document("setup", "Newer.")),
+        ("skills/sea/setup/SKILL.md", document("setup", "Another.")),
+    ];
+    source(&sandbox, "src", &files);
+    sandbox.rigger("update --scope project --yes").ok();
+    assert_eq!(installed_skills(&sandbox), ["setup"]);
+    assert!(read(sandbox.project.join(".opencode/skills/setup/SKILL.md")).contains("Newer."));
+}
+
+#[test]
+fn a_part_of_a_plugin_can_be_named_alone() {
+    let sandbox = Sandbox::new();
+    clashing(&sandbox, &["mail", "chat"]);
+    sandbox.rigger(&format!("install ../src common agent:chat-clerk {FOR_OPENCODE}")).ok();
+    assert_eq!(installed_skills(&sandbox), ["common"]);
+    assert_eq!(names_in(&sandbox.project.join(".opencode/agents")), ["chat-clerk.md"]);
+    assert!(!sandbox.project.join("opencode.json").exists());
+}
+
+#[test]
+fn a_bare_name_means_the_plugin_before_its_part() {
+    let sandbox = Sandbox::new();
+    let files = [
+        marketplace(&["mail"]),
+        ("mail/skills/mail/SKILL.md", skill("mail")),
+        ("mail/skills/more/SKILL.md", skill("more")),
+    ];
+    source(&sandbox, "src", &files);
+    sandbox.rigger(&format!("install ../src mail {FOR_OPENCODE}")).ok();
+    assert_eq!(installed_skills(&sandbox), ["mail", "more"]);
+}
+
+#[test]
+fn what_is_left_out_or_internal_is_installed_only_by_name() {
+    let sandbox = Sandbox::new();
+    let internal = "---\nname: staff\ndescription: Ours\nmetadata:\n  internal: true\n---\nx";
+    let files = [
+        (
+            ".claude-plugin/plugin.json",
+            json!({ "name": "kit", "skills": "./skills/new" }).to_string(),
+        ),
+        ("skills/new/charts/SKILL.md", skill("charts")),
+        ("skills/new/staff/SKILL.md", internal.to_owned()),
+        ("skills/old/sextant/SKILL.md", skill("sextant")),
+    ];
+    source(&sandbox, "src", &files);
+    sandbox.rigger(&format!("install ../src {FOR_OPENCODE}")).ok().says("skill:staff");
+    assert_eq!(installed_skills(&sandbox), ["charts"]);
+    sandbox.rigger(&format!("install ../src staff sextant {FOR_OPENCODE}")).ok();
+    assert_eq!(installed_skills(&sandbox), ["charts", "sextant", "staff"]);
+}
