@@ -30,6 +30,7 @@ use crate::plan::work::Work;
 use crate::resource::disk::Disk;
 use crate::resource::{Address, Content};
 use crate::store::history::{self, LoggedChange, LoggedDocument, Steps, Summary};
+use crate::store::originals;
 use crate::store::state::State;
 use crate::sys::digest::Digest;
 use crate::sys::machine::{LOCK_FILE, Machine};
@@ -178,6 +179,7 @@ fn steps(plan: &Plan, new_folders: &[PathBuf]) -> Steps {
         }),
         scaffold_before: rewrite.scaffold_before.clone(),
         scaffold_after: rewrite.scaffold_after.clone(),
+        is_whole: rewrite.is_whole,
     });
     // A record whose missing file is put back counts too, or `undo` would leave that file to it.
     let altered =
@@ -249,5 +251,8 @@ pub fn commit(
     paths::prune(&mut state.folders, |folder| vacated.contains(folder))?;
     faults::point("state")?;
     migrate::back_up(machine, &state)?;
-    state.save(machine)
+    state.save(machine)?;
+    // Without these copies, an edit is a conflict in place of a merge.
+    let _ = originals::save(machine, &plan.originals);
+    Ok(())
 }

@@ -7,6 +7,8 @@ pub mod config_file;
 pub mod dialog;
 pub mod installed;
 pub mod intent;
+#[allow(dead_code)]
+mod local_edits;
 pub mod new_catalog;
 pub mod secrets;
 pub mod selection;

@@ -82,7 +82,7 @@ impl Proposal {
     }
 
     fn changes_anything(&self) -> bool {
-        !self.plan.work.changes.is_empty() || self.plan.changed().next().is_some()
+        !self.plan.work.is_empty() || self.plan.changed().next().is_some()
     }
 
     fn asks_consent(&self) -> bool {

@@ -8,6 +8,7 @@ use indexmap::IndexMap;
 
 use super::json::SyntaxError;
 use super::lines::{self, Lines};
+use super::merge::{self, Hunk};
 use super::scaffold::{Scaffold, Was};
 use super::unmarked;
 use crate::model::text;
@@ -30,6 +31,21 @@ pub struct BlockEdit {
 pub fn read(text: &str) -> Result<IndexMap<String, String>, SyntaxError> {
     let blocks = find(text)?.into_iter();
     Ok(blocks.map(|(id, block)| (id.to_owned(), normalise(&text[block.body]))).collect())
+}
+
+/// git's conflicts that hold a block's marker, or lie between two such markers. Any other is in the
+/// user's text or within one block, and leaves the blocks readable.
+pub fn conflicts(text: &str) -> Vec<Hunk<'_>> {
+    let (mut hunks, mut open, mut done) = (merge::hunks(text), false, 0);
+    let last_marker = |text| str::lines(text::without_bom(text)).rev().find_map(marker);
+    hunks.retain(|hunk| {
+        open &= last_marker(&text[done..hunk.span.start]).is_none();
+        done = hunk.span.end;
+        let Some(last) = last_marker(hunk.ours).or(last_marker(hunk.theirs)) else { return open };
+        open = matches!(last, Sign::Begin(_));
+        true
+    });
+    hunks
 }
 
 /// `body` as [`read`] gives it back: no BOM, LF line ends, and one final line end unless empty.

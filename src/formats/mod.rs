@@ -5,6 +5,7 @@ pub mod document;
 pub mod frontmatter;
 pub mod json;
 mod lines;
+pub mod merge;
 pub mod patch;
 pub mod paths;
 mod scaffold;

@@ -37,6 +37,7 @@ pub fn claim(address: Address, fingerprint: Fingerprint) -> Claim {
         fingerprint,
         delegated: false,
         preexisting: false,
+        merged: false,
         unknown: Default::default(),
     }
 }

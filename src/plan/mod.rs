@@ -4,20 +4,23 @@ pub mod audit;
 pub mod change;
 pub mod diff;
 mod edits;
+pub mod local_edits;
 pub mod lock;
 pub mod observe;
 mod ownership;
 mod reconcile;
 pub mod reversal;
+pub mod unmerged;
 pub mod work;
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
 use serde::Serialize;
 
+use self::local_edits::Originals;
 pub use self::reconcile::{compare, plan};
 use self::work::Work;
 use crate::assistants::launcher::Launch;
@@ -28,6 +31,8 @@ use crate::model::error::Failure;
 use crate::model::names::{Nature, QualifiedId};
 use crate::resource::{Address, Resource};
 use crate::store::record::{Claim, Origin, Record, RecordKey};
+use crate::sys::blob::Blob;
+use crate::sys::digest::Digest;
 
 /// An entry as it is asked for, for one assistant.
 #[derive(Debug, Clone)]
@@ -83,6 +88,7 @@ impl Desired {
                 fingerprint: observe::of_content(&resource.address, &resource.content)?,
                 delegated: resource.delegated,
                 preexisting: false,
+                merged: false,
                 unknown: Default::default(),
             })
         };
@@ -117,6 +123,10 @@ pub struct Request {
     pub lost: HashSet<RecordKey>,
     /// Places whose recorded hash may include an edit, so that a change there keeps a backup.
     pub unverified: HashSet<Address>,
+    /// Whether edits are kept in an entry that stays at its version, as in one that moves.
+    pub keeps_edits: bool,
+    /// The bases from which edits are merged.
+    pub originals: Originals,
     /// What the caller knows to be in the way, or worth a warning.
     pub conflicts: Vec<Conflict>,
     pub cautions: Vec<(RecordKey, String)>,
@@ -131,6 +141,8 @@ pub struct Plan {
     pub folders: Vec<PathBuf>,
     /// The sources that the lock comes to name, and that teammates cannot reach.
     pub private_sources: BTreeSet<String>,
+    /// The texts to save for later merges, since their sources keep no former version.
+    pub originals: BTreeMap<Digest, Blob>,
 }
 
 /// What happens to one entry for one assistant.
@@ -216,7 +228,7 @@ impl Cause {
 
 impl Plan {
     pub fn is_empty(&self) -> bool {
-        self.work.changes.is_empty() && self.items.iter().all(|item| item.before == item.after)
+        self.work.is_empty() && self.items.iter().all(|item| item.before == item.after)
     }
 
     /// The items that the user would call a change.

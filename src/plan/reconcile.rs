@@ -8,6 +8,7 @@ use anyhow::Result;
 use indexmap::IndexMap;
 
 use super::change::{Change, Manner, Verdict, Wanted, decide};
+use super::local_edits::{self, Merged};
 use super::observe::{self, Observer};
 use super::ownership::{self, ResolvedClaim};
 use super::work::{Exact, Lowering, Work};
@@ -17,8 +18,10 @@ use crate::assistants::added_keys::Role;
 use crate::formats::document;
 use crate::model::effect::Note;
 use crate::model::names::Site;
-use crate::resource::disk::Disk;
+use crate::model::text;
+use crate::resource::disk::{Disk, Resolution};
 use crate::resource::{Address, Content, Document, Fingerprint, QuirksId, Resource};
+use crate::source::Revision;
 use crate::store::record::{Record, RecordKey};
 use crate::store::state::State;
 use crate::sys::blob::Blob;
@@ -48,19 +51,58 @@ impl<'a> Slot<'a> {
         &self,
         observer: &Observer<'_>,
         address: &Address,
-        is_strict: bool,
-    ) -> Result<Verdict> {
+        state: &State,
+        request: &Request,
+    ) -> Result<(Verdict, Vec<String>)> {
         let ours = self.ours();
         let wanted = self.wanted.first().map(|(wanted, resource)| Wanted {
             content: resource.content.clone(),
             fingerprint: wanted.claim.fingerprint.clone(),
         });
         if wanted.is_none() && (ours.is_empty() || !self.retained.is_empty()) {
-            return Ok(Verdict::Settled);
+            return Ok((Verdict::Settled, Vec::new()));
         }
         let delegated = self.wanted.iter().any(|(_, resource)| resource.delegated)
             || self.former.iter().chain(&self.retained).any(|held| held.claim.delegated);
-        decide(observer, address, &ours, wanted, Manner { delegated, is_strict, owns_path: false })
+        let manner = Manner { delegated, is_strict: request.overwrite, owns_path: false };
+        let verdict = decide(observer, address, &ours, wanted, manner)?;
+        if let Verdict::Blocked(change) = &verdict
+            && let Some(found) = change.before.as_ref().filter(|_| !request.overwrite)
+            && let Some(Merged { wanted, edited }) = local_edits::merge(
+                change,
+                &ours,
+                &request.originals,
+                self.may_merge(state, request),
+            )
+        {
+            let known = [ours.as_slice(), &[&found.fingerprint]].concat();
+            match decide(observer, address, &known, Some(wanted), manner)? {
+                Verdict::Blocked(_) => {}
+                merged => return Ok((merged, edited)),
+            }
+        }
+        Ok((verdict, Vec::new()))
+    }
+
+    /// Whether an edit here is carried over. An entry that is only installed again is to be as its
+    /// source has it, so there an edit is a conflict.
+    fn may_merge(&self, state: &State, request: &Request) -> bool {
+        let mut held = self.former.iter().chain(&self.retained);
+        let mut is_due = request.keeps_edits || held.any(|held| held.claim.merged);
+        for (wanted, _) in &self.wanted {
+            let spec = &request.put[wanted.owner].spec;
+            let former = state.records.get(&spec.key);
+            // Without a hash of what was installed, a difference need not be an edit.
+            let is_unknown =
+                request.lost.contains(&spec.key) || former.is_some_and(|it| it.migrated);
+            if is_unknown || !local_edits::is_prose(spec.nature) {
+                return false;
+            }
+            is_due |= former.is_some_and(|former| former.source.revision != spec.source.revision)
+                || !self.ours().contains(&&wanted.claim.fingerprint);
+        }
+        let is_own = |held: &&ResolvedClaim<'_>| self.wanted.iter().any(|(it, _)| it.id == held.id);
+        is_due && self.former.iter().chain(&self.retained).all(is_own)
     }
 
     fn items(&self) -> BTreeSet<usize> {
@@ -119,10 +161,11 @@ fn reconcile(
     let observer = Observer::new(disk);
     let slots: Vec<_> = slots.into_iter().collect();
     let verdicts: Result<Vec<_>> = parallel::map(&slots, PARALLEL_FROM, |(address, slot)| {
-        slot.verdict(&observer, address, request.overwrite)
+        slot.verdict(&observer, address, state, request)
     });
     let mut draft = Draft::new(state, request, &keys, records, &others);
-    for ((address, slot), verdict) in slots.iter().zip(verdicts?) {
+    for ((address, slot), (verdict, edited)) in slots.iter().zip(verdicts?) {
+        draft.mark_merged(slot, &edited);
         draft.settle(address, slot, verdict);
     }
     draft.finish();
@@ -142,11 +185,27 @@ fn reconcile(
         changes.extend(replace_own(&observer, &disk.real(&root.join(LOCK_FILE)), lock.render())?);
         private_sources = private;
     }
+    // These files are written whole, since they cannot be read as they are.
+    for Resolution { file, text, is_shared, .. } in &disk.resolutions {
+        let mut changes_here = changes.iter_mut().filter(|it| it.address.file() == file);
+        if *is_shared {
+            changes_here.for_each(|change| change.delegated = false);
+        } else if changes_here.next().is_none() {
+            let text = Some(text.clone()).filter(|text| !text.is_empty());
+            changes.extend(replace_own(&observer, file, text)?);
+        }
+    }
     let wanted = wanted.iter().map(|(claim, _)| claim);
     let work = if conflicts.is_empty() && is_for_applying {
         let ours = wanted.clone().filter(|claim| !preexisting.contains(&claim.address));
         let (ranks, exact) = (&ownership::ranks(ours.chain(&retained)), &Exact::new());
-        Lowering { observer: &observer, ranks, scaffolds: &state.scaffolds, exact }.work(changes)?
+        let lowering = Lowering { observer: &observer, ranks, scaffolds: &state.scaffolds, exact };
+        let mut work = lowering.work(changes)?;
+        for resolution in disk.resolutions.iter().filter(|resolution| resolution.is_shared) {
+            lowering.rewrite_whole(&mut work, &resolution.file)?.before =
+                Some(Arc::clone(&resolution.conflicted));
+        }
+        work
     } else {
         Work { changes, ..Work::default() }
     };
@@ -157,7 +216,13 @@ fn reconcile(
             conflicts.push(Conflict { key, address, cause: Cause::Ineffective(why) });
         }
     }
-    Ok(Plan { items, conflicts, work, folders: Vec::new(), private_sources })
+    let new_from_folders = request.put.iter().zip(&items).filter(|(Desired { spec, .. }, item)| {
+        spec.source.revision == Revision::default()
+            && local_edits::is_prose(spec.nature)
+            && item.before != item.after
+    });
+    let originals = new_from_folders.flat_map(|(put, _)| local_edits::worth_saving(put)).collect();
+    Ok(Plan { items, conflicts, work, folders: Vec::new(), private_sources, originals })
 }
 
 /// The change that gives a path of rigger's own this text, or removes it.
@@ -307,6 +372,16 @@ impl<'a> Draft<'a> {
             if let Some(record) = &mut self.items[wanted.owner].after {
                 Arc::make_mut(record).claims[wanted.position].preexisting = true;
             }
+        }
+    }
+
+    fn mark_merged(&mut self, slot: &Slot<'_>, edited: &[String]) {
+        for (wanted, _) in slot.wanted.iter().filter(|_| !edited.is_empty()) {
+            if let Some(record) = &mut self.items[wanted.owner].after {
+                Arc::make_mut(record).claims[wanted.position].merged = true;
+            }
+            let text = format!("merges your edits to {}", text::some_of(edited));
+            self.note(wanted.owner, Note::Remark(text));
         }
     }
 

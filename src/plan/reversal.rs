@@ -55,9 +55,13 @@ pub fn plan(
     let gone = transaction.summary.site.project().filter(|root| !root.exists());
 
     let installed = installed_values(steps);
+    // These get their exact text back, or stay as they are.
+    let resolved = steps.documents.iter().filter(|logged| logged.is_whole);
+    let resolved: BTreeSet<_> = resolved.map(|logged| logged.file.as_path()).collect();
     let (mut changes, mut conflicts, mut shared_files) = (Vec::new(), Vec::new(), HashSet::new());
     for (index, logged) in steps.changes.iter().enumerate() {
-        if gone.is_some_and(|root| logged.address.file().starts_with(root)) {
+        let file = logged.address.file();
+        if gone.is_some_and(|root| file.starts_with(root)) || resolved.contains(file) {
             continue;
         }
         let Some(wanted) = former_content(transaction, index, logged) else { continue };
@@ -117,7 +121,10 @@ pub fn plan(
         scaffolds: &scaffolds,
         exact: &exact,
     };
-    let work = lowering.work(changes)?;
+    let mut work = lowering.work(changes)?;
+    for file in resolved.into_iter().filter(|file| exact.contains_key(*file)) {
+        lowering.rewrite_whole(&mut work, file)?;
+    }
     Ok(Plan { items, conflicts, work, folders: steps.folders.clone(), ..Plan::default() })
 }
 

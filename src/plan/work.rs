@@ -23,6 +23,12 @@ pub struct Work {
     pub jobs: Vec<Job>,
 }
 
+impl Work {
+    pub fn is_empty(&self) -> bool {
+        self.changes.is_empty() && self.rewrites.is_empty()
+    }
+}
+
 /// A shared file before and after; `None` is no file.
 #[derive(Debug)]
 pub struct Rewrite {
@@ -36,6 +42,8 @@ pub struct Rewrite {
     pub delegated: Option<Document>,
     pub scaffold_before: Scaffold,
     pub scaffold_after: Scaffold,
+    /// Whether it resolves a merge or undoes that, and so is more than its changes.
+    pub is_whole: bool,
 }
 
 impl Rewrite {
@@ -95,6 +103,21 @@ impl Lowering<'_> {
             change.overwrites = true;
         }
         Ok(Work { changes, rewrites, jobs })
+    }
+
+    /// The rewrite of `file`, marked as whole, and added if no change concerns that file.
+    pub(super) fn rewrite_whole<'w>(
+        &self,
+        work: &'w mut Work,
+        file: &Path,
+    ) -> Result<&'w mut Rewrite> {
+        let rewrite = match work.rewrites.iter().position(|rewrite| rewrite.file == file) {
+            Some(index) => &mut work.rewrites[index],
+            None => work.rewrites.push_mut(self.rewrite(file, None, &[], &[])?),
+        };
+        rewrite.direct.clone_from(&rewrite.after);
+        rewrite.is_whole = true;
+        Ok(rewrite)
     }
 
     /// Finds, by halving, the changes that take one of the user's comments with them.
@@ -159,6 +182,9 @@ impl Lowering<'_> {
         let scaffold_before = self.scaffolds.get(file).cloned().unwrap_or_default();
         let splice = |changes: &[&Change]| -> Result<(Option<Arc<str>>, Scaffold)> {
             let mut scaffold = scaffold_before.clone();
+            if changes.is_empty() {
+                return Ok((before.clone(), scaffold));
+            }
             let text = self.splice(file, document, before.as_deref(), changes, &mut scaffold);
             let cannot = || {
                 Failure::request(format!("cannot edit {}", file.display()))
@@ -191,10 +217,11 @@ impl Lowering<'_> {
             delegated,
             scaffold_before,
             scaffold_after,
+            is_whole: false,
         })
     }
 
-    fn splice(
+    pub(super) fn splice(
         &self,
         file: &Path,
         document: Option<&Document>,

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 use indexmap::IndexMap;
@@ -11,16 +11,37 @@ use serde_json::Value;
 use super::{Address, Document};
 use crate::formats::blocks::{self, BlockEdit};
 use crate::formats::document::{self, Format, Scaffold};
+use crate::formats::merge::{self, Hunk};
 use crate::formats::{frontmatter, unmarked};
 use crate::model::error::Failure;
 use crate::model::names::Site;
 use crate::sys::blob;
 use crate::sys::machine::{Machine, real_path};
 use crate::sys::memo::Memo;
+use crate::sys::parallel::locked;
+
+/// Marks the error for a file that cannot be read because a merge is unfinished.
+#[derive(Debug, thiserror::Error)]
+#[error("{} holds git's conflict markers", .0.display())]
+pub struct Conflicted(PathBuf);
+
+/// A conflicted file, and the text that a plan starts from in its place.
+#[derive(Debug, Clone)]
+pub struct Resolution {
+    /// With its links resolved.
+    pub file: PathBuf,
+    pub conflicted: Arc<str>,
+    /// Empty for no file.
+    pub text: String,
+    /// Whether rigger owns only parts of it.
+    pub is_shared: bool,
+}
 
 /// Mapping and planning see each shared file once, so they agree on what it holds.
 pub struct Disk<'a> {
     pub machine: &'a Machine,
+    /// A plan must write these files, whatever else it changes.
+    pub resolutions: Vec<Resolution>,
     texts: Memo<PathBuf, Option<Arc<str>>>,
     values: Memo<(PathBuf, Format), Arc<Value>>,
     blocks: Memo<PathBuf, Arc<IndexMap<String, String>>>,
@@ -28,12 +49,14 @@ pub struct Disk<'a> {
     names: Memo<PathBuf, Arc<HashMap<String, PathBuf>>>,
     real_paths: Memo<PathBuf, PathBuf>,
     existing: Memo<PathBuf, bool>,
+    unreadable: Mutex<Vec<(PathBuf, Option<Document>)>>,
 }
 
 impl<'a> Disk<'a> {
     pub fn new(machine: &'a Machine) -> Self {
         Self {
             machine,
+            resolutions: Vec::new(),
             texts: Memo::default(),
             values: Memo::default(),
             blocks: Memo::default(),
@@ -41,7 +64,32 @@ impl<'a> Disk<'a> {
             names: Memo::default(),
             real_paths: Memo::default(),
             existing: Memo::default(),
+            unreadable: Mutex::default(),
         }
+    }
+
+    /// Reads `file` as `text`, which is empty for no file.
+    #[must_use]
+    pub fn assuming(self, file: &Path, text: &str) -> Self {
+        self.texts.get(self.real(file), || (!text.is_empty()).then(|| text.into()));
+        self
+    }
+
+    /// Reads each file as it was resolved, unless it has changed since.
+    #[must_use]
+    pub fn resolving(mut self, resolutions: &[Resolution]) -> Self {
+        for resolution @ Resolution { file, conflicted, text, .. } in resolutions {
+            if blob::read_text(file).is_ok_and(|now| now.as_deref() == Some(conflicted)) {
+                self.resolutions.push(resolution.clone());
+                self = self.assuming(file, text);
+            }
+        }
+        self
+    }
+
+    /// The documents and Markdown files that have failed to parse.
+    pub fn unreadable(&self) -> Vec<(PathBuf, Option<Document>)> {
+        locked(&self.unreadable).clone()
     }
 
     pub fn exists(&self, path: &Path) -> bool {
@@ -56,21 +104,32 @@ impl<'a> Disk<'a> {
         self.texts.try_get(self.real(file), || Ok(blob::read_saved_text(file)?.map(Arc::from)))
     }
 
+    /// The text of a manifest or a lock, which must not be in the middle of a merge.
+    #[allow(dead_code)]
+    pub fn merged_text(&self, file: &Path) -> Result<Option<Arc<str>>> {
+        let Some(text) = self.text(file)? else { return Ok(None) };
+        refuse_conflicts(file, &text, &merge::hunks(&text)).map(|()| Some(text))
+    }
+
     /// What the document holds; a missing or blank file is an empty object.
     pub fn value(&self, document: &Document) -> Result<Arc<Value>> {
         self.values.try_get((document.file.clone(), document.format), || {
             let text = self.text(&document.file)?.unwrap_or_default();
-            document::read(document.format, &text)
-                .map(Arc::new)
-                .map_err(|error| broken(&document.file, &error))
+            document::read(document.format, &text).map(Arc::new).or_else(|error| {
+                locked(&self.unreadable).push((document.file.clone(), Some(document.clone())));
+                refuse_conflicts(&document.file, &text, &merge::hunks(&text))?;
+                Err(broken(&document.file, &error))
+            })
         })
     }
 
     pub fn blocks(&self, file: &Path) -> Result<Arc<IndexMap<String, String>>> {
         self.blocks.try_get(file.to_owned(), || {
-            blocks::read(&self.text(file)?.unwrap_or_default())
+            let text = self.text(file)?.unwrap_or_default();
+            refuse_conflicts(file, &text, &blocks::conflicts(&text))
+                .and_then(|()| blocks::read(&text).map_err(|error| broken(file, &error)))
+                .inspect_err(|_| locked(&self.unreadable).push((file.to_owned(), None)))
                 .map(Arc::new)
-                .map_err(|error| broken(file, &error))
         })
     }
 
@@ -153,6 +212,15 @@ impl<'a> Disk<'a> {
         };
         Ok(resolved)
     }
+}
+
+fn refuse_conflicts(file: &Path, text: &str, hunks: &[Hunk<'_>]) -> Result<()> {
+    if hunks.is_empty() {
+        return Ok(());
+    }
+    let failure = Failure::request(format!("see {}", merge::places(text, hunks)))
+        .hint("`rigger sync` resolves the conflicts between entries, and names any other");
+    Err(anyhow::Error::new(failure).context(Conflicted(file.to_owned())))
 }
 
 fn broken(file: &Path, error: &impl std::fmt::Display) -> anyhow::Error {

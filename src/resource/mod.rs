@@ -91,6 +91,12 @@ impl Address {
         }
     }
 
+    /// As [`Self::keys`], with one more step for a list's member.
+    pub fn path_in_file(&self) -> Vec<String> {
+        let mark = if let Self::Member { mark, .. } = self { Some(mark) } else { None };
+        self.keys().iter().chain(mark).cloned().collect()
+    }
+
     /// The place in words, such as `mcp.github in ~/.config/opencode/opencode.json`.
     pub fn describe(&self, machine: &Machine, site: &Site) -> String {
         let file = machine.show(self.file(), site);

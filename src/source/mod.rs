@@ -12,6 +12,7 @@ mod remote;
 mod revision;
 mod site;
 mod tree;
+mod unmerged;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -23,6 +24,7 @@ pub use local::merged_versions;
 pub use locator::{Locator, Place, spelling};
 pub use revision::{Gone, Revision, Want};
 pub use tree::{EntryKind, Tree};
+pub use unmerged::Unfinished;
 
 use crate::model::text;
 use crate::security::credentials;

@@ -88,6 +88,9 @@ pub struct LoggedDocument {
     pub back: Option<Patch>,
     pub scaffold_before: Scaffold,
     pub scaffold_after: Scaffold,
+    /// It resolves a merge or undoes that, so its changes do not start from the old text.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_whole: bool,
 }
 
 #[derive(Debug, Clone)]

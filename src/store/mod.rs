@@ -4,6 +4,7 @@ pub mod config;
 pub mod consent;
 pub mod history;
 pub mod lockfile;
+pub mod originals;
 pub mod record;
 pub mod relocation;
 pub mod state;

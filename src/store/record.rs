@@ -111,6 +111,9 @@ pub struct Claim {
     /// The user had it before rigger did, so rigger never changes or removes it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub preexisting: bool,
+    /// A plan has kept the user's edits in it, so later plans do too.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub merged: bool,
     #[serde(flatten)]
     pub unknown: Unknown,
 }

@@ -325,13 +325,10 @@ impl State {
         let folders = file.ancestors().skip(1);
         let folders = folders.take_while(|folder| *folder != root && folder.starts_with(root));
         self.folders.extend(folders.map(Path::to_owned));
-        let path = match address {
-            Address::Path(_) => return,
-            Address::Member { path, mark, .. } => {
-                [path.as_slice(), std::slice::from_ref(mark)].concat()
-            }
-            _ => address.keys().to_vec(),
-        };
+        if matches!(address, Address::Path(_)) {
+            return;
+        }
+        let path = address.path_in_file();
         let seed = address.document().map(|document| quirks::of(document).seed());
         self.scaffolds.entry(file.to_owned()).or_default().claim(&path, &seed.unwrap_or_default());
     }

@@ -46,7 +46,7 @@ struct Model {
     dice: Dice,
     /// What the machine would hold had rigger never run.
     pristine: Picture,
-    /// Files that the user made or edited where rigger installs, with their text.
+    /// Files that the user made or edited where rigger installs, with a text that each must keep.
     work: BTreeMap<PathBuf, String>,
     /// The texts of the files that the user made.
     made: BTreeSet<String>,
@@ -176,7 +176,7 @@ impl Model {
     fn users_work_is_intact(&mut self, overwrites: bool) {
         let history = world::own_dir(&self.sandbox).join("history");
         self.work.retain(|path, text| {
-            let is_intact = fs::read_to_string(path).is_ok_and(|found| found == *text);
+            let is_intact = fs::read_to_string(path).is_ok_and(|found| found.contains(&*text));
             let is_saved = || overwrites && !files_containing(&history, text).is_empty();
             assert!(is_intact || is_saved(), "{} is lost", path.display());
             is_intact
@@ -205,10 +205,15 @@ impl Model {
         files.retain(|file| file.exists() && !file.ends_with("marketplace.json"));
         let Some(file) = self.dice.pick(&files) else { return };
         let own = format!("the user's file {number}.");
-        let (path, text) = match self.dice.below(4) {
+        let sign = format!("{TAMPERED} {number}.");
+        let (path, text) = match self.dice.below(5) {
             // `claude` refuses to install a plugin whose manifest is no longer JSON.
             0 if file.ends_with("plugin.json") => return,
-            0 => (file.clone(), Some(format!("{}\n{TAMPERED} {number}.", read(&file)))),
+            0 => (file.clone(), Some(format!("{}\n{sign}", read(&file)))),
+            // No version changes this line, so an update merges the edit.
+            4 if read(&file).contains("About ") => {
+                (file.clone(), Some(read(&file).replacen("About ", &format!("About {sign}"), 1)))
+            }
             1 => (file, None),
             2 => (file.with_file_name(format!("own-{number}.txt")), Some(own.clone())),
             _ => (self.sandbox.root.join(AGENTS).join("helper.md"), Some(own.clone())),
@@ -223,7 +228,7 @@ impl Model {
             Some(text) => {
                 self.made_agents |= !path.parent().unwrap().exists();
                 write(&path, &text);
-                self.work.insert(path, text);
+                self.work.insert(path, if text.contains(&sign) { sign } else { text });
             }
             None => {
                 fs::remove_file(&path).unwrap();

@@ -155,7 +155,7 @@ fn current_version(session: &Session<'_>, Record { id, source, .. }: &Record) ->
 }
 
 /// The locked entries that `is_wanted`, as far as they can be read.
-fn readable(
+pub(super) fn readable(
     session: &Session<'_>,
     state: &State,
     lock: &Lock,

@@ -114,6 +114,7 @@ fn a_damaged_log_blocks_no_other() {
 fn clean_deletes_only_what_it_is_asked_to() {
     let (sandbox, mut catalog, backup) = overwritten();
     change(&sandbox, &mut catalog, 1);
+    sandbox.rigger("clean -y").ok().says("originals");
     let cached = sandbox.home.join(".cache/agent-rigger/downloads/file");
     write(&cached, "12345");
     sandbox.rigger("clean").exits(2).says("--yes");
