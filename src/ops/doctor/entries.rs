@@ -7,15 +7,21 @@ use anyhow::Result;
 
 use super::{Class, Diagnosis, Finding, Grade, Inspection, Remedy, command_for, references, who};
 use crate::assistants;
-use crate::engine::candidates;
+use crate::assistants::mapper::Mapping;
+use crate::engine::candidates::{self, Candidate};
 use crate::engine::session::{Options, Session};
+use crate::model::error::{Skip, or_skip};
 use crate::model::names::Nature;
 use crate::model::text;
 use crate::plan::audit::{self, Fault, Health};
-use crate::plan::{self, Request};
+use crate::plan::{self, Desired, Request};
 use crate::resource::Address;
+use crate::resource::disk::Disk;
 use crate::source::Place;
 use crate::store::record::{Record, RecordKey};
+use crate::sys::parallel;
+
+const PARALLEL_FROM: usize = 16;
 
 pub fn examine(inspection: &Inspection<'_>, out: &mut Diagnosis) {
     drift(inspection, out);
@@ -98,22 +104,32 @@ fn misfits(
     let sources = cached.open_for(&intact, Session::as_installed).into_iter();
     for (records, _) in sources.filter(|(_, catalog)| catalog.is_ok()) {
         // A folder may have changed in any way since, which is for `update` to report.
-        for candidate in candidates::as_installed(&cached, &records).unwrap_or_default() {
-            let Some(record) = inspection.state.records.get(&candidate.spec.key) else { continue };
-            let mut skipped = Vec::new();
-            let desired = candidates::desire(inspection.disk, &[candidate], &mut skipped);
-            let (why, verb) = match (skipped.pop(), desired.unwrap_or_default().first()) {
-                (Some(skip), _) => (format!("would be skipped now: {}", skip.reason), "remove"),
-                (_, Some(desired)) if audit::is_unadapted(inspection.disk, desired) => {
-                    ("is in a form that the assistant refuses or misreads".to_owned(), "update")
-                }
-                _ => continue,
-            };
+        let candidates = candidates::as_installed(&cached, &records).unwrap_or_default();
+        let (disk, state) = (inspection.disk, inspection.state);
+        let found: Vec<_> = parallel::map(&candidates, PARALLEL_FROM, |candidate| {
+            let (why, verb) = misfit(disk, candidate)?;
+            let record = state.records.get(&candidate.spec.key)?;
             let message = format!("{} {why}", who(record));
-            out.findings.push(Finding::with_command(Class::Drift, message, verb, record));
-        }
+            Some(Finding::with_command(Class::Drift, message, verb, record))
+        });
+        out.findings.extend(found.into_iter().flatten());
     }
     Ok(())
+}
+
+/// What is wrong with the entry's form, and the command for that.
+fn misfit(disk: &Disk<'_>, candidate: &Candidate) -> Option<(String, &'static str)> {
+    let Candidate { spec, package, .. } = candidate;
+    let RecordKey { site, id, assistant } = &spec.key;
+    let mapping =
+        Mapping { disk, site, id, assistant: *assistant, package, bindings: &spec.bindings };
+    match or_skip(mapping.map()).ok()? {
+        Err(Skip(reason)) => Some((format!("would be skipped now: {reason}"), "remove")),
+        // Most entries have only one form, and their files need not be hashed.
+        Ok(mapped) if mapped.unadapted.is_empty() => None,
+        Ok(mapped) => audit::is_unadapted(disk, &Desired::new(spec.clone(), mapped, false).ok()?)
+            .then(|| ("is in a form that the assistant refuses or misreads".to_owned(), "update")),
+    }
 }
 
 fn hidden(inspection: &Inspection<'_>, record: &Record) -> Option<Finding> {
