@@ -8,6 +8,7 @@ use super::inventory::Inventory;
 use super::output::Output;
 use super::product::{ClientSite, Product, UserDir};
 use super::render::hooks::{ClaudeHooks, HookFormat};
+use super::render::naming::{Naming, Spelling};
 use super::render::servers::Servers;
 use super::render::subagent::AgentTools;
 use super::shared::skills::SharedSkills;
@@ -36,6 +37,7 @@ pub struct Client {
     pub skills: Option<Skills>,
     pub agents: Option<Agents>,
     pub commands: Option<Commands>,
+    pub naming: Naming,
     pub contexts: Option<Contexts>,
     pub guardrails: Option<Install<Files>>,
     pub hooks: Option<Hooks>,
@@ -121,6 +123,7 @@ impl Client {
         skills: None,
         agents: None,
         commands: None,
+        naming: Naming { agent: Spelling::Declared, ..Naming::SHARED },
         contexts: None,
         guardrails: None,
         hooks: None,

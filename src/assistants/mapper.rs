@@ -10,9 +10,10 @@ use super::clients;
 pub use super::output::Mapped;
 use super::output::Output;
 use super::product::ClientSite;
-use super::render::markdown;
 use super::render::subagent::Subagent;
+use super::render::{markdown, shell_lines};
 use super::shared::instructions;
+use super::translate;
 use crate::catalog::package::{Context, Hook, Package, Part, Payload};
 use crate::formats::document::Format;
 use crate::formats::frontmatter;
@@ -20,7 +21,7 @@ use crate::mcp::input::Bindings;
 use crate::mcp::template::{Bound, Folder, Segment, Variable};
 use crate::model::effect::{Note, PartName};
 use crate::model::error::{Skip, or_skip, skip};
-use crate::model::names::{AssistantId, QualifiedId, Site};
+use crate::model::names::{self, AssistantId, QualifiedId, Site};
 use crate::model::text;
 use crate::resolve::bind::Binder;
 use crate::resource::Document;
@@ -75,7 +76,7 @@ impl Mapping<'_> {
             assistant: self.assistant,
             mapped: Mapped::default(),
             earlier_launches: 0,
-            has_skill_namesake: self.package.has_skill_namesake,
+            has_namesake: self.package.has_namesake,
             may_adapt,
             has_adapted: false,
         };
@@ -103,7 +104,10 @@ fn map_package(out: &mut Output<'_>, package: &Package, bindings: &Bindings) -> 
         let before =
             (out.mapped.resources.len(), out.mapped.notes.len(), out.mapped.objections.len());
         let name = PartName { noun: part.payload.noun().to_owned(), name: part.name.clone() };
-        let filled = fill_placeholders(part, package, &Binder { is_anchored: false, ..binder })?;
+        out.has_namesake = package.has_namesake || package.has_command_named_like(part);
+        let (client, for_text) =
+            (clients::get(out.assistant), Binder { is_anchored: false, ..binder });
+        let filled = translate::part(out, client, part, package, &for_text)?;
         match or_skip(map_part(out, filled.as_ref().unwrap_or(part), &binder))? {
             Ok(()) => {
                 landed += 1;
@@ -150,7 +154,14 @@ fn map_part(out: &mut Output<'_>, part: &Part, binder: &Binder<'_>) -> Result<()
     markdown::check_header_size(part)?;
     match &part.payload {
         Payload::Server(server) => {
-            client.servers.as_ref().ok_or_else(|| lacks("servers"))?.map(out, name, server, binder)
+            // A server's name is a part of its tools' names, and models take only ASCII there.
+            let key = if name.is_ascii() || out.adapts() {
+                names::ascii(name)
+            } else {
+                names::former(name)
+            };
+            markdown::note_name(out, name, &key);
+            client.servers.as_ref().ok_or_else(|| lacks("servers"))?.map(out, &key, server, binder)
         }
         Payload::Skill(files) => match client.skills.as_ref().ok_or_else(|| lacks("skills"))? {
             Skills::Shared(skills) => skills.install(out, name, files),
@@ -166,6 +177,7 @@ fn map_part(out: &mut Output<'_>, part: &Part, binder: &Binder<'_>) -> Result<()
         Payload::Command(text) => {
             match client.commands.as_ref().ok_or_else(|| lacks("commands"))? {
                 Commands::Unchanged(file) => {
+                    shell_lines::find(text).iter().for_each(|line| line.show_in_plan(out, name));
                     out.text_file(out.path_for(file, name), text::without_bom(text))
                 }
                 Commands::Prompt(file) => {
@@ -280,21 +292,6 @@ fn store(out: &mut Output<'_>, files: &Files) -> Result<PathBuf> {
     let root = out.machine.own_dir().join("store").join(name);
     out.tree(root.clone(), files.clone());
     Ok(root)
-}
-
-/// A project's files get the home as a variable, which a shell and a model both understand.
-fn fill_placeholders(part: &Part, package: &Package, binder: &Binder<'_>) -> Result<Option<Part>> {
-    if package.placeholders.is_empty() {
-        return Ok(None);
-    }
-    let payload = part.payload.with_markdown(|text| {
-        let mut filled = text.to_owned();
-        for (placeholder, template) in &package.placeholders {
-            filled = filled.replace(placeholder, &binder.text(template)?.to_string());
-        }
-        Ok(Some(filled))
-    })?;
-    Ok(payload.map(|payload| Part { name: part.name.clone(), payload }))
 }
 
 fn data_folder(machine: &Machine, id: &QualifiedId) -> PathBuf {

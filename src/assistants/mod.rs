@@ -17,6 +17,7 @@ mod shared;
 pub mod startup;
 #[cfg(test)]
 mod tests;
+mod translate;
 pub mod version;
 
 use std::collections::HashMap;

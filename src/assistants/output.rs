@@ -69,8 +69,8 @@ pub struct Output<'a> {
     pub mapped: Mapped,
     /// How many of the launches belong to parts before the one in hand.
     pub earlier_launches: usize,
-    /// Whether the entry is a command, and its catalog has a skill of the same name.
-    pub has_skill_namesake: bool,
+    /// Whether the part in hand is a skill or a command, and the source has both of that name.
+    pub has_namesake: bool,
     pub may_adapt: bool,
     pub has_adapted: bool,
 }

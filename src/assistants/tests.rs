@@ -50,7 +50,7 @@ fn encode(disk: &Disk<'_>, assistant: AssistantId, server: &Server<Bound>) -> Op
         assistant,
         mapped: Mapped::default(),
         earlier_launches: 0,
-        has_skill_namesake: false,
+        has_namesake: false,
         may_adapt: true,
         has_adapted: false,
     };

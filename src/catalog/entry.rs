@@ -98,6 +98,11 @@ impl Entry {
         names::entry_name(&self.id)
     }
 
+    /// Whether `id` is what the first release made of a name that is not ASCII.
+    pub fn was_called(&self, id: &str) -> bool {
+        !self.id.is_ascii() && id == format!("{}:{}", self.nature(), names::former(self.name()))
+    }
+
     pub fn nature(&self) -> Nature {
         match &self.body {
             Body::Part(part) => match &**part {

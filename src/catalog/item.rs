@@ -86,8 +86,11 @@ impl Item {
         // In Copilot's files, `name` is a title.
         let names_itself =
             matches!(nature, Nature::Skill | Nature::Agent) && nature_by_ending(path).is_none();
-        let declared = field("name")
-            .filter(|name| names_itself && name.contains(|c: char| c.is_ascii_alphanumeric()));
+        // Claude Code calls a skill by its folder, which may have a name that is easier to type.
+        let counts = |own: &&str| {
+            nature == Nature::Agent || own.contains(|c: char| c.is_ascii_alphanumeric())
+        };
+        let declared = field("name").filter(|_| names_itself).filter(counts);
         let name = names::slug(declared.unwrap_or(name));
         let internal = fields.get("metadata").map(|metadata| &metadata["internal"]);
         Self {
@@ -130,11 +133,12 @@ impl Item {
         place: &str,
         package: &mut Package,
     ) -> Result<Payload> {
-        let (place, mut text) = (resolved(place, &self.path), self.text.clone());
+        let (home, place, mut text) = (place, resolved(place, &self.path), self.text.clone());
         if self.nature == Nature::Skill {
             let Some(root) = root else { bail!("{place} is not a folder") };
             let mut files = unused::files(root, &self.path, package)?;
             package.note_read(&place, &files);
+            package.follow_links(&self.name, &files, root, home, &self.path);
             if self.name != self.written {
                 files.insert(SKILL_FILE.to_owned(), Blob::from_text(&named(&text, &self.name)));
             }
@@ -190,7 +194,8 @@ pub fn reaches_out(text: &str) -> bool {
 }
 
 fn named(text: &str, name: &str) -> String {
-    let mut markdown = frontmatter::parse(text);
+    let rejoined = frontmatter::with_description_rejoined(text);
+    let mut markdown = frontmatter::parse(rejoined.as_deref().unwrap_or(text));
     markdown.fields.shift_insert(0, "name".to_owned(), name.into());
     frontmatter::render(&markdown.fields, markdown.body)
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use anyhow::{Context as _, Result};
 
 use super::entry::{Body, Entry, HookSpec, McpSource, PartSource};
+use super::item::last_name;
 use super::package::{Context, Hook, Package, Payload, Recipient};
 use super::{Catalog, join};
 use crate::model::error::{Failure, or_skip, skip};
@@ -25,6 +26,11 @@ impl Catalog {
         let mut reader =
             EntryReader { catalog: self, entry, assistant, package: Package::default() };
         let name = entry.name();
+        reader.package.has_namesake = match entry.nature() {
+            Nature::Skill => self.entries.contains_key(&format!("command:{name}")),
+            Nature::Command => self.entries.contains_key(&format!("skill:{name}")),
+            _ => false,
+        };
         let payload = match &entry.body {
             Body::Pack { .. } | Body::Tool(_) => return Ok(reader.package),
             Body::Mcp(McpSource::Missing) => {
@@ -47,9 +53,9 @@ impl Catalog {
                     let own = forms.iter().find(|form| form.only_for == Some(assistant));
                     let mut item = own.unwrap_or(item).clone();
                     item.only_for = Some(assistant).filter(|_| !forms.is_empty());
-                    let namesake = self.entries.contains_key(&format!("skill:{name}"));
-                    reader.package.has_skill_namesake = namesake && item.nature == Nature::Command;
-                    item.payload(self.tree().ok(), "", &mut reader.package)?
+                    let payload = item.payload(self.tree().ok(), "", &mut reader.package)?;
+                    self.name_linked_skills(&mut reader.package);
+                    payload
                 }
                 PartSource::Plugin { plugin, nature, written, found_for } => {
                     let forms = [Some(assistant), *found_for];
@@ -58,8 +64,6 @@ impl Catalog {
             },
             Body::Agent => Payload::Agent(reader.text(&common(&format!("agents/{name}.md")))?),
             Body::Command => {
-                let namesake = self.entries.get(&format!("skill:{name}"));
-                reader.package.has_skill_namesake = namesake.is_some();
                 Payload::Command(reader.text(&common(&format!("commands/{name}.md")))?)
             }
             Body::Lib => Payload::Lib(reader.folder(&common(&format!("libs/{name}")))?),
@@ -75,6 +79,24 @@ impl Catalog {
         };
         reader.package.add(name, payload);
         Ok(reader.package)
+    }
+
+    /// Gives each skill that a link leads to the name of its entry.
+    fn name_linked_skills(&self, package: &mut Package) {
+        for (dir, skill) in package.linked_skills() {
+            for entry in self.entries.values() {
+                match &entry.body {
+                    Body::Skill { at: None } if entry.name() == last_name(dir) => {
+                        entry.name().clone_into(&mut skill.name);
+                    }
+                    Body::Part(part) if matches!(&**part, PartSource::Loose { item, .. } if item.path == *dir) =>
+                    {
+                        skill.rename(entry.name());
+                    }
+                    _ => {}
+                }
+            }
+        }
     }
 
     /// The first of `places` that exists.
@@ -178,13 +200,12 @@ impl EntryReader<'_> {
             }
             None => self.folder(&places)?,
         };
+        let dir = self.locate(&places, EntryKind::Dir)?;
         if !files.contains_key("SKILL.md") {
-            return missing(
-                self.entry,
-                self.assistant,
-                &join(self.locate(&places, EntryKind::Dir)?, "SKILL.md"),
-            );
+            return missing(self.entry, self.assistant, &join(dir, "SKILL.md"));
         }
+        self.package.follow_links(self.entry.name(), &files, self.catalog.tree()?, "", dir);
+        self.catalog.name_linked_skills(&mut self.package);
         Ok(files)
     }
 

@@ -2,11 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::Result;
-
 use super::entry::HookSpec;
+use super::links::Links;
+use super::mentions::Named;
 use crate::bundle::manifest::Platform;
-use crate::formats::frontmatter;
 use crate::mcp::input::Input;
 use crate::mcp::server::Server;
 use crate::mcp::template::Template;
@@ -36,8 +35,12 @@ pub struct Package {
     pub cautions: Vec<String>,
     /// Text to replace in the Markdown of skills, agents and commands, with what it stands for.
     pub placeholders: Vec<(String, Template)>,
-    /// Whether the entry is a command, and its catalog has a skill of the same name.
-    pub has_skill_namesake: bool,
+    /// Where each skill's links lead out of its folder, by the skill's name.
+    pub links: BTreeMap<String, Links>,
+    /// What each `plugin:name` in the Markdown may mean, by its [`Mention::key`](super::mentions::Mention::key).
+    pub mentioned: BTreeMap<(String, String), Vec<Named>>,
+    /// Whether the entry is a skill or a command, and its catalog has both of that name.
+    pub has_namesake: bool,
     /// Everything that was read, by its path in the source, for the scan.
     pub read: BTreeMap<String, Blob>,
     pub needs: Needs,
@@ -130,32 +133,18 @@ pub struct ClaudePlugin {
 }
 
 impl Payload {
-    /// A copy in which `rewrite` may have replaced the Markdown below each frontmatter; `None` for
-    /// a payload that is not Markdown.
-    pub fn with_markdown(
-        &self,
-        mut rewrite: impl FnMut(&str) -> Result<Option<String>>,
-    ) -> Result<Option<Self>> {
-        let mut rewritten = |text: &str| -> Result<Option<String>> {
-            let body = frontmatter::parse(text).body;
-            Ok(rewrite(body)?.map(|new| text[..text.len() - body.len()].to_owned() + &new))
-        };
-        Ok(Some(match self {
-            Self::Agent(text) => Self::Agent(rewritten(text)?.unwrap_or_else(|| text.clone())),
-            Self::Command(text) => Self::Command(rewritten(text)?.unwrap_or_else(|| text.clone())),
-            Self::Skill(files) => {
-                let mut files = files.clone();
-                for (_, blob) in files.iter_mut().filter(|(path, _)| path.ends_with(".md")) {
-                    if let Ok(text) = blob.text()
-                        && let Some(new) = rewritten(&text)?
-                    {
-                        *blob = Blob::new(new.into_bytes(), blob.executable);
-                    }
+    /// Lets `edit` replace each Markdown file. It learns whether that is the prompt itself, as
+    /// opposed to a supporting page of a skill.
+    pub fn edit_markdown(&mut self, mut edit: impl FnMut(bool, &str) -> Option<String>) {
+        match self {
+            Self::Agent(text) | Self::Command(text) => {
+                if let Some(new) = edit(true, text) {
+                    *text = new;
                 }
-                Self::Skill(files)
             }
-            _ => return Ok(None),
-        }))
+            Self::Skill(files) => edit_pages(files, edit),
+            _ => {}
+        }
     }
 
     pub fn noun(&self) -> &'static str {
@@ -173,9 +162,25 @@ impl Payload {
     }
 }
 
+/// [`Payload::edit_markdown`] for the files of a skill.
+pub fn edit_pages(files: &mut Files, mut edit: impl FnMut(bool, &str) -> Option<String>) {
+    for (path, blob) in files.iter_mut().filter(|(path, _)| path.ends_with(".md")) {
+        if let Some(new) = blob.text().ok().and_then(|text| edit(path == "SKILL.md", &text)) {
+            *blob = Blob::new(new.into_bytes(), blob.executable);
+        }
+    }
+}
+
 impl Package {
     pub fn add(&mut self, name: &str, payload: Payload) {
         self.parts.push(Part { name: name.to_owned(), payload });
+    }
+
+    pub fn has_command_named_like(&self, skill: &Part) -> bool {
+        let is_namesake = |it: &Part| {
+            matches!(it.payload, Payload::Command(_)) && it.name.eq_ignore_ascii_case(&skill.name)
+        };
+        matches!(skill.payload, Payload::Skill(_)) && self.parts.iter().any(is_namesake)
     }
 
     /// Remembers the files of the source folder `dir` for the scan.

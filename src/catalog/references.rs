@@ -200,7 +200,7 @@ fn fill_blanks(server_name: &str, server: &mut Server<String>) {
             None if bare.contains("${") || !credentials::is_placeholder(bare) => continue,
             None => {
                 let words = owner.map_or_else(|| key.clone(), |owner| format!("{owner} {key}"));
-                let name = names::slug(&words).replace('-', "_").to_uppercase();
+                let name = names::former(&names::slug(&words)).replace('-', "_").to_uppercase();
                 if text::is_identifier(&name) { name } else { format!("MCP_{name}") }
             }
         };

@@ -95,7 +95,9 @@ pub enum RawKind {
 pub struct RawEntry {
     pub kind: RawKind,
     /// `nature:name`.
-    #[schemars(regex(pattern = "^[A-Za-z0-9._-]+(:[A-Za-z0-9._-]+)?$"))]
+    #[schemars(regex(
+        pattern = r"^([A-Za-z0-9._-]|[^\u0000-\u007f])+(:([A-Za-z0-9._-]|[^\u0000-\u007f])+)?$"
+    ))]
     pub id: String,
     /// Required for an artifact.
     pub nature: Option<Nature>,

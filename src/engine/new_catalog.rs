@@ -37,7 +37,7 @@ jobs:
 
 /// The text of `catalog.json` for a catalog that is named after its folder.
 pub fn manifest(dir: &Path, entries: Vec<Value>) -> String {
-    let name = names::slug(&dir.file_name().unwrap_or_default().to_string_lossy());
+    let name = names::ascii(&names::slug(&dir.file_name().unwrap_or_default().to_string_lossy()));
     format!("{:#}\n", json!({ "meta": { "name": name }, "entries": entries }))
 }
 

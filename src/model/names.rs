@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use icu_normalizer::ComposingNormalizerBorrowed;
+use icu_properties::props::{BinaryProperty, DefaultIgnorableCodePoint, XidContinue};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -289,12 +291,74 @@ pub fn is_segment(name: &str) -> bool {
         && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte))
 }
 
-pub fn is_entry_id(id: &str) -> bool {
-    id.splitn(2, ':').all(is_segment)
+/// A letter, digit or accent of any script, or `_`; never a character that cannot be seen.
+pub fn is_word(c: char) -> bool {
+    XidContinue::for_char(c) && !DefaultIgnorableCodePoint::for_char(c)
 }
 
-/// The nearest name to `text` that every assistant accepts for a server, skill or agent.
+/// One spelling for each accented letter, as macOS takes both for the same file name.
+fn composed(text: &str) -> std::borrow::Cow<'_, str> {
+    ComposingNormalizerBorrowed::new_nfc().normalize(text)
+}
+
+/// As [`is_segment`], in any script.
+pub fn is_name(name: &str) -> bool {
+    if name.is_ascii() {
+        return is_segment(name);
+    }
+    name.len() <= 128
+        && name.chars().all(|c| is_word(c) || ".-".contains(c))
+        && composed(name) == name
+}
+
+/// Windows opens a device for a file of this name, whatever its ending.
+pub fn is_device(name: &str) -> bool {
+    let name = name.to_lowercase();
+    let port = name.strip_prefix("com").or(name.strip_prefix("lpt"));
+    ["con", "prn", "aux", "nul"].contains(&name.as_str())
+        || port.is_some_and(|number| number.len() == 1 && number.starts_with(char::is_numeric))
+}
+
+pub fn is_entry_id(id: &str) -> bool {
+    id.splitn(2, ':').all(is_name)
+}
+
+/// The nearest name to `text` that is safe for a file: its words, in their own script.
 pub fn slug(text: &str) -> String {
+    if text.is_ascii() {
+        return ascii_words(text);
+    }
+    let text = composed(text);
+    let words = text::join(text.split(|c| !is_word(c)).filter(|word| !word.is_empty()), "-");
+    match words.floor_char_boundary(96) {
+        0 => ascii(&text),
+        _ if words.is_ascii() => ascii_words(&words),
+        fits if fits < words.len() => format!("{}-{}", &words[..fits], mark(&words)),
+        _ => words,
+    }
+}
+
+/// `name` for a client that takes only ASCII: how it sounds, and a mark that keeps apart the names
+/// that sound alike.
+pub fn ascii(name: &str) -> String {
+    if name.is_ascii() {
+        return name.to_owned();
+    }
+    let mut sound = ascii_words(&deunicode::deunicode(name).replace('\'', "").to_lowercase());
+    sound.truncate(48);
+    format!("{}-{}", sound.trim_end_matches('-'), mark(name))
+}
+
+fn mark(name: &str) -> String {
+    format!("{:06x}", crc32fast::hash(name.as_bytes()) >> 8)
+}
+
+/// What the first release made of `name`. It kept only ASCII, and its locks hold the result.
+pub fn former(name: &str) -> String {
+    if name.is_ascii() { name.to_owned() } else { ascii_words(name) }
+}
+
+fn ascii_words(text: &str) -> String {
     let words = text
         .split(|c: char| !c.is_ascii_alphanumeric() && c != '_')
         .filter(|word| !word.is_empty());

@@ -1,6 +1,7 @@
 //! Small functions on text, most of them for wording messages.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 /// Escapes whatever could move the cursor, forge a line, or hide or reorder text on a terminal.
 pub fn printable(text: &str) -> Cow<'_, str> {
@@ -66,6 +67,25 @@ pub fn position(text: &str, offset: usize) -> (usize, usize) {
     let before = without_bom(&text[..text.floor_char_boundary(offset)]);
     let line = before.rsplit('\n').next().unwrap_or_default();
     (memchr::memchr_iter(b'\n', before.as_bytes()).count() + 1, line.chars().count() + 1)
+}
+
+/// The line that holds the byte at `offset`.
+pub fn line_at(text: &str, offset: usize) -> &str {
+    let start = text[..offset].rfind('\n').map_or(0, |end| end + 1);
+    text[start..].lines().next().unwrap_or_default()
+}
+
+/// `text` with each span replaced, if there is one. The spans must be in order, and apart.
+pub fn replaced(
+    text: &str,
+    replacements: impl IntoIterator<Item = (Range<usize>, impl AsRef<str>)>,
+) -> Option<String> {
+    let (mut new, mut at) = (String::new(), 0);
+    for (span, replacement) in replacements {
+        new.extend([text.get(at..span.start)?, replacement.as_ref()]);
+        at = span.end;
+    }
+    (at > 0).then_some(new + text.get(at..)?)
 }
 
 /// Letters, digits and underscores, not starting with a digit: a portable variable name.

@@ -20,22 +20,27 @@ const LONGEST_CHAIN: usize = 500;
 pub struct Found {
     pub catalog: Arc<Catalog>,
     index: usize,
+    /// The entry under the id that the first release gave it, where that one was asked for.
+    former: Option<Arc<Entry>>,
 }
 
 impl Found {
     pub fn new(catalog: &Arc<Catalog>, entry_id: &str) -> Option<Self> {
-        catalog
-            .entries
-            .get_index_of(entry_id)
-            .map(|index| Self { catalog: Arc::clone(catalog), index })
+        if let Some(index) = catalog.entries.get_index_of(entry_id) {
+            return Some(Self { catalog: Arc::clone(catalog), index, former: None });
+        }
+        let found = Self::all(catalog).find(|found| found.entry().was_called(entry_id))?;
+        let former = Entry { id: entry_id.to_owned(), ..found.entry().clone() };
+        Some(Self { former: Some(Arc::new(former)), ..found })
     }
 
     pub fn all(catalog: &Arc<Catalog>) -> impl Iterator<Item = Self> {
-        (0..catalog.entries.len()).map(|index| Self { catalog: Arc::clone(catalog), index })
+        let found = |index| Self { catalog: Arc::clone(catalog), index, former: None };
+        (0..catalog.entries.len()).map(found)
     }
 
     pub fn entry(&self) -> &Entry {
-        &self.catalog.entries[self.index]
+        self.former.as_deref().unwrap_or(&self.catalog.entries[self.index])
     }
 
     pub fn id(&self) -> QualifiedId {

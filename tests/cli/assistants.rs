@@ -1,6 +1,8 @@
 //! Every assistant: where things land, and the places that several share.
 
 mod environment;
+mod meaning;
+mod names;
 mod natives;
 mod project_folder;
 mod servers;

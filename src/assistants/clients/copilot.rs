@@ -56,7 +56,7 @@ pub const CLIENT: Client = Client {
     agents: Some(Agents::Markdown { file: "agents/{name}.agent.md", tools: TOOLS }),
     commands: Some(Commands::Custom(|out, name, text| {
         // A skill in Copilot's own folder hides the one of that name in the shared folder.
-        let suffix = if out.has_skill_namesake && out.adapts() { "-command" } else { "" };
+        let suffix = if out.has_namesake && out.adapts() { "-command" } else { "" };
         skills::install_command(out, &format!("{name}{suffix}"), text, Files::new())
     })),
     contexts: Some(Contexts::Block("copilot-instructions.md")),

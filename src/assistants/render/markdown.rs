@@ -3,6 +3,7 @@
 use anyhow::{Context, Result};
 use serde_json::{Map, Value};
 
+use super::shell_lines;
 use crate::assistants::output::Output;
 use crate::catalog::package::{Part, Payload};
 use crate::formats::frontmatter::{self, Markdown};
@@ -69,10 +70,12 @@ pub fn report_dropped(out: &mut Output<'_>, fields: &Map<String, Value>, handled
 /// A command's text for a client that fills nothing in: the model is told what to put where.
 pub fn plain_prompt(out: &mut Output<'_>, command: &Markdown<'_>) -> String {
     note_losses(out, command);
-    if !command.body.contains("$ARGUMENTS") {
-        return command.body.to_owned();
+    let body = shell_lines::as_instructions(out, command.body, false);
+    let body = body.as_deref().unwrap_or(command.body);
+    if !body.contains("$ARGUMENTS") {
+        return body.to_owned();
     }
-    let body = command.body.trim_end();
+    let body = body.trim_end();
     format!("{body}\n\n`$ARGUMENTS` stands for what the user wrote after this command's name.\n")
 }
 
@@ -81,17 +84,15 @@ pub fn note_losses(out: &mut Output<'_>, command: &Markdown<'_>) {
     let handled = ["name", "description", "argument-hint", "disable-model-invocation"];
     report_dropped(out, &command.fields, &handled);
     let client = out.title();
-    if command.body.contains("!`") {
-        out.remark(format!("{client} does not run its !`…` commands; they stay text"));
-    }
     if ["$0", "$1", "$ARGUMENTS["].iter().any(|numbered| command.body.contains(numbered)) {
         out.remark(format!("{client} does not fill in numbered arguments; they stay text"));
     }
 }
 
-/// Lower-case letters, digits and hyphens.
+/// Lower-case ASCII letters, digits and hyphens.
 pub fn portable_name(name: &str) -> String {
-    names::slug(&name.to_lowercase().replace('_', "-")).trim_end_matches('-').to_owned()
+    let slug = names::slug(&name.to_lowercase().replace('_', "-"));
+    names::ascii(&slug).trim_end_matches('-').to_owned()
 }
 
 pub fn note_name(out: &mut Output<'_>, entry_name: &str, name: &str) {

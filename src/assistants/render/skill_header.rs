@@ -12,6 +12,11 @@ use crate::sys::blob::{Blob, Files};
 /// The Agent Skills limit. Copilot counts UTF-16 units.
 const DESCRIPTION_LENGTH: usize = 1024;
 
+/// Codex's own settings for a skill.
+pub const CODEX_FILE: &str = "agents/openai.yaml";
+pub const CODEX_POLICY: &str = "allow_implicit_invocation";
+const MANUAL: &str = "disable-model-invocation";
+
 /// A field for which a client refuses the skill.
 pub struct Refusal {
     pub key: &'static str,
@@ -65,16 +70,17 @@ fn refusal(skill: &Markdown<'_>, key: &'static str) -> Option<Refusal> {
 }
 
 /// Rewrites `SKILL.md` if a client would refuse its frontmatter, and returns its text.
-pub fn adapt(out: &mut Output<'_>, files: &mut Files, can_be_manual: bool) -> Result<String> {
+pub fn adapt(out: &mut Output<'_>, files: &mut Files) -> Result<String> {
     let file = files.get_mut("SKILL.md").context("SKILL.md is missing")?;
-    let text = file.text().context("SKILL.md")?;
-    let skill = frontmatter::parse(&text);
-    if is_manual(&skill.fields) && !can_be_manual {
-        let client = out.title();
-        out.caution(format!(
-            "{client} ignores disable-model-invocation: its model may start this skill"
-        ));
+    let mut text = file.text().context("SKILL.md")?;
+    if let Some(summary) = implied_description(&frontmatter::parse(&text))
+        && out.adapts()
+    {
+        out.remark("adapted: its first line is its description, as in Claude Code");
+        text = frontmatter::with_field(&text, "description", summary);
+        *file = Blob::from_text(&text);
     }
+    let skill = frontmatter::parse(&text);
     let refusals = refusals(&skill);
     if refusals.is_empty() || !out.adapts() {
         return Ok(text);
@@ -105,9 +111,41 @@ fn adapted(skill: &Markdown<'_>, refusals: Vec<Refusal>) -> String {
     frontmatter::render(&fields, &body)
 }
 
+/// What Claude Code shows for a skill that has no description.
+fn implied_description(skill: &Markdown<'_>) -> Option<String> {
+    let is_blank = |it: &Value| it.is_null() || it.as_str().is_some_and(|it| it.trim().is_empty());
+    let mut lines = skill.body.lines().map(|line| line.trim_start_matches('#').trim());
+    let first = lines.find(|line| !line.is_empty())?;
+    // A header that lacks its closing line is not one, and may have held restrictions.
+    (skill.fields.get("description").is_none_or(is_blank) && first != "---")
+        .then(|| first.to_owned())
+}
+
+pub fn codex_settings(settings: &str) -> Map<String, Value> {
+    let header = format!("---\n{}\n---\n", settings.trim_start_matches(['\u{feff}', '-']));
+    frontmatter::parse(&header).fields
+}
+
+/// Marks a skill as manual if its author did so only for Codex, and tells whether it did.
+pub fn follow_codex_policy(files: &mut Files) -> bool {
+    let text_of = |path| files.get(path).and_then(|file| file.text().ok());
+    let settings = text_of(CODEX_FILE).map(|settings| Value::from(codex_settings(&settings)));
+    let text =
+        settings.filter(|it| it["policy"][CODEX_POLICY] == false).and_then(|_| text_of("SKILL.md"));
+    let Some(text) = text.filter(|text| !frontmatter::parse(text).fields.contains_key(MANUAL))
+    else {
+        return false;
+    };
+    files.insert(
+        "SKILL.md".to_owned(),
+        Blob::from_text(&frontmatter::with_field(&text, MANUAL, true)),
+    );
+    true
+}
+
 /// Whether only the user may start the skill.
 pub fn is_manual(fields: &Map<String, Value>) -> bool {
-    fields.get("disable-model-invocation").is_some_and(is_on)
+    fields.get(MANUAL).is_some_and(is_on)
 }
 
 fn is_on(value: &Value) -> bool {

@@ -11,20 +11,23 @@ use crate::assistants::product::ClientSite;
 use crate::assistants::render::markdown::{
     self, note_name, plain_prompt, portable_name, text_field,
 };
-use crate::assistants::render::skill_header;
+use crate::assistants::render::naming::Spelling;
+use crate::assistants::render::skill_body;
+use crate::assistants::render::skill_header::{self, CODEX_FILE, CODEX_POLICY};
+use crate::catalog::mentions::Named;
 use crate::formats::frontmatter;
 use crate::model::error::skip;
-use crate::model::names::Site;
+use crate::model::names::{Nature, Site};
 use crate::sys::blob::{Blob, Files};
 
-/// Codex's own settings for a skill.
-const CODEX_FILE: &str = "agents/openai.yaml";
+/// Gets a skill's name, the text of its `SKILL.md` and its folder.
+pub type KeepManual = fn(&mut Output<'_>, &str, &str, &Path) -> Result<()>;
 
 pub struct SharedSkills {
     /// How deep it looks for skills in the `skills` of its own folder.
     pub own_depth: usize,
-    /// Whether a skill can be kept from its model, so that only the user starts it.
-    pub can_be_manual: bool,
+    /// Keeps a skill from its model, if the skill's own files cannot.
+    pub keep_manual: Option<KeepManual>,
     /// While this variable names a folder, the client reads the `skills` there and not the user's
     /// shared ones.
     pub moved_by: Option<&'static str>,
@@ -40,7 +43,7 @@ fn shared_dir(at: &ClientSite<'_>) -> PathBuf {
 }
 
 impl SharedSkills {
-    pub const USUAL: Self = Self { own_depth: 2, can_be_manual: true, moved_by: None, steps: &[] };
+    pub const USUAL: Self = Self { own_depth: 2, keep_manual: None, moved_by: None, steps: &[] };
 
     pub fn list(&self, found: &mut Inventory<'_>) {
         found.skills(&found.path("skills"), self.own_depth);
@@ -52,12 +55,11 @@ impl SharedSkills {
     pub fn install(&self, out: &mut Output<'_>, name: &str, files: &Files) -> Result<()> {
         out.steps(self.steps, name);
         let mut files = files.clone();
-        let text = skill_header::adapt(out, &mut files, self.can_be_manual)?;
+        let text = skill_header::adapt(out, &mut files)?;
         let skill = frontmatter::parse(&text);
         markdown::description(&skill, out.title())?;
         let declared = text_field(&skill.fields, "name");
-        let folder =
-            portable_name(declared.filter(|name| portable_name(name) == *name).unwrap_or(name));
+        let folder = Spelling::Shared.of(&Named::new(Nature::Skill, name, &text));
         if declared != Some(&folder) || skill.strict_error.is_some() || text.starts_with('\u{feff}')
         {
             let mut fields = skill.fields.clone();
@@ -65,15 +67,20 @@ impl SharedSkills {
             let repaired = frontmatter::render(&fields, skill.body);
             files.insert("SKILL.md".to_owned(), Blob::from_text(&repaired));
         }
-        if skill_header::is_manual(&skill.fields) && out.adapts() {
-            keep_manual_in_codex(&mut files)?;
-        }
         note_name(out, name, &folder);
         let dir = match (out.site, self.moved_by.and_then(|name| out.machine.folder(name))) {
             (Site::User, Some(moved)) => moved.join("skills"),
             _ => shared_dir(out),
         };
-        out.tree(dir.join(folder), files);
+        let dir = dir.join(&folder);
+        skill_body::adapt(out, &mut files, &dir);
+        if skill_header::is_manual(&skill.fields) && out.adapts() {
+            keep_manual_in_codex(&mut files)?;
+            if let (Some(keep_manual), Some(file)) = (self.keep_manual, files.get("SKILL.md")) {
+                keep_manual(out, &folder, &file.text()?, &dir)?;
+            }
+        }
+        out.tree(dir, files);
         Ok(())
     }
 }
@@ -82,12 +89,11 @@ impl SharedSkills {
 pub fn keep_manual_in_codex(files: &mut Files) -> Result<()> {
     let own = files.get(CODEX_FILE).map(Blob::text).transpose().context(CODEX_FILE)?;
     let settings = own.unwrap_or_default();
-    if !settings.contains("allow_implicit_invocation") {
-        let header = format!("---\n{}\n---\n", settings.trim_start_matches(['\u{feff}', '-']));
-        let mut fields = frontmatter::parse(&header).fields;
+    if !settings.contains(CODEX_POLICY) {
+        let mut fields = skill_header::codex_settings(&settings);
         let mut policy =
             fields.get("policy").and_then(Value::as_object).cloned().unwrap_or_default();
-        policy.insert("allow_implicit_invocation".to_owned(), false.into());
+        policy.insert(CODEX_POLICY.to_owned(), false.into());
         fields.insert("policy".to_owned(), policy.into());
         files.insert(CODEX_FILE.to_owned(), Blob::from_text(&frontmatter::to_yaml(&fields)));
     }
@@ -121,7 +127,7 @@ pub fn install_command(
     ]);
     let skill = frontmatter::render(&fields, &plain_prompt(out, &command));
     files.insert("SKILL.md".to_owned(), Blob::from_text(&skill));
-    skill_header::adapt(out, &mut files, true)?;
+    skill_header::adapt(out, &mut files)?;
     out.remark(format!("installed as the skill {folder}"));
     out.tree(out.path("skills").join(folder), files);
     Ok(())

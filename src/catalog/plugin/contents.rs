@@ -37,9 +37,8 @@ impl Names {
         }
     }
 
-    pub fn find(&self, plugin: &str, written: &str) -> Option<&str> {
-        let of = |nature| self.decided.get(&(plugin.to_owned(), nature, written.to_owned()));
-        [Nature::Skill, Nature::Command, Nature::Agent].into_iter().find_map(of).map(String::as_str)
+    pub fn find(&self, plugin: &str, nature: Nature, written: &str) -> Option<&str> {
+        self.decided.get(&(plugin.to_owned(), nature, written.to_owned())).map(String::as_str)
     }
 }
 

@@ -13,8 +13,9 @@ use super::marketplace::{Listing, Marketplace};
 use super::origin::inner_path;
 use super::servers;
 use crate::bundle::manifest::UserOption;
-use crate::catalog::item::Item;
+use crate::catalog::item::{self, Item};
 use crate::catalog::mcp_file::{self, UniqueNames};
+use crate::catalog::mentions::{Mention, Named};
 use crate::catalog::package::{Package, Payload};
 use crate::catalog::references::{PLUGIN_ROOT, UserOptions};
 use crate::catalog::{join, naming};
@@ -40,7 +41,7 @@ pub struct Plugin<'a> {
     pub servers: IndexMap<String, Value>,
     /// The paths and URLs of its bundles.
     pub bundles: Vec<String>,
-    names: &'a Names,
+    pub names: &'a Names,
 }
 
 impl<'a> Plugin<'a> {
@@ -151,16 +152,29 @@ impl<'a> Plugin<'a> {
         }
     }
 
-    /// The name that `plugin:part` is installed under, if the source has such a part.
-    #[expect(dead_code, reason = "references are not rewritten yet")]
-    pub fn final_name(&self, plugin: &str, part: &str) -> Option<&str> {
-        // A command in a folder is written `folder:name` too.
-        let written = [names::slug(part), naming::prefixed(plugin, part)];
+    /// The parts that `mention` may mean, of this plugin or another of the source.
+    pub fn mentioned(&self, mention: &Mention<'_>) -> Vec<Named> {
+        let (plugin, part) = mention.key();
         let is_own = plugin == self.name || self.form.manifests[0]["name"] == plugin;
-        written.iter().find_map(|written| {
-            let own = self.items.iter().find(|item| is_own && item.written == *written);
-            own.map(|item| item.name.as_str()).or_else(|| self.names.find(plugin, written))
-        })
+        let owner = if is_own { self.name } else { &plugin };
+        // Some authors put the plugin's name in front of each agent's, and mention it without.
+        let spellings = [part.clone(), naming::prefixed(&plugin, &part)];
+        let find = |nature| {
+            let is_meant = |item: &&Item| {
+                let file = item::stem(item::last_name(&item.path), nature);
+                item.nature == nature && (spellings.contains(&item.written) || file == Some(&part))
+            };
+            let Some(item) = self.items.iter().filter(|_| is_own).find(is_meant) else {
+                let name = spellings.iter().find_map(|it| self.names.find(owner, nature, it))?;
+                return Some(Named { nature, name: name.to_owned(), declared: None });
+            };
+            let named = Named::new(nature, &item.name, &item.text);
+            Some(Named {
+                declared: named.declared.filter(|it| names::slug(it) == item.name),
+                ..named
+            })
+        };
+        [Nature::Skill, Nature::Command, Nature::Agent].into_iter().filter_map(find).collect()
     }
 
     /// The name that a server is installed under.

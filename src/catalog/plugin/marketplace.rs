@@ -96,6 +96,8 @@ impl Marketplace {
             let Listing { origin, fields, format, .. } =
                 listing.for_client(Some(AssistantId::Claude));
             let mut fields = if format.is_claude() { fields.clone() } else { json!({}) };
+            // Claude Code takes no other letters in a plugin's id.
+            let name = names::ascii(name);
             fields["name"] = name.as_str().into();
             match origin {
                 PluginSource::Unusable(_) => return None,

@@ -35,6 +35,11 @@ pub(super) fn package(
     assistant: AssistantId,
     sources: &Sources,
 ) -> Result<Package> {
+    let entry = catalog
+        .entries
+        .values()
+        .find(|it| it.was_called(&entry.id) && !catalog.entries.contains_key(&entry.id))
+        .unwrap_or(entry);
     let (name, tree, is_claude) = (entry.name(), catalog.tree()?, assistant == AssistantId::Claude);
     let marketplace = marketplace_of(catalog)?;
     let listed = marketplace.as_deref().and_then(|all| Some((all, all.plugins.get(name)?)));

@@ -19,7 +19,7 @@ use crate::mcp::input::{Input, InputKind};
 use crate::mcp::server::Transport;
 use crate::mcp::template::{Piece, Template};
 use crate::model::effect::Effect;
-use crate::model::text;
+use crate::model::{names, text};
 use crate::sys::blob::{Blob, Files};
 
 pub fn add(
@@ -57,7 +57,7 @@ pub fn add(
         required_options: unanswered.map(|(key, _)| key.clone()).collect(),
         variables: needed_variables(plugin),
     };
-    package.add(plugin.name, Payload::ClaudePlugin(payload));
+    package.add(&names::ascii(plugin.name), Payload::ClaudePlugin(payload));
     Ok(())
 }
 

@@ -6,12 +6,15 @@ use indexmap::IndexSet;
 use super::manifest::Plugin;
 use super::{HOOKS_FILE, bundled};
 use crate::catalog::mcp_file::UniqueNames;
+use crate::catalog::mentions;
 use crate::catalog::package::{Package, Payload};
 use crate::catalog::references::{PLUGIN_DATA, PLUGIN_ROOT, PROJECT_DIR, References};
+use crate::formats::frontmatter;
 use crate::mcp::input::InputKind;
 use crate::mcp::rules::option_keys;
 use crate::mcp::server::{Server, Transport};
 use crate::mcp::template::{Folder, Piece, Template};
+use crate::model::names::{Nature, ascii};
 
 /// What only Claude Code has: its key in the manifest, its usual place, and its name.
 const CLAUDE_ONLY: [(&str, Option<&str>, &str); 9] = [
@@ -40,7 +43,10 @@ pub fn add(plugin: &Plugin<'_>, package: &mut Package) -> Result<()> {
         };
         package.add(&item.name, payload);
     }
-    add_placeholders(plugin, &mut references, package)?;
+    for (_, skill) in package.linked_skills() {
+        skill.rename(&plugin.names.of(plugin.name, Nature::Skill, &skill.name));
+    }
+    add_references(plugin, &mut references, package)?;
     package.inputs = references.into_inputs();
     if names_root(package) {
         package.shipped = Some(plugin.files("", package)?);
@@ -76,7 +82,7 @@ fn add_servers(
                     export_folders(&mut server);
                 }
                 let new_name = names.claim(&plugin.server_name(name));
-                renamed.push((plugin.tool_prefix(name), format!("mcp__{new_name}")));
+                renamed.push((plugin.tool_prefix(name), format!("mcp__{}", ascii(&new_name))));
                 package.add(&new_name, Payload::Server(Box::new(server)));
             }
             Err(reason) => package.left_out.push(format!("server {name}: {reason}")),
@@ -96,15 +102,24 @@ fn export_folders(server: &mut Server<Template>) {
     }
 }
 
-/// Claude Code fills its folders and options into the text of skills, agents and commands.
-fn add_placeholders(
+/// Notes the parts that the Markdown mentions, and the folders and options that Claude Code would
+/// fill into it.
+fn add_references(
     plugin: &Plugin<'_>,
     references: &mut References<'_>,
     package: &mut Package,
 ) -> Result<()> {
     let mut written = IndexSet::new();
-    for part in &package.parts {
-        part.payload.with_markdown(|text| {
+    for part in &mut package.parts {
+        part.payload.edit_markdown(|_, text| {
+            for mention in mentions::find(text) {
+                let parts = plugin.mentioned(&mention);
+                package.mentioned.extend((!parts.is_empty()).then(|| (mention.key(), parts)));
+            }
+            if !text.contains("CLAUDE_P") && !text.contains("user_config.") {
+                return None;
+            }
+            let text = frontmatter::parse(text).body;
             for name in [PLUGIN_ROOT, PLUGIN_DATA, PROJECT_DIR] {
                 let spellings = [format!("${{{name}}}"), format!("${name}")];
                 let found = spellings.into_iter().filter(|spelling| text.contains(spelling));
@@ -115,8 +130,8 @@ fn add_placeholders(
                 .filter(|key| plugin.options.get(*key).is_some_and(|option| !option.sensitive));
             let options = keys.map(|key| format!("${{user_config.{key}}}"));
             written.extend(options.map(|reference| (reference.clone(), reference)));
-            Ok(None)
-        })?;
+            None
+        });
     }
     for (spelling, reference) in written {
         let template = references.template("", &reference).map_err(anyhow::Error::msg);

@@ -9,6 +9,36 @@ use super::yaml;
 /// Below this, what does not parse is taken as text.
 const DEEPEST: usize = 8;
 
+/// In a description's examples these look like keys, as does a capitalised word.
+const SPEAKERS: [&str; 3] = ["user", "assistant", "commentary"];
+
+/// The fields, if the description goes on at the margin, as in `Examples: <example>` followed by
+/// `user: …`.
+pub(super) fn with_run_on_description(header: &str) -> Option<Map<String, Value>> {
+    let lines: Vec<_> = header.lines().collect();
+    let start = lines.iter().position(|line| line.starts_with("description:"))?;
+    let last_closing = lines.iter().rposition(|line| line.contains("</example>"));
+    let (mut end, mut is_open) = (start + 1, lines[start].contains("<example>"));
+    while let Some(line) = lines.get(end) {
+        let is_field = key_and_rest(line).is_some_and(|(key, _)| {
+            key.starts_with(|c: char| c.is_ascii_lowercase()) && !SPEAKERS.contains(&key)
+        });
+        if is_field && !(is_open && Some(end) <= last_closing) {
+            break;
+        }
+        is_open = (is_open || line.contains("<example>")) && !line.contains("</example>");
+        end += 1;
+    }
+    let more = &lines[start + 1..end];
+    more.iter().find(|line| line.starts_with(|c: char| !c.is_whitespace() && c != '#'))?;
+    let first = lines[start]["description:".len()..].trim();
+    let first = if matches!(first, "|" | "|-" | ">" | ">-") { "" } else { first };
+    let whole = format!("{first}\n{}", more.join("\n"));
+    let mut fields = map(&[&lines[..start], &["description:"], &lines[end..]].concat(), 0);
+    fields.insert("description".to_owned(), unquoted(whole.trim()).into());
+    Some(fields)
+}
+
 pub(super) fn read(header: &str) -> Map<String, Value> {
     map(&header.lines().collect::<Vec<_>>(), 0)
 }

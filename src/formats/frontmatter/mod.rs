@@ -69,6 +69,33 @@ pub fn parse(text: &str) -> Markdown<'_> {
     Markdown { fields, body, has_frontmatter: true, strict_error, header }
 }
 
+/// The file with a valid header, if its description goes on over unindented lines. Claude Code
+/// cannot read such a header, and other readers cut the description short.
+pub fn with_description_rejoined(text: &str) -> Option<String> {
+    let markdown = parse(text);
+    let is_quoted = markdown.header.contains("description: \"");
+    if markdown.strict_error.is_none() && !is_quoted || oversize(markdown.header).is_some() {
+        return None;
+    }
+    let rejoined = lenient::with_run_on_description(markdown.header)?;
+    let fields = if markdown.strict_error.is_some() { &rejoined } else { &markdown.fields };
+    Some(render(fields, markdown.body))
+}
+
+/// The file with `key` set. A new key comes last.
+pub fn with_field(text: &str, key: &str, value: impl Into<Value>) -> String {
+    let rejoined = with_description_rejoined(text);
+    let Markdown { mut fields, body, .. } = parse(rejoined.as_deref().unwrap_or(text));
+    fields.insert(key.to_owned(), value.into());
+    render(&fields, body)
+}
+
+/// The file with its header as it is, if `rewrite` changes the rest.
+pub fn with_body(text: &str, rewrite: impl FnOnce(&str) -> Option<String>) -> Option<String> {
+    let body = locate(text).map_or(text::without_bom(text), |(.., body)| body);
+    rewrite(body).map(|new| text[..text.len() - body.len()].to_owned() + &new)
+}
+
 /// Refuses a file whose header is too large to be read.
 pub fn check_size(text: &str) -> anyhow::Result<()> {
     let message = locate(text).and_then(|(start, end, _)| oversize(&text[start..end]));

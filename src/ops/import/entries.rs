@@ -67,8 +67,7 @@ pub fn group(items: Vec<Item>, context: Context<'_>) -> Vec<Group> {
 }
 
 fn entry_name(item: &Item) -> String {
-    let is_usable =
-        names::is_segment(&item.name) && item.name.len() <= 64 && !item.name.contains('.');
+    let is_usable = names::is_name(&item.name) && item.name.len() <= 64 && !item.name.contains('.');
     if is_usable && !item.name.starts_with('-') {
         item.name.clone()
     } else {

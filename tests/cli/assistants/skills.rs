@@ -46,7 +46,7 @@ fn a_manual_skill_stays_manual_in_codex_beside_the_authors_settings() {
     let text = "---\nname: s\ndescription: Deploys.\ndisable-model-invocation: true\n---\nGo.\n";
     catalog.skill("s", "").with(for_all()).file("common/skills/s/SKILL.md", text);
     catalog.file("common/skills/s/agents/openai.yaml", "interface:\n  display_name: Deploy\n");
-    install(&sandbox, "skill:s", SHARING, "user").ok().says("Gemini CLI ignores disable-model");
+    install(&sandbox, "skill:s", SHARING, "user").ok().says("only you start it");
     assert_eq!(
         read(sandbox.home.join(".agents/skills/s/agents/openai.yaml")),
         "interface:\n  display_name: Deploy\npolicy:\n  allow_implicit_invocation: false\n"

@@ -31,8 +31,12 @@ pub fn skills(sandbox: &Sandbox) -> Vec<String> {
     listing.lines().filter_map(|line| line.strip_suffix(" [Enabled]")).map(str::to_owned).collect()
 }
 
-/// Chooses the way of signing in through the user's settings, and then puts them back.
 pub fn prompt(sandbox: &Sandbox) -> Conversation {
+    send(sandbox, "-p hi")
+}
+
+/// Chooses the way of signing in through the user's settings, and then puts them back.
+pub fn send(sandbox: &Sandbox, arguments: &str) -> Conversation {
     let path = sandbox.home.join(".gemini/settings.json");
     let before = fs::read(&path).ok();
     let mut settings = if before.is_some() { read_json(&path) } else { json!({}) };
@@ -41,7 +45,10 @@ pub fn prompt(sandbox: &Sandbox) -> Conversation {
     write(&path, settings.to_string());
     let conversation = Conversation::hold(None, |url| {
         let model = [("GOOGLE_GEMINI_BASE_URL", url), ("GEMINI_API_KEY", "dummy")];
-        process::run(trusting(sandbox, "gemini -m gemini-2.5-pro -p hi").envs(model)).ok()
+        process::run(
+            trusting(sandbox, &format!("gemini -m gemini-2.5-pro {arguments}")).envs(model),
+        )
+        .ok()
     });
     before.map_or_else(|| fs::remove_file(&path), |bytes| fs::write(&path, bytes)).unwrap();
     conversation

@@ -42,6 +42,10 @@ pub fn prompt(sandbox: &Sandbox) -> Conversation {
     converse(sandbox, None)
 }
 
+pub fn send(sandbox: &Sandbox, arguments: &str) -> Conversation {
+    hold(&mut command(sandbox, &format!("opencode run {arguments}")), None)
+}
+
 pub fn converse(sandbox: &Sandbox, call: Option<ToolCall>) -> Conversation {
     hold(&mut command(sandbox, "opencode run hi"), call)
 }

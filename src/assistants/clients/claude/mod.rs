@@ -13,6 +13,7 @@ use crate::assistants::client::{
 };
 use crate::assistants::output::{Output, Step};
 use crate::assistants::product::ClientSite;
+use crate::assistants::render::naming::{Naming, Spelling};
 use crate::assistants::render::servers::{Entry, Servers};
 use crate::assistants::render::{guardrails, markdown, name_conflict, scripts};
 use crate::assistants::shared::{instructions, mcp_json};
@@ -45,6 +46,7 @@ pub const CLIENT: Client = Client {
     })),
     agents: Some(Agents::Custom(agent)),
     commands: Some(Commands::Unchanged("commands/{name}.md")),
+    naming: Naming { skill: Spelling::File, agent: Spelling::Declared, command: Spelling::File },
     contexts: Some(Contexts::Custom(context)),
     guardrails: Some(guardrail),
     hooks: Some(Hooks::Custom(hook)),

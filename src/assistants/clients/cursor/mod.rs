@@ -7,6 +7,7 @@ use crate::assistants::output::Step;
 use crate::assistants::product::{Product, UserDir};
 use crate::assistants::render::hooks::{ClaudeHooks, HookFile, HookFormat};
 use crate::assistants::render::keys::Holds;
+use crate::assistants::render::naming::{Naming, Spelling};
 use crate::assistants::render::servers::Servers;
 use crate::assistants::render::subagent::AgentTools;
 use crate::assistants::render::variables::VarSyntax;
@@ -39,6 +40,7 @@ pub const CLIENT: Client = Client {
         tools: AgentTools::ReadOnly("readonly", || true.into()),
     }),
     commands: Some(Commands::Prompt("commands/{name}.md")),
+    naming: Naming { agent: Spelling::Declared, command: Spelling::File, ..Naming::SHARED },
     contexts: Some(Contexts::ProjectRule {
         file: "rules/{catalog}/{name}.mdc",
         header: "alwaysApply: true",

@@ -1,10 +1,12 @@
 //! Gemini CLI, whose own `mcp add` writes the values of secrets to disk, so it is never called.
 
+mod command;
 mod policy;
 
 use anyhow::Result;
-use serde_json::{Map, Value};
+use serde_json::Value;
 
+use self::command::{SETTINGS_FORMAT, TRUST};
 use crate::assistants::client::{Agents, Client, Commands, Contexts, Hooks, Skills};
 use crate::assistants::launcher;
 use crate::assistants::output::{Output, Step};
@@ -12,7 +14,8 @@ use crate::assistants::product::{ClientSite, Product, UserDir};
 use crate::assistants::render::guardrails;
 use crate::assistants::render::hooks::{HookFile, HookFormat};
 use crate::assistants::render::keys::Holds;
-use crate::assistants::render::markdown::{self, text_field};
+use crate::assistants::render::markdown;
+use crate::assistants::render::naming::{Naming, Spelling};
 use crate::assistants::render::servers::{Inherits, Servers};
 use crate::assistants::render::subagent::{AgentTools, Subagent};
 use crate::assistants::render::tools::Tool;
@@ -20,18 +23,10 @@ use crate::assistants::render::variables::{VarSyntax, has_shell_reference};
 use crate::assistants::shared::instructions;
 use crate::assistants::shared::skills::SharedSkills;
 use crate::catalog::package::Context;
-use crate::formats::document::{Format, to_toml};
-use crate::formats::frontmatter;
 use crate::mcp::probe::Revisions;
 use crate::mcp::server::Transport;
 use crate::model::error::skip;
 use crate::model::names::{self, Site};
-
-const TRUST: Step =
-    Step::InProject("trust the folder in Gemini CLI; until then it loads nothing of the project's");
-
-/// Gemini CLI would run, read or replace these in a command's text.
-const INJECTIONS: [&str; 3] = ["!{", "@{", "{{args}}"];
 
 pub const CLIENT: Client = Client {
     product: Product {
@@ -43,12 +38,13 @@ pub const CLIENT: Client = Client {
     servers: Some(SERVERS),
     skills: Some(Skills::Shared(SharedSkills {
         own_depth: 1,
-        can_be_manual: false,
+        keep_manual: Some(command::keep_manual),
         moved_by: None,
         steps: &[TRUST],
     })),
     agents: Some(Agents::Custom(agent)),
-    commands: Some(Commands::Custom(command)),
+    commands: Some(Commands::Custom(command::install)),
+    naming: Naming { command: Spelling::Ascii, ..Naming::SHARED },
     contexts: Some(Contexts::Custom(context)),
     guardrails: Some(|out, _, files| match out.site {
         Site::User => guardrails::copy_files(out, "policies", "toml", files, policy::describe),
@@ -63,8 +59,7 @@ pub const CLIENT: Client = Client {
 const SERVERS: Servers = Servers {
     user_file: Some("settings.json"),
     project_file: Some("settings.json"),
-    // A trailing comma keeps Gemini CLI from starting.
-    format: Format::JsonComments,
+    format: SETTINGS_FORMAT,
     extras: &[
         ("timeout", Holds::Count),
         ("cwd", Holds::Text),
@@ -152,6 +147,9 @@ const HOOKS: HookFormat = HookFormat {
 
 fn agent(out: &mut Output<'_>, name: &str, text: &str) -> Result<()> {
     let mut agent = Subagent::read(out, name, text)?;
+    if !agent.name.is_ascii() && !out.adapts() {
+        agent.name = names::former(&agent.name);
+    }
     agent.name = markdown::portable_name(&agent.name);
     markdown::note_name(out, name, &agent.name);
     let text = agent.render(out, &TOOLS);
@@ -160,22 +158,6 @@ fn agent(out: &mut Output<'_>, name: &str, text: &str) -> Result<()> {
         name,
     );
     out.text_file(out.path_for("agents/{name}.md", &agent.name), &text)
-}
-
-fn command(out: &mut Output<'_>, name: &str, text: &str) -> Result<()> {
-    let command = frontmatter::parse(text);
-    if let Some(injection) = INJECTIONS.iter().find(|text| command.body.contains(**text)) {
-        return skip(format!("the command holds \"{injection}\", which Gemini CLI would expand"));
-    }
-    markdown::note_losses(out, &command);
-    // The space keeps a `!` or `@` before the arguments from opening an injection.
-    let prompt =
-        (command.body.replace("$ARGUMENTS", "{{args}}")).replace("!{", "! {").replace("@{", "@ {");
-    let description = text_field(&command.fields, "description");
-    let mut fields = Map::from_iter(description.map(|t| ("description".to_owned(), t.into())));
-    fields.insert("prompt".to_owned(), prompt.into());
-    out.steps(&[TRUST], name);
-    out.text_file(out.path_for("commands/{name}.toml", name), &to_toml(&fields)?)
 }
 
 fn context(out: &mut Output<'_>, name: &str, context: &Context) -> Result<()> {

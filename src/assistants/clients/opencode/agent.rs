@@ -6,6 +6,7 @@ use serde_json::{Map, Value};
 use super::permission;
 use crate::assistants::output::Output;
 use crate::assistants::render::markdown::{self, report_dropped, text_field};
+use crate::assistants::render::shell_lines::{self, ShellLine};
 use crate::assistants::render::tools::{self, Equivalents, Limits, Tool};
 use crate::formats::frontmatter;
 use crate::model::effect::Decision;
@@ -74,12 +75,28 @@ pub fn translate_agent(out: &mut Output<'_>, text: &str) -> Result<String> {
     Ok(frontmatter::render(&fields, markdown.body))
 }
 
-pub fn translate_command(out: &mut Output<'_>, text: &str) -> String {
+pub fn translate_command(out: &mut Output<'_>, name: &str, text: &str) -> String {
     let markdown = frontmatter::parse(text);
     let mut fields = description(&markdown.fields);
     fields.extend(model(out, &markdown.fields));
     report_dropped(out, &markdown.fields, &["name", "description", "model", "argument-hint"]);
-    frontmatter::render(&fields, markdown.body)
+    let shell = |line: &ShellLine<'_>| {
+        if line.command.contains('`') {
+            return prose(&line.as_instruction());
+        }
+        line.show_in_plan(out, name);
+        format!("!`{}`", line.command)
+    };
+    let body = shell_lines::rewrite(markdown.body, shell, prose);
+    frontmatter::render(
+        &fields,
+        if body != markdown.body && out.adapts() { &body } else { markdown.body },
+    )
+}
+
+/// opencode runs whatever follows any ``!` ``, also the text after a code span such as `` `vec!` ``.
+fn prose(text: &str) -> String {
+    text.replace("!`", "! `")
 }
 
 fn description(source: &Map<String, Value>) -> Map<String, Value> {

@@ -13,13 +13,14 @@ mod version;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use self::config::{add_instructions, config_files, is_unread};
 use crate::assistants::client::{Agents, Client, Commands, ConfigFile, Contexts, Plugins, Skills};
 use crate::assistants::document_rules::{DocumentRules, Held, ValueOf, reasons};
 use crate::assistants::output::Output;
-use crate::assistants::render::{markdown, name_conflict, skill_header};
+use crate::assistants::render::naming::{Naming, Spelling};
+use crate::assistants::render::{markdown, name_conflict, skill_body, skill_header};
 use crate::assistants::shared::instructions;
 use crate::catalog::package::Context;
 use crate::formats::document::Seed;
@@ -44,9 +45,10 @@ pub const CLIENT: Client = Client {
         add_markdown(out, "agent", name, &translated)
     })),
     commands: Some(Commands::Custom(|out, name, text| {
-        let translated = agent::translate_command(out, text);
+        let translated = agent::translate_command(out, name, text);
         add_markdown(out, "command", name, &translated)
     })),
+    naming: Naming { skill: Spelling::Declared, agent: Spelling::File, command: Spelling::File },
     contexts: Some(Contexts::Custom(context)),
     guardrails: Some(permission::install),
     plugins: Some(Plugins::Modules { dir: PLUGINS, install: module, why_not_loaded }),
@@ -61,13 +63,21 @@ pub const CLIENT: Client = Client {
 /// opencode goes by a skill's frontmatter, and not by its folder.
 fn skill(out: &mut Output<'_>, name: &str, files: &Files) -> Result<()> {
     let mut files = files.clone();
-    let text = skill_header::adapt(out, &mut files, false)?;
+    let text = skill_header::adapt(out, &mut files)?;
     let skill = frontmatter::parse(&text);
     if let Some(repaired) = markdown::repaired(&skill, name) {
         files.insert("SKILL.md".to_owned(), Blob::from_text(&repaired));
     }
     let (folders, known_as) = (both_spellings(out, "skill"), markdown::declared_name(&skill, name));
-    out.tree(name_conflict::place(out, folders[0].join(name), known_as, &folders, true)?, files);
+    let dir = name_conflict::place(out, folders[0].join(name), known_as, &folders, true)?;
+    skill_body::adapt(out, &mut files, &dir);
+    out.tree(dir, files);
+    if skill_header::is_manual(&skill.fields) && out.adapts() {
+        // Version 1 ignores the frontmatter. Under this rule it still has the skill as a command.
+        out.remark(format!("only you start it: opencode's model is denied the skill {known_as}"));
+        let pattern = known_as.replace(['*', '{'], "?");
+        permission::add(out, &json!({ "skill": { pattern: "deny" } }))?;
+    }
     Ok(())
 }
 

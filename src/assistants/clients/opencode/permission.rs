@@ -149,8 +149,10 @@ pub(super) fn laxest(tool: &str, rule: &Value) -> Option<Decision> {
 }
 
 pub fn install(out: &mut Output<'_>, _: &str, files: &Files) -> Result<()> {
-    let file = guardrails::read_json(files, "permission.json")?;
-    let permission = &file["permission"];
+    add(out, &guardrails::read_json(files, "permission.json")?["permission"])
+}
+
+pub(super) fn add(out: &mut Output<'_>, permission: &Value) -> Result<()> {
     refuse_substitution_in_keys(permission)?;
     let wanted = leaves(permission).collect::<Option<Vec<_>>>().filter(|rules| !rules.is_empty());
     let wanted = wanted.with_context(|| {

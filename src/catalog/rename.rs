@@ -1,0 +1,59 @@
+//! Gives an entry's content another name, for `--as`.
+
+use anyhow::Result;
+
+use super::package::{Package, Part};
+use crate::formats::frontmatter;
+use crate::model::error::Failure;
+use crate::model::names::{self, Nature};
+
+impl Package {
+    /// Makes the entry install as `name`, or says why an entry of its `nature` cannot.
+    pub fn rename(&mut self, nature: Nature, name: &str) -> Result<()> {
+        check(nature, name)?;
+        for part in &mut self.parts {
+            let mentions = self.mentioned.values_mut().flatten();
+            for named in mentions.filter(|it| it.nature == nature && it.name == part.name) {
+                named.rename(name);
+            }
+            if let Some(links) = self.links.remove(&part.name) {
+                self.links.insert(name.to_owned(), links);
+            }
+            part.rename(name);
+        }
+        self.has_namesake = false;
+        Ok(())
+    }
+}
+
+impl Part {
+    /// Its folder, file or key follows the name, and so does a frontmatter that has one.
+    fn rename(&mut self, name: &str) {
+        name.clone_into(&mut self.name);
+        self.payload.edit_markdown(|is_prompt, text| {
+            (is_prompt && frontmatter::parse(text).fields.contains_key("name"))
+                .then(|| frontmatter::with_field(text, "name", name))
+        });
+    }
+}
+
+/// Whether an entry of this nature can be installed as `name`.
+pub fn check(nature: Nature, name: &str) -> Result<(), Failure> {
+    let reason = match nature {
+        Nature::Skill | Nature::Agent | Nature::Command | Nature::Mcp => None,
+        Nature::Plugin | Nature::Pack => Some("its parts have names of their own; name one alone"),
+        Nature::Lib => Some("scripts import it by its name"),
+        Nature::Tool => Some("rigger only looks for it"),
+        Nature::Guardrail | Nature::Context | Nature::Hook => Some("no assistant calls it by name"),
+    };
+    if let Some(reason) = reason {
+        return Err(Failure::request(format!("a {nature} cannot be renamed: {reason}")));
+    }
+    if names::slug(name) != name || names::is_device(name) {
+        let failure = Failure::request(format!("\"{name}\" cannot be the name of an entry"));
+        return Err(failure.hint(
+            "use up to 64 letters, digits, \"-\" and \"_\", and no name that Windows reserves, such as nul",
+        ));
+    }
+    Ok(())
+}
