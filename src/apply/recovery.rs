@@ -84,7 +84,8 @@ fn roll_back(
     let dir = &transaction.dir;
     jobs::end_orphans(dir);
     atomic::remove(&atomic::staging(&state::path(machine)))?;
-    let files: BTreeSet<_> = steps.changes.iter().map(|change| change.address.file()).collect();
+    let changed = steps.changes.iter().map(|change| change.address.file());
+    let files: BTreeSet<_> = changed.chain(steps.documents.iter().map(|it| &*it.file)).collect();
     files.into_iter().try_for_each(paths::clear_leftovers)?;
     steps.documents.iter().try_for_each(|document| rewrite::reinstate(&document.file))?;
 

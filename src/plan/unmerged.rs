@@ -100,7 +100,10 @@ impl<'a> Unmerged<'a> {
             let wanted = self.known[&removal.address].wanted;
             !removal.before.as_ref().zip(wanted).is_some_and(|(found, wanted)| found.is(wanted))
         });
-        self.without(&observers[side], unwanted, &Scaffold::default())
+        if self.known.values().any(|known| known.wanted.is_some()) {
+            scaffold.keep_file();
+        }
+        self.without(&observers[side], unwanted, &scaffold)
     }
 
     fn disk_with(&self, text: &str) -> Disk<'_> {
