@@ -30,9 +30,13 @@ fn every_assistant_loads_an_adapted_skill() {
     for skills in [claude::skills, opencode::skills, codex::skills, gemini::skills, copilot::skills]
     {
         let loaded = skills(&sandbox);
-        for (name, _) in headers {
+        // Gemini CLI has the manual one as a command.
+        for (name, _) in &headers[..headers.len() - 1] {
             assert!(loaded.iter().any(|skill| skill == name), "{name} is not in {loaded:?}");
         }
+    }
+    for skills in [claude::skills, opencode::skills, codex::skills, copilot::skills] {
+        assert!(skills(&sandbox).iter().any(|skill| skill == "manual"));
     }
     let prompt = codex::prompt(&sandbox);
     assert_eq!((prompt.mentions("hint/SKILL.md"), prompt.mentions("MANUAL-MARK")), (1, 0));
