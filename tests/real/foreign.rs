@@ -84,7 +84,7 @@ fn claude_runs_a_plugin_with_its_options_and_dependencies_from_the_first_session
             let manifest = json!({
                 "name": "kit",
                 "version": "1.0.0",
-                "dependencies": ["base"],
+                "dependencies": ["base@shop"],
                 "userConfig": { "port": option("number", false), "key": option("string", true) },
                 "hooks": { "SessionStart": [{ "hooks": [{ "type": "command", "command": command }] }] },
             });

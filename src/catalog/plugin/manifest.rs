@@ -261,10 +261,6 @@ impl<'a> Plugin<'a> {
             .replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_")
     }
 
-    pub fn dependencies(&self) -> impl Iterator<Item = &str> {
-        self.form.manifests.iter().flat_map(dependencies)
-    }
-
     pub fn kind(&self, path: &str) -> Result<Option<EntryKind>> {
         match (&self.form.root, inner_path(path)) {
             (Some(root), Some(path)) => root.kind(&path),
@@ -318,10 +314,4 @@ pub fn one_or_many(value: &Value) -> &[Value] {
         Value::Null => &[],
         one => std::slice::from_ref(one),
     }
-}
-
-/// The names of the plugins that a manifest needs; `name@marketplace` is one from elsewhere.
-pub fn dependencies(fields: &Value) -> impl Iterator<Item = &str> {
-    let listed = one_or_many(&fields["dependencies"]).iter();
-    listed.filter_map(|other| other.as_str().or_else(|| other["name"].as_str()))
 }

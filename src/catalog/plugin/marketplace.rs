@@ -5,9 +5,9 @@ use indexmap::IndexMap;
 use serde_json::{Value, json};
 
 use super::contents::Names;
+use super::dependencies;
 use super::form::Form;
 use super::format::{CLAUDE, FORMATS, Format, read_object};
-use super::manifest;
 use super::origin::{PluginSource, inner_path};
 use super::{HOOKS_FILE, MARKETPLACE_FILE, MCP_FILE};
 use crate::catalog::entry::{Body, Entry};
@@ -22,6 +22,8 @@ use crate::sys::blob::Blob;
 pub struct Marketplace {
     /// The name that Claude Code knows it by.
     pub name: String,
+    /// The name that its author gave it.
+    pub(super) published: Option<String>,
     /// Claude Code's `marketplace.json` as the source has it, if it does.
     pub(super) text: Option<Blob>,
     /// The copy for Claude Code, in which a plugin that rigger copies is at `./plugins/<name>`.
@@ -92,6 +94,7 @@ impl Marketplace {
 
     /// `file` is Claude Code's own marketplace, or null.
     fn new(name: String, file: &Value, text: Option<Blob>, plugins: Listings) -> Self {
+        let published = file["name"].as_str().map(str::to_owned);
         let listed = plugins.iter().filter_map(|(name, listing)| {
             let Listing { origin, fields, format, .. } =
                 listing.for_client(Some(AssistantId::Claude));
@@ -99,6 +102,7 @@ impl Marketplace {
             // Claude Code takes no other letters in a plugin's id.
             let name = names::ascii(name);
             fields["name"] = name.as_str().into();
+            dependencies::unqualify(&mut fields, published.as_deref());
             match origin {
                 PluginSource::Unusable(_) => return None,
                 PluginSource::ClaudeOnly(_) if !format.is_claude() => return None,
@@ -114,7 +118,7 @@ impl Marketplace {
             "plugins": listed.collect::<Value>(),
         });
         let rewritten = Blob::from_text(&format!("{rewritten:#}\n"));
-        Self { name, text, rewritten, plugins, names: Names::default() }
+        Self { name, published, text, rewritten, plugins, names: Names::default() }
     }
 
     /// Whether the plugin `name` lies in another repository.
@@ -131,8 +135,8 @@ impl Marketplace {
                 || [&listing.fields].into_iter().chain(form.iter().map(|it| &it.manifests[0]));
             let description = manifests().find_map(|fields| fields["description"].as_str());
             let siblings = manifests()
-                .flat_map(manifest::dependencies)
-                .filter(|other| other != name && self.plugins.contains_key(*other));
+                .flat_map(|fields| dependencies::names(fields, self.published.as_deref()))
+                .filter(|other| other != name && self.plugins.contains_key(other));
             Entry {
                 requires: siblings.map(|other| format!("plugin:{other}")).collect(),
                 ..Entry::universal(

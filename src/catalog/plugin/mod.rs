@@ -3,6 +3,7 @@
 mod bundled;
 mod contents;
 pub mod declared;
+mod dependencies;
 mod form;
 pub(super) mod format;
 mod manifest;
@@ -26,7 +27,7 @@ use super::entry::Entry;
 use super::layout::missing;
 use super::package::Package;
 use crate::model::error::skip;
-use crate::model::names::{AssistantId, Nature};
+use crate::model::names::{self, AssistantId, Nature};
 use crate::source::{EntryKind, Sources};
 
 pub(super) fn package(
@@ -74,12 +75,14 @@ pub(super) fn package(
     plugin.load_options()?;
     plugin.load_servers(&mut package)?;
     plugin.report(&mut package)?;
-    let unmet = plugin.dependencies().filter(|other| {
-        !entry.requires.iter().any(|required| crate::model::names::entry_name(required) == *other)
-    });
-    let caution = |other| format!("{name} depends on the plugin {other}; install that one as well");
-    package.cautions.extend(unmet.map(caution));
-    if is_claude && plugin.form.format.is_claude() {
+    let is_native = is_claude && plugin.form.format.is_claude();
+    let needed = plugin.form.manifests.iter();
+    for other in needed.flat_map(|it| dependencies::names(it, marketplace.published.as_deref())) {
+        if entry.requires.iter().all(|required| names::entry_name(required) != other) {
+            package.cautions.push(dependencies::unmet(name, &other, is_native));
+        }
+    }
+    if is_native {
         native::add(&plugin, marketplace, &listing.origin, &mut package)?;
     } else {
         translate::add(&plugin, &mut package)?;

@@ -6,7 +6,8 @@ use std::convert::Infallible;
 use anyhow::Result;
 use serde_json::Value;
 
-use super::declared::{self, HOOKS_FILE};
+use super::declared::{self, HOOKS_FILE, PLUGIN_FILE};
+use super::dependencies;
 use super::manifest::{Plugin, one_or_many};
 use super::marketplace::Marketplace;
 use super::origin::PluginSource;
@@ -37,7 +38,7 @@ pub fn add(
         ]);
         None
     } else {
-        Some(own_files(plugin, package)?)
+        Some(own_files(plugin, marketplace, package)?)
     };
     describe_servers(plugin, &mut effects, &mut package.left_out);
     describe_programs(plugin, &mut effects)?;
@@ -104,9 +105,19 @@ fn needs_packages(files: &Files) -> bool {
         && files.get("package.json").is_some_and(has_dependencies)
 }
 
-/// In a folder of its own, Claude Code would load all of `skills`, whatever the listing picks.
-fn own_files(plugin: &Plugin<'_>, package: &mut Package) -> Result<Files> {
+fn own_files(
+    plugin: &Plugin<'_>,
+    marketplace: &Marketplace,
+    package: &mut Package,
+) -> Result<Files> {
     let mut files = plugin.files("", package)?;
+    if let Some(blob) = files.get_mut(PLUGIN_FILE)
+        && let Ok(mut manifest) = serde_json::from_str(text::without_bom(&blob.text()?))
+        && dependencies::unqualify(&mut manifest, marketplace.published.as_deref())
+    {
+        *blob = Blob::from_text(&format!("{manifest:#}\n"));
+    }
+    // In a folder of its own, Claude Code would load all of `skills`, whatever the listing picks.
     if plugin.picks_skills {
         let picked: HashSet<_> = plugin.skills().map(|skill| skill.path.as_str()).collect();
         let others: HashSet<_> = (files.keys())

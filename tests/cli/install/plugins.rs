@@ -198,3 +198,20 @@ fn packages_that_nobody_installs_are_a_next_step() {
     sandbox.rigger("update --yes").ok();
     sandbox.rigger("remove a --yes").ok();
 }
+
+#[test]
+fn a_dependency_may_name_its_marketplace_by_the_published_name() {
+    let sandbox = Sandbox::new();
+    let from = |name: &str, marketplace: &str| json!({ "name": name, "marketplace": marketplace });
+    let needs = json!(["b@shop@^1", from("c", "shop"), from("d", "mall")]);
+    let plugins = [vec![json!({ "name": "a", "dependencies": needs })], named(&["b", "c", "d"])];
+    shop(&sandbox, &plugins.concat());
+    let run = sandbox.rigger("install ../shop a --assistant claude --yes").ok();
+    run.says("a depends on the plugin d@mall").never_says("the plugin b;");
+    let plugins = sandbox.home.join(FOLDER).join("plugins");
+    assert_eq!(["b", "c", "d"].map(|name| plugins.join(name).exists()), [true, true, false]);
+    assert_eq!(
+        read_json(plugins.join("a/.claude-plugin/plugin.json"))["dependencies"],
+        json!(["b@^1", { "name": "c" }, from("d", "mall")])
+    );
+}
