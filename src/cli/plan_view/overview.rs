@@ -1,11 +1,12 @@
 //! A long plan in few lines. Files are counted, and what many entries share is said once. What runs,
 //! widens access or replaces something of the user's is never shortened.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::{DIFF_LINES, EntryView, Group, Operation, grouped, parts, print_changes};
+use super::{DIFF_LINES, Group, Operation, grouped, parts, print_changes};
 use crate::assistants;
 use crate::cli::output::{self, Tone};
 use crate::model::effect::{NoteKind, PartName, ShownNote};
@@ -97,19 +98,24 @@ fn exceptions(group: &Group<'_>, all: &IndexSet<AssistantId>) -> String {
 
 fn print_files(groups: &[Group<'_>]) {
     let entries = groups.iter().flat_map(|group| &group.entries);
-    let changes = entries.flat_map(|entry: &&EntryView| &entry.changes);
-    let files = changes.filter(|it| it.operation != Operation::Overwrite);
-    let mut files: IndexSet<_> = files.map(|it| (it.operation, Path::new(&it.file))).collect();
-    files.sort_by_key(|(_, file)| *file);
+    let changes = entries.flat_map(|entry| &entry.changes);
+    let changes = changes.filter(|it| it.operation != Operation::Overwrite);
+    // A change to a key or a block leaves the rest of its file.
+    let (edits, whole): (Vec<_>, Vec<_>) = changes.partition(|it| it.part.is_some());
+    let whole: BTreeSet<_> =
+        whole.iter().map(|it| (it.operation.verb(), Path::new(&it.file))).collect();
     let top =
         |file: &Path| PathBuf::from_iter(file.parent().into_iter().flatten().take(FOLDER_DEPTH));
-    for ((operation, _), files) in grouped(files.into_iter(), |(op, file)| (*op, top(file))) {
+    for ((verb, _), files) in grouped(whole.into_iter(), |(verb, file)| (*verb, top(file))) {
         let holds_all = |folder: &&Path| files.iter().all(|(_, file)| file.starts_with(folder));
-        let what = match files[0].1.ancestors().find(holds_all).filter(|_| files.len() > 2) {
+        let what = match files[0].1.ancestors().find(holds_all).filter(|_| files.len() > 1) {
             Some(folder) if folder != "" => format!("{} in {}", files.len(), folder.display()),
             _ => text::join(files.iter().map(|(_, file)| file.display()), ", "),
         };
-        output::quiet(format!("  {} {what}", operation.verb()));
+        output::quiet(format!("  {verb} {what}"));
+    }
+    for file in BTreeSet::from_iter(edits.iter().map(|it| &it.file)) {
+        output::quiet(format!("  edits {file}"));
     }
 }
 
@@ -170,14 +176,17 @@ pub fn print_skipped(skipped: &[Skipped], is_long: bool) {
     }
 }
 
-/// The reason without the assistant, address and commit that it names.
+/// The reason without what differs from one assistant or source to the next.
 fn gist(Skipped { assistant, reason, .. }: &Skipped) -> String {
-    let reason =
-        reason.replace(&format!(" {} ", assistants::get(*assistant).title()), " the assistant ");
-    let general = |word| match word {
-        _ if str::contains(word, "://") => "<source>",
-        _ if text::is_hex(word, 7) => "<commit>",
-        _ => word,
+    let title = format!(" {} ", assistants::get(*assistant).title());
+    let reason = reason.replace(&title, " the assistant ").replace(&format!(" ({assistant})"), "");
+    let general = |word: &str| match word.rsplit_once('/') {
+        _ if word.contains("://") => "<source>".to_owned(),
+        Some((_, file)) if word.starts_with(['~', '.']) => {
+            format!("…/{}", file.split('.').next().unwrap_or(file))
+        }
+        _ if text::is_hex(word, 7) => "<commit>".to_owned(),
+        _ => word.to_owned(),
     };
     text::join(reason.split(' ').map(general), " ")
 }

@@ -21,6 +21,7 @@ use crate::model::error::Failure;
 use crate::security::credentials;
 use crate::source::refs::{self, Refs, Tip};
 use crate::source::{Gone, RemoteAddress, cache};
+use crate::sys::memo::Memo;
 use crate::sys::{atomic, platform, progress};
 
 const KEPT: &str = "refs/kept";
@@ -34,6 +35,8 @@ const TEMPORARY: &str = "tmp_";
 pub struct Shared {
     advertised: OnceLock<Result<Refs, Failure>>,
     is_verified: AtomicBool,
+    /// A dead remote is waited for once, however many entries and assistants want the commit.
+    fetched: Memo<Oid, Result<(), Failure>>,
     turn: Mutex<()>,
 }
 
@@ -88,12 +91,14 @@ impl Mirror<'_> {
 
     pub fn fetch_commit(&self, commit: Oid) -> Result<()> {
         let Some(_lock) = self.lock_unless_cached(commit)? else { return Ok(()) };
-        let fetched = match self.fetch_one(&commit.to_string()) {
-            // Some servers hand out only what has a name.
-            Err(error) if error.cause == Cause::Other => self.fetch(&[], &EVERYTHING, &[]),
-            outcome => outcome,
-        };
-        fetched.map_err(|error| error.explain(self.address))?;
+        self.shared.fetched.get(commit, || {
+            let fetched = match self.fetch_one(&commit.to_string()) {
+                // Some servers hand out only what has a name.
+                Err(error) if error.cause == Cause::Other => self.fetch(&[], &EVERYTHING, &[]),
+                outcome => outcome,
+            };
+            fetched.map(drop).map_err(|error| error.explain(self.address))
+        })?;
         if Repository::open_bare(&self.dir)?.find_commit(commit).is_err() {
             let failure = Failure::environment(format!("{} has no commit {commit}", self.address));
             return Err(Gone::because(failure.hint(

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::{FOR_OPENCODE, installed_skills, skill, source};
 use crate::support::catalog::TestCatalog;
 use crate::support::fake_claude;
+use crate::support::git_server::GitServer;
 use crate::support::sandbox::{Run, Sandbox, read, snapshot, write};
 
 pub(super) fn token() -> String {
@@ -96,6 +97,20 @@ fn a_plugin_that_cannot_be_fetched_is_left_out() {
 }
 
 #[test]
+fn a_dead_remote_is_asked_no_more_often_for_more_assistants() {
+    let sandbox = Sandbox::new();
+    let server = GitServer::start(&sandbox.root);
+    let far = json!({ "source": "url", "url": server.url("absent"), "sha": "1".repeat(40) });
+    let manifest = json!({ "name": "shop", "plugins": [{ "name": "far", "source": far }] });
+    source(&sandbox, "shop", &[(".claude-plugin/marketplace.json", manifest.to_string())]);
+    let [one, three] = ["codex", "codex,gemini,cursor"].map(|assistants| {
+        sandbox.rigger(&format!("install ../shop --assistant {assistants} --yes")).exits(1);
+        server.take_requests().len()
+    });
+    assert!(one > 0 && three == one, "{one} requests, then {three}");
+}
+
+#[test]
 fn a_source_of_which_nothing_lands_fails_with_every_reason() {
     let sandbox = Sandbox::new();
     let files = [("a/.mcp.json", server_with("A_TOKEN")), ("b/skills/b/run.sh", token())];
@@ -179,6 +194,19 @@ fn a_key_blocks_a_plugin_only_in_what_will_run() {
         let run = sandbox.rigger("install ../shop plugin:examples --assistant claude --dry-run");
         run.says(&path).never_says(&token()).exits(i32::from(blocks));
     }
+}
+
+#[test]
+fn force_with_an_id_removes_only_that_entry_from_under_others() {
+    let sandbox = Sandbox::new();
+    let top = json!({ "name": "top", "dependencies": ["a", "b"] }).to_string();
+    shop(&sandbox, &["a", "b", "top"], &[("top/.claude-plugin/plugin.json", top)]);
+    install(&sandbox, "").ok();
+    let remove =
+        |ids| sandbox.rigger(&format!("remove {ids} --force=plugin:a --scope project --yes"));
+    remove("plugin:a plugin:b").exits(2).complains("plugin:b is still required");
+    remove("plugin:a").ok();
+    assert_eq!(installed_skills(&sandbox), ["b", "top"]);
 }
 
 #[test]

@@ -46,7 +46,7 @@ fn a_long_plan_counts_files_and_shows_all_that_runs_or_widens() {
         .never_says("p07-aide.md");
     assert!(run.stdout.lines().count() < 70, "{}", run.stdout);
     let removal = sandbox.rigger("remove --all --yes").ok().prints("- local-shop/plugin:p19\n");
-    removal.prints("removes 20 in ~/.codex/agents\n");
+    removal.prints("removes 20 in ~/.codex/agents\n").prints("edits ~/.codex/config.toml\n");
 }
 
 #[test]
