@@ -9,6 +9,7 @@ use super::output::Output;
 use super::product::{ClientSite, Product, UserDir};
 use super::render::hooks::{ClaudeHooks, HookFormat};
 use super::render::naming::{Naming, Spelling};
+use super::render::rules::ScopedRules;
 use super::render::servers::Servers;
 use super::render::subagent::AgentTools;
 use super::shared::skills::SharedSkills;
@@ -39,6 +40,8 @@ pub struct Client {
     pub commands: Option<Commands>,
     pub naming: Naming,
     pub contexts: Option<Contexts>,
+    /// Without them, the text of a context names the paths that it is limited to.
+    pub scoped_rules: Option<ScopedRules>,
     pub guardrails: Option<Install<Files>>,
     pub hooks: Option<Hooks>,
     pub claude_hooks: Option<ClaudeHooks>,
@@ -125,6 +128,7 @@ impl Client {
         commands: None,
         naming: Naming { agent: Spelling::Declared, ..Naming::SHARED },
         contexts: None,
+        scoped_rules: None,
         guardrails: None,
         hooks: None,
         claude_hooks: None,

@@ -11,10 +11,11 @@ pub use super::output::Mapped;
 use super::output::Output;
 use super::product::ClientSite;
 use super::render::subagent::Subagent;
-use super::render::{markdown, shell_lines};
+use super::render::{markdown, rules, shell_lines};
 use super::shared::instructions;
 use super::translate;
 use crate::catalog::package::{Context, Hook, Package, Part, Payload};
+use crate::catalog::rule::Rule;
 use crate::formats::document::Format;
 use crate::formats::frontmatter;
 use crate::mcp::input::Bindings;
@@ -45,7 +46,7 @@ impl Mapping<'_> {
     /// The resources that the assistant needs; a `Skip` if it can take no part of the package.
     pub fn map(&self) -> Result<Mapped> {
         let Output { mut mapped, has_adapted, .. } = self.run(true)?;
-        if has_adapted {
+        if has_adapted || self.package.former.is_some() {
             mapped.unadapted = self.run(false).map(|it| it.mapped.resources).unwrap_or_default();
         }
         Ok(mapped)
@@ -80,7 +81,8 @@ impl Mapping<'_> {
             may_adapt,
             has_adapted: false,
         };
-        map_package(&mut out, self.package, self.bindings)?;
+        let former = self.package.former.as_deref().filter(|_| !may_adapt);
+        map_package(&mut out, former.unwrap_or(self.package), self.bindings)?;
         Ok(out)
     }
 }
@@ -174,6 +176,13 @@ fn map_part(out: &mut Output<'_>, part: &Part, binder: &Binder<'_>) -> Result<()
             }
             Agents::Custom(install) => install(out, name, text),
         },
+        Payload::OwnAgent(text) => match &client.agents {
+            Some(Agents::Markdown { file, .. }) => {
+                markdown::description(&frontmatter::parse(text), client.title())?;
+                out.text_file(out.path_for(file, name), text::without_bom(text))
+            }
+            _ => Err(lacks("such agents").into()),
+        },
         Payload::Command(text) => {
             match client.commands.as_ref().ok_or_else(|| lacks("commands"))? {
                 Commands::Unchanged(file) => {
@@ -188,7 +197,16 @@ fn map_part(out: &mut Output<'_>, part: &Part, binder: &Binder<'_>) -> Result<()
             }
         }
         Payload::Context(context) => {
-            map_context(out, client.contexts.as_ref().ok_or_else(|| lacks("context"))?, context)
+            let contexts = client.contexts.as_ref().ok_or_else(|| lacks("context"))?;
+            let rule = Rule::parse(&context.text);
+            if rule.paths.is_empty() || !out.adapts() {
+                return map_context(out, contexts, name, context);
+            }
+            if let Some(scoped) = &client.scoped_rules {
+                return scoped.install(out, name, &rule);
+            }
+            let text = rules::standing_text(out, name, &rule)?;
+            map_context(out, contexts, name, &Context { text, ..context.clone() })
         }
         Payload::Guardrail(files) => {
             client.guardrails.ok_or_else(|| lacks("guardrails"))?(out, name, files)
@@ -219,8 +237,13 @@ fn map_part(out: &mut Output<'_>, part: &Part, binder: &Binder<'_>) -> Result<()
     }
 }
 
-fn map_context(out: &mut Output<'_>, contexts: &Contexts, context: &Context) -> Result<()> {
-    let (client, name) = (out.title(), out.id.name());
+fn map_context(
+    out: &mut Output<'_>,
+    contexts: &Contexts,
+    name: &str,
+    context: &Context,
+) -> Result<()> {
+    let client = out.title();
     match (contexts, out.site) {
         (Contexts::Custom(install), _) => install(out, name, context),
         (_, Site::Project(root) | Site::Local(root))

@@ -124,7 +124,8 @@ impl Output<'_> {
     }
 
     pub fn entry_block(&mut self, file: PathBuf, context: &Context) -> Result<()> {
-        self.block(file, &self.id.to_string(), &context.text)
+        let entry = context.id.as_ref().unwrap_or(&self.id.entry);
+        self.block(file, &QualifiedId::new(&self.id.catalog, entry).to_string(), &context.text)
     }
 
     /// Asked before changing what a client would refuse or misread; see [`Mapped::unadapted`].

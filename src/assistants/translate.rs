@@ -26,7 +26,10 @@ pub fn part(
     package: &Package,
     binder: &Binder<'_>,
 ) -> Result<Option<Part>> {
-    if !matches!(part.payload, Payload::Skill(_) | Payload::Agent(_) | Payload::Command(_)) {
+    if !matches!(
+        part.payload,
+        Payload::Skill(_) | Payload::Agent(_) | Payload::OwnAgent(_) | Payload::Command(_)
+    ) {
         return Ok(None);
     }
     let mut variables = variables(package, binder)?;

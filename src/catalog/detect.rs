@@ -71,28 +71,21 @@ impl Catalog {
         }
         let mut marketplace = Marketplace::of_source(tree, &survey, &self.name, locator, warnings);
         let plugins = marketplace.read_contents(tree);
-        let hooks = survey.hooks.iter().filter(|file| !plugins.cover(file));
-        let hooks: Vec<_> =
-            hooks.filter(|file| Place::of(loose::parent(file)) != Place::Aside).collect();
-        if !hooks.is_empty() {
-            warnings.push(format!("left out: hooks outside a plugin: {}", text::some_of(&hooks)));
-        }
+        warnings.extend(stray_hooks(&survey, &plugins));
         let mut found = loose::skills(tree, &survey, &root_name);
         found.extend(loose::files(tree, &survey, &root_name, warnings));
-        if marketplace.plugins.is_empty() && !found.iter().any(is_published) {
-            found.extend(loose::by_content(tree, &survey));
-        }
-        // Elsewhere, a namesake of a plugin's part is that part in another form.
+        let is_bare = marketplace.plugins.is_empty() && !found.iter().any(is_published);
+        let unknown = survey.files.iter().filter(|file| match is_bare {
+            true => Place::of(loose::parent(file)).is_published(),
+            false => plugins.pass_over(file),
+        });
+        found.extend(loose::by_content(tree, &Vec::from_iter(unknown), warnings));
+        // A namesake of a plugin's part is that part in another form. Such a skill keeps its id.
         found.retain(|it| {
             it.place == Place::Usual && it.item.nature == Nature::Skill || !plugins.bring(&it.item)
         });
         let found = loose::settle(tree, found, warnings);
-        self.add(marketplace.entries(tree));
-        for (name, listing) in &marketplace.plugins {
-            let id = format!("plugin:{name}");
-            self.withheld.extend(listing.is_unlisted.then(|| (id.clone(), Withheld::Unlisted)));
-            self.on_request.extend(listing.is_alias.then_some(id));
-        }
+        self.add_plugins(tree, &marketplace);
         let is_skill = |it: &Loose| it.item.nature == Nature::Skill && it.place != Place::Aside;
         let has_parts = found.iter().any(|it| is_published(it) || is_skill(it));
         let plain = self.add_loose(found, &plugins);
@@ -104,6 +97,24 @@ impl Catalog {
         self.on_request.extend(self.withheld.keys().cloned());
         self.marketplace.get((), || Some(marketplace.into()));
         Ok(())
+    }
+
+    fn add_plugins(&mut self, tree: &Tree, marketplace: &Marketplace) {
+        self.add(marketplace.entries(tree));
+        for (name, listing) in &marketplace.plugins {
+            let id = format!("plugin:{name}");
+            self.withheld.extend(listing.is_unlisted.then(|| (id.clone(), Withheld::Unlisted)));
+            self.on_request.extend(listing.is_alias.then_some(id));
+        }
+    }
+
+    /// The plugin whose manifest is at the top, if the source has other plugins too.
+    pub fn own_plugin(&self) -> Option<String> {
+        let marketplace = self.marketplace.get((), || None).filter(|it| it.plugins.len() > 1)?;
+        let mut plugins = marketplace.plugins.iter();
+        let (name, _) =
+            plugins.find(|(_, it)| it.folder() == Some("") && it.fields["skills"].is_null())?;
+        Some(format!("plugin:{name}"))
     }
 
     /// Returns the skills that may get another name, under their plain one.
@@ -219,7 +230,15 @@ impl Catalog {
 }
 
 fn is_published(loose: &Loose) -> bool {
-    matches!(loose.place, Place::Usual | Place::Deep)
+    loose.place.is_published()
+}
+
+fn stray_hooks(survey: &Survey, plugins: &Contents) -> Option<String> {
+    let is_stray =
+        |file: &&String| !plugins.cover(file) && Place::of(loose::parent(file)).is_published();
+    let files = Vec::from_iter(survey.hooks.iter().filter(is_stray));
+    (!files.is_empty())
+        .then(|| format!("left out: hooks outside a plugin: {}", text::some_of(&files)))
 }
 
 /// A skill that was installed before another took its name keeps its id, and so its updates.

@@ -4,6 +4,7 @@ use anyhow::{Context, Result};
 use indexmap::IndexSet;
 use serde_json::{Map, Value};
 
+use super::item::{self, Dialect, Item};
 use crate::formats::document::{self, Format};
 use crate::formats::frontmatter;
 use crate::model::names::Nature;
@@ -28,22 +29,26 @@ const TOOL_SETS: [&str; 8] =
 const CLAUDE_MODELS: [&str; 5] = ["inherit", "sonnet", "opus", "haiku", "claude-"];
 
 /// The text with its frontmatter changed, if it must change, and the keys that this drops.
-pub fn for_claude(nature: Nature, path: &str, text: &str) -> (Option<String>, Vec<&'static str>) {
-    let markdown = frontmatter::parse(text);
+pub fn translate(item: &Item) -> (Option<String>, Vec<&'static str>) {
+    let markdown = frontmatter::parse(&item.text);
     let mut fields = markdown.fields.clone();
     let is_claudes = |model: &str| CLAUDE_MODELS.iter().any(|known| model.starts_with(known));
+    // The plan would not show what these run.
     let mut dropped = vec!["mcp-servers"];
-    if !fields.get("model").and_then(Value::as_str).is_some_and(is_claudes) {
-        dropped.push("model");
+    dropped.extend(item::nature_by_ending(&item.path).map(|_| "hooks"));
+    if item.dialect != Dialect::Recipient {
+        if !fields.get("model").and_then(Value::as_str).is_some_and(is_claudes) {
+            dropped.push("model");
+        }
+        if item.nature == Nature::Agent {
+            translate_tools(&mut fields);
+        }
     }
-    if path.ends_with(".prompt.md") {
+    if item.path.ends_with(".prompt.md") {
         dropped.extend(["mode", "agent", "tools"]);
         fields.shift_remove("name");
     }
     dropped.retain(|key| fields.shift_remove(*key).is_some());
-    if nature == Nature::Agent {
-        translate_tools(&mut fields);
-    }
     ((fields != markdown.fields).then(|| frontmatter::render(&fields, markdown.body)), dropped)
 }
 

@@ -34,12 +34,20 @@ pub struct Item {
     pub path: String,
     pub description: Option<String>,
     pub is_internal: bool,
-    /// Whether it may be written for another client than Claude Code.
-    pub is_foreign: bool,
+    pub dialect: Dialect,
     /// Where the source has other forms of it, the assistant that this one is for.
     pub only_for: Option<AssistantId>,
     /// The file, or a skill's `SKILL.md`. A TOML command is Markdown here.
     pub text: String,
+}
+
+/// Whose terms an agent or a command is written in.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Dialect {
+    Claude,
+    Any,
+    /// Those of the client that gets it.
+    Recipient,
 }
 
 pub fn nature_by_ending(file: &str) -> Option<Nature> {
@@ -100,7 +108,7 @@ impl Item {
             path: path.to_owned(),
             description: field("description").map(str::to_owned),
             is_internal: internal.is_some_and(|mark| mark == true || mark == "true"),
-            is_foreign: true,
+            dialect: Dialect::Any,
             only_for: None,
             text,
         }
@@ -108,6 +116,25 @@ impl Item {
 
     pub fn id(&self) -> String {
         format!("{}:{}", self.nature, self.name)
+    }
+
+    /// Copilot takes its own agents as they are.
+    pub fn address_to(&mut self, assistant: Option<AssistantId>) {
+        let is_copilots = self.dialect == Dialect::Any && self.path.ends_with(".agent.md");
+        if is_copilots && assistant == Some(AssistantId::Copilot) {
+            self.dialect = Dialect::Recipient;
+        }
+    }
+
+    /// A rule that becomes a skill must not take the place of a skill of that name.
+    pub fn part_name(&self) -> String {
+        if self.is_on_demand() { format!("{:.59}-rule", self.name) } else { self.name.clone() }
+    }
+
+    /// Cursor and Copilot load a rule without paths only when the model or the user asks for it.
+    fn is_on_demand(&self) -> bool {
+        let is_unbound = |rule: Rule<'_>| !rule.is_always && rule.paths.is_empty();
+        nature_by_ending(&self.path) == Some(Nature::Context) && is_unbound(Rule::parse(&self.text))
     }
 
     /// Equal for two items that install the same. Text that reaches outside its own files means
@@ -145,14 +172,21 @@ impl Item {
             return Ok(Payload::Skill(files));
         }
         package.read.insert(place, Blob::from_text(&text));
-        if self.is_foreign && self.nature != Nature::Context {
-            let (translated, dropped) = dialect::for_claude(self.nature, &self.path, &text);
+        if self.dialect != Dialect::Claude && self.nature != Nature::Context {
+            let (translated, dropped) = dialect::translate(self);
             text = translated.unwrap_or(text);
             let reason =
-                |key| format!("{} {}: \"{key}\" is for another client", self.nature, self.name);
+                |key| format!("{} {}: its \"{key}\" does not carry over", self.nature, self.name);
             package.left_out.extend(dropped.iter().map(reason));
         }
         Ok(match self.nature {
+            Nature::Agent if self.dialect == Dialect::Recipient => {
+                Payload::OwnAgent(if self.name == self.written {
+                    text
+                } else {
+                    named(&text, &self.name)
+                })
+            }
             Nature::Agent
                 if self.name != self.written || nature_by_ending(&self.path).is_some() =>
             {
@@ -167,22 +201,25 @@ impl Item {
     /// A rule that its client loads only on demand is what the others call a skill.
     fn rule(&self, package: &mut Package) -> Payload {
         let rule = Rule::parse(&self.text);
-        let is_standing = rule.is_always || nature_by_ending(&self.path).is_none();
-        if is_standing || !rule.paths.is_empty() {
+        if !self.is_on_demand() {
             return Payload::Context(Context {
+                id: Some(self.id()),
                 text: if rule.paths.is_empty() { rule.body } else { &self.text }.to_owned(),
                 readers: self.only_for.map_or_else(|| AssistantId::ALL.to_vec(), |only| vec![only]),
                 uniform: self.only_for.is_none(),
             });
         }
-        let name = &self.name;
+        let name = self.part_name();
         let mut fields = Map::from_iter([("name".to_owned(), Value::from(name.as_str()))]);
-        let description = self.description.clone().unwrap_or_else(|| format!("The {name} rule"));
+        let description =
+            self.description.clone().unwrap_or_else(|| format!("The {} rule", self.name));
         fields.insert("description".to_owned(), description.into());
         if self.description.is_none() {
             fields.insert("disable-model-invocation".to_owned(), true.into());
         }
-        package.cautions.push(format!("the rule {name} applies only on demand, so it is a skill"));
+        package
+            .cautions
+            .push(format!("a rule that applies only on demand becomes the skill {name}"));
         let skill = Blob::from_text(&frontmatter::render(&fields, rule.body));
         Payload::Skill(Files::from([(SKILL_FILE.to_owned(), skill)]))
     }

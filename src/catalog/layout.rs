@@ -53,9 +53,11 @@ impl Catalog {
                     let own = forms.iter().find(|form| form.only_for == Some(assistant));
                     let mut item = own.unwrap_or(item).clone();
                     item.only_for = Some(assistant).filter(|_| !forms.is_empty());
+                    item.address_to(Some(assistant));
                     let payload = item.payload(self.tree().ok(), "", &mut reader.package)?;
                     self.name_linked_skills(&mut reader.package);
-                    payload
+                    reader.package.add(&item.part_name(), payload);
+                    return Ok(reader.package);
                 }
                 PartSource::Plugin { plugin, nature, written, found_for } => {
                     let forms = [Some(assistant), *found_for];
@@ -221,7 +223,7 @@ impl EntryReader<'_> {
                     || self.catalog.tree()?.text(place)?.as_ref() == Some(&text);
             }
         }
-        Ok(Context { text, readers, uniform })
+        Ok(Context { id: None, text, readers, uniform })
     }
 
     fn hooks(&mut self, spec: &HookSpec, runs_claude_hooks: bool) -> Result<Payload> {

@@ -1,5 +1,7 @@
 //! The skills, agents, commands and rules that lie in a source with no manifest to list them.
 
+use std::collections::HashSet;
+
 use indexmap::IndexMap;
 
 use super::entry::{Body, Entry, PartSource};
@@ -8,6 +10,7 @@ use super::naming::{self, Offer};
 use super::survey::{PART_FOLDERS, Survey};
 use crate::formats::frontmatter;
 use crate::model::names::{AssistantId, Nature};
+use crate::model::text;
 use crate::source::Tree;
 
 /// Where assistants keep a project's own parts. A repository often has a copy in several of them.
@@ -44,6 +47,10 @@ pub struct Loose {
 }
 
 impl Place {
+    pub fn is_published(self) -> bool {
+        matches!(self, Self::Usual | Self::Deep)
+    }
+
     /// `dir` holds the part.
     pub fn of(dir: &str) -> Self {
         let mut above = dir.split('/').take_while(|name| !PART_FOLDERS.contains(name));
@@ -100,7 +107,7 @@ pub fn files(
     root_name: &str,
     warnings: &mut Vec<String>,
 ) -> Vec<Loose> {
-    let mut found = Vec::new();
+    let (mut found, mut unread) = (Vec::new(), Vec::new());
     for path in &survey.files {
         let inner = assistant_folder(path).and_then(|_| path.split_once('/'));
         let inner = inner.map_or(path.as_str(), |(_, inner)| inner);
@@ -114,25 +121,40 @@ pub fn files(
         match Item::file(tree, nature, path, name) {
             // A folder of that name may as well hold a program's agents and their notes.
             Ok(item)
-                if nature == Nature::Agent && !frontmatter::parse(&item.text).has_frontmatter => {}
+                if by_ending.is_none() && nature == Nature::Agent && item.description.is_none() =>
+            {
+                unread.extend((Place::of(parent(path)) == Place::Usual).then_some(path));
+            }
             Ok(item) => found.push(Loose::new(Place::of(parent(path)), item)),
             Err(error) => warnings.push(format!("left out: {error:#}")),
         }
     }
+    warnings.extend(unrecognised(&unread));
     found
 }
 
-/// Agents and commands in folders of any name, known by their text.
-pub fn by_content(tree: &Tree, survey: &Survey) -> Vec<Loose> {
-    let read = |path: &String| {
-        let name = item::last_name(item::stem(path, Nature::Agent)?);
-        let text = tree.text(path).ok()??;
-        let item = Item::of_text(nature_of_text(&text)?, path, name, text).ok()?;
-        Some(Loose::new(Place::Usual, item))
-    };
-    let is_published =
-        |path: &&String| matches!(Place::of(parent(path)), Place::Usual | Place::Deep);
-    survey.files.iter().filter(is_published).filter_map(read).collect()
+/// The agents and commands among `paths`, known by their text.
+pub fn by_content(tree: &Tree, paths: &[&String], warnings: &mut Vec<String>) -> Vec<Loose> {
+    let (mut found, mut unread) = (Vec::new(), Vec::new());
+    for path in paths {
+        let Some(stem) = item::stem(path, Nature::Agent) else { continue };
+        let read = |text: String| {
+            Item::of_text(nature_of_text(&text)?, path, item::last_name(stem), text).ok()
+        };
+        match tree.text(path).ok().flatten().and_then(read) {
+            Some(item) => found.push(Loose::new(Place::Usual, item)),
+            None => unread.extend(path.contains('/').then_some(*path)),
+        }
+    }
+    let folders: HashSet<_> = found.iter().map(|it| parent(&it.item.path)).collect();
+    unread.retain(|path| folders.contains(parent(path)));
+    warnings.extend(unrecognised(&unread));
+    found
+}
+
+fn unrecognised(paths: &[&String]) -> Option<String> {
+    let reason = "without the frontmatter of an agent or a command";
+    (!paths.is_empty()).then(|| format!("left out, {reason}: {}", text::some_of(paths)))
 }
 
 /// A file that was named alone, in the folder `folder`.

@@ -44,6 +44,8 @@ pub struct Package {
     /// Everything that was read, by its path in the source, for the scan.
     pub read: BTreeMap<String, Blob>,
     pub needs: Needs,
+    /// What the first release made of the entry, if that had other parts or names.
+    pub former: Option<Box<Package>>,
 }
 
 /// What the machine must offer before shipped files can run.
@@ -76,6 +78,8 @@ pub enum Payload {
     Skill(Files),
     /// Markdown with Claude Code's frontmatter.
     Agent(String),
+    /// An agent in the format of the very client that gets it.
+    OwnAgent(String),
     Command(String),
     Context(Context),
     /// The guardrail's folder for this assistant, in that assistant's own format.
@@ -97,6 +101,8 @@ pub enum Payload {
 
 #[derive(Debug, Clone)]
 pub struct Context {
+    /// Its id as an entry of its own, where it may be one of an entry's several parts.
+    pub id: Option<String>,
     pub text: String,
     /// Every assistant that the entry gives a text to.
     pub readers: Vec<AssistantId>,
@@ -137,7 +143,7 @@ impl Payload {
     /// opposed to a supporting page of a skill.
     pub fn edit_markdown(&mut self, mut edit: impl FnMut(bool, &str) -> Option<String>) {
         match self {
-            Self::Agent(text) | Self::Command(text) => {
+            Self::Agent(text) | Self::OwnAgent(text) | Self::Command(text) => {
                 if let Some(new) = edit(true, text) {
                     *text = new;
                 }
@@ -151,7 +157,7 @@ impl Payload {
         match self {
             Self::Server(_) => "server",
             Self::Skill(_) => "skill",
-            Self::Agent(_) => "agent",
+            Self::Agent(_) | Self::OwnAgent(_) => "agent",
             Self::Command(_) => "command",
             Self::Context(_) => "context",
             Self::Guardrail(_) => "guardrail",

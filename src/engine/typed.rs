@@ -128,7 +128,12 @@ impl Session<'_> {
             _ => false,
         };
         let Some((head, suffix)) = spelling::split_suffix(text).filter(|_| may_have_suffix) else {
-            return Ok(self.narrowed(&literal));
+            let mut typed = self.narrowed(&literal);
+            // A manifest means its own plugin, whatever a marketplace beside it lists.
+            if text.split('#').next().is_some_and(|path| path.ends_with("plugin.json")) {
+                typed.entries.extend(self.peek(&typed.locator).and_then(|it| it.own_plugin()));
+            }
+            return Ok(typed);
         };
         let head = parse(&head)?;
         // A tag or a folder may have `@` in its name.

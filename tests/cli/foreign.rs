@@ -6,6 +6,7 @@ mod formats;
 mod long_plans;
 mod marketplaces;
 mod plugins;
+mod rules;
 mod unused_files;
 
 use std::path::{Path, PathBuf};
@@ -16,6 +17,8 @@ use crate::support::catalog::document;
 use crate::support::git_server::GitServer;
 use crate::support::sandbox::{Sandbox, files_containing, read, read_json, snapshot, write};
 
+const FOR_ALL: &str =
+    "--assistant claude,opencode,codex,gemini,copilot,cursor --scope project --yes";
 const FOR_OPENCODE: &str = "--assistant opencode --scope project --yes";
 
 /// A folder beside the project, so `../<name>` on a command line.
@@ -84,7 +87,11 @@ fn skills_may_lie_at_the_top_of_a_repository() {
         (".mcp.json", json!({ "dev": { "command": "dev" } }).to_string()),
     ];
     source(&sandbox, "kit", &files);
-    sandbox.rigger(&format!("install ../kit {FOR_OPENCODE}")).ok().never_says("mcp:dev");
+    sandbox
+        .rigger(&format!("install ../kit {FOR_OPENCODE}"))
+        .ok()
+        .says("itself): mcp:dev")
+        .never_says("/mcp:dev");
     assert_eq!(installed_skills(&sandbox), ["one", "two"]);
     sandbox.rigger(&format!("install ../kit dev {FOR_OPENCODE}")).ok();
     assert_eq!(servers(&sandbox)["dev"]["command"], json!(["dev"]));

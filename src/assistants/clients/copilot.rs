@@ -9,6 +9,7 @@ use crate::assistants::output::{Output, Step};
 use crate::assistants::product::{Product, UserDir};
 use crate::assistants::render::hooks::{ClaudeHooks, HookFile, HookFormat};
 use crate::assistants::render::keys::Holds;
+use crate::assistants::render::rules::{Header, ScopedRules};
 use crate::assistants::render::servers::{Entry, Servers};
 use crate::assistants::render::subagent::AgentTools;
 use crate::assistants::render::tools::Tool;
@@ -59,6 +60,10 @@ pub const CLIENT: Client = Client {
         let suffix = if out.has_namesake && out.adapts() { "-command" } else { "" };
         skills::install_command(out, &format!("{name}{suffix}"), text, Files::new())
     })),
+    scoped_rules: Some(ScopedRules {
+        file: "instructions/{catalog}-{name}.instructions.md",
+        header: Header::Joined("applyTo"),
+    }),
     contexts: Some(Contexts::Block("copilot-instructions.md")),
     hooks: Some(Hooks::Native(HOOKS)),
     claude_hooks: Some(ClaudeHooks {

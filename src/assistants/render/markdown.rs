@@ -17,7 +17,9 @@ pub fn text_field<'a>(fields: &'a Map<String, Value>, key: &str) -> Option<&'a s
 /// A header past the limit is not read, so the part would be installed without its fields.
 pub fn check_header_size(part: &Part) -> Result<()> {
     let checked = match &part.payload {
-        Payload::Agent(text) | Payload::Command(text) => frontmatter::check_size(text),
+        Payload::Agent(text) | Payload::OwnAgent(text) | Payload::Command(text) => {
+            frontmatter::check_size(text)
+        }
         Payload::Skill(files) => (files.get("SKILL.md"))
             .filter(|file| file.size() > limits::YAML_HEADER_BYTES as u64)
             .map_or(Ok(()), |file| frontmatter::check_size(&file.text()?)),

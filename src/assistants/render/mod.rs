@@ -7,6 +7,7 @@ pub mod markdown;
 pub mod name_conflict;
 pub mod naming;
 pub mod placeholders;
+pub mod rules;
 pub mod scripts;
 pub mod servers;
 pub mod shell_lines;

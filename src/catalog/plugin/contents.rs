@@ -9,6 +9,7 @@ use super::manifest::Plugin;
 use super::marketplace::{Listing, Marketplace};
 use crate::catalog::entry::{Body, Entry, PartSource};
 use crate::catalog::item::{self, Item};
+use crate::catalog::loose::parent;
 use crate::catalog::naming::{self, Offer};
 use crate::catalog::package::Package;
 use crate::model::names::{self, AssistantId, Nature};
@@ -49,6 +50,8 @@ pub struct Contents {
     written: HashSet<(Nature, String)>,
     /// Of the parts, from the source's top.
     paths: HashSet<String>,
+    /// The folders that hold a plugin's agents.
+    picked: HashSet<String>,
     /// Each plugin's folders, and whether the plugin lists its skills.
     folders: HashMap<String, bool>,
 }
@@ -62,6 +65,11 @@ impl Contents {
     /// Whether a plugin has that very file or folder.
     pub fn hold(&self, item: &Item) -> bool {
         self.paths.contains(&item.path)
+    }
+
+    /// Whether the file lies among a plugin's agents, and is none of them.
+    pub fn pass_over(&self, file: &str) -> bool {
+        self.picked.contains(parent(file)) && !self.paths.contains(file)
     }
 
     pub fn cover(&self, path: &str) -> bool {
@@ -117,7 +125,15 @@ impl Marketplace {
             let Offer { owner, nature, name: written } = offer;
             if let Content::Item { item, found_for, .. } = content {
                 contents.written.insert(naming::key(nature, &written));
-                contents.paths.insert(item::resolved(&home, &item.path));
+                let path = item::resolved(&home, &item.path);
+                // Elsewhere, a file's folder or ending already says what it is.
+                if nature == Nature::Agent
+                    && !path.starts_with("agents/")
+                    && !item.path.starts_with("../")
+                {
+                    contents.picked.insert(parent(&path).to_owned());
+                }
+                contents.paths.insert(path);
                 let (plugin, written) = (owner.clone(), written.clone());
                 let body =
                     Body::Part(Box::new(PartSource::Plugin { plugin, nature, written, found_for }));

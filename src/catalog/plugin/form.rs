@@ -4,12 +4,13 @@ use anyhow::Result;
 use indexmap::{IndexMap, IndexSet};
 use serde_json::Value;
 
+use super::HOOKS_FILE;
 use super::format::{CLAUDE, FORMATS, Format, Manifest};
 use super::manifest::one_or_many;
 use super::marketplace::Listing;
 use super::origin::inner_path;
 use super::servers;
-use crate::catalog::item::{self, Item};
+use crate::catalog::item::{self, Dialect, Item};
 use crate::catalog::survey::{DEPTH, Survey};
 use crate::formats::frontmatter;
 use crate::model::names::{AssistantId, Nature};
@@ -32,6 +33,7 @@ pub struct Form {
     /// Whether other clients get another form of the folder.
     pub is_special: bool,
     pub left_out: Vec<String>,
+    reader: Option<AssistantId>,
 }
 
 impl Form {
@@ -56,11 +58,17 @@ impl Form {
         let own = own.and_then(|own| in_format(own).ok().flatten());
         let has_claude_form = main.format.is_claude() || matches!(in_format(&CLAUDE), Ok(Some(_)));
         let is_special = own.is_some();
-        let Manifest { format, path, fields, left_out } = match own {
+        let Manifest { format, path, fields, mut left_out } = match own {
             Some(own) if own.format.is_claude() => own,
             Some(own) => completed(own, main),
             None => main,
         };
+        if has_claude_form
+            && root.as_ref().is_some_and(|it| matches!(it.kind(HOOKS_FILE), Ok(Some(_))))
+        {
+            // They are named among what only Claude Code takes.
+            left_out.retain(|reason| !reason.contains("hooks"));
+        }
         let mut listed = listing.fields.clone();
         if format.is_claude() && !listing.format.is_claude() {
             listed = Value::Null;
@@ -74,6 +82,7 @@ impl Form {
             has_claude_form,
             is_special,
             left_out,
+            reader: assistant,
         })
     }
 
@@ -107,7 +116,8 @@ impl Form {
             _ => self.files(root, nature, "rules", left_out),
         };
         for item in &mut items {
-            item.is_foreign = !self.format.is_claude();
+            item.dialect = if self.format.is_claude() { Dialect::Claude } else { Dialect::Any };
+            item.address_to(self.reader);
             if nature != Nature::Skill && !self.format.is_claude() {
                 // Gemini CLI's extensions name their own folder by where it is installed.
                 let installed = format!("~/.gemini/extensions/{plugin}/");

@@ -227,6 +227,15 @@ impl<'a> Plugin<'a> {
                 if !is_claude {
                     let is_file = |path: &str| matches!(self.kind(path), Ok(Some(EntryKind::File)));
                     servers::adapt(&mut server.config, is_file);
+                    // Some extensions are built for each release, and their repository lacks that.
+                    let is_absent = |path: &&str| matches!(self.kind(path), Ok(None));
+                    if let Some(path) = servers::own_program(&server.config).filter(is_absent) {
+                        let name = &server.name;
+                        package
+                            .left_out
+                            .push(format!("server {name}: {path} is not in the source"));
+                        continue;
+                    }
                 }
                 self.servers.insert(server.name, server.config);
             }

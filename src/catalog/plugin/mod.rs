@@ -18,17 +18,19 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 
 pub use self::contents::Contents;
+use self::contents::Names;
 pub use self::declared::{HOOKS_FILE, MARKETPLACE_FILE, MCP_FILE, PLUGIN_FILE};
 use self::manifest::Plugin;
 pub use self::marketplace::Marketplace;
 use self::origin::PluginSource;
 use super::Catalog;
 use super::entry::Entry;
+use super::item::Item;
 use super::layout::missing;
 use super::package::Package;
 use crate::model::error::skip;
 use crate::model::names::{self, AssistantId, Nature};
-use crate::source::{EntryKind, Sources};
+use crate::source::{EntryKind, Sources, Tree};
 
 pub(super) fn package(
     catalog: &Catalog,
@@ -87,8 +89,38 @@ pub(super) fn package(
     } else {
         translate::add(&plugin, &mut package)?;
         translate::name_the_rest(&plugin, &mut package);
+        package.former = former(marketplace, tree, &plugin).map(Box::new);
     }
     Ok(package)
+}
+
+/// The first release read only Claude Code's form, whole, and renamed nothing. A project's clone may
+/// hold that, which `sync` must know for unedited.
+fn former(marketplace: &Marketplace, tree: &Tree, now: &Plugin<'_>) -> Option<Package> {
+    let main = Some(&marketplace.plugins[now.name]).filter(|it| it.format.is_claude())?;
+    let is_renamed = now.items.iter().any(|item| item.name != item.written)
+        || now.servers.keys().any(|name| now.server_name(name) != names::slug(name));
+    if now.form.format.is_claude()
+        && now.form.left_out.is_empty()
+        && main.forms().count() == 1
+        && !is_renamed
+    {
+        return None;
+    }
+    let (plain, mut package) = (Names::default(), Package::default());
+    let root = main.root(tree).or_else(|| now.form.root.clone());
+    let mut plugin = Plugin::read(marketplace, tree, now.name, root, None).ok()?;
+    plugin.names = &plain;
+    plugin.items.iter_mut().for_each(|item| item.name.clone_from(&item.written));
+    plugin.load_options().and_then(|()| plugin.load_servers(&mut package)).ok()?;
+    let is_same = |(old, new): (&Item, &Item)| (&old.name, &old.text) == (&new.name, &new.text);
+    let has_same_items =
+        plugin.items.len() == now.items.len() && plugin.items.iter().zip(&now.items).all(is_same);
+    if has_same_items && plugin.servers == now.servers && !is_renamed {
+        return None;
+    }
+    translate::add(&plugin, &mut package).ok()?;
+    Some(package)
 }
 
 /// One part of a plugin, from the form of the first of `readers` that has it.

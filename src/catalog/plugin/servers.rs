@@ -55,6 +55,14 @@ pub fn adapt(server: &mut Value, is_file: impl Fn(&str) -> bool) {
     }
 }
 
+/// The file of the plugin that the server starts, as its command or as its first argument.
+pub fn own_program(server: &Value) -> Option<&str> {
+    let mut words = [&server["command"], &server["args"][0]].into_iter().filter_map(Value::as_str);
+    words
+        .find_map(|word| word.strip_prefix("${CLAUDE_PLUGIN_ROOT}/"))
+        .filter(|it| !it.contains('$'))
+}
+
 /// Gemini CLI also fills in `$NAME`. The variables in `optional` get an empty default.
 pub fn brace_variables(server: &mut Value, optional: &[&str]) {
     rewrite(server, &|text| {

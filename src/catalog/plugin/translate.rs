@@ -41,7 +41,7 @@ pub fn add(plugin: &Plugin<'_>, package: &mut Package) -> Result<()> {
             }
             other => other,
         };
-        package.add(&item.name, payload);
+        package.add(&item.part_name(), payload);
     }
     for (_, skill) in package.linked_skills() {
         skill.rename(&plugin.names.of(plugin.name, Nature::Skill, &skill.name));

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::{FOR_OPENCODE, installed_skills, names_in, servers, skill, source};
 use crate::support::catalog::document;
-use crate::support::sandbox::{Sandbox, read};
+use crate::support::sandbox::{Sandbox, read, write};
 
 fn marketplace(names: &[&str]) -> (&'static str, String) {
     let listed = names.iter().map(|name| json!({ "name": name, "source": format!("./{name}") }));
@@ -108,4 +108,43 @@ fn what_is_left_out_or_internal_is_installed_only_by_name() {
     assert_eq!(installed_skills(&sandbox), ["charts"]);
     sandbox.rigger(&format!("install ../src staff sextant {FOR_OPENCODE}")).ok();
     assert_eq!(installed_skills(&sandbox), ["charts", "sextant", "staff"]);
+}
+
+#[test]
+fn an_agent_that_its_plugin_does_not_list_is_named_and_can_be_asked_for() {
+    let sandbox = Sandbox::new();
+    let files = [
+        marketplace(&["crew"]),
+        (
+            "crew/.claude-plugin/plugin.json",
+            json!({ "name": "crew", "agents": ["./cook.md"] }).to_string(),
+        ),
+        ("crew/cook.md", document("cook", "Cook.")),
+        ("crew/pilot.md", document("pilot", "Steer.")),
+    ];
+    source(&sandbox, "src", &files);
+    let agents = || names_in(&sandbox.project.join(".opencode/agents"));
+    sandbox.rigger(&format!("install ../src {FOR_OPENCODE}")).ok().says("agent:pilot");
+    assert_eq!(agents(), ["cook.md"]);
+    sandbox.rigger(&format!("install ../src pilot {FOR_OPENCODE}")).ok();
+    assert_eq!(agents(), ["cook.md", "pilot.md"]);
+}
+
+#[test]
+fn a_clone_that_holds_a_part_under_its_plain_name_is_moved_over() {
+    let mut sandbox = Sandbox::new();
+    let files = [
+        marketplace(&["mail", "chat"]),
+        ("mail/skills/setup/SKILL.md", document("setup", "For mail.")),
+        ("chat/skills/setup/SKILL.md", document("setup", "For chat.")),
+    ];
+    source(&sandbox, "src", &files);
+    sandbox.rigger(&format!("install ../src plugin:mail {FOR_OPENCODE}")).ok();
+    // The first release renamed nothing.
+    let skills = sandbox.project.join(".opencode/skills");
+    std::fs::remove_dir_all(skills.join("mail-setup")).unwrap();
+    write(skills.join("setup/SKILL.md"), document("setup", "For mail."));
+    sandbox.set("RIGGER_HOME", sandbox.root.join("teammate"));
+    sandbox.rigger("sync --yes").ok();
+    assert_eq!(installed_skills(&sandbox), ["mail-setup"]);
 }

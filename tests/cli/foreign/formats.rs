@@ -2,12 +2,9 @@
 
 use serde_json::json;
 
-use super::{FOR_OPENCODE, installed_skills, names_in, servers, skill, source};
+use super::{FOR_ALL, FOR_OPENCODE, installed_skills, names_in, servers, skill, source};
 use crate::support::catalog::document;
 use crate::support::sandbox::{Sandbox, read, read_json, snapshot};
-
-const FOR_ALL: &str =
-    "--assistant claude,opencode,codex,gemini,copilot,cursor --scope project --yes";
 
 fn remote(name: &str, path: &str) -> String {
     json!({ "mcpServers": { name: { "url": format!("https://mcp.test/{path}") } } }).to_string()
@@ -178,9 +175,10 @@ fn a_collection_shares_its_parts_between_plugins_and_offers_the_rest() {
     ];
     source(&sandbox, "src", &files);
     sandbox
-        .rigger("install ../src --assistant claude --scope project --yes")
+        .rigger("install ../src --assistant claude,copilot --scope project --yes")
         .ok()
         .says("hooks/bell/hooks.json");
+    assert_eq!(read(sandbox.project.join(".github/agents/pilot.agent.md")), pilot);
     let claude = sandbox.project.join(".claude");
     assert_eq!(names_in(&claude.join("skills")), ["charts"]);
     assert_eq!(names_in(&claude.join("agents")), ["cook.md", "pilot.md"]);
@@ -252,4 +250,50 @@ fn a_server_file_may_have_vs_codes_key() {
     source(&sandbox, "src", &[("mcp.json", file.to_string())]);
     sandbox.rigger(&format!("install ../src/mcp.json {FOR_OPENCODE}")).ok();
     assert_eq!(servers(&sandbox)["tides"]["url"], "https://mcp.test");
+}
+
+#[test]
+fn a_plugins_manifest_means_that_plugin_beside_any_marketplace() {
+    let sandbox = Sandbox::new();
+    let listed = json!({ "plugins": [{ "name": "other", "source": "./other" }] });
+    let files = [
+        (".claude-plugin/marketplace.json", listed.to_string()),
+        (".claude-plugin/plugin.json", json!({ "name": "kit" }).to_string()),
+        ("skills/charts/SKILL.md", skill("charts")),
+        ("other/skills/ropes/SKILL.md", skill("ropes")),
+    ];
+    source(&sandbox, "src", &files);
+    sandbox.rigger(&format!("install ../src/.claude-plugin/plugin.json {FOR_OPENCODE}")).ok();
+    assert_eq!(installed_skills(&sandbox), ["charts"]);
+}
+
+#[test]
+fn a_server_whose_program_is_not_in_the_source_is_named_and_left_out() {
+    let sandbox = Sandbox::new();
+    let server = json!({ "command": "node", "args": ["${extensionPath}/dist/main.js"] });
+    let files = [
+        (
+            "gemini-extension.json",
+            json!({ "name": "kit", "mcpServers": { "tides": server } }).to_string(),
+        ),
+        ("skills/charts/SKILL.md", skill("charts")),
+    ];
+    source(&sandbox, "src", &files);
+    sandbox.rigger(&format!("install ../src {FOR_OPENCODE}")).ok().says("dist/main.js");
+    assert!(!sandbox.project.join("opencode.json").exists());
+}
+
+#[test]
+fn a_cursor_server_keeps_its_oauth_client_for_cursor() {
+    let sandbox = Sandbox::new();
+    let auth = json!({ "CLIENT_ID": "harbour", "scopes": ["read"] });
+    let table = json!({ "mcpServers": { "tides": { "url": "https://mcp.test", "auth": auth } } });
+    let files = [
+        (".cursor-plugin/plugin.json", json!({ "name": "kit" }).to_string()),
+        ("mcp.json", table.to_string()),
+    ];
+    source(&sandbox, "src", &files);
+    sandbox.rigger("install ../src --assistant cursor --scope project --yes").ok();
+    let config = read_json(sandbox.project.join(".cursor/mcp.json"));
+    assert_eq!(config["mcpServers"]["tides"]["auth"], auth);
 }

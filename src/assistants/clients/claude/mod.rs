@@ -14,6 +14,7 @@ use crate::assistants::client::{
 use crate::assistants::output::{Output, Step};
 use crate::assistants::product::ClientSite;
 use crate::assistants::render::naming::{Naming, Spelling};
+use crate::assistants::render::rules::{Header, ScopedRules};
 use crate::assistants::render::servers::{Entry, Servers};
 use crate::assistants::render::{guardrails, markdown, name_conflict, scripts};
 use crate::assistants::shared::{instructions, mcp_json};
@@ -47,6 +48,10 @@ pub const CLIENT: Client = Client {
     agents: Some(Agents::Custom(agent)),
     commands: Some(Commands::Unchanged("commands/{name}.md")),
     naming: Naming { skill: Spelling::File, agent: Spelling::Declared, command: Spelling::File },
+    scoped_rules: Some(ScopedRules {
+        file: "rules/{catalog}/{name}.md",
+        header: Header::List("paths"),
+    }),
     contexts: Some(Contexts::Custom(context)),
     guardrails: Some(guardrail),
     hooks: Some(Hooks::Custom(hook)),

@@ -8,6 +8,7 @@ use crate::assistants::product::{Product, UserDir};
 use crate::assistants::render::hooks::{ClaudeHooks, HookFile, HookFormat};
 use crate::assistants::render::keys::Holds;
 use crate::assistants::render::naming::{Naming, Spelling};
+use crate::assistants::render::rules::{Header, ScopedRules};
 use crate::assistants::render::servers::Servers;
 use crate::assistants::render::subagent::AgentTools;
 use crate::assistants::render::variables::VarSyntax;
@@ -29,6 +30,7 @@ pub const CLIENT: Client = Client {
         // Cursor finds out for itself which protocol a URL speaks.
         remote_types: &[(Protocol::Http, None), (Protocol::Sse, None)],
         falls_back_to_sse: true,
+        other_extra: |_, key, value| (key == "auth" && value.is_object()).then_some(value),
         syntax: VarSyntax::Editor,
         steps: &[Step::Always("approve the server in Cursor, or run `agent mcp enable {name}`")],
         ..Servers::USUAL
@@ -41,6 +43,7 @@ pub const CLIENT: Client = Client {
     }),
     commands: Some(Commands::Prompt("commands/{name}.md")),
     naming: Naming { agent: Spelling::Declared, command: Spelling::File, ..Naming::SHARED },
+    scoped_rules: Some(ScopedRules { file: "rules/{catalog}/{name}.mdc", header: Header::Cursor }),
     contexts: Some(Contexts::ProjectRule {
         file: "rules/{catalog}/{name}.mdc",
         header: "alwaysApply: true",

@@ -1,0 +1,87 @@
+//! Rules and instructions, which may be limited to paths or loaded on demand.
+
+use serde_json::json;
+
+use super::{FOR_ALL, FOR_OPENCODE, installed_skills, skill, source};
+use crate::support::sandbox::{Sandbox, read};
+
+#[test]
+fn a_rule_keeps_its_paths_in_every_assistant() {
+    for (file, header) in [
+        ("rules/sea.mdc", "globs: **/*.{c,h}, charts/**\nalwaysApply: false"),
+        ("rules/sea.mdc", "description: a: b\nglobs: [\"**/*.{c,h}\", \"charts/**\"]"),
+        ("instructions/sea.instructions.md", "applyTo: '**/*.{c,h},charts/**'"),
+        ("rules/sea.md", "paths:\r\n  - '**/*.{c,h}'\r\n  - charts/**"),
+    ] {
+        let sandbox = Sandbox::new();
+        source(&sandbox, "src", &[(file, format!("---\n{header}\n---\nMind the tide.\n"))]);
+        sandbox.rigger(&format!("install ../src {FOR_ALL}")).ok();
+        let text = |path: &str| read(sandbox.project.join(path));
+        let claude = text(".claude/rules/local-src/sea.md");
+        assert!(claude.starts_with("---\npaths:") && claude.contains("charts/**"), "{claude}");
+        let copilot = text(".github/instructions/local-src-sea.instructions.md");
+        assert!(
+            copilot.contains("applyTo: ") && copilot.contains("**/*.{c,h},charts/**"),
+            "{copilot}"
+        );
+        assert_eq!(
+            text(".cursor/rules/local-src/sea.mdc"),
+            "---\nglobs: **/*.{c,h},charts/**\nalwaysApply: false\n---\nMind the tide.\n"
+        );
+        let shared = text("AGENTS.md");
+        assert!(shared.contains("match `**/*.{c,h}`, `charts/**`.\n\nMind the tide."), "{shared}");
+        assert!(!shared.contains("---"), "{shared}");
+        sandbox.rigger("check --scope project").ok();
+    }
+}
+
+#[test]
+fn a_long_rule_is_pointed_to_and_not_pasted() {
+    let sandbox = Sandbox::new();
+    let body = "Mind the tide.\n".repeat(200);
+    source(&sandbox, "src", &[("rules/sea.mdc", format!("---\nglobs: *.c\n---\n{body}"))]);
+    sandbox.rigger(&format!("install ../src {FOR_ALL}")).ok();
+    let (shared, file) =
+        (read(sandbox.project.join("AGENTS.md")), ".agents/instructions-by-path/local-src/sea.md");
+    assert!(shared.contains(&format!("matches `*.c`, read and follow `{file}`")), "{shared}");
+    assert_eq!(read(sandbox.project.join(file)), body);
+}
+
+#[test]
+fn a_plugins_rules_stand_side_by_side_and_one_on_demand_is_a_skill() {
+    let sandbox = Sandbox::new();
+    let always = |text: &str| format!("---\nalwaysApply: true\nglobs: *.c\n---\n{text}");
+    let files = [
+        (".cursor-plugin/plugin.json", json!({ "name": "kit" }).to_string()),
+        ("rules/tide.mdc", always("Mind the tide.")),
+        ("rules/wind.mdc", always("Mind the wind.")),
+        (
+            "rules/fog.mdc",
+            "---\ndescription: For fog\nalwaysApply: false\n---\nSlow down.".to_owned(),
+        ),
+        ("skills/fog/SKILL.md", skill("fog")),
+    ];
+    source(&sandbox, "src", &files);
+    sandbox.rigger(&format!("install ../src {FOR_OPENCODE}")).ok();
+    let shared = read(sandbox.project.join("AGENTS.md"));
+    assert!(shared.contains("Mind the tide.") && shared.contains("Mind the wind."), "{shared}");
+    assert!(!shared.contains("*.c") && !shared.contains("Slow down."), "{shared}");
+    assert_eq!(installed_skills(&sandbox), ["fog", "fog-rule"]);
+}
+
+#[test]
+fn a_catalogs_context_may_have_paths_too() {
+    let sandbox = Sandbox::new();
+    let entry = json!({
+        "kind": "artifact", "id": "context:sea", "nature": "context",
+        "targets": ["*"], "scopes": ["project"],
+    });
+    let files = [
+        ("catalog.json", json!({ "meta": { "name": "kit" }, "entries": [entry] }).to_string()),
+        ("common/contexts/sea/AGENTS.md", "---\npaths: ['*.c']\n---\nMind the tide.".to_owned()),
+    ];
+    source(&sandbox, "src", &files);
+    sandbox.rigger(&format!("install ../src {FOR_OPENCODE}")).ok();
+    let shared = read(sandbox.project.join("AGENTS.md"));
+    assert!(shared.contains("match `*.c`.") && !shared.contains("paths:"), "{shared}");
+}
