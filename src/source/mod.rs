@@ -17,6 +17,7 @@ mod unmerged;
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 pub use address::RemoteAddress;
 pub use git::AuthMethod;
@@ -57,13 +58,19 @@ pub struct Sources {
     cache: Cache,
     git: Git,
     mirrors: Memo<RemoteAddress, Arc<Shared>>,
+    asked_remote: AtomicBool,
 }
 
 impl Sources {
     /// `interactive` lets git ask for credentials on the terminal.
     pub fn new(cache_dir: PathBuf, offline: bool, interactive: bool) -> Self {
         let cache = Cache { dir: cache_dir, offline };
-        Self { cache, git: Git { interactive, ..Git::default() }, mirrors: Memo::default() }
+        Self {
+            cache,
+            git: Git { interactive, ..Git::default() },
+            mirrors: Memo::default(),
+            asked_remote: AtomicBool::new(false),
+        }
     }
 
     #[must_use]
@@ -175,12 +182,18 @@ impl Sources {
         Some(Locator { place: Place::Skills(index), ..locator.clone() })
     }
 
+    /// Whether anything but a path was opened, with success or without.
+    pub fn has_asked_remote(&self) -> bool {
+        self.asked_remote.load(Ordering::Relaxed)
+    }
+
     fn mirror<'a>(&'a self, address: &'a RemoteAddress) -> Mirror<'a> {
         let shared = self.mirrors.get(address.clone(), Arc::default);
         Mirror { git: &self.git, address, dir: self.cache.repository(address), shared }
     }
 
     fn open_quietly(&self, locator: &Locator, want: &Want) -> anyhow::Result<Snapshot> {
+        self.asked_remote.fetch_or(!matches!(locator.place, Place::Path(_)), Ordering::Relaxed);
         let want = want.normalized()?;
         let is_fresh = matches!(want, Want::Latest | Want::Released);
         let locator = &if is_fresh { self.settle(locator) } else { locator.clone() };

@@ -64,10 +64,7 @@ impl Report {
         let unreadable = |error| FileReport::unreadable(path.to_owned(), FileKind::Content, error);
         let mut files = files.unwrap_or_else(|error| vec![unreadable(error)]).into_iter();
         let manifest = files.next().unwrap_or_else(|| {
-            let hint = "name a catalog, a Claude Code plugin or marketplace, a bundle, \
-                        an .mcp.json or an opencode.json";
-            let message = format!("nothing to validate in {}", path.display());
-            unreadable(Failure::environment(message).hint(hint).into())
+            unreadable(anyhow::anyhow!("nothing to validate in {}", path.display()))
         });
         Self { manifest, contents: files.collect() }
     }

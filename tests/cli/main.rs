@@ -44,3 +44,4 @@ mod team;
 mod undo;
 mod validate;
 mod validate_catalog;
+mod validate_sources;

@@ -210,8 +210,14 @@ fn a_bad_skill_is_refused_alone_and_nothing_of_it_is_written() {
         site.install(&sandbox, &format!("{INDEX} {name}")).exits(1).complains(reason);
         assert!(!sandbox.home.join(".claude/skills").join(name).exists());
     }
-    site.index(&[site.text("good", ""), json!({ "name": "../canary" })]);
-    site.install(&sandbox, "").ok().complains("is not a skill's name").prints("skill:good");
+    let lost = json!({ "name": "lost", "type": "skill-md", "url": "absent", "digest": format!("sha256:{}", sha256("")) });
+    site.index(&[site.text("good", ""), lost, json!({ "name": "../canary" })]);
+    site.install(&sandbox, "").ok().complains("is not a skill's name").says("404");
+    // A failed download must not pass for a skill that the site took away.
+    site.index(&[site.text("good", "Newer.")]);
+    site.put("/files/good", "Swapped.");
+    sandbox.rigger("update --yes").says("does not match its digest");
+    assert!(sandbox.home.join(".claude/skills/good/SKILL.md").exists());
     assert!(files_containing(&sandbox.root, "Swapped.").is_empty());
     assert!(snapshot(&sandbox.root).keys().all(|path| !path.contains("canary")));
 

@@ -121,11 +121,6 @@ impl Marketplace {
         Self { name, published, text, rewritten, plugins, names: Names::default() }
     }
 
-    /// Whether the plugin `name` lies in another repository.
-    pub fn must_fetch(&self, name: &str) -> bool {
-        self.plugins.get(name).is_some_and(|listing| matches!(listing.origin, PluginSource::Git(_)))
-    }
-
     /// One entry for each plugin. Nothing is fetched, and a broken plugin fails only once it is
     /// installed.
     pub fn entries(&self, tree: &Tree) -> Vec<Entry> {

@@ -2,7 +2,6 @@
 
 mod loading;
 mod runtimes;
-mod samples;
 mod scan;
 mod scanners;
 pub mod tools;

@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use indexmap::IndexSet;
 
-use super::samples;
 use super::scanners::{self, Finding};
 use crate::catalog::Manifest;
 use crate::engine::candidates::Candidate;
@@ -18,6 +17,7 @@ use crate::resolve::literals;
 use crate::security::scan::{self, FindingKind};
 use crate::sys::blob::Blob;
 use crate::sys::{parallel, progress};
+use crate::validate::samples;
 
 const SHOWN: usize = 30;
 
@@ -33,7 +33,10 @@ pub fn check(session: &Session<'_>, candidates: &[&Candidate], triage: &mut Tria
             // A catalog's own entries are the team's, where a key in any file is a leak.
             let is_published =
                 candidate.spec.nature == Nature::Plugin || !triage::is_curated(&candidate.found);
-            if finding.is_secret && is_published && samples::is_sample(&candidate.package, path) {
+            if finding.is_secret
+                && is_published
+                && samples::is_sample(&candidate.package.read, path)
+            {
                 excused.insert(&finding.file);
             } else {
                 lines.push(describe(finding));

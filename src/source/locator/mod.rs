@@ -198,19 +198,19 @@ impl Locator {
             .unwrap_or_else(|| "git".to_owned())
     }
 
-    /// The file that makes a folder a source stands for that folder.
+    /// The folder that `path` stands for, if it is a file that makes a folder a source.
+    pub fn described_folder(path: &Path) -> Option<&Path> {
+        let marker = MARKER_FILES.into_iter().find(|marker| path.ends_with(marker))?;
+        path.ancestors().nth(marker.split('/').count())
+    }
+
     fn leave_marker_file(&mut self) {
-        let marker = |path: &Path| MARKER_FILES.into_iter().find(|marker| path.ends_with(marker));
-        match (&mut self.subdir, &mut self.place) {
-            (Some(subdir), _) => {
-                let folder = marker(Path::new(subdir)).and_then(|file| subdir.strip_suffix(file));
-                let folder = folder.unwrap_or(subdir).trim_end_matches('/');
-                self.subdir = (!folder.is_empty()).then(|| folder.to_owned());
+        match (&self.subdir, &mut self.place) {
+            (Some(subdir), _) if let Some(folder) = Self::described_folder(Path::new(subdir)) => {
+                self.subdir = folder.to_str().filter(|it| !it.is_empty()).map(str::to_owned);
             }
-            (None, Place::Path(path)) => {
-                for _ in marker(path).filter(|_| path.is_file()).iter().flat_map(|m| m.split('/')) {
-                    path.pop();
-                }
+            (None, Place::Path(path)) if path.is_file() => {
+                *path = Self::described_folder(path).unwrap_or(path).to_owned();
             }
             _ => {}
         }

@@ -5,45 +5,57 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use super::path_at;
-use crate::catalog::entry::{Body, Entry};
+use crate::catalog::entry::Entry;
 use crate::formats::shape::Place;
 use crate::model::diagnostic::Diagnostic;
+use crate::model::names::Nature;
 use crate::security::scan::{self, Finding, FindingKind};
 use crate::sys::blob::Blob;
 use crate::validate::report::{FileKind, FileReport};
-use crate::validate::{document, frontmatter};
+use crate::validate::{document, frontmatter, samples};
 
 pub struct ContentCheck<'a> {
     pub root: &'a Path,
+    /// A catalog gives an entry its name, and its plugins have a check of their own.
+    is_catalog: bool,
     /// Hooks share files.
     seen: Mutex<HashSet<String>>,
 }
 
 impl<'a> ContentCheck<'a> {
-    pub fn new(root: &'a Path) -> Self {
-        Self { root, seen: Mutex::default() }
+    pub fn new(root: &'a Path, is_catalog: bool) -> Self {
+        Self { root, is_catalog, seen: Mutex::default() }
     }
 
     /// Reports on those of `files` that have something wrong.
-    pub fn check(&self, entry: &Entry, mut files: BTreeMap<String, Blob>) -> Vec<FileReport> {
+    pub fn check(&self, entry: &Entry, files: BTreeMap<String, Blob>) -> Vec<FileReport> {
         let main = main_file(entry, &files);
         let mut seen = self.seen.lock().unwrap_or_else(PoisonError::into_inner);
-        files.retain(|path, _| seen.insert(path.clone()));
+        let unseen: Vec<_> =
+            files.iter().filter(|(path, _)| seen.insert((*path).clone())).collect();
         drop(seen);
-        let check = |(path, blob): (String, Blob)| {
-            let kind = main.as_ref().filter(|(main, _)| *main == path).map(|(_, kind)| *kind);
-            check_file(entry, document::below(self.root, &path), kind, &blob)
+        let check = |(path, blob): (&String, &Blob)| {
+            let kind = main.as_ref().filter(|(main, _)| main == path).map(|(_, kind)| *kind);
+            let is_skill = !self.is_catalog && Path::new(path).ends_with("SKILL.md");
+            let kind = kind.or(is_skill.then_some(FileKind::Skill));
+            let name = self.is_catalog.then(|| entry.name());
+            let mut report = check_file(name, document::below(self.root, path), kind, blob)?;
+            let is_published = !self.is_catalog || entry.nature() == Nature::Plugin;
+            if is_published && samples::is_sample(&files, path) {
+                report.diagnostics.retain(|found| found.code != "embedded-credential");
+            }
+            Some(report)
         };
-        files.into_iter().filter_map(check).collect()
+        unseen.into_iter().filter_map(check).collect()
     }
 }
 
 /// The file whose frontmatter describes the entry.
 fn main_file(entry: &Entry, files: &BTreeMap<String, Blob>) -> Option<(String, FileKind)> {
-    let (kind, ending) = match entry.body {
-        Body::Skill { .. } => (FileKind::Skill, "/SKILL.md"),
-        Body::Agent => (FileKind::Agent, ".md"),
-        Body::Command => (FileKind::Command, ".md"),
+    let (kind, ending) = match entry.nature() {
+        Nature::Skill => (FileKind::Skill, "/SKILL.md"),
+        Nature::Agent => (FileKind::Agent, ".md"),
+        Nature::Command => (FileKind::Command, ".md"),
         _ => return None,
     };
     let path = files.keys().filter(|path| path.ends_with(ending)).min_by_key(|path| path.len())?;
@@ -52,7 +64,7 @@ fn main_file(entry: &Entry, files: &BTreeMap<String, Blob>) -> Option<(String, F
 
 /// `main` is the kind of the file whose frontmatter describes the entry.
 fn check_file(
-    entry: &Entry,
+    installed_as: Option<&str>,
     path: PathBuf,
     main: Option<FileKind>,
     blob: &Blob,
@@ -66,7 +78,7 @@ fn check_file(
     let text = blob.text().unwrap_or_default();
     let mut out: Vec<_> = findings.into_iter().map(|found| blocked(found, "content")).collect();
     if main.is_some() && (!text.is_empty() || blob.size() == 0) {
-        let mut found = frontmatter::check(&text, kind, Some(entry.name()));
+        let mut found = frontmatter::check(&text, kind, installed_as);
         // A command is complete without a description.
         found.retain(|found| kind != FileKind::Command || found.code != "missing-description");
         document::soften(&mut found);

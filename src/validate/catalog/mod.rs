@@ -1,6 +1,7 @@
 //! A catalog: its manifest, and every entry as each of its targets would get it.
 
 mod content;
+pub mod detected;
 mod keys;
 mod references;
 mod render;
@@ -46,7 +47,7 @@ impl<'a> Declared<'a> {
 pub fn check(path: &Path) -> Result<Vec<FileReport>> {
     let (root, manifest) = if path.is_dir() {
         let manifest = document::open_below(path, CATALOG_FILE, FileKind::Catalog);
-        (path, manifest.filter(|file| !is_data_of_a_plugin(path, &file.text)))
+        (path, manifest.filter(|file| !is_another_tools(path, &file.text)))
     } else {
         let root = path.parent().filter(|up| !up.as_os_str().is_empty());
         let open = || document::open(path.to_owned(), FileKind::Catalog);
@@ -61,11 +62,12 @@ pub fn check(path: &Path) -> Result<Vec<FileReport>> {
     Ok(files)
 }
 
-/// A plugin may have a `catalog.json` of its own, which is none of rigger's business.
-fn is_data_of_a_plugin(root: &Path, text: &str) -> bool {
+/// Any other source may have a `catalog.json` of its own, which is none of rigger's business.
+fn is_another_tools(root: &Path, text: &str) -> bool {
     let is_foreign = |root: json::Node| root.get("meta").and(root.get("entries")).is_none();
-    root.join(PLUGIN_FILE).is_file()
-        && json::parse(text, Dialect::Jsonc).ok().flatten().is_some_and(is_foreign)
+    let is_source = || working_tree(root).and_then(|tree| Catalog::read("source", tree)).is_ok();
+    json::parse(text, Dialect::Jsonc).ok().flatten().is_some_and(is_foreign)
+        && (root.join(PLUGIN_FILE).is_file() || is_source())
 }
 
 fn check_manifest(root: &Path, text: &str, out: &mut Vec<Diagnostic>) -> Result<Vec<FileReport>> {
@@ -88,9 +90,9 @@ fn check_manifest(root: &Path, text: &str, out: &mut Vec<Diagnostic>) -> Result<
     keys::check(&file, &places, out);
     references::check(&file, &places, &declared, out);
 
-    let machine = render::empty_machine(root)?;
+    let machine = render::empty_machine()?;
     let disk = Disk::new(&machine);
-    let (renderer, content) = (Renderer::new(&catalog, &disk), ContentCheck::new(root));
+    let (renderer, content) = (Renderer::new(&catalog, &disk), ContentCheck::new(root, true));
     let check_one = |declared: &Declared| check_entry(declared, &renderer, &content);
     let results: Vec<_> = parallel::map(&declared, PARALLEL_ENTRIES, check_one);
     let mut files = Vec::new();
@@ -127,7 +129,11 @@ fn check_entry(
     if out.iter().any(Diagnostic::is_error) {
         return (out, Vec::new());
     }
-    let read = renderer.check(declared, &mut out);
+    let (read, problems) = renderer.check(declared.entry);
+    for problem in problems {
+        let Diagnostic { path, span, .. } = declared.at(&problem.path).error(problem.code, "");
+        out.push(Diagnostic { path, span, ..problem });
+    }
     (out, content.check(declared.entry, read))
 }
 

@@ -1,18 +1,15 @@
 //! Maps each entry for every target and scope, as `install` would on an empty machine.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
 use anyhow::Result;
 use indexmap::{IndexMap, IndexSet};
 
-use super::Declared;
 use crate::assistants;
 use crate::assistants::mapper::Mapping;
+use crate::catalog::Catalog;
 use crate::catalog::entry::{Body, Entry};
 use crate::catalog::package::{Package, Payload};
-use crate::catalog::plugin::Marketplace;
-use crate::catalog::{CATALOG_FILE, Catalog};
 use crate::mcp::input::{Binding, Bindings, Input, InputKind, ValueType};
 use crate::mcp::server::Transport;
 use crate::mcp::template::Piece;
@@ -26,8 +23,8 @@ use crate::sys::blob::Blob;
 use crate::sys::machine::Machine;
 
 /// The home and project lie below a file, where nothing can exist or be written.
-pub fn empty_machine(root: &Path) -> Result<Machine> {
-    let nowhere = dunce::canonicalize(root.join(CATALOG_FILE))?;
+pub fn empty_machine() -> Result<Machine> {
+    let nowhere = dunce::canonicalize(std::env::current_exe()?)?;
     Ok(Machine::bare(nowhere.join("home"), nowhere.join("project")))
 }
 
@@ -55,34 +52,23 @@ impl Outcomes {
 pub struct Renderer<'a> {
     pub catalog: &'a Catalog,
     disk: &'a Disk<'a>,
-    sources: Sources,
-    marketplace: Option<Marketplace>,
 }
 
 impl<'a> Renderer<'a> {
     pub fn new(catalog: &'a Catalog, disk: &'a Disk<'a>) -> Self {
-        // One that cannot be read is reported with each entry that needs it.
-        let marketplace = catalog.tree().and_then(Marketplace::of_catalog).ok().flatten();
-        Self {
-            catalog,
-            disk,
-            sources: Sources::new(disk.machine.cache_dir(), true, false),
-            marketplace,
-        }
+        Self { catalog, disk }
     }
 
-    /// Returns every file that was read for the entry, by its path in the catalog.
-    pub fn check(&self, declared: &Declared, out: &mut Vec<Diagnostic>) -> BTreeMap<String, Blob> {
-        let entry = declared.entry;
-        if self.is_elsewhere(entry) {
-            return BTreeMap::new();
-        }
+    /// Every file that was read for the entry, by its path in the source, and the problems. The
+    /// path of each is the key of the entry that it concerns.
+    pub fn check(&self, entry: &Entry) -> (BTreeMap<String, Blob>, Vec<Diagnostic>) {
+        let sources = Sources::new(self.disk.machine.cache_dir(), true, false);
         let assistants: Vec<_> = entry.assistants().collect();
         let is_same_for_all =
             !matches!(entry.body, Body::Guardrail | Body::Context | Body::Hook(_) | Body::Plugin);
         let (mut outcomes, mut read) = (Outcomes::default(), BTreeMap::new());
         for group in assistants.chunk_by(|_, _| is_same_for_all) {
-            match self.catalog.package(entry, assistants::recipient(group[0]), &self.sources) {
+            match self.catalog.package(entry, assistants::recipient(group[0]), &sources) {
                 Ok(mut package) => {
                     self.map(entry, group, &package, &mut outcomes);
                     read.append(&mut package.read);
@@ -96,14 +82,9 @@ impl<'a> Renderer<'a> {
                 }),
             }
         }
-        report(declared, outcomes, out);
-        read
-    }
-
-    /// A plugin in another repository cannot be read without the network.
-    fn is_elsewhere(&self, entry: &Entry) -> bool {
-        matches!(entry.body, Body::Plugin)
-            && self.marketplace.as_ref().is_some_and(|all| all.must_fetch(entry.name()))
+        // Another repository cannot be read without the network.
+        let is_elsewhere = sources.has_asked_remote();
+        (read, if is_elsewhere { Vec::new() } else { report(entry, outcomes) })
     }
 
     fn map(&self, entry: &Entry, group: &[AssistantId], package: &Package, to: &mut Outcomes) {
@@ -161,25 +142,25 @@ fn starts_a_url(package: &Package, input: &str) -> bool {
     })
 }
 
-fn report(declared: &Declared, outcomes: Outcomes, out: &mut Vec<Diagnostic>) {
-    let (entry, id) = (declared.entry, declared.at("id"));
+fn report(entry: &Entry, outcomes: Outcomes) -> Vec<Diagnostic> {
+    let error = |code, message: String| Diagnostic::error(code, "id", 0..0, message);
     let only_skips = outcomes.problems.keys().all(|it| matches!(it, Problem::Skipped(_)));
     if let Some((Problem::Skipped(reason), _)) = outcomes.problems.first()
         && only_skips
         && !outcomes.lands
     {
-        let error =
-            id.error("installs-nowhere", format!("every target skips this entry: {reason}"));
-        return out.push(error.fix("fix that, or name a target that can take it"));
+        let error = error("installs-nowhere", format!("every target skips this entry: {reason}"));
+        return vec![error.fix("fix that, or name a target that can take it")];
     }
+    let mut out = Vec::new();
     for (problem, mut hit) in outcomes.problems {
         out.push(match problem {
             Problem::Files(reason) => {
-                (id.error("entry-files", reason)).fix("add or fix the file, or remove the target")
+                error("entry-files", reason).fix("add or fix the file, or remove the target")
             }
             Problem::Refused { reason, fix } => {
                 let message = format!("installing for {} fails: {reason}", whom(entry, &hit));
-                Diagnostic { fix, ..id.error("install-fails", message) }
+                Diagnostic { fix, ..error("install-fails", message) }
             }
             Problem::Skipped(reason) => {
                 hit.retain(|(assistant, _)| entry.names_target(*assistant));
@@ -188,11 +169,12 @@ fn report(declared: &Declared, outcomes: Outcomes, out: &mut Vec<Diagnostic>) {
                 }
                 let message =
                     format!("`{}` is skipped for {}: {reason}", entry.id, whom(entry, &hit));
-                let warning = declared.at("targets").warning("skipped-target", message);
+                let warning = Diagnostic::warning("skipped-target", "targets", 0..0, message);
                 warning.fix("fix that, narrow `targets` or `scopes`, or target `*`")
             }
         });
     }
+    out
 }
 
 /// `claude, opencode`, with the scope if the entry's other scope is fine.

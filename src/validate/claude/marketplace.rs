@@ -55,6 +55,10 @@ pub fn check(root: &Path, mut file: FileReport) -> Vec<FileReport> {
             check_header(&marketplace, out);
             files = check_entries(root, &marketplace, out);
         }
+        if names::is_official(&marketplace) {
+            let lists = files.iter_mut().map(|file| &mut file.diagnostics).chain([out]);
+            lists.for_each(|list| list.retain(|found| found.code != "reserved-name"));
+        }
     }
     files.insert(0, file);
     files

@@ -25,6 +25,14 @@ pub fn check(path: &Path) -> Vec<FileReport> {
     if path.is_dir() { check_folder(path) } else { check_file(path) }
 }
 
+/// `claude plugin validate` takes a folder with `skills` for a plugin without a manifest.
+pub fn check_without_manifest(root: &Path) -> Vec<FileReport> {
+    let mut files = if root.join("skills").is_dir() { markdown::check(root) } else { Vec::new() };
+    // These are Copilot's, whose YAML differs.
+    files.retain(|file| !file.path.to_string_lossy().ends_with(".agent.md"));
+    files
+}
+
 fn check_folder(root: &Path) -> Vec<FileReport> {
     let open = |name, kind| document::open_below(root, name, kind);
     let mut files = (open(MARKETPLACE_FILE, FileKind::Marketplace))

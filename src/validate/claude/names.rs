@@ -8,13 +8,18 @@ const KEBAB_FIX: &str = "use small letters, digits and single hyphens";
 const BRANDS: [&str; 3] = ["claude", "anthropic", "anthropics"];
 /// Sources that Claude Code makes up itself.
 const BUILT_IN_MARKETPLACES: [&str; 4] = ["inline", "builtin", "skills-dir", "synced"];
-/// Anthropic's own, which pass although they fit the pattern of an imitation.
-const OFFICIAL_MARKETPLACES: [&str; 4] = [
-    "claude-plugins-official",
-    "claude-plugins-community",
-    "anthropic-marketplace",
-    "anthropic-plugins",
-];
+/// Anthropic's own. They pass although some look like an imitation, and so do their plugins.
+const OFFICIAL_MARKETPLACES: &str = "claude-plugins-official claude-code-plugins \
+    claude-code-marketplace anthropic-marketplace anthropic-plugins anthropic-agent-skills \
+    agent-skills life-sciences healthcare knowledge-work-plugins claude-for-legal \
+    claude-for-financial-services financial-services-plugins first-party-plugins";
+/// Anthropic's too, but the plugins in it are other people's.
+const COMMUNITY_MARKETPLACE: &str = "claude-plugins-community";
+
+pub fn is_official(marketplace: &Place) -> bool {
+    let name = name_of(marketplace).map(|(_, name)| name).unwrap_or_default();
+    OFFICIAL_MARKETPLACES.split(' ').any(|official| official.eq_ignore_ascii_case(name))
+}
 
 fn words(lowercase: &str) -> Vec<&str> {
     lowercase.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect()
@@ -95,7 +100,7 @@ pub fn check_marketplace(marketplace: &Place, out: &mut Vec<Diagnostic>) {
     if !is_id_part(name) || name.contains("..") {
         out.push(invalid(&place));
     } else if BUILT_IN_MARKETPLACES.contains(&&*lowercase)
-        || imitates && !OFFICIAL_MARKETPLACES.contains(&&*lowercase)
+        || imitates && !is_official(marketplace) && lowercase != COMMUNITY_MARKETPLACE
     {
         out.push(reserved(&place));
     } else if lowercase == "org" {

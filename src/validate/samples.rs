@@ -1,7 +1,7 @@
 //! Tells an entry's tests, examples and documents from what will run. People publish made-up keys
 //! in those.
 
-use crate::catalog::package::Package;
+use crate::sys::blob::Files;
 
 const FOLDERS: &str = "test tests __tests__ testdata fixture fixtures __fixtures__ __mocks__ evals \
                        example examples sample samples doc docs";
@@ -16,10 +16,10 @@ fn is_among(word: &str, words: &str) -> bool {
     words.split(' ').any(|known| known.eq_ignore_ascii_case(word))
 }
 
-/// `path` is a key of [`Package::read`].
-pub fn is_sample(package: &Package, path: &str) -> bool {
+/// `path` is among the files that were `read` for an entry.
+pub fn is_sample(read: &Files, path: &str) -> bool {
     // The folders above an entry say nothing of it, and a lone file is the entry itself.
-    let own = || package.read.keys().filter(|path| !path.ends_with("marketplace.json"));
+    let own = || read.keys().filter(|path| !path.ends_with("marketplace.json"));
     let mut tops = path.rmatch_indices('/').map(|(at, _)| &path[..=at]);
     let top = tops.find(|top| own().all(|path| path.starts_with(top))).unwrap_or_default();
     let looks_like_one = |path: &str| path.strip_prefix(top).is_some_and(has_sample_name);
@@ -28,7 +28,7 @@ pub fn is_sample(package: &Package, path: &str) -> bool {
     }
     // A manifest, a hook or a server may start any file, wherever it lies.
     let name = file_name(path);
-    !package.read.iter().any(|(other, blob)| {
+    !read.iter().any(|(other, blob)| {
         other.ends_with(".json")
             && !file_name(other).starts_with("package")
             && !looks_like_one(other)
