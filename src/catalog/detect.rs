@@ -73,7 +73,11 @@ impl Catalog {
         let plugins = marketplace.read_contents(tree);
         warnings.extend(stray_hooks(&survey, &plugins));
         let mut found = loose::skills(tree, &survey, &root_name);
-        found.extend(loose::files(tree, &survey, &root_name, warnings));
+        // A repository may be called `commands` too, and its clone anything.
+        let is_repository =
+            locator.subdir.is_none() && matches!(tree.kind("README.md"), Ok(Some(_)));
+        let folder = if is_repository { "" } else { &root_name };
+        found.extend(loose::files(tree, &survey, folder, warnings));
         let is_bare = marketplace.plugins.is_empty() && !found.iter().any(is_published);
         let unknown = survey.files.iter().filter(|file| match is_bare {
             true => Place::of(loose::parent(file)).is_published(),

@@ -199,11 +199,11 @@ fn loose_agents_and_commands_are_known_by_folder_or_by_text() {
         ("examples/usage.md", "Write $ARGUMENTS.".to_owned()),
         ("README.md", "Commands take $ARGUMENTS.".to_owned()),
     ];
-    source(&sandbox, "sorted", &files);
+    source(&sandbox, "commands", &files);
     source(&sandbox, "plain", &[("commands/sea/moor.md", "Moor.".to_owned())]);
     source(&sandbox, "alone", &[("agents/cook.md", document("cook", "Cook."))]);
     sandbox
-        .rigger(&format!("install ../sorted ../plain ../alone/agents/cook.md {FOR_OPENCODE}"))
+        .rigger(&format!("install ../commands ../plain ../alone/agents/cook.md {FOR_OPENCODE}"))
         .ok();
     assert_eq!(names_in(&sandbox.project.join(".opencode/agents")), ["cook.md", "pilot.md"]);
     assert_eq!(names_in(&sandbox.project.join(".opencode/commands")), ["log.md", "sea-moor.md"]);
