@@ -33,7 +33,7 @@ use crate::store::history::{self, LoggedChange, LoggedDocument, Steps, Summary};
 use crate::store::originals;
 use crate::store::state::State;
 use crate::sys::digest::Digest;
-use crate::sys::machine::{LOCK_FILE, Machine};
+use crate::sys::machine::{Machine, is_manifest_or_lock};
 use crate::sys::{atomic, interrupt, platform};
 
 /// A file changed between planning and writing. Nothing was lost, and planning again will do.
@@ -54,7 +54,7 @@ pub fn vet(work: &Work) -> Result<()> {
     let mut files = BTreeSet::new();
     for change in &work.changes {
         let file = change.address.file();
-        if matches!(change.address, Address::Path(_)) && !file.ends_with(LOCK_FILE) {
+        if matches!(change.address, Address::Path(_)) && !is_manifest_or_lock(file) {
             continue;
         }
         files.insert(file);

@@ -16,7 +16,7 @@ use crate::plan::work::Work;
 use crate::resource::{Address, Content, Fingerprint};
 use crate::store::history;
 use crate::sys::blob::{self, Blob, Files};
-use crate::sys::machine::{LOCK_FILE, Machine};
+use crate::sys::machine::{Machine, is_manifest_or_lock};
 use crate::sys::{atomic, interrupt, parallel, platform, progress};
 
 /// The folders that the work needs and that do not exist, outer ones first.
@@ -69,7 +69,7 @@ pub fn swap_all(machine: &Machine, changes: &[Change], backups: Option<&Path>) -
 }
 
 pub fn is_lock(path: &Path, found: &Observed) -> bool {
-    path.ends_with(LOCK_FILE) && matches!(found.fingerprint, Fingerprint::File(_))
+    is_manifest_or_lock(path) && matches!(found.fingerprint, Fingerprint::File(_))
 }
 
 /// The lock is the user's file as a config is, so it stays where it is and its backup is a copy.
@@ -132,8 +132,8 @@ fn swap(change: &Change, path: &Path, backup: Option<&Path>) -> Result<()> {
         }
     }
     // Anything else that rigger writes can be installed again after a power cut.
-    let is_irreplaceable = path.ends_with(LOCK_FILE) || !change.keep.is_empty() || is_saved;
-    if path.ends_with(LOCK_FILE) && change.after.is_some() {
+    let is_irreplaceable = is_manifest_or_lock(path) || !change.keep.is_empty() || is_saved;
+    if is_manifest_or_lock(path) && change.after.is_some() {
         fs_err::OpenOptions::new().append(true).open(&staged)?.sync_all()?;
     }
     let is_set_aside = change.before.is_some() && displace(path, backup)?;

@@ -15,6 +15,9 @@ pub struct Entry {
     pub targets: Vec<Target>,
     pub scopes: Vec<Scope>,
     pub requires: Vec<String>,
+    /// Why it should no longer be used.
+    pub deprecated: Option<String>,
+    pub replaced_by: Option<String>,
     pub body: Body,
     /// Where in the catalog's manifest it is declared, if it has one.
     pub span: Range<usize>,
@@ -85,6 +88,8 @@ impl Entry {
             targets: vec![Target::Any],
             scopes: Scope::DECLARED.to_vec(),
             requires: Vec::new(),
+            deprecated: None,
+            replaced_by: None,
             body,
             span: 0..0,
         }
@@ -121,6 +126,13 @@ impl Entry {
             Body::Tool(_) => Nature::Tool,
             Body::Lib => Nature::Lib,
         }
+    }
+
+    /// What its users should know, if its author has withdrawn it.
+    pub fn deprecation(&self) -> Option<String> {
+        let successor = self.replaced_by.iter().map(|id| format!("{id} replaces it"));
+        let facts: Vec<_> = self.deprecated.iter().cloned().chain(successor).collect();
+        (!facts.is_empty()).then(|| facts.join("; "))
     }
 
     pub fn members(&self) -> &[String] {

@@ -10,11 +10,13 @@ use super::entry::{Body, Entry, McpSource};
 use super::plugin::declared;
 use super::references::References;
 use super::server::ServerSpec;
+use super::{Catalog, Manifest};
 use crate::formats::json::{self, Dialect};
 use crate::formats::shape::Place;
 use crate::model::error::Failure;
 use crate::model::{names, text};
 use crate::security::credentials::{self, Certainty};
+use crate::source::Snapshot;
 
 /// A server as its file has it.
 pub struct WrittenServer {
@@ -49,6 +51,17 @@ pub fn in_table(file: &str, table: &Place) -> Result<Vec<WrittenServer>> {
         servers.push(WrittenServer { name, config, span: server.node.span.clone() });
     }
     Ok(servers)
+}
+
+impl Catalog {
+    /// The servers in `file`, all of which are known to be usable.
+    pub fn of_servers(name: &str, snapshot: Snapshot, file: Manifest) -> Result<Self> {
+        let (mut catalog, mut names) = (Self::new(name, snapshot), UniqueNames::default());
+        for server in read(&file.path, &file.text)? {
+            catalog.add([server.entry(&mut names).map_err(Failure::request)?]);
+        }
+        Ok(Self { manifest: Some(file), ..catalog })
+    }
 }
 
 impl WrittenServer {

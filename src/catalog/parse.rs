@@ -19,8 +19,18 @@ use crate::model::{limits, text};
 const SCHEMA: &str = "catalog-schema";
 /// agent-rigger's scripts match the whole line of this error.
 pub(super) const NON_REF: &str = "non-ref-value";
-const PACK_KEYS: &[&str] =
-    &["kind", "id", "description", "targets", "scopes", "requires", "members"];
+const LONGEST_SUCCESSION: usize = 50;
+const PACK_KEYS: &[&str] = &[
+    "kind",
+    "id",
+    "description",
+    "targets",
+    "scopes",
+    "requires",
+    "members",
+    "deprecated",
+    "replacedBy",
+];
 
 /// The valid entries, and an error for each of the others.
 #[derive(Default)]
@@ -73,6 +83,21 @@ pub fn parse(source: &str) -> Parsed {
             }
         }
         parsed.errors.append(&mut problems.found);
+    }
+    if parsed.errors.is_empty() && parsed.entries.values().any(|it| it.replaced_by.is_some()) {
+        for (at, id) in file.items_of("entries").iter().filter_map(|it| it.string("replacedBy")) {
+            let next = |entry: &&Entry| parsed.entries.get(entry.replaced_by.as_ref()?);
+            match std::iter::successors(parsed.entries.get(id), next)
+                .take(LONGEST_SUCCESSION)
+                .count()
+            {
+                0 => parsed.errors.push(at.error(SCHEMA, "no entry of this catalog has that id")),
+                LONGEST_SUCCESSION => {
+                    parsed.errors.push(at.error(SCHEMA, "the replacements never end"))
+                }
+                _ => {}
+            }
+        }
     }
     parsed
 }
@@ -173,6 +198,8 @@ fn entry(mut raw: RawEntry, problems: &mut Problems<'_>) -> Option<Entry> {
         targets,
         scopes: scopes.into_iter().map(Scope::from).collect(),
         requires: raw.requires,
+        deprecated: raw.deprecated,
+        replaced_by: raw.replaced_by,
         body,
         span,
     })

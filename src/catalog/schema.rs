@@ -32,7 +32,7 @@ pub static META_SHAPE: LazyLock<Shape> = LazyLock::new(shape_of::<Meta>);
 pub static ENTRY_SHAPE: LazyLock<Shape> = LazyLock::new(shape_of::<RawEntry>);
 
 /// What `T` is read from, by its schema. The shape is leaked.
-fn shape_of<T: JsonSchema>() -> Shape {
+pub fn shape_of<T: JsonSchema>() -> Shape {
     let settings = SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true);
     let schema = settings.into_generator().into_root_schema_for::<T>().to_value();
     shape_in(Box::leak(Box::new(schema)))
@@ -49,6 +49,9 @@ fn shape_in(schema: &'static Value) -> Shape {
         _ if schema["enum"].is_array() => Shape::OneOf(Vec::from_iter(words("enum")).leak()),
         _ if let Some(keys) = schema["properties"].as_object() => {
             Shape::Closed(Vec::from_iter(keys.iter().map(key)).leak())
+        }
+        Some("object") if schema["additionalProperties"].is_object() => {
+            Shape::Map(Box::leak(Box::new(shape_in(&schema["additionalProperties"]))))
         }
         Some("object") => ANY_OBJECT,
         Some("array") => Shape::List(Box::leak(Box::new(shape_in(&schema["items"])))),
@@ -80,6 +83,40 @@ pub struct Meta {
     /// Entries that the picker ticks.
     #[serde(default)]
     pub recommended: Vec<String>,
+    /// Entries or versions that must go; `rigger update` removes them, whatever the pin.
+    #[serde(default)]
+    pub revoked: Vec<Revoked>,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(untagged)]
+pub enum Revoked {
+    /// `id`, or `id@versions`.
+    Short(String),
+    Full(Revocation),
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Revocation {
+    /// An entry's id, or `*` for every entry.
+    pub id: String,
+    /// A tag, a commit or a range; without it, every version.
+    pub versions: Option<String>,
+    pub reason: Option<String>,
+}
+
+impl From<&Revoked> for Revocation {
+    fn from(revoked: &Revoked) -> Self {
+        match revoked {
+            Revoked::Full(revocation) => revocation.clone(),
+            Revoked::Short(text) => {
+                let (id, versions) = text.split_once('@').unzip();
+                let (id, versions) = (id.unwrap_or(text).to_owned(), versions.map(str::to_owned));
+                Self { id, versions, reason: None }
+            }
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -109,6 +146,11 @@ pub struct RawEntry {
     /// Entries installed with this one; `other/id` names another catalog's.
     #[serde(default)]
     pub requires: Vec<String>,
+    /// Why it should no longer be used.
+    pub deprecated: Option<String>,
+    /// The entry of this catalog that `rigger update` installs in its place.
+    #[serde(rename = "replacedBy")]
+    pub replaced_by: Option<String>,
     /// pack: its entries.
     pub members: Option<Vec<String>>,
     /// hook: the event that runs it.

@@ -101,7 +101,7 @@ fn add(args: &AddArgs) -> Result<Outcome> {
     }
     let report = install::install_roots(
         &session,
-        &Requested { catalogs, entries, named: false },
+        &Requested { catalogs, entries, named: false, lines: Default::default() },
         &Answers::default(),
         Essential::Chosen,
     )?;

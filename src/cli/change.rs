@@ -9,9 +9,10 @@ use super::plan_view::{self, Detail, EntryView, Operation};
 use super::spellings::Spellings;
 use super::{Outcome, result_view};
 use crate::engine::dialog::Declined;
+use crate::engine::session::Session;
 use crate::engine::transaction;
 use crate::model::error::Failure;
-use crate::model::names::Scope;
+use crate::model::names::Site;
 use crate::ops;
 use crate::ops::install::Install;
 use crate::ops::sync::Differences;
@@ -26,6 +27,9 @@ pub struct InstallArgs {
     /// Entry ids, and paths or URLs of sources; with none, a picker opens
     #[arg(value_name = "ID|SOURCE")]
     pub arguments: Vec<String>,
+    /// Leave these out of a pack, a pattern or a whole source
+    #[arg(long, value_name = "ID", value_delimiter = ',')]
+    pub except: Vec<String>,
     /// Read a local repository's files as they are, not its last commit
     #[arg(long)]
     pub worktree: bool,
@@ -46,7 +50,7 @@ Examples:
   rigger update
   rigger update team/skill:review --dry-run --diff")]
 pub struct UpdateArgs {
-    /// Installed ids, or <catalog>/*; with none, everything in the scope
+    /// Installed ids, packs, or patterns such as <catalog>/*; with none, everything in the scope
     #[arg(value_name = "ID")]
     pub ids: Vec<String>,
     #[command(flatten)]
@@ -61,7 +65,7 @@ Examples:
   rigger remove team/mcp:github
   rigger remove 'team/*' --assistant opencode --yes")]
 pub struct RemoveArgs {
-    /// Installed ids, or <catalog>/*
+    /// Installed ids, packs, or patterns such as <catalog>/*
     #[arg(value_name = "ID", required_unless_present = "all")]
     pub ids: Vec<String>,
     /// Everything in the scope
@@ -72,14 +76,31 @@ pub struct RemoveArgs {
 }
 
 #[derive(Debug, Args)]
-#[command(mut_arg("scope", |arg| arg.hide(true)), mut_arg("assistant", |arg| arg.hide(true).conflicts_with("check")), after_help = "\
+#[command(mut_arg("assistant", |arg| arg.hide(true)), after_help = "\
+Examples:
+  rigger disable team/mcp:browser
+  rigger enable 'team/mcp:*'")]
+pub struct SwitchArgs {
+    /// Installed ids, packs, or patterns such as <catalog>/*
+    #[arg(value_name = "ID", required = true)]
+    ids: Vec<String>,
+    #[command(flatten)]
+    writing: Writing,
+}
+
+#[derive(Debug, Args)]
+#[command(mut_arg("assistant", |arg| arg.hide(true).conflicts_with("check")), after_help = "\
 Examples:
   rigger sync
-  rigger sync --check    # in CI: exit 3 on any difference")]
+  rigger sync --check         # in CI: exit 3 on any difference
+  rigger sync --scope user    # on a new machine")]
 pub struct SyncArgs {
-    /// Write nothing, and exit 3 if the project differs from its lock
+    /// Write nothing, and exit 3 if manifest, lock and files disagree
     #[arg(long)]
     check: bool,
+    /// Refuse to change the lock
+    #[arg(long)]
+    locked: bool,
     #[command(flatten)]
     inputs: Inputs,
     #[command(flatten)]
@@ -98,7 +119,12 @@ pub struct UndoArgs {
 pub fn install(args: &InstallArgs) -> Result<Outcome> {
     let (mut arguments, mut writing) = (args.arguments.clone(), args.writing.clone());
     args.spellings.apply(&mut arguments, &mut writing.place)?;
-    let request = Install { arguments, answers: args.inputs.answers()?, worktree: args.worktree };
+    let request = Install {
+        arguments,
+        except: args.except.clone(),
+        answers: args.inputs.answers()?,
+        worktree: args.worktree,
+    };
     let session = writing.session()?;
     let report = ops::install::install(&session, &request)?.ok_or(Declined)?;
     if args.test {
@@ -121,25 +147,35 @@ pub fn undo(args: &UndoArgs) -> Result<Outcome> {
     result_view::show(&ops::undo::undo(&args.writing.session()?)?, args.writing.json)
 }
 
-pub fn sync(SyncArgs { check, inputs, mut writing }: SyncArgs) -> Result<Outcome> {
-    if writing.place.scope.is_some_and(|scope| scope != Scope::Project)
-        || !writing.place.assistant.is_empty()
-    {
-        let failure =
-            Failure::request("sync follows the project's lock, for every assistant in it");
-        return Err(failure.hint("leave out --scope and --assistant").into());
+pub fn switch(SwitchArgs { ids, writing }: &SwitchArgs, is_on: bool) -> Result<Outcome> {
+    if !writing.place.assistant.is_empty() {
+        let failure = Failure::request("an entry is on or off for all of its assistants");
+        return Err(failure
+            .hint("`rigger remove <id> --assistant <name>` takes it from one")
+            .into());
     }
-    writing.place.scope = Some(Scope::Project);
-    if check {
-        return sync_check(&Writing { dry_run: true, ..writing });
-    }
-    let answers = inputs.answers()?;
-    result_view::show(&ops::sync::sync(&writing.session()?, &answers)?, writing.json)
+    result_view::show(&ops::switch::switch(&writing.session()?, ids, is_on)?, writing.json)
 }
 
-fn sync_check(writing: &Writing) -> Result<Outcome> {
-    let session = writing.session()?;
-    let Differences { plan, lock_faults } = ops::sync::differences(&session)?;
+pub fn sync(SyncArgs { check, locked, inputs, mut writing }: SyncArgs) -> Result<Outcome> {
+    if !writing.place.assistant.is_empty() {
+        let failure = Failure::request("sync follows the manifest, for every assistant in it");
+        return Err(failure.hint("leave out --assistant").into());
+    }
+    writing.dry_run |= check;
+    let mut session = writing.session()?;
+    if !session.scope_was_chosen() {
+        session.site = if session.is_in_dotfiles() { Site::User } else { session.project() };
+    }
+    if check {
+        return sync_check(&session, &writing);
+    }
+    result_view::show(&ops::sync::sync(&session, &inputs.answers()?, locked)?, writing.json)
+}
+
+fn sync_check(session: &Session<'_>, writing: &Writing) -> Result<Outcome> {
+    let subject = if session.site.team().is_some() { "The project" } else { "What is installed" };
+    let Differences { plan, unresolved, lock_faults } = ops::sync::differences(session)?;
     let detail = if writing.diff { Detail::Diff } else { Detail::Summary };
     let mut differing = plan_view::entries(&session.machine, &plan, detail);
     differing.retain(|entry| !entry.changes.is_empty());
@@ -149,22 +185,26 @@ fn sync_check(writing: &Writing) -> Result<Outcome> {
         .map(|conflict| transaction::describe(&session.machine, &session.site, conflict))
         .chain(lock_faults.iter().cloned())
         .collect();
+    let sync_fixes_it = conflicts.is_empty();
+    let conflicts = [Vec::from_iter(unresolved), conflicts].concat();
     let is_in_sync = differing.is_empty() && conflicts.is_empty();
     if writing.json {
         output::json(
             &serde_json::json!({ "inSync": is_in_sync, "entries": differing, "conflicts": conflicts }),
         )?;
     } else if is_in_sync {
-        output::ok("The project matches rigger.lock.");
+        output::ok(format!("{subject} matches rigger.lock."));
     } else {
         differing.iter().for_each(print_differences);
         conflicts.iter().for_each(|conflict| output::tagged(Tone::Bad, "[drift]", conflict));
-        if conflicts.is_empty() {
+        if sync_fixes_it {
+            let scope =
+                session.options.scope.map(|it| format!(" --scope {it}")).unwrap_or_default();
             let fix = match plan.work.changes.iter().any(|change| change.overwrites) {
-                true => "`rigger sync --overwrite` fixes it, and keeps a backup",
-                false => "`rigger sync` fixes it",
+                true => format!("`rigger sync{scope} --overwrite` fixes it, and keeps a backup"),
+                false => format!("`rigger sync{scope}` fixes it"),
             };
-            output::line(format!("The project differs from rigger.lock; {fix}."));
+            output::line(format!("{subject} differs from rigger.lock; {fix}."));
         }
     }
     Ok(Outcome::of(!is_in_sync, false))

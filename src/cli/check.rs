@@ -1,5 +1,7 @@
 //! `check` and `outdated`.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 use clap::Args;
 use serde_json::{Value, json};
@@ -9,12 +11,13 @@ use super::list::id_column;
 use super::output::{self, Tone};
 use super::{Outcome, plan_view};
 use crate::engine::session::Session;
-use crate::engine::updates::Updates;
-use crate::model::names::Site;
+use crate::engine::updates::{Updates, Withdrawal, Withdrawn};
+use crate::model::names::{QualifiedId, Site};
 use crate::model::text;
 use crate::ops;
-use crate::ops::check::{Check, Checked, Findings};
+use crate::ops::check::{Check, Checked, Findings, Lack};
 use crate::plan::audit::Health;
+use crate::store::record::RecordKey;
 use crate::sys::machine::Machine;
 
 #[derive(Debug, Args)]
@@ -40,6 +43,8 @@ pub struct CheckArgs {
 
 #[derive(Debug, Args)]
 #[command(after_help = "\
+Exits with 3 if a catalog has revoked an installed entry.
+
 Example:
   rigger outdated --scope project")]
 pub struct OutdatedArgs {
@@ -55,7 +60,8 @@ pub fn check(args: &CheckArgs) -> Result<Outcome> {
     let request = Check { ids: args.ids.clone(), remote: args.remote, diff: args.diff };
     let findings = ops::check::check(&session, &request)?;
     let faulty = findings.entries.iter().filter(|entry| entry.health() != Health::Ok).count()
-        + findings.missing_required.len();
+        + missing_required(&findings).len()
+        + findings.updates.withdrawn.iter().filter(|it| it.status == Withdrawal::Revoked).count();
     if args.reading.json {
         output::json(&as_json(&session.machine, &findings, faulty))?;
     } else {
@@ -65,17 +71,40 @@ pub fn check(args: &CheckArgs) -> Result<Outcome> {
     Ok(Outcome::of(faulty > 0, !findings.broken.is_empty()))
 }
 
+/// The required entries that an assistant could have.
+fn missing_required(findings: &Findings) -> BTreeSet<&QualifiedId> {
+    findings.lacking.iter().filter(|it| it.obstacle.is_none()).map(|it| &it.key.id).collect()
+}
+
 fn print(session: &Session<'_>, findings: &Findings, faulty: usize, with_diff: bool) {
     let width = id_column(findings.entries.iter().map(|entry| &entry.key.id));
     for entry in &findings.entries {
         print_entry(&session.machine, entry, width);
     }
-    for id in &findings.missing_required {
-        output::tagged(
-            Tone::Bad,
-            "[miss ]",
-            format!("{id}  required by its catalog; run: rigger install {id}"),
-        );
+    for Lack { key: RecordKey { site, id, assistant }, obstacle, is_disabled } in &findings.lacking
+    {
+        let (required, scope) = (format!("{id}  required by its catalog"), site.scope());
+        match obstacle {
+            Some(why) => output::tagged(
+                Tone::Caution,
+                "[lacks]",
+                format!("{required}, but {assistant} cannot have it: {why}"),
+            ),
+            None if *is_disabled => output::tagged(
+                Tone::Bad,
+                "[miss ]",
+                format!(
+                    "{required}, and off for {assistant}; run: rigger enable {id} --scope {scope}"
+                ),
+            ),
+            None => output::tagged(
+                Tone::Bad,
+                "[miss ]",
+                format!(
+                    "{required}; run: rigger install {id} --assistant {assistant} --scope {scope}"
+                ),
+            ),
+        }
     }
     print_updates(&findings.updates);
     match (findings.entries.len(), faulty) {
@@ -110,6 +139,9 @@ fn print_entry(machine: &Machine, entry: &Checked, width: usize) {
         (Tone::Plain, &format!(" {:width$}", entry.key.id.to_string())),
         (Tone::Quiet, &format!("  {}{scope}", entry.key.assistant)),
     ]);
+    if entry.is_disabled {
+        output::line("        is disabled");
+    }
     for fault in &entry.faults {
         output::line(format!(
             "        {} {}",
@@ -130,12 +162,15 @@ fn as_json(machine: &Machine, findings: &Findings, faulty: usize) -> Value {
             json!({ "status": fault.health, "file": file, "part": fault.address.part(), "message": fault.why, "diff": diff })
         });
         let key = &entry.key;
-        json!({ "id": key.id, "assistant": key.assistant, "scope": key.site.scope(), "status": entry.health(), "faults": faults.collect::<Vec<_>>() })
+        json!({ "id": key.id, "assistant": key.assistant, "scope": key.site.scope(), "status": entry.health(), "enabled": !entry.is_disabled, "faults": faults.collect::<Vec<_>>() })
     };
+    let lack = |it: &Lack| json!({ "id": it.key.id, "assistant": it.key.assistant, "obstacle": it.obstacle });
     json!({
         "ok": faulty == 0 && findings.broken.is_empty(),
         "entries": findings.entries.iter().map(entry).collect::<Vec<_>>(),
-        "missingRequired": findings.missing_required,
+        "missingRequired": missing_required(findings),
+        "lacking": findings.lacking.iter().map(lack).collect::<Vec<_>>(),
+        "withdrawn": findings.updates.withdrawn,
         "outdated": findings.updates.outdated,
         "unreachable": findings.updates.unreachable,
     })
@@ -159,6 +194,13 @@ pub fn print_updates(updates: &Updates) {
             );
         }
     }
+    for Withdrawn { id, scope, status, reason } in &updates.withdrawn {
+        let (tone, step) = match status {
+            Withdrawal::Revoked => (Tone::Bad, format!("; run: rigger update --scope {scope}")),
+            Withdrawal::Vanished | Withdrawal::Deprecated => (Tone::Caution, String::new()),
+        };
+        output::tagged(tone, &format!("[{status}]"), format!("{id}  {reason}{step}"));
+    }
     for source in &updates.unreachable {
         output::tagged(Tone::Bad, "[unreachable]", format!("{}: {}", source.catalog, source.error));
     }
@@ -168,10 +210,13 @@ pub fn outdated(args: &OutdatedArgs) -> Result<Outcome> {
     let updates = ops::update::outdated(&args.reading.session()?, &args.ids)?;
     if args.reading.json {
         output::json(&updates)?;
-    } else if updates.outdated.is_empty() && updates.unreachable.is_empty() {
+    } else if updates.outdated.is_empty()
+        && updates.withdrawn.is_empty()
+        && updates.unreachable.is_empty()
+    {
         output::tagged(Tone::Good, "[up-to-date]", "Nothing has a newer version.");
     } else {
         print_updates(&updates);
     }
-    Ok(Outcome::of(false, !updates.unreachable.is_empty()))
+    Ok(Outcome::of(updates.has_revoked(), !updates.unreachable.is_empty()))
 }

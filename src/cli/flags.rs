@@ -66,6 +66,9 @@ pub struct WhereFlags {
     /// Set by `rigger <nature> <verb>`.
     #[arg(skip)]
     pub nature: Option<Nature>,
+    /// Set by `install --ref`.
+    #[arg(skip)]
+    pub pin: Option<String>,
 }
 
 impl WhereFlags {
@@ -76,6 +79,7 @@ impl WhereFlags {
             assistants: self.assistant.clone(),
             offline: self.offline,
             nature: self.nature,
+            pin: self.pin.clone(),
             ..Options::default()
         }
     }

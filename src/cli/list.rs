@@ -76,6 +76,9 @@ fn print_row(row: &Row, width: usize) {
             scope => format!("{} ({scope})", installed.assistant),
         });
     }
+    if row.installed.iter().any(|installed| !installed.enabled) {
+        versions.insert("disabled".to_owned());
+    }
     let (tone, tag) = if row.installed.is_empty() {
         versions.insert(plan_view::versions(None, row.available.as_ref()));
         (Tone::Quiet, "[available]")

@@ -89,7 +89,11 @@ enum Command {
     /// Take installed entries out again
     #[command(aliases = ["uninstall", "rm"])]
     Remove(change::RemoveArgs),
-    /// Make this project match its rigger.lock
+    /// Switch entries off, keeping their versions and answers
+    Disable(change::SwitchArgs),
+    /// Switch entries on again
+    Enable(change::SwitchArgs),
+    /// Install what rigger.toml and rigger.lock say
     Sync(change::SyncArgs),
     /// Reverse the last change
     Undo(change::UndoArgs),
@@ -125,11 +129,11 @@ enum Command {
     Import(authoring::ImportArgs),
     /// Check a catalog, plugin, marketplace or MCP config
     Validate(validate::Args),
-    /// Print the JSON Schema of catalog.json, for editors
+    /// Print the JSON Schema of catalog.json or rigger.toml, for editors
     #[command(after_help = "Example:\n  rigger schema catalog > catalog.schema.json")]
     Schema {
         /// The file to describe
-        #[arg(value_parser = ["catalog"])]
+        #[arg(value_parser = ["catalog", "manifest"])]
         file: String,
         // The schema is JSON either way.
         #[arg(long, hide = true)]
@@ -153,6 +157,8 @@ fn run(cli: Cli) -> anyhow::Result<Outcome> {
         Command::Install(args) => return change::install(&args),
         Command::Update(args) => return change::update(&args),
         Command::Remove(args) => return change::remove(&args),
+        Command::Disable(args) => return change::switch(&args, false),
+        Command::Enable(args) => return change::switch(&args, true),
         Command::Sync(args) => return change::sync(args),
         Command::Undo(args) => return change::undo(&args),
         Command::History { json } => list::history(json)?,
@@ -167,6 +173,9 @@ fn run(cli: Cli) -> anyhow::Result<Outcome> {
         Command::Config(command) => config::run(&command)?,
         Command::Import(args) => authoring::import(&args)?,
         Command::Validate(args) => return validate::run(&args),
+        Command::Schema { file, .. } if file == "manifest" => {
+            output::json(&crate::store::manifest::json_schema())?
+        }
         Command::Schema { .. } => output::json(&crate::validate::catalog::json_schema())?,
         Command::Bundle(args) => return bundle::run(&args),
         Command::Completions(args) => manual::completions(&args)?,

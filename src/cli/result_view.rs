@@ -16,7 +16,7 @@ use crate::model::text;
 use crate::plan::Action;
 use crate::plan::change::Change;
 use crate::resource::Address;
-use crate::sys::machine::LOCK_FILE;
+use crate::sys::machine::is_manifest_or_lock;
 
 /// More steps that differ only in a name are printed as one.
 const SEPARATE_STEPS: usize = 2;
@@ -139,7 +139,7 @@ impl<'a> ResultView<'a> {
 /// The files that rigger wrote or removed itself, not counting the lock.
 fn files_written(report: &Report) -> usize {
     let work = &report.proposal.plan.work;
-    let is_counted = |change: &&Change| matches!(&change.address, Address::Path(path) if !path.ends_with(LOCK_FILE));
+    let is_counted = |change: &&Change| matches!(&change.address, Address::Path(path) if !is_manifest_or_lock(path));
     let in_paths = work.changes.iter().filter(is_counted).map(|change| {
         let after = change.after.as_ref().map(|after| &after.fingerprint);
         let fingerprint = after.or(change.before.as_ref().map(|before| &before.fingerprint));

@@ -13,7 +13,7 @@ pub struct Spellings {
     /// Only this skill of the source; '*' for all its skills
     #[arg(long, short = 's', value_name = "NAME")]
     skill: Vec<String>,
-    /// The source's tag, branch, commit or range, as after #
+    /// Hold the entries at this tag, branch, commit or range
     #[arg(long = "ref", alias = "pin", value_name = "REF")]
     pin: Option<String>,
     #[arg(long, short = 'a', alias = "target", hide = true)]
@@ -40,7 +40,9 @@ impl Spellings {
         arguments: &mut Vec<String>,
         place: &mut WhereFlags,
     ) -> Result<(), Failure> {
-        if let Some(pin) = &self.pin {
+        if !arguments.is_empty() && !arguments.iter().any(|it| Locator::is_source(it)) {
+            place.pin.clone_from(&self.pin);
+        } else if let Some(pin) = &self.pin {
             let mut sources = arguments.iter_mut().filter(|it| Locator::is_source(it));
             let Some(source) = sources.next().filter(|source| !source.contains('#')) else {
                 return Err(Failure::request("--ref needs a source that has no #<ref>")

@@ -9,7 +9,7 @@ use super::catalogs::origin_of;
 use super::checks::triage::Triage;
 use super::session::Session;
 use crate::assistants;
-use crate::assistants::mapper::Mapping;
+use crate::assistants::mapper::{Mapped, Mapping};
 use crate::catalog::entry::Body;
 use crate::catalog::package::Package;
 use crate::mcp::input::{Binding, Bindings, Input, InputKind};
@@ -23,6 +23,7 @@ use crate::resource::disk::Disk;
 use crate::source::{Gone, Revision};
 use crate::store::record::{Origin, Record, RecordKey};
 use crate::store::state::State;
+use crate::sys::digest::Digest;
 use crate::sys::{parallel, progress};
 
 const PARALLEL_FROM: usize = 16;
@@ -70,12 +71,15 @@ pub fn load(
                 &session.sources,
             );
             progress.inc(1);
-            package
+            package.and_then(|package| content_hash(found, &package).map(|hash| (package, hash)))
         });
     let mut candidates = Vec::new();
     for (Selected { found, assistant, requires }, package) in selected.into_iter().zip(packages) {
         let key = RecordKey { site: site.clone(), id: found.id(), assistant };
-        let Some(package) = sift(&key, package, skipped, triage)? else { continue };
+        let Some((mut package, content)) = sift(&key, package, skipped, triage)? else { continue };
+        package
+            .cautions
+            .extend(found.entry().deprecation().map(|why| format!("deprecated: {why}")));
         let plugin_commit = package.plugin_commit.clone();
         let spec = Spec {
             key,
@@ -84,11 +88,25 @@ pub fn load(
             bindings: Bindings::new(),
             inputs: package.inputs.iter().map(|input| input.name.clone()).collect(),
             requires,
+            content: Some(content),
+            disabled: false,
         };
         candidates.push(Candidate { found, spec, package, is_locked: false });
     }
     candidates.sort_by(|a, b| a.spec.key.cmp(&b.spec.key));
     Ok(candidates)
+}
+
+/// Of what the source says of the entry, and of the files that are read for it. It stays the same
+/// where only other entries, line ends or indentation change.
+pub fn content_hash(found: &Found, package: &Package) -> Result<Digest> {
+    let file = found.catalog.manifest.as_ref();
+    let declared = file.and_then(|file| file.text.get(found.entry().span.clone()));
+    let mut text: String = declared.unwrap_or_default().lines().map(str::trim).collect();
+    for (path, blob) in &package.read {
+        text += &format!("\n{path} {}", Digest::of_blob(blob)?);
+    }
+    Ok(Digest::of(text))
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -129,7 +147,7 @@ pub fn as_recorded<'r>(
     let records: HashMap<_, _> = records.iter().map(|record| (record.key(), record)).collect();
     for Candidate { spec, package, .. } in &mut candidates {
         let record = records[&spec.key];
-        spec.source = record.source.clone();
+        (spec.source, spec.disabled) = (record.source.clone(), record.disabled);
         // Whoever wrote a lock may have altered it; a secret never becomes a value.
         for input in &package.inputs {
             if let Some(binding) = record.bindings.get(&input.name)
@@ -176,8 +194,8 @@ fn keep_inherited_requirements(candidates: &mut [Candidate], state: &State) {
     }
 }
 
-/// Completes each entry from its record, and binds every input: from the flags, else as before,
-/// else by asking.
+/// Completes each entry from its record, and binds every input: from the flags, else from the
+/// manifest, else as before, else by asking.
 pub fn complete(
     session: &Session<'_>,
     state: &State,
@@ -198,7 +216,8 @@ pub fn complete(
         let former = [key.assistant].iter().chain(AssistantId::ALL).find_map(record_for);
         for input in &package.inputs {
             let name = &input.name;
-            let recorded = former.and_then(|former| former.bindings.get(name));
+            let declared = spec.bindings.get(name).cloned();
+            let recorded = declared.as_ref().or(former.and_then(|it| it.bindings.get(name)));
             let was_passed_over =
                 recorded.is_none() && former.is_some_and(|it| it.inputs.contains(name));
             let recorded = recorded.filter(|binding| answers::still_fits(input, binding));
@@ -309,6 +328,7 @@ pub fn desire_with(
         let mapping =
             Mapping { disk, site, id, assistant: *assistant, package, bindings: &spec.bindings };
         let mapped = if *is_locked { mapping.map_locked()? } else { mapping.map()? };
+        let mapped = if spec.disabled { Mapped::default() } else { mapped };
         Desired::new(spec.clone(), mapped, spec.nature == Nature::Guardrail)
     };
     let mapped: Vec<_> = parallel::map(&candidates, PARALLEL_FROM, |it| map(it));

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use indexmap::{IndexMap, IndexSet};
 
+use super::manifest;
 use super::session::Session;
 use crate::catalog::Catalog;
 use crate::model::error::{Failure, Kind};
@@ -70,7 +71,12 @@ impl Session<'_> {
 
     fn recorded_upstream(&self, record: &Record) -> Result<CatalogRef> {
         let Origin { location, registered, revision, .. } = &record.source;
-        let name = &record.id.catalog;
+        let (name, manifest) = (&record.id.catalog, self.manifest(&record.site)?);
+        if let Some(source) =
+            manifest::source_of(&manifest, record).filter(|_| manifest.text.is_some())
+        {
+            return self.declared(&manifest, name, &source, Some(&record.source));
+        }
         // A cloned project's config must never redirect what the user installed for themselves.
         let config = if record.site == Site::User { &self.user_config } else { &self.config };
         if let Some(catalog) = config.catalog(name).filter(|_| *registered) {
@@ -105,7 +111,11 @@ impl Session<'_> {
         source.pin.as_ref().filter(|_| is_gone)?;
         let (name, scope) = (&id.catalog, site.scope());
         let then_update = format!("then run `rigger update --scope {scope}`");
-        let step = if !source.registered {
+        let declared = self.manifest(site).ok().filter(|it| it.sources.contains_key(name));
+        let step = if let Some(declared) = declared {
+            let file = self.machine.show(&declared.path, site);
+            format!("set the ref of \"{name}\" in {file}, {then_update}")
+        } else if !source.registered {
             let source = text::shell_word(&format!("{}#<ref>", source.location)).into_owned();
             // A lib cannot be named; it comes with what requires it.
             let named = records.iter().filter(|record| record.nature != Nature::Lib);
@@ -129,8 +139,13 @@ impl Session<'_> {
 
     /// Fetches in parallel; the results are in the order of `refs`.
     pub fn open(&self, refs: &[CatalogRef]) -> Vec<Result<Arc<Catalog>>> {
+        let own: Vec<_> =
+            refs.iter().map(|it| manifest::servers::open(self, &it.name, &it.locator)).collect();
+        let others =
+            refs.iter().zip(&own).filter(|(_, own)| own.is_none()).map(|(wanted, _)| wanted);
+        let others: Vec<_> = others.collect();
         let requests: Vec<_> =
-            refs.iter().map(|wanted| (wanted.locator.clone(), wanted.want.clone())).collect();
+            others.iter().map(|it| (it.locator.clone(), it.want.clone())).collect();
         let read = |(wanted, snapshot): (&CatalogRef, Result<_>)| {
             let mut catalog = Catalog::read(&wanted.name, snapshot?)?;
             catalog.registered = wanted.registered;
@@ -138,7 +153,8 @@ impl Session<'_> {
             catalog.snapshot.warnings.iter().for_each(|warning| self.dialog.warn(warning));
             Ok(Arc::new(catalog))
         };
-        refs.iter().zip(self.sources.open_all(&requests)).map(read).collect()
+        let mut opened = others.into_iter().zip(self.sources.open_all(&requests)).map(read);
+        own.into_iter().filter_map(|own| own.or_else(|| opened.next())).collect()
     }
 
     pub fn open_one(&self, wanted: CatalogRef) -> Result<Arc<Catalog>> {
@@ -152,8 +168,12 @@ impl Session<'_> {
         source_of: impl Fn(&Self, &Record) -> Result<CatalogRef>,
     ) -> Vec<(Vec<&'r Record>, Result<Arc<Catalog>>)> {
         let mut by_origin: IndexMap<_, Vec<&Record>> = IndexMap::new();
+        let mut manifests = std::collections::HashMap::new();
         for record in records {
-            let origin = (&record.site, &record.id.catalog, &record.source);
+            let manifest =
+                manifests.entry(&record.site).or_insert_with(|| self.manifest(&record.site).ok());
+            let declared = manifest.as_ref().and_then(|it| manifest::source_of(it, record));
+            let origin = (&record.site, &record.id.catalog, &record.source, declared);
             by_origin.entry(origin).or_default().push(record);
         }
         let (mut by_source, mut unknown) = (IndexMap::<_, Vec<_>>::new(), Vec::new());
@@ -167,21 +187,28 @@ impl Session<'_> {
         groups.into_iter().zip(self.open(&sources)).chain(unknown).collect()
     }
 
-    /// The registered catalogs, from the cache unless `remote`. One that is not there is passed
-    /// over, and one that cannot be read goes to `broken`.
+    /// The named catalogs, from the cache unless `remote`: those in the manifests, and
+    /// the config's others. One that is not there is passed over, and one that cannot be read goes
+    /// to `broken`.
     pub fn catalogs_at_hand(
         &self,
         remote: bool,
         broken: &mut Vec<anyhow::Error>,
     ) -> Result<Vec<Arc<Catalog>>> {
         let want = if remote { Want::Released } else { Want::Cached };
-        let registered = self.config.catalogs();
-        let request = |catalog: &Registered| Ok((catalog.locator(&self.machine)?, want.clone()));
-        let requests = registered.iter().map(request).collect::<Result<Vec<_>>>()?;
+        let mut named = IndexMap::new();
+        for catalog in self.config.catalogs() {
+            named.insert(catalog.name.clone(), catalog.locator(&self.machine)?);
+        }
+        for site in [Site::User, self.project()] {
+            match self.named_sources(&site) {
+                Ok(sources) => named.extend(sources),
+                Err(error) => broken.push(error),
+            }
+        }
+        let requests: Vec<_> = named.values().map(|it| (it.clone(), want.clone())).collect();
         let mut catalogs = Vec::new();
-        for (Registered { name, .. }, snapshot) in
-            registered.iter().zip(self.sources.open_all(&requests))
-        {
+        for (name, snapshot) in named.keys().zip(self.sources.open_all(&requests)) {
             match snapshot.map(|snapshot| Catalog::read(name, snapshot)) {
                 Ok(Ok(catalog)) => catalogs.push(Arc::new(catalog)),
                 Ok(Err(error)) => broken.push(error.context(format!("catalog \"{name}\""))),

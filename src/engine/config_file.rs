@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde_json::Value;
 
+use super::manifest;
 use super::session::Session;
 use crate::apply::rewrite;
 use crate::formats::document::{Edit, Step};
@@ -14,6 +15,7 @@ use crate::resource::disk::Disk;
 use crate::source::Locator;
 use crate::store::config::{self, Config, Registered};
 use crate::store::lockfile;
+use crate::store::manifest::Manifest;
 use crate::sys::atomic;
 
 /// The config that `catalog` and `config` commands edit: the project's only when that is asked for.
@@ -44,6 +46,40 @@ pub fn edit(
         }
     }
     Ok(path)
+}
+
+/// A name in the site's manifest wins over the config's, so it must follow a new registration.
+pub fn redirect_source(
+    session: &Session<'_>,
+    site: &Site,
+    name: &str,
+    locator: &Locator,
+) -> Result<()> {
+    let _lock = session.lock_if_writing()?;
+    let (disk, machine) = (Disk::new(&session.machine), &session.machine);
+    let former = session.manifest_on(&disk, site)?;
+    let Some(known) = former.sources.get(name) else { return Ok(()) };
+    let source = manifest::portable(machine, &former, locator);
+    if source == manifest::portable(machine, &former, &manifest::locator(machine, &former, known)?)
+    {
+        return Ok(());
+    }
+    let mut changed = Manifest::clone(&former);
+    changed.sources.insert(name.to_owned(), source);
+    if !session.options.dry_run {
+        let text = changed.text_after(&former)?;
+        rewrite::replace(
+            machine,
+            &disk.real(&former.path),
+            former.text.as_deref(),
+            text.as_deref(),
+        )?;
+    }
+    let (file, scope) = (machine.show(&former.path, site), site.scope());
+    session.dialog.warn(&format!(
+        "\"{name}\" changes in {file} too; `rigger update --scope {scope}` follows it"
+    ));
+    Ok(())
 }
 
 pub fn catalog_index(config: &Value, name: &str) -> Option<usize> {

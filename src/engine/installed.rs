@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use anyhow::Result;
+use wildmatch::WildMatch;
 
 use super::session::Session;
 use crate::model::error::Failure;
@@ -21,7 +22,7 @@ pub fn all<'s>(session: &Session<'_>, state: &'s State, sites: &[Site]) -> Vec<&
     state.records.values().map(AsRef::as_ref).filter(is_selected).collect()
 }
 
-/// Those of [`all`] that `typed_ids` name. An id may be `catalog/*`; no ids means every record.
+/// Those of [`all`] that `typed_ids` name. An id may have `*` in it; no ids means every record.
 pub fn named<'s>(
     session: &Session<'_>,
     state: &'s State,
@@ -32,9 +33,9 @@ pub fn named<'s>(
     let known: BTreeSet<_> = records.iter().map(|record| &record.id).collect();
     let mut chosen = HashSet::new();
     for typed in typed_ids {
-        let found: Vec<_> = match typed.strip_suffix("/*") {
-            Some(catalog) => known.iter().copied().filter(|id| id.catalog == catalog).collect(),
-            None => Vec::from_iter(one_named(typed, &known)?),
+        let found: Vec<_> = match typed.contains('*') {
+            true => known.iter().copied().filter(|id| is_named(id, typed)).collect(),
+            false => Vec::from_iter(one_named(typed, &known)?),
         };
         if found.is_empty() {
             return Err(not_installed(session, state, typed, &known).into());
@@ -43,6 +44,13 @@ pub fn named<'s>(
     }
     records.retain(|record| typed_ids.is_empty() || chosen.contains(&record.id));
     Ok(records)
+}
+
+/// Whether `typed`, an id or a pattern, names `id` with or without its catalog and nature.
+pub fn is_named(id: &QualifiedId, typed: &str) -> bool {
+    let (catalog, entry) = typed.split_once('/').unwrap_or(("*", typed));
+    let (catalog, entry) = (WildMatch::new(catalog), WildMatch::new(entry));
+    catalog.matches(&id.catalog) && (entry.matches(&id.entry) || entry.matches(id.name()))
 }
 
 /// The id that `typed` spells in full, else the only one that answers to it.
@@ -77,7 +85,8 @@ fn not_installed(
         _ if session.options.nature == Some(Nature::Pack)
             || typed.rsplit('/').next().is_some_and(|id| id.starts_with("pack:")) =>
         {
-            "a pack is not recorded; name its entries, or <catalog>/* for all".to_owned()
+            "rigger.toml has no line for that pack; name its entries, or <catalog>/* for all"
+                .to_owned()
         }
         (_, Some(near)) => format!("did you mean {near}?"),
         _ if session.site == Site::User && session.has_lock() => {

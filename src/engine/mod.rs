@@ -9,6 +9,7 @@ pub mod installed;
 pub mod intent;
 #[allow(dead_code)]
 mod local_edits;
+pub mod manifest;
 pub mod new_catalog;
 pub mod secrets;
 pub mod selection;
@@ -17,3 +18,4 @@ pub mod team;
 pub mod transaction;
 pub mod typed;
 pub mod updates;
+pub mod withdrawn;

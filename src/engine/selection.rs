@@ -8,14 +8,20 @@ use indexmap::IndexMap;
 
 use super::catalogs::CatalogRef;
 use super::dialog::{Choice, Standing};
+use super::manifest::editor::LineChange;
+use super::manifest::{self, expand};
 use super::session::Session;
 use super::team::Adoption;
 use super::typed::Arguments;
 use crate::catalog::Catalog;
 use crate::model::error::Failure;
 use crate::model::names::{Nature, QualifiedId, Site};
+use crate::plan;
 use crate::resolve::select::{self, Found};
+use crate::resource::disk::Disk;
 use crate::source::{Locator, Want};
+use crate::store::lockfile;
+use crate::store::manifest::{Line, Manifest, Pattern, Source};
 use crate::store::record::Record;
 use crate::store::state::State;
 
@@ -24,14 +30,59 @@ pub struct Requested {
     pub catalogs: Vec<Arc<Catalog>>,
     pub entries: Vec<Found>,
     pub named: bool,
+    pub lines: Lines,
+}
+
+/// What the manifest is to say beyond a line for each entry.
+#[derive(Default)]
+pub struct Lines {
+    /// Each stands for the entries that it matches.
+    pub patterns: Vec<Pattern>,
+    pub except: Vec<String>,
+    pub changes: Vec<LineChange>,
+}
+
+impl Requested {
+    /// Leaves `except` out of its packs and patterns.
+    pub fn leave_out(&mut self, except: &[String]) -> Result<(), Failure> {
+        let is_pack = |found: &Found| found.entry().nature() == Nature::Pack;
+        let has_group = !self.named || self.entries.iter().any(is_pack);
+        let line = |except: &[String]| Line { except: except.to_vec(), ..Line::default() };
+        for typed in except {
+            let (line, mut all) =
+                (line(std::slice::from_ref(typed)), self.catalogs.iter().flat_map(Found::all));
+            if !has_group || !all.any(|found| line.excepts(&found.id())) {
+                let failure = Failure::request(format!("--except {typed} leaves nothing out"));
+                return Err(failure.hint("name an entry of a pack, a pattern or a whole source"));
+            }
+        }
+        let line = line(except);
+        self.entries.retain(|found| !line.excepts(&found.id()));
+        self.lines.except = line.except;
+        Ok(())
+    }
+}
+
+/// The manifest whose names the ids on a command line use.
+fn manifest_with(session: &Session<'_>, name: &str) -> Result<Option<Arc<Manifest>>> {
+    let team = session.site.is_local().then(|| session.project());
+    for site in [session.site.clone()].iter().chain(&team) {
+        let manifest = session.manifest(site)?;
+        if manifest.text.is_some() && manifest.source(name).is_some() {
+            return Ok(Some(manifest));
+        }
+    }
+    Ok(None)
 }
 
 /// Whether `argument` is a source, and no id of a catalog that is known here.
 pub fn is_source(session: &Session<'_>, state: &State, argument: &str) -> bool {
     let is_known = |name| {
-        session.config.catalog(name).is_some() || installed_from(session, state, name).is_some()
+        session.config.catalog(name).is_some()
+            || installed_from(session, state, name).is_some()
+            || manifest_with(session, name).is_ok_and(|it| it.is_some())
     };
-    let names_a_catalog = QualifiedId::try_from(argument.to_owned()).is_ok_and(|id| {
+    let names_a_catalog = Pattern::try_from(argument.to_owned()).is_ok_and(|id| {
         argument.split_once('/').is_some_and(|(name, _)| is_known(name))
             && (id.entry.contains(':') || !session.machine.cwd.join(argument).exists())
     });
@@ -55,7 +106,15 @@ pub fn look_up(
         true => Some(argument.to_owned()),
         false => (is_first && is_folder(argument)).then(|| format!("./{argument}")),
     };
-    let Arguments { sources, ids } = Arguments::read(session, arguments, as_source)?;
+    let Arguments { sources, mut ids } = Arguments::read(session, arguments, as_source)?;
+    for locator in &sources {
+        if let Some(name) = declared_name(session, locator)? {
+            let prefix = format!("{}/", locator.prefix());
+            for id in ids.iter_mut().filter(|id| id.starts_with(&prefix)) {
+                *id = format!("{name}/{}", &id[prefix.len()..]);
+            }
+        }
+    }
     let refs = catalog_refs(session, state, &sources, &ids, worktree)?;
     let opened = refs.iter().zip(session.open(&refs)).map(|(wanted, catalog)| {
         catalog.map_err(|error| session.explain_version(wanted, &[], error))
@@ -63,7 +122,8 @@ pub fn look_up(
     let catalogs = opened.collect::<Result<Vec<_>>>()?;
     let covered =
         catalogs.iter().flat_map(Found::all).filter(|found| session.covers(found.entry().nature()));
-    let entries = select::find_among(&ids, covered).map_err(|error| {
+    let (wildcards, ids): (Vec<_>, Vec<_>) = ids.into_iter().partition(|id| id.contains('*'));
+    let mut entries = select::find_among(&ids, covered).map_err(|error| {
         let known: Vec<_> = catalogs.iter().flat_map(Found::all).map(|found| found.id()).collect();
         let missing = ids.iter().find(|typed| !known.iter().any(|id| id.answers_to(typed)));
         refs.iter().fold(error, |error, wanted| {
@@ -75,7 +135,27 @@ pub fn look_up(
             }
         })
     })?;
-    Ok(Requested { catalogs, entries, named: !ids.is_empty() })
+    let mut lines = Lines::default();
+    for typed in &wildcards {
+        let known = entries.len();
+        for catalog in &catalogs {
+            let (source, entry) = typed.split_once('/').unwrap_or((&catalog.name, typed));
+            let pattern = Pattern { source: source.to_owned(), entry: entry.to_owned() };
+            let mut roots = expand::roots(catalog, &pattern).unwrap_or_default();
+            roots.retain(|found| session.covers(found.entry().nature()));
+            if !roots.is_empty() && session.options.nature.is_none() {
+                lines.patterns.push(pattern);
+            }
+            entries.append(&mut roots);
+        }
+        if entries.len() == known {
+            let failure = Failure::request(format!("no entry matches \"{typed}\""));
+            return Err(failure
+                .hint("a pattern is matched against whole ids, such as 'team/skill:*'")
+                .into());
+        }
+    }
+    Ok(Requested { catalogs, entries, named: !ids.is_empty(), lines })
 }
 
 /// `arguments` are sources and ids, in any mix.
@@ -85,8 +165,9 @@ pub fn named_by(
     arguments: &[String],
     worktree: bool,
 ) -> Result<Requested> {
-    let Requested { catalogs, entries, named } = look_up(session, state, arguments, worktree)?;
-    if named {
+    let Requested { catalogs, entries, named, mut lines } =
+        look_up(session, state, arguments, worktree)?;
+    if !entries.is_empty() {
         if let Some(lib) = entries.iter().find(|found| found.entry().nature() == Nature::Lib) {
             return Err(Failure::request(format!(
                 "{} is a lib, and comes only with an entry that requires it",
@@ -94,25 +175,17 @@ pub fn named_by(
             ))
             .into());
         }
-        return Ok(Requested { catalogs, entries, named: true });
+        return Ok(Requested { catalogs, entries, named, lines });
     }
     let covered =
         catalogs.iter().flat_map(Found::all).filter(|found| session.covers(found.entry().nature()));
-    let is_offered = |found: &Found| {
-        found.entry().nature() != Nature::Lib
-            && !found.catalog.withheld.contains_key(&found.entry().id)
-    };
-    let mut entries: Vec<_> = covered.filter(is_offered).collect();
+    let mut entries = select::usual(covered);
     let passed_over = catalogs.iter().flat_map(|catalog| catalog.passed_over());
     passed_over.for_each(|line| session.dialog.warn(&line));
     if entries.is_empty() {
         let nature = session.options.nature.map(|nature| format!("{nature} ")).unwrap_or_default();
         let why = format!("there is nothing to install: the catalog has no {nature}entries");
         return Err(Failure::request(why).into());
-    }
-    let is_usual = |found: &Found| !found.catalog.on_request.contains(&found.entry().id);
-    if entries.iter().any(is_usual) {
-        entries.retain(is_usual);
     }
     if session.may_ask() && (arguments.is_empty() || entries.len() > 1) {
         entries = pick(session, state, &catalogs)?;
@@ -121,7 +194,18 @@ pub fn named_by(
             "`rigger ls` lists the ids; on a terminal, a bare `rigger install` opens a picker";
         return Err(Failure::request("name what to install").hint(hint).into());
     }
-    Ok(Requested { catalogs, entries, named: false })
+    // A source that was typed and taken whole is one line, so that its new entries arrive too.
+    let chosen: HashSet<_> = entries.iter().map(Found::id).collect();
+    for catalog in catalogs.iter().filter(|catalog| !catalog.registered) {
+        let all = select::usual(Found::all(catalog));
+        if all.len() > 1
+            && session.options.nature.is_none()
+            && all.iter().all(|it| chosen.contains(&it.id()))
+        {
+            lines.patterns.push(Pattern::all_of(&catalog.name));
+        }
+    }
+    Ok(Requested { catalogs, entries, named: false, lines })
 }
 
 /// The typed sources, and the catalogs that the ids could be in.
@@ -135,7 +219,8 @@ fn catalog_refs(
     let want = |usual| if worktree { Want::Worktree } else { usual };
     let mut refs: IndexMap<String, CatalogRef> = IndexMap::new();
     for locator in sources.iter().cloned() {
-        let catalog_ref = CatalogRef::new(&locator.prefix(), locator, want(Want::Latest), false);
+        let name = declared_name(session, &locator)?.unwrap_or_else(|| locator.prefix());
+        let catalog_ref = CatalogRef::new(&name, locator, want(Want::Latest), false);
         if let Some(other) = refs.insert(catalog_ref.name.clone(), catalog_ref.clone())
             && other != catalog_ref
         {
@@ -143,31 +228,58 @@ fn catalog_refs(
             return Err(name_clash(&other.name, &first, &second).into());
         }
     }
+    let own = session.manifest(&session.site)?;
     let mut names: BTreeSet<_> = ids.iter().filter_map(|id| Some(id.split_once('/')?.0)).collect();
     if sources.is_empty() && (ids.is_empty() || ids.iter().any(|id| !id.contains('/'))) {
         if session.config.catalogs().is_empty() {
-            return Err(no_catalog().into());
+            anyhow::ensure!(!own.sources.is_empty(), no_catalog());
+            names.extend(own.sources.keys().map(String::as_str));
         }
         names.extend(session.config.catalogs().iter().map(|catalog| catalog.name.as_str()));
     }
     for name in names.into_iter().filter(|name| !refs.contains_key(*name)).collect::<Vec<_>>() {
-        let catalog_ref = match (session.config.catalog(name), installed_from(session, state, name))
-        {
-            (Some(catalog), _) => session.registered(catalog, Want::Released)?,
-            (None, Some(record)) => session.upstream(record)?,
-            (None, None) => {
-                // In a fresh clone, only the lock knows the name.
-                let state = Adoption::default().state(session, &session.site)?;
-                let record = installed_from(session, &state, name);
-                session.upstream(record.ok_or_else(|| unknown_catalog(session, name))?)?
-            }
-        };
+        let mut catalog_ref =
+            match (session.config.catalog(name), installed_from(session, state, name)) {
+                _ if let Some(manifest) = manifest_with(session, name)?
+                    && let Some(source) = manifest.source(name) =>
+                {
+                    let lock = plan::lock::read_at(&Disk::new(&session.machine), &session.site)?;
+                    let locked = lock.unwrap_or_default().sources().remove(name);
+                    let known =
+                        locked.map(|it| lockfile::resolve(&it, manifest.dir(), &session.machine));
+                    session.declared(&manifest, name, &source, known.transpose()?.as_ref())?
+                }
+                (Some(catalog), _) => session.registered(catalog, Want::Released)?,
+                (None, Some(record)) => session.upstream(record)?,
+                (None, None) => {
+                    // In a fresh clone, only the lock knows the name.
+                    let state = Adoption::default().state(session, &session.site)?;
+                    let record = installed_from(session, &state, name);
+                    session.upstream(record.ok_or_else(|| unknown_catalog(session, name))?)?
+                }
+            };
+        if let Some(pin) = &session.options.pin {
+            catalog_ref.locator.pin = Some(pin.clone());
+        }
         refs.insert(
             name.to_owned(),
             CatalogRef { want: want(catalog_ref.want.clone()), ..catalog_ref },
         );
     }
     Ok(refs.into_values().map(|catalog_ref| catalog_ref.at(&session.site)).collect())
+}
+
+/// The name that a person gave this source in the manifest.
+fn declared_name(session: &Session<'_>, locator: &Locator) -> Result<Option<String>> {
+    let own = session.manifest(&session.site)?;
+    let is_it = |(name, source): &(&String, &Source)| {
+        let declared = manifest::locator(&session.machine, &own, source);
+        session.config.catalog(name).is_none()
+            && declared.is_ok_and(|it| it.location() == locator.location())
+    };
+    let found =
+        own.sources.iter().find(is_it).filter(|_| !own.sources.contains_key(&locator.prefix()));
+    Ok(found.map(|(name, _)| name.clone()))
 }
 
 /// An entry that gives the catalog's name a meaning here. Another project's names are its own.

@@ -1,6 +1,7 @@
 //! What every operation starts from: the machine, its configuration and the common flags.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::Result;
 
@@ -13,10 +14,11 @@ use crate::model::error::Failure;
 use crate::model::names::{AssistantId, Nature, QualifiedId, Scope, Site};
 use crate::source::Sources;
 use crate::store::config::Config;
+use crate::store::manifest::{self, Manifest};
 use crate::store::state::{self, State};
 use crate::sys::blob;
 use crate::sys::digest::Digest;
-use crate::sys::machine::{LOCK_FILE, Machine};
+use crate::sys::machine::{LOCK_FILE, MANIFEST_FILE, Machine, real_path};
 use crate::sys::memo::Memo;
 
 #[derive(Debug, Clone, Default)]
@@ -27,6 +29,8 @@ pub struct Options {
     pub assistants: Vec<AssistantChoice>,
     /// The only nature that ids may name, and that "everything" covers.
     pub nature: Option<Nature>,
+    /// What `--ref` holds the named entries at.
+    pub pin: Option<String>,
     pub offline: bool,
     pub yes: bool,
     pub dry_run: bool,
@@ -70,6 +74,7 @@ pub struct Session<'a> {
     pub config: Config,
     pub sources: Sources,
     states: Memo<Option<Digest>, State>,
+    pub(super) manifests: Memo<(Site, Digest), Arc<Manifest>>,
     warned: Memo<String, ()>,
 }
 
@@ -85,11 +90,15 @@ impl<'a> Session<'a> {
             rewrite::recover(&machine, &lock)?.inspect(|line| dialog.warn(line));
         }
         let user_config = Config::load(&machine, &Site::User)?;
-        let config = Config::load(&machine, &Site::Project(root.clone()))?.over(&user_config);
+        let config = Config::load(&machine, &Site::Project(root.clone()))?;
+        let has_manifest = root.join(MANIFEST_FILE).exists() && !holds_users_files(&machine, &root);
+        let projects_default = config.default_scope.or(has_manifest.then_some(Scope::Project));
+        let config = config.over(&user_config);
         let scope = options
             .scope
             .or(options.project.as_ref().map(|_| Scope::Project))
             .or(variable("RIGGER_SCOPE")?)
+            .or(projects_default)
             .or(config.default_scope);
         let site = Site::new(scope.unwrap_or(Scope::User), &root);
         let auth = variable("RIGGER_AUTH_METHOD")?.or(config.auth_method).unwrap_or_default();
@@ -105,6 +114,7 @@ impl<'a> Session<'a> {
             config,
             sources,
             states: Memo::default(),
+            manifests: Memo::default(),
             warned: Memo::default(),
         })
     }
@@ -133,8 +143,14 @@ impl<'a> Session<'a> {
         [Site::User].into_iter().chain(here).collect()
     }
 
+    /// Whether the project has a manifest or a lock.
     pub fn has_lock(&self) -> bool {
-        self.root.join(LOCK_FILE).exists()
+        [MANIFEST_FILE, LOCK_FILE].iter().any(|file| self.root.join(file).exists())
+            && !self.is_in_dotfiles()
+    }
+
+    pub fn is_in_dotfiles(&self) -> bool {
+        holds_users_files(&self.machine, &self.root)
     }
 
     /// Whether a question may be put that has a default.
@@ -234,12 +250,20 @@ impl<'a> Session<'a> {
         Ok((!chosen.is_empty()).then(|| chosen.into_iter().collect()))
     }
 
-    /// The flag, else the config, else the only assistant that has a folder here.
+    /// The flag, else the project's manifest, the config, the user's manifest, or the only assistant that has a folder here.
     pub fn preset_assistants(&self) -> Result<Option<Vec<AssistantId>>> {
         if let Some(flagged) = self.flagged_assistants()? {
             return Ok(Some(flagged));
         }
         let mut configured = self.config.assistants.clone().unwrap_or_default();
+        let declared = match &self.site {
+            Site::User if configured.is_empty() => self.manifest(&self.site)?,
+            Site::User => Arc::default(),
+            Site::Project(_) | Site::Local(_) => self.manifest(&self.project())?,
+        };
+        if !declared.assistants.is_empty() {
+            return Ok(Some(declared.assistants.iter().copied().collect()));
+        }
         if configured.is_empty() {
             return Ok(assistants::only_one_with_folder(&self.machine).map(|id| vec![id]));
         }
@@ -262,6 +286,11 @@ impl<'a> Session<'a> {
     pub fn covers(&self, nature: Nature) -> bool {
         self.options.nature.is_none_or(|only| only == nature)
     }
+}
+
+/// Whether the user's own manifest lies in `root`, which is then no project for having one.
+fn holds_users_files(machine: &Machine, root: &Path) -> bool {
+    real_path(&root.join(MANIFEST_FILE)) == real_path(&manifest::path(machine, &Site::User))
 }
 
 fn variable<T: std::str::FromStr<Err: std::fmt::Display>>(name: &str) -> Result<Option<T>> {

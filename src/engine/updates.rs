@@ -1,11 +1,21 @@
 //! Which installed entries their sources have newer versions of.
 
-use serde::Serialize;
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use super::session::Session;
-use crate::model::names::{QualifiedId, Scope};
+use super::{candidates, withdrawn};
+use crate::assistants;
+use crate::catalog::Catalog;
+use crate::catalog::schema::Revocation;
+use crate::model::names::{QualifiedId, Scope, words};
+use crate::resolve::select::Found;
 use crate::source::Revision;
-use crate::store::record::Record;
+use crate::store::record::{Record, RecordKey};
+use crate::sys::parallel;
 
 /// An installed entry whose source has moved on.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -30,10 +40,71 @@ pub struct Unreachable {
 #[derive(Debug, Default, Serialize)]
 pub struct Updates {
     pub outdated: Vec<Outdated>,
+    pub withdrawn: Vec<Withdrawn>,
     pub unreachable: Vec<Unreachable>,
 }
 
-pub fn is_same_content(a: &Revision, b: &Revision) -> bool {
+/// An installed entry that its catalog has taken back.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Withdrawn {
+    pub id: QualifiedId,
+    pub scope: Scope,
+    pub status: Withdrawal,
+    pub reason: String,
+}
+
+words! { Withdrawal, "status" { Revoked = "revoked", Vanished = "vanished", Deprecated = "deprecated", } }
+
+impl Updates {
+    pub fn has_revoked(&self) -> bool {
+        self.withdrawn.iter().any(|entry| entry.status == Withdrawal::Revoked)
+    }
+}
+
+/// The records whose content `catalog` has changed. What cannot be compared counts as changed.
+pub fn changed(
+    session: &Session<'_>,
+    catalog: &Arc<Catalog>,
+    records: &[&Record],
+) -> HashSet<RecordKey> {
+    let revision = &catalog.snapshot.revision;
+    let may_differ = |record: &&Record| {
+        !is_same_content(revision, &record.source.revision)
+            || (*revision == Revision::default() && record.content.is_some())
+    };
+    let records: Vec<_> = records.iter().copied().filter(may_differ).collect();
+    let unhashed: Vec<_> = records.iter().copied().filter(|it| it.content.is_none()).collect();
+    let former = candidates::as_recorded(session, &unhashed, &mut Vec::new(), |_, _| Ok(()));
+    let former = former.unwrap_or_default().into_iter().map(|it| (it.spec.key, it.spec.content));
+    let former: HashMap<_, _> = former.collect();
+    let is_changed = |record: &&Record| {
+        let found = Found::new(catalog, &record.id.entry)?;
+        let package = catalog.package(
+            found.entry(),
+            assistants::recipient(record.assistant),
+            &session.sources,
+        );
+        let now = package.and_then(|package| candidates::content_hash(&found, &package)).ok();
+        let then = record.content.or_else(|| *former.get(&record.key())?);
+        (now.is_none() || now != then).then(|| record.key())
+    };
+    let changed: Vec<_> = parallel::map(&records, 16, is_changed);
+    changed.into_iter().flatten().collect()
+}
+
+fn withdrawal(catalog: &Catalog, revoked: &[Revocation], record: &Record) -> Option<Withdrawn> {
+    let (id, revision) = (record.id.clone(), &catalog.snapshot.revision);
+    let (status, reason) = match catalog.entries.get(&id.entry) {
+        _ if let Some(why) = withdrawn::reason(revoked, &id, &record.source.revision) => {
+            (Withdrawal::Revoked, why)
+        }
+        None => (Withdrawal::Vanished, format!("{revision} no longer has it")),
+        Some(entry) => (Withdrawal::Deprecated, entry.deprecation()?),
+    };
+    Some(Withdrawn { id, scope: record.site.scope(), status, reason })
+}
+
+fn is_same_content(a: &Revision, b: &Revision) -> bool {
     (&a.commit, &a.sha256) == (&b.commit, &b.sha256)
 }
 
@@ -54,11 +125,16 @@ pub fn available(session: &Session<'_>, records: &[&Record]) -> Updates {
             .as_ref()
             .and_then(|_| session.sources.newest(locator).ok())
             .filter(|newest| !is_same_content(newest, wanted));
+        let (revoked, changed) =
+            (withdrawn::revocations(session, &catalog), changed(session, &catalog, &records));
+        updates
+            .withdrawn
+            .extend(records.iter().filter_map(|it| withdrawal(&catalog, &revoked, it)));
         for record in
             records.into_iter().filter(|record| catalog.entries.contains_key(&record.id.entry))
         {
             let installed = record.source.revision.clone();
-            let wanted = Some(wanted.clone()).filter(|wanted| !is_same_content(wanted, &installed));
+            let wanted = Some(wanted.clone()).filter(|_| changed.contains(&record.key()));
             if wanted.is_some() || newest.is_some() {
                 updates.outdated.push(Outdated {
                     id: record.id.clone(),
@@ -73,5 +149,7 @@ pub fn available(session: &Session<'_>, records: &[&Record]) -> Updates {
     }
     updates.outdated.sort();
     updates.outdated.dedup();
+    updates.withdrawn.sort();
+    updates.withdrawn.dedup();
     updates
 }

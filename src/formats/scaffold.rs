@@ -12,6 +12,8 @@ pub struct Seed {
     pub keys: Vec<(String, Value)>,
     /// The key that a bare `"allow"`, `"ask"` or `"deny"` is short for, in place of an object.
     pub scalar_key: Option<String>,
+    /// Whether a new TOML table is written on one line, and not under a header.
+    pub inline_tables: bool,
 }
 
 /// The file and containers that a splice made or reshaped to hold its additions.

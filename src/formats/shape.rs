@@ -171,6 +171,8 @@ pub const fn optional(name: &'static str, shape: Shape) -> Key {
 
 /// The largest whole number that JavaScript holds exactly.
 const SAFE_INTEGER: u64 = (1 << 53) - 1;
+/// The fix for an unknown key that resembles no known one.
+pub const REMOVE_IT: &str = "remove it";
 pub const POSITIVE: Shape = Shape::UpTo(SAFE_INTEGER);
 pub const STRINGS: Shape = Shape::List(&Shape::Text);
 pub const STRING_MAP: Shape = Shape::Map(&Shape::Text);
@@ -326,7 +328,7 @@ pub fn unknown_keys<'a>(object: &Place<'a>, tables: &[&[Key]]) -> Vec<(Place<'a>
     let fields = object.node.as_object().unwrap_or_default().iter();
     let unknown = object.last_of(fields.filter(|field| names().all(|name| name != field.key)));
     let with_fix = |field: Place<'a>| {
-        let fix = did_you_mean(field.key, names()).unwrap_or_else(|| "remove it".to_owned());
+        let fix = did_you_mean(field.key, names()).unwrap_or_else(|| REMOVE_IT.to_owned());
         (field, fix)
     };
     unknown.into_iter().map(with_fix).collect()

@@ -114,7 +114,7 @@ impl<'a> Claimer<'a> {
         if let Some(scaffold) = state.scaffolds.get_mut(&real_path(&self.package().file)) {
             let keys = vec![("name".to_owned(), "agent-rigger-home".into())];
             *scaffold = Default::default();
-            scaffold.claim(&LIB_IMPORT.map(str::to_owned), &Seed { keys, scalar_key: None });
+            scaffold.claim(&LIB_IMPORT.map(str::to_owned), &Seed { keys, ..Seed::default() });
         }
         for (file, replacement) in self.replacements {
             let scaffold = state.scaffolds.entry(file).or_default();

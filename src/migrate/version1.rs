@@ -124,6 +124,8 @@ impl Converter<'_> {
             inputs: secrets.keys().cloned().collect(),
             requires: artifact.requires.iter().map(|id| id.0.clone()).collect(),
             launches: Vec::new(),
+            content: None,
+            disabled: false,
             migrated: true,
             claims: self.claimer.claims(artifact, site, &source.location)?,
             source,

@@ -39,7 +39,7 @@ pub fn add(session: &Session<'_>, name: &str, source: &str, pin: Option<&str>) -
     config_file::warn_of_reach(session, &site, &registered, &locator)?;
     // Scripts register a catalog before its host or its credentials are there, so this only warns.
     let catalog = session
-        .open_one(CatalogRef::new(name, locator, Want::Released, true))
+        .open_one(CatalogRef::new(name, locator.clone(), Want::Released, true))
         .inspect_err(|error| {
             session.dialog.warn(&format!("\"{name}\" cannot be read now: {error:#}"))
         })
@@ -52,6 +52,7 @@ pub fn add(session: &Session<'_>, name: &str, source: &str, pin: Option<&str>) -
             before: None,
         }])
     })?;
+    config_file::redirect_source(session, &site, name, &locator)?;
     Ok(Added { registered, config, catalog })
 }
 

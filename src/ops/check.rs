@@ -1,21 +1,22 @@
 //! `check`: whether the machine still holds what the records say. It works offline.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use anyhow::Result;
 
 use crate::assistants;
 use crate::catalog::Catalog;
+use crate::engine::checks::triage::Triage;
 use crate::engine::intent::Intent;
 use crate::engine::session::Session;
 use crate::engine::updates::{self, Updates};
-use crate::engine::{installed, team};
+use crate::engine::{candidates, installed, team};
 use crate::model::names::{Nature, QualifiedId, Site};
 use crate::plan::Item;
 use crate::plan::audit::{self, Fault, Health};
 use crate::plan::diff::{self, FileDiff};
-use crate::resolve::select::{Found, Selected, Selector};
+use crate::resolve::select::{Found, Selection, Selector};
 use crate::resource::Address;
 use crate::resource::disk::Disk;
 use crate::store::record::{Record, RecordKey};
@@ -32,6 +33,7 @@ pub type Diffs = Vec<(Address, Vec<FileDiff>)>;
 
 pub struct Checked {
     pub key: RecordKey,
+    pub is_disabled: bool,
     pub faults: Vec<Fault>,
     /// From what is there to what was installed.
     pub diffs: Diffs,
@@ -43,10 +45,17 @@ impl Checked {
     }
 }
 
+/// An entry that its catalog requires of everyone, and that an assistant does not have.
+pub struct Lack {
+    pub key: RecordKey,
+    /// Why the assistant cannot have it, if it cannot.
+    pub obstacle: Option<String>,
+    pub is_disabled: bool,
+}
+
 pub struct Findings {
     pub entries: Vec<Checked>,
-    /// Entries that a catalog requires of everyone, and that are not installed.
-    pub missing_required: Vec<QualifiedId>,
+    pub lacking: Vec<Lack>,
     pub updates: Updates,
     /// Catalogs that are at hand but cannot be read.
     pub broken: Vec<anyhow::Error>,
@@ -78,11 +87,12 @@ pub fn check(session: &Session<'_>, check: &Check) -> Result<Findings> {
     let entries = records.iter().zip(faults).map(|(record, faults)| Checked {
         diffs: diffs.remove(&record.key()).unwrap_or_default(),
         key: record.key(),
+        is_disabled: record.disabled,
         faults,
     });
     let mut findings = Findings {
         entries: entries.collect(),
-        missing_required: Vec::new(),
+        lacking: Vec::new(),
         updates: Updates::default(),
         broken: Vec::new(),
     };
@@ -91,57 +101,78 @@ pub fn check(session: &Session<'_>, check: &Check) -> Result<Findings> {
     }
     if check.ids.is_empty() {
         let catalogs = session.catalogs_at_hand(check.remote, &mut findings.broken)?;
-        findings.missing_required =
-            missing_required(session, &state, &sites, &catalogs, session.options.nature)?;
+        for catalog in catalogs.iter().filter(|catalog| !catalog.meta.required.is_empty()) {
+            findings.lacking.extend(lacking(session, &state, &sites, &catalogs, catalog)?);
+        }
     }
     Ok(findings)
 }
 
-fn missing_required(
+fn lacking(
     session: &Session<'_>,
     state: &State,
     sites: &[Site],
     catalogs: &[Arc<Catalog>],
-    nature: Option<Nature>,
-) -> Result<Vec<QualifiedId>> {
+    catalog: &Arc<Catalog>,
+) -> Result<Vec<Lack>> {
     // Any scope meets the requirement, whichever is being checked.
     let here = state.records.values().filter(|record| {
         record.site.applies_in(&session.root) && session.is_flagged(record.assistant)
     });
-    let installed: HashSet<_> = here.clone().map(|record| &record.id).collect();
-    let mut assistants: BTreeSet<_> = here.map(|record| record.assistant).collect();
+    let of_catalog = here.clone().filter(|record| record.id.catalog == catalog.name);
+    let mut assistants: BTreeSet<_> = of_catalog.clone().map(|record| record.assistant).collect();
+    let mut sites = Vec::from_iter(sites);
+    sites.sort_by_key(|site| (site.is_local(), !of_catalog.clone().any(|it| it.site == **site)));
+    for site in &sites {
+        let manifest = session.manifest(site)?;
+        let chosen =
+            manifest.assistants.iter().filter(|_| manifest.sources.contains_key(&catalog.name));
+        assistants.extend(chosen.filter(|assistant| session.is_flagged(**assistant)));
+    }
+    if assistants.is_empty() {
+        assistants.extend(here.clone().map(|record| record.assistant));
+    }
     if assistants.is_empty() {
         assistants
             .extend(session.preset_assistants()?.unwrap_or_else(|| vec![assistants::DEFAULT]));
     }
-    let mut missing = BTreeSet::new();
-    for (catalog, site) in
-        catalogs.iter().flat_map(|catalog| sites.iter().map(move |site| (catalog, site)))
-    {
-        let required = catalog.meta.required.iter().filter_map(|reference| {
-            Found::new(catalog, &QualifiedId::from_reference(reference, &catalog.name).entry)
+    let had = |is_off| -> HashSet<_> {
+        here.clone()
+            .filter(|it| it.disabled == is_off)
+            .map(|it| (it.id.clone(), it.assistant))
+            .collect()
+    };
+    let (on, off) = (had(false), had(true));
+    let mut lacking: BTreeMap<_, Lack> = BTreeMap::new();
+    for site in sites {
+        let roots = Found::required(catalog).flat_map(|found| {
+            assistants.iter().map(move |assistant| (found.successor(), *assistant))
         });
-        let roots = required
-            .flat_map(|found| assistants.iter().map(move |assistant| (found.clone(), *assistant)));
-        let selection =
-            Selector { scope: site.scope(), catalogs, is_installed: &|_, _| true }.select(roots)?;
-        let counts = |selected: &Selected| {
-            let (found, entry) = (&selected.found, selected.found.entry());
-            entry.nature() != Nature::Lib
-                && nature.is_none_or(|nature| nature == entry.nature())
-                && !installed.contains(&found.id())
-                // What an assistant cannot take is not missing from it.
-                && !found.catalog.package(entry, assistants::recipient(selected.assistant), &session.sources).is_err_and(|error| error.is::<crate::model::error::Skip>())
+        let selector = Selector { scope: site.scope(), catalogs, is_installed: &|_, _| true };
+        let Selection { mut entries, mut skipped, .. } = selector.select(roots)?;
+        let counts = |id: &QualifiedId, assistant| {
+            let nature = catalog.entries.get(&id.entry).map(|entry| entry.nature());
+            nature.is_some_and(|it| it != Nature::Lib && session.covers(it))
+                && !on.contains(&(id.clone(), assistant))
         };
-        missing.extend(
-            selection
-                .entries
-                .values()
-                .filter(|selected| counts(selected))
-                .map(|selected| selected.found.id()),
-        );
+        entries.retain(|(id, assistant), _| counts(id, *assistant));
+        let (selected, triage) = (entries.values().cloned().collect(), &mut Triage::default());
+        // An entry that is broken is lacking all the same.
+        let _ = candidates::load(session, site, selected, &mut skipped, triage)
+            .and_then(|read| candidates::desire(&Disk::new(&session.machine), &read, &mut skipped));
+        skipped.retain(|skip| counts(&skip.id, skip.assistant));
+        let mut obstacles: BTreeMap<_, _> = entries.into_keys().map(|key| (key, None)).collect();
+        obstacles.extend(skipped.into_iter().map(|it| ((it.id, it.assistant), Some(it.reason))));
+        for (entry @ (id, assistant), obstacle) in &obstacles {
+            if lacking.get(entry).is_none_or(|known| known.obstacle.is_some() && obstacle.is_none())
+            {
+                let key = RecordKey { site: site.clone(), id: id.clone(), assistant: *assistant };
+                let (obstacle, is_disabled) = (obstacle.clone(), off.contains(entry));
+                lacking.insert(entry.clone(), Lack { key, obstacle, is_disabled });
+            }
+        }
     }
-    Ok(missing.into_iter().collect())
+    Ok(lacking.into_values().collect())
 }
 
 fn diffs(

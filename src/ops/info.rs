@@ -104,7 +104,7 @@ pub fn info(session: &Session<'_>, arguments: &[String]) -> Result<Subject> {
         }
         _ => {}
     }
-    let Requested { catalogs, mut entries, named } =
+    let Requested { catalogs, mut entries, named, .. } =
         selection::look_up(session, &state, arguments, false)?;
     let [catalog] = &catalogs[..] else {
         return Err(Failure::request("info shows one source at a time").into());

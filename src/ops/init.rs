@@ -124,6 +124,7 @@ pub fn save(session: &Session<'_>, setup: &Setup) -> Result<PathBuf> {
     if let Some(former) = current(session)?.filter(|former| former.url != registered.url) {
         session.dialog.warn(&format!("\"{CATALOG_NAME}\" stood for {} until now", former.url));
     }
+    config_file::redirect_source(session, &site, CATALOG_NAME, &setup.catalog.snapshot.locator)?;
     config_file::edit(session, &site, |config| {
         let list = Step::Key("catalogs".to_owned());
         let mut edits = match config_file::catalog_index(config, CATALOG_NAME) {
@@ -156,5 +157,5 @@ pub fn first_entries(session: &Session<'_>, catalog: &Arc<Catalog>) -> Result<Re
     } else {
         entries.retain(|found| selection::standing(found) != Standing::Optional);
     }
-    Ok(Requested { catalogs, entries, named: false })
+    Ok(Requested { catalogs, entries, named: false, lines: Default::default() })
 }

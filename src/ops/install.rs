@@ -18,6 +18,7 @@ use crate::resolve::select::Found;
 pub struct Install {
     /// Sources and ids, in any mix.
     pub arguments: Vec<String>,
+    pub except: Vec<String>,
     pub answers: Answers,
     pub worktree: bool,
 }
@@ -26,10 +27,11 @@ pub struct Install {
 pub fn install(session: &Session<'_>, install: &Install) -> Result<Option<Report>> {
     session.ensure_confirmable()?;
     let state = session.verified_state()?;
-    let roots = selection::named_by(session, &state, &install.arguments, install.worktree)?;
+    let mut roots = selection::named_by(session, &state, &install.arguments, install.worktree)?;
     if roots.entries.is_empty() {
         return Ok(None);
     }
+    roots.leave_out(&install.except)?;
     install_roots(session, &roots, &install.answers, Essential::Chosen).map(Some)
 }
 

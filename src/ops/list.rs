@@ -1,13 +1,13 @@
 //! `ls`: what the catalogs or one source offer, and what of it is installed.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 use indexmap::IndexMap;
 use serde::Serialize;
 
 use crate::engine::session::Session;
-use crate::engine::updates::{Unreachable, is_same_content};
+use crate::engine::updates::{self, Unreachable};
 use crate::engine::{installed, selection};
 use crate::model::error::Failure;
 use crate::model::names::{AssistantId, Nature, QualifiedId, Scope};
@@ -42,6 +42,9 @@ pub struct Installation {
     pub assistant: AssistantId,
     pub scope: Scope,
     pub revision: Revision,
+    pub enabled: bool,
+    /// Whether the content on offer is another.
+    pub outdated: bool,
 }
 
 #[derive(Debug, Default, Serialize)]
@@ -52,9 +55,7 @@ pub struct Listing {
 
 impl Row {
     pub fn has_update(&self) -> bool {
-        self.available.as_ref().is_some_and(|available| {
-            self.installed.iter().any(|installed| !is_same_content(&installed.revision, available))
-        })
+        self.installed.iter().any(|installed| installed.outdated)
     }
 }
 
@@ -139,6 +140,12 @@ fn rows(session: &Session<'_>, offered: &[Found], records: &[&Record], text: &st
     let rows: Vec<_> = parallel::map(offered, 100, |found| fits(&found).then(|| row(found)));
     let mut rows: IndexMap<_, _> =
         rows.into_iter().flatten().map(|row| (row.id.clone(), row)).collect();
+    let mut changed = HashSet::new();
+    for of_catalog in offered.chunk_by(|a, b| a.catalog.name == b.catalog.name) {
+        let catalog = &of_catalog[0].catalog;
+        let own = records.iter().copied().filter(|record| record.id.catalog == catalog.name);
+        changed.extend(updates::changed(session, catalog, &Vec::from_iter(own)));
+    }
     for record in records {
         let unlisted = || Row {
             id: record.id.clone(),
@@ -151,6 +158,8 @@ fn rows(session: &Session<'_>, offered: &[Found], records: &[&Record], text: &st
             assistant: record.assistant,
             scope: record.site.scope(),
             revision: record.source.revision.clone(),
+            enabled: !record.disabled,
+            outdated: changed.contains(&record.key()),
         };
         rows.entry(record.id.clone()).or_insert_with(unlisted).installed.push(installation);
     }

@@ -15,6 +15,7 @@ pub mod list;
 pub mod new;
 pub mod remove;
 pub mod server_test;
+pub mod switch;
 pub mod sync;
 pub mod tools;
 pub mod undo;

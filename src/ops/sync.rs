@@ -1,10 +1,10 @@
-//! `sync`: the project is made to match its lock.
+//! `sync`: a site is made to match its manifest and lock.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
-use crate::engine::intent::Intent;
+use crate::engine::intent::{Intent, Sync};
 use crate::engine::session::Session;
 use crate::engine::team;
 use crate::engine::transaction::Report;
@@ -19,13 +19,17 @@ use crate::store::record::{Origin, Record};
 use crate::sys::machine::LOCK_FILE;
 use crate::sys::parallel;
 
-pub fn sync(session: &Session<'_>, answers: &Answers) -> Result<Report> {
-    let intent = Intent { sync: true, answers: answers.clone(), ..Intent::default() };
-    intent.apply(session, "sync", &session.project())
+/// With `is_locked`, a lock that would have to change is an error.
+pub fn sync(session: &Session<'_>, answers: &Answers, is_locked: bool) -> Result<Report> {
+    let sync = Some(if is_locked { Sync::Locked } else { Sync::Resolving });
+    let intent = Intent { sync, answers: answers.clone(), ..Intent::default() };
+    intent.apply(session, "sync", &session.site)
 }
 
 pub struct Differences {
     pub plan: Plan,
+    /// Where the lock is behind the manifest.
+    pub unresolved: BTreeSet<String>,
     /// What is wrong with the lock itself, each with its remedy. `sync` fixes none of these.
     pub lock_faults: BTreeSet<String>,
 }
@@ -52,12 +56,13 @@ fn mislabelled_commits(session: &Session<'_>, plan: &Plan) -> Result<Vec<String>
         let Some(why) = mismatch else { return anyhow::Ok(None) };
         let upstream = session.open_one(session.upstream(records[0])?);
         let remedy = upstream.err().and_then(|error| session.repin_hint(records, &error));
-        let update = "`rigger update --scope project` locks what the source has now";
+        let scope = session.site.scope();
+        let update = format!("`rigger update --scope {scope}` locks what the source has now");
         Ok(Some(format!(
             "{LOCK_FILE} has {} at {}, but {why}; {}",
             source.location,
             source.revision.commit.as_deref().unwrap_or_default(),
-            remedy.as_deref().unwrap_or(update)
+            remedy.unwrap_or(update)
         )))
     };
     let faults = parallel::try_on_threads(&Vec::from_iter(sources), PARALLEL_FETCHES, fault)?;
@@ -87,16 +92,18 @@ fn repacked_bundles(session: &Session<'_>) -> Result<BTreeSet<String>> {
 
 /// How the project differs from its lock. It writes nothing, and needs no secret and no assistant.
 pub fn differences(session: &Session<'_>) -> Result<Differences> {
-    let intent = Intent { sync: true, ..Intent::default() };
-    match intent.compare(session, &session.project(), session.state()?) {
-        Ok(plan) => {
+    let intent = Intent { sync: Some(Sync::Locked), ..Intent::default() };
+    match intent.differences(session, &session.site, session.state()?) {
+        Ok((plan, unresolved)) => {
             let mut lock_faults = team::sync::foreign_sources(session, &plan)?;
             lock_faults.extend(mislabelled_commits(session, &plan)?);
-            Ok(Differences { plan, lock_faults })
+            Ok(Differences { plan, unresolved, lock_faults })
         }
         Err(error) => match repacked_bundles(session)? {
             lock_faults if lock_faults.is_empty() => Err(error),
-            lock_faults => Ok(Differences { plan: Plan::default(), lock_faults }),
+            lock_faults => {
+                Ok(Differences { plan: Plan::default(), unresolved: BTreeSet::new(), lock_faults })
+            }
         },
     }
 }

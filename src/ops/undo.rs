@@ -10,12 +10,14 @@ use crate::engine::checks::triage::Triage;
 use crate::engine::session::Session;
 use crate::engine::transaction::{self, Proposal, Report};
 use crate::model::error::Failure;
+use crate::plan::Conflict;
 use crate::plan::observe::Observer;
 use crate::plan::reversal::{self, OnEdit};
 use crate::resource::Address;
 use crate::resource::disk::Disk;
 use crate::store::history::{self, Steps, Summary, Transaction};
 use crate::store::state::State;
+use crate::sys::machine::is_manifest_or_lock;
 
 #[derive(Debug, Serialize)]
 pub struct Past {
@@ -88,7 +90,12 @@ pub fn undo(session: &Session<'_>) -> Result<Report> {
     transaction::run(session, Triage::default(), |disk, state, _| {
         let mut problems = Vec::new();
         let (transaction, steps) = last(disk, state, &mut problems)?;
-        let plan = reversal::plan(disk, state, &transaction, &steps, on_edit)?;
+        let mut plan = reversal::plan(disk, state, &transaction, &steps, on_edit)?;
+        // A later change that is passed over has rewritten these two as well.
+        let is_own = |conflict: &Conflict| is_manifest_or_lock(conflict.address.file());
+        if !problems.is_empty() && !plan.conflicts.is_empty() && plan.conflicts.iter().all(is_own) {
+            plan = reversal::plan(disk, state, &transaction, &steps, OnEdit::Overwrite)?;
+        }
         problems.extend(lost_backups(disk, &transaction, &steps)?);
         if !problems.is_empty() && !session.options.force {
             return Err(Failure::environment("the last change cannot be undone in full")

@@ -1,60 +1,113 @@
-//! The project's lock, as it follows a plan.
+//! A site's manifest and lock, as they follow a plan.
 
-use std::collections::{BTreeSet, HashMap};
-use std::path::Path;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use indexmap::IndexMap;
 
 use super::Item;
 use crate::model::names::Site;
 use crate::resource::disk::Disk;
-use crate::store::lockfile::{self, Lock, Locked};
+use crate::store::lockfile::{self, EntryKey, Lock, Locked, Resolution};
+use crate::store::manifest::{self, Pattern};
+use crate::store::record::Record;
 use crate::store::state::State;
-use crate::sys::machine::LOCK_FILE;
+use crate::sys::machine::Machine;
 
-pub fn read(disk: &Disk<'_>, root: &Path) -> Result<Option<Lock>> {
-    let path = root.join(LOCK_FILE);
-    disk.confine(&path, &Site::Project(root.to_owned()))?;
-    disk.text(&path)?.map(|text| Lock::parse(&path, &text)).transpose()
+#[derive(Debug)]
+pub struct Declared {
+    pub site: Site,
+    /// The manifest's text afterwards.
+    pub manifest: Option<String>,
+    /// The lock before, whether or not it has a file.
+    pub former: Lock,
+    pub requests: BTreeMap<Pattern, Resolution>,
+    /// Entries that leave the lock, installed or not.
+    pub unlocked: Vec<EntryKey>,
+    /// Whether a missing manifest is written even if nothing else changes.
+    pub is_written_anyway: bool,
 }
 
-/// The lock after `items` if that differs, and their sources that teammates cannot reach.
-pub(super) fn after(
-    disk: &Disk<'_>,
-    state: &State,
-    root: &Path,
-    items: &[Item],
-) -> Result<Option<(Lock, BTreeSet<String>)>> {
-    let site = Site::Project(root.to_owned());
-    let former = read(disk, root)?;
-    let mut records = IndexMap::new();
-    if former.is_none() {
-        records.extend(state.at(&site).map(|record| (record.key(), Some(record))));
-    }
-    for item in items.iter().filter(|item| item.key.site == site) {
-        records.insert(item.key.clone(), item.after.as_ref());
-    }
-    let former = former.unwrap_or_default();
-    let (mut lock, mut locations, mut private) = (former.clone(), HashMap::new(), BTreeSet::new());
-    for (key, record) in records {
-        let key = (key.id, key.assistant);
-        let Some(record) = record.filter(|record| !record.source.location.is_empty()) else {
-            lock.entries.remove(&key);
-            continue;
-        };
+pub fn read(disk: &Disk<'_>, root: &Path) -> Result<Option<Lock>> {
+    read_at(disk, &Site::Project(root.to_owned()))
+}
+
+pub fn read_at(disk: &Disk<'_>, site: &Site) -> Result<Option<Lock>> {
+    let path = lockfile::path(disk.machine, site);
+    disk.confine(&path, site)?;
+    disk.merged_text(&path)?.map(|text| Lock::parse(&path, &text)).transpose()
+}
+
+/// The lock that the site's records amount to.
+pub fn of_records(machine: &Machine, state: &State, site: &Site) -> Result<Lock> {
+    let mut lock = Lock::default();
+    put(&mut lock, machine, site, state.at(site).map(AsRef::as_ref))?;
+    Ok(lock)
+}
+
+/// Locks `records`, and returns the sources among them that teammates cannot reach.
+pub fn put<'r>(
+    lock: &mut Lock,
+    machine: &Machine,
+    site: &Site,
+    records: impl IntoIterator<Item = &'r Record>,
+) -> Result<BTreeSet<String>> {
+    let manifest = manifest::path(machine, site);
+    let dir = manifest.parent().unwrap_or(&manifest);
+    let (mut locations, mut private) = (HashMap::new(), BTreeSet::new());
+    for record in records.into_iter().filter(|record| !record.source.location.is_empty()) {
         if !locations.contains_key(&record.source) {
-            let locator = record.source.locator(disk.machine)?;
-            let location = lockfile::portable_location(&locator, root, &disk.machine.home);
-            if !lockfile::is_reachable(&locator, root) {
+            let locator = record.source.locator(machine)?;
+            let location = lockfile::portable_location(&locator, dir, &machine.home);
+            if site.team().is_some_and(|root| !lockfile::is_reachable(&locator, root)) {
                 private.insert(location.clone());
             }
             locations.insert(&record.source, location);
         }
-        let locked = Locked::of(record, locations[&record.source].clone(), root);
-        if !lock.entries.get(&key).is_some_and(|known| known.agrees_with(&locked)) {
-            lock.entries.insert(key, locked);
+        let locked = Locked::of(record, locations[&record.source].clone(), machine);
+        match lock.entries.get_mut(&(record.id.clone(), record.assistant)) {
+            Some(known) if known.agrees_with(&locked) => {
+                known.content = known.content.or(locked.content);
+            }
+            _ => _ = lock.entries.insert((record.id.clone(), record.assistant), locked),
         }
     }
-    Ok((lock != former).then_some((lock, private)))
+    Ok(private)
+}
+
+/// The files to write or remove, and the sources that teammates cannot reach.
+pub(super) type Written = (Vec<(PathBuf, Option<String>)>, BTreeSet<String>);
+
+pub(super) fn after(disk: &Disk<'_>, declared: &Declared, items: &[Item]) -> Result<Written> {
+    let Declared { site, former, .. } = declared;
+    let mut lock = former.clone();
+    let items = items.iter().filter(|item| item.key.site == *site);
+    let records = items.clone().filter_map(|item| item.after.as_deref());
+    let private = put(&mut lock, disk.machine, site, records)?;
+    let gone = items.clone().filter(|item| item.after.is_none());
+    for key in gone.map(|it| (it.key.id.clone(), it.key.assistant)).chain(declared.unlocked.clone())
+    {
+        lock.entries.remove(&key);
+    }
+    lock.requests.clone_from(&declared.requests);
+
+    let paths = [manifest::path(disk.machine, site), lockfile::path(disk.machine, site)];
+    let (old_manifest, old_lock) = (disk.text(&paths[0])?, disk.text(&paths[1])?);
+    let is_changed = !lock.agrees_with(former) || (site.team().is_some() && old_lock.is_none());
+    // What an earlier release installed stays without the two files until something changes.
+    if !is_changed && old_manifest.is_none() && !declared.is_written_anyway {
+        return Ok(Written::default());
+    }
+    let is_edited = declared.manifest.as_deref() != old_manifest.as_deref();
+    let mut files = Vec::new();
+    // A link, as from dotfiles, must not be left dangling.
+    if is_edited {
+        let kept = || paths[0].is_symlink().then(|| format!("{}\n", manifest::HEADER));
+        files.push((disk.real(&paths[0]), declared.manifest.clone().or_else(kept)));
+    }
+    if is_changed || is_edited || old_lock.is_none() {
+        let text = (!lock.is_empty() || paths[1].is_symlink()).then(|| lock.render());
+        files.push((disk.real(&paths[1]), text));
+    }
+    Ok((files, if is_changed { private } else { BTreeSet::new() }))
 }

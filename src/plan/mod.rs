@@ -43,11 +43,28 @@ pub struct Spec {
     pub bindings: Bindings,
     pub inputs: Vec<String>,
     pub requires: BTreeSet<QualifiedId>,
+    pub content: Option<Digest>,
+    pub disabled: bool,
+}
+
+impl From<&Record> for Spec {
+    fn from(record: &Record) -> Self {
+        Self {
+            key: record.key(),
+            nature: record.nature,
+            source: record.source.clone(),
+            bindings: record.bindings.clone(),
+            inputs: record.inputs.clone(),
+            requires: record.requires.clone(),
+            content: record.content,
+            disabled: record.disabled,
+        }
+    }
 }
 
 impl Spec {
     pub fn record(self, claims: Vec<Claim>, launches: Vec<Launch>) -> Record {
-        let Self { key, nature, source, bindings, inputs, requires } = self;
+        let Self { key, nature, source, bindings, inputs, requires, content, disabled } = self;
         Record {
             site: key.site,
             id: key.id,
@@ -58,6 +75,8 @@ impl Spec {
             inputs,
             requires,
             launches,
+            content,
+            disabled,
             migrated: false,
             claims,
             unknown: Default::default(),
@@ -112,8 +131,8 @@ pub struct Request {
     pub drop: Vec<RecordKey>,
     /// Leftovers that no record claims.
     pub delete: Vec<PathBuf>,
-    /// The project whose lock follows the plan.
-    pub project: Option<PathBuf>,
+    /// The manifest and the lock that follow the plan.
+    pub declared: Option<lock::Declared>,
     pub overwrite: bool,
     /// Whether a project's `.mcp.json` is edited even where `claude` could do that.
     pub edits_project_servers: bool,

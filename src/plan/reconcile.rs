@@ -25,7 +25,6 @@ use crate::source::Revision;
 use crate::store::record::{Record, RecordKey};
 use crate::store::state::State;
 use crate::sys::blob::Blob;
-use crate::sys::machine::LOCK_FILE;
 use crate::sys::parallel;
 
 const PARALLEL_FROM: usize = 32;
@@ -179,10 +178,11 @@ fn reconcile(
         changes.extend(replace_own(&observer, path, None)?);
     }
     let mut private_sources = BTreeSet::new();
-    if let Some(root) = &request.project
-        && let Some((lock, private)) = lock::after(disk, state, root, &items)?
-    {
-        changes.extend(replace_own(&observer, &disk.real(&root.join(LOCK_FILE)), lock.render())?);
+    if let Some(declared) = &request.declared {
+        let (files, private) = lock::after(disk, declared, &items)?;
+        for (file, text) in files {
+            changes.extend(replace_own(&observer, &file, text)?);
+        }
         private_sources = private;
     }
     // These files are written whole, since they cannot be read as they are.

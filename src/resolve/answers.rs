@@ -18,6 +18,12 @@ use crate::sys::machine::{Machine, slashed};
 #[derive(Debug, Clone, Default)]
 pub struct Answers(BTreeMap<String, Binding>);
 
+impl From<BTreeMap<String, Binding>> for Answers {
+    fn from(bindings: BTreeMap<String, Binding>) -> Self {
+        Self(bindings)
+    }
+}
+
 impl Answers {
     pub fn from_flags(
         secret_env: &[String],

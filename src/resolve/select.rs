@@ -39,6 +39,19 @@ impl Found {
         (0..catalog.entries.len()).map(found)
     }
 
+    /// What `meta.required` names.
+    pub fn required(catalog: &Arc<Catalog>) -> impl Iterator<Item = Self> {
+        let ids =
+            catalog.meta.required.iter().map(|id| QualifiedId::from_reference(id, &catalog.name));
+        ids.filter(|id| id.catalog == catalog.name).filter_map(|id| Self::new(catalog, &id.entry))
+    }
+
+    /// The entry that `replacedBy` leads to in the end; without that, this one.
+    pub fn successor(&self) -> Self {
+        let next = self.entry().replaced_by.as_ref().and_then(|id| Self::new(&self.catalog, id));
+        next.map_or_else(|| self.clone(), |next| next.successor())
+    }
+
     pub fn entry(&self) -> &Entry {
         self.former.as_deref().unwrap_or(&self.catalog.entries[self.index])
     }
@@ -46,6 +59,21 @@ impl Found {
     pub fn id(&self) -> QualifiedId {
         self.catalog.qualify(self.entry())
     }
+}
+
+/// Those of `all` that installing a whole source gives.
+pub fn usual(all: impl Iterator<Item = Found>) -> Vec<Found> {
+    let is_current = |it: &Found| {
+        it.entry().nature() != Nature::Lib
+            && it.entry().replaced_by.is_none()
+            && !it.catalog.withheld.contains_key(&it.entry().id)
+    };
+    let mut entries: Vec<_> = all.filter(is_current).collect();
+    let is_usual = |found: &Found| !found.catalog.on_request.contains(&found.entry().id);
+    if entries.iter().any(is_usual) {
+        entries.retain(is_usual);
+    }
+    entries
 }
 
 /// The one id among `known` that `typed` names; `None` if it names none.
@@ -235,6 +263,7 @@ impl Walk<'_> {
             let Some(found) = catalog.and_then(|catalog| Found::new(catalog, &id.entry)) else {
                 return Err(unmet(from, &id, is_foreign).into());
             };
+            let found = if is_need { found } else { found.successor() };
             let entry = found.entry();
             if is_need
                 && entry.serves(assistant)

@@ -32,6 +32,16 @@ impl Revision {
         }
     }
 
+    /// Whether `versions`, a tag, a commit or a range, names this one.
+    pub fn is_within(&self, versions: &str) -> bool {
+        let Some(commit) = &self.commit else { return false };
+        (versions.len() >= SHORT_ID && commit.starts_with(&versions.to_ascii_lowercase()))
+            || self
+                .version
+                .as_ref()
+                .is_some_and(|it| super::refs::allows(Some(versions), it, commit))
+    }
+
     pub(super) fn of_archive(sha256: String) -> Self {
         Self { sha256: Some(sha256), ..Self::default() }
     }

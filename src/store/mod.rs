@@ -2,8 +2,10 @@
 
 pub mod config;
 pub mod consent;
+pub mod coverage;
 pub mod history;
 pub mod lockfile;
+pub mod manifest;
 pub mod originals;
 pub mod record;
 pub mod relocation;

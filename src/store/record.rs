@@ -13,6 +13,7 @@ use crate::model::names::{AssistantId, Nature, QualifiedId, Site};
 use crate::model::unknown::Unknown;
 use crate::resource::{Address, Content, Fingerprint, Resource};
 use crate::source::{Locator, Revision};
+use crate::sys::digest::Digest;
 use crate::sys::machine::Machine;
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -38,6 +39,12 @@ pub struct Record {
     pub requires: BTreeSet<QualifiedId>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub launches: Vec<Launch>,
+    /// The hash of what its source holds for it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub content: Option<Digest>,
+    /// It is switched off, and so has no claims.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub disabled: bool,
     /// agent-rigger installed it, and rigger has not installed it again since.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub migrated: bool,

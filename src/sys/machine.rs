@@ -10,6 +10,8 @@ use super::memo::Memo;
 use crate::model::error::Failure;
 use crate::model::names::Site;
 
+pub const MANIFEST_FILE: &str = "rigger.toml";
+pub const LOCAL_MANIFEST_FILE: &str = "rigger.local.toml";
 pub const LOCK_FILE: &str = "rigger.lock";
 /// rigger's folder in a project.
 pub const PROJECT_DIR: &str = ".agent-rigger";
@@ -143,10 +145,21 @@ impl Machine {
             return Ok(root.ok_or_else(missing)?);
         }
         let is_root = |dir: &&Path| {
-            [LOCK_FILE, PROJECT_DIR, ".git"].iter().any(|mark| dir.join(mark).exists())
+            [MANIFEST_FILE, LOCAL_MANIFEST_FILE, LOCK_FILE, PROJECT_DIR, ".git"]
+                .iter()
+                .any(|mark| dir.join(mark).exists())
         };
         Ok(real_path(self.cwd.ancestors().find(is_root).unwrap_or(&self.cwd)))
     }
+}
+
+pub fn is_manifest(path: &Path) -> bool {
+    path.ends_with(MANIFEST_FILE) || path.ends_with(LOCAL_MANIFEST_FILE)
+}
+
+/// These two are the user's files, as a config is, though rigger writes them whole.
+pub fn is_manifest_or_lock(path: &Path) -> bool {
+    is_manifest(path) || path.ends_with(LOCK_FILE)
 }
 
 /// Whether the system or the assistant sets this variable, so that nobody has to be asked for it.

@@ -69,7 +69,9 @@ fn every_nature_lands_where_the_docs_say_and_nowhere_else() {
             let run = install(&sandbox, &format!("{nature}:x"), assistant, scope);
             assert_eq!(run.code == Some(0), !documented.is_empty(), "{case:?}\n{}", run.output());
             let mut files = snapshot(root);
-            files.retain(|file, _| file != "rigger.lock" && !file.starts_with(".agent-rigger/"));
+            files.retain(|file, _| {
+                !file.starts_with("rigger.") && !file.starts_with(".agent-rigger/")
+            });
             let holds =
                 |place: &String, file: &String| std::path::Path::new(file).starts_with(place);
             for place in &documented {
@@ -154,7 +156,7 @@ fn teammates_get_the_same_project_in_any_order() {
             install(&sandbox, "mcp:x skill:x context:x hook:x", assistant, "project").ok();
         }
         let mut files = snapshot(&sandbox.project);
-        files.remove("rigger.lock");
+        files.retain(|file, _| !file.starts_with("rigger."));
         files
     };
     assert_eq!(

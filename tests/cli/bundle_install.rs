@@ -306,6 +306,6 @@ fn a_download_is_verified_fetched_once_and_then_works_offline() {
     sandbox.rigger("mcp test").ok().says("2 passed");
     assert_eq!(server.requests().len(), 2);
 
-    sandbox.rigger(&format!("install {url} --assistant opencode --yes")).ok();
+    sandbox.rigger(&format!("install {url} --assistant opencode --scope user --yes")).ok();
     sandbox.rigger("mcp test --scope user").ok().says("1 passed");
 }

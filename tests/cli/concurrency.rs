@@ -111,7 +111,7 @@ fn runs_in_two_homes_take_turns_in_one_project() {
     }
     assert_eq!(read(sandbox.project.join("rigger.lock")).matches("[[entry]]").count(), 4);
     sandbox.rigger("sync --check").ok();
-    assert_eq!(std::fs::read_dir(&sandbox.project).unwrap().count(), 2);
+    assert_eq!(std::fs::read_dir(&sandbox.project).unwrap().count(), 3);
 }
 
 #[cfg(debug_assertions)]

@@ -128,7 +128,9 @@ fn a_skills_repository_is_listed_updated_and_synced() {
     assert!(read(sandbox.project.join(".opencode/skills/pdf/SKILL.md")).contains("Newer."));
 
     let teammate = Sandbox::new();
-    write(teammate.project.join("rigger.lock"), read(sandbox.project.join("rigger.lock")));
+    for file in ["rigger.toml", "rigger.lock"] {
+        write(teammate.project.join(file), read(sandbox.project.join(file)));
+    }
     teammate.rigger("sync --yes").ok();
     assert_eq!(snapshot(&teammate.project), snapshot(&sandbox.project));
 }

@@ -21,6 +21,7 @@ mod install;
 mod launcher;
 mod limits;
 mod links;
+mod manifest;
 mod model;
 #[cfg(all(unix, debug_assertions))]
 mod modes;

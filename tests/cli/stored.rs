@@ -93,7 +93,10 @@ fn unknown_keys_are_carried_through_changes_and_a_newer_version_is_refused() {
 #[test]
 fn lock_version_1_loses_nothing_when_it_is_written_again() {
     let sample = include_str!("stored/rigger-1.lock");
-    assert_eq!(Lock::parse("rigger.lock".as_ref(), sample).unwrap().render().unwrap(), sample);
+    let parse = |text: &str| Lock::parse("rigger.lock".as_ref(), text).unwrap();
+    let written = parse(sample).render();
+    assert!(written.contains("version = 2\n") && !parse(sample).entries.is_empty());
+    assert_eq!(parse(&written).entries, parse(sample).entries);
 }
 
 #[test]

@@ -101,7 +101,11 @@ fn an_update_gives_what_a_fresh_install_would_and_can_be_undone() {
     release_next(&mut former);
     let before = installed(&former);
     former.rigger("update --yes --scope project").ok();
-    former.rigger("update --yes").ok().says("[updated] acme/skill:triage").never_says("[skipped]");
+    former
+        .rigger("update --yes --scope user")
+        .ok()
+        .says("[updated] acme/skill:triage")
+        .never_says("[skipped]");
     former.rigger("check").ok();
     let after = installed(&former);
     assert!(after["my home/.claude/skills/triage/SKILL.md"].contains("faster"));
@@ -119,7 +123,7 @@ fn an_update_gives_what_a_fresh_install_would_and_can_be_undone() {
     assert_eq!(installed(&former), before);
 
     for command in ["update", "remove acme/*"] {
-        former.rigger(&format!("{command} --yes")).ok();
+        former.rigger(&format!("{command} --yes --scope user")).ok();
         former.rigger(&format!("{command} --yes --scope project")).ok();
     }
     assert_eq!(installed(&former), BTreeMap::new());
@@ -139,7 +143,7 @@ fn an_update_at_one_scope_leaves_the_other_scopes_links_and_libs_as_they_are() {
     assert!(read(former.own("libs/kit/index.mjs")).contains("= 1"));
     former.rigger("check").ok();
     former.rigger("update --yes --scope project").ok();
-    former.rigger("update --yes").ok();
+    former.rigger("update --yes --scope user").ok();
     assert!(read(former.own("libs/kit/index.mjs")).contains("= 2"));
     assert!(!former.own("skills").exists());
 }

@@ -16,7 +16,7 @@ use crate::support::world::{self, assert_same};
 
 const FLAGS: &str = "--scope project --assistant claude,opencode -y";
 /// All but what the team writes by hand.
-const GENERATED: &str = "/*\n!/.gitignore\n!/rigger.lock\n!/README.md\n";
+const GENERATED: &str = "/*\n!/.gitignore\n!/rigger.*\n!/README.md\n";
 
 struct Team {
     author: Sandbox,

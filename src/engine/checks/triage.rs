@@ -53,10 +53,7 @@ pub fn is_curated(found: &Found) -> bool {
 
 /// The entries that `meta.required` names.
 fn required(catalogs: &[Arc<Catalog>]) -> Vec<Found> {
-    let ids = catalogs.iter().flat_map(|catalog| {
-        catalog.meta.required.iter().map(|id| QualifiedId::from_reference(id, &catalog.name))
-    });
-    ids.filter_map(|id| find(catalogs, &id)).collect()
+    catalogs.iter().flat_map(Found::required).collect()
 }
 
 fn find(catalogs: &[Arc<Catalog>], id: &QualifiedId) -> Option<Found> {
@@ -215,7 +212,8 @@ impl Triage {
         if plan.conflicts.is_empty() {
             return;
         }
-        let put = plan.items.iter().filter(|item| item.after.is_some());
+        // An update can also leave in place what it would have dropped.
+        let put = plan.items.iter().filter(|item| item.after.is_some() || self.is_update);
         let is_new: IndexMap<_, _> = put.map(|item| (&item.key, item.before.is_none())).collect();
         let mut settled = Vec::new();
         for conflict in &plan.conflicts {

@@ -1,33 +1,50 @@
 //! What a command asks for, and the one builder that turns it into a request for the planner.
 
+mod converge;
 mod install;
 mod requirements;
 mod shared_resources;
-mod update;
+mod switch;
+mod sync;
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
 
+use self::converge::Asks;
+use self::sync::Synced;
 use super::candidates::{self, Candidate};
 use super::checks::tools;
 use super::checks::triage::{Essential, Triage};
-use super::installed;
+use super::manifest::declaration::{Basis, Declaration};
+use super::manifest::editor::LineChange;
+use super::manifest::expand::{Expanded, Expander};
+use super::manifest::lines;
 use super::selection::Requested;
 use super::session::Session;
 use super::team::{self, Adoption};
 use super::transaction::{self, Kept, Proposal, Report};
 use crate::apply::Label;
+use crate::assistants::mapper::Mapped;
+use crate::model::error::Failure;
 use crate::model::names::{AssistantId, QualifiedId, Site};
-use crate::plan::{self, Desired, Plan, Request};
+use crate::plan::{self, Desired, Plan, Request, Spec};
 use crate::resolve::answers::Answers;
 use crate::resolve::select::{Selection, Selector, Skipped};
 use crate::resource::disk::Disk;
-use crate::store::lockfile::Lock;
 use crate::store::record::{Record, RecordKey};
 use crate::store::state::State;
+use crate::sys::machine::LOCK_FILE;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Sync {
+    /// The lines that changed are resolved, and the lock follows.
+    Resolving,
+    /// The lock must stay as it is.
+    Locked,
+}
 
 #[derive(Default)]
 pub struct Intent<'a> {
@@ -39,8 +56,10 @@ pub struct Intent<'a> {
     pub update: Option<&'a [String]>,
     /// The ids of installed entries to remove; none means all.
     pub remove: Option<&'a [String]>,
-    /// The project is to have what its lock has, and nothing else.
-    pub sync: bool,
+    /// The ids of installed entries to switch, and whether to on.
+    pub switch: Option<(&'a [String], bool)>,
+    /// The site is to have what its manifest and lock have, and nothing else.
+    pub sync: Option<Sync>,
     /// Records, of any site, to write again as they were installed.
     pub restore: &'a [&'a Record],
     /// Records, of any site, to drop whoever requires them.
@@ -60,8 +79,9 @@ impl Intent<'_> {
     ) -> Result<Report> {
         let mut builder = Builder::new(session, site, self);
         let mut triage = Triage::default();
+        let is_enable = self.switch.is_some_and(|(_, is_on)| is_on);
         // Fetching and asking come first, so that other runs need not wait for them.
-        if self.install.is_some() || self.update.is_some() || self.sync {
+        if self.install.is_some() || self.update.is_some() || self.sync.is_some() || is_enable {
             triage =
                 builder.resolve(&Disk::new(&session.machine), &mut session.settled_state()?)?;
         }
@@ -71,7 +91,17 @@ impl Intent<'_> {
     }
 
     /// How the files differ from it. That writes nothing, and needs no secret and no assistant.
-    pub fn compare(&self, session: &Session<'_>, site: &Site, mut state: State) -> Result<Plan> {
+    pub fn compare(&self, session: &Session<'_>, site: &Site, state: State) -> Result<Plan> {
+        Ok(self.differences(session, site, state)?.0)
+    }
+
+    /// As [`Self::compare`], and for a sync, how the lock differs from the manifest.
+    pub fn differences(
+        &self,
+        session: &Session<'_>,
+        site: &Site,
+        mut state: State,
+    ) -> Result<(Plan, BTreeSet<String>)> {
         let (disk, mut builder) = (&Disk::new(&session.machine), Builder::new(session, site, self));
         let mut triage = builder.resolve(disk, &mut state)?;
         let mut request = builder.request(disk, &mut state, &mut triage, &mut Vec::new())?;
@@ -80,7 +110,8 @@ impl Intent<'_> {
         for desired in request.put.iter_mut().filter(|it| unseen.contains(&it.spec.key)) {
             desired.resources.retain(|(claim, _)| claim.address.file().starts_with(&session.root));
         }
-        plan::compare(disk, &state, &Request { overwrite: true, ..request })
+        let request = Request { overwrite: true, declared: None, ..request };
+        Ok((plan::compare(disk, &state, &request)?, builder.unresolved))
     }
 }
 
@@ -89,8 +120,11 @@ struct Builder<'a> {
     site: &'a Site,
     intent: &'a Intent<'a>,
     adoption: Adoption,
-    /// The lock that a sync read `candidates` from.
-    lock: Option<Lock>,
+    basis: Option<Arc<Basis>>,
+    declaration: Declaration,
+    /// The candidates of a sync that are just what the lock says, and where that is out of date.
+    as_locked: HashSet<RecordKey>,
+    unresolved: BTreeSet<String>,
     selection: Selection,
     candidates: Arc<[Candidate]>,
     /// The installed entries that an update set out to replace, and those that it had to leave.
@@ -105,7 +139,10 @@ impl<'a> Builder<'a> {
             site,
             intent,
             adoption: Adoption::past_lost_versions(),
-            lock: None,
+            basis: None,
+            declaration: Declaration::default(),
+            as_locked: HashSet::new(),
+            unresolved: BTreeSet::new(),
             selection: Selection::default(),
             candidates: Arc::default(),
             updated: HashSet::new(),
@@ -113,48 +150,79 @@ impl<'a> Builder<'a> {
         }
     }
 
-    /// Brings `state` up to the project's lock, and a sync's candidates with it.
-    fn follow_lock(&mut self, disk: &Disk<'_>, state: &mut State) -> Result<()> {
+    /// Reads manifest and lock, and brings `state` up to them, and a sync's candidates too.
+    fn follow_lock(&mut self, disk: &Disk<'_>, state: &mut State) -> Result<Arc<Basis>> {
         let Self { session, site, intent, .. } = *self;
-        if !intent.sync {
-            return self.adoption.complete(session, disk, state, site);
+        if intent.sync.is_none() {
+            self.adoption.complete(session, disk, state, site)?;
         }
-        let lock = team::sync::lock(disk, state, &session.root)?;
-        if self.lock.as_ref() != Some(&lock) {
-            let skipped = &mut self.selection.skipped;
-            skipped.clear();
-            self.candidates =
-                team::sync::read(session, state, &lock, &intent.answers, skipped)?.into();
-            self.lock = Some(lock);
+        // A project's lock goes with its last entry, so a teammate's pull may have taken it away.
+        let trusts_records = intent.sync.is_none() || site.team().is_none();
+        let is_current = |basis: &Basis| {
+            anyhow::Ok((basis.has_lock_file() || !trusts_records) && basis.is_on(disk)?)
+        };
+        let known = match &self.basis {
+            Some(basis) if is_current(basis)? => Some(Arc::clone(basis)),
+            _ => None,
+        };
+        let basis = match &known {
+            Some(basis) => Arc::clone(basis),
+            None => Arc::new(Basis::read(session, disk, trusts_records.then_some(state), site)?),
+        };
+        self.basis = Some(Arc::clone(&basis));
+        let Some(mode) = intent.sync else { return Ok(basis) };
+        // This person's secret commands are in their records, which may be under the old name.
+        if let Some(root) = site.team() {
+            team::follow_move(disk, state, root, &basis.lock)?;
         }
-        Ok(())
+        if known.is_none() {
+            let Synced { mut candidates, selection, declaration, as_locked, differences, .. } =
+                sync::read(session, &basis, state, mode == Sync::Locked)?;
+            team::sync::take_commands(session, &intent.answers, &mut candidates)?;
+            (self.candidates, self.selection) = (candidates.into(), selection);
+            (self.declaration, self.as_locked, self.unresolved) =
+                (declaration, as_locked, differences);
+        }
+        Ok(basis)
     }
 
     /// Selects the entries, reads their content and binds their inputs.
     fn resolve(&mut self, disk: &Disk<'_>, state: &mut State) -> Result<Triage> {
         let Self { session, site, intent, .. } = *self;
-        self.follow_lock(disk, state)?;
-        let mut triage = Triage::default();
-        if intent.sync {
+        let basis = &*self.follow_lock(disk, state)?;
+        let (mut triage, mut asks) = (Triage::default(), Asks::default());
+        if intent.sync.is_some() {
             return Ok(triage);
         }
-        let (mut roots, mut catalogs) = (Vec::new(), Vec::new());
+        if let Some((ids, true)) = intent.switch {
+            let (records, changes) = switch::records(session, basis, state, ids, true)?;
+            let (records, skipped) = (Vec::from_iter(&records), &mut self.selection.skipped);
+            self.candidates =
+                candidates::as_recorded(session, &records, skipped, |_, it| Err(it))?.into();
+            self.declaration.changes = changes;
+            return Ok(triage);
+        }
         if let Some((requested, assistants)) = &intent.install {
-            for found in &requested.entries {
-                roots.extend(assistants.iter().map(|assistant| (found.clone(), *assistant)));
-            }
-            catalogs.clone_from(&requested.catalogs);
+            asks = Asks::to_install(session, basis, requested, assistants)?;
             triage = Triage::for_install(requested, intent.essential);
         }
         if let Some(ids) = intent.update {
-            let records = installed::named(session, state, std::slice::from_ref(site), ids)?;
-            self.kept = update::find_newest(session, &records, &mut roots, &mut catalogs);
+            asks = Asks::to_update(session, basis, state, ids)?;
             self.updated = state.at(site).map(|record| record.key()).collect();
-            triage = Triage::for_update(&catalogs, ids);
+            triage = Triage::for_update(&asks.catalogs, ids);
         }
+        let Asks { asks, catalogs, changes, typed, kept, revoked: vanished } = asks;
         let is_installed = &|id: &QualifiedId, assistant| state.has(site, id, assistant);
         let selector = Selector { scope: site.scope(), catalogs: &catalogs, is_installed };
-        self.selection = triage.select(&selector, site, roots)?;
+        let (manifest, typed) = (&basis.changed(&changes), &typed);
+        let expander = Expander { session, site, manifest, selector: &selector, typed };
+        let Expanded { selection, lines, mut revoked } = expander.expand(&asks, &mut triage)?;
+        revoked.extend(vanished);
+        let is_whole = session.options.nature.is_none() && session.options.assistants.is_empty();
+        let prunes_all = is_whole && intent.update.is_some_and(<[_]>::is_empty);
+        self.declaration =
+            Declaration { changes, lines, revoked, prunes_all, displaced: Vec::new() };
+        (self.selection, self.kept) = (selection, kept);
         let selected = std::mem::take(&mut self.selection.entries).into_values().collect();
         let mut candidates =
             candidates::load(session, site, selected, &mut self.selection.skipped, &mut triage)?;
@@ -165,6 +233,7 @@ impl<'a> Builder<'a> {
         if intent.install.is_none() || !candidates.is_empty() {
             candidates::check_flags_are_used(session, &intent.answers, &candidates)?;
         }
+        self.declaration.answer(session, basis, state, &mut candidates)?;
         candidates::complete(session, state, &intent.answers, &mut candidates, &mut triage)?;
         shared_resources::add(
             session,
@@ -189,7 +258,7 @@ impl<'a> Builder<'a> {
         skipped: &mut Vec<Skipped>,
     ) -> Result<Request> {
         let Self { session, site, intent, .. } = *self;
-        self.follow_lock(disk, state)?;
+        let basis = &*self.follow_lock(disk, state)?;
         state.open_if(disk.machine, |project| {
             intent.forget.iter().any(|key| key.site.project() == Some(&project.root))
         })?;
@@ -204,7 +273,7 @@ impl<'a> Builder<'a> {
                 .collect(),
             delete: intent.delete.clone(),
             overwrite: session.options.overwrite,
-            edits_project_servers: intent.sync,
+            edits_project_servers: intent.sync.is_some(),
             ..Request::default()
         };
         triage.sift(state, &mut request.put)?;
@@ -222,14 +291,54 @@ impl<'a> Builder<'a> {
             !self.updated.contains(&spec.key) || state.records.contains_key(&spec.key)
         });
         if let Some(ids) = intent.remove {
-            let records = installed::named(session, state, std::slice::from_ref(site), ids)?;
+            let lines::Named { lines, records } = lines::named(session, basis, state, ids)?;
             request.drop.extend(records.into_iter().map(Record::key));
-            requirements::check_not_needed(&session.options, state, site, &request.drop)?;
+            let drop = |(pattern, assistants)| LineChange::Drop(pattern, assistants);
+            self.declaration.changes = lines.into_iter().map(drop).collect();
         }
-        if let Some(lock) = &self.lock {
-            team::sync::complete(session, disk, state, lock, skipped, &mut request)?;
+        if let Some((ids, false)) = intent.switch {
+            let (records, changes) = switch::records(session, basis, state, ids, false)?;
+            let keys: Vec<_> = records.iter().map(Record::key).collect();
+            requirements::check_not_needed(&session.options, state, site, &keys, "disable")?;
+            for record in &records {
+                request.put.push(Desired::new(Spec::from(record), Mapped::default(), false)?);
+            }
+            self.declaration.changes = changes;
+        }
+        if intent.sync.is_some() {
+            let keys = request
+                .put
+                .iter()
+                .map(|desired| &desired.spec.key)
+                .filter(|_| site.team().is_some());
+            request.unseen = keys.filter(|key| !state.records.contains_key(key)).cloned().collect();
+            // What is to change or go must first be known as rigger's.
+            if self.as_locked.len()
+                < basis.lock.entries.keys().filter(|key| key.1.is_known()).count()
+            {
+                self.adoption.complete(session, disk, state, site)?;
+            }
+            team::sync::complete(disk, state, basis, &self.as_locked, skipped, &mut request)?;
         } else if intent.install.is_some() || intent.update.or(intent.remove).is_some() {
             requirements::drop_orphaned_libs(&mut request, state, site);
+        }
+        let starts_manifest = site.team().is_none() && basis.file.text.is_none();
+        let keeps_manifest =
+            intent.sync.is_some_and(|mode| mode == Sync::Locked || !starts_manifest);
+        let held_back = &|key: &RecordKey| triage.is_left_out(key);
+        self.declaration.complete(
+            session,
+            basis,
+            state,
+            keeps_manifest,
+            held_back,
+            &mut request,
+        )?;
+        if let Some(declared) = &mut request.declared {
+            declared.is_written_anyway = intent.sync.is_some() && !keeps_manifest;
+        }
+        if intent.remove.is_some() {
+            requirements::check_not_needed(&session.options, state, site, &request.drop, "remove")?;
         }
         self.adoption.explain_lost(state, &mut request);
         Ok(request)
@@ -245,6 +354,12 @@ impl<'a> Builder<'a> {
         let Self { session, site, intent, .. } = *self;
         let (mut skipped, mut kept) = (Vec::new(), self.kept.clone());
         let mut request = self.request(disk, state, triage, &mut skipped)?;
+        if !self.unresolved.is_empty() {
+            let failure =
+                Failure::request(format!("{LOCK_FILE} is out of date, and --locked keeps it so"));
+            let hint = "run `rigger sync` without --locked, and commit the lock";
+            return Err(failure.details(&self.unresolved).hint(hint).into());
+        }
         for Desired { spec, objections, .. } in &request.put {
             if let Some(objection) = objections.first() {
                 let entry = format!("{} for {}", spec.key.id, spec.key.assistant);
@@ -252,9 +367,24 @@ impl<'a> Builder<'a> {
             }
         }
         crate::migrate::review::review(disk, state, &mut request)?;
-        request.project = site.project().map(Into::into);
         let plan = plan::plan(disk, state, &request)?;
+        // Only the plan tells which entries lose all that they had to another.
+        let named: HashSet<_> = request.drop.iter().chain(&self.declaration.displaced).collect();
+        let leaving = plan.items.iter().filter(|item| item.after.is_none()).map(|item| &item.key);
+        let displaced: Vec<_> =
+            leaving.filter(|key| key.site == *site && !named.contains(key)).cloned().collect();
+        if !displaced.is_empty() && intent.sync.is_none() {
+            self.declaration.displaced.extend(displaced);
+            return self.propose(disk, state, triage, command);
+        }
         if intent.update.is_some() {
+            let (revoked, lock) =
+                (&self.declaration.revoked, self.basis.as_ref().map(|it| &it.lock));
+            // That an assistant still cannot take an installed entry is no news.
+            skipped.retain(|Skipped { id, assistant, .. }| match state.has(site, id, *assistant) {
+                true => !revoked.contains_key(&(id.clone(), *assistant)),
+                false => lock.is_none_or(|lock| lock.of_id(id).next().is_none()),
+            });
             let unfit = skipped.extract_if(.., |skip| state.has(site, &skip.id, skip.assistant));
             kept.extend(unfit.map(|Skipped { id, assistant, reason }| {
                 let reason = format!("kept as it is for {assistant}: {reason}");
@@ -284,7 +414,7 @@ impl<'a> Builder<'a> {
                  from a URL, or a folder in the project"
             ));
         }
-        if intent.sync {
+        if intent.sync.is_some() {
             remarks.extend(team::sync::foreign_sources(session, plan)?);
         }
         let is_for_all = intent.update.or(intent.remove).is_some_and(<[_]>::is_empty);
@@ -293,6 +423,17 @@ impl<'a> Builder<'a> {
                 "this project's entries are not included; for those, add --scope project".into(),
             );
         }
+        let has_own = || crate::store::manifest::path(&session.machine, &Site::User).exists();
+        if is_for_all && site.team().is_some() && !session.scope_was_chosen() && has_own() {
+            remarks.push("your own entries are not included; for those, add --scope user".into());
+        }
+        let is_off = |it: &&Candidate| it.spec.disabled && intent.install.is_some();
+        let off: BTreeSet<_> =
+            self.candidates.iter().filter(is_off).map(|it| &it.spec.key.id).collect();
+        remarks.extend(
+            off.iter()
+                .map(|id| format!("{id} stays disabled; `rigger enable {id}` switches it on")),
+        );
         Ok(remarks)
     }
 }

@@ -16,10 +16,13 @@ pub fn check_not_needed(
     state: &State,
     site: &Site,
     dropped: &[RecordKey],
+    verb: &str,
 ) -> Result<()> {
     let dropped: HashSet<_> = dropped.iter().map(|key| (&key.id, key.assistant)).collect();
     let mut needs = Vec::new();
-    for record in state.at(site).filter(|it| !dropped.contains(&(&it.id, it.assistant))) {
+    for record in
+        state.at(site).filter(|it| !it.disabled && !dropped.contains(&(&it.id, it.assistant)))
+    {
         for id in record
             .requires
             .iter()
@@ -32,7 +35,7 @@ pub fn check_not_needed(
         return Ok(());
     }
     let failure = Failure::request(needs.remove(0)).details(needs);
-    Err(failure.hint("remove those too, or pass --force to leave them without it").into())
+    Err(failure.hint(format!("{verb} those too, or pass --force to leave them without it")).into())
 }
 
 /// A lib lives only as long as something else requires it.

@@ -40,6 +40,9 @@ pub fn add(
         selected.retain(|it| considered.insert(key(&it.found, it.assistant)));
         considered.extend(roots.iter().map(|(found, assistant)| key(found, *assistant)));
         let mut added = candidates::load(session, site, selected, &mut Vec::new(), triage)?;
+        for Candidate { spec, .. } in &mut added {
+            spec.disabled = state.records.get(&spec.key).is_some_and(|record| record.disabled);
+        }
         candidates::complete(session, state, answers, &mut added, triage)?;
         candidates.append(&mut added);
         candidates.sort_by(|a, b| a.spec.key.cmp(&b.spec.key));

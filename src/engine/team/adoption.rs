@@ -87,9 +87,10 @@ impl Adoption {
         state: &State,
         lock: &Lock,
     ) -> Result<Vec<Candidate>> {
-        let records = locked_records(session, state, lock, |_, locked, own| {
-            own.is_none_or(|own| !locked.is_met_by(own))
-        })?;
+        let records =
+            locked_records(session, state, &session.project(), lock, |_, locked, own| {
+                own.is_none_or(|own| !locked.is_met_by(own))
+            })?;
         self.lost.clear();
         let on_unread = |records: &[&Record], error: anyhow::Error| {
             if !(self.allows_lost && error.is::<Gone>()) {
@@ -134,7 +135,7 @@ impl Adoption {
 }
 
 fn is_placeholder(state: &State, key: &RecordKey) -> bool {
-    state.records.get(key).is_some_and(|record| record.claims.is_empty())
+    state.records.get(key).is_some_and(|record| record.claims.is_empty() && !record.disabled)
 }
 
 /// What stands in for the lost version of `record`.
@@ -161,7 +162,8 @@ pub(super) fn readable(
     lock: &Lock,
     is_wanted: impl Fn(&RecordKey, &Locked, Option<&Record>) -> bool,
 ) -> Vec<Candidate> {
-    let records = locked_records(session, state, lock, is_wanted).unwrap_or_default();
+    let records =
+        locked_records(session, state, &session.project(), lock, is_wanted).unwrap_or_default();
     read_locked(session, &records, &mut Vec::new(), |_, _| Ok(())).unwrap_or_default()
 }
 
@@ -214,7 +216,7 @@ fn forget_departed(disk: &Disk<'_>, state: &mut State, site: &Site, lock: &Lock)
     });
     let mut departed = Vec::new();
     for record in unlocked {
-        let mut is_gone = !record.claims.is_empty();
+        let mut is_gone = record.disabled || !record.claims.is_empty();
         for claim in &record.claims {
             is_gone &= observer.observe(&disk.resolve(&claim.address, site)?, &[])?.is_none();
         }
@@ -240,12 +242,12 @@ pub fn reported_state(session: &Session<'_>) -> Result<(State, Vec<Site>)> {
 }
 
 /// Gives `state` a record for each locked entry, as far as the files on disk bear it out.
-pub fn adopt(
+pub fn adopt<'d>(
     disk: &Disk<'_>,
     state: &mut State,
     root: &Path,
     lock: &Lock,
-    locked: &[Desired],
+    locked: impl IntoIterator<Item = &'d Desired>,
 ) -> Result<()> {
     let observer = Observer::new(disk);
     for desired @ Desired { spec, unadapted, .. } in locked {

@@ -18,7 +18,6 @@ use crate::model::text;
 use crate::plan::local_edits::{self, Originals};
 use crate::plan::unmerged::Unmerged;
 use crate::plan::{self, Desired, Plan};
-use crate::resolve::answers::Answers;
 use crate::resource::disk::{Conflicted, Disk, Resolution};
 use crate::resource::{Address, Document};
 use crate::source::Unfinished;
@@ -142,7 +141,7 @@ impl<'a> Resolver<'a> {
             }
         }
         if contested.is_empty() {
-            self.settle(&file, merged.render().unwrap_or_default(), false);
+            self.settle(&file, merged.render(), false);
         } else {
             self.leave(&file, &format!("both sides changed {}", text::join(contested, ", ")));
         }
@@ -154,7 +153,7 @@ impl<'a> Resolver<'a> {
         let session = self.session;
         let (state, site) = (session.settled_state()?, &session.site);
         let lock = plan::lock::read(&self.disk(), &session.root)?.unwrap_or_default();
-        let wanted = sync::read(session, &state, &lock, &Answers::default(), &mut Vec::new())?;
+        let wanted = sync::read(session, &state, site, &lock)?;
         let former = former_locks.iter().flat_map(|side| {
             readable(session, &state, side, |key, locked, _| {
                 lock.entries.get(&(key.id.clone(), key.assistant)) != Some(locked)

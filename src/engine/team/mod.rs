@@ -11,11 +11,11 @@ use std::collections::HashMap;
 use anyhow::Result;
 
 pub use self::adoption::{Adoption, reported_state};
+pub use self::moved::follow_move;
 use super::candidates::{self, Candidate};
 use super::session::Session;
-use crate::mcp::input::Binding;
 use crate::model::error::Failure;
-use crate::model::names::Nature;
+use crate::model::names::{Nature, Site};
 use crate::model::text;
 use crate::plan::Spec;
 use crate::resolve::select::Skipped;
@@ -30,35 +30,39 @@ use crate::sys::machine::LOCK_FILE;
 fn locked_records(
     session: &Session<'_>,
     state: &State,
+    site: &Site,
     lock: &Lock,
     is_wanted: impl Fn(&RecordKey, &Locked, Option<&Record>) -> bool,
 ) -> Result<Vec<Record>> {
     session.warn_once(lock.passed_over());
+    let manifest = crate::store::manifest::path(&session.machine, site);
+    let dir = manifest.parent().unwrap_or(&manifest);
     let (mut records, mut sources) = (Vec::new(), HashMap::new());
     for ((id, assistant), locked) in &lock.entries {
-        let key = RecordKey { site: session.project(), id: id.clone(), assistant: *assistant };
+        let key = RecordKey { site: site.clone(), id: id.clone(), assistant: *assistant };
         let own = state.records.get(&key).map(AsRef::as_ref);
         if !assistant.is_known() || !is_wanted(&key, locked, own) {
             continue;
         }
         if !sources.contains_key(&locked.source) {
-            let source = lockfile::resolve(&locked.source, &session.root, &session.machine)?;
+            let source = lockfile::resolve(&locked.source, dir, &session.machine)?;
             sources.insert(&locked.source, source);
         }
         let (source, mut bindings) = (sources[&locked.source].clone(), locked.bindings.clone());
         // A command is personal, so it comes from this person's record, and only for the same source.
         let own = own.filter(|own| own.source.location == source.location);
-        for (name, command) in own.into_iter().flat_map(|own| &own.bindings) {
-            if let (Binding::Command(_), Some(shared @ Binding::Launcher)) =
-                (command, bindings.get_mut(name))
-            {
-                *shared = command.clone();
+        for (name, binding) in own.into_iter().flat_map(|own| &own.bindings) {
+            let shared = lockfile::portable_binding(binding, &session.machine, site);
+            if let Some(locked) = bindings.get_mut(name).filter(|locked| **locked == shared) {
+                *locked = binding.clone();
             }
         }
         // An id need not spell its nature. Only a filter reads it before the source does.
         let nature = id.entry.split_once(':').and_then(|(nature, _)| nature.parse().ok());
         let (nature, requires) = (nature.unwrap_or(Nature::Skill), locked.requires.clone());
-        let spec = Spec { key, nature, source, bindings, inputs: Vec::new(), requires };
+        let (content, disabled) = (locked.content, locked.disabled);
+        let spec =
+            Spec { key, nature, source, bindings, inputs: Vec::new(), requires, content, disabled };
         records.push(spec.record(Vec::new(), Vec::new()));
     }
     Ok(records)
@@ -83,9 +87,10 @@ fn refuse_unread(records: &[&Record], error: anyhow::Error) -> Result<()> {
     let mut ids: Vec<_> = records.iter().map(|record| &record.id).collect();
     ids.dedup();
     let detail = format!(
-        "{LOCK_FILE} has {} at that version; `rigger remove <id> --scope project` drops an entry \
-         that its source no longer has",
-        text::some_of(&ids)
+        "{LOCK_FILE} has {} at that version; `rigger remove <id> --scope {}` drops an entry that \
+         its source no longer has",
+        text::some_of(&ids),
+        records[0].site.scope()
     );
     Err(Failure::describe(&error).details([detail]).into())
 }

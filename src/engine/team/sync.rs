@@ -1,52 +1,52 @@
 //! The whole lock as what is wanted.
 
-use std::collections::BTreeSet;
-use std::path::Path;
+use std::collections::{BTreeSet, HashSet};
 
 use anyhow::Result;
 
 use super::adoption::adopt;
-use super::moved::follow_move;
 use super::{locked_records, read_locked, refuse_unread};
 use crate::engine::candidates::{self, Candidate};
+use crate::engine::manifest::declaration::Basis;
 use crate::engine::session::Session;
 use crate::mcp::input::Binding;
 use crate::model::error::Failure;
-use crate::model::names::{QualifiedId, Site};
-use crate::plan::{self, Plan, Request};
+use crate::model::names::Site;
+use crate::plan::{Plan, Request};
 use crate::resolve::answers::Answers;
 use crate::resolve::select::Skipped;
 use crate::resource::disk::Disk;
 use crate::store::lockfile::Lock;
-use crate::store::record::Record;
+use crate::store::record::{Record, RecordKey};
 use crate::store::state::State;
 use crate::sys::machine::LOCK_FILE;
 
-pub fn lock(disk: &Disk<'_>, state: &mut State, root: &Path) -> Result<Lock> {
-    let lock = plan::lock::read(disk, root)?;
-    // The lock goes with its last entry, so a teammate's pull may have taken it away.
-    if lock.is_none() && state.at(&Site::Project(root.to_owned())).all(|record| record.migrated) {
-        let failure = Failure::request(format!("there is no {LOCK_FILE} in {}", root.display()));
-        return Err(failure.hint("`rigger install --scope project <id>` starts one").into());
-    }
-    let lock = lock.unwrap_or_default();
-    // This person's secret commands are in their records, which may be under the old name.
-    follow_move(disk, state, root, &lock)?;
-    Ok(lock)
-}
-
-/// Every locked entry, with the commands for its secrets that `answers` gives.
+/// Every entry of `lock`, at its locked version.
 pub fn read(
     session: &Session<'_>,
     state: &State,
+    site: &Site,
     lock: &Lock,
-    answers: &Answers,
-    skipped: &mut Vec<Skipped>,
 ) -> Result<Vec<Candidate>> {
-    let records = locked_records(session, state, lock, |_, _, _| true)?;
-    let mut read = read_locked(session, &records, skipped, refuse_unread)?;
-    candidates::check_flags_are_used(session, answers, &read)?;
-    for Candidate { spec, package, .. } in &mut read {
+    let (records, mut skipped) =
+        (locked_records(session, state, site, lock, |_, _, _| true)?, Vec::new());
+    let read = read_locked(session, &records, &mut skipped, refuse_unread)?;
+    refuse_skipped(skipped.first()).map(|()| read)
+}
+
+fn refuse_skipped(skipped: Option<&Skipped>) -> Result<()> {
+    let Some(Skipped { id, assistant, reason }) = skipped else { return Ok(()) };
+    Err(Failure::request(format!("{LOCK_FILE} has {id} for {assistant}, but {reason}")).into())
+}
+
+/// Gives the entries the commands for their secrets that `answers` has.
+pub fn take_commands(
+    session: &Session<'_>,
+    answers: &Answers,
+    read: &mut [Candidate],
+) -> Result<()> {
+    candidates::check_flags_are_used(session, answers, read)?;
+    for Candidate { spec, package, .. } in read {
         for input in &package.inputs {
             let answer = answers.for_input(input, &session.machine, &spec.key.site)?;
             match (spec.bindings.get_mut(&input.name), answer) {
@@ -57,56 +57,72 @@ pub fn read(
                 ) => *locked = own,
                 (Some(locked), Some(answer)) if *locked == answer => {}
                 (locked, _) => {
-                    return Err(not_personal(&spec.key.id, &input.name, locked.as_deref()).into());
+                    return Err(not_personal(&spec.key, &input.name, locked.as_deref()).into());
                 }
             }
         }
     }
-    Ok(read)
+    Ok(())
 }
 
 /// Every answer but a secret's command is in the project's files, so it is the whole team's.
-fn not_personal(id: &QualifiedId, input: &str, locked: Option<&Binding>) -> Failure {
+fn not_personal(
+    RecordKey { id, site, .. }: &RecordKey,
+    input: &str,
+    locked: Option<&Binding>,
+) -> Failure {
+    let whom = if site.team().is_some() { " for the team" } else { "" };
     let for_team =
-        format!("`rigger install {id} --scope project` with that flag changes it for the team");
+        format!("`rigger install {id} --scope {}` with that flag changes it{whom}", site.scope());
     let hint = match locked {
         Some(Binding::Variable(variable)) => format!("export {variable}; or {for_team}"),
         _ => for_team,
     };
     Failure::request(format!(
-        "{LOCK_FILE} decides \"{input}\" of {id}, and sync does not change the lock"
+        "{LOCK_FILE} decides \"{input}\" of {id}, and sync takes no other answer"
     ))
     .hint(hint)
 }
 
-/// Adopts the locked entries, which `request` puts, and makes it drop the others.
+/// Adopts the entries that `request` puts `as_locked`, and makes it drop all that it does not put.
 pub fn complete(
-    session: &Session<'_>,
     disk: &Disk<'_>,
     state: &mut State,
-    lock: &Lock,
+    Basis { site, lock, .. }: &Basis,
+    as_locked: &HashSet<RecordKey>,
     skipped: &[Skipped],
     request: &mut Request,
 ) -> Result<()> {
-    if let Some(Skipped { id, assistant, reason }) = skipped.first() {
-        let message = format!("{LOCK_FILE} has {id} for {assistant}, but {reason}");
-        return Err(Failure::request(message).into());
+    let key = |skip: &Skipped| RecordKey {
+        site: site.clone(),
+        id: skip.id.clone(),
+        assistant: skip.assistant,
+    };
+    refuse_skipped(skipped.iter().find(|skip| as_locked.contains(&key(skip))))?;
+    if let Some(root) = site.team() {
+        adopt(
+            disk,
+            state,
+            root,
+            lock,
+            request.put.iter().filter(|it| as_locked.contains(&it.spec.key)),
+        )?;
     }
-    let keys = request.put.iter().map(|desired| &desired.spec.key);
-    request.unseen = keys.filter(|key| !state.records.contains_key(key)).cloned().collect();
-    adopt(disk, state, &session.root, lock, &request.put)?;
-    for record in state.at(&session.project()) {
-        let is_locked = lock.entries.contains_key(&(record.id.clone(), record.assistant));
-        if !is_locked && !record.migrated && record.assistant.is_known() {
-            request.drop.push(record.key());
-        }
-    }
+    let put: HashSet<_> = request.put.iter().map(|desired| &desired.spec.key).collect();
+    let own = state.at(site).filter(|record| !record.migrated && record.assistant.is_known());
+    request.drop.extend(own.map(|record| record.key()).filter(|key| !put.contains(key)));
     Ok(())
 }
 
 /// Entries that bear the name of one of the project's catalogs, and come from somewhere else.
 pub fn foreign_sources(session: &Session<'_>, plan: &Plan) -> Result<BTreeSet<String>> {
     let mut faults = BTreeSet::new();
+    // A manifest has the say about its names.
+    if session.site.team().is_none()
+        || session.manifest(&session.site).is_ok_and(|it| it.text.is_some())
+    {
+        return Ok(faults);
+    }
     for Record { id, source, .. } in plan.items.iter().filter_map(|item| item.after.as_deref()) {
         let catalog = session.config.catalog(&id.catalog).filter(|it| it.project.is_some());
         if let Some(catalog) = catalog

@@ -19,7 +19,7 @@ use toml_parser::lexer::TokenKind;
 use super::json::{Dialect, SyntaxError};
 pub use super::scaffold::{Scaffold, Seed};
 use crate::model::text::without_bom;
-pub use toml::{check_toml_size, to_toml};
+pub use toml::{check_toml_size, to_toml, toml_tree};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]

@@ -5,7 +5,11 @@ fn jsonc(text: &str) -> File {
 }
 
 fn opencode(text: Option<&str>) -> File {
-    let seed = Seed { keys: vec![("$schema".into(), json!("s"))], scalar_key: Some("*".into()) };
+    let seed = Seed {
+        keys: vec![("$schema".into(), json!("s"))],
+        scalar_key: Some("*".into()),
+        ..Seed::default()
+    };
     File { seed, ..File::new(Format::Jsonc, text) }
 }
 

@@ -223,6 +223,7 @@ fn ls_shows_descriptions_versions_and_what_is_installed() {
         .with(json!({ "description": "Queries the warehouse" }));
     world.release("v1.0.0");
     world.install("skill:review").ok();
+    world.team.skill("review", "y");
     world.release("v1.1.0");
     world
         .rigger("ls")

@@ -60,7 +60,8 @@ fn a_project_with_a_claude_md_gets_no_agents_md_to_hide_it() {
             ".opencode/context/team/a.md",
             "CLAUDE.md",
             "opencode.json",
-            "rigger.lock"
+            "rigger.lock",
+            "rigger.toml"
         ]
     );
     assert_eq!(

@@ -38,7 +38,7 @@ fn nested_packs_and_transitive_requirements_are_expanded() {
     );
 
     world.rigger("update --yes").ok().never_says("[removed]");
-    world.remove("pack:outer").exits(2).says("a pack is not recorded");
+    world.remove("pack:inner").exits(2).says("has no line for that pack");
     world.remove("skill:c").exits(2).says("team/skill:c is still required by team/skill:b");
     world.remove("skill:c --force").ok();
     world.remove("skill:a skill:b").ok();
@@ -138,7 +138,11 @@ fn check_finds_a_required_entry_that_is_not_installed() {
         .skill("elsewhere", "x")
         .with(json!({ "targets": ["opencode"] }));
     world.team.entry("pack:base", json!({ "members": ["guardrail:rules", "skill:elsewhere"] }));
-    world.rigger("check").exits(3).says("[miss ] team/guardrail:rules").never_says("elsewhere");
+    world
+        .rigger("check")
+        .exits(3)
+        .says("[miss ] team/guardrail:rules")
+        .says("[lacks] team/skill:elsewhere");
     world.install("guardrail:rules").ok();
     world.rigger("check").ok();
 }

@@ -54,10 +54,9 @@ fn a_project_hook_is_portable_and_survives_a_rename_without_doubling() {
     let own = json!({ "hooks": { "PreToolUse": [{ "matcher": "Bash", "hooks": [{ "type": "command", "command": "printf mine" }] }] } });
     write(world.project(".claude/settings.json"), format!("{own:#}"));
     world.install("hook:guard --scope project").ok();
-    assert_eq!(
-        files_containing(&world.sandbox.project, world.sandbox.root.to_str().unwrap()),
-        [world.project("rigger.lock")]
-    );
+    let mut placed = files_containing(&world.sandbox.project, world.sandbox.root.to_str().unwrap());
+    placed.sort();
+    assert_eq!(placed, ["rigger.lock", "rigger.toml"].map(|file| world.project(file)));
 
     let renamed = world.sandbox.root.join("new name");
     std::fs::rename(&world.sandbox.project, &renamed).unwrap();

@@ -73,7 +73,7 @@ fn one_name_from_two_catalogs_is_refused_naming_both_and_scopes_stay_apart() {
     world.install("other/skill:review --scope project").ok();
     assert!(read(world.home(".claude/skills/review/SKILL.md")).contains("team's"));
 
-    world.install("other/skill:review --overwrite").ok();
+    world.install("other/skill:review --overwrite --scope user").ok();
     world.rigger("check").ok().never_says("team/skill:review");
 }
 

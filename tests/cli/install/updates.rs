@@ -118,14 +118,14 @@ fn a_local_edit_is_kept_with_exit_1_and_other_scopes_are_not_touched() {
     world.team.skill("edited", "New").skill("plain", "New");
 
     world
-        .rigger("update --yes")
+        .rigger("update --yes --scope user")
         .exits(1)
         .says("[skipped] team/skill:edited")
         .says("--overwrite")
         .says("[updated] team/skill:plain");
     assert_eq!(read(&edited), "Mine");
     assert_eq!(read(world.project(".claude/skills/plain/SKILL.md")), document("plain", "Old"));
-    world.rigger("update --yes --overwrite").ok().says("[backup]");
+    world.rigger("update --yes --overwrite --scope user").ok().says("[backup]");
     assert_eq!(read(&edited), document("edited", "New"));
 }
 
@@ -194,6 +194,8 @@ fn a_cloned_projects_config_cannot_redirect_the_users_own_entries() {
         r#"{"catalogs": [{"name": "team", "url": "./fake"}]}"#,
     );
     world.rigger("update --yes").ok();
+    world.install("team/skill:s").ok();
+    std::fs::remove_file(world.home(".config/agent-rigger/rigger.toml")).unwrap();
     world.install("team/skill:s").exits(2).says("two sources");
     assert!(read(world.home(".claude/skills/s/SKILL.md")).contains("Genuine"));
 }

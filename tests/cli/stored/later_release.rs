@@ -9,6 +9,7 @@ use crate::support::catalog::TestCatalog;
 use crate::support::sandbox::{Sandbox, read, read_json, write};
 use crate::support::world::own_dir;
 
+const OWN: [&str; 2] = ["rigger.toml", "rigger.lock"];
 const SKIPPED: &str = "skipping the unknown assistant \"nova\"";
 
 fn with_catalog() -> (Sandbox, TestCatalog) {
@@ -23,9 +24,10 @@ fn with_catalog() -> (Sandbox, TestCatalog) {
 /// Makes what was installed for Codex look like the work of a release that knows "nova".
 fn rename_codex(sandbox: &Sandbox) {
     let own = walkdir::WalkDir::new(own_dir(sandbox)).into_iter().flatten();
-    let files = own.map(|entry| entry.into_path()).chain([sandbox.project.join("rigger.lock")]);
+    let files =
+        own.map(|entry| entry.into_path()).chain(OWN.map(|file| sandbox.project.join(file)));
     let is_stored = |file: &PathBuf| {
-        ["state.json", "log.jsonl", "rigger.lock"].iter().any(|name| file.ends_with(name))
+        ["state.json", "log.jsonl"].iter().chain(&OWN).any(|name| file.ends_with(name))
     };
     for file in files.filter(is_stored).filter(|file| file.exists()) {
         write(&file, read(&file).replace("\"codex\"", "\"nova\""));
@@ -113,7 +115,8 @@ fn the_history_of_an_unknown_assistant_is_listed_and_undone() {
     sandbox.rigger("install skill:one -y --assistant codex").ok();
     rename_codex(&sandbox);
     sandbox.rigger("history").ok().prints("kit/skill:one");
-    sandbox.rigger("undo -y").ok();
+    // The renaming has edited the manifest and the lock.
+    sandbox.rigger("undo -y --overwrite").ok();
     assert!(!sandbox.home.join(".agents").exists());
 }
 
@@ -140,14 +143,18 @@ fn a_clone_syncs_the_known_assistants_and_keeps_the_rest_of_the_lock() {
 #[test]
 fn unknown_keys_of_a_lock_keep_their_bytes_and_places() {
     let lock = r#"# Written by rigger. Commit it; `rigger sync` makes a clone match it.
-version = 1
+version = 2
 resolver = 'strict' # why
+
+[[source]]
+name = "kit"
+mirror = "other"
+url = "./kit"
 
 [[entry]]
 id = "kit/skill:one"
 zone.b = 2027-01-02
 assistants = ["nova", "claude"]
-source = "./kit"
 secrets.KEY = "KEY"
 "an option" = { a = [1, 2] }
 
@@ -157,13 +164,12 @@ tree = "abc"
 [[entry]]
 id = "kit/skill:two"
 assistants = ["claude"]
-source = "./kit"
 
 [[registry]]
 name = "main"
 "#;
     for saved in [lock.to_owned(), format!("\u{feff}{}", lock.replace('\n', "\r\n"))] {
-        assert_eq!(Lock::parse("rigger.lock".as_ref(), &saved).unwrap().render().unwrap(), lock);
+        assert_eq!(Lock::parse("rigger.lock".as_ref(), &saved).unwrap().render(), lock);
     }
 }
 

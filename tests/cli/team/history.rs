@@ -87,7 +87,10 @@ fn a_source_that_is_not_the_projects_catalog_is_named() {
     team.author.git(&team.catalog.dir, "clone -q . ../fork");
     let (mate, fork) = (team.teammate(), team.server.url("fork/.git"));
     write(mate.project.join("rigger.lock"), team.lock().replace(&team.url(), &fork));
-    assert_eq!(mate.rigger("sync --dry-run --json").ok().json()["entries"][0]["source"], fork);
+    let planned = mate.rigger("sync --dry-run --json").ok().json();
+    assert_eq!(planned["entries"][0]["source"], team.url());
+    mate.rigger("sync --check").exits(3).says("ours/agent:helper as rigger.toml asks");
+    fs::remove_file(mate.project.join("rigger.toml")).unwrap();
     mate.rigger("sync --check").exits(3).says(&fork).says("`rigger update ours/agent:helper");
     mate.rigger("update ours/agent:helper --scope project -y").ok();
     mate.rigger("sync --check").ok();
@@ -118,7 +121,7 @@ fn an_entry_that_is_installed_again_in_a_merge_can_be_removed() {
     }
     let pull = ["-c", "user.name=Test", "-c", "user.email=test@example.com", "pull", "--no-rebase"];
     Run::of(mate.command("git").args(pull)).says("CONFLICT");
-    mate.git(&mate.project, "checkout --ours rigger.lock");
+    mate.git(&mate.project, "checkout --ours rigger.lock rigger.toml");
     mate.rigger("sync -y").ok();
     mate.rigger(&format!("{install} skill:review")).ok();
     let lock = read(mate.project.join("rigger.lock"));
@@ -155,6 +158,7 @@ fn an_entry_that_is_pinned_to_a_lost_commit_can_be_removed() {
     assert!(!mate.project.join("rigger.lock").exists());
 
     let mate = team.teammate();
+    fs::remove_file(mate.project.join("rigger.toml")).unwrap();
     let warnings = mate.rigger("update -y").exits(1).stderr;
     let advice = warnings.split('`').find_map(|part| part.strip_prefix("rigger install")).unwrap();
     mate.rigger(&format!("install {} --secret-env TOKEN=HOME -y", advice.replace("<ref>", "main")))
@@ -206,6 +210,14 @@ fn the_hint_for_a_deleted_branch_works() {
         team.commit();
         author.git(&team.catalog.dir, "branch -D wip");
         let mate = team.teammate();
+        mate.rigger("update -y").exits(1).complains("set the ref").complains("rigger.toml");
+        let manifest = mate.project.join("rigger.toml");
+        write(&manifest, read(&manifest).replace("wip", "main"));
+        mate.rigger("update -y").ok();
+        mate.rigger("sync --check").ok();
+
+        let mate = team.teammate();
+        fs::remove_file(mate.project.join("rigger.toml")).unwrap();
         mate.rigger("update --scope project -y").exits(1).complains("to follow another ref");
         for command in mate.rigger("sync --check").exits(3).stdout.split('`').skip(1).step_by(2) {
             let command = command.strip_prefix("rigger ").unwrap().replace("<ref>", "main");
@@ -231,7 +243,9 @@ fn an_entry_that_its_commit_lacks_blocks_no_other() {
     let team = Team::with("agent:helper skill:review");
     let mate = team.teammate();
     let lock = mate.project.join("rigger.lock");
-    write(&lock, team.lock().replace("skill:review", "theme:review"));
+    for file in [&lock, &mate.project.join("rigger.toml")] {
+        write(file, read(file).replace("skill:review", "theme:review"));
+    }
     mate.rigger("remove agent:helper --scope project -y").ok();
     assert!(read(&lock).contains("theme:review") && !read(&lock).contains("agent:helper"));
     for line in ["check", "sync --check"] {

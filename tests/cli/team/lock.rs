@@ -12,14 +12,18 @@ fn it_holds_no_place_time_or_secret_and_does_not_depend_on_the_order_of_installs
     }
     let block = |id: &str| {
         format!(
-            "\n[[entry]]\nid = \"127-0-0-1-team/{id}\"\nassistants = [\"claude\", \"opencode\"]\n\
-             source = \"{url}\"\nversion = \"v1.0.0\"\ncommit = \"{commit}\"\n"
+            "\n[[entry]]\nid = \"127-0-0-1-team/{id}\"\nassistants = [\"claude\", \"opencode\"]\n"
         )
     };
+    let source = format!(
+        "\n[[source]]\nname = \"127-0-0-1-team\"\nurl = \"{url}\"\nversion = \"v1.0.0\"\ncommit = \"{commit}\"\n"
+    );
     let lock = team.lock();
-    let (_, body) = lock.split_once('\n').unwrap();
+    let (hashes, body): (Vec<_>, Vec<_>) =
+        lock.split_inclusive('\n').skip(1).partition(|line| line.starts_with("hash = "));
     let entries = [block("mcp:api"), "secrets.TOKEN = \"TOKEN\"\n".into(), block("skill:review")];
-    assert_eq!(body, format!("version = 1\n{}", entries.concat()));
+    assert_eq!(body.concat(), format!("version = 2\n{source}{}", entries.concat()));
+    assert_eq!(hashes.len(), 2);
 }
 
 #[test]
@@ -72,14 +76,14 @@ fn a_bent_lock_is_refused_with_its_cause() {
     let team = Team::at_work("");
     let (lock, path) = (team.lock(), team.author.project.join("rigger.lock"));
     for (from, to, cause) in [
-        ("version = 1\n", "version = 2\nnew = 1\n", "a newer rigger"),
-        ("commit =", "comit =", "has no commit"),
-        ("commit =", "# commit =", "has no commit"),
+        ("version = 2\n", "version = 3\nnew = 1\n", "a newer rigger"),
+        ("commit =", "comit =", "no commit or sha256"),
+        ("commit =", "# commit =", "no commit or sha256"),
         ("commit = \"", "commit = \"--x", "not a full commit id"),
-        ("\"claude\"", "\"Claude Code\"", "line 6"),
-        ("[\"claude\", \"opencode\"]", "[]", "names no assistant"),
+        ("\"claude\"", "\"Claude Code\"", "line 12"),
+        ("[\"claude\", \"opencode\"]\nhash", "[]\nhash", "names no assistant"),
         ("= \"TOKEN\"", "= \"a value\"", "must name a variable"),
-        ("127-0-0-1-team/agent:helper", "../agent:helper", "line 5"),
+        ("127-0-0-1-team/agent:helper", "../agent:helper", "is not an id"),
         ("agent:helper", "agent:other", "does not have"),
     ] {
         write(&path, lock.replace(from, to));

@@ -41,7 +41,8 @@ fn a_projects_catalog_and_its_pin_reach_teammates() {
     mate.rigger(&format!("install ours/agent:helper {FLAGS}")).ok();
     assert!(installed_text(&mate).contains("Version 2"));
     mate.rigger("update -y").ok();
-    assert_eq!(read(mate.project.join("rigger.lock")).matches("v1.1.0").count(), 2);
+    assert_eq!(read(mate.project.join("rigger.lock")).matches("v1.").count(), 1);
+    assert!(read(mate.project.join("rigger.lock")).contains("v1.1.0"));
 }
 
 #[test]
@@ -54,7 +55,7 @@ fn a_catalog_in_the_project_follows_the_projects_own_commits() {
         author.rigger("catalog add ours ./catalog --scope project").ok();
         author.rigger(&format!("install {source} {FLAGS}")).ok().never_says("this machine only");
         let lock = read(author.project.join("rigger.lock"));
-        assert!(lock.contains("source = \"./catalog\""), "{lock}");
+        assert!(lock.contains("url = \"./catalog\""), "{lock}");
         author.commit(&author.project);
         author.commit(&author.project);
         author.rigger("outdated").ok().says("Nothing has a newer");
@@ -83,7 +84,7 @@ fn a_source_elsewhere_on_the_authors_disk_is_pointed_out() {
     let author = person();
     TestCatalog::at(&author.home.join("catalog")).agent("helper", "Text");
     author.rigger(&format!("install '~/catalog' {FLAGS}")).ok().says("on this machine only");
-    assert!(read(author.project.join("rigger.lock")).contains("source = \"~/catalog\""));
+    assert!(read(author.project.join("rigger.lock")).contains("url = \"~/catalog\""));
     author.commit(&author.project);
     clone_of(&author, "").rigger("sync -y").exits(1).says("catalog does not exist");
 }

@@ -94,7 +94,9 @@ fn a_teammates_own_answers_never_rewrite_the_lock() {
 fn a_command_on_everything_says_that_it_passes_the_project_over() {
     let (author, _catalog) = author();
     install(&author, "skill:a");
-    author.rigger("install skill:a --yes").ok();
+    author.rigger("install skill:a --yes --scope user").ok();
+    author.rigger("update --yes").ok().says("add --scope user");
+    fs::remove_file(author.project.join("rigger.toml")).unwrap();
     for command in ["update --yes", "remove --all --yes"] {
         author.rigger(command).ok().says("add --scope project");
     }

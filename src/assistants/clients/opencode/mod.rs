@@ -137,6 +137,7 @@ impl DocumentRules for OpencodeConfig {
         Seed {
             keys: vec![("$schema".to_owned(), "https://opencode.ai/config.json".into())],
             scalar_key: Some("*".to_owned()),
+            ..Seed::default()
         }
     }
 

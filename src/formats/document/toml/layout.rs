@@ -120,6 +120,12 @@ impl<'a> Layout<'a> {
         })
     }
 
+    /// The line that the pair of `item` starts at, with the comments on top of it.
+    pub fn before_pair(&self, item: &Item) -> Option<usize> {
+        let id = self.lines.id_at(item.as_value()?.span()?.start);
+        Some(id - self.roles[..id].iter().rev().take_while(|role| **role == Role::Comment).count())
+    }
+
     /// The place after the last section of `table`, if it has any.
     pub fn after_sections(&self, table: &Table) -> Option<Option<usize>> {
         let last = self.lines.id_at(Parts::of(table).headers.into_iter().max()?);

@@ -11,12 +11,18 @@ use toml_edit::Document;
 
 use super::changes::Changes;
 use super::{Edit, Scaffold, Seed, SyntaxError};
+use crate::formats::json::Node;
 use crate::formats::lines;
 use crate::formats::scaffold::Was;
 use crate::model::limits;
 
 pub(super) fn read(text: &str) -> Result<Value, SyntaxError> {
     Ok(values::of_item(parse(text)?.as_item()))
+}
+
+/// The document with the place of each key and value, for checking its shape.
+pub fn toml_tree(text: &str) -> Result<Node<'static>, SyntaxError> {
+    Ok(values::tree(parse(text)?.as_item(), 0..0))
 }
 
 /// Refuses a text whose tree would not fit in memory, without building anything.
@@ -53,7 +59,8 @@ pub(super) fn splice(
     let vacancy = lines::vacancy(text);
     let seeds = if vacancy.is_some() { seed.keys.as_slice() } else { &[] };
     let changes = Changes::gather(seeds, edits, scaffold)?;
-    let (edited, mut remaining) = tables::edit(source, &parse(source)?, &changes)?;
+    let (edited, mut remaining) =
+        tables::edit(source, &parse(source)?, &changes, seed.inline_tables)?;
     parse(&edited).context("the edit would break the file")?;
 
     let Some(was) = text.and(changes.was.cloned()).or(vacancy) else {

@@ -18,12 +18,13 @@ pub(super) fn edit<'a>(
     source: &'a str,
     document: &Document<&str>,
     changes: &Changes<'a>,
+    inline_tables: bool,
 ) -> anyhow::Result<(String, Scaffold)> {
     let layout = Layout::new(source, document.as_table());
     let places = Places { pairs: layout.after_pairs(0), depth: 0, sections: layout.end() };
     let style = Style::new(Syntax::Toml, layout.lines.line_end);
     let editor = Editor::new(source, None);
-    let mut tables = Tables { layout, editor, style, sections: Vec::new() };
+    let mut tables = Tables { layout, editor, style, inline_tables, sections: Vec::new() };
     ensure!(!changes.needs_list(), "the document is a table, not a list");
     tables.edit_children(Some(document.as_table()), changes, places)?;
 
@@ -60,6 +61,7 @@ struct Tables<'a> {
     layout: Layout<'a>,
     editor: Editor<'a>,
     style: Style<'a>,
+    inline_tables: bool,
     sections: Vec<(String, Anchor)>,
 }
 
@@ -94,7 +96,7 @@ impl<'a> Tables<'a> {
         let mut added = HashMap::new();
         for &(name, key, child) in &missing {
             self.editor.path.push(name);
-            if let Some(Value::Object(fields)) = child.set {
+            if let Some(Value::Object(fields)) = child.set.filter(|_| !self.inline_tables) {
                 let anchor = child.before.and_then(|before| {
                     let line = || self.layout.before_sections(table?.get(before)?);
                     added.get(before).copied().or_else(|| Some(Anchor::Place(Some(line()?))))
@@ -103,7 +105,9 @@ impl<'a> Tables<'a> {
                 let text = self.render_sections(fields)?;
                 self.sections.push((text, anchor.unwrap_or(Anchor::Place(places.sections))));
             } else {
-                self.add_other(child, places)?;
+                let next = child.before.filter(|_| self.inline_tables);
+                let next = next.and_then(|before| self.layout.before_pair(table?.get(before)?));
+                self.add_other(child, Places { pairs: next.or(places.pairs), ..places })?;
             }
             self.editor.path.pop();
         }

@@ -37,17 +37,42 @@ fn of_value(value: &Toml) -> Value {
     }
 }
 
+/// `near` stands in for the place of a table that no header or braces spell out.
+pub(super) fn tree(item: &Item, near: std::ops::Range<usize>) -> Node<'static> {
+    let span = item.span().unwrap_or(near);
+    let kind = if let Some(table) = item.as_table_like() {
+        let field = |(name, inner): (&str, &Item)| {
+            let key_span = table.key(name).and_then(|key| key.span()).unwrap_or(span.clone());
+            Field { key: name.to_owned().into(), value: tree(inner, key_span.clone()), key_span }
+        };
+        Kind::Object(table.iter().map(field).collect())
+    } else {
+        match of_item(item) {
+            Value::Array(items) => {
+                let inner = (0..items.len()).filter_map(|index| item.get(index));
+                Kind::Array(inner.map(|inner| tree(inner, span.clone())).collect())
+            }
+            scalar => scalar_kind(scalar),
+        }
+    };
+    Node { span, kind }
+}
+
+fn scalar_kind(value: Value) -> Kind<'static> {
+    match value {
+        Value::String(string) => Kind::String(string.into()),
+        Value::Number(number) => Kind::Number(number),
+        other => Kind::Bool(other == true),
+    }
+}
+
 /// `value` as the editor of bracketed values takes it. Notes where `dotted` keys start.
 pub(super) fn node<'t>(source: &str, value: &'t Toml, dotted: &mut HashSet<usize>) -> Node<'t> {
     let span = value.span().unwrap_or_default();
     let kind = match value {
         Toml::Array(items) => Kind::Array(items.iter().map(|v| node(source, v, dotted)).collect()),
         Toml::InlineTable(table) => Kind::Object(fields(source, table, span.start + 1, dotted)),
-        _ => match of_value(value) {
-            Value::String(string) => Kind::String(string.into()),
-            Value::Number(number) => Kind::Number(number),
-            other => Kind::Bool(other == true),
-        },
+        _ => scalar_kind(of_value(value)),
     };
     Node { span, kind }
 }

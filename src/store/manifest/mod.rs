@@ -1,0 +1,120 @@
+//! `rigger.toml`: what people want at a site. `rigger.lock` is what that resolved to.
+
+mod pattern;
+mod read;
+mod schema;
+mod write;
+
+use std::collections::{BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
+
+use indexmap::IndexMap;
+use serde_json::{Map, Value};
+
+pub use self::pattern::Pattern;
+pub use self::schema::{Line, Source, json_schema};
+pub use self::write::HEADER;
+use crate::mcp::input::Bindings;
+use crate::model::error::Failure;
+use crate::model::names::{AssistantId, QualifiedId, Site};
+use crate::sys::machine::{LOCAL_MANIFEST_FILE, MANIFEST_FILE, Machine};
+
+/// The source of the servers that a manifest describes itself.
+pub const SERVERS: &str = "servers";
+
+pub type Assistants = BTreeSet<AssistantId>;
+
+#[derive(Debug, Clone, Default)]
+pub struct Manifest {
+    pub path: PathBuf,
+    /// `None` where there is no file yet.
+    pub text: Option<String>,
+    /// For every line that names none.
+    pub assistants: Assistants,
+    pub sources: IndexMap<String, Source>,
+    /// The keys of `[entries]`, and one for each of `[servers]`.
+    pub lines: IndexMap<Pattern, Line>,
+    /// What each server runs or connects to.
+    pub servers: IndexMap<String, Map<String, Value>>,
+    /// About the assistants and keys of a later release.
+    pub warnings: Vec<String>,
+    offsets: HashMap<Pattern, usize>,
+}
+
+pub fn path(machine: &Machine, site: &Site) -> PathBuf {
+    match site {
+        Site::User => machine.own_dir().join(MANIFEST_FILE),
+        Site::Project(root) => root.join(MANIFEST_FILE),
+        Site::Local(root) => root.join(LOCAL_MANIFEST_FILE),
+    }
+}
+
+pub fn server_id(name: &str) -> QualifiedId {
+    QualifiedId::new(SERVERS, &format!("mcp:{name}"))
+}
+
+impl Manifest {
+    pub fn empty(path: &Path) -> Self {
+        Self { path: path.to_owned(), ..Self::default() }
+    }
+
+    /// Where its relative paths start.
+    pub fn dir(&self) -> &Path {
+        self.path.parent().unwrap_or(&self.path)
+    }
+
+    pub fn file_name(&self) -> String {
+        self.path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    }
+
+    pub fn source(&self, name: &str) -> Option<Source> {
+        let own = || Source { url: format!("./{}", self.file_name()), pin: None };
+        self.sources.get(name).cloned().or_else(|| (name == SERVERS).then(own))
+    }
+
+    /// The source of a line, with the line's own `url` and `ref`.
+    pub fn source_of(&self, pattern: &Pattern) -> Option<Source> {
+        let source = self.source(&pattern.source)?;
+        let Some(line) = self.lines.get(pattern) else { return Some(source) };
+        let url = line.url.clone().unwrap_or(source.url);
+        Some(Source { url, pin: line.pin.clone().or(source.pin) })
+    }
+
+    pub fn assistants_of<'a>(&'a self, line: &'a Line) -> &'a Assistants {
+        line.assistants.as_ref().unwrap_or(&self.assistants)
+    }
+
+    pub fn own_line(&self, id: &QualifiedId) -> Option<&Line> {
+        self.lines.get(&Pattern::from(id))
+    }
+
+    /// An error about one line, with its place in the file.
+    pub fn failure(&self, pattern: &Pattern, why: &str) -> Failure {
+        let offset = self.text.as_ref().zip(self.offsets.get(pattern));
+        let line = offset.map(|(text, offset)| crate::model::text::position(text, *offset).0);
+        let line = line.map(|line| format!(", line {line}")).unwrap_or_default();
+        Failure::request(format!("{}{line}: \"{pattern}\": {why}", self.path.display()))
+    }
+
+    /// The answers of these lines; a later one wins.
+    pub fn answers<'p>(&self, lines: impl IntoIterator<Item = &'p Pattern>) -> Bindings {
+        let lines = lines.into_iter().filter_map(|pattern| self.lines.get(pattern));
+        lines.flat_map(Line::answers).collect()
+    }
+
+    /// Whether these lines leave their entry on; a later one wins.
+    pub fn is_enabled<'p>(&self, lines: impl IntoIterator<Item = &'p Pattern>) -> bool {
+        let said = lines.into_iter().filter_map(|pattern| self.lines.get(pattern)?.enabled);
+        said.last().unwrap_or(true)
+    }
+
+    pub fn remove_lines(&mut self, is_gone: impl Fn(&Pattern) -> bool) {
+        self.lines.retain(|pattern, _| !is_gone(pattern));
+        self.servers.retain(|name, _| !is_gone(&Pattern::from(&server_id(name))));
+    }
+
+    fn server_name<'p>(&self, pattern: &'p Pattern) -> Option<&'p str> {
+        let name = pattern.entry.strip_prefix("mcp:").filter(|_| pattern.source == SERVERS);
+        name.filter(|name| self.servers.contains_key(*name))
+    }
+}
