@@ -1,6 +1,7 @@
 //! Maps a package to resources, by the description of its client.
 
 use std::cell::Cell;
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -31,6 +32,9 @@ use crate::sys::blob::{Blob, Files};
 use crate::sys::digest::Digest;
 use crate::sys::machine::{Machine, slashed};
 use crate::sys::platform;
+
+/// A reason with these words holds for every part of a kind, so it names none.
+const NO_FILE: &str = "has no file for";
 
 /// An entry for one assistant at one site.
 pub struct Mapping<'a> {
@@ -113,6 +117,8 @@ fn map_package(out: &mut Output<'_>, package: &Package, bindings: &Bindings) -> 
         match or_skip(map_part(out, filled.as_ref().unwrap_or(part), &binder))? {
             Ok(()) => {
                 landed += 1;
+                let remarks = package.remarks.iter().filter(|(about, _)| *about == part.name);
+                remarks.for_each(|(_, remark)| out.remark(remark));
                 if package.parts.len() > 1 || part.name != id.name() {
                     let notes = out.mapped.notes.split_off(before.1);
                     out.mapped.notes.extend(notes.into_iter().map(|note| note.about(&name)));
@@ -131,10 +137,12 @@ fn map_package(out: &mut Output<'_>, package: &Package, bindings: &Bindings) -> 
     }
     if landed == 0 {
         let reasons = left_out.iter().map(|(part, reason)| match part {
-            Some(PartName { noun, name }) => format!("; {noun} {name}: {reason}"),
-            None => format!("; {reason}"),
+            Some(PartName { noun, name }) if !reason.contains(NO_FILE) => {
+                format!("; {noun} {name}: {reason}")
+            }
+            _ => format!("; {reason}"),
         });
-        let reasons: String = reasons.collect();
+        let reasons = String::from_iter(BTreeSet::from_iter(reasons));
         return skip(format!("the entry holds nothing that {} can take{reasons}", out.title()));
     }
     for (part, reason) in left_out {
@@ -151,7 +159,7 @@ fn map_package(out: &mut Output<'_>, package: &Package, bindings: &Bindings) -> 
 
 fn map_part(out: &mut Output<'_>, part: &Part, binder: &Binder<'_>) -> Result<()> {
     let (client, name) = (clients::get(out.assistant), part.name.as_str());
-    let lacks = |what: &str| Skip(format!("{} has no file for {what}", client.title()));
+    let lacks = |what: &str| Skip(format!("{} {NO_FILE} {what}", client.title()));
     out.earlier_launches = out.mapped.launches.len();
     markdown::check_header_size(part)?;
     match &part.payload {

@@ -175,9 +175,13 @@ impl Item {
         if self.dialect != Dialect::Claude && self.nature != Nature::Context {
             let (translated, dropped) = dialect::translate(self);
             text = translated.unwrap_or(text);
-            let reason =
-                |key| format!("{} {}: its \"{key}\" does not carry over", self.nature, self.name);
-            package.left_out.extend(dropped.iter().map(reason));
+            let remark = |key| {
+                (
+                    self.name.clone(),
+                    format!("left out: the field \"{key}\", which does not carry over"),
+                )
+            };
+            package.remarks.extend(dropped.iter().map(remark));
         }
         Ok(match self.nature {
             Nature::Agent if self.dialect == Dialect::Recipient => {

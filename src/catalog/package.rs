@@ -31,6 +31,8 @@ pub struct Package {
     pub shipped: Option<Files>,
     /// What cannot carry over to this assistant, each with its reason.
     pub left_out: Vec<String>,
+    /// Smaller losses, such as a field, each with the name of its part.
+    pub remarks: Vec<(String, String)>,
     /// What the person should know before they agree.
     pub cautions: Vec<String>,
     /// Text to replace in the Markdown of skills, agents and commands, with what it stands for.

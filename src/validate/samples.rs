@@ -1,6 +1,7 @@
-//! Tells an entry's tests, examples and documents from what will run. People publish made-up keys
-//! in those.
+//! Tells what will run from an entry's tests, examples, documents and unused code, where people
+//! publish made-up or public keys.
 
+use crate::catalog::plugin::PLUGIN_FILE;
 use crate::sys::blob::Files;
 
 const FOLDERS: &str = "test tests __tests__ testdata fixture fixtures __fixtures__ __mocks__ evals \
@@ -11,6 +12,8 @@ const DOCUMENT_ENDINGS: &str = "md mdx rst adoc";
 /// Markdown in these is a prompt.
 const PROMPT_FOLDERS: &str = "agents commands prompts rules instructions output-styles";
 const PROMPT_FILES: &str = "SKILL.md AGENTS.md CLAUDE.md GEMINI.md";
+/// An assistant or a prompt may start what is in these without naming the plugin's folder.
+const CODE_FOLDERS: &str = "skills hooks bin scripts workflows monitors";
 
 fn is_among(word: &str, words: &str) -> bool {
     words.split(' ').any(|known| known.eq_ignore_ascii_case(word))
@@ -23,17 +26,40 @@ pub fn is_sample(read: &Files, path: &str) -> bool {
     let mut tops = path.rmatch_indices('/').map(|(at, _)| &path[..=at]);
     let top = tops.find(|top| own().all(|path| path.starts_with(top))).unwrap_or_default();
     let looks_like_one = |path: &str| path.strip_prefix(top).is_some_and(has_sample_name);
-    if own().count() < 2 || !looks_like_one(path) {
-        return false;
-    }
+    let Some(inner) = path.strip_prefix(top).filter(|_| own().count() > 1) else { return false };
+    let mentioned_in = |is_reader: fn(&str) -> bool, words: &[&str]| {
+        read.iter().any(|(other, blob)| {
+            is_reader(other)
+                && !looks_like_one(other)
+                && blob.text().is_ok_and(|text| words.iter().any(|word| text.contains(word)))
+        })
+    };
+    // A plugin that is a whole repository brings the source of a program that it gets elsewhere.
+    let is_unused_code = || {
+        let Some((folder, _)) = inner.split_once('/') else { return false };
+        let ways_in = [
+            "PLUGIN_ROOT",
+            "extensionPath",
+            &format!("\"{folder}/"),
+            &format!("./{folder}/"),
+            &format!("./{folder}\""),
+        ];
+        let in_skill = |(at, _)| read.contains_key(&format!("{}/SKILL.md", &path[..at]));
+        read.contains_key(&format!("{top}{PLUGIN_FILE}"))
+            && !(folder.starts_with('.')
+                || is_among(folder, CODE_FOLDERS)
+                || is_among(folder, PROMPT_FOLDERS))
+            && !(read.contains_key("SKILL.md") || path.match_indices('/').any(in_skill))
+            && !mentioned_in(|other| is_config(other) || other.ends_with(".md"), &ways_in)
+    };
     // A manifest, a hook or a server may start any file, wherever it lies.
+    (has_sample_name(inner) || is_unused_code()) && !mentioned_in(is_config, &[file_name(path)])
+}
+
+/// Whether an assistant may read it; those of a compiler or a package manager start nothing.
+fn is_config(path: &str) -> bool {
     let name = file_name(path);
-    !read.iter().any(|(other, blob)| {
-        other.ends_with(".json")
-            && !file_name(other).starts_with("package")
-            && !looks_like_one(other)
-            && blob.text().is_ok_and(|text| text.contains(name))
-    })
+    name.ends_with(".json") && !name.starts_with("package") && !name.starts_with("tsconfig")
 }
 
 fn file_name(path: &str) -> &str {

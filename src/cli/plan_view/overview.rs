@@ -121,21 +121,26 @@ fn print_files(groups: &[Group<'_>]) {
 
 /// Prints the warnings and what is left out, and returns how many other notes there are.
 fn print_notes(groups: &[Group<'_>]) -> usize {
-    let mut subjects: IndexMap<_, IndexSet<_>> = IndexMap::new();
+    let mut subjects: IndexMap<_, (IndexSet<_>, IndexSet<_>)> = IndexMap::new();
     let mut hidden = IndexSet::new();
     for group in groups {
         for note in group.notes() {
             let subject = note.part.clone().unwrap_or_else(|| as_part(group.id));
             if note.kind == NoteKind::Caution || note.is_loss {
-                subjects.entry((note.is_loss, &note.text)).or_default().insert(subject);
+                // Notes that differ only in their subject's name are one.
+                let gist = note.text.replace(&format!(" {} ", subject.name), " <name> ");
+                let (texts, subjects) = subjects.entry((note.is_loss, gist)).or_default();
+                texts.insert(&note.text);
+                subjects.insert(subject);
             } else if note.kind == NoteKind::Remark {
                 hidden.insert((group.id, &note.text));
             }
         }
     }
     // Each assistant has its own note about the same parts, which are then named once.
-    let notes =
-        subjects.iter().map(|((is_loss, text), subjects)| (*is_loss, text, parts(subjects)));
+    let notes = subjects.iter().map(|((is_loss, gist), (texts, subjects))| {
+        (*is_loss, if texts.len() == 1 { texts[0] } else { gist }, parts(subjects))
+    });
     let mut blocks = grouped(notes, |(is_loss, _, subjects)| (*is_loss, subjects.clone()));
     blocks.sort_by_key(|(is_loss, _), _| !is_loss);
     for ((is_loss, subjects), notes) in blocks {

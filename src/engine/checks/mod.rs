@@ -26,6 +26,15 @@ pub fn run(
     passed: &mut HashSet<RecordKey>,
     triage: &mut Triage,
 ) -> Result<()> {
+    let keys =
+        || candidates.iter().map(|it| &it.spec.key).chain(plan.items.iter().map(|it| &it.key));
+    let unused = session
+        .options
+        .forced
+        .iter()
+        .filter(|id| !session.options.force && !keys().any(|key| key.id.answers_to(id)));
+    session
+        .warn_once(unused.map(|id| format!("--force={id} names no entry of this plan")).collect());
     let changed: HashSet<_> = plan.changed().map(|item| &item.key).collect();
     let is_new = |Candidate { spec, .. }: &&Candidate| {
         changed.contains(&spec.key)

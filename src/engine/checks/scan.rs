@@ -67,9 +67,7 @@ pub fn check(session: &Session<'_>, candidates: &[&Candidate], triage: &mut Tria
     }
     if !excused.is_empty() {
         let files = text::some_of(&Vec::from_iter(excused));
-        session
-            .dialog
-            .warn(&format!("a key in a test, example or document is taken for made up: {files}"));
+        session.dialog.warn(&format!("the scan passes over a key in what will not run: {files}"));
     }
     triage.faults(
         blocked,

@@ -197,11 +197,25 @@ fn a_key_blocks_a_plugin_only_in_what_will_run() {
 }
 
 #[test]
+fn source_code_counts_only_if_the_plugin_starts_something_from_its_folder() {
+    for (args, blocks) in [("published-server", false), ("${CLAUDE_PLUGIN_ROOT}/main.js", true)] {
+        let sandbox = Sandbox::new();
+        let manifest =
+            json!({ "name": "a", "mcpServers": { "a": { "command": "npx", "args": [args] } } });
+        let files =
+            [("a/src/api.ts", token()), ("a/.claude-plugin/plugin.json", manifest.to_string())];
+        shop(&sandbox, &["a"], &files);
+        let run = sandbox.rigger("install ../shop plugin:a --assistant claude --dry-run");
+        run.says("src/api.ts").exits(i32::from(blocks));
+    }
+}
+
+#[test]
 fn force_with_an_id_removes_only_that_entry_from_under_others() {
     let sandbox = Sandbox::new();
     let top = json!({ "name": "top", "dependencies": ["a", "b"] }).to_string();
     shop(&sandbox, &["a", "b", "top"], &[("top/.claude-plugin/plugin.json", top)]);
-    install(&sandbox, "").ok();
+    install(&sandbox, "--force=plugin:tpo").ok().complains("--force=plugin:tpo names no entry");
     let remove =
         |ids| sandbox.rigger(&format!("remove {ids} --force=plugin:a --scope project --yes"));
     remove("plugin:a plugin:b").exits(2).complains("plugin:b is still required");

@@ -84,6 +84,7 @@ fn entries_skipped_for_one_reason_are_named_together() {
         .ok()
         .prints("+ local-shop/plugin:p04  not for claude-desktop\n")
         .prints("[skipped] 3 entries of local-shop for opencode, codex, gemini, cursor, claude-desktop: ")
+        .prints("[skipped] 13 entries of local-shop for claude-desktop: ")
         .prints("    plugins far0, far1, far2\n");
 }
 
