@@ -75,6 +75,7 @@ fn print_declared(declared: &Declared) {
     field("scopes", [text::join(&declared.scopes, ", ")]);
     field("requires", &declared.requires);
     field("members", &declared.members);
+    field("brings", &declared.brings);
     field("inputs", declared.inputs.iter().flat_map(input));
     field("runs", &declared.runs);
 }

@@ -9,11 +9,13 @@ use super::session::Session;
 use crate::assistants;
 use crate::catalog::Catalog;
 use crate::catalog::entry::Entry;
+use crate::catalog::plugin::MARKETPLACE_FILE;
+use crate::formats::json::{self, Dialect};
 use crate::formats::paths;
-use crate::model::error::Failure;
+use crate::model::error::{Failure, Kind};
 use crate::model::names::Nature;
 use crate::model::text;
-use crate::source::{Content, EntryKind, Locator, Place, Want, spelling};
+use crate::source::{Content, EntryKind, Locator, Place, Tree, Want, spelling};
 
 /// A source, and the entries of it that its spelling names: none for all.
 #[derive(Debug, Clone)]
@@ -47,7 +49,9 @@ impl Arguments {
             // `gh skill install` takes a repository, then a name or a path, with `@version`.
             match (sources.len().checked_sub(1), source) {
                 (Some(last), None) => {
-                    sources[last].pin_to(version)?;
+                    if !session.is_marketplace(&sources[last].locator, version) {
+                        sources[last].pin_to(version)?;
+                    }
                     ids.push(name.to_owned());
                 }
                 (Some(last), Some(_)) if session.has_path(&sources[last].locator, name) => {
@@ -122,6 +126,15 @@ impl Session<'_> {
         let text = &if is_local { text.to_owned() } else { spelling::expand(text) };
         let literal = parse(text)?;
         literal.unstored().iter().for_each(|warning| self.dialog.warn(warning));
+        if let Some((page, heading)) = text.split_once('#')
+            && (page.contains("?tab=") || heading == "readme")
+            && let Err(error) = self.sources.open(&literal, &Want::Latest)
+            && Failure::describe(&error).kind == Kind::Request
+        {
+            self.dialog
+                .warn(&format!("#{heading} is no ref, and is taken for a heading of the page"));
+            return Ok(self.narrowed(&parse(page)?));
+        }
         let may_have_suffix = match &literal.place {
             Place::Path(path) => !path.exists() || literal.pin.is_some(),
             Place::Git(address) => !(text.ends_with(".git") && address.as_str().ends_with(".git")),
@@ -201,9 +214,22 @@ impl Session<'_> {
             && self.kind_in(source, path).is_some()
     }
 
+    /// Whether Claude Code knows the source by `name`, as in `plugin@name`.
+    fn is_marketplace(&self, source: &Locator, name: &str) -> bool {
+        let is_named = || {
+            let text = self.tree_of(source)?.text(MARKETPLACE_FILE).ok()??;
+            Some(json::parse(&text, Dialect::Jsonc).ok()??.get("name")?.as_str()? == name)
+        };
+        !name.is_empty() && is_named() == Some(true)
+    }
+
     fn kind_in(&self, source: &Locator, path: &str) -> Option<EntryKind> {
+        self.tree_of(source)?.kind(path).ok()?
+    }
+
+    fn tree_of(&self, source: &Locator) -> Option<Tree> {
         match self.sources.open(source, &Want::Latest).ok()?.content {
-            Content::Tree(tree) => tree.kind(path).ok()?,
+            Content::Tree(tree) => Some(tree),
             Content::File(_) => None,
         }
     }

@@ -11,7 +11,7 @@ use serde::Serialize;
 use crate::assistants;
 use crate::catalog::Catalog;
 use crate::catalog::entry::Body;
-use crate::catalog::package::{Package, Payload};
+use crate::catalog::package::{Package, Part, Payload};
 use crate::engine::catalogs::CatalogRef;
 use crate::engine::selection::Requested;
 use crate::engine::session::Session;
@@ -60,6 +60,9 @@ pub struct Declared {
     pub scopes: Vec<Scope>,
     pub requires: Vec<QualifiedId>,
     pub members: Vec<QualifiedId>,
+    /// The parts of a plugin, as `<kind>:<name>`.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub brings: BTreeSet<String>,
     pub inputs: Vec<Asked>,
     /// Commands, addresses and code that installing it sets to work.
     pub runs: IndexSet<String>,
@@ -220,6 +223,9 @@ fn declared(session: &Session<'_>, found: &Found) -> Declared {
     if let Body::Tool(tool) = &entry.body {
         runs.extend(tool.check.clone());
     }
+    let is_part =
+        |part: &&Part| entry.nature() == Nature::Plugin && part.payload.noun() != "plugin";
+    let parts = packages.iter().flat_map(|it| &it.parts).filter(is_part);
     let mut named = BTreeSet::new();
     let inputs = packages.iter().flat_map(|it| &it.inputs).filter(|it| named.insert(&it.name));
     Declared {
@@ -229,6 +235,7 @@ fn declared(session: &Session<'_>, found: &Found) -> Declared {
         scopes: entry.scopes.clone(),
         requires: qualified(&entry.requires),
         members: qualified(entry.members()),
+        brings: parts.map(|part| format!("{}:{}", part.payload.noun(), part.name)).collect(),
         inputs: inputs.map(asked).collect(),
         runs,
     }

@@ -139,11 +139,34 @@ fn a_file_stands_for_the_entry_that_holds_it_or_says_that_it_does_not() {
     let notes = "https://github.com/acme/tools/blob/main/skills/notes.txt";
     sandbox.rigger(&format!("ls {notes}")).ok().complains("notes.txt is no entry").prints("pdf");
     sandbox.rigger("catalog add one acme/tools@pdf").ok().complains("not only skill:pdf");
+    let page = "https://github.com/acme/tools?tab=readme-ov-file";
+    sandbox.rigger(&format!("ls {page}#install")).ok().complains("#install is no ref");
+    sandbox.rigger(&format!("ls {page}#kit@2")).ok().prints("draft");
     for rest in ["/issues/3", "/blob/main/skills/absent.md", "?branch=fix", "#absent"] {
         let run =
             sandbox.rigger(&format!("install 'https://github.com/acme/tools{rest}' --dry-run"));
         assert_ne!(run.code, Some(0), "{rest}: {}", run.output());
     }
+}
+
+#[test]
+fn a_marketplaces_plugin_is_named_as_in_claude_code_and_its_parts_are_shown() {
+    let (sandbox, _) = hosted();
+    let shop = sandbox.root.join("host/shop");
+    let file = json!({ "name": "acme-shop", "plugins": [{ "name": "kit", "source": "./kit" }] });
+    write(shop.join(".claude-plugin/marketplace.json"), file.to_string());
+    write(shop.join("kit/.claude-plugin/plugin.json"), r#"{"name": "kit"}"#);
+    write(shop.join("kit/agents/critic.md"), document("critic", "Judge."));
+    skill(&shop, "kit/skills/lint");
+    skill(&shop, "examples/demo");
+    sandbox.commit(&shop);
+    assert_plans(
+        &sandbox,
+        "acme/shop kit@acme-shop => kit
+         https://github.com/acme/shop/blob/main/kit/agents/critic.md => critic",
+    );
+    let info = sandbox.rigger("info acme/shop kit --json").ok().json();
+    assert_eq!(info["brings"], json!(["agent:critic", "skill:lint"]));
 }
 
 #[test]
@@ -153,7 +176,6 @@ fn addresses_are_stored_in_one_form_that_reads_back() {
         https://acme.test/users/ada/repos/r/raw/a/SKILL.md?at=v1 https://acme.test/scm/~ada/r.git//a
         https://acme.visualstudio.com/p/_git/r/a https://acme.visualstudio.com/p/_git/r//a
         https://github.com/o/r/blob/v1/a.mcpb https://github.com/o/r/raw/v1/a.mcpb
-        https://github.com/o/r?tab=readme-ov-file#install https://github.com/o/r
         https://github.com/o/r/blob/v1/.codex-plugin/plugin.json https://github.com/o/r
         https://acme.test/.well-known/skills https://acme.test/.well-known/skills/index.json
         https://acme.test/.well-known/skills/a/SKILL.md https://acme.test/.well-known/skills/index.json//a

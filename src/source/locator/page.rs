@@ -75,7 +75,7 @@ impl Page {
     }
 }
 
-/// Whether `fragment` only scrolls the page at `address`, to lines or to a heading of its README.
+/// Whether `fragment` only scrolls the page at `address` to some lines.
 pub fn is_anchor(address: &str, fragment: &str) -> bool {
     let lines = fragment.strip_prefix("lines-").or_else(|| fragment.strip_prefix('L'));
     let is_lines = lines.is_some_and(|lines| {
@@ -83,7 +83,7 @@ pub fn is_anchor(address: &str, fragment: &str) -> bool {
             && lines.chars().all(|c| c.is_ascii_digit() || "LC-:,".contains(c))
     });
     let is_file = ["/blob/", "/src/"].iter().any(|page| address.contains(page));
-    (is_lines && is_file) || address.contains("?tab=readme")
+    is_lines && is_file
 }
 
 /// Turns the page of a file into the address of its bytes.
