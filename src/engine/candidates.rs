@@ -16,7 +16,7 @@ use crate::mcp::input::{Binding, Bindings, Input, InputKind};
 use crate::model::error::{Failure, Skip, or_skip};
 use crate::model::names::{AssistantId, Nature, QualifiedId, Site};
 use crate::model::text;
-use crate::plan::{Desired, Spec};
+use crate::plan::{Desired, Spec, listings};
 use crate::resolve::answers::{self, Answers};
 use crate::resolve::select::{Found, Selected, Skipped};
 use crate::resource::disk::Disk;
@@ -336,5 +336,7 @@ pub fn desire_with(
         .iter()
         .zip(mapped)
         .map(|(Candidate { spec, .. }, mapped)| sift(&spec.key, mapped, skipped, triage));
-    sifted.filter_map(Result::transpose).collect()
+    let mut desired: Vec<_> = sifted.filter_map(Result::transpose).collect::<Result<_>>()?;
+    listings::merge(disk, &mut desired)?;
+    Ok(desired)
 }

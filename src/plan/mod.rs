@@ -4,6 +4,7 @@ pub mod audit;
 pub mod change;
 pub mod diff;
 mod edits;
+pub mod listings;
 pub mod local_edits;
 pub mod lock;
 pub mod observe;

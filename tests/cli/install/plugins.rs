@@ -215,3 +215,51 @@ fn a_dependency_may_name_its_marketplace_by_the_published_name() {
         json!(["b@^1", { "name": "c" }, from("d", "mall")])
     );
 }
+
+#[test]
+fn two_sources_of_one_name_keep_each_others_plugins_listed() {
+    let sandbox = Sandbox::new();
+    shop(&sandbox, &named(&["a"]));
+    let other = sandbox.project.join("vendor/shop");
+    std::fs::create_dir(other.parent().unwrap()).unwrap();
+    std::fs::rename(sandbox.root.join("shop"), &other).unwrap();
+    shop(&sandbox, &named(&["b"]));
+    let manifest = sandbox.home.join(FOLDER).join(".claude-plugin/marketplace.json");
+    let listed = |key: &str| -> Vec<Value> {
+        read_json(&manifest)["plugins"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|it| it[key].clone())
+            .collect()
+    };
+    let run = |line: &str| sandbox.rigger(&format!("{line} --scope project --yes")).ok();
+    run("install ./vendor/shop --assistant claude");
+    run("install ../shop --assistant claude");
+    assert_eq!(listed("name"), ["a", "b"]);
+
+    let file = other.join(".claude-plugin/marketplace.json");
+    write(&file, read(&file).replace(r#""name":"a""#, r#""name":"a","version":"2""#));
+    run("update");
+    assert_eq!(listed("version"), [json!("2"), Value::Null]);
+    sandbox.rigger("sync --check").ok();
+
+    std::fs::remove_dir_all(world::own_dir(&sandbox)).unwrap();
+    run("sync");
+    assert_eq!(listed("name"), ["a", "b"]);
+    sandbox.rigger("check").ok();
+}
+
+#[test]
+fn a_plugin_that_its_marketplace_drops_stays_listed_while_it_is_installed() {
+    let sandbox = Sandbox::new();
+    shop(&sandbox, &named(&["a"]));
+    sandbox.rigger("install ../shop --assistant claude --yes").ok();
+    shop(&sandbox, &named(&["b"]));
+    sandbox.rigger("install ../shop b --assistant claude --yes").ok();
+    let listed = read_json(sandbox.home.join(FOLDER).join(".claude-plugin/marketplace.json"));
+    assert_eq!([&listed["plugins"][0]["name"], &listed["plugins"][1]["name"]], ["a", "b"]);
+    sandbox.rigger("check").ok();
+    sandbox.rigger("remove --all --yes").ok();
+    assert!(!sandbox.home.join(FOLDER).exists());
+}
