@@ -42,6 +42,8 @@ pub struct Client {
     pub contexts: Option<Contexts>,
     /// Without them, the text of a context names the paths that it is limited to.
     pub scoped_rules: Option<ScopedRules>,
+    /// At local scope, where that differs from `contexts`.
+    pub personal_contexts: Option<Contexts>,
     pub guardrails: Option<Install<Files>>,
     pub hooks: Option<Hooks>,
     pub claude_hooks: Option<ClaudeHooks>,
@@ -129,6 +131,7 @@ impl Client {
         naming: Naming { agent: Spelling::Declared, ..Naming::SHARED },
         contexts: None,
         scoped_rules: None,
+        personal_contexts: None,
         guardrails: None,
         hooks: None,
         claude_hooks: None,

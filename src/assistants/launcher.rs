@@ -227,16 +227,14 @@ fn call(
     words: &[Bound],
 ) -> Result<Vec<String>> {
     let mut call = vec![program(out)?, "exec".to_owned(), out.id.to_string()];
-    match out.site {
-        Site::Project(_) | Site::Local(_) => {
-            call.extend(["--scope", out.site.scope().as_str()].map(str::to_owned))
-        }
-        Site::User => {
-            // Each may have a command of its own. In a project, several can share one file.
-            call.extend([ASSISTANT_FLAG.to_owned(), out.assistant.to_string()]);
-            if out.machine.sandboxed {
-                call.extend(["--home".to_owned(), out.machine.home.to_string_lossy().into_owned()]);
-            }
+    if *out.site != Site::User {
+        call.extend(["--scope", out.site.scope().as_str()].map(str::to_owned));
+    }
+    if out.site.team().is_none() {
+        // Each may have a command of its own. For a team, several can share one file.
+        call.extend([ASSISTANT_FLAG.to_owned(), out.assistant.to_string()]);
+        if out.machine.sandboxed && *out.site == Site::User {
+            call.extend(["--home".to_owned(), out.machine.home.to_string_lossy().into_owned()]);
         }
     }
     call.extend(assignments.iter().flat_map(|assignment| [flag.to_owned(), assignment.clone()]));
@@ -247,18 +245,18 @@ fn call(
     Ok(call)
 }
 
-/// A project names rigger portably. A user's config holds its path, for desktop apps have no `PATH`
+/// A project names rigger portably. A personal config holds its path, for desktop apps have no `PATH`
 /// to speak of; the one on `PATH` is preferred, since package managers keep it across upgrades.
 fn program(out: &mut Output<'_>) -> Result<String> {
     let on_path = out.machine.program("rigger");
     match (out.site, on_path) {
-        (Site::Project(_) | Site::Local(_), on_path) => {
+        (Site::Project(_), on_path) => {
             if on_path.is_none() {
                 out.next_step("put `rigger` on PATH: the assistant starts the server through it");
             }
             Ok("rigger".to_owned())
         }
-        (Site::User, on_path) => {
+        (Site::User | Site::Local(_), on_path) => {
             let running =
                 std::env::current_exe().context("the path of rigger itself is unknown")?;
             let path = on_path.filter(|path| real_path(path) == real_path(&running));

@@ -10,6 +10,7 @@ use super::client::{Agents, Client, Commands, Contexts, Hooks, Plugins, Skills};
 use super::clients;
 pub use super::output::Mapped;
 use super::output::Output;
+use super::personal;
 use super::product::ClientSite;
 use super::render::subagent::Subagent;
 use super::render::{markdown, rules, shell_lines};
@@ -114,7 +115,8 @@ fn map_package(out: &mut Output<'_>, package: &Package, bindings: &Bindings) -> 
         let (client, for_text) =
             (clients::get(out.assistant), Binder { is_anchored: false, ..binder });
         let filled = translate::part(out, client, part, package, &for_text)?;
-        match or_skip(map_part(out, filled.as_ref().unwrap_or(part), &binder))? {
+        let mapped = map_part(out, filled.as_ref().unwrap_or(part), &binder);
+        match or_skip(mapped.and_then(|()| personal::keep_out_of_git(out, before.0)))? {
             Ok(()) => {
                 landed += 1;
                 let remarks = package.remarks.iter().filter(|(about, _)| *about == part.name);
@@ -205,7 +207,8 @@ fn map_part(out: &mut Output<'_>, part: &Part, binder: &Binder<'_>) -> Result<()
             }
         }
         Payload::Context(context) => {
-            let contexts = client.contexts.as_ref().ok_or_else(|| lacks("context"))?;
+            let personal = client.personal_contexts.as_ref().filter(|_| out.site.is_local());
+            let contexts = personal.or(client.contexts.as_ref()).ok_or_else(|| lacks("context"))?;
             let rule = Rule::parse(&context.text);
             if rule.paths.is_empty() || !out.adapts() {
                 return map_context(out, contexts, name, context);
@@ -229,7 +232,12 @@ fn map_part(out: &mut Output<'_>, part: &Part, binder: &Binder<'_>) -> Result<()
             };
             out.tree(base.join("libs").join(name), files.clone());
             let package = Document::new(base.join("package.json"), Format::Json);
-            out.value(package.key(&["imports", "#libs/*"]), "./libs/*");
+            // The team's file serves a personal lib too.
+            let is_served = out.is_left_to_team(&package.file)
+                && out.read(&package)?["imports"]["#libs/*"] == "./libs/*";
+            if !is_served {
+                out.value(package.key(&["imports", "#libs/*"]), "./libs/*");
+            }
             Ok(())
         }
         Payload::Module { extension, code } => match client.plugins {
@@ -254,13 +262,11 @@ fn map_context(
     let client = out.title();
     match (contexts, out.site) {
         (Contexts::Custom(install), _) => install(out, name, context),
-        (_, Site::Project(root) | Site::Local(root))
-            if instructions::goes_in_agents_md(out, root, context) =>
-        {
+        (_, Site::Project(root)) if instructions::goes_in_agents_md(out, root, context) => {
             instructions::add_to_agents_md(out, root, context)
         }
         (Contexts::Block(file), site) => {
-            if let Site::Project(_) | Site::Local(_) = site {
+            if let Site::Project(_) = site {
                 out.remark(format!(
                     "{client} also reads the text that this entry gives other assistants here"
                 ));
@@ -344,7 +350,7 @@ fn folder_at(
         Folder::Data => data_folder(machine, id),
     };
     match (site, path.strip_prefix(&machine.home)) {
-        (Site::Project(_) | Site::Local(_), Ok(below)) => {
+        (Site::Project(_), Ok(below)) => {
             let home =
                 Variable { name: platform::HOME_VARIABLE.to_owned(), input: None, fallback: None };
             let below = format!("/{}", slashed(below)).trim_end_matches('/').to_owned();

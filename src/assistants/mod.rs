@@ -10,6 +10,7 @@ pub mod inventory;
 pub mod launcher;
 pub mod mapper;
 mod output;
+mod personal;
 mod product;
 pub mod quirks;
 pub mod render;

@@ -9,7 +9,8 @@ use serde_json::Value;
 use crate::model::names::Site;
 use crate::resource::Document;
 use crate::resource::disk::Disk;
-use crate::sys::machine::Machine;
+use crate::sys::digest::Digest;
+use crate::sys::machine::{Machine, slashed};
 
 pub struct Product {
     /// The name in messages.
@@ -103,7 +104,21 @@ impl<'a> ClientSite<'a> {
     }
 
     pub fn own_dir(&self) -> PathBuf {
-        self.machine.own_dir_at(self.site)
+        let Site::Local(root) = self.site else { return self.machine.own_dir_at(self.site) };
+        // Claude Code runs a personal hook in every worktree and subfolder of the repository, so
+        // the script needs a path that holds in all of them, and after a rename.
+        self.machine.own_dir().join("local").join(Digest::of(slashed(root)).short())
+    }
+
+    /// Whether personal entries have the file, in this worktree or another.
+    pub fn is_personal(&self, path: &Path) -> bool {
+        let root = self.site.project();
+        root.is_some_and(|root| self.disk.checkout(root).is_personal(&self.disk.real(path)))
+    }
+
+    /// Whether this is a local site, and the file is not one that personal entries have.
+    pub fn is_left_to_team(&self, path: &Path) -> bool {
+        self.site.is_local() && !self.is_personal(path)
     }
 
     /// Whether `path` exists; a link that leads out of the project is refused.

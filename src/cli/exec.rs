@@ -22,7 +22,7 @@ pub struct ExecArgs {
     /// The installed entry
     #[arg(value_parser = |id: &str| QualifiedId::try_from(id.to_owned()))]
     id: QualifiedId,
-    /// user, or project for the one around the working folder
+    /// user, or project or local for the one around the working folder
     #[arg(long, default_value = "user", hide_possible_values = true)]
     #[arg(value_parser = one_of::<Scope>(Scope::words()))]
     scope: Scope,

@@ -64,7 +64,8 @@ pub(crate) use words;
 type Leaked = &'static str;
 
 pub fn unknown_word(noun: &str, word: &str, known: &[&str]) -> String {
-    match text::closest(word, known.iter().copied()) {
+    // Whoever types "global" means the opposite of its nearest word, "local".
+    match text::closest(word, known.iter().copied()).filter(|_| word != "global") {
         Some(near) => format!("unknown {noun} \"{word}\"; did you mean \"{near}\"?"),
         None => format!("unknown {noun} \"{word}\"; use one of {}", known.join(", ")),
     }

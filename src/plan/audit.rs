@@ -11,6 +11,7 @@ use super::ownership::{self, ResolvedClaim};
 use crate::assistants;
 use crate::assistants::added_keys::{Role, Split};
 use crate::mcp::input::Binding;
+use crate::model::names::Site;
 use crate::model::text;
 use crate::resource::disk::Disk;
 use crate::resource::{Address, Fingerprint};
@@ -19,6 +20,9 @@ use crate::store::record::{Claim, Record};
 
 /// `--overwrite` would copy the secret into the history.
 pub const SEE_DOCTOR: &str = ", and run `rigger doctor --fix`";
+
+/// Why a personal entry is at fault once the team has its place.
+pub const TRACKED: &str = "is tracked by git now, and so no place for a personal entry";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -87,6 +91,10 @@ fn faults_of(
 ) -> Result<Vec<Fault>> {
     let mut faults = Vec::new();
     for ResolvedClaim { address, claim, .. } in claims {
+        if let Some(why) = why_exposed(observer.disk, record, claim)? {
+            faults.push(Fault { address: address.clone(), health: Health::Drifted, why });
+            continue;
+        }
         let recorded = &claim.fingerprint;
         let (health, why) = match observer.observe(address, &[recorded])? {
             None => (Health::Missing, "is missing".to_owned()),
@@ -99,6 +107,22 @@ fn faults_of(
         faults.push(Fault { address: address.clone(), health, why });
     }
     Ok(faults)
+}
+
+/// Why git can see what `claim` holds, although `record` is personal.
+fn why_exposed(disk: &Disk<'_>, record: &Record, claim: &Claim) -> Result<Option<String>> {
+    let Site::Local(root) = &record.site else { return Ok(None) };
+    let Some(path) = disk.in_project(&claim.address, root) else { return Ok(None) };
+    let checkout = disk.checkout(root);
+    Ok(if checkout.tracks(&path)? {
+        Some(TRACKED.to_owned())
+    } else if let Some(file) = checkout.reincluded_by(&path, claim.fingerprint.files().is_some()) {
+        let file = disk.machine.show(&file, &record.site);
+        Some(format!("is not kept out of git, because of a \"!\" line in {file}"))
+    } else {
+        let why = "is not kept out of git; `rigger update --scope local` fixes that";
+        (checkout.has_git() && !checkout.lists(&path)).then(|| why.to_owned())
+    })
 }
 
 /// What a client saved in the entry is worth knowing, and is no drift.

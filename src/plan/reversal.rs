@@ -66,7 +66,14 @@ pub fn plan(
         }
         let Some(wanted) = former_content(transaction, index, logged) else { continue };
         let address = disk.resolve(&logged.address, &transaction.summary.site)?;
-        if wanted.is_none() && needed.contains(&address) {
+        // A pull may have put the team's file in the place of a personal one.
+        let is_teams = match &transaction.summary.site {
+            Site::Local(root) if is_finished && gone.is_none() => {
+                disk.checkout(root).is_committed(address.file())?
+            }
+            _ => false,
+        };
+        if is_teams || (wanted.is_none() && needed.contains(&address)) {
             shared_files.insert(address.file().to_owned());
             continue;
         }

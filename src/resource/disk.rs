@@ -8,7 +8,8 @@ use anyhow::Result;
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use super::{Address, Document};
+use super::checkout::Checkout;
+use super::{Address, Document, QuirksId};
 use crate::formats::blocks::{self, BlockEdit};
 use crate::formats::document::{self, Format, Scaffold};
 use crate::formats::merge::{self, Hunk};
@@ -49,6 +50,7 @@ pub struct Disk<'a> {
     names: Memo<PathBuf, Arc<HashMap<String, PathBuf>>>,
     real_paths: Memo<PathBuf, PathBuf>,
     existing: Memo<PathBuf, bool>,
+    checkouts: Memo<PathBuf, Arc<Checkout>>,
     unreadable: Mutex<Vec<(PathBuf, Option<Document>)>>,
 }
 
@@ -64,6 +66,7 @@ impl<'a> Disk<'a> {
             names: Memo::default(),
             real_paths: Memo::default(),
             existing: Memo::default(),
+            checkouts: Memo::default(),
             unreadable: Mutex::default(),
         }
     }
@@ -98,6 +101,21 @@ impl<'a> Disk<'a> {
 
     pub fn real(&self, path: &Path) -> PathBuf {
         self.real_paths.get(path.to_owned(), || real_path(path))
+    }
+
+    pub fn checkout(&self, root: &Path) -> Arc<Checkout> {
+        self.checkouts.get(root.to_owned(), || Arc::new(Checkout::of(root)))
+    }
+
+    /// The real file or folder of `address`, if it is one of the project's at `root`. A project may
+    /// hold the home, and the state that rigger and Claude Code keep there is still the user's.
+    pub fn in_project(&self, address: &Address, root: &Path) -> Option<PathBuf> {
+        let is_state = address.document().is_some_and(|document| {
+            document.format == Format::Exclude || document.quirks == Some(QuirksId::ClaudeState)
+        });
+        let path = self.resolve(address, &Site::User).ok()?.file().to_owned();
+        let is_own = address.file().starts_with(self.machine.own_dir());
+        (path.starts_with(root) && !is_state && !is_own).then_some(path)
     }
 
     pub fn text(&self, file: &Path) -> Result<Option<Arc<str>>> {
@@ -193,6 +211,7 @@ impl<'a> Disk<'a> {
         // A project may be the home itself, or hold it; rigger's own folder is still the user's.
         if real.strip_prefix(root).is_ok_and(|inside| !is_gits(inside))
             || path.starts_with(self.machine.own_dir())
+            || (real == path && path == self.checkout(root).list())
         {
             return Ok(real);
         }

@@ -1,5 +1,6 @@
 //! The few kinds of thing that rigger puts on a machine. Every nature maps to these.
 
+pub mod checkout;
 pub mod disk;
 pub mod keys;
 

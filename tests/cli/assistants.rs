@@ -40,8 +40,9 @@ fn documented_places() -> BTreeMap<[&'static str; 3], Vec<String>> {
     let mut places = BTreeMap::new();
     for line in include_str!("../../docs/assistants.md").lines() {
         let cells: Vec<_> = line.split('|').map(str::trim).collect();
-        let ["", assistant, nature, user, project, ""] = cells[..] else { continue };
-        for (scope, cell) in [("user", user), ("project", project)] {
+        let ["", assistant, nature, user, project, local, ""] = cells[..] else { continue };
+        for (scope, cell) in [("user", user), ("project", project), ("local", local)] {
+            let cell = if cell == "same" { project } else { cell };
             let paths = cell.split('`').skip(1).step_by(2);
             let paths = paths.map(|path| path.replace("<apps>", &apps_dir()));
             places.insert([assistant, nature, scope], paths.collect());
@@ -63,11 +64,14 @@ fn every_nature_lands_where_the_docs_say_and_nowhere_else() {
         if nature == "command" {
             catalog.without("skill:x");
         }
-        for (scope, root) in [("user", &sandbox.home), ("project", &sandbox.project)] {
+        let (home, project) = (&sandbox.home, &sandbox.project);
+        for (scope, root) in [("user", home), ("local", project), ("project", project)] {
             let case = [assistant, nature, scope];
             let documented = places.get(&case).cloned().unwrap_or_default();
             let run = install(&sandbox, &format!("{nature}:x"), assistant, scope);
             assert_eq!(run.code == Some(0), !documented.is_empty(), "{case:?}\n{}", run.output());
+            let documented =
+                Vec::from_iter(documented.into_iter().filter(|it| !it.starts_with('~')));
             let mut files = snapshot(root);
             files.retain(|file, _| {
                 !file.starts_with("rigger.") && !file.starts_with(".agent-rigger/")
@@ -79,6 +83,9 @@ fn every_nature_lands_where_the_docs_say_and_nowhere_else() {
             }
             for file in files.keys() {
                 assert!(documented.iter().any(|place| holds(place, file)), "{case:?}: {file}");
+            }
+            if scope == "local" {
+                sandbox.rigger("remove --all --scope local --yes").ok();
             }
         }
     }

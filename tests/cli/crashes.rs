@@ -30,6 +30,14 @@ impl Scene {
         Self::new(Sandbox::new(), verb, ids, "--scope project", &[])
     }
 
+    /// At local scope in a repository, so that its list of exclusions takes part.
+    fn personal(verb: &str) -> Self {
+        let sandbox = Sandbox::new();
+        fake_claude::install(&sandbox);
+        sandbox.git(&sandbox.project, "init -q");
+        Self::new(sandbox, verb, "skill:review mcp:api guardrail:careful", "--scope local", &[])
+    }
+
     fn with_claude(verb: &str, scope: &str) -> Self {
         let sandbox = Sandbox::new();
         fake_claude::install(&sandbox);
@@ -186,6 +194,15 @@ fn remove_is_all_or_nothing() {
 #[test]
 fn sync_is_all_or_nothing() {
     Scene::in_project("sync").survives_every_fault();
+}
+
+#[test]
+fn personal_changes_are_all_or_nothing() {
+    let scene = Scene::personal("install");
+    scene.survives_faults_in_recovery(scene.survives_every_fault(), |_| {});
+    for verb in ["update", "remove", "undo"] {
+        Scene::personal(verb).survives_every_fault();
+    }
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod history;
 mod lock;
+mod personal;
 mod sources;
 mod together;
 

@@ -11,6 +11,7 @@ mod foreign;
 mod install;
 mod launcher;
 mod opencode2;
+mod personal;
 mod probe;
 mod project_folder;
 mod skills;

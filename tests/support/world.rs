@@ -78,6 +78,10 @@ pub fn picture(sandbox: &Sandbox) -> Picture {
         let files = if path.exists() { snapshot(&path) } else { Picture::new() };
         all.extend(files.into_iter().map(|(name, text)| (format!("{dir}/{name}"), text)));
     }
+    let exclude = "my app/.git/info/exclude";
+    all.extend(
+        fs::read_to_string(sandbox.root.join(exclude)).map(|text| (exclude.to_owned(), text)),
+    );
     let bookkeeping = ["history", "projects", "run.lock", "state.json"];
     all.retain(|name, _| !bookkeeping.iter().any(|own| name.contains(&format!("rigger/{own}"))));
     by_meaning(all, &["/.claude.json", "/installed_plugins.json", "/known_marketplaces.json"])

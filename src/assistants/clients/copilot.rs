@@ -4,6 +4,7 @@ use anyhow::Result;
 use indexmap::IndexSet;
 use serde_json::json;
 
+use super::claude;
 use crate::assistants::client::{Agents, Client, Commands, Contexts, Hooks, Skills};
 use crate::assistants::output::{Output, Step};
 use crate::assistants::product::{Product, UserDir};
@@ -14,13 +15,15 @@ use crate::assistants::render::servers::{Entry, Servers};
 use crate::assistants::render::subagent::AgentTools;
 use crate::assistants::render::tools::Tool;
 use crate::assistants::render::variables::{self, VarSyntax};
-use crate::assistants::shared::mcp_json;
 use crate::assistants::shared::skills::{self, SharedSkills};
+use crate::assistants::shared::{instructions, mcp_json};
 use crate::assistants::startup::{Environment, Startup};
+use crate::catalog::package::Context;
 use crate::formats::document::Format;
 use crate::mcp::server::{Position, Server};
 use crate::mcp::template::{Bound, Segment, Variable};
 use crate::model::error::{Failure, skip};
+use crate::model::names::AssistantId;
 use crate::model::text;
 use crate::resource::Document;
 use crate::sys::blob::Files;
@@ -65,6 +68,7 @@ pub const CLIENT: Client = Client {
         header: Header::Joined("applyTo"),
     }),
     contexts: Some(Contexts::Block("copilot-instructions.md")),
+    personal_contexts: Some(Contexts::Custom(personal_context)),
     hooks: Some(Hooks::Native(HOOKS)),
     claude_hooks: Some(ClaudeHooks {
         other_events: &["Notification", "PermissionRequest", "PostToolUseFailure", "SubagentStart"],
@@ -141,6 +145,17 @@ const HOOKS: HookFormat = HookFormat {
     steps: &[TRUST],
     review: None,
 };
+
+/// Copilot reads Claude Code's rules, so it shares that file where the text is the same.
+fn personal_context(out: &mut Output<'_>, name: &str, context: &Context) -> Result<()> {
+    if context.uniform && context.readers.contains(&AssistantId::Claude) {
+        let rule = out.path_for(instructions::CLAUDE_RULE, name);
+        let folder = claude::documents::PRODUCT.dir(out.machine, out.site);
+        return out.text_file(folder.join(rule.strip_prefix(out.dir())?), &context.text);
+    }
+    let rule = format!("---\napplyTo: \"**\"\n---\n{}", text::without_bom(&context.text));
+    out.text_file(out.path_for("instructions/{catalog}-{name}.instructions.md", name), &rule)
+}
 
 fn install_server(
     servers: &Servers,

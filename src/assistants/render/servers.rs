@@ -104,13 +104,9 @@ impl Servers {
     };
 
     pub fn document(&self, at: &ClientSite<'_>) -> Result<Document> {
-        let (file, scope) = match at.site {
-            Site::User => (self.user_file, "user"),
-            Site::Project(_) | Site::Local(_) => (self.project_file, "project"),
-        };
-        match file {
+        match if *at.site == Site::User { self.user_file } else { self.project_file } {
             Some(file) => Ok(Document::new(at.path(file), self.format)),
-            None => skip(format!("{} has no {scope} scope", at.title())),
+            None => skip(format!("{} has no {} scope", at.title(), at.site.scope())),
         }
     }
 

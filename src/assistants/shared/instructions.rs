@@ -24,6 +24,9 @@ const PERSONAL_CLAUDE_FILE: (&str, &str) = ("CLAUDE.local.md", "@AGENTS.md");
 
 const NESTED_CLAUDE_FILE: (&str, &str) = (".claude/CLAUDE.md", "@../AGENTS.md");
 
+/// A rule in Claude Code's folder. Copilot reads a project's too.
+pub const CLAUDE_RULE: &str = "rules/{catalog}/{name}.md";
+
 /// The id of the block that imports `AGENTS.md`; every context shares it.
 pub const IMPORT_BLOCK: &str = "agents-md";
 
@@ -34,7 +37,9 @@ pub fn goes_in_agents_md(out: &Output<'_>, root: &Path, context: &Context) -> bo
         .readers
         .iter()
         .any(|reader| !matches!(reader, AssistantId::Claude | AssistantId::Opencode));
-    context.uniform && (has_other_readers || claude_files(out, root).next().is_none())
+    context.uniform
+        && !out.site.is_local()
+        && (has_other_readers || claude_files(out, root).next().is_none())
 }
 
 /// Adds the context's block to `AGENTS.md`, and keeps `CLAUDE.md` in opencode's sight.

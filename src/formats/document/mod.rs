@@ -5,6 +5,7 @@
 mod changes;
 mod container;
 mod editor;
+mod exclude;
 mod gap;
 mod json;
 mod style;
@@ -19,6 +20,7 @@ use toml_parser::lexer::TokenKind;
 use super::json::{Dialect, SyntaxError};
 pub use super::scaffold::{Scaffold, Seed};
 use crate::model::text::without_bom;
+pub use exclude::EXCLUDED;
 pub use toml::{check_toml_size, to_toml, toml_tree};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -30,6 +32,8 @@ pub enum Format {
     /// JSON with comments and trailing commas.
     Jsonc,
     Toml,
+    /// git's `info/exclude`.
+    Exclude,
 }
 
 impl Format {
@@ -38,7 +42,7 @@ impl Format {
             Self::Json => Some(Dialect::Strict),
             Self::JsonComments => Some(Dialect::Comments),
             Self::Jsonc => Some(Dialect::Jsonc),
-            Self::Toml => None,
+            Self::Toml | Self::Exclude => None,
         }
     }
 }
@@ -70,11 +74,16 @@ pub enum Edit {
 pub fn read(format: Format, text: &str) -> Result<Value, SyntaxError> {
     match format.dialect() {
         Some(dialect) => json::read(text, dialect),
+        None if format == Format::Exclude => exclude::read(text),
         None => toml::read(text),
     }
 }
 
 pub fn count_comments(format: Format, text: &str) -> usize {
+    if format == Format::Exclude {
+        // An edit there takes only rigger's own lines.
+        return 0;
+    }
     if format == Format::Toml {
         let tokens = toml_parser::Source::new(text).lex();
         return tokens.filter(|token| token.kind() == TokenKind::Comment).count();
@@ -95,6 +104,7 @@ pub fn splice(
 ) -> anyhow::Result<Option<String>> {
     let (edited, remaining) = match format.dialect() {
         Some(dialect) => json::splice(text, dialect, edits, seed, scaffold)?,
+        None if format == Format::Exclude => return exclude::splice(text, edits, scaffold),
         None => toml::splice(text, edits, seed, scaffold)?,
     };
     *scaffold = remaining;

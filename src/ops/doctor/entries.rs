@@ -83,6 +83,8 @@ fn way_back(inspection: &Inspection<'_>, record: &Record, fault: &Fault) -> Stri
     if fault.why.ends_with(audit::SEE_DOCTOR) {
         "write the reference there by hand; --overwrite may keep the value in the history"
             .to_owned()
+    } else if fault.why == audit::TRACKED {
+        format!("to give the place up: {}", command_for("remove", record))
     } else if matches!(source, Ok(Place::Path(folder)) if !folder.exists()) {
         format!("the source is gone; to remove it: {}{overwrite}", command_for("remove", record))
     } else {

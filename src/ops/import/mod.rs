@@ -89,7 +89,8 @@ fn find(session: &Session<'_>) -> Result<Findings> {
     let (disk, site) = (Disk::new(&session.machine), &session.site);
     let state = Adoption::default().state(session, site)?;
     let mut claims = HashMap::new();
-    for record in state.at(site) {
+    // A project's files hold the team's entries and the personal ones.
+    for record in state.records.values().filter(|it| it.site.project() == site.project()) {
         let written = record.claims.iter().filter(|claim| !claim.preexisting);
         let addresses = written.filter_map(|claim| disk.resolve(&claim.address, site).ok());
         claims.extend(addresses.map(|address| (address, record.id.clone())));

@@ -48,9 +48,15 @@ impl<'a> Subject<'a> {
     pub fn all_of(record: &'a Record) -> impl Iterator<Item = Self> {
         record.claims.iter().filter_map(move |claim| {
             let Address::Key { document, path } = &claim.address else { return None };
-            let [list, .., name] = path.as_slice() else { return None };
+            let (name, table) = path.split_last()?;
             let servers = assistants::get(record.assistant).servers.as_ref()?;
-            (list == servers.key).then_some(Self { record, document, name, keys: path, servers })
+            [table.first()?, table.last()?].iter().any(|key| *key == servers.key).then_some(Self {
+                record,
+                document,
+                name,
+                keys: path,
+                servers,
+            })
         })
     }
 

@@ -23,12 +23,14 @@ pub const PRODUCT: Product = Product {
     project_dir: Some(".claude"),
 };
 
+const LOCAL_SETTINGS: &str = "settings.local.json";
+
 pub fn servers(disk: &Disk<'_>, site: &Site) -> Document {
     let machine = disk.machine;
     match site {
-        Site::Project(root) | Site::Local(root) => mcp_json::document(root),
-        Site::User => {
-            let older = PRODUCT.dir(machine, site).join(".config.json");
+        Site::Project(root) => mcp_json::document(root),
+        Site::User | Site::Local(_) => {
+            let older = PRODUCT.dir(machine, &Site::User).join(".config.json");
             let usual =
                 machine.folder("CLAUDE_CONFIG_DIR").unwrap_or(&machine.home).join(".claude.json");
             let file = if disk.exists(&older) { older } else { usual };
@@ -37,29 +39,41 @@ pub fn servers(disk: &Disk<'_>, site: &Site) -> Document {
     }
 }
 
-/// Whether the user has a server of this name for themselves alone, in the project at `root`.
-pub fn has_local_server(disk: &Disk<'_>, root: &Path, name: &str) -> bool {
-    let keys = ["projects", &slashed(root), "mcpServers", name];
-    disk.value(&servers(disk, &Site::User)).is_ok_and(|state| lookup(&state, &keys).is_some())
+/// The keys that lead to the site's table of servers. All folders and worktrees of a repository
+/// share the local ones.
+pub fn server_table(disk: &Disk<'_>, site: &Site) -> Vec<String> {
+    let mut keys = vec!["mcpServers".to_owned()];
+    if let Site::Local(root) = site {
+        keys.splice(..0, ["projects".to_owned(), slashed(disk.checkout(root).main_worktree())]);
+    }
+    keys
+}
+
+pub fn server(disk: &Disk<'_>, site: &Site, name: &str) -> Address {
+    let mut path = server_table(disk, site);
+    path.push(name.to_owned());
+    Address::Key { document: servers(disk, site), path }
+}
+
+pub fn has(disk: &Disk<'_>, address: &Address) -> bool {
+    let value = address.document().and_then(|document| disk.value(document).ok());
+    value.is_some_and(|value| lookup(&value, address.keys()).is_some())
 }
 
 /// Strict JSON: Claude Code ignores the whole file, deny rules included, after one comment.
 pub fn settings(machine: &Machine, site: &Site) -> Document {
-    let file = PRODUCT.dir(machine, site).join("settings.json");
+    let name = if site.is_local() { LOCAL_SETTINGS } else { "settings.json" };
+    let file = PRODUCT.dir(machine, site).join(name);
     Document { file, format: Format::Json, quirks: Some(QuirksId::ClaudeSettings) }
 }
 
 /// The shared settings, and in a project each person's own beside them.
 pub fn settings_files(machine: &Machine, site: &Site) -> impl Iterator<Item = Document> + use<> {
-    let shared = settings(machine, site);
-    let personal = match site {
-        Site::Project(_) | Site::Local(_) => Some(Document {
-            file: shared.file.with_file_name("settings.local.json"),
-            ..shared.clone()
-        }),
-        Site::User => None,
+    let sites = match site.project() {
+        Some(root) => vec![Site::Project(root.to_owned()), Site::Local(root.to_owned())],
+        None => vec![Site::User],
     };
-    [shared].into_iter().chain(personal)
+    Vec::from_iter(sites.iter().map(|site| settings(machine, site))).into_iter()
 }
 
 pub fn delegated(address: Address, value: Value) -> Resource {
@@ -160,7 +174,7 @@ impl DocumentRules for Servers {
         _: &ExistsAfter<'_>,
     ) -> Result<Option<Job>> {
         let (machine, file) = (disk.machine, address.file());
-        let [_, name] = address.keys() else { return Ok(None) };
+        let [table @ .., _, name] = address.keys() else { return Ok(None) };
         let (scope, cwd) = match (self, file.parent()) {
             // Where `.mcp.json` is a link, `claude` refuses to write; the file it leads to is edited.
             (Self::Project, Some(root)) if file.ends_with(".mcp.json") => {
@@ -169,9 +183,17 @@ impl DocumentRules for Servers {
             (Self::Project, _) => return Ok(None),
             (Self::User, _) => {
                 check_in_use(disk, file, &servers(disk, &Site::User))?;
-                (Scope::User.as_str(), machine.home.as_path())
+                match table {
+                    [_, project] => (Scope::Local.as_str(), Path::new(project)),
+                    _ => (Scope::User.as_str(), machine.home.as_path()),
+                }
             }
         };
+        // `claude` reaches a project's servers only from within. Once the folder is gone, or is part
+        // of another repository, no session loads them either.
+        if !table.is_empty() && (!cwd.exists() || disk.checkout(cwd).main_worktree() != cwd) {
+            return Ok(None);
+        }
         let json = after.map(Value::to_string);
         let mut calls = Vec::new();
         if is_present {
@@ -185,7 +207,9 @@ impl DocumentRules for Servers {
         match (self, job(machine, cwd, Calls::new(Stage::Server, &calls, summary))) {
             // Only the user's file is locked while `claude` rewrites it.
             (Self::User, Some(job)) => Ok(Some(Job { concurrent: true, ..job })),
-            (Self::User, None) => Err(needs_claude("change its user-scope servers").into()),
+            (Self::User, None) => {
+                Err(needs_claude(&format!("change its {scope}-scope servers")).into())
+            }
             (Self::Project, job) => Ok(job),
         }
     }
@@ -232,10 +256,12 @@ impl DocumentRules for Settings {
         let [section, name] = address.keys() else { return Ok(None) };
         let is_users = disk.real(file) == disk.real(&settings(machine, &Site::User).file);
         let project = file.ancestors().nth(2).filter(|_| !is_users);
+        let scope = if file.ends_with(LOCAL_SETTINGS) { Scope::Local } else { Scope::Project };
+        let site = project.map_or(Site::User, |root| Site::new(scope, root));
         let registry = Registry { disk, dir: PRODUCT.dir(machine, &Site::User).join("plugins") };
         let calls = match section.as_str() {
             MARKETPLACES if is_users => registry.marketplace(name, after),
-            PLUGINS => registry.plugin(name, project, after, exists_after),
+            PLUGINS => registry.plugin(name, &site, after, exists_after),
             _ => None,
         };
         Ok(calls.and_then(|calls| job(machine, project.unwrap_or(&machine.home), calls)))

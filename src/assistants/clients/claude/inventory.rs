@@ -2,28 +2,29 @@
 
 use anyhow::Result;
 use indexmap::IndexSet;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::documents;
 use crate::assistants::inventory::{Component, Inventory};
 use crate::assistants::render::markdown::text_field;
 use crate::formats::frontmatter;
 use crate::model::names::Site;
-use crate::sys::machine::slashed;
+use crate::resource::disk::lookup;
 
 pub fn take(found: &mut Inventory<'_>) -> Result<()> {
-    if let Site::Project(root) = found.site {
-        // What `claude mcp add` calls local scope. It outranks the project's own file.
-        let state = documents::servers(found.disk, &Site::User);
-        let value = found.disk.value(&state)?;
-        let key = slashed(root);
-        let local = value["projects"][&key]["mcpServers"].as_object().into_iter().flatten();
-        for (name, entry) in local {
-            let origin = found.describe(&state.key(&["projects", &key, "mcpServers", name]));
-            found.server(name, origin, entry, &|_| {});
+    // Local scope comes first: it outranks the project's own file.
+    let local = found.site.team().map(|root| Site::Local(root.to_owned()));
+    for site in local.iter().chain([found.site]) {
+        let document = documents::servers(found.disk, site);
+        let (value, keys) = (found.read(&document)?, documents::server_table(found.disk, site));
+        for (name, entry) in lookup(&value, &keys).and_then(Value::as_object).into_iter().flatten()
+        {
+            let address = documents::server(found.disk, site, name);
+            if !found.is_riggers(&address) {
+                found.server(name, found.describe(&address), entry, &|_| {});
+            }
         }
     }
-    found.servers(&documents::servers(found.disk, found.site), "mcpServers", &|_| {})?;
     let dir = found.dir();
     found.skills(&dir.join("skills"), 1);
     for (_, origin, text) in found.markdown(&dir.join("agents")) {

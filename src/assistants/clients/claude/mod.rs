@@ -35,12 +35,7 @@ const TRUST: Step =
 pub const CLIENT: Client = Client {
     product: documents::PRODUCT,
     folder_variables: &["CLAUDE_CODE_PLUGIN_CACHE_DIR"],
-    servers: Some(Servers {
-        steps: &[Step::InProject("approve the project's servers when Claude Code asks")],
-        install: install_server,
-        start: start_server,
-        ..mcp_json::SERVERS
-    }),
+    servers: Some(Servers { install: install_server, start: start_server, ..mcp_json::SERVERS }),
     skills: Some(Skills::Custom(|out, name, files| {
         out.tree(out.path("skills").join(name), files.clone());
         Ok(())
@@ -77,7 +72,7 @@ fn configs(at: &ClientSite<'_>) -> Vec<ConfigFile> {
 }
 
 fn install_server(
-    servers: &Servers,
+    _: &Servers,
     out: &mut Output<'_>,
     name: &str,
     server: &Server<Bound>,
@@ -90,20 +85,30 @@ fn install_server(
                 Failure::request("a new .mcp.json would hide .github/mcp.json from Copilot");
             return Err(failure.hint("move that file to .mcp.json, which both read").into());
         }
-        if documents::has_local_server(out.disk, root, &name) {
+        let local = documents::server(out.disk, &Site::Local(root.clone()), &name);
+        if documents::has(out.disk, &local) {
             out.caution(format!("your local-scope server {name} wins over it; `claude mcp remove {name} -s local` takes that away"));
         }
+        out.next_step("approve the project's servers when Claude Code asks");
     }
-    let address = documents::servers(out.disk, out.site).key(&[servers.key, &name]);
+    if let Site::Local(root) = out.site
+        && let checkout = out.disk.checkout(root)
+        && checkout.main_worktree() != root
+    {
+        let main = out.machine.show(checkout.main_worktree(), &Site::User);
+        out.remark(format!("Claude Code offers it in every folder and worktree of {main}"));
+    }
+    let address = documents::server(out.disk, out.site, &name);
     out.add(documents::delegated(address, entry));
     Ok(())
 }
 
 fn start_server(servers: &Servers, entry: &Entry, env: &mut Environment<'_>) -> Result<Startup> {
     let machine = env.disk.machine;
-    for site in [&Site::User, env.site] {
+    let own = documents::settings(machine, &Site::User);
+    for document in [own].into_iter().chain(documents::settings_files(machine, env.site)) {
         // Claude Code passes over settings that it cannot read.
-        let settings = env.disk.value(&documents::settings(machine, site)).unwrap_or_default();
+        let settings = env.disk.value(&document).unwrap_or_default();
         let pairs = settings["env"].as_object().into_iter().flatten();
         env.variables.extend(
             pairs.filter_map(|(name, value)| Some((name.clone(), value.as_str()?.to_owned()))),
@@ -149,7 +154,7 @@ fn context(out: &mut Output<'_>, name: &str, context: &Context) -> Result<()> {
             instructions::show_agents_md_to_claude(out, root, context)
         }
         Site::Project(_) | Site::Local(_) | Site::User => {
-            out.text_file(out.path_for("rules/{catalog}/{name}.md", name), &context.text)
+            out.text_file(out.path_for(instructions::CLAUDE_RULE, name), &context.text)
         }
     }
 }

@@ -11,6 +11,7 @@ use crate::assistants::output::{Output, Step};
 use crate::catalog::package::ClaudePlugin;
 use crate::mcp::input::{Binding, Input, InputKind, Setting, ValueType};
 use crate::model::effect::Effect;
+use crate::model::error::skip;
 use crate::model::names::Site;
 use crate::model::text;
 use crate::resolve::bind::{Binder, WORKSPACE};
@@ -36,6 +37,13 @@ pub fn install(
     out.add(shared(manifest, Content::File(plugin.manifest.clone())));
     match &plugin.files {
         Some(files) => out.add(shared(folder.clone(), Content::Tree(files.clone()))),
+        // `claude` would enable it in the settings of the repository's main folder.
+        None if matches!(out.site, Site::Local(root) if out.disk.checkout(root).main_worktree() != root) =>
+        {
+            return skip(
+                "Claude Code fetches a personal plugin only for a repository's main folder",
+            );
+        }
         None if machine.program("claude").is_none() => {
             out.object(documents::needs_claude("fetch this plugin"));
         }

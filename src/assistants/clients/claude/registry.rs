@@ -10,7 +10,7 @@ use serde_json::Value;
 use crate::assistants::document_rules::ExistsAfter;
 use crate::catalog::plugin::MARKETPLACE_FILE;
 use crate::formats::document::Format;
-use crate::model::names::Scope;
+use crate::model::names::Site;
 use crate::resource::Document;
 use crate::resource::disk::{Disk, lookup};
 use crate::security::credentials;
@@ -84,7 +84,7 @@ impl Registry<'_> {
     pub fn plugin(
         &self,
         id: &str,
-        project: Option<&Path>,
+        site: &Site,
         after: Option<&Value>,
         exists_after: &ExistsAfter<'_>,
     ) -> Option<Calls> {
@@ -103,12 +103,12 @@ impl Registry<'_> {
                 }
                 ("install", Stage::InstallPlugin)
             }
-            None if !goes_with_marketplace && self.lists_plugin(id, project) => {
+            None if !goes_with_marketplace && self.lists_plugin(id, site) => {
                 ("uninstall", Stage::UninstallPlugin)
             }
             _ => return None,
         };
-        let scope = project.map_or(Scope::User, |_| Scope::Project).as_str();
+        let scope = site.scope().as_str();
         calls.push(vec!["plugin", action, id, "-s", scope]);
         let summary = format!("claude {action}ed the plugin {id} ({scope} scope)");
         Some(Calls::new(stage, &calls, summary))
@@ -118,8 +118,11 @@ impl Registry<'_> {
         self.read("known_marketplaces.json", &[name])
     }
 
-    fn lists_plugin(&self, id: &str, project: Option<&Path>) -> bool {
-        let is_here = |install: &Value| install["projectPath"].as_str().map(Path::new) == project;
+    fn lists_plugin(&self, id: &str, site: &Site) -> bool {
+        let is_here = |install: &Value| {
+            install["projectPath"].as_str().map(Path::new) == site.project()
+                && (install["scope"] == "local") == site.is_local()
+        };
         let installs = self.read("installed_plugins.json", &["plugins", id]).unwrap_or_default();
         installs.as_array().is_some_and(|installs| installs.iter().any(is_here))
     }

@@ -21,11 +21,13 @@ use crate::assistants::shared::skills::{self, SharedSkills};
 use crate::catalog::package::Context;
 use crate::formats::document::{Format, to_toml};
 use crate::model::error::skip;
-use crate::model::names::Site;
 use crate::sys::blob::Files;
 
 const TRUST: Step =
     Step::InProject("trust the folder in Codex; until then it ignores the project's .codex");
+
+/// While this file is there, Codex reads it in place of AGENTS.md.
+const OVERRIDE: &str = "AGENTS.override.md";
 
 pub const CLIENT: Client = Client {
     product: Product {
@@ -43,6 +45,7 @@ pub const CLIENT: Client = Client {
         skills::install_command(out, name, text, files)
     })),
     contexts: Some(Contexts::Custom(context)),
+    personal_contexts: Some(Contexts::Custom(personal_context)),
     guardrails: Some(|out, name, files| {
         out.steps(&[TRUST], name);
         guardrails::copy_files(out, "rules", "rules", files, rules::describe)
@@ -97,27 +100,36 @@ fn agent(out: &mut Output<'_>, name: &str, text: &str) -> Result<()> {
 }
 
 fn context(out: &mut Output<'_>, _: &str, context: &Context) -> Result<()> {
-    let dir = match out.site {
-        Site::Project(root) | Site::Local(root) => {
+    let dir = match out.site.project() {
+        Some(root) => {
             instructions::add_to_agents_md(out, root, context)?;
             if !context.uniform {
                 out.caution(
                     "Codex's own text goes into AGENTS.md, which other assistants read too",
                 );
             }
-            root.clone()
+            root.to_owned()
         }
-        Site::User => {
+        None => {
             out.entry_block(out.path("AGENTS.md"), context)?;
             out.dir()
         }
     };
-    // While this file is there, Codex reads it in place of AGENTS.md.
-    let in_its_place = dir.join("AGENTS.override.md");
+    let in_its_place = dir.join(OVERRIDE);
     if instructions::has_own_text(out, &in_its_place)? {
         out.entry_block(in_its_place, context)?;
     }
     Ok(())
+}
+
+/// rigger never starts an override: it would hide the AGENTS.md that the team has, or adds later.
+fn personal_context(out: &mut Output<'_>, _: &str, context: &Context) -> Result<()> {
+    let root = out.site.project().unwrap_or(&out.machine.home);
+    if instructions::has_own_text(out, &root.join(OVERRIDE))? {
+        return out.entry_block(root.join(OVERRIDE), context);
+    }
+    out.remark("other assistants read AGENTS.md too");
+    instructions::add_to_agents_md(out, root, context)
 }
 
 /// Codex warns at each start where one folder has hooks in both files.

@@ -1,6 +1,6 @@
 //! opencode's config files, which it reads as layers.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde_json::Value;
@@ -64,11 +64,14 @@ pub fn is_unread(machine: &Machine, document: &Document) -> bool {
 /// first. Otherwise it is one that both versions read.
 pub fn config_holding(at: &ClientSite<'_>, key_paths: &[&[&str]]) -> Result<Document> {
     let mut winner = None;
-    for document in config_files(at.machine, at.site)
-        .into_iter()
-        .rev()
-        .filter(|document| at.disk.exists(&document.file))
-    {
+    let mut files = config_files(at.machine, at.site).into_iter().rev();
+    if let Site::Local(root) = at.site {
+        // The untracked file that wins over most. If there is none, the entry is skipped later.
+        let checkout = at.disk.checkout(root);
+        let is_free = |it: &Document| !checkout.tracks(&at.disk.real(&it.file)).unwrap_or(false);
+        return Ok(files.find(is_free).unwrap_or_else(|| config_at(root.join("opencode.json"))));
+    }
+    for document in files.filter(|it| at.disk.exists(&it.file) && !at.is_personal(&it.file)) {
         let value = at.read(&document)?;
         let holds = key_paths.iter().any(|keys| lookup(&value, keys).is_some());
         if holds && !is_unread(at.machine, &document) {
@@ -86,18 +89,23 @@ pub fn layers_around(disk: &Disk<'_>, document: &Document) -> Vec<Document> {
     let is_it = |layer: &Document| disk.real(&layer.file) == disk.real(&document.file);
     let mut layers = config_files(disk.machine, &Site::User);
     if !layers.iter().any(is_it) {
-        let root = document
-            .file
-            .ancestors()
-            .skip(1)
-            .find(|dir| !dir.ends_with(".opencode"))
-            .unwrap_or(&document.file);
-        layers.extend(config_files(disk.machine, &Site::Project(root.to_owned())));
+        layers.extend(config_files(disk.machine, &Site::Project(root_of(document).to_owned())));
     }
     if !layers.iter().any(is_it) {
         layers.push(document.clone());
     }
     layers
+}
+
+fn root_of(document: &Document) -> &Path {
+    let mut folders = document.file.ancestors().skip(1);
+    folders.find(|dir| !dir.ends_with(".opencode")).unwrap_or(&document.file)
+}
+
+/// Whether it is the config of a project's personal entries.
+pub fn is_personal(disk: &Disk<'_>, document: &Document) -> bool {
+    disk.exists(&document.file)
+        && disk.checkout(root_of(document)).is_personal(&disk.real(&document.file))
 }
 
 pub fn add_instructions(out: &mut Output<'_>, path: &str) -> Result<()> {

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde_json::Value;
 
-use super::config::{config_files, layers_around};
+use super::config::{config_files, is_personal, layers_around};
 use super::layout::Layout;
 use crate::assistants::document_rules::{Held, ValueOf, reasons};
 use crate::model::names::Site;
@@ -19,7 +19,9 @@ pub fn replaced(
 ) -> Vec<(usize, String)> {
     let is_it = |layer: &Document| disk.real(&layer.file) == disk.real(&document.file);
     let layers = layers_around(disk, document).into_iter().skip_while(|layer| !is_it(layer));
+    // A personal server is meant to override the team's.
     let layers: Vec<_> = layers
+        .filter(|layer| is_it(layer) || !is_personal(disk, layer))
         .filter_map(|layer| Some((is_it(&layer), value_of(&layer).ok()?, layer.file)))
         .collect();
     let why = |held: &Held<'_>| {

@@ -83,9 +83,7 @@ fn skill(out: &mut Output<'_>, name: &str, files: &Files) -> Result<()> {
 
 fn context(out: &mut Output<'_>, name: &str, context: &Context) -> Result<()> {
     match out.site {
-        Site::Project(root) | Site::Local(root)
-            if instructions::goes_in_agents_md(out, root, context) =>
-        {
+        Site::Project(root) if instructions::goes_in_agents_md(out, root, context) => {
             return instructions::add_to_agents_md(out, root, context);
         }
         Site::Project(_) | Site::Local(_) => {}

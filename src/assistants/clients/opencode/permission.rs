@@ -16,6 +16,7 @@ use crate::assistants::document_rules::{Held, ValueOf, reasons};
 use crate::assistants::output::Output;
 use crate::assistants::render::guardrails;
 use crate::model::effect::{Decision, Effect, Permission};
+use crate::model::error::skip;
 use crate::model::names::Site;
 use crate::model::text;
 use crate::resource::disk::Disk;
@@ -176,6 +177,19 @@ pub(super) fn add(out: &mut Output<'_>, permission: &Value) -> Result<()> {
     });
     let holder = config_holding(out, &[&[LIST]])?;
     let config = out.read(&holder)?;
+    if out.site.is_local() {
+        let mut shared = config_files(out.machine, out.site);
+        shared.retain(|layer| *layer != holder);
+        let shared = merged(&shared, &|layer| out.read(layer))?;
+        for (team, is_table) in
+            [(&shared["permission"], true), (&as_table(&shared[LIST], |_| false), false)]
+        {
+            if let Some(lost) = wanted.iter().find_map(|it| overridden_by(it, team, is_table).pop())
+            {
+                return skip(format!("the guardrail would override the project's rule, {lost}"));
+            }
+        }
+    }
     let mut theirs: Vec<_> = all_in_version_2(&config).collect();
     theirs.retain(|other| !wanted.iter().any(|own| own.in_version_2() == *other));
     for rule in wanted {
@@ -209,19 +223,27 @@ pub(super) fn add(out: &mut Output<'_>, permission: &Value) -> Result<()> {
     Ok(())
 }
 
-/// A project's rules come after the user's own, and in a table a map replaces a bare action.
+/// A project's rules come after the user's own.
 fn warn_of_overridden(out: &mut Output<'_>, rule: &Rule<'_>, users: &Value, is_table: bool) {
-    for theirs in rules(users).iter().filter(|theirs| theirs.action > Decision::Allow) {
+    for theirs in overridden_by(rule, users, is_table) {
+        out.caution(format!(
+            "widens permissions: in this project it overrides your own rule, {theirs}"
+        ));
+    }
+}
+
+/// The limits of an `earlier` config that `rule` lifts. In a table, a map replaces a bare action.
+fn overridden_by<'v>(rule: &Rule<'_>, earlier: &'v Value, is_table: bool) -> Vec<Rule<'v>> {
+    let mut limits = rules(earlier);
+    limits.retain(|theirs| {
         let is_replaced = is_table
             && theirs.tool == rule.tool
-            && users[theirs.tool].is_string()
+            && earlier[theirs.tool].is_string()
             && rule.pattern != "*";
-        if is_replaced || (theirs.action > rule.action && rule.covers(theirs)) {
-            out.caution(format!(
-                "widens permissions: in this project it overrides your own rule, {theirs}"
-            ));
-        }
-    }
+        theirs.action > Decision::Allow
+            && (is_replaced || (theirs.action > rule.action && rule.covers(theirs)))
+    });
+    limits
 }
 
 /// After every laxer rule that would hide the new one, yet before any stricter one that it would hide.

@@ -35,8 +35,8 @@ impl Version {
     /// For what this version cannot use. A project gets it anyway: a teammate may have the other.
     pub fn cannot_use(self, out: &mut Output<'_>, why: &str) -> Result<()> {
         match (self.is_installed(out.machine), out.site) {
-            (true, Site::User) => return skip(why),
-            (true, Site::Project(_) | Site::Local(_)) => {
+            (true, Site::User | Site::Local(_)) => return skip(why),
+            (true, Site::Project(_)) => {
                 out.caution(format!("does not work on this machine: {why}"))
             }
             (false, _) => out.remark(why),
