@@ -1,5 +1,7 @@
 //! Plans a request: finds every address that it touches, and decides each one.
 
+mod personal;
+
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::Path;
 use std::sync::Arc;
@@ -194,6 +196,11 @@ fn reconcile(
             let text = Some(text.clone()).filter(|text| !text.is_empty());
             changes.extend(replace_own(&observer, file, text)?);
         }
+    }
+    if is_for_applying {
+        let sites =
+            keys.iter().map(|key| &key.site).chain(request.declared.iter().map(|it| &it.site));
+        personal::exclude_manifests(&observer, sites.filter_map(Site::project), &mut changes)?;
     }
     let wanted = wanted.iter().map(|(claim, _)| claim);
     let work = if conflicts.is_empty() && is_for_applying {

@@ -79,6 +79,10 @@ impl Checkout {
         self.repository.is_some()
     }
 
+    pub fn has_linked_worktrees(&self) -> bool {
+        self.repository.as_ref().is_some_and(|it| it.common.join("worktrees").exists())
+    }
+
     /// The top of the repository's first working tree, or its git folder if that lies apart.
     pub fn main_worktree(&self) -> &Path {
         match &self.repository {
