@@ -37,13 +37,11 @@ pub fn is_sample(read: &Files, path: &str) -> bool {
     // A plugin that is a whole repository brings the source of a program that it gets elsewhere.
     let is_unused_code = || {
         let Some((folder, _)) = inner.split_once('/') else { return false };
-        let ways_in = [
-            "PLUGIN_ROOT",
-            "extensionPath",
-            &format!("\"{folder}/"),
-            &format!("./{folder}/"),
-            &format!("./{folder}\""),
-        ];
+        let ways_in =
+            ["PLUGIN_ROOT", "extensionPath", &format!("./{folder}/"), &format!("./{folder}\"")];
+        // Other tools' configs name source files too, but start nothing.
+        let starts_it =
+            |text: String| text.contains("\"command\"") && text.contains(&format!("\"{folder}/"));
         let in_skill = |(at, _)| read.contains_key(&format!("{}/SKILL.md", &path[..at]));
         read.contains_key(&format!("{top}{PLUGIN_FILE}"))
             && !(folder.starts_with('.')
@@ -51,6 +49,9 @@ pub fn is_sample(read: &Files, path: &str) -> bool {
                 || is_among(folder, PROMPT_FOLDERS))
             && !(read.contains_key("SKILL.md") || path.match_indices('/').any(in_skill))
             && !mentioned_in(|other| is_config(other) || other.ends_with(".md"), &ways_in)
+            && !read
+                .iter()
+                .any(|(other, blob)| is_config(other) && blob.text().is_ok_and(starts_it))
     };
     // A manifest, a hook or a server may start any file, wherever it lies.
     (has_sample_name(inner) || is_unused_code()) && !mentioned_in(is_config, &[file_name(path)])

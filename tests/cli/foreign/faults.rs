@@ -198,13 +198,21 @@ fn a_key_blocks_a_plugin_only_in_what_will_run() {
 
 #[test]
 fn source_code_counts_only_if_the_plugin_starts_something_from_its_folder() {
-    for (args, blocks) in [("published-server", false), ("${CLAUDE_PLUGIN_ROOT}/main.js", true)] {
+    for (args, blocks) in [
+        ("published-server", false),
+        ("${CLAUDE_PLUGIN_ROOT}/main.js", true),
+        ("src/main.js", true),
+    ] {
         let sandbox = Sandbox::new();
         let manifest =
             json!({ "name": "a", "mcpServers": { "a": { "command": "npx", "args": [args] } } });
         let files =
             [("a/src/api.ts", token()), ("a/.claude-plugin/plugin.json", manifest.to_string())];
         shop(&sandbox, &["a"], &files);
+        write(
+            sandbox.root.join("shop/a/release.json"),
+            json!({ "bump": "src/version.ts" }).to_string(),
+        );
         let run = sandbox.rigger("install ../shop plugin:a --assistant claude --dry-run");
         run.says("src/api.ts").exits(i32::from(blocks));
     }
