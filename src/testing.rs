@@ -2,7 +2,6 @@
 
 pub use crate::bundle::signature::Authorities;
 pub use crate::bundle::{Archive, Existing};
-pub use crate::catalog::package::{Package, Payload};
 pub use crate::cli::whole_tree;
 pub use crate::formats::{document, frontmatter, json};
 pub use crate::mcp::probe::{Endpoint, Healthy, Target, Unhealthy, probe_all};

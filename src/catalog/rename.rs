@@ -8,21 +8,21 @@ use crate::model::error::Failure;
 use crate::model::names::{self, Nature};
 
 impl Package {
-    /// Makes the entry install as `name`, or says why an entry of its `nature` cannot.
-    pub fn rename(&mut self, nature: Nature, name: &str) -> Result<()> {
+    /// The entry as it installs under `name`, or why an entry of its `nature` cannot.
+    pub fn renamed(&self, nature: Nature, name: &str) -> Result<Self> {
         check(nature, name)?;
-        for part in &mut self.parts {
-            let mentions = self.mentioned.values_mut().flatten();
-            for named in mentions.filter(|it| it.nature == nature && it.name == part.name) {
-                named.rename(name);
-            }
-            if let Some(links) = self.links.remove(&part.name) {
-                self.links.insert(name.to_owned(), links);
+        let mut new = Self { has_namesake: false, ..self.clone() };
+        for part in &mut new.parts {
+            let mentions = new.mentioned.values_mut().flatten();
+            mentions
+                .filter(|it| it.nature == nature && it.name == part.name)
+                .for_each(|it| it.rename(name));
+            if let Some(links) = new.links.remove(&part.name) {
+                new.links.insert(name.to_owned(), links);
             }
             part.rename(name);
         }
-        self.has_namesake = false;
-        Ok(())
+        Ok(new)
     }
 }
 

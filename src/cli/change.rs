@@ -30,6 +30,9 @@ pub struct InstallArgs {
     /// Leave these out of a pack, a pattern or a whole source
     #[arg(long, value_name = "ID", value_delimiter = ',')]
     pub except: Vec<String>,
+    /// Install one skill, agent, command or server under this name
+    #[arg(long = "as", value_name = "NAME")]
+    pub alias: Option<String>,
     /// Read a local repository's files as they are, not its last commit
     #[arg(long)]
     pub worktree: bool,
@@ -122,6 +125,7 @@ pub fn install(args: &InstallArgs) -> Result<Outcome> {
     let request = Install {
         arguments,
         except: args.except.clone(),
+        alias: args.alias.clone(),
         answers: args.inputs.answers()?,
         worktree: args.worktree,
     };

@@ -76,6 +76,7 @@ fn print_row(row: &Row, width: usize) {
             scope => format!("{} ({scope})", installed.assistant),
         });
     }
+    versions.extend(row.installed.iter().flat_map(|it| &it.alias).map(|name| format!("as {name}")));
     if row.installed.iter().any(|installed| !installed.enabled) {
         versions.insert("disabled".to_owned());
     }

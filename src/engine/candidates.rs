@@ -89,6 +89,7 @@ pub fn load(
             inputs: package.inputs.iter().map(|input| input.name.clone()).collect(),
             requires,
             content: Some(content),
+            alias: None,
             disabled: false,
         };
         candidates.push(Candidate { found, spec, package, is_locked: false });
@@ -148,6 +149,7 @@ pub fn as_recorded<'r>(
     for Candidate { spec, package, .. } in &mut candidates {
         let record = records[&spec.key];
         (spec.source, spec.disabled) = (record.source.clone(), record.disabled);
+        spec.alias.clone_from(&record.alias);
         // Whoever wrote a lock may have altered it; a secret never becomes a value.
         for input in &package.inputs {
             if let Some(binding) = record.bindings.get(&input.name)
@@ -325,6 +327,9 @@ pub fn desire_with(
         candidates.iter().filter(|it| !triage.is_left_out(&it.spec.key)).collect();
     let map = |Candidate { spec, package, is_locked, .. }: &Candidate| {
         let RecordKey { site, id, assistant } = &spec.key;
+        let renamed =
+            spec.alias.as_ref().map(|name| package.renamed(spec.nature, name)).transpose()?;
+        let package = renamed.as_ref().unwrap_or(package);
         let mapping =
             Mapping { disk, site, id, assistant: *assistant, package, bindings: &spec.bindings };
         let mapped = if *is_locked { mapping.map_locked()? } else { mapping.map()? };

@@ -35,7 +35,7 @@ pub fn named<'s>(
     for typed in typed_ids {
         let found: Vec<_> = match typed.contains('*') {
             true => known.iter().copied().filter(|id| is_named(id, typed)).collect(),
-            false => Vec::from_iter(one_named(typed, &known)?),
+            false => Vec::from_iter(one_called(typed, &records, &known)?),
         };
         if found.is_empty() {
             return Err(not_installed(session, state, typed, &known).into());
@@ -51,6 +51,26 @@ pub fn is_named(id: &QualifiedId, typed: &str) -> bool {
     let (catalog, entry) = typed.split_once('/').unwrap_or(("*", typed));
     let (catalog, entry) = (WildMatch::new(catalog), WildMatch::new(entry));
     catalog.matches(&id.catalog) && (entry.matches(&id.entry) || entry.matches(id.name()))
+}
+
+/// As [`one_named`], where a name from `--as` counts too. An entry that was renamed has given up
+/// its own name to any other that has it.
+fn one_called<'k>(
+    typed: &str,
+    records: &[&'k Record],
+    known: &BTreeSet<&'k QualifiedId>,
+) -> Result<Option<&'k QualifiedId>> {
+    let is_called = |record: &&&Record| match &record.alias {
+        Some(name) => QualifiedId::new(&record.id.catalog, &format!("{}:{name}", record.nature))
+            .answers_to(typed),
+        None => record.id.answers_to(typed),
+    };
+    let called: BTreeSet<_> = records.iter().filter(is_called).map(|record| &record.id).collect();
+    match called.len() {
+        1 if !known.iter().any(|id| id.to_string() == typed) => Ok(called.first().copied()),
+        2.. if !typed.contains('/') => Err(select::ambiguous(typed, called).into()),
+        _ => one_named(typed, known),
+    }
 }
 
 /// The id that `typed` spells in full, else the only one that answers to it.

@@ -39,10 +39,26 @@ pub struct Lines {
     /// Each stands for the entries that it matches.
     pub patterns: Vec<Pattern>,
     pub except: Vec<String>,
+    /// The name for its one entry.
+    pub alias: Option<String>,
     pub changes: Vec<LineChange>,
 }
 
 impl Requested {
+    /// Installs its one entry as `name`.
+    pub fn rename(&mut self, name: &str) -> Result<(), Failure> {
+        let [found] = &self.entries[..] else {
+            let ids: Vec<_> = self.entries.iter().map(Found::id).collect();
+            let failure = Failure::request(format!("--as renames one entry, not {}", ids.len()));
+            return Err(failure.hint(format!("name one of {}", crate::model::text::some_of(&ids))));
+        };
+        crate::catalog::rename::check(found.entry().nature(), name)?;
+        // Only the entry's own line can hold the name.
+        self.lines.patterns.clear();
+        self.lines.alias = Some(name.to_owned());
+        Ok(())
+    }
+
     /// Leaves `except` out of its packs and patterns.
     pub fn leave_out(&mut self, except: &[String]) -> Result<(), Failure> {
         let is_pack = |found: &Found| found.entry().nature() == Nature::Pack;

@@ -125,6 +125,7 @@ impl Converter<'_> {
             requires: artifact.requires.iter().map(|id| id.0.clone()).collect(),
             launches: Vec::new(),
             content: None,
+            alias: None,
             disabled: false,
             migrated: true,
             claims: self.claimer.claims(artifact, site, &source.location)?,

@@ -19,6 +19,7 @@ pub struct Install {
     /// Sources and ids, in any mix.
     pub arguments: Vec<String>,
     pub except: Vec<String>,
+    pub alias: Option<String>,
     pub answers: Answers,
     pub worktree: bool,
 }
@@ -32,6 +33,7 @@ pub fn install(session: &Session<'_>, install: &Install) -> Result<Option<Report
         return Ok(None);
     }
     roots.leave_out(&install.except)?;
+    install.alias.iter().try_for_each(|name| roots.rename(name))?;
     install_roots(session, &roots, &install.answers, Essential::Chosen).map(Some)
 }
 

@@ -42,6 +42,8 @@ pub struct Installation {
     pub assistant: AssistantId,
     pub scope: Scope,
     pub revision: Revision,
+    #[serde(rename = "as", skip_serializing_if = "Option::is_none")]
+    pub alias: Option<String>,
     pub enabled: bool,
     /// Whether the content on offer is another.
     pub outdated: bool,
@@ -158,6 +160,7 @@ fn rows(session: &Session<'_>, offered: &[Found], records: &[&Record], text: &st
             assistant: record.assistant,
             scope: record.site.scope(),
             revision: record.source.revision.clone(),
+            alias: record.alias.clone(),
             enabled: !record.disabled,
             outdated: changed.contains(&record.key()),
         };

@@ -45,6 +45,7 @@ pub struct Spec {
     pub inputs: Vec<String>,
     pub requires: BTreeSet<QualifiedId>,
     pub content: Option<Digest>,
+    pub alias: Option<String>,
     pub disabled: bool,
 }
 
@@ -58,6 +59,7 @@ impl From<&Record> for Spec {
             inputs: record.inputs.clone(),
             requires: record.requires.clone(),
             content: record.content,
+            alias: record.alias.clone(),
             disabled: record.disabled,
         }
     }
@@ -65,7 +67,8 @@ impl From<&Record> for Spec {
 
 impl Spec {
     pub fn record(self, claims: Vec<Claim>, launches: Vec<Launch>) -> Record {
-        let Self { key, nature, source, bindings, inputs, requires, content, disabled } = self;
+        let Self { key, nature, source, bindings, inputs, requires, content, alias, disabled } =
+            self;
         Record {
             site: key.site,
             id: key.id,
@@ -77,6 +80,7 @@ impl Spec {
             requires,
             launches,
             content,
+            alias,
             disabled,
             migrated: false,
             claims,

@@ -83,10 +83,14 @@ pub fn unambiguous<'a>(
 ) -> Result<Option<&'a QualifiedId>> {
     let mut matches: BTreeSet<_> = known.into_iter().filter(|id| id.answers_to(typed)).collect();
     if matches.len() > 1 {
-        let failure = Failure::request(format!("unqualified id \"{typed}\" is ambiguous"));
-        return Err(failure.hint(format!("name one of {}", text::join(matches, ", "))).into());
+        return Err(ambiguous(typed, matches).into());
     }
     Ok(matches.pop_first())
+}
+
+pub fn ambiguous(typed: &str, matches: BTreeSet<&QualifiedId>) -> Failure {
+    Failure::request(format!("unqualified id \"{typed}\" is ambiguous"))
+        .hint(format!("name one of {}", text::join(matches, ", ")))
 }
 
 /// The id among `known` that `typed` may be a misspelling of.

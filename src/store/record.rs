@@ -42,6 +42,9 @@ pub struct Record {
     /// The hash of what its source holds for it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub content: Option<Digest>,
+    /// The name that the user gave it, in place of its own.
+    #[serde(default, rename = "as", skip_serializing_if = "Option::is_none")]
+    pub alias: Option<String>,
     /// It is switched off, and so has no claims.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub disabled: bool,

@@ -18,7 +18,7 @@ use crate::model::error::Failure;
 use crate::model::names::{AssistantId, Nature, QualifiedId};
 use crate::resolve::select::Found;
 use crate::store::lockfile::EntryKey;
-use crate::store::manifest::{Assistants, Pattern, Source};
+use crate::store::manifest::{Assistants, Source};
 use crate::store::record::Record;
 use crate::store::state::State;
 
@@ -80,8 +80,17 @@ impl Asks {
             asks.add_line(ask, &lines.except);
         }
         for found in left {
-            let (pattern, assistants) = (Pattern::from(&found.id()), assistants.clone());
-            asks.add_line(Ask { pattern, assistants, roots: vec![found] }, &lines.except);
+            let (id, mut assistants) = (found.id(), assistants.clone());
+            // An entry has one name, so the assistants that already have it follow.
+            assistants.extend(lines.alias.iter().flat_map(|_| basis.lock.assistants_of(&id)));
+            asks.add_line(
+                Ask { pattern: (&id).into(), assistants, roots: vec![found] },
+                &lines.except,
+            );
+            if let Some(name) = &lines.alias {
+                let alias = Some(name.clone()).filter(|name| name != id.name());
+                asks.changes.push(LineChange::Rename((&id).into(), alias));
+            }
         }
         Ok(asks)
     }

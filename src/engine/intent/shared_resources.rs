@@ -41,7 +41,9 @@ pub fn add(
         considered.extend(roots.iter().map(|(found, assistant)| key(found, *assistant)));
         let mut added = candidates::load(session, site, selected, &mut Vec::new(), triage)?;
         for Candidate { spec, .. } in &mut added {
-            spec.disabled = state.records.get(&spec.key).is_some_and(|record| record.disabled);
+            let record = state.records.get(&spec.key);
+            spec.alias = record.and_then(|record| record.alias.clone());
+            spec.disabled = record.is_some_and(|record| record.disabled);
         }
         candidates::complete(session, state, answers, &mut added, triage)?;
         candidates.append(&mut added);

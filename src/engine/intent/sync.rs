@@ -120,7 +120,7 @@ pub fn read(
         synced.selection = selection;
     }
     let mut locked = team::sync::read(session, state, site, &kept)?;
-    let said = |it: &Candidate| (it.spec.bindings.clone(), it.spec.disabled);
+    let said = |it: &Candidate| (it.spec.bindings.clone(), it.spec.alias.clone(), it.spec.disabled);
     let before: Vec<_> = locked.iter().map(said).collect();
     locked.append(&mut synced.candidates);
     if has_file {

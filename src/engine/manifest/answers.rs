@@ -1,4 +1,4 @@
-//! Gives entries what their lines say: secrets, settings, and whether they are on.
+//! Gives entries what their lines say: secrets, settings, their name, and whether they are on.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -37,6 +37,7 @@ pub fn apply(
     let at_manifest = Machine::bare(machine.home.clone(), manifest.dir().to_owned());
     for Candidate { spec, package, .. } in candidates {
         let (lines, site) = (cover.lines_of(&spec.key.id), &spec.key.site);
+        spec.alias = manifest.own_line(&spec.key.id).and_then(|line| line.alias.clone());
         spec.disabled = !manifest.is_enabled(lines.iter().copied());
         let Some(line) = lines.last().filter(|_| !package.inputs.is_empty()) else { continue };
         let declared = Answers::from(manifest.answers(lines.iter().copied()));

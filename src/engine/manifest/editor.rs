@@ -25,6 +25,8 @@ pub enum LineChange {
     /// The line no longer serves these assistants.
     Drop(Pattern, Assistants),
     Switch(Pattern, bool),
+    /// `None` gives the entry its own name back.
+    Rename(Pattern, Option<String>),
     /// The second takes the place of the first, with its answers.
     Replace(Pattern, Pattern),
     /// The source stays at this, and the entries that come from elsewhere are held.
@@ -61,6 +63,11 @@ pub fn change_lines(manifest: &mut Manifest, cover: &Coverage<'_>, changes: &[Li
             LineChange::Switch(pattern, is_on) => {
                 if let Some(line) = manifest.lines.get_mut(pattern) {
                     line.enabled = (!is_on).then_some(false);
+                }
+            }
+            LineChange::Rename(pattern, alias) => {
+                if let Some(line) = manifest.lines.get_mut(pattern) {
+                    line.alias.clone_from(alias);
                 }
             }
             LineChange::Replace(old, new) => {
@@ -196,6 +203,9 @@ impl Editor<'_> {
         for id in ids {
             let Some((_, first)) = lock.of_id(id).next() else { continue };
             let (lines, asked) = (cover.lines_of(id), cover.assistants_of(id));
+            if first.alias.is_some() {
+                self.own_line(id, &asked).alias.clone_from(&first.alias);
+            }
             if self.manifest.is_enabled(lines.iter().copied()) == first.disabled {
                 let by_groups = self.manifest.is_enabled(cover.groups_of(id));
                 let is_on = !first.disabled;

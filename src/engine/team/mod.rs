@@ -60,9 +60,18 @@ fn locked_records(
         // An id need not spell its nature. Only a filter reads it before the source does.
         let nature = id.entry.split_once(':').and_then(|(nature, _)| nature.parse().ok());
         let (nature, requires) = (nature.unwrap_or(Nature::Skill), locked.requires.clone());
-        let (content, disabled) = (locked.content, locked.disabled);
-        let spec =
-            Spec { key, nature, source, bindings, inputs: Vec::new(), requires, content, disabled };
+        let (content, alias, disabled) = (locked.content, locked.alias.clone(), locked.disabled);
+        let spec = Spec {
+            key,
+            nature,
+            source,
+            bindings,
+            inputs: Vec::new(),
+            requires,
+            content,
+            alias,
+            disabled,
+        };
         records.push(spec.record(Vec::new(), Vec::new()));
     }
     Ok(records)

@@ -62,6 +62,7 @@ pub struct Locked {
     pub requires: BTreeSet<QualifiedId>,
     /// `None` for an entry that has not been read since version 1.
     pub content: Option<Digest>,
+    pub alias: Option<String>,
     pub disabled: bool,
     /// The project had these resources before the entry came, so no teammate's `remove` takes them.
     preexisting: BTreeSet<String>,
@@ -118,6 +119,7 @@ impl Locked {
             bindings: record.bindings.iter().map(portable).collect(),
             requires: record.requires.clone(),
             content: record.content,
+            alias: record.alias.clone(),
             disabled: record.disabled,
             preexisting: kept.collect(),
         }
@@ -129,6 +131,7 @@ impl Locked {
         self.source.revision == record.source.revision
             && self.source.plugin_commit == record.source.plugin_commit
             && self.source.pin == record.source.pin
+            && self.alias == record.alias
             && self.disabled == record.disabled
             && self.bindings == own.collect()
     }
@@ -141,8 +144,8 @@ impl Locked {
     /// What was there before differs from clone to clone, and the first to install has the say.
     /// A hash that is not known differs from none.
     pub fn agrees_with(&self, other: &Self) -> bool {
-        (&self.source, &self.bindings, &self.requires, self.disabled)
-            == (&other.source, &other.bindings, &other.requires, other.disabled)
+        (&self.source, &self.bindings, &self.requires, &self.alias, self.disabled)
+            == (&other.source, &other.bindings, &other.requires, &other.alias, other.disabled)
             && self.content.zip(other.content).is_none_or(|(own, other)| own == other)
     }
 

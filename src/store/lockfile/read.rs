@@ -76,6 +76,8 @@ struct EntryBlock {
     version: Version,
     plugin_commit: Option<String>,
     hash: Option<Digest>,
+    #[serde(rename = "as")]
+    alias: Option<String>,
     enabled: Option<bool>,
     #[serde(default)]
     requires: BTreeSet<QualifiedId>,
@@ -132,6 +134,7 @@ impl EntryBlock {
             bindings: bindings.map(|(name, binding)| (name.clone(), binding)).collect(),
             requires: self.requires.clone(),
             content: self.hash,
+            alias: self.alias.clone(),
             disabled: self.enabled == Some(false),
             preexisting: self.preexisting.clone(),
         })

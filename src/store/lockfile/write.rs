@@ -49,6 +49,7 @@ impl Block {
         }
         locked.source.plugin_commit.iter().for_each(|commit| self.add("plugin_commit", commit));
         locked.content.iter().for_each(|hash| self.add("hash", hash.to_string()));
+        locked.alias.iter().for_each(|name| self.add("as", name));
         if locked.disabled {
             self.add("enabled", false);
         }

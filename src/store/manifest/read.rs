@@ -9,11 +9,12 @@ use serde_json::{Map, Value};
 use super::schema::{FILE_SHAPE, LINE_SHAPE, SERVER_LINE_KEYS};
 use super::{Line, Manifest, Pattern, SERVERS, Source, server_id};
 use crate::catalog::references::References;
+use crate::catalog::rename;
 use crate::formats::document;
 use crate::formats::shape::{self, Fault, Place, Shape};
 use crate::model::diagnostic::Diagnostic;
 use crate::model::error::Failure;
-use crate::model::names::{self, AssistantId};
+use crate::model::names::{self, AssistantId, Nature};
 use crate::model::text;
 use crate::resolve::answers::variable_binding;
 use crate::security::credentials::{self, Certainty};
@@ -22,7 +23,8 @@ const CODE: &str = "manifest";
 const SHOWN: usize = 20;
 
 /// What other tools call a key. Passed over like a later release's key, each would change the result.
-const OTHER_NAMES: [(&str, &[&str]); 9] = [
+const OTHER_NAMES: [(&str, &[&str]); 10] = [
+    ("as", &["alias", "name", "rename"]),
     ("ref", &["version", "tag", "branch", "rev", "commit", "pin"]),
     ("url", &["git", "path", "source", "repo"]),
     ("except", &["exclude", "excludes", "skip"]),
@@ -230,6 +232,19 @@ impl Reader {
             {
                 let fix = "export it, and name the variable under `secrets`";
                 self.errors.push(at.error(CODE, "the setting looks like a credential").fix(fix));
+            }
+        }
+        if let Some((at, name)) = at.string("as") {
+            // An id without a nature is judged once its entry is read.
+            let nature = pattern.entry.split_once(':').and_then(|(nature, _)| nature.parse().ok());
+            let checked = match pattern.id() {
+                Some(_) => rename::check(nature.unwrap_or(Nature::Skill), name),
+                None => Err(Failure::request("a pattern cannot be renamed")
+                    .hint("give the entry a line of its own")),
+            };
+            if let Err(Failure { message, hint, .. }) = checked {
+                self.errors
+                    .push(at.error(CODE, message).fix(hint.as_deref().unwrap_or("remove `as`")));
             }
         }
         let Some(line) = self.value::<Line>(at) else { return };

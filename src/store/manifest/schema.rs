@@ -19,8 +19,8 @@ use crate::model::names::{AssistantId, QualifiedId};
 pub(super) static FILE_SHAPE: LazyLock<Shape> = LazyLock::new(shape_of::<ManifestFile>);
 pub(super) static LINE_SHAPE: LazyLock<Shape> = LazyLock::new(shape_of::<Line>);
 /// The keys of a server's table that are a line's, and no part of the server.
-pub(super) const SERVER_LINE_KEYS: [&str; 5] =
-    ["assistants", "enabled", "secrets", "launched", "settings"];
+pub(super) const SERVER_LINE_KEYS: [&str; 6] =
+    ["as", "assistants", "enabled", "secrets", "launched", "settings"];
 
 /// What rigger installs at one scope.
 #[derive(JsonSchema)]
@@ -50,6 +50,9 @@ pub struct Source {
 #[serde(default)]
 #[schemars(rename = "Entry")]
 pub struct Line {
+    /// The name that a skill, agent, command or server is installed under, in place of its own.
+    #[serde(rename = "as", skip_serializing_if = "Option::is_none")]
+    pub alias: Option<String>,
     /// In place of its source's `url`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub url: Option<String>,

@@ -7,7 +7,7 @@ use rigger::testing::frontmatter;
 use super::install;
 use super::meaning::{body, plugin, source};
 use crate::support::catalog::document;
-use crate::support::sandbox::{read, read_json, write};
+use crate::support::sandbox::{read, read_json, snapshot, write};
 
 fn names_in(dir: PathBuf) -> Vec<String> {
     let name = |entry: std::io::Result<std::fs::DirEntry>| entry.unwrap().file_name().into_string();
@@ -88,15 +88,80 @@ fn an_id_from_which_the_first_release_dropped_letters_still_syncs() {
 }
 
 #[test]
-fn a_renamed_agent_has_the_new_name_in_its_frontmatter() {
-    let mut package = rigger::testing::Package::default();
-    package.add("old", rigger::testing::Payload::Agent(document("old", "Go.")));
-    for refused in ["../x", "a b", "NUL", ""] {
-        assert!(package.rename(rigger::testing::Nature::Agent, refused).is_err(), "{refused}");
+fn a_chosen_name_reaches_every_place_and_outlives_update_and_sync() {
+    let (mut sandbox, _catalog) = super::setup();
+    for nature in ["skill", "agent", "command", "mcp"] {
+        install(&sandbox, &format!("{nature}:x --as my-{nature}"), "opencode,codex", "project")
+            .ok();
     }
-    assert!(package.rename(rigger::testing::Nature::Lib, "new").is_err());
-    package.rename(rigger::testing::Nature::Agent, "new").unwrap();
-    let rigger::testing::Payload::Agent(text) = &package.parts[0].payload else { panic!() };
-    assert_eq!(package.parts[0].name, "new");
-    assert_eq!(text, "---\nname: new\ndescription: About old\n---\nGo.\n");
+    let at = |path: &str| sandbox.project.join(path);
+    assert_eq!(names_in(at(".agents/skills")), ["my-skill"]);
+    assert!(read(at(".opencode/skills/my-skill/SKILL.md")).contains("name: my-skill\n"));
+    assert!(read(at(".codex/agents/my-agent.toml")).contains("name = \"my-agent\""));
+    assert_eq!(names_in(at(".opencode/commands")), ["my-command.md"]);
+    assert!(read_json(at("opencode.json"))["mcp"]["my-mcp"].is_object());
+    for file in ["rigger.toml", "rigger.lock"] {
+        assert!(read(at(file)).contains("as = \"my-skill\""), "{file}");
+    }
+    sandbox.rigger("ls --installed").ok().says("as my-agent");
+
+    let before = snapshot(&sandbox.project);
+    install(&sandbox, "skill:x", "codex", "project").ok();
+    sandbox.rigger("update --scope project --yes").ok();
+    sandbox.set("RIGGER_HOME", sandbox.root.join("teammate"));
+    for line in [
+        "check",
+        "sync --check",
+        "sync --yes",
+        "disable my-mcp -y --scope project",
+        "enable my-mcp -y --scope project",
+    ] {
+        sandbox.rigger(line).ok();
+    }
+    assert_eq!(snapshot(&sandbox.project), before);
+    sandbox.rigger("remove my-skill agent:my-agent my-command mcp:x --scope project --yes").ok();
+    assert!(snapshot(&sandbox.project).is_empty());
+}
+
+#[test]
+fn a_new_name_moves_the_entry_for_all_its_assistants() {
+    let text = document("one", "[a](../../a.md) ${CLAUDE_SKILL_DIR}/SKILL.md");
+    let sandbox = source(&[("skills/one/SKILL.md", &text), ("a.md", "A.")]);
+    let folders =
+        || [".claude", ".agents"].map(|it| names_in(sandbox.project.join(it).join("skills")));
+    install(&sandbox, "../kit", "claude,codex", "project").ok();
+    install(&sandbox, "../kit --as two", "codex", "project").ok();
+    assert_eq!(folders(), [["two"], ["two"]]);
+    let installed = body(sandbox.project.join(".agents/skills/two/SKILL.md"));
+    assert_eq!(installed, "[a](_linked/a.md) .agents/skills/two/SKILL.md");
+
+    let manifest = sandbox.project.join("rigger.toml");
+    write(&manifest, read(&manifest).replace("\"two\"", "\"three\""));
+    sandbox.rigger("sync --check").exits(3);
+    sandbox.rigger("sync --yes").ok();
+    assert_eq!(folders(), [["three"], ["three"]]);
+    install(&sandbox, "../kit --as one", "codex", "project").ok();
+    assert_eq!(folders(), [["one"], ["one"]]);
+    assert!(!read(&manifest).contains("as ="));
+}
+
+#[test]
+fn a_name_that_cannot_be_given_is_refused_also_from_a_lock() {
+    let (mut sandbox, _catalog) = super::setup();
+    for (arguments, reason) in [
+        ("skill:x agent:x --as y", "renames one entry"),
+        ("context:x --as y", "cannot be renamed"),
+        ("skill:x --as ../y", "cannot be the name"),
+        ("skill:x --as NUL", "cannot be the name"),
+    ] {
+        install(&sandbox, arguments, "codex", "project").exits(2).says(reason);
+    }
+    install(&sandbox, "skill:x --as y", "claude", "project").ok();
+    sandbox.set("RIGGER_HOME", sandbox.root.join("teammate"));
+    for file in ["rigger.toml", "rigger.lock"].map(|file| sandbox.project.join(file)) {
+        write(&file, read(&file).replace("\"y\"", "\"../../y\""));
+        sandbox.rigger("sync --yes").exits(2).says("cannot be the name");
+        std::fs::remove_file(file).unwrap();
+    }
+    assert!(!sandbox.project.join("y").exists());
 }
