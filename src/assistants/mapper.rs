@@ -196,7 +196,7 @@ fn map_part(out: &mut Output<'_>, part: &Part, binder: &Binder<'_>) -> Result<()
         Payload::Command(text) => {
             match client.commands.as_ref().ok_or_else(|| lacks("commands"))? {
                 Commands::Unchanged(file) => {
-                    shell_lines::find(text).iter().for_each(|line| line.show_in_plan(out, name));
+                    shell_lines::find(text).iter().for_each(|line| line.show_in_plan(out));
                     out.text_file(out.path_for(file, name), text::without_bom(text))
                 }
                 Commands::Prompt(file) => {

@@ -26,9 +26,8 @@ impl ShellLine<'_> {
         }
     }
 
-    pub fn show_in_plan(&self, out: &mut Output<'_>, name: &str) {
-        let action = Box::new(Effect::RunsScript(self.command.to_owned()));
-        out.effect(Effect::InPart { part: format!("command {name}"), action });
+    pub fn show_in_plan(&self, out: &mut Output<'_>) {
+        out.effect(Effect::RunsScript(self.command.to_owned()));
     }
 }
 

@@ -180,7 +180,7 @@ fn shell_lines_run_where_a_client_can_and_nothing_else_starts_to() {
     let text = "A: !`git log \"$ARGUMENTS\"`\n```!\nls\npwd\n```\nB: !`echo \"x $ARGUMENTS\"` !`echo }`\n\
                 Use `vec!` or `box`.";
     let sandbox = plugin(&[("commands/c.md", text)]);
-    install(&sandbox, "../kit", OTHERS, "project").ok().says("command c runs: git log");
+    install(&sandbox, "../kit", OTHERS, "project").ok().says("runs: git log");
     let asked = |command: &str| format!("(run `{command}` first, and use its output here)");
     assert_eq!(
         gemini_prompt(&sandbox, "c"),

@@ -36,7 +36,7 @@ pub(super) fn install(out: &mut Output<'_>, name: &str, text: &str) -> Result<()
     let shell = |line: &ShellLine<'_>| match injection(line.command) {
         _ if !out.adapts() => prose(&command.body[line.span.clone()]),
         Some(injection) => {
-            line.show_in_plan(out, name);
+            line.show_in_plan(out);
             injection
         }
         None => prose(&line.as_instruction()),

@@ -75,7 +75,7 @@ pub fn translate_agent(out: &mut Output<'_>, text: &str) -> Result<String> {
     Ok(frontmatter::render(&fields, markdown.body))
 }
 
-pub fn translate_command(out: &mut Output<'_>, name: &str, text: &str) -> String {
+pub fn translate_command(out: &mut Output<'_>, text: &str) -> String {
     let markdown = frontmatter::parse(text);
     let mut fields = description(&markdown.fields);
     fields.extend(model(out, &markdown.fields));
@@ -84,7 +84,7 @@ pub fn translate_command(out: &mut Output<'_>, name: &str, text: &str) -> String
         if line.command.contains('`') {
             return prose(&line.as_instruction());
         }
-        line.show_in_plan(out, name);
+        line.show_in_plan(out);
         format!("!`{}`", line.command)
     };
     let body = shell_lines::rewrite(markdown.body, shell, prose);

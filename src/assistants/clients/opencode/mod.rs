@@ -45,7 +45,7 @@ pub const CLIENT: Client = Client {
         add_markdown(out, "agent", name, &translated)
     })),
     commands: Some(Commands::Custom(|out, name, text| {
-        let translated = agent::translate_command(out, name, text);
+        let translated = agent::translate_command(out, text);
         add_markdown(out, "command", name, &translated)
     })),
     naming: Naming { skill: Spelling::Declared, agent: Spelling::File, command: Spelling::File },
