@@ -11,7 +11,7 @@ use super::loose::{self, Loose, Place};
 use super::mcp_file::{self, UniqueNames};
 use super::plugin::{Contents, MCP_FILE, Marketplace};
 use super::survey::{DEPTH, Survey};
-use super::{CATALOG_FILE, Catalog, Manifest};
+use super::{CATALOG_FILE, Catalog, Manifest, server_json};
 use crate::model::error::Failure;
 use crate::model::names::Nature;
 use crate::model::{limits, text};
@@ -95,8 +95,15 @@ impl Catalog {
         let plain = self.add_loose(found, &plugins);
         self.add_parts(plugins);
         self.add_on_request(plain);
+        let published = server_json::in_folder(tree).transpose();
         if marketplace.plugins.is_empty() {
-            self.add_servers(tree, has_parts)?;
+            self.add_servers(tree, has_parts || matches!(published, Some(Ok(_))))?;
+        }
+        match published {
+            Some(Ok(entry)) => self.add_published(entry, !marketplace.plugins.is_empty()),
+            Some(Err(error)) if self.entries.is_empty() => return Err(error),
+            Some(Err(error)) => self.snapshot.warnings.push(format!("left out: {error:#}")),
+            None => {}
         }
         self.on_request.extend(self.withheld.keys().cloned());
         self.marketplace.get((), || Some(marketplace.into()));
@@ -177,6 +184,14 @@ impl Catalog {
         }
     }
 
+    /// A plugin beside a `server.json` most likely brings that server itself.
+    fn add_published(&mut self, mut entry: Entry, has_plugins: bool) {
+        if self.entries.contains_key(&entry.id) {
+            entry.id += "-published";
+        }
+        if has_plugins { self.add_on_request([entry]) } else { self.add([entry]) }
+    }
+
     fn add_servers(&mut self, tree: &Tree, is_beside_parts: bool) -> Result<()> {
         let is_there = |path: &&str| !matches!(tree.kind(path), Ok(None));
         let Some(path) = SERVER_FILES.into_iter().find(is_there) else {
@@ -187,7 +202,7 @@ impl Catalog {
             self.servers(&tree.describe(path), file)
         });
         match servers {
-            servers if self.entries.is_empty() => self.add(servers?),
+            servers if self.entries.is_empty() && !is_beside_parts => self.add(servers?),
             Ok(servers) if !is_beside_parts => self.add(servers),
             // Beside parts, the file is most likely the set-up of those who work on the repository.
             Ok(servers) => {
@@ -207,7 +222,11 @@ impl Catalog {
         let text = || Blob::open(path)?.text().with_context(|| place.clone());
         match file.rsplit_once('.').map(|(_, ending)| ending.to_ascii_lowercase()).as_deref() {
             Some("json") => {
-                let servers = self.servers(&place, Manifest { path: file, text: text()? })?;
+                let text = text()?;
+                let servers = match server_json::entry(&place, &text)? {
+                    Some(entry) => vec![entry],
+                    None => self.servers(&place, Manifest { path: file, text })?,
+                };
                 self.add(servers);
             }
             Some("md" | "mdc" | "toml") => {
@@ -264,7 +283,7 @@ fn unrecognised(snapshot: &Snapshot) -> Failure {
             "looked for a plugin: plugin.json, gemini-extension.json or apm.yml",
             "looked for skills: SKILL.md, outside tests and dependencies",
             "looked for agents, commands and rules",
-            "looked for servers: .mcp.json or mcp.json",
+            "looked for servers: server.json, .mcp.json or mcp.json",
         ])
         .hint("if it lies in a subfolder, name that: <source>//<folder>"),
     };

@@ -60,6 +60,8 @@ pub enum McpSource {
         location: String,
         sha256: Option<String>,
     },
+    /// A `server.json`. What runs depends on the way that is chosen, and on the answers.
+    Published(std::sync::Arc<super::server_json::ServerJson>),
     /// agent-rigger's schema allows an entry with no config; it cannot be installed.
     Missing,
 }

@@ -43,6 +43,7 @@ impl Catalog {
             Body::Mcp(McpSource::Bundle { location, sha256 }) => {
                 return super::bundle::package(self, entry, location, sha256.as_deref(), sources);
             }
+            Body::Mcp(McpSource::Published(file)) => return self.preview(entry, file, sources),
             Body::Mcp(McpSource::Config(spec)) => {
                 reader.package.inputs.clone_from(&spec.inputs);
                 Payload::Server(Box::new(spec.server.clone()))

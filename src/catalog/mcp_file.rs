@@ -58,7 +58,8 @@ impl Catalog {
     pub fn of_servers(name: &str, snapshot: Snapshot, file: Manifest) -> Result<Self> {
         let (mut catalog, mut names) = (Self::new(name, snapshot), UniqueNames::default());
         for server in read(&file.path, &file.text)? {
-            catalog.add([server.entry(&mut names).map_err(Failure::request)?]);
+            let source = own_source(&server.name, &server.config).map_err(Failure::request)?;
+            catalog.add([server.entry_of(source, &mut names)]);
         }
         Ok(Self { manifest: Some(file), ..catalog })
     }
@@ -67,15 +68,30 @@ impl Catalog {
 impl WrittenServer {
     /// An `Err` is the reason why the server cannot be used.
     pub fn entry(&self, names: &mut UniqueNames) -> Result<Entry, String> {
-        let mut references = References::default();
-        let server = references.server(&self.name, &self.config)?;
-        let spec = ServerSpec { server, inputs: references.into_inputs() };
+        Ok(self.entry_of(source(&self.name, &self.config)?, names))
+    }
+
+    fn entry_of(&self, source: McpSource, names: &mut UniqueNames) -> Entry {
         let id = format!("mcp:{}", names.claim(&self.name));
-        let body = Body::Mcp(McpSource::Config(Box::new(spec)));
-        Ok(Entry {
-            span: self.span.clone(),
-            ..Entry::universal(id, description(&self.config), body)
-        })
+        let entry = Entry::universal(id, description(&self.config), Body::Mcp(source));
+        Entry { span: self.span.clone(), ..entry }
+    }
+}
+
+fn source(name: &str, config: &Value) -> Result<McpSource, String> {
+    let mut references = References::default();
+    let server = references.server(name, config)?;
+    Ok(McpSource::Config(Box::new(ServerSpec { server, inputs: references.into_inputs() })))
+}
+
+/// A server of a manifest, which may also be a bundle behind a URL.
+pub fn own_source(name: &str, config: &Value) -> Result<McpSource, String> {
+    match (config["bundle"].as_str(), config["sha256"].as_str()) {
+        (None, _) => source(name, config),
+        (Some(url), Some(hash)) if url.contains("://") && text::is_hex(hash, 64) => {
+            Ok(McpSource::Bundle { location: url.to_owned(), sha256: Some(hash.to_lowercase()) })
+        }
+        _ => Err("`bundle` takes a URL, with its `sha256`".to_owned()),
     }
 }
 

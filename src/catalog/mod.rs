@@ -8,7 +8,7 @@ pub mod item;
 mod layout;
 pub mod links;
 mod loose;
-mod mcp_file;
+pub mod mcp_file;
 pub mod mentions;
 mod naming;
 mod options;
@@ -20,6 +20,7 @@ pub mod rename;
 pub mod rule;
 pub mod schema;
 pub mod server;
+pub mod server_json;
 mod survey;
 mod unused;
 

@@ -17,14 +17,14 @@ use crate::ops;
 use crate::ops::install::Install;
 use crate::ops::sync::Differences;
 
-#[derive(Debug, Args)]
+#[derive(Debug, Default, Args)]
 #[command(after_help = "\
 Examples:
   rigger install team/mcp:github --secret-env GITHUB_TOKEN=MY_PAT
   rigger install ./catalog --assistant claude,opencode --yes
   rigger install owner/repo#v2 skill:review --scope project")]
 pub struct InstallArgs {
-    /// Entry ids, and paths or URLs of sources; with none, a picker opens
+    /// Entry ids, paths or URLs of sources, and names in the MCP Registry; with none, a picker opens
     #[arg(value_name = "ID|SOURCE")]
     pub arguments: Vec<String>,
     /// Leave these out of a pack, a pattern or a whole source
@@ -36,11 +36,14 @@ pub struct InstallArgs {
     /// Read a local repository's files as they are, not its last commit
     #[arg(long)]
     pub worktree: bool,
+    /// How a published server runs: remote, npm, pypi, mcpb, oci or nuget
+    #[arg(long, value_name = "WAY")]
+    pub via: Option<String>,
     /// Afterwards, test the servers as `rigger mcp test` does
     #[arg(long)]
     pub test: bool,
     #[command(flatten)]
-    spellings: Spellings,
+    pub spellings: Spellings,
     #[command(flatten)]
     pub inputs: Inputs,
     #[command(flatten)]
@@ -126,7 +129,7 @@ pub fn install(args: &InstallArgs) -> Result<Outcome> {
         arguments,
         except: args.except.clone(),
         alias: args.alias.clone(),
-        answers: args.inputs.answers()?,
+        answers: args.inputs.answers()?.with_way(args.via.as_deref()),
         worktree: args.worktree,
     };
     let session = writing.session()?;

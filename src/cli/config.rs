@@ -13,9 +13,11 @@ use crate::ops::config::{self, Key, Preference};
 #[derive(Debug, Subcommand)]
 #[command(after_help = "\
 Keys:
-  defaultScope  user, project or local
-  authMethod    https, ssh or provider-cli
-  assistants    names with commas between them
+  defaultScope      user, project or local
+  authMethod        https, ssh or provider-cli
+  assistants        names with commas between them
+  registry          the URL of a private MCP registry
+  registryTokenEnv  the variable that holds its token
 
 Example:
   rigger config set assistants claude,opencode")]
@@ -34,7 +36,7 @@ pub enum Command {
 Example:
   rigger config get assistants")]
 pub struct GetArgs {
-    /// defaultScope, authMethod or assistants
+    /// defaultScope, authMethod, assistants, registry or registryTokenEnv
     #[arg(value_parser = one_of::<Key>(Key::words()), hide_possible_values = true)]
     key: Key,
     #[command(flatten)]
@@ -47,10 +49,10 @@ Examples:
   rigger config set assistants claude,opencode
   rigger config set defaultScope project --scope project")]
 pub struct SetArgs {
-    /// defaultScope, authMethod or assistants
+    /// defaultScope, authMethod, assistants, registry or registryTokenEnv
     #[arg(value_parser = one_of::<Key>(Key::words()), hide_possible_values = true)]
     key: Key,
-    /// user or project; https, ssh or provider-cli; or names with commas between them
+    /// `rigger config --help` says what each key takes
     value: String,
     /// Write nothing
     #[arg(long)]
@@ -105,9 +107,13 @@ fn list(reading: &Reading) -> Result<()> {
         return output::json(&json!({ "config": all }));
     }
     for Preference { key, value, scope } in &all {
-        let value = if value.is_null() { "those detected".to_owned() } else { spelt(value) };
+        let value = match (key, value) {
+            (Key::Assistants, Value::Null) => "those detected".to_owned(),
+            (_, Value::Null) => "none".to_owned(),
+            _ => spelt(value),
+        };
         output::parts(&[
-            (Tone::Heading, &format!("{key:14}")),
+            (Tone::Heading, &format!("{key:18}")),
             (Tone::Plain, &value),
             (Tone::Quiet, &format!("  ({})", scope.map_or("default", |scope| scope.as_str()))),
         ]);

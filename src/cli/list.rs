@@ -103,10 +103,15 @@ fn print_row(row: &Row, width: usize) {
         );
     }
     if let Some(description) = &row.description {
-        let line = format!("{BELOW_ID}{}", text::join(description.split_whitespace(), " "));
-        let columns = output::columns().unwrap_or(usize::MAX);
-        output::quiet(console::truncate_str(&text::printable(&line), columns, "…"));
+        print_description(BELOW_ID, description);
     }
+}
+
+/// On one line, which a terminal cuts short.
+pub fn print_description(indent: &str, description: &str) {
+    let line = format!("{indent}{}", text::join(description.split_whitespace(), " "));
+    let columns = output::columns().unwrap_or(usize::MAX);
+    output::quiet(console::truncate_str(&text::printable(&line), columns, "…"));
 }
 
 pub fn history(json: bool) -> Result<()> {

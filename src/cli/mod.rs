@@ -19,6 +19,7 @@ mod plan_view;
 mod prompt;
 mod resource;
 mod result_view;
+mod search;
 mod server_test;
 mod spellings;
 mod terminal;
@@ -109,6 +110,8 @@ enum Command {
     /// List what the catalogs offer and what is installed
     #[command(alias = "list")]
     Ls(list::ListArgs),
+    /// Find entries in your catalogs, and servers in the MCP Registry
+    Search(search::SearchArgs),
     /// Show what an entry is, needs and runs, and where it is installed
     Info(info::InfoArgs),
     /// See whether what was installed is still intact
@@ -164,6 +167,7 @@ fn run(cli: Cli) -> anyhow::Result<Outcome> {
         Command::History { json } => list::history(json)?,
         Command::Clean(args) => clean::run(&args)?,
         Command::Ls(args) => list::list(&args)?,
+        Command::Search(args) => return search::run(&args),
         Command::Info(args) => info::run(&args)?,
         Command::Check(args) => return check::check(&args),
         Command::Doctor(args) => return doctor::run(&args),

@@ -8,7 +8,7 @@ use crate::model::error::Failure;
 use crate::model::names::{self, Nature, Scope};
 use crate::source::Locator;
 
-#[derive(Debug, Args)]
+#[derive(Debug, Default, Args)]
 pub struct Spellings {
     /// Only this skill of the source; '*' for all its skills
     #[arg(long, short = 's', value_name = "NAME")]

@@ -146,8 +146,10 @@ pub fn as_recorded<'r>(
         candidates.append(&mut load(session, site, selected, skipped, &mut Triage::default())?);
     }
     let records: HashMap<_, _> = records.iter().map(|record| (record.key(), record)).collect();
-    for Candidate { spec, package, .. } in &mut candidates {
-        let record = records[&spec.key];
+    for candidate in &mut candidates {
+        let record = records[&candidate.spec.key];
+        super::registry::ways::map(session, candidate, &record.bindings)?;
+        let Candidate { spec, package, .. } = candidate;
         (spec.source, spec.disabled) = (record.source.clone(), record.disabled);
         spec.alias.clone_from(&record.alias);
         // Whoever wrote a lock may have altered it; a secret never becomes a value.
@@ -296,6 +298,9 @@ pub fn check_flags_are_used(
             .map(|near| format!("; did you mean \"{near}\"?"))
             .unwrap_or_default();
         match binding {
+            Binding::Values(_) if name == crate::catalog::server_json::VIA => {
+                return Err(Failure::request("--via: no selected entry has a server.json").into());
+            }
             Binding::Values(_) => {
                 return Err(Failure::request(format!(
                     "--set {name}: no selected entry has that setting{near}"

@@ -11,6 +11,7 @@ pub mod intent;
 mod local_edits;
 pub mod manifest;
 pub mod new_catalog;
+pub mod registry;
 pub mod secrets;
 pub mod selection;
 pub mod session;

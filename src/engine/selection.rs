@@ -26,6 +26,7 @@ use crate::store::record::Record;
 use crate::store::state::State;
 
 /// What to install, and whether the user asked for each by name.
+#[derive(Default)]
 pub struct Requested {
     pub catalogs: Vec<Arc<Catalog>>,
     pub entries: Vec<Found>,

@@ -293,7 +293,9 @@ fn holds_users_files(machine: &Machine, root: &Path) -> bool {
     real_path(&root.join(MANIFEST_FILE)) == real_path(&manifest::path(machine, &Site::User))
 }
 
-fn variable<T: std::str::FromStr<Err: std::fmt::Display>>(name: &str) -> Result<Option<T>> {
+pub(super) fn variable<T: std::str::FromStr<Err: std::fmt::Display>>(
+    name: &str,
+) -> Result<Option<T>> {
     let value = std::env::var(name).ok().filter(|value| !value.is_empty());
     Ok(value
         .map(|value| value.parse())

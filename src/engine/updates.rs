@@ -147,6 +147,7 @@ pub fn available(session: &Session<'_>, records: &[&Record]) -> Updates {
             }
         }
     }
+    super::registry::servers::compare(session, records, &mut updates);
     updates.outdated.sort();
     updates.outdated.dedup();
     updates.withdrawn.sort();

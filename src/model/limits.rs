@@ -32,6 +32,9 @@ pub const FOLDER_LINKS: usize = 1_000;
 /// One message from an MCP server under test, and the names of all its tools.
 pub const MCP_MESSAGE_BYTES: u64 = 16 * MIB;
 pub const MCP_TOOL_PAGES: usize = 1000;
+pub const REGISTRY_REPLY_BYTES: u64 = 16 * MIB;
+/// For one word of a search.
+pub const REGISTRY_PAGES: usize = 50;
 pub const YAML_HEADER_BYTES: usize = 1024 * 1024;
 /// What anchors and aliases may copy in one YAML header.
 pub const YAML_ALIAS_BYTES: usize = 256 * 1024;

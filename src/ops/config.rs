@@ -12,6 +12,8 @@ use crate::engine::config_file;
 use crate::engine::session::Session;
 use crate::model::error::Failure;
 use crate::model::names::{AssistantId, Scope, Site, words};
+use crate::registry::{self, Address};
+use crate::resolve::answers;
 use crate::source::AuthMethod;
 use crate::store::config::Config;
 
@@ -20,6 +22,8 @@ words! {
         DefaultScope = "defaultScope",
         AuthMethod = "authMethod",
         Assistants = "assistants",
+        Registry = "registry",
+        RegistryTokenEnv = "registryTokenEnv",
     }
 }
 
@@ -45,6 +49,13 @@ impl Key {
                 let assistants: Result<IndexSet<AssistantId>, _> = words.map(str::parse).collect();
                 json!(assistants.map_err(Failure::request)?)
             }
+            Self::Registry => {
+                json!(typed.parse::<Address>().map_err(Failure::request)?.to_string())
+            }
+            Self::RegistryTokenEnv => {
+                answers::variable_binding(typed).map_err(Failure::request)?;
+                json!(typed.trim())
+            }
         })
     }
 
@@ -53,6 +64,8 @@ impl Key {
             Self::DefaultScope => json!(config.default_scope),
             Self::AuthMethod => json!(config.auth_method),
             Self::Assistants => json!(config.assistants),
+            Self::Registry => json!(config.registry),
+            Self::RegistryTokenEnv => json!(config.registry_token_env),
         }
     }
 
@@ -60,7 +73,8 @@ impl Key {
         match self {
             Self::DefaultScope => json!(Scope::User),
             Self::AuthMethod => json!(AuthMethod::default()),
-            Self::Assistants => Value::Null,
+            Self::Registry => json!(registry::PUBLIC),
+            Self::Assistants | Self::RegistryTokenEnv => Value::Null,
         }
     }
 }
@@ -69,6 +83,7 @@ impl Key {
 pub fn get(session: &Session<'_>, key: Key) -> Result<Preference> {
     let project = match session.options.scope {
         Some(Scope::User) => Config::default(),
+        _ if key == Key::RegistryTokenEnv => Config::default(),
         _ => Config::load(&session.machine, &session.project())?,
     };
     let mut layers = [(Scope::Project, &project), (Scope::User, &session.user_config)].into_iter();
@@ -87,6 +102,10 @@ pub fn set(session: &Session<'_>, key: Key, value: &Value) -> Result<PathBuf> {
         return Err(failure.hint("use --scope user, or --scope project for the team").into());
     }
     let site = config_file::site(session);
+    if site != Site::User && key == Key::RegistryTokenEnv {
+        let failure = Failure::request(format!("{key} counts only in your own config"));
+        return Err(failure.hint("pass --scope user").into());
+    }
     if site == Site::User && get(session, key)?.scope == Some(Scope::Project) {
         session.dialog.warn(&format!("in this project, its own {key} stands in place of yours"));
     }

@@ -7,6 +7,7 @@ use anyhow::Result;
 use crate::assistants;
 use crate::engine::checks::triage::Essential;
 use crate::engine::intent::Intent;
+use crate::engine::registry::servers::{self, Tables};
 use crate::engine::selection::{self, Requested};
 use crate::engine::session::Session;
 use crate::engine::transaction::Report;
@@ -28,13 +29,23 @@ pub struct Install {
 pub fn install(session: &Session<'_>, install: &Install) -> Result<Option<Report>> {
     session.ensure_confirmable()?;
     let state = session.verified_state()?;
-    let mut roots = selection::named_by(session, &state, &install.arguments, install.worktree)?;
+    let mut arguments = install.arguments.clone();
+    let wanted = |argument: &String| servers::wanted(session, &state, argument);
+    let published: Vec<_> = arguments.iter().filter_map(wanted).collect();
+    arguments.retain(|argument| wanted(argument).is_none());
+    let mut roots = match arguments.is_empty() && !published.is_empty() {
+        true => Requested { named: true, ..Requested::default() },
+        false => selection::named_by(session, &state, &arguments, install.worktree)?,
+    };
+    let tables = Tables::add(session, &published, &install.answers)?;
+    tables.join(session, &mut roots)?;
     if roots.entries.is_empty() {
         return Ok(None);
     }
     roots.leave_out(&install.except)?;
     install.alias.iter().try_for_each(|name| roots.rename(name))?;
-    install_roots(session, &roots, &install.answers, Essential::Chosen).map(Some)
+    let (answers, essential) = (install.answers.clone(), Essential::Chosen);
+    apply(session, &roots, Intent { answers, essential, tables, ..Intent::default() }).map(Some)
 }
 
 fn choose_assistants(session: &Session<'_>, entries: &[Found]) -> Result<Vec<AssistantId>> {
@@ -61,8 +72,10 @@ pub fn install_roots(
     answers: &Answers,
     essential: Essential,
 ) -> Result<Report> {
-    let assistants = choose_assistants(session, &roots.entries)?;
-    let install = Some((roots, assistants));
-    let intent = Intent { install, essential, answers: answers.clone(), ..Intent::default() };
-    intent.apply(session, "install", &session.site)
+    apply(session, roots, Intent { essential, answers: answers.clone(), ..Intent::default() })
+}
+
+fn apply<'a>(session: &Session<'_>, roots: &'a Requested, intent: Intent<'a>) -> Result<Report> {
+    let install = Some((roots, choose_assistants(session, &roots.entries)?));
+    Intent { install, ..intent }.apply(session, "install", &session.site)
 }

@@ -14,6 +14,7 @@ pub mod install;
 pub mod list;
 pub mod new;
 pub mod remove;
+pub mod search;
 pub mod server_test;
 pub mod switch;
 pub mod sync;

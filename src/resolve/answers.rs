@@ -7,6 +7,7 @@ use anyhow::Result;
 
 use super::literals::credential_paths;
 use crate::catalog::package::Package;
+use crate::catalog::server_json::VIA;
 use crate::mcp::input::{Binding, Input, InputKind, Setting, ValueType};
 use crate::model::error::Failure;
 use crate::model::names::Site;
@@ -55,6 +56,13 @@ impl Answers {
             }
         }
         Ok(Self(answers))
+    }
+
+    /// With what `--via` said.
+    #[must_use]
+    pub fn with_way(mut self, way: Option<&str>) -> Self {
+        self.0.extend(way.map(|way| (VIA.to_owned(), Binding::Values(vec![way.to_owned()]))));
+        self
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&str, &Binding)> {

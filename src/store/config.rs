@@ -20,6 +20,9 @@ pub struct Config {
     pub assistants: Option<Vec<AssistantId>>,
     pub default_scope: Option<Scope>,
     pub auth_method: Option<AuthMethod>,
+    pub registry: Option<String>,
+    /// A variable's name. Only the user's own config can give one.
+    pub registry_token_env: Option<String>,
 }
 
 /// A catalog under the name that its ids start with.
@@ -91,6 +94,8 @@ impl Config {
             assistants: self.assistants.or_else(|| base.assistants.clone()),
             default_scope: self.default_scope.or(base.default_scope),
             auth_method: self.auth_method.or(base.auth_method),
+            registry: self.registry.or_else(|| base.registry.clone()),
+            registry_token_env: base.registry_token_env.clone(),
         }
     }
 

@@ -39,6 +39,11 @@ fn trusting(roots: RootCerts, timeout: Option<Duration>) -> ureq::Agent {
         .new_agent()
 }
 
+/// Whether nobody on the way can read or change what is sent.
+pub fn is_private_channel(url: &Url) -> bool {
+    url.scheme() == "https" || (url.scheme() == "http" && is_loopback(url))
+}
+
 pub fn is_loopback(url: &Url) -> bool {
     match url.host() {
         Some(Host::Domain(name)) => name == "localhost",

@@ -29,6 +29,8 @@ mod probe;
 #[cfg(unix)]
 mod prompts;
 #[cfg(unix)]
+mod registry;
+#[cfg(unix)]
 mod rewriting;
 mod scanning;
 #[cfg(unix)]

@@ -13,6 +13,7 @@ pub mod http_server;
 pub mod mcp_replies;
 pub mod mcp_server;
 pub mod records;
+pub mod registry;
 pub mod sandbox;
 #[cfg(unix)]
 pub mod terminal;

@@ -37,6 +37,8 @@ impl Sandbox {
             ("PATH".to_owned(), std::env::join_paths(path).unwrap()),
             ("HOME".to_owned(), home.clone().into()),
             ("RIGGER_HOME".to_owned(), home.clone().into()),
+            // No address, so that no test can reach the public registry by default.
+            ("RIGGER_REGISTRY".to_owned(), "none".into()),
             ("NO_COLOR".to_owned(), "1".into()),
             ("GIT_CONFIG_NOSYSTEM".to_owned(), "1".into()),
         ]);

@@ -37,16 +37,14 @@ pub(super) fn package(
 ) -> Result<Package> {
     let load = || {
         let (archive, folder) = match &catalog.snapshot.content {
+            _ if location.contains("://") => (download(location, sha256, sources)?, entry.name()),
             Content::File(file) => (open_file(file, &catalog.snapshot.locator.location())?, ""),
-            Content::Tree(_) if location.contains("://") => {
-                (download(location, sha256, sources)?, entry.name())
-            }
             Content::Tree(_) => (open_in(catalog, location, sha256)?, location),
         };
         read(archive, entry.name(), folder).map(Arc::new)
     };
     let remembered = || load().map_err(|error| Failure::describe(&error));
-    let package = catalog.bundles.get(entry.id.clone(), remembered)?;
+    let package = catalog.bundles.get(format!("{} {location}", entry.id), remembered)?;
     Ok(Package::clone(&package))
 }
 

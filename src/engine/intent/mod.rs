@@ -22,6 +22,8 @@ use super::manifest::declaration::{Basis, Declaration};
 use super::manifest::editor::LineChange;
 use super::manifest::expand::{Expanded, Expander};
 use super::manifest::lines;
+use super::registry::servers::Tables;
+use super::registry::ways;
 use super::selection::Requested;
 use super::session::Session;
 use super::team::{self, Adoption};
@@ -67,6 +69,8 @@ pub struct Intent<'a> {
     /// Leftovers that no record claims.
     pub delete: Vec<PathBuf>,
     pub answers: Answers,
+    /// The tables of the servers that are to come from a registry.
+    pub tables: Tables,
 }
 
 impl Intent<'_> {
@@ -206,11 +210,15 @@ impl<'a> Builder<'a> {
             asks = Asks::to_install(session, basis, requested, assistants)?;
             triage = Triage::for_install(requested, intent.essential);
         }
+        let mut tables = intent.tables.clone();
         if let Some(ids) = intent.update {
             asks = Asks::to_update(session, basis, state, ids)?;
+            tables =
+                Tables::update(session, site, &mut asks.asks, &intent.answers, &mut asks.kept)?;
             self.updated = state.at(site).map(|record| record.key()).collect();
             triage = Triage::for_update(&asks.catalogs, ids);
         }
+        asks.changes.extend(tables.redirect(&basis.manifest, &mut asks.asks)?);
         let Asks { asks, catalogs, changes, typed, kept, revoked: vanished } = asks;
         let is_installed = &|id: &QualifiedId, assistant| state.has(site, id, assistant);
         let selector = Selector { scope: site.scope(), catalogs: &catalogs, is_installed };
@@ -229,11 +237,17 @@ impl<'a> Builder<'a> {
         if intent.install.is_some() {
             install::check_sources_are_the_same(session, state, &candidates)?;
         }
+        ways::settle(session, basis, &intent.answers, &mut candidates)?;
         // An install of nothing has a better error coming.
         if intent.install.is_none() || !candidates.is_empty() {
-            candidates::check_flags_are_used(session, &intent.answers, &candidates)?;
+            candidates::check_flags_are_used(
+                session,
+                &tables.rest_of(&intent.answers),
+                &candidates,
+            )?;
         }
         self.declaration.answer(session, basis, state, &mut candidates)?;
+        tables.complete(&mut candidates);
         candidates::complete(session, state, &intent.answers, &mut candidates, &mut triage)?;
         shared_resources::add(
             session,

@@ -9,6 +9,7 @@ use crate::engine::checks::triage::Triage;
 use crate::engine::manifest::declaration::{Basis, Declaration};
 use crate::engine::manifest::expand::{self, Ask, Expanded, Expander};
 use crate::engine::manifest::{self, answers, editor, lines};
+use crate::engine::registry::ways;
 use crate::engine::session::Session;
 use crate::engine::team;
 use crate::model::error::Failure;
@@ -124,6 +125,7 @@ pub fn read(
     let before: Vec<_> = locked.iter().map(said).collect();
     locked.append(&mut synced.candidates);
     if has_file {
+        ways::settle(session, basis, &Default::default(), &mut locked)?;
         let mut lock = basis.lock.clone();
         editor::note_members(&basis.manifest, &mut lock, &synced.declaration.lines);
         let cover = Coverage::new(&basis.manifest, &lock);

@@ -13,7 +13,7 @@ use crate::engine::session::Session;
 use crate::model::error::Failure;
 use crate::resolve::select::Found;
 use crate::source::{Content, Locator, Place, Revision, Snapshot};
-use crate::store::manifest::{Manifest, SERVERS};
+use crate::store::manifest::{Manifest, SERVERS, without_provenance};
 use crate::sys::blob;
 use crate::sys::machine::is_manifest;
 
@@ -25,7 +25,8 @@ pub fn catalog(manifest: &Manifest) -> Result<Arc<Catalog>> {
         content: Content::File(path),
         warnings: Vec::new(),
     };
-    let text = json!({ "mcpServers": manifest.servers }).to_string();
+    let servers = manifest.servers.iter().map(|(name, it)| (name, without_provenance(&json!(it))));
+    let text = json!({ "mcpServers": serde_json::Value::from_iter(servers) }).to_string();
     Catalog::of_servers(SERVERS, snapshot, catalog::Manifest { path: manifest.file_name(), text })
         .map(Arc::new)
 }

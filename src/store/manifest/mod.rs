@@ -1,6 +1,7 @@
 //! `rigger.toml`: what people want at a site. `rigger.lock` is what that resolved to.
 
 mod pattern;
+mod provenance;
 mod read;
 mod schema;
 mod write;
@@ -12,6 +13,7 @@ use indexmap::IndexMap;
 use serde_json::{Map, Value};
 
 pub use self::pattern::Pattern;
+pub use self::provenance::{Provenance, REGISTRY_KEY, without_provenance};
 pub use self::schema::{Line, Source, json_schema};
 pub use self::write::HEADER;
 use crate::mcp::input::Bindings;

@@ -3,12 +3,14 @@
 use std::path::Path;
 
 use anyhow::Result;
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
+use super::provenance::{Provenance, REGISTRY_KEY, without_provenance};
 use super::schema::{FILE_SHAPE, LINE_SHAPE, SERVER_LINE_KEYS};
 use super::{Line, Manifest, Pattern, SERVERS, Source, server_id};
-use crate::catalog::references::References;
+use crate::catalog::mcp_file;
 use crate::catalog::rename;
 use crate::formats::document;
 use crate::formats::shape::{self, Fault, Place, Shape};
@@ -74,7 +76,11 @@ impl Manifest {
                 format!("the server \"{name}\" holds a literal credential at {}", field.path());
             return Some((why, "export it, and write ${VAR_NAME} in its place".to_owned()));
         }
-        let why = References::default().server(name, config).err()?;
+        if config.get(REGISTRY_KEY).is_some_and(|it| Provenance::deserialize(it).is_err()) {
+            let why = format!("the server \"{name}\" has a malformed `{REGISTRY_KEY}`");
+            return Some((why, "give it `name`, `version` and `via`, or take it out".to_owned()));
+        }
+        let why = mcp_file::own_source(name, &without_provenance(config)).err()?;
         let fix = "a server has `command`, `args` and `env`, or `url` and `headers`".to_owned();
         Some((format!("the server \"{name}\": {why}"), fix))
     }

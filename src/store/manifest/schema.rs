@@ -127,6 +127,9 @@ pub fn json_schema() -> Value {
         "type": { "type": "string", "examples": ["stdio", "http", "sse", "ws"] },
         "command": {}, "args": texts, "env": table, "url": text, "headers": table,
     });
+    let mut provenance = schemars::schema_for!(super::Provenance);
+    provenance.remove("$schema");
+    server[super::REGISTRY_KEY] = provenance.to_value();
     for key in SERVER_LINE_KEYS {
         server[key] = schema["definitions"]["Entry"]["properties"][key].clone();
     }

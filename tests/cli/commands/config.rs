@@ -23,6 +23,8 @@ fn a_projects_key_stands_in_place_of_the_users() {
             { "key": "defaultScope", "value": "user", "scope": null },
             { "key": "authMethod", "value": "provider-cli", "scope": "project" },
             { "key": "assistants", "value": null, "scope": null },
+            { "key": "registry", "value": "https://registry.modelcontextprotocol.io", "scope": null },
+            { "key": "registryTokenEnv", "value": null, "scope": null },
         ])
     );
     sandbox.rigger("config set authMethod https").ok().says("stands in place of yours");
