@@ -7,7 +7,6 @@ pub mod config_file;
 pub mod dialog;
 pub mod installed;
 pub mod intent;
-#[allow(dead_code)]
 mod local_edits;
 pub mod manifest;
 pub mod new_catalog;

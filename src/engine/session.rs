@@ -1,7 +1,7 @@
 //! What every operation starts from: the machine, its configuration and the common flags.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 
@@ -12,6 +12,7 @@ use crate::assistants;
 use crate::migrate;
 use crate::model::error::Failure;
 use crate::model::names::{AssistantId, Nature, QualifiedId, Scope, Site};
+use crate::resource::disk::{Disk, Resolution};
 use crate::source::Sources;
 use crate::store::config::Config;
 use crate::store::manifest::{self, Manifest};
@@ -20,6 +21,7 @@ use crate::sys::blob;
 use crate::sys::digest::Digest;
 use crate::sys::machine::{LOCK_FILE, MANIFEST_FILE, Machine, real_path};
 use crate::sys::memo::Memo;
+use crate::sys::parallel::locked;
 
 #[derive(Debug, Clone, Default)]
 pub struct Options {
@@ -75,6 +77,8 @@ pub struct Session<'a> {
     pub sources: Sources,
     states: Memo<Option<Digest>, State>,
     pub(super) manifests: Memo<(Site, Digest), Arc<Manifest>>,
+    /// What a sync reads in place of the files that git left conflicted.
+    pub(super) resolutions: Mutex<Vec<Resolution>>,
     warned: Memo<String, ()>,
 }
 
@@ -115,8 +119,14 @@ impl<'a> Session<'a> {
             sources,
             states: Memo::default(),
             manifests: Memo::default(),
+            resolutions: Mutex::default(),
             warned: Memo::default(),
         })
+    }
+
+    /// A fresh view of the files.
+    pub fn disk(&self) -> Disk<'_> {
+        Disk::new(&self.machine).resolving(&locked(&self.resolutions))
     }
 
     pub fn project(&self) -> Site {

@@ -115,7 +115,7 @@ pub fn run(
         let root = session.site.project().filter(|_| lock.is_none() && !options.dry_run);
         let reading = root.map(|root| ProjectLock::acquire(root, on_wait));
         let mut state = session.state()?;
-        let proposal = propose(&Disk::new(machine), &mut state, &mut triage);
+        let proposal = propose(&session.disk(), &mut state, &mut triage);
         drop(reading);
         if lock.is_none() && !options.dry_run && RunLock::was_ever_taken(machine) {
             lock = Some(session.lock()?);

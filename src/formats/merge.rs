@@ -1,8 +1,10 @@
 //! Three-way merges of text, and the markers that git leaves where one fails.
 
+use std::hash::Hash;
 use std::ops::Range;
 
-use git2::MergeFileInput;
+use git2::{FileFavor, MergeFileInput, MergeFileOptions};
+use indexmap::{IndexMap, IndexSet};
 
 use super::lines;
 use crate::model::text::{self, without_bom};
@@ -12,7 +14,16 @@ const SHORTEST_MARKER: &str = "<<<<<<<";
 
 /// Both sides' changes to `base`, with the BOM and line ends of `ours`. `None` if they overlap.
 pub fn three_way(base: &str, ours: &str, theirs: &str) -> Option<String> {
-    let texts = [base, ours, theirs].map(plain);
+    merge([base, ours, theirs], FileFavor::Normal)
+}
+
+/// As [`three_way`] for a base, ours and theirs, with both sides' lines where they overlap.
+pub fn union(texts: [&str; 3]) -> Option<String> {
+    merge(texts, FileFavor::Union)
+}
+
+fn merge(texts @ [_, ours, theirs]: [&str; 3], favor: FileFavor) -> Option<String> {
+    let texts = texts.map(plain);
     if texts[2] == texts[0] || texts[2] == texts[1] {
         return Some(ours.to_owned());
     }
@@ -21,7 +32,13 @@ pub fn three_way(base: &str, ours: &str, theirs: &str) -> Option<String> {
         input.content(text.as_bytes());
         input
     });
-    let result = git2::merge_file(&inputs[0], &inputs[1], &inputs[2], None).ok()?;
+    let result = git2::merge_file(
+        &inputs[0],
+        &inputs[1],
+        &inputs[2],
+        Some(MergeFileOptions::new().favor(favor)),
+    )
+    .ok()?;
     let merged = str::from_utf8(result.content()).ok().filter(|_| result.is_automergeable())?;
     let model = if ours.is_empty() { theirs } else { ours };
     Some([lines::split_bom(model).0, &styled_like(merged, model)].concat())
@@ -35,6 +52,29 @@ pub fn styled_like(text: &str, model: &str) -> String {
 /// Of a base, ours and theirs, the side that changed. `None` if both did, in different ways.
 pub fn choose<T: PartialEq>([base, ours, theirs]: [T; 3]) -> Option<T> {
     if ours == base { Some(theirs) } else { (theirs == base || theirs == ours).then_some(ours) }
+}
+
+/// Merges the maps of a base, ours and theirs. `settle` gets each key that both sides changed, with
+/// its three values, and gives the one to keep.
+pub fn by_key<'m, K, V, M>(
+    maps: [&'m M; 3],
+    mut settle: impl FnMut(&K, Option<&V>, Option<&V>, Option<&V>) -> Option<V>,
+) -> M
+where
+    K: Clone + Eq + Hash + 'm,
+    V: Clone + PartialEq + 'm,
+    M: FromIterator<(K, V)>,
+    &'m M: IntoIterator<Item = (&'m K, &'m V)>,
+{
+    let maps = maps.map(IndexMap::<_, _>::from_iter);
+    let keys: IndexSet<&K> = maps[1].keys().chain(maps[2].keys()).copied().collect();
+    let merged = |key: &K| {
+        let values @ [base, ours, theirs] = maps.each_ref().map(|map| map.get(key).copied());
+        let value =
+            choose(values).map_or_else(|| settle(key, base, ours, theirs), |it| it.cloned());
+        Some((key.clone(), value?))
+    };
+    keys.into_iter().filter_map(merged).collect()
 }
 
 /// `text` without what editors and git convert: a BOM, and CRLF.

@@ -23,7 +23,10 @@ use crate::sys::parallel;
 pub fn sync(session: &Session<'_>, answers: &Answers, is_locked: bool) -> Result<Report> {
     let sync = Some(if is_locked { Sync::Locked } else { Sync::Resolving });
     let intent = Intent { sync, answers: answers.clone(), ..Intent::default() };
-    intent.apply(session, "sync", &session.site)
+    intent.apply(session, "sync", &session.site).or_else(|error| {
+        let merge = team::merge::resolve(session, error, is_locked)?;
+        Intent { merge, ..intent }.apply(session, "sync", &session.site)
+    })
 }
 
 pub struct Differences {

@@ -388,7 +388,7 @@ impl<'a> Draft<'a> {
                 Arc::make_mut(record).claims[wanted.position].merged = true;
             }
             let text = format!("merges your edits to {}", text::some_of(edited));
-            self.note(wanted.owner, Note::Remark(text));
+            self.note(wanted.owner, Note::Caution(text));
         }
     }
 

@@ -123,7 +123,6 @@ impl<'a> Disk<'a> {
     }
 
     /// The text of a manifest or a lock, which must not be in the middle of a merge.
-    #[allow(dead_code)]
     pub fn merged_text(&self, file: &Path) -> Result<Option<Arc<str>>> {
         let Some(text) = self.text(file)? else { return Ok(None) };
         refuse_conflicts(file, &text, &merge::hunks(&text)).map(|()| Some(text))

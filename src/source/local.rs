@@ -12,7 +12,6 @@ use crate::formats::paths;
 use crate::model::error::Failure;
 use crate::model::text;
 use crate::sys::blob;
-use crate::sys::machine::slashed;
 
 pub fn open(git: &Git, locator: &Locator, path: &Path, want: &Want) -> anyhow::Result<Snapshot> {
     let snapshot = |revision, content, warnings| Snapshot {
@@ -65,26 +64,6 @@ pub fn mismatch(
         Some(Ok(Pinned::Named(tip))) => tip.mismatch(commit),
         _ => None,
     })
-}
-
-/// The text of `file` on each side of an unfinished merge, rebase or cherry-pick.
-pub fn merged_versions(file: &Path) -> Vec<String> {
-    const OTHERS: [&str; 3] = ["MERGE_HEAD", "REBASE_HEAD", "CHERRY_PICK_HEAD"];
-    let is_merging = |git_dir: &Path| OTHERS.iter().any(|head| git_dir.join(head).exists());
-    let read = || {
-        let top = file.ancestors().skip(1).find(|dir| dir.join(".git").exists())?;
-        // Starting libgit2 is worth it only if there may be something to find.
-        let dot_git = Some(top.join(".git")).filter(|path| path.is_file() || is_merging(path))?;
-        let repository = Repository::open(dot_git).ok().filter(|it| is_merging(it.path()))?;
-        let path = slashed(file.strip_prefix(top).ok()?);
-        let at = |head: &&str| {
-            let blob =
-                repository.revparse_single(&format!("{head}:{path}")).ok()?.into_blob().ok()?;
-            String::from_utf8(blob.content().to_vec()).ok()
-        };
-        Some(OTHERS.iter().chain(&["HEAD"]).filter_map(at).collect())
-    };
-    read().unwrap_or_default()
 }
 
 fn is_file(path: &Path) -> anyhow::Result<bool> {

@@ -7,6 +7,7 @@ mod download;
 mod git;
 mod local;
 mod locator;
+mod order;
 mod refs;
 mod remote;
 mod revision;
@@ -21,7 +22,6 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 pub use address::RemoteAddress;
 pub use git::AuthMethod;
-pub use local::merged_versions;
 pub use locator::{Locator, Place, spelling};
 pub use revision::{Gone, Revision, Want};
 pub use tree::{EntryKind, Tree};

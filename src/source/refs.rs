@@ -168,7 +168,7 @@ impl Refs {
     }
 }
 
-fn release(tag: &str) -> Option<Version> {
+pub fn release(tag: &str) -> Option<Version> {
     Version::parse(tag.strip_prefix('v').unwrap_or(tag)).ok()
 }
 

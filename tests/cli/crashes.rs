@@ -4,6 +4,7 @@
 #![cfg(debug_assertions)]
 
 mod claude;
+mod merges;
 
 use std::fs;
 
@@ -73,7 +74,12 @@ impl Scene {
             "update" => format!("update {scope} -y"),
             _ => format!("{verb} -y"),
         };
+        Self::saved(sandbox, command, restyled)
+    }
+
+    fn saved(sandbox: Sandbox, command: String, restyled: &'static [&'static str]) -> Self {
         for dir in [&sandbox.home, &sandbox.project] {
+            let _ = fs::remove_dir_all(dir.with_extension("saved"));
             world::copy_tree(dir, &dir.with_extension("saved"));
         }
         Self { sandbox, command, restyled }

@@ -7,6 +7,7 @@ mod contexts;
 mod dependencies;
 mod guardrails;
 mod hooks;
+mod local_edits;
 mod opencode2;
 mod plugins;
 mod secrets;

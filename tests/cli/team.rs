@@ -2,6 +2,7 @@
 
 mod history;
 mod lock;
+mod merges;
 mod personal;
 mod sources;
 mod together;

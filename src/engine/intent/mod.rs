@@ -26,6 +26,7 @@ use super::registry::servers::Tables;
 use super::registry::ways;
 use super::selection::Requested;
 use super::session::Session;
+use super::team::merge::{self, Merge};
 use super::team::{self, Adoption};
 use super::transaction::{self, Kept, Proposal, Report};
 use crate::apply::Label;
@@ -62,6 +63,8 @@ pub struct Intent<'a> {
     pub switch: Option<(&'a [String], bool)>,
     /// The site is to have what its manifest and lock have, and nothing else.
     pub sync: Option<Sync>,
+    /// What a sync has learnt from resolving git's conflicts.
+    pub merge: Merge,
     /// Records, of any site, to write again as they were installed.
     pub restore: &'a [&'a Record],
     /// Records, of any site, to drop whoever requires them.
@@ -86,8 +89,7 @@ impl Intent<'_> {
         let is_enable = self.switch.is_some_and(|(_, is_on)| is_on);
         // Fetching and asking come first, so that other runs need not wait for them.
         if self.install.is_some() || self.update.is_some() || self.sync.is_some() || is_enable {
-            triage =
-                builder.resolve(&Disk::new(&session.machine), &mut session.settled_state()?)?;
+            triage = builder.resolve(&session.disk(), &mut session.settled_state()?)?;
         }
         transaction::run(session, triage, |disk, state, triage| {
             builder.propose(disk, state, triage, command)
@@ -285,6 +287,8 @@ impl<'a> Builder<'a> {
                 .filter(|it| state.records.contains_key(it))
                 .cloned()
                 .collect(),
+            keeps_edits: intent.update.is_some(),
+            originals: intent.merge.originals.clone(),
             delete: intent.delete.clone(),
             overwrite: session.options.overwrite,
             edits_project_servers: intent.sync.is_some(),
@@ -381,7 +385,7 @@ impl<'a> Builder<'a> {
             }
         }
         crate::migrate::review::review(disk, state, &mut request)?;
-        let plan = plan::plan(disk, state, &request)?;
+        let plan = super::local_edits::plan(session, disk, state, &mut request)?;
         // Only the plan tells which entries lose all that they had to another.
         let named: HashSet<_> = request.drop.iter().chain(&self.declaration.displaced).collect();
         let leaving = plan.items.iter().filter(|item| item.after.is_none()).map(|item| &item.key);
@@ -409,7 +413,7 @@ impl<'a> Builder<'a> {
         self.adoption.drop_placeholders(state);
         Ok(Proposal {
             label: Label { command, site: site.clone(), undoes: None },
-            remarks: self.remarks(&plan)?,
+            remarks: self.remarks(disk, &plan)?,
             tools: tools::checks(&session.machine, self.selection.tools.values()),
             candidates: Arc::clone(&self.candidates),
             plan,
@@ -419,9 +423,9 @@ impl<'a> Builder<'a> {
         })
     }
 
-    fn remarks(&self, plan: &Plan) -> Result<Vec<String>> {
+    fn remarks(&self, disk: &Disk<'_>, plan: &Plan) -> Result<Vec<String>> {
         let Self { session, site, intent, .. } = *self;
-        let mut remarks = Vec::new();
+        let mut remarks = intent.merge.remarks.clone();
         for location in &plan.private_sources {
             remarks.push(format!(
                 "{location} is on this machine only, so teammates cannot sync from it; install \
@@ -430,6 +434,7 @@ impl<'a> Builder<'a> {
         }
         if intent.sync.is_some() {
             remarks.extend(team::sync::foreign_sources(session, plan)?);
+            remarks.extend(merge::left_in_own_text(session, disk, plan)?);
         }
         let is_for_all = intent.update.or(intent.remove).is_some_and(<[_]>::is_empty);
         if is_for_all && *site == Site::User && !session.scope_was_chosen() && session.has_lock() {

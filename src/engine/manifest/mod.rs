@@ -40,7 +40,7 @@ impl Session<'_> {
     }
 
     pub fn manifest(&self, site: &Site) -> Result<Arc<Manifest>> {
-        self.manifest_on(&Disk::new(&self.machine), site)
+        self.manifest_on(&self.disk(), site)
     }
 
     /// The manifest's sources that were given their names, and not just typed.

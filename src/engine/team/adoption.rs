@@ -20,7 +20,7 @@ use crate::plan::observe::Observer;
 use crate::plan::{self, Desired, Request, audit};
 use crate::resource::Fingerprint;
 use crate::resource::disk::{Disk, lookup};
-use crate::source::{self, Gone, Locator, Want};
+use crate::source::{Gone, Locator, Want};
 use crate::store::lockfile::{Lock, Locked};
 use crate::store::record::{Claim, Origin, Record, RecordKey};
 use crate::store::state::State;
@@ -77,7 +77,7 @@ impl Adoption {
                 state.insert(Arc::new(record.clone()));
             }
         }
-        adopt_merged(session, disk, state, lock)
+        Ok(())
     }
 
     /// Reads the locked entries that have no record of that version.
@@ -165,28 +165,6 @@ pub(super) fn readable(
     let records =
         locked_records(session, state, &session.project(), lock, is_wanted).unwrap_or_default();
     read_locked(session, &records, &mut Vec::new(), |_, _| Ok(())).unwrap_or_default()
-}
-
-/// In a merge, the files of the other side's entries arrive though the lock may lack them. They are
-/// rigger's, and must not pass for what the project had before.
-fn adopt_merged(
-    session: &Session<'_>,
-    disk: &Disk<'_>,
-    state: &mut State,
-    lock: &Lock,
-) -> Result<()> {
-    let path = session.root.join(LOCK_FILE);
-    for text in source::merged_versions(&path) {
-        // A side that cannot be read is no reason to stop work on this one.
-        let Ok(side) = Lock::parse(&path, &text) else { continue };
-        let left_out = readable(session, state, &side, |key, _, own| {
-            own.is_none() && !lock.entries.contains_key(&(key.id.clone(), key.assistant))
-        });
-        let desired = candidates::desire(disk, &left_out, &mut Vec::new())?;
-        adopt(disk, state, &session.root, &side, &desired)?;
-        forget_departed(disk, state, &session.project(), lock)?;
-    }
-    Ok(())
 }
 
 /// A pull can change a source in the project, and what is made of it, without changing the lock.

@@ -1,7 +1,6 @@
 //! Keeps `rigger.lock` and this machine's records in step.
 
 mod adoption;
-#[allow(dead_code)]
 pub mod merge;
 mod moved;
 pub mod sync;

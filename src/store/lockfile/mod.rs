@@ -1,5 +1,6 @@
 //! `rigger.lock`: what a manifest resolved to, for teammates and other machines to reproduce.
 
+mod merge;
 mod read;
 mod unknown;
 mod write;

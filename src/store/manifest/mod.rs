@@ -1,5 +1,6 @@
 //! `rigger.toml`: what people want at a site. `rigger.lock` is what that resolved to.
 
+mod merge;
 mod pattern;
 mod provenance;
 mod read;

@@ -63,7 +63,7 @@ impl Manifest {
         Ok((!is_spent(&text)?).then_some(text))
     }
 
-    fn to_value(&self) -> Value {
+    pub(super) fn to_value(&self) -> Value {
         let mut file = json!({ "sources": self.sources, "entries": {}, "servers": self.servers });
         if !self.assistants.is_empty() {
             file["assistants"] = json!(self.assistants);

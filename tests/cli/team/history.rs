@@ -112,7 +112,7 @@ fn a_catalogs_name_means_nothing_in_another_project() {
 }
 
 #[test]
-fn an_entry_that_is_installed_again_in_a_merge_can_be_removed() {
+fn an_entry_that_came_with_a_merge_can_be_removed() {
     let team = Team::with("agent:helper");
     let (install, mate) = (format!("install {} {FLAGS}", team.url()), team.teammate());
     for (person, id) in [(&team.author, "skill:review"), (&mate, "command:explain")] {
@@ -121,9 +121,7 @@ fn an_entry_that_is_installed_again_in_a_merge_can_be_removed() {
     }
     let pull = ["-c", "user.name=Test", "-c", "user.email=test@example.com", "pull", "--no-rebase"];
     Run::of(mate.command("git").args(pull)).says("CONFLICT");
-    mate.git(&mate.project, "checkout --ours rigger.lock rigger.toml");
     mate.rigger("sync -y").ok();
-    mate.rigger(&format!("{install} skill:review")).ok();
     let lock = read(mate.project.join("rigger.lock"));
     assert!(lock.contains("skill:review") && !lock.contains("preexisting"), "{lock}");
     mate.commit(&mate.project);

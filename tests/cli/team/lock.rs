@@ -1,7 +1,7 @@
 //! `rigger.lock` as a file in git.
 
 use super::{FLAGS, GENERATED, Team, pull};
-use crate::support::sandbox::{Run, read, snapshot, write};
+use crate::support::sandbox::{read, snapshot, write};
 
 #[test]
 fn it_holds_no_place_time_or_secret_and_does_not_depend_on_the_order_of_installs() {
@@ -44,31 +44,6 @@ fn branches_that_change_different_entries_merge() {
     assert_eq!(read(mate.project.join("rigger.lock")).matches("v1.1.0").count(), 4);
     assert!(mate.project.join(".claude/agents/helper.md").exists());
     assert_eq!(mate.git(&mate.project, "status --porcelain"), "");
-}
-
-#[test]
-fn a_conflict_is_named_and_its_hint_works() {
-    let team = Team::new();
-    let install = format!("install {} {FLAGS}", team.url());
-    write(team.author.project.join(".gitignore"), GENERATED);
-    team.author.rigger(&format!("{install} agent:helper")).ok();
-    team.commit();
-    let mate = team.teammate();
-    for (person, id) in [(&team.author, "skill:review"), (&mate, "command:explain")] {
-        person.rigger(&format!("{install} {id}")).ok();
-        person.commit(&person.project);
-    }
-    let pull = ["-c", "user.name=Test", "-c", "user.email=test@example.com", "pull", "--no-rebase"];
-    Run::of(mate.command("git").args(pull)).says("CONFLICT");
-    mate.rigger("sync -y")
-        .exits(2)
-        .says("conflict markers")
-        .says("git checkout --ours rigger.lock");
-    mate.git(&mate.project, "checkout --ours rigger.lock");
-    mate.rigger("sync -y").ok();
-    mate.rigger(&format!("{install} skill:review")).ok();
-    mate.rigger("sync --check").ok();
-    assert_eq!(read(mate.project.join("rigger.lock")).matches("[[entry]]").count(), 3);
 }
 
 #[test]
