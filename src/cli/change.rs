@@ -4,18 +4,12 @@ use anyhow::Result;
 use clap::Args;
 
 use super::flags::{Inputs, Writing};
-use super::output::{self, Tone};
-use super::plan_view::{self, Detail, EntryView, Operation};
 use super::spellings::Spellings;
 use super::{Outcome, result_view};
 use crate::engine::dialog::Declined;
-use crate::engine::session::Session;
-use crate::engine::transaction;
 use crate::model::error::Failure;
-use crate::model::names::Site;
 use crate::ops;
 use crate::ops::install::Install;
-use crate::ops::sync::Differences;
 
 #[derive(Debug, Default, Args)]
 #[command(after_help = "\
@@ -95,25 +89,6 @@ pub struct SwitchArgs {
 }
 
 #[derive(Debug, Args)]
-#[command(mut_arg("assistant", |arg| arg.hide(true).conflicts_with("check")), after_help = "\
-Examples:
-  rigger sync
-  rigger sync --check         # in CI: exit 3 on any difference
-  rigger sync --scope user    # on a new machine")]
-pub struct SyncArgs {
-    /// Write nothing, and exit 3 if manifest, lock and files disagree
-    #[arg(long)]
-    check: bool,
-    /// Refuse to change the lock
-    #[arg(long)]
-    locked: bool,
-    #[command(flatten)]
-    inputs: Inputs,
-    #[command(flatten)]
-    writing: Writing,
-}
-
-#[derive(Debug, Args)]
 #[command(mut_arg("scope", |arg| arg.hide(true)), mut_arg("assistant", |arg| arg.hide(true)), mut_arg("project", |arg| arg.hide(true)), after_help = "\
 Example:
   rigger undo    # again to go further back")]
@@ -162,72 +137,4 @@ pub fn switch(SwitchArgs { ids, writing }: &SwitchArgs, is_on: bool) -> Result<O
             .into());
     }
     result_view::show(&ops::switch::switch(&writing.session()?, ids, is_on)?, writing.json)
-}
-
-pub fn sync(SyncArgs { check, locked, inputs, mut writing }: SyncArgs) -> Result<Outcome> {
-    if !writing.place.assistant.is_empty() {
-        let failure = Failure::request("sync follows the manifest, for every assistant in it");
-        return Err(failure.hint("leave out --assistant").into());
-    }
-    writing.dry_run |= check;
-    let mut session = writing.session()?;
-    if !session.scope_was_chosen() {
-        session.site = if session.is_in_dotfiles() { Site::User } else { session.project() };
-    }
-    if check {
-        return sync_check(&session, &writing);
-    }
-    result_view::show(&ops::sync::sync(&session, &inputs.answers()?, locked)?, writing.json)
-}
-
-fn sync_check(session: &Session<'_>, writing: &Writing) -> Result<Outcome> {
-    let subject = if session.site.team().is_some() { "The project" } else { "What is installed" };
-    let Differences { plan, unresolved, lock_faults } = ops::sync::differences(session)?;
-    let detail = if writing.diff { Detail::Diff } else { Detail::Summary };
-    let mut differing = plan_view::entries(&session.machine, &plan, detail);
-    differing.retain(|entry| !entry.changes.is_empty());
-    let conflicts: Vec<_> = plan
-        .conflicts
-        .iter()
-        .map(|conflict| transaction::describe(&session.machine, &session.site, conflict))
-        .chain(lock_faults.iter().cloned())
-        .collect();
-    let sync_fixes_it = conflicts.is_empty();
-    let conflicts = [Vec::from_iter(unresolved), conflicts].concat();
-    let is_in_sync = differing.is_empty() && conflicts.is_empty();
-    if writing.json {
-        output::json(
-            &serde_json::json!({ "inSync": is_in_sync, "entries": differing, "conflicts": conflicts }),
-        )?;
-    } else if is_in_sync {
-        output::ok(format!("{subject} matches rigger.lock."));
-    } else {
-        differing.iter().for_each(print_differences);
-        conflicts.iter().for_each(|conflict| output::tagged(Tone::Bad, "[drift]", conflict));
-        if sync_fixes_it {
-            let scope =
-                session.options.scope.map(|it| format!(" --scope {it}")).unwrap_or_default();
-            let fix = match plan.work.changes.iter().any(|change| change.overwrites) {
-                true => format!("`rigger sync{scope} --overwrite` fixes it, and keeps a backup"),
-                false => format!("`rigger sync{scope}` fixes it"),
-            };
-            output::line(format!("{subject} differs from rigger.lock; {fix}."));
-        }
-    }
-    Ok(Outcome::of(!is_in_sync, false))
-}
-
-fn print_differences(entry: &EntryView) {
-    for change in &entry.changes {
-        let (tag, what) = match change.operation {
-            Operation::Add => ("[miss ]", "is missing"),
-            Operation::Remove => ("[drift]", "is not in the lock"),
-            _ if change.lost_keys.is_empty() => ("[drift]", "differs"),
-            _ => ("[drift]", &*format!("has added keys: {}", change.lost_keys.join(", "))),
-        };
-        let part = change.part.as_ref().map(|part| format!("{part} in ")).unwrap_or_default();
-        let line = format!("{} ({}): {part}{} {what}", entry.id, entry.assistant, change.file);
-        output::tagged(Tone::Bad, tag, line);
-        plan_view::print_diff(&change.diff, usize::MAX);
-    }
 }

@@ -22,6 +22,7 @@ mod result_view;
 mod search;
 mod server_test;
 mod spellings;
+mod sync;
 mod terminal;
 mod tools;
 mod usage;
@@ -95,7 +96,7 @@ enum Command {
     /// Switch entries on again
     Enable(change::SwitchArgs),
     /// Install what rigger.toml and rigger.lock say
-    Sync(change::SyncArgs),
+    Sync(sync::SyncArgs),
     /// Reverse the last change
     Undo(change::UndoArgs),
     /// List the changes that can be undone
@@ -162,7 +163,7 @@ fn run(cli: Cli) -> anyhow::Result<Outcome> {
         Command::Remove(args) => return change::remove(&args),
         Command::Disable(args) => return change::switch(&args, false),
         Command::Enable(args) => return change::switch(&args, true),
-        Command::Sync(args) => return change::sync(args),
+        Command::Sync(args) => return sync::run(args),
         Command::Undo(args) => return change::undo(&args),
         Command::History { json } => list::history(json)?,
         Command::Clean(args) => clean::run(&args)?,

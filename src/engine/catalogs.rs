@@ -13,8 +13,9 @@ use crate::model::names::{Nature, Site};
 use crate::model::text;
 use crate::source::{Gone, Locator, Place, Want};
 use crate::store::config::{self, Config, Registered};
+use crate::store::lockfile;
 use crate::store::record::{Origin, Record};
-use crate::sys::machine::real_path;
+use crate::sys::machine::Machine;
 
 /// A catalog to open, under the name that its ids get.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -34,11 +35,11 @@ impl CatalogRef {
     /// A project's own folder is read as it is. The project's commit fixes it already, and another
     /// commit in the lock would be lost to a rebase or a shallow clone.
     #[must_use]
-    pub fn at(self, site: &Site) -> Self {
-        let is_own = match (&self.locator.place, site.project()) {
-            (Place::Path(path), Some(root)) => real_path(path).starts_with(root),
-            _ => false,
-        };
+    pub fn at(self, machine: &Machine, site: &Site) -> Self {
+        let is_own = matches!(self.locator.place, Place::Path(_))
+            && site
+                .project()
+                .is_some_and(|root| lockfile::is_reachable(&self.locator, root, &machine.home));
         if is_own && self.locator.pin.is_none() {
             Self { want: Want::Worktree, ..self }
         } else {
@@ -66,7 +67,7 @@ impl Session<'_> {
 
     /// The source that updates of `record` come from.
     pub fn upstream(&self, record: &Record) -> Result<CatalogRef> {
-        Ok(self.recorded_upstream(record)?.at(&record.site))
+        Ok(self.recorded_upstream(record)?.at(&self.machine, &record.site))
     }
 
     fn recorded_upstream(&self, record: &Record) -> Result<CatalogRef> {

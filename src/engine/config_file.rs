@@ -128,7 +128,10 @@ pub fn warn_of_reach(
     locator: &Locator,
 ) -> Result<()> {
     let own = Config::load(&session.machine, site)?;
-    if site.project().is_some_and(|root| !lockfile::is_reachable(locator, root)) {
+    if site
+        .project()
+        .is_some_and(|root| !lockfile::is_reachable(locator, root, &session.machine.home))
+    {
         session.dialog.warn(&format!(
             "{} is on this machine only, so teammates cannot reach it",
             registered.url

@@ -21,7 +21,7 @@ use crate::resolve::select::{self, Found};
 use crate::resource::disk::Disk;
 use crate::source::{Locator, Want};
 use crate::store::lockfile;
-use crate::store::manifest::{Line, Manifest, Pattern, Source};
+use crate::store::manifest::{Line, Manifest, Pattern, SERVERS, Source};
 use crate::store::record::Record;
 use crate::store::state::State;
 
@@ -82,14 +82,10 @@ impl Requested {
 
 /// The manifest whose names the ids on a command line use.
 fn manifest_with(session: &Session<'_>, name: &str) -> Result<Option<Arc<Manifest>>> {
-    let team = session.site.is_local().then(|| session.project());
-    for site in [session.site.clone()].iter().chain(&team) {
-        let manifest = session.manifest(site)?;
-        if manifest.text.is_some() && manifest.source(name).is_some() {
-            return Ok(Some(manifest));
-        }
-    }
-    Ok(None)
+    let manifest = session.manifest(&session.site)?;
+    let has_it =
+        manifest.sources.contains_key(name) || (manifest.text.is_some() && name == SERVERS);
+    Ok(has_it.then_some(manifest))
 }
 
 /// Whether `argument` is a source, and no id of a catalog that is known here.
@@ -283,7 +279,10 @@ fn catalog_refs(
             CatalogRef { want: want(catalog_ref.want.clone()), ..catalog_ref },
         );
     }
-    Ok(refs.into_values().map(|catalog_ref| catalog_ref.at(&session.site)).collect())
+    Ok(refs
+        .into_values()
+        .map(|catalog_ref| catalog_ref.at(&session.machine, &session.site))
+        .collect())
 }
 
 /// The name that a person gave this source in the manifest.

@@ -76,9 +76,9 @@ pub struct Session<'a> {
     pub config: Config,
     pub sources: Sources,
     states: Memo<Option<Digest>, State>,
-    pub(super) manifests: Memo<(Site, Digest), Arc<Manifest>>,
     /// What a sync reads in place of the files that git left conflicted.
     pub(super) resolutions: Mutex<Vec<Resolution>>,
+    pub(super) manifests: Memo<(Site, [Option<Digest>; 2]), Arc<Manifest>>,
     warned: Memo<String, ()>,
 }
 
@@ -269,7 +269,7 @@ impl<'a> Session<'a> {
         let declared = match &self.site {
             Site::User if configured.is_empty() => self.manifest(&self.site)?,
             Site::User => Arc::default(),
-            Site::Project(_) | Site::Local(_) => self.manifest(&self.project())?,
+            Site::Project(_) | Site::Local(_) => self.manifest(&self.site)?,
         };
         if !declared.assistants.is_empty() {
             return Ok(Some(declared.assistants.iter().copied().collect()));

@@ -59,7 +59,10 @@ pub fn put<'r>(
         if !locations.contains_key(&record.source) {
             let locator = record.source.locator(machine)?;
             let location = lockfile::portable_location(&locator, dir, &machine.home);
-            if site.team().is_some_and(|root| !lockfile::is_reachable(&locator, root)) {
+            if site
+                .team()
+                .is_some_and(|root| !lockfile::is_reachable(&locator, root, &machine.home))
+            {
                 private.insert(location.clone());
             }
             locations.insert(&record.source, location);

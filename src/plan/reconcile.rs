@@ -176,6 +176,12 @@ fn reconcile(
         let quirks = change.address.document().and_then(|document| document.quirks);
         change.delegated &= quirks != Some(QuirksId::ClaudeProjectServers);
     }
+    // Uninstalling a plugin through `claude` would delete its saved options and data.
+    let disabled = items.iter().filter(|item| item.after.as_ref().is_some_and(|it| it.disabled));
+    for index in disabled.flat_map(|item| &item.changes) {
+        let quirks = changes[*index].address.document().and_then(|document| document.quirks);
+        changes[*index].delegated &= quirks != Some(QuirksId::ClaudeSettings);
+    }
     for path in &request.delete {
         changes.extend(replace_own(&observer, path, None)?);
     }

@@ -2,6 +2,7 @@
 
 mod converge;
 mod editing;
+mod layers;
 mod machines;
 mod switching;
 

@@ -16,4 +16,5 @@ mod probe;
 mod project_folder;
 mod skills;
 mod stand_in;
+mod switching;
 mod validate;

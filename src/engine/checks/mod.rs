@@ -38,6 +38,7 @@ pub fn run(
     let changed: HashSet<_> = plan.changed().map(|item| &item.key).collect();
     let is_new = |Candidate { spec, .. }: &&Candidate| {
         changed.contains(&spec.key)
+            && !spec.disabled
             && !triage.is_left_out(&spec.key)
             && passed.insert(spec.key.clone())
     };

@@ -89,7 +89,7 @@ pub fn read(
     let mut synced = Synced::default();
     let mut kept = basis.lock.clone();
     if has_file {
-        synced.stale = manifest::stale_lines(machine, &basis.manifest, &basis.lock)?;
+        synced.stale = manifest::stale_lines(machine, basis)?;
         let stale = if is_frozen { Vec::new() } else { std::mem::take(&mut synced.stale) };
         let Expanded { mut selection, lines, revoked } = expand(session, basis, &stale)?;
         // An entry keeps its locked version for as long as its source is the same.
@@ -100,6 +100,7 @@ pub fn read(
                 &selected.found.catalog.snapshot.locator,
             );
             kept.entries.get(key).is_some_and(|locked| Source::from(&locked.source) == source)
+                && !basis.lags_team(&key.0)
         });
         let mut needed: Vec<_> = unmoved.map(|(key, _)| key).collect();
         kept.entries

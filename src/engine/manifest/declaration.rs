@@ -10,13 +10,13 @@ use super::editor::{self, Editor, LineChange};
 use super::expand::Expansion;
 use crate::engine::candidates::Candidate;
 use crate::engine::session::Session;
-use crate::model::names::Site;
+use crate::model::names::{QualifiedId, Site};
 use crate::plan::lock::Declared;
 use crate::plan::{self, Request};
 use crate::resource::disk::Disk;
 use crate::store::coverage::Coverage;
 use crate::store::lockfile::{self, EntryKey, Lock};
-use crate::store::manifest::{Manifest, Pattern};
+use crate::store::manifest::{self, Manifest, Pattern, Source};
 use crate::store::record::RecordKey;
 use crate::store::state::State;
 
@@ -41,6 +41,8 @@ pub struct Basis {
     /// The same; or without a file, a line for each locked entry.
     pub manifest: Manifest,
     pub lock: Lock,
+    /// For a local site, the project's lock; else empty.
+    pub team: Lock,
     lock_text: Option<std::sync::Arc<str>>,
 }
 
@@ -63,7 +65,23 @@ impl Basis {
         }
         let Editor { manifest, lock, .. } = editor;
         let lock_text = disk.text(&lockfile::path(machine, site))?;
-        Ok(Self { site: site.clone(), file, manifest, lock, lock_text })
+        let team = if site.is_local() { plan::lock::read(disk, &session.root)? } else { None };
+        Ok(Self {
+            site: site.clone(),
+            file,
+            manifest,
+            lock,
+            team: team.unwrap_or_default(),
+            lock_text,
+        })
+    }
+
+    /// Whether the team has this entry from the same source at another version than this person.
+    pub fn lags_team(&self, id: &QualifiedId) -> bool {
+        let versions = |lock: &Lock| lock.of_id(id).next().map(|(_, it)| it.source.clone());
+        versions(&self.team).zip(versions(&self.lock)).is_some_and(|(team, own)| {
+            Source::from(&team) == Source::from(&own) && team.revision != own.revision
+        })
     }
 
     pub fn has_lock_file(&self) -> bool {
@@ -188,7 +206,9 @@ impl Declaration {
             // The user's default is in their config, and one --assistant must not change it.
             let sets_default = site.team().is_some()
                 || (*site == Site::User && session.options.assistants.is_empty());
-            editor.finish(&before, sets_default);
+            editor.finish(&before, sets_default, || {
+                site.team().is_some_and(|root| !manifest::nested(root).is_empty())
+            });
         }
         let Editor { manifest, mut lock, .. } = editor;
         editor::note_resolutions(&manifest, &mut lock, &basis.lock, |pattern| {

@@ -303,8 +303,14 @@ impl Editor<'_> {
     }
 
     /// Takes out the lines and sources that lost their last entry, and what the file's default
-    /// says already. `sets_default` lets a new file take the commonest assistants as that.
-    pub fn finish(&mut self, before: &Coverage<'_>, sets_default: bool) {
+    /// says already. `sets_default` lets a new file take the commonest assistants as that. Sources
+    /// stay where the project `has_heirs`, which may use them.
+    pub fn finish(
+        &mut self,
+        before: &Coverage<'_>,
+        sets_default: bool,
+        has_heirs: impl Fn() -> bool,
+    ) {
         let cover = self.cover();
         let is_empty = |cover: &Coverage<'_>, pattern: &Pattern| {
             cover.members(pattern).iter().all(|id| cover.lock.of_id(id).next().is_none())
@@ -319,11 +325,12 @@ impl Editor<'_> {
             manifest.lines.keys().map(|pattern| pattern.source.clone()).collect()
         };
         let (was_used, is_used) = (used(self.former), used(&self.manifest));
+        let keeps_all = !was_used.is_subset(&is_used) && has_heirs();
         self.manifest.sources.retain(|name, _| {
-            is_used.contains(name)
-                || (self.former.sources.contains_key(name) && !was_used.contains(name))
+            let is_spare = self.former.sources.contains_key(name) && !was_used.contains(name);
+            keeps_all || is_spare || is_used.contains(name)
         });
-        if self.former.text.is_none() && sets_default {
+        if self.former.text.is_none() && self.former.assistants.is_empty() && sets_default {
             let mut counts: BTreeMap<&Assistants, usize> = BTreeMap::new();
             for assistants in self.manifest.lines.values().flat_map(|line| &line.assistants) {
                 *counts.entry(assistants).or_default() += 1;

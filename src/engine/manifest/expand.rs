@@ -139,7 +139,7 @@ impl Expander<'_> {
             let open = || {
                 let wanted =
                     session.declared(manifest, &id.catalog, &source, Some(&origin_of(from)))?;
-                session.open_one(wanted.at(self.site))
+                session.open_one(wanted.at(&session.machine, self.site))
             };
             if super::locator(&session.machine, manifest, &source)? == from.snapshot.locator {
                 continue;

@@ -93,7 +93,7 @@ pub fn open<'p>(
     lines: impl IntoIterator<Item = &'p Pattern>,
     is_locked: bool,
 ) -> Result<Vec<Opened<'p>>> {
-    let Basis { site, manifest, lock, .. } = basis;
+    let Basis { site, manifest, lock, team, .. } = basis;
     let (cover, usual) = (basis.cover(), lock.sources());
     let origins = Origins::of(&session.machine, manifest)?;
     let (mut known, mut groups) = (HashMap::new(), IndexMap::<CatalogRef, Vec<_>>::new());
@@ -104,14 +104,22 @@ pub fn open<'p>(
         let own = members.iter().flat_map(|id| lock.of_id(id)).map(|(_, it)| &it.source);
         let any = lock.entries.iter().filter(|((id, _), _)| id.catalog == name);
         let mut locked = own.chain(usual.get(name)).chain(any.map(|(_, it)| &it.source));
-        let exact = locked.find(|origin| Some(Source::from(*origin)) == portable).cloned();
-        let key = (name, source, exact);
+        let is_it = |origin: &&Origin| Some(Source::from(*origin)) == portable;
+        // A person's copy of the team's entry keeps to the team's version.
+        let of_team = team.requests.get(pattern).map(|it| it.members.clone());
+        let of_team = of_team.unwrap_or_else(|| pattern.id().into_iter().collect());
+        let shared =
+            of_team.iter().flat_map(|id| team.of_id(id)).map(|(_, it)| &it.source).find(is_it);
+        let exact = shared.or_else(|| locked.find(is_it)).cloned();
+        let key = (name, source, exact, is_locked || shared.is_some());
         if !known.contains_key(&key) {
-            let (_, source, exact) = &key;
+            let (_, source, exact, is_locked) = &key;
             let resolve = |origin| lockfile::resolve(origin, manifest.dir(), &session.machine);
             let origin = exact.as_ref().or(usual.get(name)).map(resolve).transpose()?;
-            let mut wanted = session.declared(manifest, name, source, origin.as_ref())?.at(site);
-            if let Some(Origin { revision, .. }) = exact.as_ref().filter(|_| is_locked) {
+            let mut wanted = session
+                .declared(manifest, name, source, origin.as_ref())?
+                .at(&session.machine, site);
+            if let Some(Origin { revision, .. }) = exact.as_ref().filter(|_| *is_locked) {
                 wanted.want = Want::Exact(revision.clone());
             }
             known.insert(key.clone(), wanted);

@@ -19,7 +19,7 @@ use crate::model::names::{QualifiedId, Site};
 use crate::resource::disk::Disk;
 use crate::source::{Locator, Revision, Want};
 use crate::store::coverage::Coverage;
-use crate::store::lockfile::{self, Lock};
+use crate::store::lockfile;
 use crate::store::manifest::{self, Manifest, Pattern, Source};
 use crate::store::record::{Origin, Record};
 use crate::sys::digest::Digest;
@@ -30,11 +30,27 @@ impl Session<'_> {
     pub fn manifest_on(&self, disk: &Disk<'_>, site: &Site) -> Result<Arc<Manifest>> {
         let path = manifest::path(&self.machine, site);
         disk.confine(&path, site)?;
-        let Some(text) = disk.merged_text(&path)? else {
-            return Ok(Arc::new(Manifest::empty(&path)));
+        let (text, home) = (disk.merged_text(&path)?, &self.machine.home);
+        let parent = match site {
+            Site::User => None,
+            Site::Project(root) => manifest::enclosing(root, home).first().copied(),
+            Site::Local(root) => Some(&**root),
         };
-        let parse = || Manifest::parse(&path, &text).map(Arc::new);
-        let manifest = self.manifests.try_get((site.clone(), Digest::of(&*text)), parse)?;
+        let parent = parent.map(|root| self.manifest_on(disk, &Site::Project(root.to_owned())));
+        let parent = parent.transpose()?;
+        let read = || {
+            let start = parent
+                .as_ref()
+                .map_or_else(|| Manifest::empty(&path), |it| it.passed_on(&path, home));
+            let mut own = if let Some(text) = &text { start.read(text)? } else { start };
+            if let (Some(team), Site::Local(root)) = (&parent, site) {
+                own.lay_over(team, &crate::plan::lock::read(disk, root)?.unwrap_or_default());
+            }
+            anyhow::Ok(Arc::new(own))
+        };
+        let texts = [text.as_deref(), parent.as_ref().and_then(|it| it.text.as_deref())];
+        let manifest =
+            self.manifests.try_get((site.clone(), texts.map(|it| it.map(Digest::of))), read)?;
         self.warn_once(manifest.warnings.clone());
         Ok(manifest)
     }
@@ -160,8 +176,13 @@ impl From<&Origin> for Source {
 }
 
 /// The lines that were added or changed since the lock was written.
-pub fn stale_lines(machine: &Machine, manifest: &Manifest, lock: &Lock) -> Result<Vec<Pattern>> {
-    let (cover, origins) = (Coverage::new(manifest, lock), Origins::of(machine, manifest)?);
-    let is_stale = |it: &&Pattern| !cover.is_resolved(it) || !origins.are_met(&cover, it);
+pub fn stale_lines(machine: &Machine, basis: &declaration::Basis) -> Result<Vec<Pattern>> {
+    let manifest = &basis.manifest;
+    let (cover, origins) = (basis.cover(), Origins::of(machine, manifest)?);
+    let lags = |it: &Pattern| {
+        basis.site.is_local() && cover.members(it).iter().any(|id| basis.lags_team(id))
+    };
+    let is_stale =
+        |it: &&Pattern| !cover.is_resolved(it) || !origins.are_met(&cover, it) || lags(it);
     Ok(manifest.lines.keys().filter(is_stale).cloned().collect())
 }

@@ -162,10 +162,15 @@ fn resource_id(address: &Address, root: &Path) -> Option<String> {
     Some(Digest::of(format!("{file} {}", address.part().unwrap_or_default())).short())
 }
 
+/// The root of the outermost project that `root` lies in.
+fn outermost<'r>(root: &'r Path, home: &Path) -> &'r Path {
+    super::manifest::enclosing(root, home).pop().unwrap_or(root)
+}
+
 /// Whether a teammate can reach the source: it is a URL, or lies inside the project.
-pub fn is_reachable(locator: &Locator, root: &Path) -> bool {
+pub fn is_reachable(locator: &Locator, root: &Path, home: &Path) -> bool {
     match &locator.place {
-        Place::Path(path) => real_path(path).starts_with(root),
+        Place::Path(path) => real_path(path).starts_with(outermost(root, home)),
         _ => !locator.location().starts_with("file:"),
     }
 }
@@ -178,7 +183,12 @@ pub fn portable_location(locator: &Locator, root: &Path, home: &Path) -> String 
     };
     // The manifest, as the source of its servers, may be a link from elsewhere.
     let real = if crate::sys::machine::is_manifest(path) { path.clone() } else { real_path(path) };
-    let Some(place) = below(&real, root, ".").or_else(|| below(path, home, "~")) else {
+    let top = outermost(root, home);
+    let mut bases = root.ancestors().take_while(|dir| dir.starts_with(top)).enumerate();
+    let relative = bases.find_map(|(up, base)| {
+        below(&real, base, &if up == 0 { ".".to_owned() } else { vec![".."; up].join("/") })
+    });
+    let Some(place) = relative.or_else(|| below(path, home, "~")) else {
         return locator.location();
     };
     match &locator.subdir {

@@ -1,6 +1,7 @@
 //! `rigger.toml`: what people want at a site. `rigger.lock` is what that resolved to.
 
 mod merge;
+mod layers;
 mod pattern;
 mod provenance;
 mod read;
@@ -13,6 +14,7 @@ use std::path::{Path, PathBuf};
 use indexmap::IndexMap;
 use serde_json::{Map, Value};
 
+pub use self::layers::{enclosing, nested};
 pub use self::pattern::Pattern;
 pub use self::provenance::{Provenance, REGISTRY_KEY, without_provenance};
 pub use self::schema::{Line, Source, json_schema};
@@ -41,6 +43,8 @@ pub struct Manifest {
     pub servers: IndexMap<String, Map<String, Value>>,
     /// About the assistants and keys of a later release.
     pub warnings: Vec<String>,
+    /// The lines that would come from the team's manifest, were they not in this one.
+    inherited: BTreeSet<Pattern>,
     offsets: HashMap<Pattern, usize>,
 }
 
@@ -112,8 +116,14 @@ impl Manifest {
     }
 
     pub fn remove_lines(&mut self, is_gone: impl Fn(&Pattern) -> bool) {
-        self.lines.retain(|pattern, _| !is_gone(pattern));
-        self.servers.retain(|name, _| !is_gone(&Pattern::from(&server_id(name))));
+        self.lines.retain(|pattern, line| {
+            let is_inherited = self.inherited.contains(pattern);
+            if is_gone(pattern) && is_inherited {
+                line.assistants = Some(Assistants::new());
+            }
+            is_inherited || !is_gone(pattern)
+        });
+        self.servers.retain(|name, _| self.lines.contains_key(&Pattern::from(&server_id(name))));
     }
 
     fn server_name<'p>(&self, pattern: &'p Pattern) -> Option<&'p str> {

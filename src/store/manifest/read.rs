@@ -40,7 +40,13 @@ const OTHER_NAMES: [(&str, &[&str]); 10] = [
 
 impl Manifest {
     pub fn parse(path: &Path, text: &str) -> Result<Self> {
-        let mut reader = Reader { manifest: Self::empty(path), errors: Vec::new() };
+        Self::empty(path).read(text)
+    }
+
+    /// Adds the file's text to what the manifest has inherited.
+    pub fn read(self, text: &str) -> Result<Self> {
+        let path = self.path.clone();
+        let mut reader = Reader { manifest: self, errors: Vec::new() };
         match document::toml_tree(text) {
             Ok(root) => reader.read(&Place::new(&root, "")),
             Err(error) => {
@@ -98,7 +104,9 @@ impl Reader {
         }
         self.check_assistants(root);
         let assistants = root.get("assistants").and_then(|at| self.value(&at));
-        self.manifest.assistants = assistants.unwrap_or_default();
+        if let Some(assistants) = assistants {
+            self.manifest.assistants = assistants;
+        }
         for at in root.fields_of("sources") {
             self.source(&at);
         }
@@ -197,6 +205,9 @@ impl Reader {
         }
         let mut config: Map<String, Value> = self.value(at).unwrap_or_default();
         config.retain(|key, _| !is_line_key(key));
+        if let Some(inherited) = self.manifest.servers.get(at.key).filter(|_| config.is_empty()) {
+            config.clone_from(inherited);
+        }
         if let Some((why, fix)) = Manifest::server_fault(at.key, &config.clone().into()) {
             self.errors.push(at.key_error(CODE, why).fix(fix));
         }

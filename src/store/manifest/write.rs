@@ -30,6 +30,8 @@ impl Manifest {
             let present = object(&written[table]);
             let is_sorted = present.keys().is_sorted();
             let mut added: Vec<_> = new.keys().filter(|key| !present.contains_key(*key)).collect();
+            // What is inherited is written only once it differs.
+            added.retain(|key| old.get(*key) != new.get(*key));
             added.sort();
             if table != "servers" && written[table].is_null() && !added.is_empty() {
                 let next = TABLES.into_iter().skip_while(|it| *it != table);
@@ -48,7 +50,7 @@ impl Manifest {
             for (key, value) in old.iter().filter(|(key, _)| present.contains_key(*key)) {
                 differences(&[table, key], value, new.get(key).unwrap_or(&Value::Null), &mut pairs);
             }
-            if new.is_empty() && !old.is_empty() {
+            if !present.is_empty() && present.keys().all(|key| !new.contains_key(key)) {
                 emptied.claim(&[table.to_owned(), String::new()], &Seed::default());
                 emptied.keep_file();
             }

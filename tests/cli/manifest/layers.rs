@@ -1,0 +1,103 @@
+//! A person's manifest over the team's, and nested projects under a root.
+
+use super::Project;
+use crate::support::catalog::TestCatalog;
+use crate::support::fake_claude;
+use crate::support::sandbox::{read, snapshot, write};
+
+fn committed(lines: &str) -> Project {
+    let project = Project::declaring(lines);
+    project.sandbox.commit(&project.sandbox.project);
+    project
+}
+
+#[track_caller]
+fn assert_nothing_shows(project: &Project) {
+    assert_eq!(project.sandbox.git(&project.sandbox.project, "status --porcelain"), "");
+    project.run("sync --check").ok();
+    project.run("sync --check --scope local").ok();
+}
+
+#[test]
+fn a_personal_entry_uses_the_teams_sources_and_leaves_no_trace() {
+    let project = committed("\"team/skill:a\" = {}\n");
+    let before = snapshot(&project.sandbox.project);
+    project.run("install team/skill:b --scope local -y").ok();
+    assert!(
+        project.text("rigger.local.toml").ends_with("`.\n\n[entries]\n\"team/skill:b\" = {}\n")
+    );
+    assert_eq!(project.skills(), "a b");
+    assert_nothing_shows(&project);
+    project.run("remove b --scope local -y").ok();
+    assert_eq!(snapshot(&project.sandbox.project), before);
+}
+
+#[test]
+fn a_personal_assistant_gets_the_teams_entries_at_the_teams_versions() {
+    let mut project =
+        committed("\"team/pack:base\" = {}\n\"team/skill:c\" = { assistants = [\"opencode\"] }\n");
+    project.catalog.skill("a", "Two");
+    project.release("v1.1.0");
+    write(project.path("rigger.local.toml"), "assistants = [\"claude\"]\n");
+    let mine = || project.text(".claude/skills/a/SKILL.md");
+    for line in ["sync -y", "update --scope local -y"] {
+        project.run(line).ok();
+        assert!(mine().contains("One") && !project.path(".claude/skills/c").exists(), "{line}");
+        assert_nothing_shows(&project);
+    }
+    project.change("update");
+    project.sandbox.commit(&project.sandbox.project);
+    project.run("sync --check --scope local").exits(3);
+    assert!(project.run("sync -y --json").ok().json()["local"]["entries"].is_array());
+    assert!(mine().contains("Two"));
+    project.run("remove pack:base --scope local -y").ok();
+    project.run("sync -y").ok();
+    assert!(!project.path(".claude/skills").exists());
+    assert_nothing_shows(&project);
+}
+
+#[test]
+fn a_personal_variable_overrides_the_teams() {
+    let server = "\n[servers.docs]\ncommand = \"docs\"\nenv = { API_KEY = \"${DOCS_KEY}\" }\n";
+    let project = Project::new();
+    fake_claude::install(&project.sandbox);
+    project.declare(&format!("\"team/mcp:api\" = {{}}\n{server}"));
+    project.edit("rigger.toml", "opencode", "claude");
+    project.change("sync");
+    project.sandbox.commit(&project.sandbox.project);
+    let own = "[entries]\n\"team/mcp:api\" = { secrets.TOKEN = \"MINE\" }\n[servers.docs]\nsecrets.DOCS_KEY = \"MY_KEY\"\n";
+    write(project.path("rigger.local.toml"), own);
+    project.run("sync -y").ok();
+    let config = read(project.sandbox.home.join(".claude.json"));
+    assert!(config.contains("${MINE}") && config.contains("${MY_KEY}"), "{config}");
+    assert_eq!(project.text("rigger.local.toml"), own);
+    assert_nothing_shows(&project);
+}
+
+#[test]
+fn nested_projects_inherit_and_are_synced_together() {
+    let project = Project::new();
+    TestCatalog::at(&project.path("kit")).skill("inside", "Ours");
+    project.declare("\"team/skill:a\" = {}\n");
+    project.edit("rigger.toml", "[sources]\n", "[sources]\nkit = { url = \"./kit\" }\n");
+    write(
+        project.path("apps/web/rigger.toml"),
+        "[entries]\n\"kit/*\" = {}\n\"team/skill:b\" = {}\n",
+    );
+    write(project.path(".gitignore"), "build\n");
+    write(project.path("build/rigger.toml"), "not a manifest");
+    project.sandbox.commit(&project.sandbox.project);
+    project.run("sync --recursive --check").exits(3).says("apps/web");
+    project.run("sync --recursive -y").ok();
+    assert!(project.path("apps/web/.opencode/skills/inside").exists());
+    assert!(project.text("apps/web/rigger.lock").contains("url = \"../../kit\""));
+    let report = project.run("sync --recursive --check --json").ok().json();
+    assert_eq!(report["projects"][1]["inSync"], true);
+
+    project.run("install team/skill:c --project apps/web -y").ok();
+    assert!(!project.text("apps/web/rigger.toml").contains("[sources]"));
+    project.change("remove a");
+    project.run("sync --recursive --check").ok();
+    project.edit("rigger.toml", "\"opencode\"", "\"claude\"");
+    project.run("sync --recursive --check").exits(3);
+}
