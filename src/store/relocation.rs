@@ -1,4 +1,4 @@
-//! Makes what was stored in one home refer to the home that it has been copied to.
+//! Makes what was stored refer to the place that a home, or a project, has been taken to.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -7,7 +7,8 @@ use super::history::Steps;
 use super::record::Record;
 use super::state::State;
 use crate::model::names::Site;
-use crate::sys::machine::{Machine, real_path};
+use crate::resource::Address;
+use crate::sys::machine::{Machine, real_path, slashed};
 
 #[derive(Debug, Clone)]
 pub struct Move {
@@ -24,6 +25,10 @@ impl Move {
         }
         let (real, to) = (real_path(former), real_path(&machine.home));
         (real != to).then(|| Self { from: [former.to_owned(), real], to })
+    }
+
+    pub fn of_project(old: &Path, new: &Path) -> Self {
+        Self { from: [old.to_owned(), old.to_owned()], to: new.to_owned() }
     }
 
     pub fn path(&self, path: &mut PathBuf) {
@@ -46,14 +51,21 @@ impl Move {
         }
     }
 
-    fn record(&self, record: &mut Record) {
+    pub fn record(&self, record: &mut Record) {
         // A source in the project went with it; any other is still where the config says.
         let source = PathBuf::from(&record.source.location);
         if record.site.project().is_some_and(|root| source.starts_with(root)) {
             record.source.location = self.moved(source).display().to_string();
         }
         self.site(&mut record.site);
-        record.claims.iter_mut().for_each(|claim| self.path(claim.address.file_mut()));
+        for claim in &mut record.claims {
+            self.path(claim.address.file_mut());
+            // Claude Code keeps a project's personal servers under its path.
+            if let (Site::Local(_), Address::Key { path, .. }) = (&record.site, &mut claim.address)
+            {
+                path.iter_mut().for_each(|key| *key = slashed(&self.moved(key.as_str().into())));
+            }
+        }
     }
 
     pub fn state(&self, state: &mut State) {
@@ -61,12 +73,17 @@ impl Move {
             self.record(Arc::make_mut(&mut record));
             state.insert(record);
         }
+        self.surroundings(state);
+        state.first_home.get_or_insert_with(|| self.from[0].clone());
+    }
+
+    /// Moves what the state knows of files and folders, apart from its records.
+    pub fn surroundings(&self, state: &mut State) {
         let scaffolds = std::mem::take(&mut state.scaffolds).into_iter();
         state.scaffolds = scaffolds.map(|(file, scaffold)| (self.moved(file), scaffold)).collect();
         for paths in [&mut state.folders, &mut state.unverified] {
             *paths = std::mem::take(paths).into_iter().map(|path| self.moved(path)).collect();
         }
-        state.first_home.get_or_insert_with(|| self.from[0].clone());
     }
 
     pub fn steps(&self, steps: &mut Steps) {

@@ -72,6 +72,9 @@ impl Model {
         if !seed.is_multiple_of(3) {
             world::move_in(&sandbox);
         }
+        if seed % 4 != 3 {
+            sandbox.commit(&sandbox.project);
+        }
         let mut catalog = TestCatalog::new(&sandbox, "team");
         world::publish(&mut catalog, 1);
         catalog.register(&sandbox, "team");
@@ -90,7 +93,7 @@ impl Model {
     }
 
     fn step(&mut self, number: usize) {
-        let scope = ["user", "project"][self.dice.below(2)];
+        let scope = ["user", "project", "local"][self.dice.below(3)];
         let ids: BTreeSet<_> = (0..3).filter_map(|_| self.dice.pick(ENTRIES)).collect();
         let ids = Vec::from_iter(ids).join(" ");
         let assistant = self.dice.pick(AssistantId::ALL).unwrap();
@@ -122,6 +125,24 @@ impl Model {
             _ => self.edit_installed_file(number),
         }
         self.check_tells_the_truth();
+        self.git_sees_the_teams_files_and_no_personal_one();
+    }
+
+    fn git_sees_the_teams_files_and_no_personal_one(&self) {
+        let Sandbox { project, .. } = &self.sandbox;
+        if !project.join(".git").exists() {
+            return;
+        }
+        let seen = self.sandbox.git(project, "ls-files --cached --others --exclude-standard");
+        let seen: BTreeSet<_> = seen.lines().map(|name| project.join(name)).collect();
+        for record in self.records() {
+            let claimed = record.claims.iter().map(|claim| claim.address.file().to_owned());
+            for file in claimed.chain(files_of(&record)).filter(|file| file.is_file()) {
+                if file.starts_with(project) && !file.ends_with("info/exclude") {
+                    assert_eq!(seen.contains(&file), !record.site.is_local(), "{file:?}");
+                }
+            }
+        }
     }
 
     fn rigger(&self, line: &str) -> Run {
@@ -273,7 +294,7 @@ impl Model {
     }
 
     fn finish(&mut self) {
-        for scope in ["project", "user"] {
+        for scope in ["local", "project", "user"] {
             self.rigger(&format!("remove --all --scope {scope} -y --overwrite")).ok();
             self.users_work_is_intact(true);
         }

@@ -100,6 +100,32 @@ life_cycles! {
     claude_desktop = "claude-desktop",
 }
 
+/// Personal entries beside the team's, in a repository that tracks some of the assistants' files.
+#[test]
+fn local() {
+    let sandbox = sandbox();
+    let all = "--assistant claude,opencode,codex,gemini,copilot,cursor";
+    let team = "install mcp:local --secret-env TOKEN=MY_TOKEN --assistant claude,opencode,codex";
+    sandbox.rigger(&format!("{team} --scope project --yes")).ok();
+    sandbox.commit(&sandbox.project);
+    write(sandbox.project.join(".git/info/exclude"), "*.log\n");
+    let mut log = Transcript::new(&sandbox);
+    let answers = format!("--secret-env TOKEN=MY_TOKEN {FETCH} {SETTINGS}");
+    log.run(&format!("install pack:all {answers} {all} --scope local --yes")).ok();
+    log.files();
+    for report in ["ls", "info mcp:local", "sync --check", "check mcp:local hook:x", "history"] {
+        log.run(report).ok();
+    }
+    log.run("install mcp:events --assistant cursor --scope project --yes").exits(2);
+    publish(&sandbox, 2);
+    log.run("outdated skill:x");
+    log.run("update --scope local --yes --summary").ok();
+    assert_eq!(sandbox.git(&sandbox.project, "status --porcelain"), "");
+    log.run("remove --all --scope local --yes --summary").ok();
+    log.files();
+    log.matches("local");
+}
+
 /// Assistants that share files, a teammate's clone, and the history.
 #[test]
 fn team() {

@@ -81,6 +81,10 @@ impl<'a> Transcript<'a> {
             let (commit, placeholder) = line.split_once(' ').unwrap();
             text = text.replace(commit, placeholder).replace(&commit[..7], placeholder);
         }
+        // The folder for a project's personal scripts is named by a hash of its path.
+        if let Some((_, rest)) = text.split_once("agent-rigger/local/") {
+            text = text.replace(&rest[..12], "<project>");
+        }
         let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cli/snapshots/expected");
         let expected = snapbox::Data::read_from(&folder.join(format!("{name}.txt")), None);
         snapbox::assert_data_eq!(text, expected.raw());

@@ -8,7 +8,7 @@ use serde_json::json;
 use crate::support::catalog::TestCatalog;
 use crate::support::everything::{self, for_all};
 use crate::support::fake_claude;
-use crate::support::sandbox::{Run, Sandbox, read, read_json, snapshot, write};
+use crate::support::sandbox::{Run, Sandbox, files_containing, read, read_json, snapshot, write};
 use crate::support::world;
 
 const ALL: &str = "claude,opencode,codex,gemini,copilot,cursor";
@@ -44,6 +44,21 @@ fn local_servers(sandbox: &Sandbox, root: &Path) -> serde_json::Value {
     world::value_at(&sandbox.home.join(".claude.json"), &["projects", &root, "mcpServers"])
 }
 
+/// Runs `work` as a teammate, in a clone and a home of their own, and pulls their commit.
+fn pull_from_teammate(sandbox: &mut Sandbox, work: impl FnOnce(&Sandbox)) {
+    let (clone, home) = (sandbox.root.join("clone"), sandbox.root.join("their home"));
+    sandbox.git(&sandbox.root, "clone -q 'my app' clone");
+    let config = ".config/agent-rigger/config.json";
+    write(home.join(config), read(sandbox.home.join(config)));
+    let own = std::mem::replace(&mut sandbox.project, clone.clone());
+    sandbox.set("RIGGER_HOME", home);
+    work(sandbox);
+    sandbox.commit(&clone);
+    sandbox.project = own;
+    sandbox.set("RIGGER_HOME", sandbox.home.clone());
+    sandbox.git(&sandbox.project, "pull -q ../clone main");
+}
+
 #[test]
 fn everything_stays_out_of_git_and_leaves_no_trace() {
     for own in [Some("# mine\r\n*.log"), Some("*.log\n"), None] {
@@ -74,6 +89,27 @@ fn everything_stays_out_of_git_and_leaves_no_trace() {
 }
 
 #[test]
+fn the_teams_files_are_skipped_whether_committed_or_not() {
+    for (is_committed, reason) in [(false, "the project's team/mcp:y uses"), (true, "git tracks")] {
+        let (sandbox, _catalog) = setup();
+        install(&sandbox, "mcp:y", ALL, "project").ok();
+        if is_committed {
+            sandbox.commit(&sandbox.project);
+        }
+        let (before, teams) = (status(&sandbox), read(sandbox.project.join(CODEX)));
+        let run = install(&sandbox, "mcp:x --json", ALL, "local").ok().prints(reason);
+        assert_eq!(run.stdout.matches(reason).count(), 4, "{}", run.stdout);
+        install(&sandbox, "mcp:x", "codex", "local").exits(2).complains(reason);
+        assert!(local_servers(&sandbox, &sandbox.project)["x"].is_object());
+        assert!(
+            read_json(sandbox.project.join(".opencode/opencode.jsonc"))["mcp"]["x"].is_object()
+        );
+        assert_eq!((status(&sandbox), read(sandbox.project.join(CODEX))), (before, teams));
+        sandbox.rigger("sync --check").ok();
+    }
+}
+
+#[test]
 fn a_personal_server_overrides_the_teams_and_the_team_keeps_its_own_file() {
     let (mut sandbox, mut catalog) = setup();
     sandbox.set("TOKEN", "value");
@@ -100,6 +136,65 @@ fn a_personal_server_overrides_the_teams_and_the_team_keeps_its_own_file() {
 }
 
 #[test]
+fn a_personal_plugin_does_not_move_the_teams_copy_in_the_home() {
+    let (sandbox, mut catalog) = setup();
+    catalog.claude_plugin("kit", "First");
+    install(&sandbox, "plugin:kit", "claude", "project").ok();
+    install(&sandbox, "plugin:kit", "claude", "local").ok();
+    catalog.claude_plugin("kit", "Second");
+    sandbox.rigger("update --scope local -y").ok().says("has other content at");
+    assert!(files_containing(&world::own_dir(&sandbox), "Second").is_empty());
+}
+
+#[test]
+fn the_team_is_refused_a_personal_file_until_the_hint_is_followed() {
+    let (sandbox, _catalog) = setup();
+    install(&sandbox, "mcp:x", "codex", "local").ok();
+    let remove = "remove team/mcp:x --scope local --assistant codex";
+    install(&sandbox, "mcp:y", "codex", "project").exits(2).complains(remove);
+    assert_eq!(status(&sandbox), "");
+    sandbox.rigger(&format!("{remove} -y")).ok();
+    install(&sandbox, "mcp:y", "codex", "project").ok();
+    assert!(status(&sandbox).contains(CODEX));
+}
+
+#[test]
+fn a_pull_gives_the_place_to_the_teams_entry() {
+    let (mut sandbox, mut catalog) = setup();
+    catalog.file("common/skills/x/private.md", "mine");
+    install(&sandbox, "mcp:x skill:x skill:y", "codex", "local").ok();
+    fs::remove_file(catalog.dir.join("common/skills/x/private.md")).unwrap();
+    pull_from_teammate(&mut sandbox, |them| {
+        drop(install(them, "mcp:y skill:x", "codex", "project").ok())
+    });
+    sandbox.rigger("check --scope local").exits(3).prints("is tracked by git now");
+
+    sandbox.rigger("sync -y").ok().says("your personal entry goes");
+    assert_eq!(status(&sandbox), "");
+    assert!(!sandbox.project.join(".agents/skills/x/private.md").exists());
+    assert!(
+        exclude(&sandbox)
+            .ends_with("local\n/.agents/skills/y\n/rigger.local.toml\n# END rigger:local\n")
+    );
+    sandbox.rigger("sync --check").ok();
+    sandbox.rigger("check").ok();
+}
+
+#[test]
+fn what_the_team_committed_does_not_go_with_an_equal_personal_entry() {
+    for command in ["remove --all --scope local -y", "undo -y"] {
+        let (mut sandbox, _catalog) = setup();
+        let what = "mcp:x skill:x agent:x";
+        install(&sandbox, what, "codex", "local").ok();
+        pull_from_teammate(&mut sandbox, |them| drop(install(them, what, "codex", "project").ok()));
+        sandbox.rigger("sync --check").ok();
+        sandbox.rigger(command).ok();
+        assert_eq!(status(&sandbox), "", "{command}");
+        assert!(!exclude(&sandbox).contains("rigger"));
+    }
+}
+
+#[test]
 fn a_personal_entry_that_was_staged_by_force_is_reported_and_can_be_removed() {
     let (sandbox, _catalog) = setup();
     write(sandbox.project.join(CODEX), "model = 'ours'\n");
@@ -108,6 +203,27 @@ fn a_personal_entry_that_was_staged_by_force_is_reported_and_can_be_removed() {
     sandbox.rigger("doctor").says("rigger remove team/mcp:x --scope local --assistant codex");
     sandbox.rigger("remove mcp:x --scope local -y").ok();
     assert_eq!(read(sandbox.project.join(CODEX)), "model = 'ours'\n");
+}
+
+#[test]
+fn worktrees_share_the_list_and_claude_codes_servers() {
+    let (mut sandbox, _catalog) = setup();
+    let (main, linked) = (sandbox.project.clone(), sandbox.root.join("linked"));
+    sandbox.git(&main, "worktree add -q ../linked");
+    install(&sandbox, "skill:x skill:y", "claude", "local").ok();
+    sandbox.project = linked.clone();
+    install(&sandbox, "skill:x mcp:x", "claude", "local").ok().says("every folder and worktree");
+    assert!(local_servers(&sandbox, &main)["x"].is_object());
+    install(&sandbox, "skill:y", "claude", "project").exits(2).complains("another personal entry");
+
+    sandbox.project = main.clone();
+    sandbox.rigger("remove --all --scope local -y").ok();
+    sandbox.project = linked;
+    assert_eq!(status(&sandbox), "");
+    sandbox.rigger("check").ok().prints("skill:x");
+    sandbox.rigger("remove --all --scope local -y").ok();
+    assert!(!read(main.join(".git/info/exclude")).contains("skills"));
+    assert!(local_servers(&sandbox, &main)["x"].is_null());
 }
 
 #[cfg(unix)]
@@ -154,6 +270,24 @@ fn without_git_it_works_and_a_later_repository_is_noticed() {
 }
 
 #[test]
+fn a_renamed_project_keeps_its_personal_entries() {
+    let (mut sandbox, _catalog) = setup();
+    let before = snapshot(&sandbox.project);
+    install(&sandbox, "mcp:x skill:x hook:x", "claude,codex", "local").ok();
+    let renamed = sandbox.root.join("renamed");
+    fs::rename(&sandbox.project, &renamed).unwrap();
+    sandbox.project = renamed;
+    sandbox.rigger("check skill:x hook:x").ok();
+    // Claude Code knows the project by its path.
+    sandbox.rigger("check mcp:x").exits(3).prints("is missing");
+    sandbox.rigger("update --scope local -y").ok();
+    assert!(local_servers(&sandbox, &sandbox.project)["x"].is_object());
+    sandbox.rigger("remove --all --scope local -y").ok();
+    assert_eq!(snapshot(&sandbox.project), before);
+    assert!(!exclude(&sandbox).contains("rigger"));
+}
+
+#[test]
 fn a_deleted_project_can_be_forgotten() {
     let (mut sandbox, _catalog) = setup();
     install(&sandbox, "mcp:x skill:x", "claude", "local").ok();
@@ -183,6 +317,14 @@ fn the_launcher_and_mcp_test_serve_a_personal_server() {
     let args: Vec<String> = serde_json::from_value(entry["args"].clone()).unwrap();
     let mut elsewhere = sandbox.command(entry["command"].as_str().unwrap());
     Run::of(elsewhere.args(args).current_dir(&sandbox.bin)).complains("you have not confirmed");
+}
+
+#[test]
+fn a_personal_manifest_is_kept_out_of_git() {
+    let (sandbox, _catalog) = setup();
+    write(sandbox.project.join("rigger.local.toml"), "");
+    install(&sandbox, "mcp:x", "claude", "local").ok();
+    assert_eq!(status(&sandbox), "");
 }
 
 #[test]
