@@ -10,6 +10,7 @@ pub mod intent;
 mod local_edits;
 pub mod manifest;
 pub mod new_catalog;
+mod personal;
 pub mod registry;
 pub mod secrets;
 pub mod selection;

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 use anyhow::Result;
 
 use super::dialog::Dialog;
+use super::personal;
 use crate::apply::lock::RunLock;
 use crate::apply::{jobs, recovery, rewrite};
 use crate::assistants;
@@ -173,7 +174,8 @@ impl<'a> Session<'a> {
         let text = blob::read_text(&state::path(&self.machine))?;
         let parse = || {
             let mut state = migrate::parse(&self.machine, text.as_deref())?;
-            state.enter(&self.machine, &self.root).map(|()| state)
+            state.enter(&self.machine, &self.root)?;
+            personal::follow_move(&Disk::new(&self.machine), &mut state, &self.root).map(|()| state)
         };
         let mut state = self.states.try_get(text.as_ref().map(Digest::of), parse)?;
         let cached = Sources::new(self.machine.cache_dir(), true, false);

@@ -159,7 +159,6 @@ impl<'a, 'i> Launch<'a, 'i> {
     /// The index that the file names, unless it is the public one, for which the user may have
     /// a mirror.
     fn index(&self) -> Result<Option<Url>, String> {
-        const PUBLIC: [&str; 4] = ["npmjs.org", "pypi.org", "nuget.org", "docker.io"];
         let Some(written) = self.package.registry_base_url.as_ref().filter(|it| !it.is_empty())
         else {
             return Ok(None);
@@ -169,7 +168,10 @@ impl<'a, 'i> Launch<'a, 'i> {
         });
         let url = url.ok_or("registryBaseUrl is not a plain https address")?;
         let host = format!(".{}", url.host_str().unwrap_or_default());
-        Ok((!PUBLIC.iter().any(|public| host.ends_with(&format!(".{public}")))).then_some(url))
+        // A public index has the domain of its ecosystem's name.
+        let name = &self.package.registry_type;
+        let public = [format!(".{name}.org"), format!(".{name}js.org"), ".docker.io".to_owned()];
+        Ok((!public.iter().any(|domain| host.ends_with(domain))).then_some(url))
     }
 
     /// The package with its version, as one word that cannot be taken for an option or a file.

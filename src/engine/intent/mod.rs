@@ -22,6 +22,7 @@ use super::manifest::declaration::{Basis, Declaration};
 use super::manifest::editor::LineChange;
 use super::manifest::expand::{Expanded, Expander};
 use super::manifest::lines;
+use super::personal;
 use super::registry::servers::Tables;
 use super::registry::ways;
 use super::selection::Requested;
@@ -295,6 +296,7 @@ impl<'a> Builder<'a> {
             ..Request::default()
         };
         triage.sift(state, &mut request.put)?;
+        personal::skip_taken(disk, state, &session.root, &mut request, skipped);
         if let Some((requested, assistants)) = &intent.install {
             install::check_something_lands(
                 requested,
@@ -378,6 +380,7 @@ impl<'a> Builder<'a> {
             let hint = "run `rigger sync` without --locked, and commit the lock";
             return Err(failure.details(&self.unresolved).hint(hint).into());
         }
+        personal::make_way(disk, state, &session.root, &mut request)?;
         for Desired { spec, objections, .. } in &request.put {
             if let Some(objection) = objections.first() {
                 let entry = format!("{} for {}", spec.key.id, spec.key.assistant);

@@ -1,7 +1,7 @@
 //! `rigger.toml`: what people want at a site. `rigger.lock` is what that resolved to.
 
-mod merge;
 mod layers;
+mod merge;
 mod pattern;
 mod provenance;
 mod read;
