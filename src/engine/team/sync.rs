@@ -98,7 +98,8 @@ pub fn complete(
         id: skip.id.clone(),
         assistant: skip.assistant,
     };
-    refuse_skipped(skipped.iter().find(|skip| as_locked.contains(&key(skip))))?;
+    // A personal entry gives way to what the team has come to track.
+    refuse_skipped(skipped.iter().find(|skip| !site.is_local() && as_locked.contains(&key(skip))))?;
     if let Some(root) = site.team() {
         adopt(
             disk,
