@@ -9,7 +9,7 @@ use super::output::{self, Tone};
 use super::plan_view::{self, Detail};
 use super::terminal;
 use crate::engine::session::Options;
-use crate::model::names::{QualifiedId, Scope, Site};
+use crate::model::names::{Scope, Site};
 use crate::model::text;
 use crate::ops;
 use crate::ops::list::{Filter, Row};
@@ -63,7 +63,7 @@ pub fn list(args: &ListArgs) -> Result<()> {
     Ok(())
 }
 
-pub fn id_column<'a>(ids: impl Iterator<Item = &'a QualifiedId>) -> usize {
+pub fn id_column(ids: impl Iterator<Item = impl std::fmt::Display>) -> usize {
     ids.map(|id| id.to_string().len()).filter(|width| *width <= WIDEST_ID).max().unwrap_or_default()
 }
 
@@ -86,6 +86,7 @@ fn print_row(row: &Row, width: usize) {
     } else {
         (Tone::Good, "[installed]")
     };
+    versions.extend(row.only_by_name.then(|| "only by name".to_owned()));
     let facts = versions.into_iter().chain([places.join(", ")]).filter(|it| !it.is_empty());
     let facts = text::join(facts, " · ");
     let update = match &row.available {

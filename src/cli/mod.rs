@@ -129,7 +129,7 @@ enum Command {
     /// Read or change your defaults
     #[command(subcommand)]
     Config(config::Command),
-    /// Make a catalog of what your assistants already have
+    /// Move in from skills-lock.json or apm.yml, or make a catalog of what you have
     Import(authoring::ImportArgs),
     /// Check a catalog, plugin, marketplace or MCP config
     Validate(validate::Args),

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use anyhow::Result;
+use serde_json::json;
 
 use super::catalogs::CatalogRef;
 use super::session::Session;
@@ -16,6 +17,7 @@ use crate::model::error::{Failure, Kind};
 use crate::model::names::Nature;
 use crate::model::text;
 use crate::source::{Content, EntryKind, Locator, Place, Tree, Want, spelling};
+use crate::store::manifest::{Manifest, Source};
 
 /// A source, and the entries of it that its spelling names: none for all.
 #[derive(Debug, Clone)]
@@ -157,6 +159,38 @@ impl Session<'_> {
             }
         }
         Ok(self.with_suffix(self.narrowed(&head), suffix))
+    }
+
+    /// Refuses a manifest's `url` that means something else than `read` once the source is asked.
+    /// Its lock would never match, and a locked source must need no network.
+    pub(super) fn check_spelling(
+        &self,
+        manifest: &Manifest,
+        source: &Source,
+        read: &Locator,
+    ) -> Result<()> {
+        let is_on_disk = matches!(&read.place, Place::Path(path) if path.exists());
+        let typed = (!is_on_disk).then(|| self.typed_source(&source.url).ok()).flatten();
+        let Some(Typed { locator, entries }) = typed else { return Ok(()) };
+        let (url, pin) = (locator.location(), source.pin.clone().or(locator.pin));
+        let is_same = url == read.location() && pin == read.pin && entries.is_empty();
+        if is_same || matches!(locator.place, Place::Path(_)) {
+            return Ok(());
+        }
+        let file = manifest.text.as_deref().unwrap_or_default();
+        let offset = ['"', '\'']
+            .iter()
+            .find_map(|quote| file.find(&format!("{quote}{}{quote}", source.url)));
+        let line = offset.map(|at| format!(", line {}", text::position(file, at).0));
+        let (path, line) = (manifest.path.display(), line.unwrap_or_default());
+        let message =
+            format!("{path}{line}: only the command line takes the spelling \"{}\"", source.url);
+        let mut hint = format!("write url = {}", json!(url));
+        hint.extend(pin.map(|pin| format!(", ref = {}", json!(pin))));
+        if !entries.is_empty() {
+            hint += &format!(", and name {} in [entries]", entries.join(", "));
+        }
+        Err(Failure::request(message).hint(hint).into())
     }
 
     /// Some installers mean a skill by `@suffix`, and others a ref.

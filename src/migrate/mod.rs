@@ -4,6 +4,7 @@
 mod claims;
 mod contexts;
 mod file;
+pub mod installers;
 pub mod layout;
 pub mod lock;
 mod plugins;

@@ -34,6 +34,9 @@ pub struct Row {
     pub description: Option<String>,
     /// What the catalog offers; `None` where no catalog that was read has the entry.
     pub available: Option<Revision>,
+    /// Whether installing the whole source passes over it.
+    #[serde(rename = "onlyByName", skip_serializing_if = "std::ops::Not::not")]
+    pub only_by_name: bool,
     pub installed: Vec<Installation>,
 }
 
@@ -137,6 +140,7 @@ fn rows(session: &Session<'_>, offered: &[Found], records: &[&Record], text: &st
         nature: found.entry().nature(),
         description: found.catalog.description(found.entry()),
         available: Some(found.catalog.snapshot.revision.clone()),
+        only_by_name: found.catalog.withheld.contains_key(&found.entry().id),
         installed: Vec::new(),
     };
     let rows: Vec<_> = parallel::map(offered, 100, |found| fits(&found).then(|| row(found)));
@@ -154,6 +158,7 @@ fn rows(session: &Session<'_>, offered: &[Found], records: &[&Record], text: &st
             nature: record.nature,
             description: None,
             available: None,
+            only_by_name: false,
             installed: Vec::new(),
         };
         let installation = Installation {

@@ -40,6 +40,8 @@ struct Slot<'a> {
     former: Vec<&'a ResolvedClaim<'a>>,
     /// Claims of records that it leaves alone.
     retained: Vec<&'a ResolvedClaim<'a>>,
+    /// Whether what is there is to go anyway, so that it is neither a conflict nor the user's.
+    is_leftover: bool,
 }
 
 impl<'a> Slot<'a> {
@@ -65,7 +67,8 @@ impl<'a> Slot<'a> {
         }
         let delegated = self.wanted.iter().any(|(_, resource)| resource.delegated)
             || self.former.iter().chain(&self.retained).any(|held| held.claim.delegated);
-        let manner = Manner { delegated, is_strict: request.overwrite, owns_path: false };
+        let owns_path = ours.is_empty() && self.is_leftover;
+        let manner = Manner { delegated, is_strict: request.overwrite, owns_path };
         let verdict = decide(observer, address, &ours, wanted, manner)?;
         if let Verdict::Blocked(change) = &verdict
             && let Some(found) = change.before.as_ref().filter(|_| !request.overwrite)
@@ -159,6 +162,14 @@ fn reconcile(
         }
     }
 
+    let mut delete = Vec::new();
+    for path in &request.delete {
+        match slots.get_mut(&Address::Path(path.clone())).filter(|slot| !slot.wanted.is_empty()) {
+            Some(slot) => slot.is_leftover = true,
+            None => delete.push(path),
+        }
+    }
+
     let observer = Observer::new(disk);
     let slots: Vec<_> = slots.into_iter().collect();
     let verdicts: Result<Vec<_>> = parallel::map(&slots, PARALLEL_FROM, |(address, slot)| {
@@ -182,7 +193,7 @@ fn reconcile(
         let quirks = changes[*index].address.document().and_then(|document| document.quirks);
         changes[*index].delegated &= quirks != Some(QuirksId::ClaudeSettings);
     }
-    for path in &request.delete {
+    for path in delete {
         changes.extend(replace_own(&observer, path, None)?);
     }
     let mut private_sources = BTreeSet::new();
@@ -315,6 +326,7 @@ impl<'a> Draft<'a> {
         self.share(address, slot);
         match verdict {
             Verdict::Settled if slot.wanted.is_empty() => self.explain_leaving(slot),
+            Verdict::Settled if slot.is_leftover => {}
             Verdict::Settled if slot.ours().is_empty() => self.mark_preexisting(address, slot),
             Verdict::Settled => {}
             Verdict::Change(change) => self.add(slot, *change),

@@ -1,3 +1,4 @@
+mod moving_in;
 mod secrets;
 
 use std::path::PathBuf;

@@ -5,6 +5,7 @@ mod editing;
 mod layers;
 mod machines;
 mod switching;
+mod urls;
 
 use std::path::PathBuf;
 

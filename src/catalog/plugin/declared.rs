@@ -84,3 +84,18 @@ pub fn hooks<'a>(document: &Place<'a>) -> Vec<(&'a str, &'a str, Place<'a>)> {
     }
     handlers
 }
+
+/// A server of `apm.yml` in the shape of `.mcp.json`; `None` if only a registry knows it.
+pub fn apm_server(
+    server: &serde_json::Value,
+) -> Option<serde_json::Map<String, serde_json::Value>> {
+    let mut config = server.as_object()?.clone();
+    config.retain(|key, value| match key.as_str() {
+        "name" | "registry" | "version" | "package" => false,
+        "tools" => *value != serde_json::json!(["*"]),
+        _ => !value.is_null(),
+    });
+    let transport = config.shift_remove("transport");
+    config.extend(transport.map(|kind| ("type".to_owned(), kind)));
+    (config.contains_key("command") || config.contains_key("url")).then_some(config)
+}

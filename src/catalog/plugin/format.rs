@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, ensure};
 use serde_json::{Map, Value, json};
 
-use super::declared::{MARKETPLACE_FILE, MCP_FILE, PLUGIN_FILE};
+use super::declared::{MARKETPLACE_FILE, MCP_FILE, PLUGIN_FILE, apm_server};
 use super::manifest::one_or_many;
 use crate::formats::frontmatter::yaml;
 use crate::formats::json::{self, Dialect, Node};
@@ -262,12 +262,8 @@ fn apm_package(tree: &Tree, path: &str, left_out: &mut Vec<String>) -> Result<Op
     let mut servers = Fields::new();
     for server in one_or_many(&needs["mcp"]) {
         let name = server.as_str().or(server["name"].as_str()).unwrap_or_default();
-        match server.as_object().filter(|it| it.contains_key("command") || it.contains_key("url")) {
+        match apm_server(server) {
             Some(config) => {
-                let mut config = config.clone();
-                config.retain(|key, _| !matches!(key.as_str(), "name" | "registry"));
-                let transport = config.shift_remove("transport");
-                config.extend(transport.map(|kind| ("type".to_owned(), kind)));
                 servers.insert(name.to_owned(), config.into());
             }
             None => {

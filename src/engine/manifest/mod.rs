@@ -84,6 +84,9 @@ impl Session<'_> {
     ) -> Result<CatalogRef> {
         let locator = locator(&self.machine, manifest, source)?;
         let known = known.filter(|origin| origin.location == locator.location());
+        if known.is_none() {
+            self.check_spelling(manifest, source, &locator)?;
+        }
         let registered = known.map_or(name != manifest::SERVERS, |origin| origin.registered);
         let is_folder = known.is_some_and(|origin| origin.revision == Revision::default());
         let want = match (registered, is_folder && locator.pin.is_none()) {

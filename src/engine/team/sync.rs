@@ -109,6 +109,7 @@ pub fn complete(
             request.put.iter().filter(|it| as_locked.contains(&it.spec.key)),
         )?;
     }
+    crate::migrate::installers::take_over(disk, site, as_locked, request);
     let put: HashSet<_> = request.put.iter().map(|desired| &desired.spec.key).collect();
     let own = state.at(site).filter(|record| !record.migrated && record.assistant.is_known());
     request.drop.extend(own.map(|record| record.key()).filter(|key| !put.contains(key)));

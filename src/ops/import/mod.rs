@@ -1,8 +1,12 @@
-//! `import`: a catalog made of what the assistants already have.
+//! `import`: a catalog made of what the assistants already have, or a manifest made of another
+//! installer's files.
 
+mod declared_server;
 mod entries;
 mod inputs;
+pub mod installers;
 mod literals;
+mod lookup;
 mod screen;
 mod server;
 
