@@ -13,6 +13,7 @@ clients=(
 )
 # Its command is `opencode` too, so it has a prefix of its own.
 opencode2=@opencode/cli@2.2.5
+uv=0.14.0
 export RIGGER_TEST_CLIENTS="${RIGGER_TEST_CLIENTS:-${XDG_CACHE_HOME:-$HOME/.cache}/rigger-ci/clients}"
 
 step() {
@@ -59,6 +60,12 @@ install_pinned() {
   are_installed "$@" && return
   mkdir -p "$1"
   step npm install --prefix "$1" --save-exact --no-audit --no-fund "${@:2}"
+}
+
+install_uv() {
+  local folder=$RIGGER_TEST_CLIENTS/uv
+  [[ $("$folder/bin/uv" --version 2>/dev/null) == "uv $uv "* ]] && return
+  step pip3 install --quiet --upgrade --only-binary :all: --target "$folder" "uv==$uv"
 }
 
 install_clients() {

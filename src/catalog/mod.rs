@@ -14,6 +14,7 @@ mod naming;
 mod options;
 pub mod package;
 pub mod parse;
+mod pins;
 pub mod plugin;
 pub mod references;
 pub mod rename;

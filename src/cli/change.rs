@@ -104,6 +104,7 @@ pub fn install(args: &InstallArgs) -> Result<Outcome> {
         arguments,
         except: args.except.clone(),
         alias: args.alias.clone(),
+        pins_packages: args.spellings.pins_packages(),
         answers: args.inputs.answers()?.with_way(args.via.as_deref()),
         worktree: args.worktree,
     };

@@ -180,10 +180,11 @@ pub fn print_updates(updates: &Updates) {
     for entry in &updates.outdated {
         let (id, installed) = (&entry.id, &entry.installed);
         if let Some(wanted) = &entry.wanted {
+            let package = entry.package.as_ref().map(|name| format!("{name} ")).unwrap_or_default();
             output::tagged(
                 Tone::Caution,
                 "[update available]",
-                format!("{id}  {}", plan_view::versions(Some(installed), Some(wanted))),
+                format!("{id}  {package}{}", plan_view::versions(Some(installed), Some(wanted))),
             );
         }
         if let (Some(newest), Some(pin)) = (&entry.beyond_pin, &entry.pin) {

@@ -14,8 +14,11 @@ pub struct Spellings {
     #[arg(long, short = 's', value_name = "NAME")]
     skill: Vec<String>,
     /// Hold the entries at this tag, branch, commit or range
-    #[arg(long = "ref", alias = "pin", value_name = "REF")]
-    pin: Option<String>,
+    #[arg(long = "ref", value_name = "REF")]
+    reference: Option<String>,
+    /// Lock the servers' packages and images to exact versions; with =REF, the same as --ref
+    #[arg(long, value_name = "REF", require_equals = true)]
+    pin: Option<Option<String>>,
     #[arg(long, short = 'a', alias = "target", hide = true)]
     #[arg(value_delimiter = ',', value_parser = assistant)]
     agent: Vec<AssistantChoice>,
@@ -35,14 +38,24 @@ fn assistant(name: &str) -> Result<AssistantChoice, String> {
 }
 
 impl Spellings {
+    pub fn pins_packages(&self) -> bool {
+        self.pin == Some(None)
+    }
+
     pub fn apply(
         &self,
         arguments: &mut Vec<String>,
         place: &mut WhereFlags,
     ) -> Result<(), Failure> {
+        let reference = match (&self.reference, self.pin.clone().flatten()) {
+            (Some(_), Some(_)) => {
+                return Err(Failure::request("give --ref or --pin=<ref>, not both"));
+            }
+            (reference, pin) => pin.or(reference.clone()),
+        };
         if !arguments.is_empty() && !arguments.iter().any(|it| Locator::is_source(it)) {
-            place.pin.clone_from(&self.pin);
-        } else if let Some(pin) = &self.pin {
+            place.pin = reference;
+        } else if let Some(pin) = reference {
             let mut sources = arguments.iter_mut().filter(|it| Locator::is_source(it));
             let Some(source) = sources.next().filter(|source| !source.contains('#')) else {
                 return Err(Failure::request("--ref needs a source that has no #<ref>")

@@ -90,6 +90,7 @@ pub fn load(
             requires,
             content: Some(content),
             alias: None,
+            pins: Default::default(),
             disabled: false,
         };
         candidates.push(Candidate { found, spec, package, is_locked: false });
@@ -152,6 +153,7 @@ pub fn as_recorded<'r>(
         let Candidate { spec, package, .. } = candidate;
         (spec.source, spec.disabled) = (record.source.clone(), record.disabled);
         spec.alias.clone_from(&record.alias);
+        spec.pins.clone_from(&record.pins);
         // Whoever wrote a lock may have altered it; a secret never becomes a value.
         for input in &package.inputs {
             if let Some(binding) = record.bindings.get(&input.name)
@@ -332,6 +334,7 @@ pub fn desire_with(
         candidates.iter().filter(|it| !triage.is_left_out(&it.spec.key)).collect();
     let map = |Candidate { spec, package, is_locked, .. }: &Candidate| {
         let RecordKey { site, id, assistant } = &spec.key;
+        let package = &*package.pinned(&spec.pins);
         let renamed =
             spec.alias.as_ref().map(|name| package.renamed(spec.nature, name)).transpose()?;
         let package = renamed.as_ref().unwrap_or(package);

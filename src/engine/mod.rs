@@ -11,6 +11,7 @@ mod local_edits;
 pub mod manifest;
 pub mod new_catalog;
 mod personal;
+pub mod pinning;
 pub mod registry;
 pub mod secrets;
 pub mod selection;

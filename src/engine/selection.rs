@@ -42,6 +42,7 @@ pub struct Lines {
     pub except: Vec<String>,
     /// The name for its one entry.
     pub alias: Option<String>,
+    pub pins_packages: bool,
     pub changes: Vec<LineChange>,
 }
 

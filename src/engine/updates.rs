@@ -23,6 +23,9 @@ use crate::sys::parallel;
 pub struct Outdated {
     pub id: QualifiedId,
     pub scope: Scope,
+    /// The package or image that the versions are of, if they are not the source's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub package: Option<String>,
     pub installed: Revision,
     /// What `update` would install, if that is newer.
     pub wanted: Option<Revision>,
@@ -139,6 +142,7 @@ pub fn available(session: &Session<'_>, records: &[&Record]) -> Updates {
                 updates.outdated.push(Outdated {
                     id: record.id.clone(),
                     scope: record.site.scope(),
+                    package: None,
                     installed,
                     wanted,
                     beyond_pin: newest.clone(),
@@ -148,6 +152,7 @@ pub fn available(session: &Session<'_>, records: &[&Record]) -> Updates {
         }
     }
     super::registry::servers::compare(session, records, &mut updates);
+    super::pinning::compare(session, records, &mut updates);
     updates.outdated.sort();
     updates.outdated.dedup();
     updates.withdrawn.sort();

@@ -1,6 +1,7 @@
 //! The one model of an MCP server, and the one set of rules about it.
 
 pub mod input;
+pub mod packages;
 pub mod probe;
 pub mod rules;
 pub mod server;

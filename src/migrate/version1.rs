@@ -126,6 +126,7 @@ impl Converter<'_> {
             launches: Vec::new(),
             content: None,
             alias: None,
+            pins: Default::default(),
             disabled: false,
             migrated: true,
             claims: self.claimer.claims(artifact, site, &source.location)?,

@@ -17,6 +17,17 @@ words! {
     }
 }
 
+words! {
+    /// Where a launcher gets what it runs.
+    Ecosystem, "ecosystem" {
+        Npm = "npm",
+        Pypi = "pypi",
+        Nuget = "nuget",
+        Go = "go",
+        Image = "oci",
+    }
+}
+
 /// The text holds references to secrets, and never their values.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Effect {
@@ -24,6 +35,11 @@ pub enum Effect {
     Runs(Vec<String>),
     /// A command that the client hands to a shell.
     RunsScript(String),
+    /// A launcher downloads this package or image, at whichever version is current then.
+    Unpinned {
+        ecosystem: Ecosystem,
+        package: String,
+    },
     Connects {
         url: String,
     },
@@ -102,6 +118,9 @@ impl fmt::Display for Effect {
         match self {
             Self::Runs(words) => write!(f, "runs: {}", words.join(" ")),
             Self::RunsScript(script) => write!(f, "runs: {script}"),
+            Self::Unpinned { package, .. } => {
+                write!(f, "unpinned: {package} runs whatever is published next")
+            }
             Self::Connects { url } => write!(f, "connects to: {url}"),
             Self::PassesVariable { name, value } => write!(f, "env: {name} = {value}"),
             Self::SendsHeader { name, value } => write!(f, "header: {name}: {value}"),
@@ -227,6 +246,9 @@ impl Note {
         let (kind, text) = match self {
             Self::Effect(effect @ Effect::Permits(Decision::Allow, _)) => {
                 (NoteKind::Caution, format!("widens permissions: {effect}"))
+            }
+            Self::Effect(effect @ Effect::Unpinned { .. }) => {
+                (NoteKind::Caution, effect.to_string())
             }
             Self::Effect(effect) => (NoteKind::Effect, effect.to_string()),
             Self::Remark(text) => (NoteKind::Remark, text.clone()),

@@ -21,6 +21,7 @@ pub struct Install {
     pub arguments: Vec<String>,
     pub except: Vec<String>,
     pub alias: Option<String>,
+    pub pins_packages: bool,
     pub answers: Answers,
     pub worktree: bool,
 }
@@ -42,6 +43,7 @@ pub fn install(session: &Session<'_>, install: &Install) -> Result<Option<Report
     if roots.entries.is_empty() {
         return Ok(None);
     }
+    roots.lines.pins_packages = install.pins_packages;
     roots.leave_out(&install.except)?;
     install.alias.iter().try_for_each(|name| roots.rename(name))?;
     let (answers, essential) = (install.answers.clone(), Essential::Chosen);

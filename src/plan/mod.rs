@@ -27,6 +27,7 @@ use self::work::Work;
 use crate::assistants::launcher::Launch;
 use crate::assistants::mapper::Mapped;
 use crate::mcp::input::Bindings;
+use crate::mcp::packages::Pins;
 use crate::model::effect::Note;
 use crate::model::error::Failure;
 use crate::model::names::{Nature, QualifiedId};
@@ -46,6 +47,7 @@ pub struct Spec {
     pub requires: BTreeSet<QualifiedId>,
     pub content: Option<Digest>,
     pub alias: Option<String>,
+    pub pins: Pins,
     pub disabled: bool,
 }
 
@@ -60,6 +62,7 @@ impl From<&Record> for Spec {
             requires: record.requires.clone(),
             content: record.content,
             alias: record.alias.clone(),
+            pins: record.pins.clone(),
             disabled: record.disabled,
         }
     }
@@ -67,8 +70,18 @@ impl From<&Record> for Spec {
 
 impl Spec {
     pub fn record(self, claims: Vec<Claim>, launches: Vec<Launch>) -> Record {
-        let Self { key, nature, source, bindings, inputs, requires, content, alias, disabled } =
-            self;
+        let Self {
+            key,
+            nature,
+            source,
+            bindings,
+            inputs,
+            requires,
+            content,
+            alias,
+            pins,
+            disabled,
+        } = self;
         Record {
             site: key.site,
             id: key.id,
@@ -81,6 +94,7 @@ impl Spec {
             launches,
             content,
             alias,
+            pins,
             disabled,
             migrated: false,
             claims,

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::assistants::added_keys;
 use crate::assistants::launcher::Launch;
 use crate::mcp::input::Bindings;
+use crate::mcp::packages::Pins;
 use crate::model::names::{AssistantId, Nature, QualifiedId, Site};
 use crate::model::unknown::Unknown;
 use crate::resource::{Address, Content, Fingerprint, Resource};
@@ -45,6 +46,8 @@ pub struct Record {
     /// The name that the user gave it, in place of its own.
     #[serde(default, rename = "as", skip_serializing_if = "Option::is_none")]
     pub alias: Option<String>,
+    #[serde(default, skip_serializing_if = "Pins::is_empty")]
+    pub pins: Pins,
     /// It is switched off, and so has no claims.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub disabled: bool,

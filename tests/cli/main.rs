@@ -25,6 +25,7 @@ mod manifest;
 mod model;
 #[cfg(all(unix, debug_assertions))]
 mod modes;
+mod pinning;
 mod probe;
 #[cfg(unix)]
 mod prompts;

@@ -76,7 +76,7 @@ fn other_installers_lines_name_the_same_entries() {
          acme/tools@draft --ref fix/T-1 => draft
          acme/tools --skill pdf -g -a opencode => pdf
          acme/tools --skill '*' => pdf review
-         acme/tools -s pdf draft --pin kit@2 => draft pdf
+         acme/tools -s pdf draft --pin=kit@2 => draft pdf
          acme/tools draft@fix/T-1 => draft
          acme/tools skills/pdf => pdf
          acme/tools skills/review/SKILL.md => review

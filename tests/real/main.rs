@@ -12,6 +12,7 @@ mod install;
 mod launcher;
 mod opencode2;
 mod personal;
+mod pinning;
 mod probe;
 mod project_folder;
 mod skills;

@@ -39,6 +39,8 @@ impl Sandbox {
             ("RIGGER_HOME".to_owned(), home.clone().into()),
             // No address, so that no test can reach the public registry by default.
             ("RIGGER_REGISTRY".to_owned(), "none".into()),
+            // Nor can the machine's own npm, uv or docker be asked for a version.
+            ("RIGGER_LOOKUP_TIMEOUT".to_owned(), "0".into()),
             ("NO_COLOR".to_owned(), "1".into()),
             ("GIT_CONFIG_NOSYSTEM".to_owned(), "1".into()),
         ]);

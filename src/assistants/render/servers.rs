@@ -13,6 +13,7 @@ use crate::assistants::startup::{self, Environment, Startup, is_switched_off};
 use crate::formats::document::Format;
 use crate::formats::json::{self, Dialect, Node};
 use crate::mcp::input::Binding;
+use crate::mcp::packages;
 use crate::mcp::probe::Revisions;
 use crate::mcp::server::{Position, Protocol, Server, Shape, Transport};
 use crate::mcp::template::{Bound, Segment, Template, Variable};
@@ -330,6 +331,8 @@ fn describe(out: &mut Output<'_>, server: &Server<Bound>, binder: &Binder<'_>) {
     match &server.transport {
         Transport::Stdio { command, args, env } => {
             out.effect(Effect::Runs([command].into_iter().chain(args).map(word).collect()));
+            let words: Vec<_> = [command].into_iter().chain(args).map(Bound::to_string).collect();
+            packages::unpinned(&words, []).iter().for_each(|package| out.effect(package.effect()));
             for (name, value) in env {
                 let value = credentials::mask_argument(name, &value.to_string()).to_string();
                 out.effect(Effect::PassesVariable { name: name.clone(), value });

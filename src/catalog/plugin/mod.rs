@@ -8,7 +8,7 @@ mod form;
 pub(super) mod format;
 mod manifest;
 mod marketplace;
-mod native;
+pub(super) mod native;
 mod origin;
 mod servers;
 mod translate;

@@ -17,13 +17,14 @@ use crate::catalog::references::{self, References};
 use crate::formats::json::Node;
 use crate::formats::shape::Place;
 use crate::mcp::input::{Input, InputKind};
+use crate::mcp::packages::{self, PackageRef};
 use crate::mcp::server::Transport;
 use crate::mcp::template::{Piece, Template};
 use crate::model::effect::Effect;
 use crate::model::{names, text};
 use crate::sys::blob::{Blob, Files};
 
-pub fn add(
+pub(super) fn add(
     plugin: &Plugin<'_>,
     marketplace: &Marketplace,
     origin: &PluginSource,
@@ -136,14 +137,22 @@ fn skill_folder(path: &str) -> Option<&str> {
     path.get(.."skills/".len() + name.len())
 }
 
+/// What the server runs, and then what that leaves unpinned.
+pub fn describe_command(server: &str, command: &str, args: &[String]) -> Vec<Effect> {
+    let words: Vec<_> = [command].into_iter().chain(args.iter().map(String::as_str)).collect();
+    let action = Box::new(Effect::Runs(words.iter().copied().map(quoted).collect()));
+    let mut effects = vec![Effect::InPart { part: format!("server {server}"), action }];
+    effects.extend(packages::unpinned(&words, []).iter().map(PackageRef::effect));
+    effects
+}
+
 fn describe_servers(plugin: &Plugin<'_>, effects: &mut Vec<Effect>, left_out: &mut Vec<String>) {
     for (name, config) in &plugin.servers {
         let of_server =
             |action| Effect::InPart { part: format!("server {name}"), action: Box::new(action) };
         match references::loadable(name, config).map(|server| server.transport) {
             Ok(Transport::Stdio { command, args, env }) => {
-                let words = [&command].into_iter().chain(&args).map(String::as_str);
-                effects.push(of_server(Effect::Runs(words.map(quoted).collect())));
+                effects.extend(describe_command(name, &command, &args));
                 effects.extend(
                     env.into_iter().map(|(name, value)| Effect::PassesVariable { name, value }),
                 );

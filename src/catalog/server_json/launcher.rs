@@ -7,6 +7,7 @@ use url::Url;
 use super::inputs::{Inputs, plain};
 use super::schema::{Field, Package};
 use super::{Kind, is_unfilled};
+use crate::mcp::packages::is_word;
 use crate::mcp::server::Transport;
 use crate::mcp::template::Template;
 use crate::model::{names, text};
@@ -203,9 +204,6 @@ impl<'a, 'i> Launch<'a, 'i> {
         if let Some(version) = version.filter(|it| !(is_word(it, "+!") && is_exact(it))) {
             return Err(format!("\"{version}\" is not an exact version"));
         }
-        if version.or(tag).is_none_or(|version| version == "latest") {
-            self.cautions.push("no version is named, so whatever is published next runs".into());
-        }
         let has_host = name.split_once('/').is_some_and(|(first, _)| first.contains(['.', ':']));
         let host = index.filter(|_| self.kind == Kind::Oci && !has_host);
         let host = host.map(|url| format!("{}/", url.authority())).unwrap_or_default();
@@ -384,12 +382,4 @@ pub fn without_version(kind: Kind, word: &str) -> &str {
     };
     let marks: &[char] = if kind == Kind::Oci { &[':', '@'] } else { &['@', '='] };
     word[start..].find(marks).map_or(word, |at| &word[..start + at])
-}
-
-/// Launchers take a word with an archive's ending for a file in the working folder.
-fn is_word(word: &str, also: &str) -> bool {
-    let is_archive = |end: &&str| word.to_lowercase().ends_with(end);
-    word.starts_with(|c: char| c.is_ascii_alphanumeric())
-        && word.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c) || also.contains(c))
-        && ![".tgz", ".tar", ".gz", ".zip", ".whl"].iter().any(is_archive)
 }

@@ -92,6 +92,8 @@ impl Asks {
                 asks.changes.push(LineChange::Rename((&id).into(), alias));
             }
         }
+        let pinned = asks.asks.iter().filter(|_| lines.pins_packages);
+        asks.changes.extend(pinned.map(|ask| LineChange::Pin(ask.pattern.clone())));
         Ok(asks)
     }
 

@@ -23,6 +23,7 @@ use super::manifest::editor::LineChange;
 use super::manifest::expand::{Expanded, Expander};
 use super::manifest::lines;
 use super::personal;
+use super::pinning::Lookup;
 use super::registry::servers::Tables;
 use super::registry::ways;
 use super::selection::Requested;
@@ -204,9 +205,11 @@ impl<'a> Builder<'a> {
         if let Some((ids, true)) = intent.switch {
             let (records, changes) = switch::records(session, basis, state, ids, true)?;
             let (records, skipped) = (Vec::from_iter(&records), &mut self.selection.skipped);
-            self.candidates =
-                candidates::as_recorded(session, &records, skipped, |_, it| Err(it))?.into();
+            let mut candidates =
+                candidates::as_recorded(session, &records, skipped, |_, it| Err(it))?;
             self.declaration.changes = changes;
+            self.declaration.pin(session, basis, &mut candidates, Lookup::New)?;
+            self.candidates = candidates.into();
             return Ok(triage);
         }
         if let Some((requested, assistants)) = &intent.install {
@@ -261,6 +264,8 @@ impl<'a> Builder<'a> {
             &mut candidates,
             &mut triage,
         )?;
+        let lookup = if intent.update.is_some() { Lookup::All } else { Lookup::Unresolved };
+        self.kept.extend(self.declaration.pin(session, basis, &mut candidates, lookup)?);
         candidates.append(&mut candidates::as_installed(session, intent.restore)?);
         self.candidates = candidates.into();
         Ok(triage)

@@ -9,6 +9,7 @@ use crate::engine::checks::triage::Triage;
 use crate::engine::manifest::declaration::{Basis, Declaration};
 use crate::engine::manifest::expand::{self, Ask, Expanded, Expander};
 use crate::engine::manifest::{self, answers, editor, lines};
+use crate::engine::pinning::{self, Lookup};
 use crate::engine::registry::ways;
 use crate::engine::session::Session;
 use crate::engine::team;
@@ -122,7 +123,9 @@ pub fn read(
         synced.selection = selection;
     }
     let mut locked = team::sync::read(session, state, site, &kept)?;
-    let said = |it: &Candidate| (it.spec.bindings.clone(), it.spec.alias.clone(), it.spec.disabled);
+    let said = |Candidate { spec, .. }: &Candidate| {
+        (spec.bindings.clone(), spec.alias.clone(), spec.pins.clone(), spec.disabled)
+    };
     let before: Vec<_> = locked.iter().map(said).collect();
     locked.append(&mut synced.candidates);
     if has_file {
@@ -132,6 +135,8 @@ pub fn read(
         let cover = Coverage::new(&basis.manifest, &lock);
         answers::apply(machine, &cover, state, &mut locked)?;
         answers::default_the_rest(machine, &cover, &mut locked)?;
+        let lookup = if is_frozen { Lookup::Never } else { Lookup::New };
+        pinning::settle(session, &cover, &mut locked, lookup)?;
     }
     for (candidate, before) in locked.iter_mut().zip(before) {
         candidate.is_locked = said(candidate) == before;

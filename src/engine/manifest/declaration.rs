@@ -9,7 +9,9 @@ use super::answers;
 use super::editor::{self, Editor, LineChange};
 use super::expand::Expansion;
 use crate::engine::candidates::Candidate;
+use crate::engine::pinning::{self, Lookup};
 use crate::engine::session::Session;
+use crate::engine::transaction::Kept;
 use crate::model::names::{QualifiedId, Site};
 use crate::plan::lock::Declared;
 use crate::plan::{self, Request};
@@ -118,9 +120,26 @@ impl Declaration {
         state: &State,
         candidates: &mut [Candidate],
     ) -> Result<()> {
+        let (manifest, lock) = self.laid_over(basis);
+        answers::apply(&session.machine, &Coverage::new(&manifest, &lock), state, candidates)
+    }
+
+    /// As [`Self::answer`], for the versions of their packages.
+    pub fn pin(
+        &self,
+        session: &Session<'_>,
+        basis: &Basis,
+        candidates: &mut [Candidate],
+        lookup: Lookup,
+    ) -> Result<Vec<Kept>> {
+        let (manifest, lock) = self.laid_over(basis);
+        pinning::settle(session, &Coverage::new(&manifest, &lock), candidates, lookup)
+    }
+
+    fn laid_over(&self, basis: &Basis) -> (Manifest, Lock) {
         let (manifest, mut lock) = (basis.changed(&self.changes), basis.lock.clone());
         editor::note_members(&manifest, &mut lock, &self.lines);
-        answers::apply(&session.machine, &Coverage::new(&manifest, &lock), state, candidates)
+        (manifest, lock)
     }
 
     /// Adds to `request` the manifest that asks for its outcome, and drops what that leaves unasked.

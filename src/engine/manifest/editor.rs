@@ -11,7 +11,7 @@ use super::{Origins, answers};
 use crate::model::names::{Nature, QualifiedId};
 use crate::store::coverage::Coverage;
 use crate::store::lockfile::{EntryKey, Lock, Resolution};
-use crate::store::manifest::{Assistants, Line, Manifest, Pattern, Source};
+use crate::store::manifest::{Assistants, Line, Manifest, Pattern, SERVERS, Source};
 use crate::sys::machine::Machine;
 
 /// What a command says about whole lines.
@@ -25,6 +25,8 @@ pub enum LineChange {
     /// The line no longer serves these assistants.
     Drop(Pattern, Assistants),
     Switch(Pattern, bool),
+    /// The packages of its servers are pinned.
+    Pin(Pattern),
     /// `None` gives the entry its own name back.
     Rename(Pattern, Option<String>),
     /// The second takes the place of the first, with its answers.
@@ -63,6 +65,11 @@ pub fn change_lines(manifest: &mut Manifest, cover: &Coverage<'_>, changes: &[Li
             LineChange::Switch(pattern, is_on) => {
                 if let Some(line) = manifest.lines.get_mut(pattern) {
                     line.enabled = (!is_on).then_some(false);
+                }
+            }
+            LineChange::Pin(pattern) => {
+                if let Some(line) = manifest.lines.get_mut(pattern) {
+                    line.pins_packages = (pattern.source != SERVERS).then_some(true);
                 }
             }
             LineChange::Rename(pattern, alias) => {
@@ -139,6 +146,11 @@ impl Editor<'_> {
         let ids = keys.iter().map(|(id, _)| id).collect();
         self.ask_for(&keys, true);
         self.describe(&ids);
+        for key @ (id, _) in keys.iter().filter(|(id, _)| id.catalog != SERVERS) {
+            if !self.lock.entries[key].pins.is_empty() {
+                self.own_line(id, &Assistants::new()).pins_packages = Some(true);
+            }
+        }
         self.place(&ids, &HashSet::new())
     }
 

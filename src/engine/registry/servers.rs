@@ -259,6 +259,7 @@ fn compare_one(
         updates.outdated.push(Outdated {
             id: id.clone(),
             scope,
+            package: None,
             installed,
             wanted,
             beyond_pin,

@@ -69,6 +69,7 @@ fn locked_records(
             requires,
             content,
             alias,
+            pins: locked.pins.clone(),
             disabled,
         };
         records.push(spec.record(Vec::new(), Vec::new()));

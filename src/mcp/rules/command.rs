@@ -5,22 +5,17 @@ use std::path::Path;
 use super::variables::PLUGIN_ROOT;
 use super::{Context, Role, Value};
 use crate::formats::shape::Place;
+use crate::mcp::packages::{self, program};
 use crate::model::diagnostic::Diagnostic;
+use crate::model::effect::Ecosystem;
 
 const SHELLS: [&str; 7] = ["sh", "bash", "zsh", "dash", "cmd", "powershell", "pwsh"];
 const INTERPRETERS: [&str; 12] =
     ["node", "bun", "deno", "tsx", "python", "python3", "uv", "ruby", "php", "java", "sh", "bash"];
-const RUNNERS: [&str; 8] = ["npx", "bunx", "pnpx", "uvx", "pnpm", "yarn", "go", "cmd"];
 /// Their arguments name paths somewhere else.
 const REMOTE_RUNNERS: [&str; 5] = ["docker", "podman", "ssh", "wsl", "kubectl"];
 const SCRIPT_ENDINGS: [&str; 11] =
     [".js", ".mjs", ".cjs", ".ts", ".py", ".rb", ".php", ".jar", ".sh", ".bash", ".ps1"];
-
-/// The program's name without its folder or `.exe`.
-fn program(command: &str) -> &str {
-    let name = command.rsplit(['/', '\\']).next().unwrap_or(command);
-    name.trim_end_matches(".exe").trim_end_matches(".cmd")
-}
 
 pub fn values<'a>(words: impl IntoIterator<Item = Place<'a>>) -> Vec<Value<'a>> {
     let mut values: Vec<Value> = Vec::new();
@@ -65,6 +60,7 @@ pub fn check(values: &[Value], context: &Context, out: &mut Vec<Diagnostic>) {
         out.extend(values.iter().filter_map(|value| plugin_file(value, plugin.root)));
     }
     if context.shared {
+        out.extend(unpinned(values));
         out.extend(values.iter().filter_map(|value| portability(name, value)));
     }
     if command.text.starts_with("~/") {
@@ -133,12 +129,21 @@ fn plugin_file(value: &Value, root: Option<&Path>) -> Option<Diagnostic> {
     })
 }
 
+fn unpinned(values: &[Value]) -> Vec<Diagnostic> {
+    let is_word = |it: &&Value| matches!(it.role, Role::Command | Role::Argument | Role::Script);
+    let words: Vec<_> = values.iter().take_while(is_word).map(|value| value.text).collect();
+    let warning = |package: packages::PackageRef| {
+        let message = format!("`{}` runs whatever is published next, unreviewed", package.shown());
+        let fix = match package.ecosystem {
+            Ecosystem::Image => "add its digest, as @sha256:…",
+            _ => "name an exact version, or a repository's commit",
+        };
+        values[package.word].place.warning("unpinned-package", message).fix(fix)
+    };
+    packages::unpinned(&words, []).into_iter().map(warning).collect()
+}
+
 fn portability(program: &str, value: &Value) -> Option<Diagnostic> {
-    if value.role == Role::Argument && RUNNERS.contains(&program) && value.text.ends_with("@latest")
-    {
-        let message = "`@latest` runs whatever is published next, unreviewed";
-        return Some(value.place.warning("unpinned-package", message).fix("name a version"));
-    }
     let path = value.text.split_once('=').map_or(value.text, |(_, path)| path).replace('\\', "/");
     let is_elsewhere = REMOTE_RUNNERS.contains(&program) && !path.contains(':');
     let path = path.strip_prefix("C:").unwrap_or(&path);

@@ -72,9 +72,17 @@ fn entry(
         is_contested = true;
         None
     });
+    let none = Default::default();
+    let pins = by_key(sides.map(|it| it.map_or(&none, |it| &it.pins)), |_, _, ours, theirs| {
+        // Both are within the same request, so either will do where neither is plainly newer.
+        ours.into_iter()
+            .chain(theirs)
+            .max_by_key(|it| (semver::Version::parse(it).ok(), *it))
+            .cloned()
+    });
     let disabled = choose(sides.map(|it| it.map(|it| it.disabled)))??;
     let version = if is_ours { ours } else { theirs };
-    (!is_contested).then(|| Locked { bindings, disabled, ..version.clone() })
+    (!is_contested).then(|| Locked { bindings, pins, disabled, ..version.clone() })
 }
 
 fn request(

@@ -14,6 +14,7 @@ use self::unknown::UnknownKeys;
 use super::manifest::{Assistants, Pattern};
 use super::record::{Origin, Record};
 use crate::mcp::input::{Binding, Bindings};
+use crate::mcp::packages::Pins;
 use crate::model::names::{AssistantId, QualifiedId, Site};
 use crate::resource::Address;
 use crate::source::{Locator, Place, Revision};
@@ -64,6 +65,7 @@ pub struct Locked {
     /// `None` for an entry that has not been read since version 1.
     pub content: Option<Digest>,
     pub alias: Option<String>,
+    pub pins: Pins,
     pub disabled: bool,
     /// The project had these resources before the entry came, so no teammate's `remove` takes them.
     preexisting: BTreeSet<String>,
@@ -121,6 +123,7 @@ impl Locked {
             requires: record.requires.clone(),
             content: record.content,
             alias: record.alias.clone(),
+            pins: record.pins.clone(),
             disabled: record.disabled,
             preexisting: kept.collect(),
         }
@@ -133,6 +136,7 @@ impl Locked {
             && self.source.plugin_commit == record.source.plugin_commit
             && self.source.pin == record.source.pin
             && self.alias == record.alias
+            && self.pins == record.pins
             && self.disabled == record.disabled
             && self.bindings == own.collect()
     }
@@ -147,6 +151,7 @@ impl Locked {
     pub fn agrees_with(&self, other: &Self) -> bool {
         (&self.source, &self.bindings, &self.requires, &self.alias, self.disabled)
             == (&other.source, &other.bindings, &other.requires, &other.alias, other.disabled)
+            && self.pins == other.pins
             && self.content.zip(other.content).is_none_or(|(own, other)| own == other)
     }
 

@@ -11,6 +11,7 @@ use super::{Lock, Locked, Resolution, VERSION, Written};
 use crate::formats::document::check_toml_size;
 use crate::formats::json::SyntaxError;
 use crate::mcp::input::Binding;
+use crate::mcp::packages::Pins;
 use crate::model::error::Failure;
 use crate::model::names::{AssistantId, QualifiedId};
 use crate::model::text;
@@ -80,6 +81,8 @@ struct EntryBlock {
     alias: Option<String>,
     enabled: Option<bool>,
     #[serde(default)]
+    pins: Pins,
+    #[serde(default)]
     requires: BTreeSet<QualifiedId>,
     #[serde(default)]
     secrets: BTreeMap<String, String>,
@@ -135,6 +138,7 @@ impl EntryBlock {
             requires: self.requires.clone(),
             content: self.hash,
             alias: self.alias.clone(),
+            pins: self.pins.clone(),
             disabled: self.enabled == Some(false),
             preexisting: self.preexisting.clone(),
         })

@@ -50,6 +50,9 @@ impl Block {
         locked.source.plugin_commit.iter().for_each(|commit| self.add("plugin_commit", commit));
         locked.content.iter().for_each(|hash| self.add("hash", hash.to_string()));
         locked.alias.iter().for_each(|name| self.add("as", name));
+        for (request, version) in &locked.pins {
+            self.add(&format!("pins.{}", toml_edit::Key::new(request)), version);
+        }
         if locked.disabled {
             self.add("enabled", false);
         }

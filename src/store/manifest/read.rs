@@ -135,6 +135,9 @@ impl Reader {
                         self.manifest.file_name()
                     ));
                 }
+                (Fault::WrongType, _) if at.key == "pin" => {
+                    self.errors.push(error.fix("did you mean `ref`? `pin` is true or false"));
+                }
                 (Fault::WrongType, _) if error.fix.is_none() && at.node.as_str().is_some() => {
                     self.errors.push(
                         error.fix("write a table, such as { url = \"…\" } or { ref = \"…\" }"),

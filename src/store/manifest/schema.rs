@@ -19,8 +19,8 @@ use crate::model::names::{AssistantId, QualifiedId};
 pub(super) static FILE_SHAPE: LazyLock<Shape> = LazyLock::new(shape_of::<ManifestFile>);
 pub(super) static LINE_SHAPE: LazyLock<Shape> = LazyLock::new(shape_of::<Line>);
 /// The keys of a server's table that are a line's, and no part of the server.
-pub(super) const SERVER_LINE_KEYS: [&str; 6] =
-    ["as", "assistants", "enabled", "secrets", "launched", "settings"];
+pub(super) const SERVER_LINE_KEYS: [&str; 7] =
+    ["as", "assistants", "enabled", "pin", "secrets", "launched", "settings"];
 
 /// What rigger installs at one scope.
 #[derive(JsonSchema)]
@@ -66,6 +66,9 @@ pub struct Line {
     /// `false` keeps it locked and answered, and out of every assistant.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub enabled: Option<bool>,
+    /// Whether its servers' packages and images are locked to a version. On in `[servers]`.
+    #[serde(rename = "pin", skip_serializing_if = "Option::is_none")]
+    pub pins_packages: Option<bool>,
     /// Entries that a pack or pattern leaves out, such as "skill:legacy" or "mcp:*".
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub except: Vec<String>,

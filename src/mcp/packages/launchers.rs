@@ -1,0 +1,412 @@
+//! The one parser of launchers: programs that download a package or image, and run it.
+
+use url::Url;
+
+use super::PackageRef;
+use super::version::{is_archive, is_digest, is_hex, is_semver};
+use crate::model::effect::Ecosystem::{self, Go, Image, Npm, Nuget, Pypi};
+use crate::model::text;
+use crate::sys::http;
+
+/// Each with the words that start it.
+const LAUNCHERS: [(&str, Ecosystem); 20] = [
+    ("npx", Npm),
+    ("npm exec", Npm),
+    ("npm x", Npm),
+    ("bunx", Npm),
+    ("bun x", Npm),
+    ("pnpx", Npm),
+    ("pnpm dlx", Npm),
+    ("yarn dlx", Npm),
+    ("uvx", Pypi),
+    ("uv tool run", Pypi),
+    ("uv run", Pypi),
+    ("pipx run", Pypi),
+    ("dnx", Nuget),
+    ("dotnet dnx", Nuget),
+    ("dotnet tool exec", Nuget),
+    ("go run", Go),
+    ("docker run", Image),
+    ("docker container run", Image),
+    ("podman run", Image),
+    ("podman container run", Image),
+];
+
+/// What an option is to the launcher.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Role {
+    Switch,
+    Valued,
+    /// It names the package, and the first argument is then a command.
+    Package,
+    /// It names packages to install beside the first.
+    Beside,
+    Version,
+    /// It chooses among versions, and the lookup takes it under this name.
+    Passed(&'static str),
+    /// It chooses among versions in a way that no lookup follows.
+    Steering,
+    /// Nothing is downloaded.
+    Offline,
+    Unknown,
+}
+
+/// The options of each ecosystem's launchers, with spaces between them.
+fn options(ecosystem: Ecosystem) -> &'static [(Role, &'static str)] {
+    use Role::{Beside, Offline, Package, Passed, Steering, Switch, Valued, Version};
+    match ecosystem {
+        Npm => &[
+            (Package, "-p --package"),
+            (Passed("--registry"), "--registry"),
+            (Offline, "--no --no-install --offline"),
+            (Steering, "--userconfig --globalconfig --before --min-release-age --tag --prefix"),
+            (Steering, "-w --workspace -C --dir --cwd"),
+            (Valued, "-c --call --cache --loglevel --node-options --script-shell --reporter"),
+            (Valued, "--allow-build"),
+            (Switch, "-y --yes -q --quiet -s --silent -b --bun --verbose --ignore-scripts"),
+            (Switch, "--prefer-online --prefer-offline --legacy-peer-deps --ignore-existing"),
+        ],
+        Pypi => &[
+            (Package, "--from --spec"),
+            (Beside, "-w --with"),
+            (Passed("--default-index"), "-i --index-url --default-index"),
+            (Passed("--index"), "--index --extra-index-url"),
+            (Passed("--python-version"), "-p --python"),
+            (Passed("--prerelease"), "--prerelease"),
+            (Passed("--resolution"), "--resolution"),
+            (Passed("--index-strategy"), "--index-strategy"),
+            (Passed("--exclude-newer"), "--exclude-newer"),
+            (Offline, "--offline --path"),
+            (Steering, "-f --find-links -c --constraints --overrides --config-file --pip-args"),
+            (Steering, "--with-requirements --with-editable --exclude-newer-package --env-file"),
+            (Valued, "--directory --project --cache-dir --color --link-mode --keyring-provider"),
+            (Valued, "--python-preference --refresh-package --reinstall-package --extra --group"),
+            (Valued, "-P --upgrade-package -b --build-constraints --allow-insecure-host"),
+            (Switch, "-q -qq --quiet -v --verbose -n -U --upgrade --refresh --reinstall --frozen"),
+            (Switch, "--isolated --native-tls --system-certs --managed-python --compile-bytecode"),
+        ],
+        Nuget => {
+            &[(Version, "--version"), (Valued, "--source --add-source --configfile -v --verbosity")]
+        }
+        Go => &[(Valued, "-C -tags -ldflags -mod")],
+        // Any other option of theirs takes a value.
+        Image => &[
+            (Offline, "--rootfs"),
+            (Switch, "--rm --interactive --tty --init --detach --privileged --read-only --quiet"),
+            (Switch, "--publish-all --oom-kill-disable --sig-proxy --disable-content-trust"),
+            (Switch, "--use-api-socket --replace --rmi --env-host --http-proxy --tls-verify"),
+            (Switch, "--read-only-tmpfs --unsetenv-all --debug --tls --tlsverify --remote"),
+        ],
+    }
+}
+
+fn role(ecosystem: Ecosystem, flag: &str) -> Role {
+    let known = options(ecosystem).iter().find(|(_, all)| all.split(' ').any(|it| it == flag));
+    match known {
+        Some((role, _)) => *role,
+        None if flag.starts_with("--no-") => Role::Switch,
+        // As in `-it`, `-ie NAME` or `-eNAME`.
+        None if ecosystem == Image && !flag.starts_with("--") => {
+            let rest = flag[1..].trim_start_matches(['d', 'i', 't', 'q', 'D', 'P']);
+            if rest.len() == 1 { Role::Valued } else { Role::Switch }
+        }
+        None if ecosystem == Image => Role::Valued,
+        None => Role::Unknown,
+    }
+}
+
+/// The program's name without its folder or `.exe`.
+pub fn program(command: &str) -> &str {
+    let name = command.rsplit(['/', '\\']).next().unwrap_or(command);
+    name.trim_end_matches(".exe").trim_end_matches(".cmd")
+}
+
+/// A word of the command line, or a part of one.
+#[derive(Clone, Copy)]
+struct Token<'a> {
+    text: &'a str,
+    word: usize,
+    start: usize,
+}
+
+impl<'a> Token<'a> {
+    /// `text` is a slice of this token's.
+    fn part(self, text: &'a str) -> Self {
+        let offset = text.as_ptr().addr() - self.text.as_ptr().addr();
+        Self { text, word: self.word, start: self.start + offset }
+    }
+}
+
+/// `words` start with the command. `variables` are the names that the server's `env` sets.
+pub fn find(words: &[&str], variables: &[&str]) -> Vec<PackageRef> {
+    let token = |(word, text)| Token { text, word, start: 0 };
+    in_command(&Vec::from_iter(words.iter().copied().enumerate().map(token)), variables.to_vec())
+}
+
+fn in_command<'a>(mut tokens: &[Token<'a>], mut variables: Vec<&'a str>) -> Vec<PackageRef> {
+    while let [first, rest @ ..] = tokens {
+        let is_script_flag = |it: &Token| {
+            ["/c", "/k", "-c", "-lc", "-ic", "-ec", "-command"].contains(&&*it.text.to_lowercase())
+        };
+        match (first.text.split_once('='), &*program(first.text).to_lowercase()) {
+            (Some((name, _)), _) if text::is_identifier(name) => variables.push(name),
+            (_, "env" | "exec" | "call" | "wsl") => {}
+            (_, shell @ ("cmd" | "powershell" | "pwsh" | "sh" | "bash" | "zsh" | "dash")) => {
+                let Some(flag) = rest.iter().position(is_script_flag) else { break };
+                match &rest[flag + 1..] {
+                    [script, more @ ..]
+                        if more.is_empty() || shell.ends_with("sh") && shell != "pwsh" =>
+                    {
+                        return in_script(*script, &variables);
+                    }
+                    command => tokens = command,
+                }
+                continue;
+            }
+            (_, name) => {
+                let read = |launcher| Launch::read(launcher, name, rest, &variables);
+                return LAUNCHERS.into_iter().find_map(read).unwrap_or_default();
+            }
+        }
+        tokens = rest;
+    }
+    Vec::new()
+}
+
+fn in_script<'a>(script: Token<'a>, variables: &[&'a str]) -> Vec<PackageRef> {
+    let commands: Vec<_> = script.text.split(['&', '|', ';', '\n']).collect();
+    let mut found = Vec::new();
+    for command in &commands {
+        let word = |word: &'a str| script.part(word.trim_matches(['"', '\'']));
+        let tokens: Vec<_> = command.split_whitespace().map(word).collect();
+        found.append(&mut in_command(&tokens, variables.to_vec()));
+    }
+    for package in found.iter_mut().filter(|_| commands.len() > 1) {
+        package.obstacle = Some("the script's other commands may decide what it gets".to_owned());
+    }
+    found
+}
+
+/// What a launcher's options say.
+#[derive(Default)]
+struct Launch<'a> {
+    named: Vec<Token<'a>>,
+    beside: Vec<Token<'a>>,
+    version: Option<&'a str>,
+    passed: Vec<String>,
+    obstacle: Option<String>,
+    is_offline: bool,
+}
+
+impl<'a> Launch<'a> {
+    /// `None` if the command is not this launcher.
+    fn read(
+        (launcher, ecosystem): (&'static str, Ecosystem),
+        program: &str,
+        mut tokens: &[Token<'a>],
+        variables: &[&str],
+    ) -> Option<Vec<PackageRef>> {
+        let (mut launch, mut words) = (Self::default(), launcher.split(' '));
+        let program = words.next().filter(|name| *name == program)?;
+        for subcommand in words {
+            let (first, rest) = launch.take_options(ecosystem, tokens).split_first()?;
+            tokens = (first.text == subcommand).then_some(rest)?;
+        }
+        let (first, rest) = match launch.take_options(ecosystem, tokens) {
+            [first, rest @ ..] => (Some(*first), rest),
+            [] => (None, &[][..]),
+        };
+        // These two take their own options after the package as well.
+        if program == "npm" || ecosystem == Nuget {
+            let has_ended = tokens[..tokens.len() - rest.len()].iter().any(|it| it.text == "--");
+            launch.take_options(ecosystem, if has_ended { &[] } else { rest });
+        }
+        if let Some(name) = variables.iter().find(|name| steers(ecosystem, name)) {
+            launch.obstacle = Some(format!("{name} decides what it gets"));
+        }
+        let is_positional = launch.named.is_empty() && launcher != "uv run";
+        let joiner =
+            if ecosystem == Pypi && (!is_positional || program == "pipx") { "==" } else { "@" };
+        launch.named.extend(first.filter(|_| is_positional));
+        let package = |token: &Token| launch.package(program, ecosystem, *token, joiner);
+        let obstacle = Some("its version must suit the package that it is installed with".into());
+        let beside = launch.beside.iter().filter_map(package);
+        let beside = beside.map(|it| PackageRef { obstacle: obstacle.clone(), ..it });
+        let all = launch.named.iter().filter_map(package).chain(beside);
+        Some(all.filter(|_| !launch.is_offline).collect())
+    }
+
+    /// Returns the tokens from the first that is no option.
+    fn take_options<'t>(
+        &mut self,
+        ecosystem: Ecosystem,
+        mut tokens: &'t [Token<'a>],
+    ) -> &'t [Token<'a>] {
+        while let [token, rest @ ..] = tokens
+            && token.text.starts_with('-')
+        {
+            tokens = rest;
+            let (flag, mut value) = match token.text.split_once('=') {
+                Some((flag, value)) => (flag, Some(token.part(value))),
+                None if token.text == "--" => break,
+                None => (token.text, None),
+            };
+            let role = role(ecosystem, flag);
+            if value.is_none() && !matches!(role, Role::Switch | Role::Offline | Role::Unknown) {
+                value = tokens.split_off_first().copied();
+            }
+            let text = value.map_or("", |value| value.text);
+            match role {
+                Role::Offline => self.is_offline = true,
+                Role::Valued if (flag, text) == ("--pull", "never") => self.is_offline = true,
+                Role::Switch | Role::Valued => {}
+                Role::Package => self.named.extend(value),
+                Role::Beside => self.beside.extend(value.into_iter().flat_map(requirements)),
+                Role::Version => self.version = Some(text),
+                Role::Passed(name) if is_passable(name, text) => {
+                    self.passed.push(format!("{name}={text}"));
+                }
+                Role::Unknown if value.is_some() && !flag.contains("registry") => {}
+                Role::Passed(_) | Role::Steering | Role::Unknown => {
+                    self.obstacle = Some(format!("{flag} may decide what it gets"));
+                }
+            }
+        }
+        tokens
+    }
+
+    /// `None` for a path, a download's URL, or a word that a variable decides.
+    fn package(
+        &self,
+        launcher: &'static str,
+        ecosystem: Ecosystem,
+        Token { text, word, start }: Token<'_>,
+        joiner: &'static str,
+    ) -> Option<PackageRef> {
+        let mut obstacle = self.obstacle.clone();
+        let (name, wanted, is_pinned) = match split(ecosystem, text) {
+            _ if text.contains(['$', '%', '{']) => return None,
+            Some((name, wanted)) => {
+                let wanted = self.version.map_or(wanted, str::to_owned);
+                let is_pinned = is_exact(ecosystem, &wanted);
+                (name, wanted, is_pinned)
+            }
+            None if is_repository(ecosystem, text) => {
+                obstacle = Some("it is a repository; name a commit".to_owned());
+                (text, String::new(), text.split(['@', '#']).any(|part| is_hex(part, 40)))
+            }
+            None => return None,
+        };
+        if matches!(ecosystem, Nuget | Go) {
+            obstacle = Some(format!("rigger looks up no {ecosystem} package; name a version"));
+        }
+        Some(PackageRef {
+            ecosystem,
+            launcher,
+            name: name.to_owned(),
+            wanted,
+            is_pinned,
+            options: self.passed.clone(),
+            obstacle,
+            word,
+            span: start..start + text.len(),
+            written: text.to_owned(),
+            joiner,
+        })
+    }
+}
+
+/// Whether the variable tells the launcher where packages come from.
+fn steers(ecosystem: Ecosystem, variable: &str) -> bool {
+    let marks = match ecosystem {
+        Npm => "CONFIG_REGISTRY :REGISTRY USERCONFIG CONFIG_TAG CONFIG_BEFORE NPM_REGISTRY",
+        Pypi => {
+            "UV_INDEX UV_DEFAULT_INDEX _INDEX_URL FIND_LINKS UV_CONFIG UV_EXCLUDE UV_CONSTRAINT"
+        }
+        _ => return false,
+    };
+    marks.split(' ').any(|mark| variable.to_uppercase().contains(mark))
+}
+
+/// The lookup runs before anyone has agreed to the plan. So a value names no file and no program,
+/// and an index has no name, by which uv would pick a credential for it.
+fn is_passable(option: &str, value: &str) -> bool {
+    match option {
+        "--registry" | "--default-index" | "--index" => {
+            let is_plain = |url: Url| {
+                http::is_private_channel(&url)
+                    && url.username().is_empty()
+                    && url.password().is_none()
+            };
+            is_word(value, ":/~@") && Url::parse(value).is_ok_and(is_plain)
+        }
+        "--python-version" => value.split('.').all(|number| number.parse::<u8>().is_ok()),
+        _ => is_word(value, ":+"),
+    }
+}
+
+/// Whether no launcher could take `word` for an option or a file.
+pub fn is_word(word: &str, also: &str) -> bool {
+    word.starts_with(|c: char| c.is_ascii_alphanumeric()) && has_only(word, also)
+}
+
+fn has_only(text: &str, also: &str) -> bool {
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c) || also.contains(c);
+    text.chars().all(is_allowed) && !is_archive(text)
+}
+
+/// The parts of `a[x,y]>=1,<2,b`.
+fn requirements(list: Token<'_>) -> Vec<Token<'_>> {
+    let (mut parts, mut start, mut in_extras) = (Vec::new(), 0, false);
+    for (at, mark) in list.text.match_indices(['[', ']', ',']) {
+        in_extras = mark == "[" || (in_extras && mark == ",");
+        let starts_name = list.text[at + 1..].trim_start().starts_with(char::is_alphabetic);
+        if mark == "," && !in_extras && starts_name {
+            parts.push(list.part(list.text[start..at].trim()));
+            start = at + 1;
+        }
+    }
+    parts.push(list.part(list.text[start..].trim()));
+    parts
+}
+
+/// The name and what is wanted of it, if `text` names a package of an index.
+fn split(ecosystem: Ecosystem, text: &str) -> Option<(&str, String)> {
+    let (name, wanted) = match ecosystem {
+        Pypi => text.split_at(text.find(|c| "@=<>!~ ".contains(c)).unwrap_or(text.len())),
+        _ => text.rsplit_once('@').filter(|(name, _)| !name.is_empty()).unwrap_or((text, "")),
+    };
+    let is_name = match (ecosystem, name.strip_prefix('@').and_then(|it| it.split_once('/'))) {
+        (Npm, Some((scope, name))) => is_word(scope, "") && is_word(name, ""),
+        (Npm | Nuget, _) => is_word(name, ""),
+        (Pypi, _) => is_word(name, "[],") && !name.ends_with(".py"),
+        (Go, _) => is_word(name, "/") && !wanted.is_empty(),
+        (Image, _) => is_word(name, "/:") && !is_hex(name, 64) && !is_digest(name),
+    };
+    let wanted = match (ecosystem, wanted.trim().strip_prefix('@').map(str::trim)) {
+        (Pypi, Some("latest")) => String::new(),
+        (Pypi, Some(version)) => format!("=={version}"),
+        (Pypi, None) => wanted.replace(' ', ""),
+        _ => wanted.to_owned(),
+    };
+    let also = if ecosystem == Image { ":" } else { "^~<>=!*|,+ []()" };
+    (is_name && has_only(&wanted, also) && !wanted.starts_with('.')).then_some((name, wanted))
+}
+
+fn is_exact(ecosystem: Ecosystem, wanted: &str) -> bool {
+    match ecosystem {
+        Npm => is_semver(wanted),
+        Go => is_semver(wanted) || is_hex(wanted, 40),
+        Pypi => wanted.starts_with("==") && !wanted.contains(['*', ',']),
+        Nuget => wanted.starts_with(|c: char| c.is_ascii_digit()) && !wanted.contains('*'),
+        Image => is_digest(wanted),
+    }
+}
+
+fn is_repository(ecosystem: Ecosystem, text: &str) -> bool {
+    let path = text.split('#').next().unwrap_or(text);
+    let is_short = path.split_once('/').is_some_and(|(a, b)| is_word(a, "") && is_word(b, ""));
+    ["git+", "git://", "github:", "gitlab:", "bitbucket:"].iter().any(|it| text.contains(it))
+        || (text.starts_with("https://") && !is_archive(path) && !path.ends_with(".py"))
+        || (ecosystem == Npm && is_short)
+}
