@@ -50,7 +50,8 @@ impl Package {
     /// Follows the links of the skill `name`, which lies in the folder `dir` of `tree`. `place` is
     /// the tree's path from the source's top.
     pub fn follow_links(&mut self, name: &str, files: &Files, tree: &Tree, place: &str, dir: &str) {
-        let mut walk = Walk { tree, place, dir, links: Links::default(), pending: VecDeque::new() };
+        let (links, pending, skills) = Default::default();
+        let mut walk = Walk { tree, place, dir, links, pending, skills };
         for (path, blob) in files {
             walk.scan(&join(dir, path), path, blob);
         }
@@ -126,6 +127,8 @@ struct Walk<'a> {
     links: Links,
     /// The files and folders still to copy.
     pending: VecDeque<String>,
+    /// The other skills that were linked to, by their folder.
+    skills: BTreeMap<String, Named>,
 }
 
 impl Walk<'_> {
@@ -171,8 +174,11 @@ impl Walk<'_> {
         let mut folder = target;
         while !self.surrounds_skill(folder) {
             if self.is_skill(folder) {
-                let Item { name, text, .. } = Item::skill(self.tree, folder, "");
-                let skill = (resolved(self.place, folder), Named::new(Nature::Skill, &name, &text));
+                let named = self.skills.entry(folder.to_owned()).or_insert_with(|| {
+                    let Item { name, text, .. } = Item::skill(self.tree, folder, "");
+                    Named::new(Nature::Skill, &name, &text)
+                });
+                let skill = (resolved(self.place, folder), named.clone());
                 return Some((Some(skill), below(folder, target)?.to_owned()));
             }
             folder = parent(folder);

@@ -26,9 +26,10 @@ pub struct Blob {
 
 #[derive(Debug, Clone)]
 enum Data {
-    Held(Arc<[u8]>),
+    /// With its hash, which is worked out once for all its clones.
+    Held(Arc<[u8]>, Arc<OnceLock<Digest>>),
     OnDisk(PathBuf),
-    /// With its hash, which is worked out once.
+    /// With its hash too.
     Packed(Arc<dyn Packed>, Arc<OnceLock<Digest>>),
 }
 
@@ -51,7 +52,7 @@ impl std::fmt::Debug for dyn Packed {
 impl Blob {
     pub fn new(bytes: impl Into<Arc<[u8]>>, executable: bool) -> Self {
         let bytes = bytes.into();
-        Self { len: bytes.len() as u64, data: Data::Held(bytes), executable }
+        Self { len: bytes.len() as u64, data: Data::Held(bytes, Arc::default()), executable }
     }
 
     pub fn from_text(text: &str) -> Self {
@@ -68,8 +69,8 @@ impl Blob {
 
     pub fn digest_slot(&self) -> Option<&OnceLock<Digest>> {
         match &self.data {
-            Data::Packed(_, digest) => Some(digest),
-            _ => None,
+            Data::Held(_, digest) | Data::Packed(_, digest) => Some(digest),
+            Data::OnDisk(_) => None,
         }
     }
 
@@ -106,7 +107,7 @@ impl Blob {
     /// The whole content, refused past [`limits::FILE_BYTES`].
     pub fn bytes(&self) -> io::Result<Cow<'_, [u8]>> {
         let subject = match &self.data {
-            Data::Held(bytes) => return Ok(Cow::Borrowed(bytes)),
+            Data::Held(bytes, _) => return Ok(Cow::Borrowed(bytes)),
             Data::OnDisk(path) => path.to_string_lossy(),
             Data::Packed(..) => "a packed file".into(),
         };
@@ -126,7 +127,7 @@ impl Blob {
 
     pub fn reader(&self) -> io::Result<Box<dyn Read + '_>> {
         Ok(match &self.data {
-            Data::Held(bytes) => Box::new(&bytes[..]),
+            Data::Held(bytes, _) => Box::new(&bytes[..]),
             Data::OnDisk(path) => Box::new(fs_err::File::open(path)?),
             Data::Packed(member, _) => member.reader()?,
         })
@@ -134,7 +135,7 @@ impl Blob {
 
     pub fn write_to(&self, sink: &mut impl Write) -> io::Result<()> {
         match &self.data {
-            Data::Held(bytes) => sink.write_all(bytes),
+            Data::Held(bytes, _) => sink.write_all(bytes),
             Data::OnDisk(path) => io::copy(fs_err::File::open(path)?.file_mut(), sink).map(drop),
             Data::Packed(member, _) => {
                 let capacity = self.len.clamp(1, 256 * 1024) as usize;

@@ -20,12 +20,14 @@ use crate::sys::{parallel, progress};
 use crate::validate::samples;
 
 const SHOWN: usize = 30;
+const PARALLEL_FROM: usize = 64;
 
 pub fn check(session: &Session<'_>, candidates: &[&Candidate], triage: &mut Triage) -> Result<()> {
     let (findings, mut failures) = run_scanners(session, candidates)?;
     let (mut blocked, mut forced, mut excused) = (Vec::new(), IndexSet::new(), IndexSet::new());
     let mut unplaced: BTreeSet<_> = (0..findings.len()).collect();
-    for candidate in candidates {
+    let literals: Vec<_> = parallel::map(candidates, PARALLEL_FROM, |it| literal_credentials(it));
+    for (candidate, literals) in candidates.iter().zip(literals) {
         let mut lines = Vec::new();
         for (index, finding) in findings.iter().enumerate() {
             let Some(path) = path_in(candidate, finding) else { continue };
@@ -43,7 +45,7 @@ pub fn check(session: &Session<'_>, candidates: &[&Candidate], triage: &mut Tria
             }
         }
         if lines.is_empty() {
-            lines = literal_credentials(candidate);
+            lines = literals;
         }
         if session.options.forces(&candidate.spec.key.id) {
             forced.extend(lines);
@@ -191,6 +193,6 @@ fn built_in(files: &BTreeMap<String, &Blob>) -> Result<Vec<Finding>> {
         Ok(scan::stream(blob.reader()?)?.into_iter().map(finding).collect())
     };
     let findings: Result<Vec<Vec<_>>> =
-        parallel::map(&Vec::from_iter(files), 64, |file| scan_one(*file));
+        parallel::map(&Vec::from_iter(files), PARALLEL_FROM, |file| scan_one(*file));
     Ok(findings?.into_iter().flatten().collect())
 }

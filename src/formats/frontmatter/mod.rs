@@ -4,11 +4,15 @@ mod lenient;
 mod write;
 pub mod yaml;
 
+use std::collections::HashMap;
+use std::sync::{Arc, LazyLock, Mutex};
+
 use serde_json::{Map, Value};
 
 use super::json::SyntaxError;
 use super::lines;
 use crate::model::{limits, text};
+use crate::sys::parallel::locked;
 
 pub use write::{render, to_yaml};
 
@@ -61,12 +65,25 @@ pub fn parse(text: &str) -> Markdown<'_> {
     let error = |offset, message| Some(SyntaxError::at(text, start + offset, message));
     let (fields, strict_error) = match oversize(header) {
         Some(message) => (Map::new(), error(0, message)),
-        None => match yaml::read(header, yaml::Rules::Exact) {
+        None => match read_once(header) {
             Ok(fields) => (fields, None),
             Err(invalid) => (lenient::read(header), error(invalid.offset, invalid.message)),
         },
     };
     Markdown { fields, body, has_frontmatter: true, strict_error, header }
+}
+
+/// Each step for each assistant asks for the same header, and copying is cheaper than parsing.
+fn read_once(header: &str) -> Result<Map<String, Value>, SyntaxError> {
+    type Headers = HashMap<String, Arc<Result<Map<String, Value>, SyntaxError>>>;
+    static KNOWN: LazyLock<Mutex<Headers>> = LazyLock::new(Mutex::default);
+    let known = locked(&KNOWN).get(header).cloned();
+    let read = known.unwrap_or_else(|| {
+        let read = Arc::new(yaml::read(header, yaml::Rules::Exact));
+        locked(&KNOWN).insert(header.to_owned(), Arc::clone(&read));
+        read
+    });
+    Result::clone(&read)
 }
 
 /// The file with a valid header, if its description goes on over unindented lines. Claude Code
