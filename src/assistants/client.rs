@@ -37,6 +37,8 @@ pub struct Client {
     pub servers: Option<Servers>,
     pub skills: Option<Skills>,
     pub agents: Option<Agents>,
+    /// For an agent that was published in its own format, unless that is [`Agents::Markdown`].
+    pub own_agents: Option<Install<str>>,
     pub commands: Option<Commands>,
     pub naming: Naming,
     pub contexts: Option<Contexts>,
@@ -127,6 +129,7 @@ impl Client {
         servers: None,
         skills: None,
         agents: None,
+        own_agents: None,
         commands: None,
         naming: Naming { agent: Spelling::Declared, ..Naming::SHARED },
         contexts: None,

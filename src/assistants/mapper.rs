@@ -191,7 +191,7 @@ fn map_part(out: &mut Output<'_>, part: &Part, binder: &Binder<'_>) -> Result<()
                 markdown::description(&frontmatter::parse(text), client.title())?;
                 out.text_file(out.path_for(file, name), text::without_bom(text))
             }
-            _ => Err(lacks("such agents").into()),
+            _ => client.own_agents.ok_or_else(|| lacks("such agents"))?(out, name, text),
         },
         Payload::Command(text) => {
             match client.commands.as_ref().ok_or_else(|| lacks("commands"))? {
@@ -216,8 +216,8 @@ fn map_part(out: &mut Output<'_>, part: &Part, binder: &Binder<'_>) -> Result<()
             if let Some(scoped) = &client.scoped_rules {
                 return scoped.install(out, name, &rule);
             }
-            let text = rules::standing_text(out, name, &rule)?;
-            map_context(out, contexts, name, &Context { text, ..context.clone() })
+            let (name, standing) = rules::standing(out, name, &rule, context)?;
+            map_context(out, contexts, name, &standing)
         }
         Payload::Guardrail(files) => {
             client.guardrails.ok_or_else(|| lacks("guardrails"))?(out, name, files)

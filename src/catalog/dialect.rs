@@ -27,11 +27,17 @@ const TOOLS: [(&str, &[&str]); 10] = [
 const TOOL_SETS: [&str; 8] =
     ["read", "search", "edit", "execute", "web", "agent", "vscode", "runCommands"];
 const CLAUDE_MODELS: [&str; 5] = ["inherit", "sonnet", "opus", "haiku", "claude-"];
+/// The key of a Codex agent's text.
+pub const CODEX_PROMPT: &str = "developer_instructions";
 
 /// The text with its frontmatter changed, if it must change, and the keys that this drops.
-pub fn translate(item: &Item) -> (Option<String>, Vec<&'static str>) {
+pub fn translate(item: &Item) -> (Option<String>, Vec<String>) {
     let markdown = frontmatter::parse(&item.text);
     let mut fields = markdown.fields.clone();
+    if item.is_codex_agent() {
+        let dropped = keep_harmless(&mut fields, item.dialect);
+        return (Some(frontmatter::render(&fields, markdown.body)), dropped);
+    }
     let is_claudes = |model: &str| CLAUDE_MODELS.iter().any(|known| model.starts_with(known));
     // The plan would not show what these run.
     let mut dropped = vec!["mcp-servers"];
@@ -49,7 +55,27 @@ pub fn translate(item: &Item) -> (Option<String>, Vec<&'static str>) {
         fields.shift_remove("name");
     }
     dropped.retain(|key| fields.shift_remove(*key).is_some());
-    ((fields != markdown.fields).then(|| frontmatter::render(&fields, markdown.body)), dropped)
+    let text = (fields != markdown.fields).then(|| frontmatter::render(&fields, markdown.body));
+    (text, dropped.into_iter().map(str::to_owned).collect())
+}
+
+/// A Codex agent may hold any of Codex's settings, such as servers or a wider sandbox, which the
+/// plan would not show. Returns the keys that go.
+fn keep_harmless(fields: &mut Map<String, Value>, dialect: Dialect) -> Vec<String> {
+    let is_read_only = fields.get("sandbox_mode").is_some_and(|mode| mode == "read-only");
+    let is_own = dialect == Dialect::Recipient;
+    let stays = |key: &str| match key {
+        "name" | "description" => true,
+        "sandbox_mode" => is_read_only,
+        "model" | "model_reasoning_effort" | "nickname_candidates" => is_own,
+        _ => false,
+    };
+    let dropped = fields.keys().filter(|key| !stays(key)).cloned().collect();
+    fields.retain(|key, _| stays(key));
+    if !is_own && fields.shift_remove("sandbox_mode").is_some() {
+        fields.insert("permissionMode".to_owned(), "plan".into());
+    }
+    dropped
 }
 
 fn translate_tools(fields: &mut Map<String, Value>) {
@@ -81,9 +107,21 @@ fn equals_of(name: &str) -> Vec<String> {
     if equals.is_empty() { vec![name.to_owned()] } else { equals }
 }
 
-/// Gemini CLI's TOML command as Markdown.
-pub fn gemini_command(toml: &str) -> Result<String> {
-    let command = document::read(Format::Toml, text::without_bom(toml))?;
+/// Codex's agent or Gemini CLI's command as Markdown.
+pub fn from_toml(nature: Nature, toml: &str) -> Result<String> {
+    let file = document::read(Format::Toml, text::without_bom(toml))?;
+    if nature == Nature::Agent { codex_agent(&file) } else { gemini_command(&file) }
+}
+
+fn codex_agent(agent: &Value) -> Result<String> {
+    let prompt = agent[CODEX_PROMPT].as_str();
+    let prompt = prompt.with_context(|| format!("the agent has no \"{CODEX_PROMPT}\""))?;
+    let mut fields = agent.as_object().cloned().unwrap_or_default();
+    fields.shift_remove(CODEX_PROMPT);
+    Ok(frontmatter::render(&fields, prompt))
+}
+
+fn gemini_command(command: &Value) -> Result<String> {
     let prompt = command["prompt"].as_str().context("the command has no \"prompt\"")?;
     let prompt = unbraced(&prompt.replace("{{args}}", "$ARGUMENTS"), "!{", "!`", "`");
     let description = command["description"].as_str().unwrap_or("A command without a description");

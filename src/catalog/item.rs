@@ -37,7 +37,7 @@ pub struct Item {
     pub dialect: Dialect,
     /// Where the source has other forms of it, the assistant that this one is for.
     pub only_for: Option<AssistantId>,
-    /// The file, or a skill's `SKILL.md`. A TOML command is Markdown here.
+    /// The file, or a skill's `SKILL.md`. A TOML agent or command is Markdown here.
     pub text: String,
 }
 
@@ -57,7 +57,7 @@ pub fn nature_by_ending(file: &str) -> Option<Nature> {
 /// `path` without its ending, if a part of this nature can have that ending.
 pub fn stem(path: &str, nature: Nature) -> Option<&str> {
     let own = ENDINGS.iter().filter(|(_, of)| *of == nature).map(|(ending, _)| *ending);
-    let toml = (nature == Nature::Command).then_some(".toml");
+    let toml = matches!(nature, Nature::Agent | Nature::Command).then_some(".toml");
     let stem = own.chain([".md"]).chain(toml).find_map(|ending| path.strip_suffix(ending))?;
     (!last_name(stem).starts_with("README")).then_some(stem)
 }
@@ -82,7 +82,7 @@ impl Item {
 
     pub fn of_text(nature: Nature, path: &str, name: &str, mut text: String) -> Result<Self> {
         if path.ends_with(".toml") {
-            text = dialect::gemini_command(&text).with_context(|| path.to_owned())?;
+            text = dialect::from_toml(nature, &text).with_context(|| path.to_owned())?;
         }
         Ok(Self::new(nature, path, name, text))
     }
@@ -118,10 +118,21 @@ impl Item {
         format!("{}:{}", self.nature, self.name)
     }
 
-    /// Copilot takes its own agents as they are.
+    pub fn is_codex_agent(&self) -> bool {
+        self.nature == Nature::Agent && self.path.ends_with(".toml")
+    }
+
+    /// Copilot and Codex take their own agents as they are.
     pub fn address_to(&mut self, assistant: Option<AssistantId>) {
-        let is_copilots = self.dialect == Dialect::Any && self.path.ends_with(".agent.md");
-        if is_copilots && assistant == Some(AssistantId::Copilot) {
+        if self.is_codex_agent() {
+            self.dialect = Dialect::Any;
+        }
+        let is_own = match assistant {
+            Some(AssistantId::Copilot) => self.path.ends_with(".agent.md"),
+            Some(AssistantId::Codex) => self.is_codex_agent(),
+            _ => false,
+        };
+        if is_own && self.dialect == Dialect::Any {
             self.dialect = Dialect::Recipient;
         }
     }
@@ -171,7 +182,10 @@ impl Item {
             }
             return Ok(Payload::Skill(files));
         }
-        package.read.insert(place, Blob::from_text(&text));
+        // The source's own copy is shared by all assistants, and so is its hash.
+        let stored = root.and_then(|root| root.file(&self.path).ok()?);
+        let stored = stored.filter(|blob| blob.bytes().is_ok_and(|it| *it == *text.as_bytes()));
+        package.read.insert(place, stored.unwrap_or_else(|| Blob::from_text(&text)));
         if self.dialect != Dialect::Claude && self.nature != Nature::Context {
             let (translated, dropped) = dialect::translate(self);
             text = translated.unwrap_or(text);
@@ -211,6 +225,7 @@ impl Item {
                 text: if rule.paths.is_empty() { rule.body } else { &self.text }.to_owned(),
                 readers: self.only_for.map_or_else(|| AssistantId::ALL.to_vec(), |only| vec![only]),
                 uniform: self.only_for.is_none(),
+                is_one_of_many: false,
             });
         }
         let name = self.part_name();
@@ -221,9 +236,8 @@ impl Item {
         if self.description.is_none() {
             fields.insert("disable-model-invocation".to_owned(), true.into());
         }
-        package
-            .cautions
-            .push(format!("a rule that applies only on demand becomes the skill {name}"));
+        let remark = "applies only on demand, so it becomes a skill whose name ends in -rule";
+        package.remarks.push((name, remark.to_owned()));
         let skill = Blob::from_text(&frontmatter::render(&fields, rule.body));
         Payload::Skill(Files::from([(SKILL_FILE.to_owned(), skill)]))
     }

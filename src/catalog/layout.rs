@@ -14,10 +14,23 @@ use crate::source::{EntryKind, Sources};
 use crate::sys::blob::{Blob, Files};
 
 pub const SCRIPT_EXTENSIONS: &[&str] = &["ts", "js", "mjs", "cjs", "py", "sh"];
+/// So many short rules fill half of the 32 KiB that Codex reads of a project's instructions.
+const FEW_CONTEXTS: usize = 8;
 
 impl Catalog {
     /// Reads what `entry` gives to `assistant`. It fails with a `Skip` where that is nothing.
-    pub fn package(
+    pub fn package(&self, entry: &Entry, to: Recipient, sources: &Sources) -> Result<Package> {
+        let mut package = self.read_package(entry, to, sources)?;
+        for part in &mut package.parts {
+            if let Payload::Context(context) = &mut part.payload {
+                let mut all = self.entries.values().filter(|it| it.nature() == Nature::Context);
+                context.is_one_of_many = all.nth(FEW_CONTEXTS).is_some();
+            }
+        }
+        Ok(package)
+    }
+
+    fn read_package(
         &self,
         entry: &Entry,
         Recipient { assistant, runs_claude_hooks }: Recipient,
@@ -224,7 +237,7 @@ impl EntryReader<'_> {
                     || self.catalog.tree()?.text(place)?.as_ref() == Some(&text);
             }
         }
-        Ok(Context { id: None, text, readers, uniform })
+        Ok(Context { id: None, text, readers, uniform, is_one_of_many: false })
     }
 
     fn hooks(&mut self, spec: &HookSpec, runs_claude_hooks: bool) -> Result<Payload> {

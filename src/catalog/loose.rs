@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use indexmap::IndexMap;
 
+use super::dialect::CODEX_PROMPT;
 use super::entry::{Body, Entry, PartSource};
 use super::item::{self, Item};
 use super::naming::{self, Offer};
@@ -139,7 +140,7 @@ pub fn by_content(tree: &Tree, paths: &[&String], warnings: &mut Vec<String>) ->
     for path in paths {
         let Some(stem) = item::stem(path, Nature::Agent) else { continue };
         let read = |text: String| {
-            Item::of_text(nature_of_text(&text)?, path, item::last_name(stem), text).ok()
+            Item::of_text(nature_of_text(path, &text)?, path, item::last_name(stem), text).ok()
         };
         match tree.text(path).ok().flatten().and_then(read) {
             Some(item) => found.push(Loose::new(Place::Usual, item)),
@@ -160,9 +161,9 @@ fn unrecognised(paths: &[&String]) -> Option<String> {
 /// A file that was named alone, in the folder `folder`.
 pub fn single(folder: &str, file: &str, text: String) -> anyhow::Result<Option<Loose>> {
     let nature = item::nature_by_ending(file)
-        .or_else(|| file.ends_with(".toml").then_some(Nature::Command))
-        .or_else(|| nature_of_folder(folder))
-        .or_else(|| nature_of_text(&text));
+        .or_else(|| nature_of_folder(folder).filter(|_| !file.ends_with(".toml")))
+        .or_else(|| nature_of_text(file, &text))
+        .or_else(|| file.ends_with(".toml").then_some(Nature::Command));
     let Some((nature, name)) = nature.and_then(|it| Some((it, item::stem(file, it)?))) else {
         return Ok(None);
     };
@@ -227,7 +228,10 @@ fn nature_of_folder(name: &str) -> Option<Nature> {
     }
 }
 
-fn nature_of_text(text: &str) -> Option<Nature> {
+fn nature_of_text(file: &str, text: &str) -> Option<Nature> {
+    if file.ends_with(".toml") {
+        return text.contains(CODEX_PROMPT).then_some(Nature::Agent);
+    }
     let markdown = frontmatter::parse(text);
     let has = |key: &str| markdown.fields.contains_key(key);
     let takes_arguments = markdown.body.contains("$ARGUMENTS");

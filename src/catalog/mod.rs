@@ -2,7 +2,7 @@
 
 mod bundle;
 mod detect;
-mod dialect;
+pub mod dialect;
 pub mod entry;
 pub mod item;
 mod layout;

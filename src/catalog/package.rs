@@ -110,6 +110,8 @@ pub struct Context {
     pub readers: Vec<AssistantId>,
     /// Whether they all get this same text, so that one file can serve them.
     pub uniform: bool,
+    /// Whether its source has more contexts than standing text has room for.
+    pub is_one_of_many: bool,
 }
 
 #[derive(Debug, Clone)]

@@ -1,6 +1,7 @@
 //! Sources without a catalog: skills, `.mcp.json` files, plugins and marketplaces.
 
 mod clashes;
+mod codex_agents;
 mod faults;
 mod formats;
 mod long_plans;

@@ -1,9 +1,12 @@
 //! A context that applies only to some paths.
 
+use std::path::PathBuf;
+
 use anyhow::Result;
 use serde_json::{Map, Value};
 
 use crate::assistants::output::Output;
+use crate::catalog::package::Context;
 use crate::catalog::rule::Rule;
 use crate::formats::frontmatter;
 use crate::model::error::skip;
@@ -14,6 +17,9 @@ use crate::sys::machine::slashed;
 /// Standing text is in every request, so a longer rule stays in a file until it is needed.
 const STANDING_BYTES: usize = 2048;
 const LONG_RULE_FILE: &str = "instructions-by-path/{catalog}/{name}.md";
+const INDEX_FILE: &str = "instructions-by-path/{catalog}.md";
+/// The name of the one context that points to a source's index.
+const INDEX: &str = "instructions-by-path";
 
 /// A client's own file for such a context.
 pub struct ScopedRules {
@@ -50,17 +56,41 @@ impl ScopedRules {
     }
 }
 
-/// The rule for a client that cannot limit one to paths: the text itself names them.
-pub fn standing_text(out: &mut Output<'_>, name: &str, rule: &Rule<'_>) -> Result<String> {
+/// The rule for a client that cannot limit one to paths: a context, under the name that is
+/// returned, names them. The rules of a source with many share one, which points to their index.
+pub fn standing<'a>(
+    out: &mut Output<'_>,
+    name: &'a str,
+    rule: &Rule<'_>,
+    context: &Context,
+) -> Result<(&'a str, Context)> {
     out.remark(format!("{} cannot limit a rule to paths, so the text names them", out.title()));
     let paths = text::join(rule.paths.iter().map(|glob| format!("`{glob}`")), ", ");
-    if rule.body.len() <= STANDING_BYTES {
-        return Ok(format!(
-            "The following applies only to files that match {paths}.\n\n{}",
-            rule.body.trim()
-        ));
+    let saying = |text| Context { text, ..context.clone() };
+    if rule.body.len() <= STANDING_BYTES && !context.is_one_of_many {
+        let body = rule.body.trim();
+        let text = format!("The following applies only to files that match {paths}.\n\n{body}");
+        return Ok((name, saying(text)));
     }
-    let own = out.path_for(LONG_RULE_FILE, name);
+    let (file, shown) = aside(out, LONG_RULE_FILE, name)?;
+    out.text_file(file, rule.body)?;
+    if !context.is_one_of_many {
+        let text =
+            format!("Before you work on a file that matches {paths}, read and follow `{shown}`.");
+        return Ok((name, saying(text)));
+    }
+    let (index, index_shown) = aside(out, INDEX_FILE, name)?;
+    out.entry_block(index, &saying(format!("For {paths}: `{shown}`")))?;
+    let text = format!(
+        "`{index_shown}` lists rules by the paths that they apply to. Before you work on a file, \
+         read and follow those that match it."
+    );
+    Ok((INDEX, Context { id: Some(INDEX.to_owned()), ..saying(text) }))
+}
+
+/// A file that standing text points to, and how the text spells it.
+fn aside(out: &Output<'_>, pattern: &str, name: &str) -> Result<(PathBuf, String)> {
+    let own = out.path_for(pattern, name);
     // In a project, the clients share AGENTS.md, and so the file that it points to.
     let file = match out.site {
         Site::User => own,
@@ -69,6 +99,5 @@ pub fn standing_text(out: &mut Output<'_>, name: &str, rule: &Rule<'_>) -> Resul
         }
     };
     let shown = slashed(out.machine.show(&file, out.site).as_ref());
-    out.text_file(file, rule.body)?;
-    Ok(format!("Before you work on a file that matches {paths}, read and follow `{shown}`."))
+    Ok((file, shown))
 }

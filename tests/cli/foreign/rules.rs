@@ -48,6 +48,33 @@ fn a_long_rule_is_pointed_to_and_not_pasted() {
 }
 
 #[test]
+fn many_rules_share_one_pointer_to_an_index() {
+    let sandbox = Sandbox::new();
+    let rule = |n| format!("---\nglobs: *.x{n}\n---\n{}", "Mind the tide.\n".repeat(100));
+    let files: Vec<_> = (0..30).map(|n| (format!("rules/sea{n}.mdc"), rule(n))).collect();
+    let files: Vec<_> = files.iter().map(|(path, text)| (path.as_str(), text.clone())).collect();
+    source(&sandbox, "src", &files);
+    let (own, agents) = ("Our own words.\n", sandbox.project.join("AGENTS.md"));
+    std::fs::write(&agents, own).unwrap();
+    sandbox.rigger(&format!("install ../src {FOR_ALL}")).ok();
+    let (shared, folder) = (read(&agents), ".agents/instructions-by-path/local-src");
+    assert!(shared.starts_with(own) && shared.len() < 500, "{shared}");
+    assert!(shared.contains(&format!("`{folder}.md`")), "{shared}");
+    let index = || read(sandbox.project.join(format!("{folder}.md")));
+    assert!(index().contains(&format!("For `*.x7`: `{folder}/sea7.md`")), "{}", index());
+    assert!(rule(7).ends_with(&read(sandbox.project.join(folder).join("sea7.md"))));
+
+    sandbox.rigger("remove context:sea7 --scope project --yes").ok();
+    assert!(!index().contains("sea7") && index().contains("sea8"), "{}", index());
+    assert_eq!(read(&agents), shared);
+    sandbox.rigger("check --scope project").ok();
+    sandbox.rigger("sync --check").ok();
+    sandbox.rigger("remove --all --scope project --yes").ok();
+    assert_eq!(read(&agents), own);
+    assert!(!sandbox.project.join(".agents").exists());
+}
+
+#[test]
 fn a_plugins_rules_stand_side_by_side_and_one_on_demand_is_a_skill() {
     let sandbox = Sandbox::new();
     let always = |text: &str| format!("---\nalwaysApply: true\nglobs: *.c\n---\n{text}");

@@ -7,6 +7,7 @@ mod shell;
 mod startup;
 
 use anyhow::Result;
+use serde_json::{Map, Value};
 
 use crate::assistants::client::{Agents, Client, Commands, Contexts, Hooks, Skills};
 use crate::assistants::output::{Output, Step};
@@ -14,12 +15,15 @@ use crate::assistants::product::{Product, UserDir};
 use crate::assistants::render::guardrails;
 use crate::assistants::render::hooks::{HookFile, HookFormat};
 use crate::assistants::render::keys::Holds;
+use crate::assistants::render::markdown;
 use crate::assistants::render::servers::Servers;
 use crate::assistants::render::subagent::{AgentTools, Subagent};
 use crate::assistants::shared::instructions;
 use crate::assistants::shared::skills::{self, SharedSkills};
+use crate::catalog::dialect::CODEX_PROMPT;
 use crate::catalog::package::Context;
 use crate::formats::document::{Format, to_toml};
+use crate::formats::frontmatter;
 use crate::model::error::skip;
 use crate::sys::blob::Files;
 
@@ -39,6 +43,13 @@ pub const CLIENT: Client = Client {
     servers: Some(Servers { steps: &[TRUST], ..server::SERVERS }),
     skills: Some(Skills::Shared(SharedSkills::USUAL)),
     agents: Some(Agents::Custom(agent)),
+    own_agents: Some(|out, name, text| {
+        let agent = frontmatter::parse(text);
+        markdown::description(&agent, out.title())?;
+        let mut fields = agent.fields;
+        fields.entry("name").or_insert(name.into());
+        write_agent(out, name, fields, agent.body)
+    }),
     commands: Some(Commands::Custom(|out, name, text| {
         let mut files = Files::new();
         skills::keep_manual_in_codex(&mut files)?;
@@ -89,12 +100,20 @@ const HOOKS: HookFormat = HookFormat {
 
 fn agent(out: &mut Output<'_>, name: &str, text: &str) -> Result<()> {
     let agent = Subagent::read(out, name, text)?;
-    if agent.body.trim().is_empty() {
+    let fields = agent.fields(out, &AgentTools::ReadOnly("sandbox_mode", || "read-only".into()));
+    write_agent(out, name, fields, agent.body)
+}
+
+fn write_agent(
+    out: &mut Output<'_>,
+    name: &str,
+    mut fields: Map<String, Value>,
+    prompt: &str,
+) -> Result<()> {
+    if prompt.trim().is_empty() {
         return skip("the agent has no instructions, and Codex would not load it");
     }
-    let mut fields =
-        agent.fields(out, &AgentTools::ReadOnly("sandbox_mode", || "read-only".into()));
-    fields.insert("developer_instructions".to_owned(), agent.body.into());
+    fields.insert(CODEX_PROMPT.to_owned(), prompt.into());
     out.steps(&[TRUST], name);
     out.text_file(out.path_for("agents/{name}.toml", name), &to_toml(&fields)?)
 }
