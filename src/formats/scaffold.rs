@@ -105,6 +105,11 @@ impl Scaffold {
         self.marks.first().filter(|mark| mark.path.is_empty()).map(|mark| &mark.was)
     }
 
+    /// Whether there was no file before rigger's first edit.
+    pub fn started_file(&self) -> bool {
+        self.file() == Some(&Was::Absent)
+    }
+
     pub(super) fn seed(&self) -> &Map<String, Value> {
         &self.seed
     }

@@ -165,6 +165,17 @@ impl Checkout {
         })
     }
 
+    /// Whether `git status` shows `path`, or something in it, as untracked.
+    pub fn shows_untracked(&self, path: &Path) -> Result<bool> {
+        let is_hidden = !self.has_git() || self.lists(path) || path.symlink_metadata().is_err();
+        if is_hidden {
+            return Ok(false);
+        }
+        let name = format!(":(literal){}", slashed(path.strip_prefix(&self.root)?));
+        let found = self.git(&["ls-files", "--others", "--exclude-standard", "--", &name])?;
+        Ok(!found.status.success() || !found.stdout.is_empty())
+    }
+
     /// Whether the current commit has `path`, so that it is more than staged.
     pub fn is_committed(&self, path: &Path) -> Result<bool> {
         if !self.tracks(path)? {

@@ -16,8 +16,8 @@ use crate::model::names::Site;
 use crate::model::text;
 use crate::plan::{Desired, Request};
 use crate::resolve::select::Skipped;
-use crate::resource::Fingerprint;
 use crate::resource::disk::Disk;
+use crate::resource::{Address, Fingerprint};
 use crate::store::record::{Claim, Record, RecordKey};
 use crate::store::state::State;
 
@@ -47,8 +47,20 @@ fn holders(disk: &Disk<'_>, records: &[Arc<Record>]) -> HashMap<PathBuf, BTreeSe
     holders
 }
 
+/// The files and folders that are there only because of personal entries.
+fn made_for_personal(disk: &Disk<'_>, state: &State, root: &Path) -> HashSet<PathBuf> {
+    let made = |claim: &Claim| {
+        let path = disk.in_project(&claim.address, root).filter(|_| !claim.preexisting)?;
+        let is_whole = matches!(claim.address, Address::Path(_));
+        (is_whole || state.scaffolds.get(&path)?.started_file()).then_some(path)
+    };
+    let local = Site::Local(root.to_owned());
+    state.at(&local).flat_map(|record| &record.claims).filter_map(made).collect()
+}
+
 /// Leaves out the personal entries that would write in a file of the team's entries, or change what
-/// those have in the home, such as a plugin.
+/// those have in the home, such as a plugin. Nor may one hide a file of the user's from git: a pull
+/// overwrites an ignored file unasked.
 pub fn skip_taken(
     disk: &Disk<'_>,
     state: &State,
@@ -63,14 +75,25 @@ pub fn skip_taken(
     let by_path = holders(disk, &team);
     let claims = team.iter().flat_map(|record| record.claims.iter().map(move |it| (it, record)));
     let by_address: HashMap<_, _> = claims.map(|held| (&held.0.address, held)).collect();
+    let (checkout, made) = (disk.checkout(root), made_for_personal(disk, state, root));
     request.put.retain(|Desired { spec, resources, .. }| {
         let RecordKey { site: site @ Site::Local(_), id, assistant } = &spec.key else {
             return true;
         };
         let reason = resources.iter().find_map(|(Claim { address, fingerprint, .. }, resource)| {
             if let Some(path) = disk.in_project(address, root) {
-                let (other, name) = (by_path.get(&path)?.first()?, disk.machine.show(&path, site));
-                return Some(format!("the project's {} uses {name}", other.id));
+                let name = disk.machine.show(&path, site);
+                if let Some(other) = by_path.get(&path).and_then(BTreeSet::first) {
+                    return Some(format!("the project's {} uses {name}", other.id));
+                }
+                let would_hide =
+                    !made.contains(&path) && checkout.shows_untracked(&path).unwrap_or(true);
+                return would_hide.then(|| {
+                    format!(
+                        "{name} is yours and untracked, and a pull could overwrite it once it is \
+                         hidden from git; if it is personal, have git ignore it first"
+                    )
+                });
             }
             let (held, other) = by_address.get(address)?;
             let place = address.describe(disk.machine, site);

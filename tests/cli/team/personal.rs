@@ -198,6 +198,7 @@ fn what_the_team_committed_does_not_go_with_an_equal_personal_entry() {
 fn a_personal_entry_that_was_staged_by_force_is_reported_and_can_be_removed() {
     let (sandbox, _catalog) = setup();
     write(sandbox.project.join(CODEX), "model = 'ours'\n");
+    write(sandbox.project.join(".gitignore"), CODEX);
     install(&sandbox, "mcp:x", "codex", "local").ok();
     sandbox.git(&sandbox.project, &format!("add -f {CODEX}"));
     sandbox.rigger("doctor").says("rigger remove team/mcp:x --scope local --assistant codex");
@@ -335,4 +336,41 @@ fn import_leaves_out_personal_entries() {
         let import = format!("import ../imported --scope {scope}");
         sandbox.rigger(&import).exits(2).complains("found nothing to import");
     }
+}
+
+#[test]
+fn an_untracked_file_of_the_users_is_not_hidden() {
+    for (name, text, what, assistant) in [
+        ("AGENTS.md", "My draft\n", "context:x", "codex"),
+        ("GEMINI.md", "My draft\n", "context:x", "gemini"),
+        (".mcp.json", "{}\n", "mcp:x", "copilot"),
+        (".claude/skills/x/notes.md", "My notes\n", "skill:x", "claude"),
+    ] {
+        let (sandbox, _catalog) = setup();
+        write(sandbox.project.join(name), text);
+        install(&sandbox, what, assistant, "local").exits(2).complains("is yours and untracked");
+        install(&sandbox, EVERYTHING, ALL, "local").ok().says("is yours and untracked");
+        assert_eq!(status(&sandbox), format!("?? {name}"));
+        assert_eq!(read(sandbox.project.join(name)), text);
+
+        let ignored = name.trim_end_matches("/notes.md");
+        write(
+            sandbox.project.join(".git/info/exclude"),
+            format!("{}{ignored}\n", exclude(&sandbox)),
+        );
+        install(&sandbox, what, assistant, "local").ok();
+        assert_eq!(status(&sandbox), "");
+    }
+}
+
+#[test]
+fn a_later_repository_still_sees_the_users_file() {
+    let (sandbox, _catalog) = setup();
+    fs::rename(sandbox.project.join(".git"), sandbox.root.join("elsewhere")).unwrap();
+    write(sandbox.project.join("AGENTS.md"), "My draft\n");
+    install(&sandbox, "context:x mcp:x", "codex", "local").ok();
+    sandbox.git(&sandbox.project, "init -q");
+    sandbox.rigger("update --scope local -y").ok().says("AGENTS.md is yours and untracked");
+    let visible = status(&sandbox);
+    assert!(visible.contains("AGENTS.md") && !visible.contains(CODEX), "{visible}");
 }
