@@ -174,6 +174,20 @@ impl Change {
         files.map(str::to_owned).chain(self.lost_keys()).collect()
     }
 
+    /// The installed files that are missing from a folder, and that it gets again.
+    pub fn deleted_files(&self, ours: &[&Fingerprint]) -> Vec<String> {
+        let found = self.before.as_ref().and_then(|found| found.fingerprint.files());
+        let wanted = self.after.as_ref().and_then(|after| after.fingerprint.files());
+        let Some((found, wanted)) = found.zip(wanted) else { return Vec::new() };
+        let was_there =
+            |name: &String| ours.iter().filter_map(|it| it.files()).any(|it| it.contains_key(name));
+        wanted
+            .keys()
+            .filter(|name| !found.contains_key(*name) && was_there(name))
+            .cloned()
+            .collect()
+    }
+
     /// Whether the value holds more than rigger's keys and the client's defaults.
     pub fn has_added_keys(&self) -> bool {
         let split = self.before.as_ref().and_then(|found| found.split.as_ref());

@@ -12,6 +12,7 @@ use serde_json::{Map, Value};
 use super::change::{Change, Wanted};
 use super::{Desired, observe};
 use crate::formats::document::{self, Format};
+use crate::formats::json::{self, Dialect, Node};
 use crate::formats::merge::{self, Sides};
 use crate::formats::{blocks, frontmatter};
 use crate::model::names::Nature;
@@ -143,7 +144,8 @@ pub fn merge(
             if newest.get(name) == Some(base) { Some(&theirs) } else { originals.get(base) }
         })?;
         let text = merge::three_way(base, &mine, &theirs)?;
-        if powers(&path, &text) != powers(&path, &theirs) {
+        let is_broken = flaws(&path, &text) > flaws(&path, &mine).max(flaws(&path, &theirs));
+        if is_broken || powers(&path, &text) != powers(&path, &theirs) {
             return None;
         }
         *file = Blob::new(text.into_bytes(), file.executable);
@@ -173,6 +175,41 @@ fn is_between_versions(text: &str, new: &str, originals: &Originals) -> bool {
     let known: HashSet<_> = originals.values().chain([&new]).flat_map(|it| it.lines()).collect();
     [&ours, &theirs].iter().any(|side| side.trim_end() == new.trim_end())
         && ours.lines().chain(theirs.lines()).all(|line| known.contains(line))
+}
+
+/// How much a client would object to in a document or a frontmatter. Two sound texts can merge to
+/// a broken one, as when each adds the same key in another place.
+fn flaws(path: &Path, text: &str) -> usize {
+    let of_header = |text: &str| {
+        let markdown = frontmatter::parse(text);
+        if markdown.strict_error.is_none() {
+            return 0;
+        }
+        let header = text[..text.len() - markdown.body.len()].lines();
+        let keys = header.filter(|line| line.starts_with(char::is_alphanumeric));
+        1 + repeats(keys.filter_map(|line| Some(line.split_once(':')?.0)))
+    };
+    match path.extension().and_then(|ending| ending.to_str()) {
+        Some("json" | "jsonc") => json::parse(text, Dialect::Jsonc)
+            .map_or(usize::MAX, |root| root.as_ref().map_or(0, repeated_keys)),
+        Some("toml") => document::read(Format::Toml, text).is_err().into(),
+        Some("yaml" | "yml") => {
+            let text = merge::plain(text);
+            of_header(&format!("---\n{}\n---\n", text.trim_start_matches("---\n")))
+        }
+        _ => of_header(text),
+    }
+}
+
+fn repeated_keys(node: &Node<'_>) -> usize {
+    let fields = node.as_object().unwrap_or_default();
+    let inner = fields.iter().map(|field| &field.value).chain(node.as_array().unwrap_or_default());
+    repeats(fields.iter().map(|field| &*field.key)) + inner.map(repeated_keys).sum::<usize>()
+}
+
+fn repeats<'k>(keys: impl Iterator<Item = &'k str>) -> usize {
+    let mut seen = HashSet::new();
+    keys.filter(|key| !seen.insert(*key)).count()
 }
 
 /// All in a text that grants or runs something; a merge must leave that as the source has it.

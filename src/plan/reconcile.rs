@@ -420,8 +420,12 @@ impl<'a> Draft<'a> {
                 self.note(former.owner, Note::Caution(text));
             }
         }
-        let lost = change.lost_keys().join(", ");
+        let (lost, deleted) = (change.lost_keys().join(", "), change.deleted_files(&slot.ours()));
         for item in slot.items() {
+            if !deleted.is_empty() {
+                let text = format!("puts back what was deleted: {}", text::some_of(&deleted));
+                self.note(item, Note::Caution(text));
+            }
             if !lost.is_empty() {
                 let text = format!("moves to the backup the keys that you added: {lost}");
                 self.note(item, Note::Caution(text));

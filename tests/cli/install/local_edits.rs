@@ -163,3 +163,38 @@ fn install_and_sync_merge_only_what_moves_or_was_merged_before() {
     world.rigger("sync -y").ok().says("merges your edits");
     assert_eq!(read(&skill), document("x", &body(1)).replace("First", "Mine"));
 }
+
+#[test]
+fn a_key_that_both_sides_add_is_a_conflict() {
+    for (name, base, key) in [
+        ("SKILL.md", "---\nname: x\n@description: d\nlicense: MIT\n#---\nBody\n", "hint: V\n"),
+        ("a.yaml", "---\na: 1\n@b: 2\nc: 3\n#d: 4\n", "hint: V\n"),
+        ("a.json", "{\"in\": {\n@\"b\": 2,\n\"c\": 3,\n#\"d\": 4}}\n", "\"hint\": \"V\",\n"),
+        ("a.toml", "a = 1\n@b = 2\nc = 3\n#d = 4\n", "hint = 'V'\n"),
+    ] {
+        let text = |mine: &str, theirs: &str| base.replace('@', mine).replace('#', theirs);
+        let (mut world, path) = (World::new(), format!("common/skills/x/{name}"));
+        world.team.skill("x", "Body").file(&path, text("", ""));
+        world.install("skill:x --assistant claude").ok();
+        let (file, mine) = (world.home(".claude/skills/x").join(name), key.replace('V', "mine"));
+        write(&file, text(&mine, ""));
+        world.team.file(&path, text("", key));
+        world.rigger("update -y").exits(1).says("was edited").says(name);
+        assert_eq!(read(&file), text(&mine, ""));
+
+        let other = key.replace("hint", "other");
+        world.team.file(&path, text("", &other));
+        world.rigger("update -y").ok();
+        assert_eq!(read(&file), text(&mine, &other));
+    }
+}
+
+#[test]
+fn the_plan_names_a_deleted_file_that_comes_back() {
+    let world = before_an_update();
+    let notes = world.home(".claude/skills/x/notes/more.txt");
+    fs::remove_file(&notes).unwrap();
+    edit(&world.home(SKILL), "First", "Mine");
+    world.rigger("update -y").ok().says("puts back what was deleted: notes/more.txt");
+    assert!(read(notes).contains("Version 2") && read(world.home(SKILL)).contains("Mine"));
+}
