@@ -1,6 +1,6 @@
 //! Marked blocks in a Markdown file that people also write in.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use anyhow::{Context, ensure};
@@ -31,6 +31,20 @@ pub struct BlockEdit {
 pub fn read(text: &str) -> Result<IndexMap<String, String>, SyntaxError> {
     let blocks = find(text)?.into_iter();
     Ok(blocks.map(|(id, block)| (id.to_owned(), normalise(&text[block.body]))).collect())
+}
+
+/// `text` without the later of two equal blocks, if that is all that keeps it from being read.
+pub fn without_repeats(text: &str) -> Option<String> {
+    let (blocks, mut seen) = (find_all(text).ok()?, HashSet::new());
+    let spans: Vec<_> = blocks.iter().map(|(_, block)| block.span.clone()).collect();
+    let mut lines = Lines::new(text, &spans);
+    for (id, block) in &blocks {
+        if !seen.insert((id, normalise(&text[block.body.clone()]))) {
+            let line = lines.id_at(block.span.start);
+            remove(&mut lines, line);
+        }
+    }
+    (seen.len() < blocks.len()).then(|| lines.render()).filter(|rest| find(rest).is_ok())
 }
 
 /// git's conflicts that hold a block's marker, or lie between two such markers. Any other is in the
@@ -235,12 +249,23 @@ fn fence(line: &str) -> Option<Sign<'_>> {
 type Signs<'a> = [(Range<usize>, Sign<'a>)];
 
 fn find(text: &str) -> Result<IndexMap<&str, Block>, SyntaxError> {
+    let mut blocks = IndexMap::new();
+    for (id, block) in find_all(text)? {
+        let start = block.span.start;
+        if blocks.insert(id, block).is_some() {
+            return Err(SyntaxError::at(text, start, format!("block {id} appears twice")));
+        }
+    }
+    Ok(blocks)
+}
+
+fn find_all(text: &str) -> Result<Vec<(&str, Block)>, SyntaxError> {
     let sign = |span: Range<usize>| {
         let line = &text[span.clone()];
         Some((span, marker(line).or_else(|| fence(line))?))
     };
     let signs: Vec<_> = lines::spans(text).filter_map(sign).collect();
-    let mut blocks = IndexMap::new();
+    let mut blocks = Vec::new();
     let mut rest = signs.as_slice();
     while let [(line, sign), after @ ..] = rest {
         let error = |message: String| SyntaxError::at(text, line.start, message);
@@ -255,10 +280,7 @@ fn find(text: &str) -> Result<IndexMap<&str, Block>, SyntaxError> {
                 })?;
                 let body_start =
                     text[line.end..].find('\n').map_or(end.start, |n| line.end + n + 1);
-                let block = Block { span: line.start..end.end, body: body_start..end.start };
-                if blocks.insert(id, block).is_some() {
-                    return Err(error(format!("block {id} appears twice")));
-                }
+                blocks.push((id, Block { span: line.start..end.end, body: body_start..end.start }));
                 after
             }
         };

@@ -8,6 +8,7 @@ mod lines;
 pub mod merge;
 pub mod patch;
 pub mod paths;
+pub mod repeats;
 mod scaffold;
 mod sequence;
 pub mod shape;

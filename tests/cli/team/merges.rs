@@ -417,3 +417,89 @@ fn an_added_assistant_follows_the_other_sides_update() {
     let files = branches.files();
     assert!(files["AGENTS.md"].contains("a 2") && files["rigger.lock"].contains("copilot"));
 }
+
+#[test]
+fn what_a_clean_merge_repeats_is_taken_out_if_the_copies_are_equal() {
+    let branches =
+        Branches::new("a", &[(".codex/config.toml", "[[mine]]\na = 1\n[[mine]]\na = 1\n")]);
+    let (manifest, line) = (branches.sandbox.project.join("rigger.toml"), "\"team/mcp:a\" = {}\n");
+    let own = "\n[servers.own]\ncommand = \"own\"\n\n[servers.own.env]\nLEVEL = \"1\"\n";
+    write(&manifest, read(&manifest) + own);
+    branches.sandbox.rigger("sync -y").ok();
+    let sound = branches.files();
+    let twice = |name: &str, from: &str| {
+        let text = &sound[name];
+        write(
+            branches.sandbox.project.join(name),
+            [text, "\n", &text[text.find(from).unwrap()..]].concat(),
+        );
+    };
+    twice("AGENTS.md", "<!-- BEGIN");
+    twice(".codex/config.toml", "[mcp_servers.");
+    twice("rigger.toml", "[servers.own]");
+    branches.edit("rigger.toml", line, &line.repeat(2));
+    let repeated = branches.files();
+    branches.sandbox.rigger("sync -y").ok().says("AGENTS.md has the same thing twice");
+    assert_same(&sound, &branches.files(), "repaired");
+    branches.sandbox.rigger("undo -y").ok();
+    assert_same(&repeated, &branches.files(), "undone");
+
+    for (name, from) in
+        [("rigger.toml", "LEVEL"), (".codex/config.toml", "LEVEL"), ("AGENTS.md", "a 1")]
+    {
+        branches.edit(name, from, "OTHER");
+        let differing = branches.files();
+        branches.sandbox.rigger("sync -y").exits(2).says(name);
+        assert_same(&differing, &branches.files(), name);
+        branches.edit(name, "OTHER", from);
+    }
+}
+
+#[test]
+fn an_entry_that_both_branches_add_in_different_places_stays_once() {
+    let branches = Branches::new("a", &[]);
+    let add_before = |next: &'static str| {
+        move |it: &Branches| {
+            it.edit("rigger.toml", next, &format!("\"team/mcp:b\" = {{}}\n{next}"));
+            it.sandbox.rigger("sync -y").ok();
+        }
+    };
+    branches.diverge(add_before("\"team/context:a\""), add_before("\"team/skill:a\""));
+    branches.git("merge -q other");
+    let count = || branches.files()["rigger.toml"].matches("team/mcp:b").count();
+    assert_eq!(count(), 2);
+    branches.sandbox.rigger("sync -y").ok().never_says("git add");
+    assert_eq!(count(), 1);
+    branches.sandbox.rigger("sync --check").ok();
+}
+
+#[cfg(unix)]
+#[test]
+fn the_users_own_files_merge_in_a_repository_of_dotfiles() {
+    let branches = Branches::new("", &[]);
+    let (sandbox, files) = (&branches.sandbox, ["rigger.toml", "rigger.lock"]);
+    let install = |name: &str| {
+        sandbox.rigger("sync --scope user -y");
+        let ids = format!("team/skill:{name} team/mcp:{name}");
+        sandbox.rigger(&format!("install {ids} --scope user --assistant codex -y")).ok();
+    };
+    install("a");
+    for name in files {
+        let (link, file) = (world::own_dir(sandbox).join(name), sandbox.project.join(name));
+        std::fs::rename(&link, &file).unwrap();
+        std::os::unix::fs::symlink(file, link).unwrap();
+    }
+    branches.commit();
+    branches.git("branch -f other");
+    branches.diverge(|_| install("c"), |_| install("b"));
+    branches.conflict("merge other");
+    sandbox.rigger("sync --scope user -y").ok().says("resolves git's conflicts in");
+    sandbox.rigger("sync --scope user --check").ok();
+    for name in ["a", "b", "c"] {
+        assert!(sandbox.home.join(".agents/skills").join(name).exists(), "{name}");
+        assert!(
+            read(sandbox.home.join(".codex/config.toml")).contains(&format!("servers.{name}]"))
+        );
+    }
+    assert!(files.iter().all(|name| world::own_dir(sandbox).join(name).is_symlink()));
+}

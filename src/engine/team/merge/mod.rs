@@ -13,6 +13,7 @@ use anyhow::Result;
 pub use self::shared::left_in_own_text;
 use crate::engine::session::Session;
 use crate::formats::merge::{self, Hunk, Sides};
+use crate::formats::{blocks, repeats};
 use crate::model::error::{Failure, Kind};
 use crate::model::text;
 use crate::plan::local_edits::Originals;
@@ -36,15 +37,16 @@ pub fn resolve(session: &Session<'_>, error: anyhow::Error, must_stay: bool) -> 
     let lock = real_path(&lockfile::path(&session.machine, &session.site));
     let is_refusal = Failure::describe(&error).kind == Kind::Request;
     let git = lock.parent().filter(|_| is_refusal).and_then(Unfinished::around);
-    if git.is_none() && !error.is::<Conflicted>() {
+    if git.is_none() && !error.is::<Conflicted>() && !repeats::may_explain(&format!("{error:#}")) {
         return Err(error);
     }
-    let mut resolver = Resolver { session, git, merge: Merge::default(), left: Vec::new() };
+    let (merge, left, repeating) = Default::default();
+    let mut resolver = Resolver { session, git, merge, left, repeating };
     let former = if must_stay { Vec::new() } else { resolver.manifest_and_lock()? };
     if resolver.left.is_empty() {
         resolver.shared_files(&former)?;
     }
-    let Resolver { mut merge, left, git, .. } = resolver;
+    let Resolver { mut merge, left, git, repeating, .. } = resolver;
     if !left.is_empty() {
         let message = "the merge has conflicts that only you can decide; nothing was changed";
         let hint = "resolve those by hand, then run `rigger sync` again; it resolves the others";
@@ -54,7 +56,11 @@ pub fn resolve(session: &Session<'_>, error: anyhow::Error, must_stay: bool) -> 
     if resolutions.is_empty() && merge.originals.is_empty() {
         return Err(error);
     }
-    let files = resolutions.iter().map(|resolution| &resolution.file);
+    for file in &repeating {
+        let file = session.machine.show(file, &session.site);
+        merge.remarks.push(format!("{file} has the same thing twice; this keeps the first"));
+    }
+    let files = resolutions.iter().map(|it| &it.file).filter(|file| !repeating.contains(file));
     let files = files.filter(|file| git.as_ref().is_none_or(|git| git.is_conflicted(file)));
     let files = text::join(files.map(|file| session.machine.show(file, &session.site)), ", ");
     if !files.is_empty() {
@@ -72,6 +78,8 @@ struct File {
     readings: Vec<Sides>,
     /// Where its markers are. Without any, git's own result may stand.
     places: Option<String>,
+    /// Whether it has no markers, and cannot be read because it says something twice.
+    repeats: bool,
 }
 
 struct Resolver<'a> {
@@ -80,6 +88,8 @@ struct Resolver<'a> {
     merge: Merge,
     /// A line for each conflict that a person must resolve.
     left: Vec<String>,
+    /// The settled files that only said something twice.
+    repeating: Vec<PathBuf>,
 }
 
 impl Resolver<'_> {
@@ -100,10 +110,21 @@ impl Resolver<'_> {
         }
         let places = (!hunks.is_empty()).then(|| merge::places(&text, &hunks));
         readings.extend(places.as_ref().map(|_| Sides::of(&text, &hunks, versions.as_ref())));
-        Ok(File { path, text, readings, places })
+        let once = |text: &str| match path.extension() {
+            Some(ending) if ending == "toml" || ending == "lock" => repeats::out_of_toml(text),
+            _ => blocks::without_repeats(text),
+        };
+        for side in readings.iter_mut().flat_map(|it| [&mut it.ours, &mut it.theirs]) {
+            *side = once(side).unwrap_or_else(|| std::mem::take(side));
+        }
+        let whole = once(&text).filter(|_| hunks.is_empty());
+        let repeats = whole.is_some();
+        readings.extend(whole.map(|it| Sides { base: it.clone(), ours: it.clone(), theirs: it }));
+        Ok(File { path, text, readings, places, repeats })
     }
 
-    fn settle(&self, file: &File, text: String, is_shared: bool) {
+    fn settle(&mut self, file: &File, text: String, is_shared: bool) {
+        self.repeating.extend(file.repeats.then(|| file.path.clone()));
         let (file, conflicted) = (file.path.clone(), Arc::clone(&file.text));
         locked(&self.session.resolutions).push(Resolution { file, conflicted, text, is_shared });
     }
