@@ -66,6 +66,7 @@ impl Requested {
         let is_pack = |found: &Found| found.entry().nature() == Nature::Pack;
         let has_group = !self.named || self.entries.iter().any(is_pack);
         let line = |except: &[String]| Line { except: except.to_vec(), ..Line::default() };
+        expand::check_except(&line(except), &self.entries)?;
         for typed in except {
             let (line, mut all) =
                 (line(std::slice::from_ref(typed)), self.catalogs.iter().flat_map(Found::all));

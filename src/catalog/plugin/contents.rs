@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 use super::format::FORMATS;
 use super::manifest::Plugin;
 use super::marketplace::{Listing, Marketplace};
+use crate::catalog::Catalog;
 use crate::catalog::entry::{Body, Entry, PartSource};
 use crate::catalog::item::{self, Item};
 use crate::catalog::loose::parent;
@@ -40,6 +41,23 @@ impl Names {
 
     pub fn find(&self, plugin: &str, nature: Nature, written: &str) -> Option<&str> {
         self.decided.get(&(plugin.to_owned(), nature, written.to_owned())).map(String::as_str)
+    }
+}
+
+impl Catalog {
+    /// The parts of a plugin that lies in a source without a catalog: each one's id as its author
+    /// wrote it, and as it is installed.
+    pub fn parts_of(&self, plugin: &Entry) -> Vec<[String; 2]> {
+        // A catalog reads its marketplace later, and must not find it recorded as absent.
+        let is_detected = self.manifest.is_none() && plugin.nature() == Nature::Plugin;
+        let all = is_detected.then(|| self.marketplace.get((), || None)).flatten();
+        let decided = all.iter().flat_map(|marketplace| &marketplace.names.decided);
+        let own = decided.filter(|((owner, ..), _)| owner == plugin.name());
+        let mut parts = Vec::from_iter(own.map(|((_, nature, written), name)| {
+            [written, name].map(|it| format!("{nature}:{it}"))
+        }));
+        parts.sort();
+        parts
     }
 }
 

@@ -11,7 +11,9 @@ use crate::engine::catalogs::origin_of;
 use crate::engine::checks::triage::Triage;
 use crate::engine::session::Session;
 use crate::engine::withdrawn;
+use crate::model::error::Failure;
 use crate::model::names::{Nature, QualifiedId, Site};
+use crate::model::text::some_of;
 use crate::resolve::select::{self, Found, Selection, Selector, Skipped};
 use crate::store::lockfile::EntryKey;
 use crate::store::manifest::{Assistants, Line, Manifest, Pattern};
@@ -64,6 +66,27 @@ pub fn unknown(manifest: &Manifest, catalog: &Arc<Catalog>, pattern: &Pattern) -
         .into()
 }
 
+/// A plugin is installed whole, so an `except` that names one of its parts would be ignored.
+pub fn check_except(line: &Line, roots: &[Found]) -> Result<(), Failure> {
+    for root in roots.iter().filter(|it| !line.except.is_empty() && !line.excepts(&it.id())) {
+        let (plugin, source) = (root.id(), &root.catalog.name);
+        let is_excepted =
+            |ids: &[String; 2]| ids.iter().any(|id| line.excepts(&QualifiedId::new(source, id)));
+        let (named, others): (Vec<_>, Vec<_>) =
+            root.catalog.parts_of(root.entry()).into_iter().partition(is_excepted);
+        let Some([_, part]) = named.first() else { continue };
+        let others = others.iter().map(|[_, id]| id);
+        let others = Vec::from_iter(others.filter(|id| root.catalog.entries.contains_key(*id)));
+        let rest = match others[..] {
+            [] => String::new(),
+            _ => format!(", then install the parts that you want by name: {}", some_of(&others)),
+        };
+        let why = format!("{part} cannot be left out of {plugin}: a plugin is installed whole");
+        return Err(Failure::request(why).hint(format!("leave out {} instead{rest}", plugin.entry)));
+    }
+    Ok(())
+}
+
 pub struct Expander<'a> {
     pub session: &'a Session<'a>,
     pub site: &'a Site,
@@ -75,6 +98,12 @@ pub struct Expander<'a> {
 
 impl Expander<'_> {
     pub fn expand(&self, asks: &[Ask], triage: &mut Triage) -> Result<Expanded> {
+        for Ask { pattern, roots, .. } in asks {
+            let Some(line) = self.manifest.lines.get(pattern) else { continue };
+            check_except(line, roots).map_err(|Failure { message, hint, .. }| {
+                self.manifest.failure(pattern, &message).hint(hint.unwrap_or_default())
+            })?;
+        }
         // The first to need an entry chooses its version, and that should not be a held line.
         let mut ordered = Vec::from_iter(asks);
         ordered.sort_by_key(|ask| self.manifest.lines.get(&ask.pattern).is_some_and(is_held));

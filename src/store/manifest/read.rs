@@ -254,6 +254,12 @@ impl Reader {
                 self.errors.push(at.error(CODE, "the setting looks like a credential").fix(fix));
             }
         }
+        let is_plugin = pattern.id().is_some() && pattern.entry.starts_with("plugin:");
+        if let Some(at) = at.items_of("except").first().filter(|_| is_plugin) {
+            let error = at.error(CODE, "a plugin is installed whole, so it takes no `except`");
+            self.errors
+                .push(error.fix("give each part that you want a line, in place of this one"));
+        }
         if let Some((at, name)) = at.string("as") {
             // An id without a nature is judged once its entry is read.
             let nature = pattern.entry.split_once(':').and_then(|(nature, _)| nature.parse().ok());
