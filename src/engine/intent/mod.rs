@@ -2,6 +2,7 @@
 
 mod converge;
 mod install;
+mod namesakes;
 mod requirements;
 mod shared_resources;
 mod switch;
@@ -386,6 +387,8 @@ impl<'a> Builder<'a> {
             return Err(failure.details(&self.unresolved).hint(hint).into());
         }
         personal::make_way(disk, state, &session.root, &mut request)?;
+        namesakes::refuse_case_clashes(&session.machine, state, &self.candidates, &mut request);
+        namesakes::note_doubles(state, &self.candidates, &mut request);
         for Desired { spec, objections, .. } in &request.put {
             if let Some(objection) = objections.first() {
                 let entry = format!("{} for {}", spec.key.id, spec.key.assistant);

@@ -148,3 +148,64 @@ fn a_clone_that_holds_a_part_under_its_plain_name_is_moved_over() {
     sandbox.rigger("sync --yes").ok();
     assert_eq!(installed_skills(&sandbox), ["mail-setup"]);
 }
+
+#[test]
+fn an_except_inside_a_plugin_is_refused_with_a_way_that_works() {
+    let sandbox = Sandbox::new();
+    clashing(&sandbox, &["mail", "chat"]);
+    let install = |what: &str| sandbox.rigger(&format!("install ../src {what} {FOR_OPENCODE}"));
+    for what in ["--except skill:mail-setup", "--except clerk", "mail --except mcp:api"] {
+        install(what).exits(2).complains("a plugin is installed whole").complains("skill:common");
+    }
+    install("--except plugin:mail").ok();
+    install("agent:mail-clerk").ok();
+    assert_eq!(installed_skills(&sandbox), ["chat-setup", "common"]);
+
+    let (file, line) = (sandbox.project.join("rigger.toml"), "except = [\"plugin:mail\"");
+    let manifest = read(&file);
+    assert!(manifest.contains(line), "{manifest}");
+    write(&file, manifest.replace(line, &format!("{line}, \"skill:common\"")));
+    for command in ["sync --yes", "update --yes"] {
+        sandbox
+            .rigger(command)
+            .exits(2)
+            .complains("rigger.toml, line")
+            .complains("installed whole");
+    }
+    write(&file, format!("{manifest}\"local-src/plugin:chat\" = {{ except = [\"common\"] }}\n"));
+    sandbox.rigger("sync --yes").exits(2).complains("rigger.toml").complains("except");
+}
+
+#[test]
+fn the_plan_says_if_claude_code_gets_a_part_twice() {
+    for [first, second] in [["skill:mail-setup", "mail"], ["mail", "skill:mail-setup"]] {
+        let sandbox = Sandbox::new();
+        clashing(&sandbox, &["mail", "chat"]);
+        let owned = r#"{"name":"kit","owner":{"name":"Us"},"plugins""#;
+        let (path, text) = marketplace(&["mail", "chat"]);
+        source(&sandbox, "src", &[(path, text.replace("{\"plugins\"", owned))]);
+        let install = |id| sandbox.rigger(&format!("install ../src {id} --assistant claude -y"));
+        install(first).ok().never_says("twice");
+        let remove = "remove local-src/skill:mail-setup --assistant claude --scope user";
+        install(second).ok().says("twice").says(remove);
+        sandbox.rigger(&format!("{remove} -y")).ok();
+        assert!(!sandbox.home.join(".claude/skills/mail-setup").exists());
+    }
+}
+
+#[test]
+fn names_that_differ_only_in_case_are_refused() {
+    for [first, second] in [["x --as Y", "y"], ["y", "x --as Y"]] {
+        let sandbox = Sandbox::new();
+        source(
+            &sandbox,
+            "src",
+            &[("skills/x/SKILL.md", skill("x")), ("skills/y/SKILL.md", skill("y"))],
+        );
+        let install = |id| sandbox.rigger(&format!("install ../src {id} --assistant claude -y"));
+        install(first).ok();
+        install(second).exits(2).complains("one name on macOS and Windows");
+        install("x --as z").ok();
+        install("y").ok();
+    }
+}
