@@ -8,11 +8,11 @@ use anyhow::{Context, Result};
 use super::entry::{Body, Entry};
 use super::item::Item;
 use super::loose::{self, Loose, Place};
-use super::mcp_file::{self, UniqueNames};
+use super::mcp_file;
 use super::plugin::{Contents, MCP_FILE, Marketplace};
 use super::survey::{DEPTH, Survey};
 use super::{CATALOG_FILE, Catalog, Manifest, server_json};
-use crate::model::error::Failure;
+use crate::model::error::{Failure, Kind};
 use crate::model::names::Nature;
 use crate::model::{limits, text};
 use crate::source::{Content, Snapshot, Tree};
@@ -225,7 +225,9 @@ impl Catalog {
                 let text = text()?;
                 let servers = match server_json::entry(&place, &text)? {
                     Some(entry) => vec![entry],
-                    None => self.servers(&place, Manifest { path: file, text })?,
+                    None => {
+                        self.servers(&place, Manifest { path: file, text }).map_err(as_request)?
+                    }
                 };
                 self.add(servers);
             }
@@ -239,17 +241,23 @@ impl Catalog {
     }
 
     fn servers(&mut self, place: &str, file: Manifest) -> Result<Vec<Entry>> {
-        let (mut entries, mut names) = (Vec::new(), UniqueNames::default());
-        for server in mcp_file::read(place, &file.text)? {
-            match server.entry(&mut names) {
+        let mut entries = Vec::new();
+        for entry in mcp_file::entries(place, &file.text)? {
+            match entry {
                 Ok(entry) => entries.push(entry),
-                Err(reason) => (self.snapshot.warnings)
-                    .push(format!("left out of {}: server {}: {reason}", file.path, server.name)),
+                Err(why) => {
+                    self.snapshot.warnings.push(format!("left out of {}: {why}", file.path))
+                }
             }
         }
         self.manifest = Some(file);
         Ok(entries)
     }
+}
+
+/// A token in a file that the user named is theirs to take out.
+fn as_request(error: anyhow::Error) -> anyhow::Error {
+    error.downcast().map_or_else(|other| other, |it| Failure { kind: Kind::Request, ..it }.into())
 }
 
 fn is_published(loose: &Loose) -> bool {

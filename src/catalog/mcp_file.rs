@@ -10,9 +10,11 @@ use super::entry::{Body, Entry, McpSource};
 use super::plugin::declared;
 use super::references::References;
 use super::server::ServerSpec;
+use super::snippet::{self, Snippet, Written};
 use super::{Catalog, Manifest};
 use crate::formats::json::{self, Dialect};
 use crate::formats::shape::Place;
+use crate::mcp::input::Input;
 use crate::model::error::Failure;
 use crate::model::{names, text};
 use crate::security::credentials::{self, Certainty};
@@ -40,17 +42,51 @@ pub fn in_table(file: &str, table: &Place) -> Result<Vec<WrittenServer>> {
     let mut servers = Vec::new();
     for server in table.fields().into_iter().filter(|server| server.key != "$schema") {
         let (name, config) = (server.key.to_owned(), server.node.to_value());
-        if let Some(field) = credentials::in_server(&config, Certainty::Certain).first() {
-            let at = field.path();
-            let message =
-                format!("{file}: the server \"{name}\" holds a literal credential at {at}");
-            let hint =
-                "write ${VAR_NAME} in its place, and revoke the value if the file was shared";
-            return Err(Failure::environment(message).hint(hint).into());
-        }
+        refuse_credentials(file, &name, &config)?;
         servers.push(WrittenServer { name, config, span: server.node.span.clone() });
     }
     Ok(servers)
+}
+
+fn refuse_credentials(file: &str, name: &str, config: &Value) -> Result<(), Failure> {
+    let Some(field) = credentials::in_server(config, Certainty::Certain).into_iter().next() else {
+        return Ok(());
+    };
+    let at = field.path();
+    Err(Failure::environment(format!(
+        "{file}: the server \"{name}\" holds a literal credential at {at}"
+    ))
+    .hint("write ${NAME} in its place, export NAME or pass --secret-env NAME=<VAR_NAME>, and revoke the value if the file was shared"))
+}
+
+/// The entries of a file that is in any client's shape, or why a server cannot be used.
+pub fn entries(file: &str, text: &str) -> Result<Vec<Result<Entry, String>>> {
+    let (mut servers, mut names) = (Vec::new(), UniqueNames::default());
+    match json::parse(text, Dialect::Jsonc) {
+        Ok(root) => {
+            servers.extend(root.iter().flat_map(|it| snippet::servers_in(&Place::new(it, ""))))
+        }
+        Err(_) => {
+            let pasted = Snippet::read(text).into_iter().flat_map(|snippet| snippet.servers);
+            servers.extend(pasted.map(|server| Written { span: 0..text.len(), ..server }));
+        }
+    }
+    if servers.is_empty() {
+        // Claude Code's reading says what is wrong with each.
+        let as_written =
+            |WrittenServer { name, config, span }| Written { span, ..Written::new(&name, config) };
+        servers.extend(read(file, text)?.into_iter().map(as_written));
+    }
+    let entry = |written: Written| {
+        refuse_credentials(file, &written.name, &written.config)?;
+        let source = written
+            .normal()
+            .and_then(|normal| source(&written.name, &normal.config().into(), normal.inputs));
+        let Written { name, config, span, .. } = written;
+        let source = source.map_err(|reason| format!("server {name}: {reason}"));
+        Ok(source.map(|it| WrittenServer { name, config, span }.entry_of(it, &mut names)))
+    };
+    servers.into_iter().map(entry).collect()
 }
 
 impl Catalog {
@@ -66,11 +102,6 @@ impl Catalog {
 }
 
 impl WrittenServer {
-    /// An `Err` is the reason why the server cannot be used.
-    pub fn entry(&self, names: &mut UniqueNames) -> Result<Entry, String> {
-        Ok(self.entry_of(source(&self.name, &self.config)?, names))
-    }
-
     fn entry_of(&self, source: McpSource, names: &mut UniqueNames) -> Entry {
         let id = format!("mcp:{}", names.claim(&self.name));
         let entry = Entry::universal(id, description(&self.config), Body::Mcp(source));
@@ -78,8 +109,8 @@ impl WrittenServer {
     }
 }
 
-fn source(name: &str, config: &Value) -> Result<McpSource, String> {
-    let mut references = References::default();
+fn source(name: &str, config: &Value, declared: Vec<Input>) -> Result<McpSource, String> {
+    let mut references = References::declaring(declared);
     let server = references.server(name, config)?;
     Ok(McpSource::Config(Box::new(ServerSpec { server, inputs: references.into_inputs() })))
 }
@@ -87,7 +118,7 @@ fn source(name: &str, config: &Value) -> Result<McpSource, String> {
 /// A server of a manifest, which may also be a bundle behind a URL.
 pub fn own_source(name: &str, config: &Value) -> Result<McpSource, String> {
     match (config["bundle"].as_str(), config["sha256"].as_str()) {
-        (None, _) => source(name, config),
+        (None, _) => source(name, config, Vec::new()),
         (Some(url), Some(hash)) if url.contains("://") && text::is_hex(hash, 64) => {
             Ok(McpSource::Bundle { location: url.to_owned(), sha256: Some(hash.to_lowercase()) })
         }

@@ -22,6 +22,7 @@ pub mod rule;
 pub mod schema;
 pub mod server;
 pub mod server_json;
+pub mod snippet;
 mod survey;
 mod unused;
 

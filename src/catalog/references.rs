@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::options;
 use super::server::with_home;
+use super::snippet::blanks::variable_name;
 use crate::bundle::manifest::UserOption;
 use crate::formats::json::Node;
 use crate::formats::variables::{self, PORTABLE, Reference, Token};
@@ -14,7 +15,7 @@ use crate::mcp::input::{Input, InputKind};
 use crate::mcp::rules;
 use crate::mcp::server::{Position, Server, Transport};
 use crate::mcp::template::{Folder, Piece, Template};
-use crate::model::{names, text};
+use crate::model::text;
 use crate::security::credentials;
 
 pub const PLUGIN_ROOT: &str = "CLAUDE_PLUGIN_ROOT";
@@ -37,6 +38,10 @@ pub struct References<'a> {
 impl<'a> References<'a> {
     pub fn of_plugin(options: &'a UserOptions) -> Self {
         Self { options: Some(options), ..Self::default() }
+    }
+
+    pub fn declaring(inputs: Vec<Input>) -> Self {
+        Self { options: None, inputs: inputs.into_iter().map(|it| (it.name.clone(), it)).collect() }
     }
 
     pub fn into_inputs(self) -> Vec<Input> {
@@ -199,9 +204,7 @@ fn fill_blanks(server_name: &str, server: &mut Server<String>) {
             Some(name) => name.to_owned(),
             None if bare.contains("${") || !credentials::is_placeholder(bare) => continue,
             None => {
-                let words = owner.map_or_else(|| key.clone(), |owner| format!("{owner} {key}"));
-                let name = names::former(&names::slug(&words)).replace('-', "_").to_uppercase();
-                if text::is_identifier(&name) { name } else { format!("MCP_{name}") }
+                variable_name(&owner.map_or_else(|| key.clone(), |owner| format!("{owner} {key}")))
             }
         };
         *value = format!("{}${{{name}}}", &value[..value.len() - bare.len()]);

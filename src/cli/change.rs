@@ -6,8 +6,11 @@ use clap::Args;
 use super::flags::{Inputs, Writing};
 use super::spellings::Spellings;
 use super::{Outcome, result_view};
+use crate::catalog::snippet::Snippet;
 use crate::engine::dialog::Declined;
+use crate::engine::session::Session;
 use crate::model::error::Failure;
+use crate::model::names::Site;
 use crate::ops;
 use crate::ops::install::Install;
 
@@ -18,7 +21,7 @@ Examples:
   rigger install ./catalog --assistant claude,opencode --yes
   rigger install owner/repo#v2 skill:review --scope project")]
 pub struct InstallArgs {
-    /// Entry ids, paths or URLs of sources, and names in the MCP Registry; with none, a picker opens
+    /// Entry ids, sources, names in the MCP Registry, an install link, or - for a snippet on stdin; with none, a picker opens
     #[arg(value_name = "ID|SOURCE")]
     pub arguments: Vec<String>,
     /// Leave these out of a pack, a pattern or a whole source
@@ -98,6 +101,14 @@ pub struct UndoArgs {
 }
 
 pub fn install(args: &InstallArgs) -> Result<Outcome> {
+    install_with(args, |session| super::server_line::named_by(session, &args.arguments))
+}
+
+/// `snippet` gives the servers that the arguments describe, if they are no ids or sources.
+pub fn install_with(
+    args: &InstallArgs,
+    snippet: impl FnOnce(&Session<'_>) -> Result<Option<Snippet>>,
+) -> Result<Outcome> {
     let (mut arguments, mut writing) = (args.arguments.clone(), args.writing.clone());
     args.spellings.apply(&mut arguments, &mut writing.place)?;
     let request = Install {
@@ -108,8 +119,17 @@ pub fn install(args: &InstallArgs) -> Result<Outcome> {
         answers: args.inputs.answers()?.with_way(args.via.as_deref()),
         worktree: args.worktree,
     };
-    let session = writing.session()?;
-    let report = ops::install::install(&session, &request)?.ok_or(Declined)?;
+    let mut session = writing.session()?;
+    let report = match snippet(&session)? {
+        Some(snippet) => {
+            let is_free = writing.place.scope.is_none() && writing.place.project.is_none();
+            if let Some(scope) = snippet.scope.filter(|_| is_free) {
+                session.site = Site::new(scope, &session.root);
+            }
+            ops::install::add_servers(&session, snippet, &request)?
+        }
+        None => ops::install::install(&session, &request)?.ok_or(Declined)?,
+    };
     if args.test {
         return super::server_test::after_install(&session, &report, args.writing.json);
     }

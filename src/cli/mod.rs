@@ -20,6 +20,7 @@ mod prompt;
 mod resource;
 mod result_view;
 mod search;
+mod server_line;
 mod server_test;
 mod spellings;
 mod sync;

@@ -4,7 +4,7 @@ use anyhow::Result;
 use clap::{ArgMatches, Command, FromArgMatches, Subcommand};
 
 use super::flags::WhereFlags;
-use super::{Outcome, change, check, info, list, server_test, tools};
+use super::{Outcome, change, check, info, list, server_line, server_test, tools};
 use crate::model::error::Failure;
 use crate::model::names::Nature;
 
@@ -16,6 +16,10 @@ enum Verb {
     /// Install them
     #[command(alias = "install")]
     Add(change::InstallArgs),
+    #[command(skip)]
+    AddServer(Box<server_line::AddArgs>),
+    /// Add a server from its JSON
+    AddJson(change::InstallArgs),
     /// Show one of them
     Info(info::InfoArgs),
     /// See whether they are still intact
@@ -32,7 +36,7 @@ enum Verb {
 fn has_verb(nature: Nature, verb: &str) -> bool {
     match verb {
         "check" => nature != Nature::Pack,
-        "test" => nature == Nature::Mcp,
+        "test" | "add-json" => nature == Nature::Mcp,
         _ => true,
     }
 }
@@ -61,6 +65,12 @@ pub fn run(Resource { nature, mut verb }: Resource) -> Result<Outcome> {
             narrow(&args.arguments, &mut args.writing.place)?;
             change::install(args)
         }
+        Verb::AddServer(args) => {
+            narrow(args.ids(), &mut WhereFlags::default())?;
+            args.install.writing.place.nature = Some(nature);
+            server_line::add(args)
+        }
+        Verb::AddJson(args) => server_line::add_json(args),
         Verb::Info(args) => {
             narrow(&args.arguments, &mut args.reading.place)?;
             info::run(args).map(|()| Outcome::Done)
@@ -114,6 +124,8 @@ fn with_verbs(command: Command) -> Command {
 
 fn reworded(nature: Nature, verb: Command) -> Command {
     let arguments = match verb.get_name() {
+        "add" if nature == Nature::Mcp => return server_line::add_verb(),
+        "add-json" => return server_line::add_json_verb(verb),
         "ls" => "--installed",
         "add" | "info" | "remove" => "team/<name>",
         "check" | "update" => "--scope project",
@@ -157,7 +169,13 @@ impl FromArgMatches for Resource {
             .subcommand()
             .and_then(|(name, matches)| Some((name.parse().ok()?, matches)))
             .ok_or_else(|| clap::Error::new(clap::error::ErrorKind::MissingSubcommand))?;
-        Ok(Self { nature, verb: Verb::from_arg_matches(matches)? })
+        let verb = match matches.subcommand() {
+            Some(("add", own)) if nature == Nature::Mcp => {
+                Verb::AddServer(Box::new(server_line::AddArgs::from_arg_matches(own)?))
+            }
+            _ => Verb::from_arg_matches(matches)?,
+        };
+        Ok(Self { nature, verb })
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {

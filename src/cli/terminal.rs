@@ -59,7 +59,7 @@ fn item_of(choice: &Choice) -> Item {
 impl Dialog for Terminal {
     /// With `--json` no plan is shown, so there is nothing that a person could confirm.
     fn is_interactive(&self) -> bool {
-        !self.json && io::stdin().is_terminal() && io::stderr().is_terminal()
+        !self.json && crate::sys::platform::has_keyboard() && io::stderr().is_terminal()
     }
 
     fn warn(&self, text: &str) {

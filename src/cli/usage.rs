@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use anyhow::Result;
 use clap::error::{ContextKind, ErrorKind};
 
-use super::output;
+use super::{output, server_line};
 use crate::model::error::{Failure, Kind};
 use crate::security::credentials;
 
@@ -26,8 +26,15 @@ impl Arguments {
             }
             command += if LEADING_OPTIONS.contains(&word) { 2 } else { 1 };
         }
-        if command < words.len() {
-            words[1..].rotate_left(command - 1);
+        let end = words.iter().position(|word| word == "--").unwrap_or(words.len());
+        if command < end {
+            words[1..end].rotate_left(command - 1);
+        }
+        let texts: Option<Vec<_>> = words.iter().map(|it| it.to_str().map(str::to_owned)).collect();
+        if let Some([_, nature, verb, rest @ ..]) = texts.as_deref()
+            && matches!((&**nature, &**verb), ("mcp" | "mcps", "add" | "install"))
+        {
+            words.splice(3.., server_line::arrange(rest).into_iter().map(OsString::from));
         }
         Self(words)
     }
@@ -61,7 +68,12 @@ impl Arguments {
 
 fn misuse(error: &clap::Error) -> Failure {
     let context = |kind| error.get(kind).map(ToString::to_string);
-    let rendered = error.render().to_string();
+    let mut rendered = error.render().to_string();
+    if let Some(value) = context(ContextKind::InvalidValue)
+        && value.split([' ', '=', ':']).any(credentials::looks_like_pasted_token)
+    {
+        rendered = rendered.replace(&value, credentials::MASK);
+    }
     let mut lines = rendered
         .lines()
         .map(str::trim)
@@ -70,7 +82,7 @@ fn misuse(error: &clap::Error) -> Failure {
     let culprit = context(ContextKind::InvalidArg).or(context(ContextKind::InvalidSubcommand));
     let failure = match (error.kind(), culprit) {
         (ErrorKind::UnknownArgument, Some(flag)) if flag.starts_with('-') => {
-            let name = flag.split('=').next().unwrap_or_default();
+            let name = flag.split(['=', ' ']).next().unwrap_or_default();
             Failure::request(format!("unknown flag \"{name}\""))
         }
         (ErrorKind::UnknownArgument, Some(word)) if credentials::looks_like_pasted_token(&word) => {

@@ -16,6 +16,7 @@ pub mod registry;
 pub mod secrets;
 pub mod selection;
 pub mod session;
+pub mod snippet;
 pub mod team;
 pub mod transaction;
 pub mod typed;

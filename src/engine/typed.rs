@@ -290,7 +290,7 @@ impl Session<'_> {
     }
 
     /// Errors and warnings are left to the opening that counts.
-    fn peek(&self, locator: &Locator) -> Option<Catalog> {
+    pub(super) fn peek(&self, locator: &Locator) -> Option<Catalog> {
         Catalog::read(&locator.prefix(), self.sources.open(locator, &Want::Latest).ok()?).ok()
     }
 

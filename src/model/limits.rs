@@ -40,3 +40,5 @@ pub const YAML_HEADER_BYTES: usize = 1024 * 1024;
 pub const YAML_ALIAS_BYTES: usize = 256 * 1024;
 /// What a command may print as a secret; Linux takes at most twice as much in a variable.
 pub const SECRET_BYTES: usize = 64 * 1024;
+/// Pasted text that servers are read from.
+pub const SNIPPET_BYTES: usize = 1024 * 1024;

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 
 use crate::assistants;
+use crate::catalog::snippet::Snippet;
 use crate::engine::checks::triage::Essential;
 use crate::engine::intent::Intent;
 use crate::engine::registry::servers::{self, Tables};
@@ -48,6 +49,20 @@ pub fn install(session: &Session<'_>, install: &Install) -> Result<Option<Report
     install.alias.iter().try_for_each(|name| roots.rename(name))?;
     let (answers, essential) = (install.answers.clone(), Essential::Chosen);
     apply(session, &roots, Intent { answers, essential, tables, ..Intent::default() }).map(Some)
+}
+
+/// Puts the snippet's servers into the manifest, new or in place of those with their names.
+pub fn add_servers(
+    session: &Session<'_>,
+    mut snippet: Snippet,
+    install: &Install,
+) -> Result<Report> {
+    install.alias.iter().try_for_each(|name| snippet.rename(name))?;
+    snippet.servers.retain(|server| !install.except.contains(&server.name));
+    let (roots, answers) = crate::engine::snippet::requested(session, &snippet, &install.answers)?;
+    session.ensure_confirmable()?;
+    session.verified_state()?;
+    install_roots(session, &roots, &answers, Essential::Chosen)
 }
 
 fn choose_assistants(session: &Session<'_>, entries: &[Found]) -> Result<Vec<AssistantId>> {

@@ -64,32 +64,52 @@ mod imp {
     };
     use rustix::termios::{self, OptionalActions, QueueSelector, Termios};
 
-    /// While this lives, the terminal on stdin echoes nothing and hands over each key at once.
+    static TERMINAL: std::sync::OnceLock<File> = std::sync::OnceLock::new();
+
+    /// For when stdin held data: answers then come from the controlling terminal, if there is one.
+    pub fn use_controlling_terminal() {
+        if let Ok(terminal) = OpenOptions::new().read(true).write(true).open("/dev/tty") {
+            TERMINAL.get_or_init(|| terminal);
+        }
+    }
+
+    pub fn has_keyboard() -> bool {
+        termios::isatty(keyboard())
+    }
+
+    fn keyboard() -> Box<dyn std::os::fd::AsFd> {
+        match TERMINAL.get() {
+            Some(terminal) => Box::new(terminal),
+            None => Box::new(io::stdin()),
+        }
+    }
+
+    /// While this lives, the terminal echoes nothing and hands over each key at once.
     pub struct RawInput(Termios);
 
     impl RawInput {
         pub fn start() -> io::Result<Self> {
-            let original = termios::tcgetattr(io::stdin())?;
+            let original = termios::tcgetattr(keyboard())?;
             let mut raw = original.clone();
             raw.make_raw();
             raw.output_modes = original.output_modes;
-            termios::tcsetattr(io::stdin(), OptionalActions::Now, &raw)?;
+            termios::tcsetattr(keyboard(), OptionalActions::Now, &raw)?;
             Ok(Self(original))
         }
 
         pub fn is_pending(&self) -> bool {
-            rustix::io::ioctl_fionread(io::stdin()).is_ok_and(|bytes| bytes > 0)
+            rustix::io::ioctl_fionread(keyboard()).is_ok_and(|bytes| bytes > 0)
         }
 
         pub fn discard(&self) {
-            let _ = termios::tcflush(io::stdin(), QueueSelector::IFlush);
+            let _ = termios::tcflush(keyboard(), QueueSelector::IFlush);
         }
     }
 
     impl Drop for RawInput {
         fn drop(&mut self) {
             // This fails only when the terminal is gone.
-            let _ = termios::tcsetattr(io::stdin(), OptionalActions::Now, &self.0);
+            let _ = termios::tcsetattr(keyboard(), OptionalActions::Now, &self.0);
         }
     }
 
@@ -201,6 +221,13 @@ mod imp {
 #[cfg(windows)]
 mod imp {
     use super::*;
+
+    /// Keys are read from stdin alone here.
+    pub fn use_controlling_terminal() {}
+
+    pub fn has_keyboard() -> bool {
+        io::IsTerminal::is_terminal(&io::stdin())
+    }
 
     /// A console echoes only during a read of whole lines, so there is no mode to hold.
     pub struct RawInput(());

@@ -16,6 +16,7 @@ mod pinning;
 mod probe;
 mod project_folder;
 mod skills;
+mod snippets;
 mod stand_in;
 mod switching;
 mod validate;

@@ -25,8 +25,17 @@ impl Terminal {
     }
 
     pub fn sized(sandbox: &Sandbox, line: &str, rows: u16, columns: u16) -> Self {
+        Self::running(sandbox, &[RIGGER], line, rows, columns)
+    }
+
+    /// With `file` on stdin.
+    pub fn piped(sandbox: &Sandbox, file: &str, line: &str) -> Self {
+        Self::running(sandbox, &["sh", "-c", r#"cat "$0" | "$@""#, file, RIGGER], line, 24, 80)
+    }
+
+    fn running(sandbox: &Sandbox, program: &[&str], line: &str, rows: u16, columns: u16) -> Self {
         let mut command = sandbox.command("/bin/sh");
-        command.args(["-c", WRAPPER, "sh", &rows.to_string(), &columns.to_string(), RIGGER]);
+        command.args(["-c", WRAPPER, "sh", &rows.to_string(), &columns.to_string()]).args(program);
         command.args(shlex::split(line).unwrap()).stdin(std::process::Stdio::inherit());
         let session = rexpect::session::spawn_command(command, Some(60_000)).unwrap();
         Self { session, seen: String::new() }

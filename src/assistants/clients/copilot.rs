@@ -2,7 +2,6 @@
 
 use anyhow::Result;
 use indexmap::IndexSet;
-use serde_json::json;
 
 use super::claude;
 use crate::assistants::client::{Agents, Client, Commands, Contexts, Hooks, Skills};
@@ -92,7 +91,8 @@ const SERVERS: Servers = Servers {
     withholds: |_, name| {
         HIDDEN_VARIABLES.contains(&name).then_some("Copilot hides it from servers")
     },
-    import: |entry| entry.retain(|key, value| key != "tools" || *value != json!(["*"])),
+    oauth: |oauth| Some(("oauthClientId", oauth["clientId"].clone())),
+    import: crate::mcp::dialect::from_copilot,
     install: install_server,
     start: start_server,
     ..Servers::USUAL

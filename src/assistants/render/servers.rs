@@ -12,6 +12,7 @@ use crate::assistants::product::ClientSite;
 use crate::assistants::startup::{self, Environment, Startup, is_switched_off};
 use crate::formats::document::Format;
 use crate::formats::json::{self, Dialect, Node};
+use crate::mcp::dialect;
 use crate::mcp::input::Binding;
 use crate::mcp::packages;
 use crate::mcp::probe::Revisions;
@@ -61,6 +62,8 @@ pub struct Servers {
     pub garbles: fn(Position<'_>, &str) -> Option<&'static str>,
     /// What carries over of a key that `extras` does not take.
     pub other_extra: fn(Shape, &str, Value) -> Option<Value>,
+    /// Its own key and value for an `oauth` that has a `clientId`, if they are not Claude Code's.
+    pub oauth: fn(&Value) -> Option<(&'static str, Value)>,
     /// Changes a server once its references are written.
     pub adjust: fn(&mut Output<'_>, &mut Transport<String>) -> Result<()>,
     /// Turns its own keys into a catalog's.
@@ -98,6 +101,7 @@ impl Servers {
         withholds: |_, _| None,
         garbles: |_, _| None,
         other_extra: |_, _, _| None,
+        oauth: |_| None,
         adjust: |_, _| Ok(()),
         import: |_| {},
         install: Self::add,
@@ -224,6 +228,13 @@ impl Servers {
     ) -> Result<()> {
         let client = out.title();
         for (key, value) in server.extras_as_json() {
+            if key == "oauth"
+                && value["clientId"].is_string()
+                && let Some((key, value)) = (self.oauth)(&value)
+            {
+                entry.entry(key).or_insert(value);
+                continue;
+            }
             let is_off = is_switched_off(&key, &value);
             let fits = self.extras.iter().any(|it| it.0 == key && it.1.check(&value).is_ok());
             match if fits { Some(value) } else { (self.other_extra)(server.shape, &key, value) } {
@@ -288,14 +299,8 @@ impl Servers {
 }
 
 fn respell(entry: &mut Entry, syntax: VarSyntax) {
-    let mut values: Vec<_> = entry.values_mut().collect();
-    while let Some(value) = values.pop() {
-        match value {
-            Value::String(text) => *text = syntax.in_catalog_terms(text),
-            Value::Array(items) => values.extend(items),
-            Value::Object(fields) => values.extend(fields.values_mut()),
-            _ => {}
-        }
+    for value in entry.values_mut() {
+        dialect::rewrite(value, &mut |text| syntax.in_catalog_terms(text));
     }
 }
 
@@ -390,6 +395,11 @@ pub fn shared_oauth(oauth: Value, scope_key: &str) -> Option<Value> {
         _ => None,
     });
     Some(shared.collect())
+}
+
+/// The scopes of an `oauth` in either shape, as a list.
+pub fn oauth_scopes(oauth: &Value) -> Option<Value> {
+    Some(oauth["scopes"].as_str().or(oauth["scope"].as_str())?.split_whitespace().collect())
 }
 
 /// Holds the finished entry to the client's rules: one bad entry can disable a whole config.

@@ -3,7 +3,8 @@
 use anyhow::Result;
 
 use crate::assistants::startup::Environment;
-use crate::formats::variables::{self, BRACED, PORTABLE, Reference};
+use crate::formats::variables::{self, BRACED};
+use crate::mcp::dialect;
 use crate::mcp::server::Position;
 use crate::mcp::template::{Bound, Segment, Variable};
 use crate::model::error::{Failure, skip};
@@ -119,8 +120,8 @@ impl VarSyntax {
     pub fn in_catalog_terms(self, text: &str) -> String {
         match self {
             Self::None | Self::Braced | Self::Opencode => text.to_owned(),
-            Self::Shell | Self::ShellTwice => with_braces(text),
-            Self::Editor => variables::replace(text, PORTABLE, from_editor),
+            Self::Shell | Self::ShellTwice => dialect::from_shell(text),
+            Self::Editor => dialect::from_editor(text),
         }
     }
 }
@@ -149,29 +150,4 @@ fn protected(text: &str, twice: bool) -> String {
         protected.extend([if opens_reference(piece) { &dollar } else { "$" }, piece]);
     }
     protected
-}
-
-/// Only a name in capitals that starts a word is a reference, since a password may hold a `$` too.
-fn with_braces(text: &str) -> String {
-    let mut word_start = 0;
-    variables::replace(text, &["$"], |Reference { span, name, written, .. }| {
-        if text[word_start..span.start].ends_with(char::is_alphanumeric)
-            || name.starts_with('_')
-            || name.contains(char::is_lowercase)
-        {
-            return written.to_owned();
-        }
-        word_start = span.end;
-        format!("${{{name}}}")
-    })
-}
-
-fn from_editor(found: Reference<'_>) -> String {
-    match (found.inside, found.inside.split_once(':').filter(|_| found.fallback.is_none())) {
-        (_, Some(("env", name))) => format!("${{{name}}}"),
-        (_, Some(("input", id))) => format!("${{{}}}", id.to_uppercase().replace(['-', '.'], "_")),
-        ("userHome", _) => "${HOME}".to_owned(),
-        ("pathSeparator" | "/", _) => "/".to_owned(),
-        (inside, _) => format!("${{{inside}}}"),
-    }
 }

@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use crate::catalog::references::PLUGIN_ROOT;
 use crate::formats::variables;
+use crate::mcp::dialect::{self, rewrite};
 
 /// What other clients call a plugin's folders.
 const SPELLINGS: [(&str, &str); 9] = [
@@ -24,18 +25,12 @@ pub fn respelt(text: &str) -> String {
 
 /// `is_file` says whether the plugin has a file at a path.
 pub fn adapt(server: &mut Value, is_file: impl Fn(&str) -> bool) {
-    rewrite(server, &respelt);
+    rewrite(server, &mut respelt);
     let Some(config) = server.as_object_mut() else { return };
-    for (theirs, ours) in [("httpUrl", "url"), ("http_headers", "headers"), ("note", "description")]
-    {
-        if let Some(value) = config.shift_remove(theirs) {
-            config.insert(ours.to_owned(), value);
-        }
-    }
-    if let Some(Value::String(name)) = config.shift_remove("bearer_token_env_var")
-        && let Value::Object(headers) = config.entry("headers").or_insert(serde_json::json!({}))
-    {
-        headers.insert("Authorization".to_owned(), format!("Bearer ${{{name}}}").into());
+    dialect::from_gemini(config);
+    dialect::from_codex(config);
+    if let Some(note) = config.shift_remove("note") {
+        config.insert("description".to_owned(), note);
     }
     // Few clients take a working folder, so the plugin's own files are named in full.
     let root = format!("${{{PLUGIN_ROOT}}}");
@@ -45,7 +40,7 @@ pub fn adapt(server: &mut Value, is_file: impl Fn(&str) -> bool) {
         config.insert("cwd".to_owned(), root.as_str().into());
     }
     for (key, value) in config.iter_mut().filter(|it| it.0 == "command" || it.0 == "args") {
-        rewrite(value, &|word| {
+        rewrite(value, &mut |word| {
             let is_path = word.starts_with("./") || starts_in_root && key == "args";
             match is_path && is_file(word) {
                 true => format!("{root}/{}", word.trim_start_matches("./")),
@@ -65,19 +60,10 @@ pub fn own_program(server: &Value) -> Option<&str> {
 
 /// Gemini CLI also fills in `$NAME`. The variables in `optional` get an empty default.
 pub fn brace_variables(server: &mut Value, optional: &[&str]) {
-    rewrite(server, &|text| {
+    rewrite(server, &mut |text| {
         variables::replace(text, &["${", "$"], |reference| {
             let default = if optional.contains(&reference.inside) { ":-" } else { "" };
             format!("${{{}{default}}}", reference.inside)
         })
     });
-}
-
-fn rewrite(value: &mut Value, change: &dyn Fn(&str) -> String) {
-    match value {
-        Value::String(text) => *text = change(text),
-        Value::Array(items) => items.iter_mut().for_each(|item| rewrite(item, change)),
-        Value::Object(fields) => fields.values_mut().for_each(|field| rewrite(field, change)),
-        _ => {}
-    }
 }

@@ -81,8 +81,11 @@ impl Asks {
         }
         for found in left {
             let (id, mut assistants) = (found.id(), assistants.clone());
-            // An entry has one name, so the assistants that already have it follow.
-            assistants.extend(lines.alias.iter().flat_map(|_| basis.lock.assistants_of(&id)));
+            // An entry has one name and one table, so the assistants that already have it follow.
+            let has_table = lines.changes.iter().any(|it| matches!(it, LineChange::Server(..)));
+            if has_table || lines.alias.is_some() {
+                assistants.extend(basis.lock.assistants_of(&id));
+            }
             asks.add_line(
                 Ask { pattern: (&id).into(), assistants, roots: vec![found] },
                 &lines.except,

@@ -32,7 +32,6 @@ pub fn catalog(manifest: &Manifest) -> Result<Arc<Catalog>> {
 }
 
 /// What to install so that the session's manifest gets these servers, new or in place of its own.
-#[allow(dead_code)]
 pub fn requested(
     session: &Session<'_>,
     servers: IndexMap<String, Map<String, Value>>,

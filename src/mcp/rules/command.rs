@@ -70,7 +70,7 @@ pub fn check(values: &[Value], context: &Context, out: &mut Vec<Diagnostic>) {
 }
 
 /// Tells `npx -y server` from `C:\Program Files\node.exe`.
-fn is_whole_line(command: &str) -> bool {
+pub fn is_whole_line(command: &str) -> bool {
     let plain = super::variables::expand(command, "/");
     let Some((first, rest)) = plain.trim().split_once(char::is_whitespace) else { return false };
     !first.contains(['/', '\\', '{']) || rest.starts_with("--") || is_script(first)
@@ -78,6 +78,15 @@ fn is_whole_line(command: &str) -> bool {
 
 pub fn is_interpreter(command: &str) -> bool {
     INTERPRETERS.contains(&program(command))
+}
+
+pub fn is_runner(command: &str) -> bool {
+    let runners = ["npx", "npm", "bunx", "pnpx", "pnpm", "yarn", "uvx", "pipx", "dnx", "go", "cmd"];
+    runners.contains(&program(command)) || is_container_tool(command)
+}
+
+pub fn is_container_tool(command: &str) -> bool {
+    ["docker", "podman", "nerdctl"].contains(&program(command))
 }
 
 pub fn is_script(path: &str) -> bool {

@@ -14,7 +14,7 @@ use std::path::Path;
 
 pub use address::is_cleartext;
 pub use claude::{check_claude_shape, claude_loading, claude_server};
-pub use command::{is_interpreter, is_script};
+pub use command::{is_container_tool, is_interpreter, is_runner, is_script, is_whole_line};
 pub use opencode::{opencode_loading, opencode_server, opencode_servers};
 pub use secrets::credentials_in;
 pub use variables::{option_keys, references};

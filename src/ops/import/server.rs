@@ -10,6 +10,7 @@ use serde_json::Value;
 use super::inputs::{Inputs, Secret, Setting, Source, Variables};
 use super::literals::{self, MARK};
 use crate::assistants::inventory::Config;
+use crate::formats::paths::replace_folder;
 use crate::formats::variables::{self, Reference, Token};
 use crate::mcp::server::{Malformed, Server, Shape, Transport};
 use crate::model::text;
@@ -321,21 +322,6 @@ fn label(before: &str) -> Option<&str> {
     let name = before.rsplit_once(['=', ':'])?.0.trim_end_matches(['"', '\'', ' ']);
     let name = name.rsplit(|c: char| !c.is_ascii_alphanumeric() && !"-_".contains(c)).next()?;
     (named.trim_matches(['"', '\'', ' ']).is_empty() && !name.is_empty()).then_some(name)
-}
-
-/// Only where `folder` is a whole path or the start of one: `/home/ann` is not in `/home/anna`.
-fn replace_folder(text: &str, folder: &str, name: &str) -> String {
-    let is_in_name = |c: char| c.is_alphanumeric() || "-_.".contains(c);
-    let (mut replaced, mut at) = (String::new(), 0);
-    for (start, _) in text.match_indices(folder) {
-        let end = start + folder.len();
-        let is_url = name == "." && text[..start].ends_with("//");
-        if !text[..start].ends_with(is_in_name) && !text[end..].starts_with(is_in_name) && !is_url {
-            replaced.extend([&text[at..start], name]);
-            at = end;
-        }
-    }
-    replaced + &text[at..]
 }
 
 #[cfg(test)]

@@ -17,7 +17,7 @@ use serde_json::{Map, Value};
 pub use self::layers::{enclosing, nested};
 pub use self::pattern::Pattern;
 pub use self::provenance::{Provenance, REGISTRY_KEY, without_provenance};
-pub use self::schema::{Line, Source, json_schema};
+pub use self::schema::{Line, SERVER_LINE_KEYS, Source, json_schema};
 pub use self::write::HEADER;
 use crate::mcp::input::Bindings;
 use crate::model::error::Failure;

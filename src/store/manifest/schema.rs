@@ -19,7 +19,7 @@ use crate::model::names::{AssistantId, QualifiedId};
 pub(super) static FILE_SHAPE: LazyLock<Shape> = LazyLock::new(shape_of::<ManifestFile>);
 pub(super) static LINE_SHAPE: LazyLock<Shape> = LazyLock::new(shape_of::<Line>);
 /// The keys of a server's table that are a line's, and no part of the server.
-pub(super) const SERVER_LINE_KEYS: [&str; 7] =
+pub const SERVER_LINE_KEYS: [&str; 7] =
     ["as", "assistants", "enabled", "pin", "secrets", "launched", "settings"];
 
 /// What rigger installs at one scope.

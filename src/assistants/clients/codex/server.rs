@@ -12,6 +12,7 @@ use crate::assistants::output::Output;
 use crate::assistants::render::keys::Holds;
 use crate::assistants::render::servers::{Entry, Servers};
 use crate::formats::document::Format;
+use crate::mcp::dialect::{self, OAUTH_KEYS};
 use crate::mcp::server::{Extra, Protocol, Server, Shape, Transport, insert_map};
 use crate::mcp::template::{Bound, Segment, Variable};
 use crate::model::error::{Failure, skip};
@@ -28,11 +29,17 @@ pub const SERVERS: Servers = Servers {
     extras: &[
         ("startup_timeout_sec", Holds::Count),
         ("tool_timeout_sec", Holds::Count),
+        ("oauth_resource", Holds::Text),
         ("enabled_tools", Holds::Texts),
         ("disabled_tools", Holds::Texts),
     ],
     other_extra: |_, key, value| (key == "enabled" && value == false).then_some(value),
-    import: in_catalog_terms,
+    oauth: |oauth| {
+        let keys = OAUTH_KEYS.iter().filter(|[key, _]| ["clientId", "callbackPort"].contains(key));
+        let table = keys.filter_map(|[ours, theirs]| Some((*theirs, oauth.get(ours)?.clone())));
+        Some(("oauth", Value::from_iter(table)))
+    },
+    import: dialect::from_codex,
     install,
     start: startup::read,
     ..Servers::USUAL
@@ -219,24 +226,4 @@ fn fixed_url(url: &Bound) -> Result<String> {
         Some(url) => Ok(url),
         None => skip("the URL holds a variable, which Codex cannot fill in; a header would work"),
     }
-}
-
-/// The way back: the variables that Codex forwards by name become references.
-fn in_catalog_terms(entry: &mut Entry) {
-    let mut take = |key| entry.shift_remove(key).unwrap_or_default();
-    let table = |value: Value| value.as_object().cloned().unwrap_or_default();
-    let (mut env, mut headers) = (table(take("env")), table(take("http_headers")));
-    for item in take("env_vars").as_array().into_iter().flatten() {
-        if let Some(name) = item.as_str().or(item["name"].as_str()) {
-            env.entry(name).or_insert(format!("${{{name}}}").into());
-        }
-    }
-    for (header, variable) in table(take("env_http_headers")) {
-        headers.extend(variable.as_str().map(|name| (header, format!("${{{name}}}").into())));
-    }
-    if let Some(name) = take("bearer_token_env_var").as_str() {
-        headers.insert("Authorization".to_owned(), format!("Bearer ${{{name}}}").into());
-    }
-    let tables = [("env", env), ("headers", headers)].into_iter().filter(|(_, it)| !it.is_empty());
-    entry.extend(tables.map(|(key, table)| (key.to_owned(), table.into())));
 }

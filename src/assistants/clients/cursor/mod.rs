@@ -9,7 +9,7 @@ use crate::assistants::render::hooks::{ClaudeHooks, HookFile, HookFormat};
 use crate::assistants::render::keys::Holds;
 use crate::assistants::render::naming::{Naming, Spelling};
 use crate::assistants::render::rules::{Header, ScopedRules};
-use crate::assistants::render::servers::Servers;
+use crate::assistants::render::servers::{self, Servers};
 use crate::assistants::render::subagent::AgentTools;
 use crate::assistants::render::variables::VarSyntax;
 use crate::assistants::shared::skills::SharedSkills;
@@ -31,6 +31,14 @@ pub const CLIENT: Client = Client {
         remote_types: &[(Protocol::Http, None), (Protocol::Sse, None)],
         falls_back_to_sse: true,
         other_extra: |_, key, value| (key == "auth" && value.is_object()).then_some(value),
+        oauth: |oauth| {
+            let mut auth = serde_json::json!({ "CLIENT_ID": oauth["clientId"] });
+            if let Some(scopes) = servers::oauth_scopes(oauth) {
+                auth["scopes"] = scopes;
+            }
+            Some(("auth", auth))
+        },
+        import: crate::mcp::dialect::from_cursor,
         syntax: VarSyntax::Editor,
         steps: &[Step::Always("approve the server in Cursor, or run `agent mcp enable {name}`")],
         ..Servers::USUAL

@@ -16,7 +16,7 @@ use crate::assistants::render::hooks::{HookFile, HookFormat};
 use crate::assistants::render::keys::Holds;
 use crate::assistants::render::markdown;
 use crate::assistants::render::naming::{Naming, Spelling};
-use crate::assistants::render::servers::{Inherits, Servers};
+use crate::assistants::render::servers::{self, Inherits, Servers};
 use crate::assistants::render::subagent::{AgentTools, Subagent};
 use crate::assistants::render::tools::Tool;
 use crate::assistants::render::variables::{VarSyntax, has_shell_reference};
@@ -90,11 +90,17 @@ const SERVERS: Servers = Servers {
         }
         Ok(())
     },
-    import: |entry| {
-        if let Some(url) = entry.shift_remove("httpUrl") {
-            entry.insert("url".to_owned(), url);
+    oauth: |oauth| {
+        let mut table = serde_json::json!({ "enabled": true, "clientId": oauth["clientId"] });
+        if let Some(scopes) = servers::oauth_scopes(oauth) {
+            table["scopes"] = scopes;
         }
+        if let Some(port) = oauth["callbackPort"].as_u64() {
+            table["redirectUri"] = format!("http://localhost:{port}/oauth/callback").into();
+        }
+        Some(("oauth", table))
     },
+    import: crate::mcp::dialect::from_gemini,
     ..Servers::USUAL
 };
 

@@ -3,13 +3,7 @@
 
 use serde_json::{Map, Value, json};
 
-/// As spelt in `mcp`, and in `mcp.servers`.
-const OAUTH_KEYS: [[&str; 2]; 4] = [
-    ["clientId", "client_id"],
-    ["clientSecret", "client_secret"],
-    ["callbackPort", "callback_port"],
-    ["redirectUri", "redirect_uri"],
-];
+use crate::mcp::dialect::OAUTH_KEYS;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Layout {
