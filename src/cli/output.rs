@@ -14,6 +14,7 @@ static STDOUT: LazyLock<Mutex<BufWriter<Stdout>>> =
     LazyLock::new(|| Mutex::new(BufWriter::with_capacity(64 * 1024, io::stdout())));
 /// The first write to stdout that failed. Nothing is written after it.
 static STDOUT_ERROR: OnceLock<io::Error> = OnceLock::new();
+static HAS_WARNED: OnceLock<()> = OnceLock::new();
 static COLUMNS: LazyLock<Option<usize>> =
     LazyLock::new(|| console::Term::stdout().size_checked().map(|(_, columns)| columns.into()));
 static COLOR_STDOUT: LazyLock<bool> = LazyLock::new(|| wants_color(&io::stdout()));
@@ -174,7 +175,12 @@ pub fn aside(tone: Tone, tag: &str, text: impl AsRef<str>) {
     draw(&(line + "\n"));
 }
 
+pub fn has_warned() -> bool {
+    HAS_WARNED.get().is_some()
+}
+
 pub fn warning(text: impl AsRef<str>) {
+    HAS_WARNED.get_or_init(|| ());
     aside(Tone::Caution, "[warning]", text);
 }
 

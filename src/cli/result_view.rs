@@ -20,6 +20,8 @@ use crate::sys::machine::is_manifest_or_lock;
 
 /// More steps that differ only in a name are printed as one.
 const SEPARATE_STEPS: usize = 2;
+const HEADING: &str = "--- Result ---";
+const UP_TO_DATE: &str = "Already up to date";
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -45,6 +47,21 @@ pub fn show(report: &Report, json: bool) -> Result<Outcome> {
     Ok(Outcome::of(false, report.proposal.kept.iter().any(|kept| kept.is_failure)))
 }
 
+/// The result of a run that is known to have nothing to do.
+pub fn print_unchanged(steps: &[String]) {
+    output::heading(HEADING);
+    output::ok(UP_TO_DATE);
+    print_steps(steps);
+}
+
+fn print_steps(steps: &[String]) {
+    if !steps.is_empty() {
+        output::line("");
+        output::heading("Next:");
+        steps.iter().for_each(|step| output::line(format!("  {step}")));
+    }
+}
+
 impl<'a> ResultView<'a> {
     pub fn of(report: &'a Report) -> Option<Self> {
         let is_applied = report.ending == Ending::Applied;
@@ -66,12 +83,12 @@ impl<'a> ResultView<'a> {
             self.print_kept();
             return output::line("Dry run: nothing was written.");
         }
-        output::heading("--- Result ---");
+        output::heading(HEADING);
         match (self.outcome, self.plan.command) {
             (Ending::Declined, _) => return output::aborted(),
             (_, "remove") => self.print_removal(),
             (_, "update") => self.print_update(),
-            (Ending::NothingToDo, _) => output::ok("Already up to date"),
+            (Ending::NothingToDo, _) => output::ok(UP_TO_DATE),
             _ => output::ok(format!("Applied {} file(s).", self.files_written)),
         }
         self.calls.iter().for_each(output::ok);
@@ -91,12 +108,12 @@ impl<'a> ResultView<'a> {
             output::warning(format!("left out, for the reasons in the plan: {ids}"));
         }
         self.missing_tools.iter().for_each(|tool| output::warning(tool.to_string()));
-        if !self.next_steps.is_empty() {
-            output::line("");
-            output::heading("Next:");
-            let steps = next_steps(self.report, SEPARATE_STEPS);
-            steps.iter().for_each(|step| output::line(format!("  {step}")));
-        }
+        print_steps(&self.steps());
+    }
+
+    /// The next steps as they are printed.
+    pub fn steps(&self) -> Vec<String> {
+        Vec::from_iter(next_steps(self.report, SEPARATE_STEPS))
     }
 
     fn print_removal(&self) {

@@ -1,5 +1,7 @@
 //! `sync`, for one site or for all the projects of a repository.
 
+use std::time::SystemTime;
+
 use anyhow::{Context, Result};
 use clap::Args;
 use serde_json::{Value, json};
@@ -8,13 +10,15 @@ use super::Outcome;
 use super::flags::{Inputs, Writing};
 use super::output::{self, Tone};
 use super::plan_view::{self, Detail, EntryView, Operation};
-use super::result_view::ResultView;
+use super::result_view::{self, ResultView};
+use crate::apply::Label;
 use crate::engine::session::Session;
-use crate::engine::transaction::{self, Ending};
+use crate::engine::transaction::{self, Ending, Proposal};
 use crate::model::error::Failure;
 use crate::model::names::Site;
 use crate::ops;
-use crate::ops::sync::Differences;
+use crate::ops::sync::{Differences, stamp};
+use crate::plan::Plan;
 use crate::store::manifest;
 
 #[derive(Debug, Args)]
@@ -93,10 +97,25 @@ fn one(args: &SyncArgs, mut session: Session<'_>) -> Result<(Outcome, Value)> {
         return check(&session, &args.writing);
     }
     let sync = |session: &Session<'_>, is_locked| {
-        let report = ops::sync::sync(session, &args.inputs.answers()?, is_locked)?;
+        let (answers, start) = (args.inputs.answers()?, SystemTime::now());
+        let Writing { json, dry_run, overwrite, verbose, .. } = args.writing;
+        let is_plain =
+            !(json || dry_run || overwrite || verbose) && answers.iter().next().is_none();
+        if is_plain && let Some(steps) = stamp::current(session) {
+            let label = Label { command: "sync", site: session.site.clone(), undoes: None };
+            session.dialog.show(&session.machine, &Proposal::new(label, Plan::default()));
+            result_view::print_unchanged(&steps);
+            return Ok((Ending::NothingToDo, Value::Null));
+        }
+        let report = ops::sync::sync(session, &answers, is_locked)?;
         let view = ResultView::of(&report);
-        let document = if args.writing.json { json!(view) } else { Value::Null };
-        view.iter().filter(|_| !args.writing.json).for_each(ResultView::print);
+        let document = if json { json!(view) } else { Value::Null };
+        if let Some(view) = view.filter(|_| !json) {
+            view.print();
+            if is_plain && !output::has_warned() {
+                stamp::save(session, &report, start, view.steps());
+            }
+        }
         anyhow::Ok((report.ending, document))
     };
     let has_local = session.site.team().is_some()

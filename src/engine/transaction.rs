@@ -65,6 +65,8 @@ pub struct Report {
     /// Where the content that `--overwrite` replaced is kept.
     pub backup: Option<PathBuf>,
     pub missing_tools: Vec<MissingTool>,
+    /// The paths that the plan depended on, beside those that its entries claim.
+    pub consulted: Vec<PathBuf>,
 }
 
 impl Proposal {
@@ -115,7 +117,8 @@ pub fn run(
         let root = session.site.project().filter(|_| lock.is_none() && !options.dry_run);
         let reading = root.map(|root| ProjectLock::acquire(root, on_wait));
         let mut state = session.state()?;
-        let proposal = propose(&session.disk(), &mut state, &mut triage);
+        let disk = session.disk();
+        let proposal = propose(&disk, &mut state, &mut triage);
         drop(reading);
         if lock.is_none() && !options.dry_run && RunLock::was_ever_taken(machine) {
             lock = Some(session.lock()?);
@@ -144,7 +147,13 @@ pub fn run(
                 (proposal.asks_consent() && dialog.is_interactive()).then_some("Run these checks?")
             };
             let ended = |proposal, ending| {
-                Ok(Report { proposal, ending, backup: None, missing_tools: Vec::new() })
+                Ok(Report {
+                    proposal,
+                    ending,
+                    backup: None,
+                    missing_tools: Vec::new(),
+                    consulted: Vec::new(),
+                })
             };
             if options.dry_run {
                 return ended(proposal, Ending::DryRun);
@@ -184,7 +193,13 @@ pub fn run(
                     if proposal.changes_anything() { Ending::Applied } else { Ending::NothingToDo };
                 let missing_tools =
                     tools::run(machine, &proposal.tools, lock.filter(|_| has_consent))?;
-                return Ok(Report { proposal, ending, backup, missing_tools });
+                return Ok(Report {
+                    proposal,
+                    ending,
+                    backup,
+                    missing_tools,
+                    consulted: disk.consulted(),
+                });
             }
         }
     }

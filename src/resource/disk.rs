@@ -95,6 +95,14 @@ impl<'a> Disk<'a> {
         locked(&self.unreadable).clone()
     }
 
+    /// The files that were read, and the paths that were looked for.
+    pub fn consulted(&self) -> Vec<PathBuf> {
+        let read = self.texts.entries().into_iter().map(|(file, _)| file);
+        let linked = self.real_paths.entries().into_iter().filter(|(path, real)| path != real);
+        let probed = self.existing.entries().into_iter().map(|(path, _)| path);
+        read.chain(linked.map(|(path, _)| path)).chain(probed).collect()
+    }
+
     pub fn exists(&self, path: &Path) -> bool {
         self.existing.get(path.to_owned(), || path.exists())
     }

@@ -111,6 +111,10 @@ impl Machine {
         self.programs.get(name.to_owned(), find)
     }
 
+    pub fn programs_found(&self) -> Vec<PathBuf> {
+        self.programs.entries().into_iter().filter_map(|(_, path)| path).collect()
+    }
+
     pub fn is_exported(&self, variable: &str) -> bool {
         env::var_os(variable).is_some_and(|value| !value.is_empty())
     }

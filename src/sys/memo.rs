@@ -25,6 +25,13 @@ impl<K: Hash + Eq, V: Clone> Memo<K, V> {
         }
     }
 
+    pub fn entries(&self) -> Vec<(K, V)>
+    where
+        K: Clone,
+    {
+        locked(&self.0).iter().map(|(key, value)| (key.clone(), value.clone())).collect()
+    }
+
     pub fn get(&self, key: K, make: impl FnOnce() -> V) -> V {
         let Ok(value) = self.try_get::<Infallible>(key, || Ok(make()));
         value

@@ -11,3 +11,4 @@ pub mod parallel;
 pub mod platform;
 pub mod process;
 pub mod progress;
+pub mod stat;

@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::Project;
+use crate::support::double::eventually;
 use crate::support::sandbox::{snapshot, write};
 
 #[test]
@@ -169,4 +170,40 @@ fn the_schema_describes_the_file() {
     let schema = Project::new().run("schema manifest").ok().json();
     assert_eq!(schema["definitions"]["Source"]["required"], json!(["url"]));
     assert!(schema["definitions"]["Entry"]["properties"]["except"].is_object());
+}
+
+#[test]
+fn a_sync_with_nothing_to_do_reads_no_source_and_misses_no_change() {
+    let mut project = Project::declaring("\"team/pack:base\" = {}\n\"team/mcp:api\" = {}\n");
+    project.sandbox.env.remove("TOKEN");
+    let stamps = project.sandbox.home.join(".cache/agent-rigger/synced");
+    let settle = |project: &Project| {
+        let _ = std::fs::remove_dir_all(&stamps);
+        let full = || Some(project.run("sync -y").ok().stdout).filter(|_| stamps.exists());
+        eventually("a stamp", full)
+    };
+    let (full, away) = (settle(&project), project.sandbox.root.join("away"));
+    std::fs::rename(&project.catalog.dir, &away).unwrap();
+    assert_eq!(project.run("sync -y").ok().says("TOKEN").stdout, full);
+    std::fs::rename(&away, &project.catalog.dir).unwrap();
+    project.sandbox.set("TOKEN", "now-set");
+    project.run("sync -y").ok().never_says("TOKEN");
+
+    settle(&project);
+    let skill = project.path(".opencode/skills/a/SKILL.md");
+    let modified = std::fs::metadata(&skill).unwrap().modified().unwrap();
+    project.edit(".opencode/skills/a/SKILL.md", "One", "Two");
+    if cfg!(unix) {
+        std::fs::File::open(&skill).unwrap().set_modified(modified).unwrap();
+    }
+    project.run("sync -y").exits(2).says("was edited");
+    project.change("sync --overwrite");
+
+    settle(&project);
+    std::fs::remove_file(project.path("opencode.json")).unwrap();
+    project.change("sync");
+    settle(&project);
+    project.edit("rigger.toml", "pack:base", "skill:c");
+    project.change("sync");
+    assert_eq!(project.skills(), "c");
 }

@@ -1,5 +1,7 @@
 //! `sync`: a site is made to match its manifest and lock.
 
+pub mod stamp;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
