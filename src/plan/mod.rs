@@ -212,6 +212,7 @@ impl Item {
     pub fn action(&self) -> Action {
         match (&self.before, &self.after, self.changes.is_empty()) {
             (None, _, false) => Action::Add,
+            (None, Some(after), true) if after.disabled => Action::Unchanged,
             (None, _, true) => Action::Adopt,
             (_, Some(_), false) => Action::Update,
             // What the launcher may do is confirmed like a change to a file.

@@ -35,6 +35,13 @@ impl<'a> Coverage<'a> {
         self.groups_of(id).chain(own.map(|(pattern, _)| pattern)).collect()
     }
 
+    /// The line that says where `id` comes from: its own if that is held, else a held pack's.
+    pub fn deciding(&self, id: &QualifiedId) -> Option<&'a Pattern> {
+        let lines = self.lines_of(id);
+        let held = lines.iter().rev().find(|line| self.manifest.lines[**line].is_held());
+        held.or(lines.last()).copied()
+    }
+
     /// The assistants that the packs and patterns ask `id` for.
     pub fn assistants_of_groups(&self, id: &QualifiedId) -> Assistants {
         let lines = self.groups.get(id).into_iter().flatten();

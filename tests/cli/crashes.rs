@@ -68,7 +68,13 @@ impl Scene {
         if verb == "undo" {
             sandbox.rigger(&format!("update {scope} -y")).ok();
         }
+        if verb == "sync" {
+            let file = sandbox.project.join("rigger.toml");
+            let line = "\n[servers.by-hand]\ncommand = \"server\"\n";
+            write(&file, read(&file).replace("[entries]\n", "[entries] # ours\n") + line);
+        }
         let command = match verb {
+            "disable" => "disable * -y".to_owned(),
             "install" => install,
             "remove" => format!("remove --all {scope} -y"),
             "update" => format!("update {scope} -y"),
@@ -200,6 +206,11 @@ fn remove_is_all_or_nothing() {
 #[test]
 fn sync_is_all_or_nothing() {
     Scene::in_project("sync").survives_every_fault();
+}
+
+#[test]
+fn disable_is_all_or_nothing() {
+    Scene::in_project("disable").survives_every_fault();
 }
 
 #[test]

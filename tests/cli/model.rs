@@ -51,6 +51,8 @@ struct Model {
     /// The texts of the files that the user made.
     made: BTreeSet<String>,
     made_agents: bool,
+    has_edited_manifest: bool,
+    is_behind_manifest: bool,
     /// The machine before each command since the user's last edit.
     past: Vec<Picture>,
     story: String,
@@ -87,6 +89,8 @@ impl Model {
             work: BTreeMap::new(),
             made: BTreeSet::new(),
             made_agents: false,
+            has_edited_manifest: false,
+            is_behind_manifest: false,
             past: Vec::new(),
             story: format!("seed {seed}\n"),
         }
@@ -101,31 +105,79 @@ impl Model {
             let only = [String::new(), format!("--assistant {}", record.assistant)];
             format!("{} --scope {} {}", record.id, record.site.scope(), only[number % 2])
         });
-        match self.dice.below(18) {
-            0..3 => self
-                .command(&format!("install {ids} --scope {scope} --assistant claude,{assistant}")),
-            3 => self.command(&format!(
-                "install {} --scope {scope} --assistant {assistant}",
-                self.catalog.path()
-            )),
-            4 => self.command(&format!(
-                "install team/{} --scope {scope} --assistant {assistant}",
-                ENTRIES[number % 5]
-            )),
+        match self.dice.below(22) {
+            0..3 => {
+                _ = self.command(&format!(
+                    "install {ids} --scope {scope} --assistant claude,{assistant}"
+                ))
+            }
+            3 => {
+                _ = self.command(&format!(
+                    "install {} --scope {scope} --assistant {assistant}",
+                    self.catalog.path()
+                ))
+            }
+            4 => {
+                _ = self.command(&format!(
+                    "install team/{} --scope {scope} --assistant {assistant}",
+                    ENTRIES[number % 5]
+                ))
+            }
             5 | 6 => {
                 self.version += 1;
                 world::publish(&mut self.catalog, self.version);
                 self.command(&format!("update --scope {scope}"));
             }
-            7 | 8 => self.command(&format!("remove {}", record.as_deref().unwrap_or("--all"))),
-            9 => self.command("sync"),
-            10 | 11 => self.command("undo"),
+            7 | 8 => _ = self.command(&format!("remove {}", record.as_deref().unwrap_or("--all"))),
+            9 => _ = self.command(&format!("sync --scope {scope}")),
+            18 | 19 => {
+                let (verb, id) =
+                    (["disable", "enable"][number % 2], self.dice.pick(ENTRIES).unwrap());
+                self.command(&format!("{verb} {id} --scope {scope}"));
+            }
+            20 | 21 => self.edit_manifest(scope),
+            10 | 11 => _ = self.command("undo"),
             12 => self.edit_shared_file(number),
             13 | 14 => self.add_to_server(),
             _ => self.edit_installed_file(number),
         }
         self.check_tells_the_truth();
         self.git_sees_the_teams_files_and_no_personal_one();
+    }
+
+    /// Deletes a line or adds one, and syncs. If that is refused, the edit is taken back.
+    fn edit_manifest(&mut self, scope: &str) {
+        let file = match scope {
+            "user" => world::own_dir(&self.sandbox).join("rigger.toml"),
+            "project" => self.sandbox.project.join("rigger.toml"),
+            _ => self.sandbox.project.join("rigger.local.toml"),
+        };
+        let Ok(text) = fs::read_to_string(&file) else { return };
+        let key = format!("\"team/{}\"", self.dice.pick(ENTRIES).unwrap());
+        let others = text.split_inclusive('\n').filter(|line| !line.starts_with(&key));
+        let edited = match text.lines().filter(|line| line.starts_with("\"team/")).count() {
+            _ if !text.contains(&key) => format!("{text}{key} = {{ assistants = [\"claude\"] }}\n"),
+            2.. => others.collect(),
+            _ => return,
+        };
+        self.story += &format!("{} becomes:\n{edited}", file.display());
+        write(&file, &edited);
+        if self.command(&format!("sync --scope {scope}")) {
+            self.has_edited_manifest = true;
+        } else {
+            write(&file, text);
+        }
+        self.past.clear();
+    }
+
+    /// After a command, the manifest asks for just what the lock has.
+    fn manifest_and_lock_agree(&self, scope: &str) {
+        let run = self.rigger(&format!("sync --check --offline --json --scope {scope}"));
+        for line in
+            run.json()["conflicts"].as_array().into_iter().flatten().filter_map(Value::as_str)
+        {
+            assert!(!line.contains(" ask"), "{line}");
+        }
     }
 
     fn git_sees_the_teams_files_and_no_personal_one(&self) {
@@ -149,7 +201,7 @@ impl Model {
         self.sandbox.rigger(line).never_says(CANARY).never_says("panicked")
     }
 
-    fn command(&mut self, line: &str) {
+    fn command(&mut self, line: &str) -> bool {
         let overwrites = self.dice.below(3) == 0;
         let line =
             format!("{line} -y --json --diff{}", if overwrites { " --overwrite" } else { "" });
@@ -173,6 +225,15 @@ impl Model {
             let may_go = entry_at(&address).is_null() || (overwrites && key == ADDED_KEYS[0]);
             assert!(may_go || key_at(&address, key) == value, "{key:?} of {address:?} is lost");
         }
+        // Undoing a sync leaves the hand edit that led to it.
+        self.is_behind_manifest |= self.has_edited_manifest && line.starts_with("undo");
+        let is_settled = run.code == Some(0) && !line.starts_with("undo");
+        if let Some(scope) =
+            result["scope"].as_str().filter(|_| is_settled && !self.is_behind_manifest)
+        {
+            self.manifest_and_lock_agree(scope);
+        }
+        run.code == Some(0)
     }
 
     fn add_to_server(&mut self) {

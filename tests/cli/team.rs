@@ -154,7 +154,7 @@ fn a_week_of_work(ignored: &str) {
     pull(&mate);
     mate.rigger("sync -y").ok();
     let left = world::picture(&mate).into_keys().collect::<Vec<_>>();
-    assert_eq!(left, ["my app/.gitignore", "my app/README.md"]);
+    assert_eq!(left, ["my app/.git/info/exclude", "my app/.gitignore", "my app/README.md"]);
 }
 
 #[test]

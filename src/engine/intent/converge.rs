@@ -124,7 +124,7 @@ impl Asks {
                 match catalog.as_ref().map(|catalog| (catalog, expand::roots(catalog, pattern))) {
                     Ok((_, Some(roots))) => {
                         let (pattern, assistants) = (pattern.clone(), lines[pattern].clone());
-                        asks.follow(Ask { pattern, assistants, roots });
+                        asks.follow(session, Ask { pattern, assistants, roots });
                     }
                     unread => {
                         let id = QualifiedId::new(&pattern.source, &pattern.entry);
@@ -152,7 +152,10 @@ impl Asks {
                     (&of_id[0].id, of_id.iter().map(|it| it.assistant).collect());
                 match catalog.as_ref().ok().and_then(|catalog| Found::new(catalog, &id.entry)) {
                     Some(found) if basis.manifest.own_line(id).is_some() => {
-                        asks.follow(Ask { pattern: id.into(), assistants, roots: vec![found] });
+                        asks.follow(
+                            session,
+                            Ask { pattern: id.into(), assistants, roots: vec![found] },
+                        );
                     }
                     Some(found) => asks.add(found, assistants),
                     None => asks.keep(session, basis, id.clone(), catalog.as_deref().ok()),
@@ -166,10 +169,12 @@ impl Asks {
     }
 
     /// Asks for a line, or for what its catalog has put in its entry's place.
-    fn follow(&mut self, ask: Ask) {
+    fn follow(&mut self, session: &Session<'_>, ask: Ask) {
+        // A line is replaced for all of its assistants or for none.
+        let is_for_all = session.options.assistants.is_empty();
         let successor =
             ask.roots.first().filter(|_| ask.pattern.id().is_some()).map(Found::successor);
-        match successor.filter(|found| !ask.pattern.is(&found.id())) {
+        match successor.filter(|found| is_for_all && !ask.pattern.is(&found.id())) {
             Some(found) => {
                 self.changes.push(LineChange::Replace(ask.pattern, (&found.id()).into()));
                 self.add(found, ask.assistants);

@@ -230,13 +230,27 @@ impl<'a> Builder<'a> {
         let is_installed = &|id: &QualifiedId, assistant| state.has(site, id, assistant);
         let selector = Selector { scope: site.scope(), catalogs: &catalogs, is_installed };
         let (manifest, typed) = (&basis.changed(&changes), &typed);
-        let expander = Expander { session, site, manifest, selector: &selector, typed };
+        let expander = Expander {
+            lock: &basis.lock,
+            keeps_versions: false,
+            session,
+            site,
+            manifest,
+            selector: &selector,
+            typed,
+        };
         let Expanded { selection, lines, mut revoked } = expander.expand(&asks, &mut triage)?;
         revoked.extend(vanished);
         let is_whole = session.options.nature.is_none() && session.options.assistants.is_empty();
         let prunes_all = is_whole && intent.update.is_some_and(<[_]>::is_empty);
-        self.declaration =
-            Declaration { changes, lines, revoked, prunes_all, displaced: Vec::new() };
+        self.declaration = Declaration {
+            changes,
+            lines,
+            revoked,
+            prunes_all,
+            describes_entries: intent.restore.is_empty(),
+            displaced: Vec::new(),
+        };
         (self.selection, self.kept) = (selection, kept);
         let selected = std::mem::take(&mut self.selection.entries).into_values().collect();
         let mut candidates =

@@ -9,6 +9,7 @@ use crate::engine::manifest::editor::LineChange;
 use crate::engine::manifest::lines;
 use crate::engine::session::Session;
 use crate::model::error::Failure;
+use crate::model::names::QualifiedId;
 use crate::store::record::Record;
 use crate::store::state::State;
 
@@ -30,6 +31,15 @@ pub fn records(
     if is_on {
         let keys = basis.lock.entries.keys().filter(|(id, _)| named.contains(id)).cloned();
         named.extend(basis.lock.with_requirements(keys.collect()).into_iter().map(|(id, _)| id));
+    } else {
+        // What came only as a requirement is off once nothing that is on requires it.
+        let stays = |id: &QualifiedId| !named.contains(id) && !cover.lines_of(id).is_empty();
+        let on = basis.lock.entries.iter().filter(|((id, _), it)| !it.disabled && stays(id));
+        let needed = basis.lock.with_requirements(on.map(|(key, _)| key.clone()).collect());
+        let keys = basis.lock.entries.keys().filter(|(id, _)| named.contains(id)).cloned();
+        let below = basis.lock.with_requirements(keys.collect());
+        let spare = below.difference(&needed).filter(|(id, _)| cover.lines_of(id).is_empty());
+        named.extend(spare.map(|(id, _)| id.clone()));
     }
     let mut switched = Vec::new();
     for record in state.at(&basis.site).filter(|it| named.contains(&it.id) && it.disabled == is_on)

@@ -138,6 +138,14 @@ pub fn read(
         let lookup = if is_frozen { Lookup::Never } else { Lookup::New };
         pinning::settle(session, &cover, &mut locked, lookup)?;
     }
+    let off: HashSet<_> =
+        locked.iter().filter(|it| it.spec.disabled).map(|it| &it.spec.key.id).collect();
+    for Candidate { spec, .. } in locked.iter().filter(|it| !it.spec.disabled) {
+        let lacking = spec.requires.iter().filter(|id| off.contains(id));
+        session.warn_once(
+            lacking.map(|id| format!("{} requires {id}, which is disabled", spec.key.id)).collect(),
+        );
+    }
     for (candidate, before) in locked.iter_mut().zip(before) {
         candidate.is_locked = said(candidate) == before;
         if candidate.is_locked {
@@ -178,6 +186,14 @@ fn expand(session: &Session<'_>, basis: &Basis, stale: &[Pattern]) -> Result<Exp
     let wanted = basis.cover().wanted();
     let is_installed = &|id: &QualifiedId, assistant| wanted.contains(&(id.clone(), assistant));
     let selector = &Selector { scope: site.scope(), catalogs: &catalogs, is_installed };
-    Expander { session, site, manifest, selector, typed: &Default::default() }
-        .expand(&asks, &mut Triage::default())
+    Expander {
+        lock: &basis.lock,
+        keeps_versions: true,
+        session,
+        site,
+        manifest,
+        selector,
+        typed: &Default::default(),
+    }
+    .expand(&asks, &mut Triage::default())
 }

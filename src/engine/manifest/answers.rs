@@ -1,6 +1,6 @@
 //! Gives entries what their lines say: secrets, settings, their name, and whether they are on.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use anyhow::Result;
 
@@ -26,6 +26,29 @@ pub fn agreed<'a>(cover: &Coverage<'a>, id: &'a QualifiedId, name: &str) -> Opti
     all.next().filter(|first| all.all(|other| other == *first))
 }
 
+/// The entries that are on, or `None` for all. One that no line names is on if something that is on
+/// requires it.
+fn in_use(cover: &Coverage<'_>, candidates: &[Candidate]) -> Option<HashSet<QualifiedId>> {
+    cover.manifest.lines.values().find(|line| line.enabled == Some(false))?;
+    let mut requires: HashMap<_, BTreeSet<_>> = HashMap::new();
+    let locked = cover.lock.entries.iter().map(|((id, _), locked)| (id, &locked.requires));
+    for (id, needs) in
+        locked.chain(candidates.iter().map(|it| (&it.spec.key.id, &it.spec.requires)))
+    {
+        requires.entry(id).or_default().extend(needs);
+    }
+    let required: HashSet<_> = requires.values().flatten().collect();
+    let is_root = |id: &&QualifiedId| !required.contains(id) || !cover.lines_of(id).is_empty();
+    let (mut pending, mut on): (Vec<_>, _) =
+        (requires.keys().copied().filter(is_root).collect(), HashSet::new());
+    while let Some(id) = pending.pop() {
+        if cover.manifest.is_enabled(cover.lines_of(id)) && on.insert(id.clone()) {
+            pending.extend(requires.get(id).into_iter().flatten());
+        }
+    }
+    Some(on)
+}
+
 /// Sets what the lines say. An answer that means the same as this person's own leaves that.
 pub fn apply(
     machine: &Machine,
@@ -35,10 +58,11 @@ pub fn apply(
 ) -> Result<()> {
     let manifest = cover.manifest;
     let at_manifest = Machine::bare(machine.home.clone(), manifest.dir().to_owned());
+    let on = in_use(cover, candidates);
     for Candidate { spec, package, .. } in candidates {
         let (lines, site) = (cover.lines_of(&spec.key.id), &spec.key.site);
         spec.alias = manifest.own_line(&spec.key.id).and_then(|line| line.alias.clone());
-        spec.disabled = !manifest.is_enabled(lines.iter().copied());
+        spec.disabled = on.as_ref().is_some_and(|on| !on.contains(&spec.key.id));
         let Some(line) = lines.last().filter(|_| !package.inputs.is_empty()) else { continue };
         let declared = Answers::from(manifest.answers(lines.iter().copied()));
         let own =
@@ -115,7 +139,13 @@ pub fn default_the_rest(
         let mut read = members.iter().filter_map(|id| inputs.get(id)).peekable();
         let Some(_) = read.peek() else { continue };
         let known: Vec<_> = read.flatten().map(String::as_str).collect();
-        if let Some((name, _)) = line.answers().find(|(name, _)| !known.contains(&&**name)) {
+        // A pack's line may answer for a member that is away, so there only a misspelling counts.
+        let is_own = members.iter().all(|id| pattern.is(id));
+        let is_mistake = |name: &str| {
+            !known.contains(&name)
+                && (is_own || crate::model::text::closest(name, known.iter().copied()).is_some())
+        };
+        if let Some((name, _)) = line.answers().find(|(name, _)| is_mistake(name)) {
             let why = match known[..] {
                 [] => format!("the entry has no secret or setting, so \"{name}\" reaches nothing"),
                 _ => names::unknown_word("secret or setting", &name, &known),

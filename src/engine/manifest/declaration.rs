@@ -31,6 +31,9 @@ pub struct Declaration {
     pub revoked: HashMap<EntryKey, String>,
     /// Whether all that no line asks for goes, and not only what this command leaves behind.
     pub prunes_all: bool,
+    /// Whether the entries were read as the manifest asks. Those of other commands come from their
+    /// records, and must not undo a hand edit that is yet to be synced.
+    pub describes_entries: bool,
     /// Entries that lose their place to another one.
     pub displaced: Vec<RecordKey>,
 }
@@ -216,12 +219,14 @@ impl Declaration {
 
         if !keeps_manifest {
             let ids = put.iter().filter(|key| !orphans.contains(key)).map(|(id, _)| id).collect();
+            editor.describe_switches(&ids);
+            let ids = if self.describes_entries { ids } else { BTreeSet::new() };
             editor.describe(&ids);
             let fixed = changes.iter().filter_map(|change| match change {
                 LineChange::Source(name, _) => Some(name.as_str()),
                 _ => None,
             });
-            editor.place(&ids, &fixed.collect())?;
+            editor.place(&ids, &fixed.collect(), |line| self.lines.contains_key(line))?;
             // The user's default is in their config, and one --assistant must not change it.
             let sets_default = site.team().is_some()
                 || (*site == Site::User && session.options.assistants.is_empty());

@@ -145,13 +145,14 @@ impl Editor<'_> {
         let keys: Vec<_> = self.lock.entries.keys().cloned().collect();
         let ids = keys.iter().map(|(id, _)| id).collect();
         self.ask_for(&keys, true);
+        self.describe_switches(&ids);
         self.describe(&ids);
         for key @ (id, _) in keys.iter().filter(|(id, _)| id.catalog != SERVERS) {
             if !self.lock.entries[key].pins.is_empty() {
                 self.own_line(id, &Assistants::new()).pins_packages = Some(true);
             }
         }
-        self.place(&ids, &HashSet::new())
+        self.place(&ids, &HashSet::new(), |_| true)
     }
 
     /// Stops asking for these entries: in their own lines, and in their packs and patterns.
@@ -208,7 +209,32 @@ impl Editor<'_> {
         self.manifest.lines.entry(id.into()).or_insert_with(new)
     }
 
-    /// Makes the lines say how these entries are answered, and whether they are on.
+    /// Makes the lines say whether these entries are on.
+    pub fn describe_switches(&mut self, ids: &BTreeSet<&QualifiedId>) {
+        let (manifest, lock) = (self.manifest.clone(), self.lock.clone());
+        let (cover, mut spent) = (Coverage::new(&manifest, &lock), HashSet::new());
+        let on = lock.entries.iter().filter(|(_, locked)| !locked.disabled);
+        let needed: HashSet<_> = on.flat_map(|(_, locked)| &locked.requires).collect();
+        for id in ids {
+            let Some(is_on) = lock.of_id(id).next().map(|(_, it)| !it.disabled) else { continue };
+            let (lines, asked) = (cover.lines_of(id), cover.assistants_of(id));
+            let is_said =
+                if lines.is_empty() { needed.contains(id) } else { manifest.is_enabled(lines) };
+            if is_said == is_on {
+                continue;
+            }
+            let line = self.own_line(id, &asked);
+            line.enabled = Some(is_on).filter(|it| *it != manifest.is_enabled(cover.groups_of(id)));
+            // A line that only switched a pack's member off has done its job.
+            let is_bare = *line == Line { assistants: line.assistants.clone(), ..Line::default() };
+            if is_bare && !asked.is_empty() && cover.assistants_of_groups(id) == asked {
+                spent.insert(Pattern::from(*id));
+            }
+        }
+        self.manifest.remove_lines(|pattern| spent.contains(pattern));
+    }
+
+    /// Makes the lines say how these entries are named and answered.
     pub fn describe(&mut self, ids: &BTreeSet<&QualifiedId>) {
         let (manifest, lock) = (self.manifest.clone(), self.lock.clone());
         let cover = Coverage::new(&manifest, &lock);
@@ -217,18 +243,6 @@ impl Editor<'_> {
             let (lines, asked) = (cover.lines_of(id), cover.assistants_of(id));
             if first.alias.is_some() {
                 self.own_line(id, &asked).alias.clone_from(&first.alias);
-            }
-            if self.manifest.is_enabled(lines.iter().copied()) == first.disabled {
-                let by_groups = self.manifest.is_enabled(cover.groups_of(id));
-                let is_on = !first.disabled;
-                let line = self.own_line(id, &asked);
-                line.enabled = Some(is_on).filter(|it| *it != by_groups);
-                // A line that only switched a pack's member off has done its job.
-                let is_bare =
-                    *line == Line { assistants: line.assistants.clone(), ..Default::default() };
-                if is_bare && cover.assistants_of_groups(id) == asked {
-                    self.manifest.remove_lines(|pattern| pattern.is(id));
-                }
             }
             let said =
                 manifest.own_line(id).into_iter().flat_map(|line| line.answers().map(|it| it.0));
@@ -254,37 +268,50 @@ impl Editor<'_> {
                 line.set_answer(&name, answer.filter(|_| !is_implied || inherited.is_some()));
             }
         }
-        // An answer that no member takes any more would be an error at the next sync.
-        let groups: BTreeSet<_> = ids.iter().flat_map(|id| cover.groups_of(id)).collect();
-        for group in groups {
-            let members = cover.members(group);
-            let locked = members.iter().flat_map(|id| lock.of_id(id));
-            let taken: HashSet<_> = locked.flat_map(|it| it.1.bindings.keys()).collect();
-            for (name, _) in manifest.lines[group].answers().filter(|it| !taken.contains(&it.0)) {
-                self.manifest.lines[group].set_answer(&name, None);
-            }
-        }
     }
 
-    /// Makes the lines say where these entries come from. The `fixed` sources stay as they are.
-    pub fn place(&mut self, ids: &BTreeSet<&QualifiedId>, fixed: &HashSet<&str>) -> Result<()> {
+    /// Makes the lines say where these entries come from. The `fixed` sources stay as they are, and
+    /// so does a pack or pattern that the command has not `named`.
+    pub fn place(
+        &mut self,
+        ids: &BTreeSet<&QualifiedId>,
+        fixed: &HashSet<&str>,
+        named: impl Fn(&Pattern) -> bool,
+    ) -> Result<()> {
         let (manifest, lock) = (self.manifest.clone(), self.lock.clone());
         let (cover, origins) =
             (Coverage::new(&manifest, &lock), Origins::of(self.machine, &manifest)?);
         let usual = lock.sources();
         let mut moved: BTreeMap<&str, IndexMap<Pattern, Source>> = BTreeMap::new();
-        let lines: BTreeSet<_> = ids.iter().flat_map(|id| cover.lines_of(id)).collect();
-        for pattern in lines.into_iter().filter(|pattern| !origins.are_met(&cover, pattern)) {
-            let mut members = cover.members(pattern);
-            members.retain(|id| id.catalog == pattern.source && ids.contains(id));
-            members.retain(|id| pattern.is(id) || manifest.own_line(id).is_none());
-            if let Some((_, locked)) = members.iter().flat_map(|id| lock.of_id(id)).next() {
-                let source = Source::from(&locked.source);
-                moved.entry(&pattern.source).or_default().insert(pattern.clone(), source);
+        for id in ids {
+            let (Some(deciding), Some((_, locked))) = (cover.deciding(id), lock.of_id(id).last())
+            else {
+                continue;
+            };
+            let said = origins.get(manifest.source_of(&deciding.or_own(id)));
+            if lock.of_id(id).any(|(_, it)| Some(Source::from(&it.source)) == said) {
+                continue;
             }
+            let group =
+                cover.groups_of(id).filter(|it| it.source == id.catalog && named(it)).last();
+            let line =
+                group.filter(|_| manifest.own_line(id).is_none()).cloned().unwrap_or_else(|| {
+                    self.own_line(id, &cover.assistants_of(id));
+                    Pattern::from(*id)
+                });
+            moved
+                .entry(&id.catalog)
+                .or_default()
+                .entry(line)
+                .or_insert(Source::from(&locked.source));
         }
+        let follows_another = |line: &Pattern| {
+            line.id().and_then(|id| cover.deciding(&id)).is_some_and(|deciding| deciding != line)
+        };
         for (name, mut targets) in moved {
-            for pattern in manifest.lines.keys().filter(|pattern| pattern.source == name) {
+            for pattern in
+                manifest.lines.keys().filter(|it| it.source == name && !follows_another(it))
+            {
                 if let Some(source) = origins.get(manifest.source_of(pattern)) {
                     targets.entry(pattern.clone()).or_insert(source);
                 }
@@ -300,7 +327,10 @@ impl Editor<'_> {
             let Some(source) = choices.find(is_possible) else { continue };
             for (pattern, target) in targets {
                 let line = &mut self.manifest.lines[&pattern];
-                if origins.get(manifest.source_of(&pattern)) != Some(target.clone())
+                if follows_another(&pattern) {
+                    line.url = Some(target.url).filter(|url| *url != source.url);
+                    line.pin = target.pin;
+                } else if origins.get(manifest.source_of(&pattern)) != Some(target.clone())
                     || current.as_ref() != Some(&source)
                 {
                     line.url = Some(target.url).filter(|url| *url != source.url);

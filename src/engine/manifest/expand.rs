@@ -1,11 +1,12 @@
 //! Expands a manifest's lines, and those that a command is about to add, into entries.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use anyhow::Result;
 use indexmap::IndexMap;
 
+use super::editor;
 use crate::catalog::Catalog;
 use crate::engine::catalogs::origin_of;
 use crate::engine::checks::triage::Triage;
@@ -14,9 +15,11 @@ use crate::engine::withdrawn;
 use crate::model::error::Failure;
 use crate::model::names::{Nature, QualifiedId, Site};
 use crate::model::text::some_of;
-use crate::resolve::select::{self, Found, Selection, Selector, Skipped};
-use crate::store::lockfile::EntryKey;
-use crate::store::manifest::{Assistants, Line, Manifest, Pattern};
+use crate::resolve::select::{self, Found, Selected, Selection, Selector, Skipped};
+use crate::source::Want;
+use crate::store::coverage::Coverage;
+use crate::store::lockfile::{EntryKey, Lock};
+use crate::store::manifest::{Assistants, Line, Manifest, Pattern, Source};
 use crate::sys::memo::Memo;
 
 /// One line, with its source at hand.
@@ -91,6 +94,9 @@ pub struct Expander<'a> {
     pub session: &'a Session<'a>,
     pub site: &'a Site,
     pub manifest: &'a Manifest,
+    pub lock: &'a Lock,
+    /// Whether an entry that is locked keeps its version.
+    pub keeps_versions: bool,
     pub selector: &'a Selector<'a>,
     /// Sources whose version the command line chose, whatever the manifest says.
     pub typed: &'a BTreeSet<String>,
@@ -104,78 +110,128 @@ impl Expander<'_> {
                 self.manifest.failure(pattern, &message).hint(hint.unwrap_or_default())
             })?;
         }
+        let excepted: HashMap<_, _> =
+            asks.iter().map(|it| (&it.pattern, self.excepted(it))).collect();
         // The first to need an entry chooses its version, and that should not be a held line.
         let mut ordered = Vec::from_iter(asks);
-        ordered.sort_by_key(|ask| self.manifest.lines.get(&ask.pattern).is_some_and(is_held));
+        ordered.sort_by_key(|ask| self.manifest.lines.get(&ask.pattern).is_some_and(Line::is_held));
         let pairs = ordered.iter().flat_map(|ask| {
-            let roots = ask.roots.iter().filter(|found| !self.excepts(&ask.pattern, &found.id()));
+            let roots = ask.roots.iter().filter(|it| !excepted[&ask.pattern].contains(&it.id()));
             roots.flat_map(|found| {
                 ask.assistants.iter().map(|assistant| (found.clone(), *assistant))
             })
         });
         let mut selection = triage.select(self.selector, self.site, pairs.collect())?;
-        self.follow_own_lines(&mut selection)?;
-        let revoked = withdrawn::revoked_among(self.session, &selection);
         let (mut lines, mut asked) = (IndexMap::new(), Vec::new());
         for Ask { pattern, assistants, roots } in asks {
             let mut members = BTreeSet::new();
             for key in roots.iter().flat_map(|it| assistants.iter().map(|a| (it.id(), *a))) {
-                for id in selection.expansions.get(&key).into_iter().flatten() {
-                    let key = (id.clone(), key.1);
-                    if self.excepts(pattern, id) || revoked.contains_key(&key) {
-                        continue;
-                    }
+                let ids = selection.expansions.get(&key).into_iter().flatten();
+                for id in ids.filter(|id| !excepted[pattern].contains(id)) {
                     members.insert(id.clone());
                     let own = self.manifest.own_line(id).and_then(|line| line.assistants.as_ref());
                     if pattern.is(id) || own.is_none_or(|own| own.contains(&key.1)) {
-                        asked.push(key);
+                        asked.push((id.clone(), key.1));
                     }
                 }
             }
             lines.insert(pattern.clone(), Expansion { assistants: assistants.clone(), members });
         }
+        self.follow_deciding_lines(&mut selection, &lines)?;
+        let revoked = withdrawn::revoked_among(self.session, &selection);
+        asked.retain(|key| !revoked.contains_key(key));
         keep_only(&mut selection, asked);
-        let is_excepted = |id| asks.iter().any(|ask| self.excepts(&ask.pattern, id));
-        let skipped = selection.skipped.iter().filter(|skip| !is_excepted(&skip.id)).cloned();
-        let mut skipped: Vec<_> = skipped.collect();
-        let mut gone = Vec::from_iter(&revoked);
-        gone.sort();
-        for ((id, assistant), reason) in gone {
-            skipped.push(Skipped { id: id.clone(), assistant: *assistant, reason: reason.clone() });
+        selection.skipped.retain(|skip| !excepted.values().any(|ids| ids.contains(&skip.id)));
+        for ((id, assistant), reason) in BTreeMap::from_iter(&revoked) {
+            lines.values_mut().for_each(|line| _ = line.members.remove(id));
+            selection.skipped.push(Skipped {
+                id: id.clone(),
+                assistant: *assistant,
+                reason: reason.clone(),
+            });
         }
-        Ok(Expanded { selection: Selection { skipped, ..selection }, lines, revoked })
+        Ok(Expanded { selection, lines, revoked })
     }
 
-    fn excepts(&self, pattern: &Pattern, id: &QualifiedId) -> bool {
-        self.manifest.lines.get(pattern).is_some_and(|line| line.excepts(id))
-    }
-
-    /// An entry with a line of its own comes from where that line says, whatever brought it.
-    fn follow_own_lines(&self, selection: &mut Selection) -> Result<()> {
-        let Self { session, manifest, .. } = *self;
-        let held: HashSet<_> =
-            manifest.lines.iter().filter(|it| is_held(it.1)).map(|it| &it.0.source).collect();
-        let (opened, mut moved) = (Memo::default(), Vec::new());
-        for ((id, assistant), selected) in &selection.entries {
-            let pattern = Pattern::from(id);
-            let may_differ = held.contains(&id.catalog)
-                && !self.typed.contains(&id.catalog)
-                && manifest.lines.contains_key(&pattern);
-            let Some(source) = manifest.source_of(&pattern).filter(|_| may_differ) else {
-                continue;
-            };
-            let from = &selected.found.catalog;
-            let open = || {
-                let wanted =
-                    session.declared(manifest, &id.catalog, &source, Some(&origin_of(from)))?;
-                session.open_one(wanted.at(&session.machine, self.site))
-            };
-            if super::locator(&session.machine, manifest, &source)? == from.snapshot.locator {
-                continue;
+    /// What the line's `except` names, with the members of a pack and what replaces a pack's member.
+    fn excepted(&self, Ask { pattern, roots, .. }: &Ask) -> HashSet<QualifiedId> {
+        let line = self.manifest.lines.get(pattern).filter(|line| !line.except.is_empty());
+        let Some((line, Found { catalog, .. })) = line.zip(roots.first()) else {
+            return HashSet::new();
+        };
+        let ids: Vec<_> = Found::all(catalog).map(|found| found.id()).collect();
+        for typed in &line.except {
+            let alone = Line { except: vec![typed.clone()], ..Line::default() };
+            if let Some(near) =
+                select::suggestion(typed, &ids).filter(|_| !ids.iter().any(|id| alone.excepts(id)))
+            {
+                let why = format!(
+                    "except has \"{typed}\", which is no entry; did you mean {}?",
+                    near.entry
+                );
+                self.session.warn_once(vec![self.manifest.failure(pattern, &why).message]);
             }
-            let catalog = &opened.try_get((&id.catalog, source.clone()), open)?;
+        }
+        let known = self.lock.requests.get(pattern).map(|it| &it.members);
+        let (mut excepted, mut pending) = (HashSet::new(), ids);
+        pending.retain(|id| line.excepts(id));
+        pending.extend(known.into_iter().flatten().filter(|id| line.excepts(id)).cloned());
+        while let Some(id) = pending.pop() {
+            let found = Found::new(catalog, &id.entry).filter(|_| id.catalog == catalog.name);
+            if let (true, Some(found)) = (excepted.insert(id), found) {
+                let members = found.entry().members().iter();
+                pending.extend(members.map(|it| QualifiedId::from_reference(it, &catalog.name)));
+                let successor = pattern.id().map(|_| found.successor().id());
+                pending
+                    .extend(successor.filter(|id| known.is_none_or(|known| !known.contains(id))));
+            }
+        }
+        excepted
+    }
+
+    /// An entry comes from where its deciding line says, whatever brought it. In a sync, one that
+    /// another assistant has stays at that version.
+    fn follow_deciding_lines(
+        &self,
+        selection: &mut Selection,
+        lines: &IndexMap<Pattern, Expansion>,
+    ) -> Result<()> {
+        let Self { session, manifest, keeps_versions, .. } = *self;
+        let held: HashSet<_> =
+            manifest.lines.iter().filter(|it| it.1.is_held()).map(|it| &it.0.source).collect();
+        if held.is_empty() && !keeps_versions {
+            return Ok(());
+        }
+        let mut lock = self.lock.clone();
+        editor::note_members(manifest, &mut lock, lines);
+        let (cover, opened, mut moved) =
+            (Coverage::new(manifest, &lock), Memo::default(), Vec::new());
+        for ((id, assistant), Selected { found, .. }) in &selection.entries {
+            let (from, line) = (&found.catalog, cover.deciding(id).map(|line| line.or_own(id)));
+            let line = line.filter(|_| !self.typed.contains(&id.catalog));
+            let Some((source, line)) = line.and_then(|it| Some((manifest.source_of(&it)?, it)))
+            else {
+                continue;
+            };
+            let mut wanted =
+                session.declared(manifest, &id.catalog, &source, Some(&origin_of(from)))?;
+            let portable = super::portable(&session.machine, manifest, &wanted.locator);
+            let mut locked = lock.of_id(id).map(|(_, locked)| &locked.source);
+            let kept = locked.find(|it| {
+                keeps_versions && !self.site.is_local() && Source::from(*it) == portable
+            });
+            let is_elsewhere =
+                held.contains(&id.catalog) && wanted.locator != from.snapshot.locator;
+            match kept.map(|origin| &origin.revision) {
+                Some(revision) if is_elsewhere || *revision != from.snapshot.revision => {
+                    wanted.want = Want::Exact(revision.clone());
+                }
+                None if is_elsewhere => wanted = wanted.at(&session.machine, self.site),
+                _ => continue,
+            }
+            let catalog = &opened.try_get(wanted.clone(), || session.open_one(wanted))?;
             let found = Found::new(catalog, &id.entry);
-            moved.push((found.ok_or_else(|| unknown(manifest, catalog, &pattern))?, *assistant));
+            moved.push((found.ok_or_else(|| unknown(manifest, catalog, &line))?, *assistant));
         }
         let keys: HashSet<_> = moved.iter().map(|(found, it)| (found.id(), *it)).collect();
         selection.entries.retain(|key, _| !keys.contains(key));
@@ -187,10 +243,6 @@ impl Expander<'_> {
         selection.skipped.extend(skipped);
         Ok(())
     }
-}
-
-fn is_held(line: &Line) -> bool {
-    line.url.is_some() || line.pin.is_some()
 }
 
 /// Leaves the `asked` entries, and what they require.

@@ -98,7 +98,10 @@ pub fn open<'p>(
     let origins = Origins::of(&session.machine, manifest)?;
     let (mut known, mut groups) = (HashMap::new(), IndexMap::<CatalogRef, Vec<_>>::new());
     for pattern in lines {
-        let Some(source) = manifest.source_of(pattern) else { continue };
+        let deciding = pattern.id().and_then(|id| Some(cover.deciding(&id)?.or_own(&id)));
+        let Some(source) = manifest.source_of(deciding.as_ref().unwrap_or(pattern)) else {
+            continue;
+        };
         let (name, portable) = (pattern.source.as_str(), origins.get(Some(source.clone())));
         let members = cover.members(pattern);
         let own = members.iter().flat_map(|id| lock.of_id(id)).map(|(_, it)| &it.source);

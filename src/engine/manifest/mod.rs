@@ -39,9 +39,12 @@ impl Session<'_> {
         let parent = parent.map(|root| self.manifest_on(disk, &Site::Project(root.to_owned())));
         let parent = parent.transpose()?;
         let read = || {
-            let start = parent
+            let mut start = parent
                 .as_ref()
                 .map_or_else(|| Manifest::empty(&path), |it| it.passed_on(&path, home));
+            if site.is_local() && text.is_some() {
+                start.fall_back_on(&crate::plan::lock::read_at(disk, site)?.unwrap_or_default());
+            }
             let mut own = if let Some(text) = &text { start.read(text)? } else { start };
             if let (Some(team), Site::Local(root)) = (&parent, site) {
                 own.lay_over(team, &crate::plan::lock::read(disk, root)?.unwrap_or_default());
@@ -98,14 +101,15 @@ impl Session<'_> {
     }
 }
 
-/// Where the manifest says that `record` comes from. An entry without a line of its own follows the
+/// Where the manifest says that `record` comes from. An entry that is not held itself follows the
 /// held pack or entry that brought it.
 pub fn source_of(manifest: &Manifest, Record { id, source, .. }: &Record) -> Option<Source> {
     let own = Pattern::from(id);
     let has_brought_it = |(pattern, line): &(&Pattern, &manifest::Line)| {
         pattern.source == id.catalog && line.pin.is_some() && line.pin == source.pin
     };
-    let may_be_held = source.pin.is_some() && !manifest.lines.contains_key(&own);
+    let may_be_held =
+        source.pin.is_some() && !manifest.lines.get(&own).is_some_and(manifest::Line::is_held);
     let held = manifest.lines.iter().take_while(|_| may_be_held).find(has_brought_it);
     manifest.source_of(held.map_or(&own, |(pattern, _)| pattern))
 }
@@ -144,12 +148,9 @@ impl Origins {
     pub fn are_met(&self, cover: &Coverage<'_>, pattern: &Pattern) -> bool {
         let Coverage { manifest, lock, .. } = *cover;
         let is_met = |id: &QualifiedId| {
-            let mut lines = cover.lines_of(id);
-            if manifest.own_line(id).is_some() {
-                lines.drain(..lines.len() - 1);
-            }
-            let mut sources = lines.into_iter().filter_map(|it| self.get(manifest.source_of(it)));
-            sources.any(|Source { url, pin }| {
+            let source =
+                self.get(cover.deciding(id).and_then(|line| manifest.source_of(&line.or_own(id))));
+            source.is_some_and(|Source { url, pin }| {
                 let mut origins = lock.of_id(id).map(|(_, locked)| &locked.source);
                 // Assistants may have got an entry at different versions before there was a manifest.
                 origins.clone().all(|it| it.location == url) && origins.any(|it| it.pin == pin)

@@ -3,7 +3,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Line, Manifest, Pattern, Source, server_id};
+use super::{Line, Manifest, Pattern, SERVERS, Source, server_id};
 use crate::source::{Locator, Place};
 use crate::store::lockfile::{self, Lock};
 use crate::sys::machine::{LOCK_FILE, MANIFEST_FILE};
@@ -51,6 +51,17 @@ impl Manifest {
         heir
     }
 
+    /// What a person installed stays theirs after the team has dropped its source, or its manifest.
+    pub fn fall_back_on(&mut self, own: &Lock) {
+        for (name, origin) in own.sources().into_iter().filter(|(name, _)| *name != SERVERS) {
+            let (url, pin) = (origin.location, origin.pin);
+            self.sources.entry(name.to_owned()).or_insert(Source { url, pin });
+        }
+        if self.assistants.is_empty() {
+            self.assistants.extend(own.entries.keys().map(|(_, assistant)| assistant));
+        }
+    }
+
     /// Makes a person's manifest add to the team's. Its assistants also get the team's lines, and
     /// its own line for one of the team's entries says only what differs.
     pub fn lay_over(&mut self, team: &Self, locked: &Lock) {
@@ -69,7 +80,7 @@ impl Manifest {
                 .pin
                 .clone()
                 .filter(|it| Some(it) != usual.as_ref()));
-            line.assistants.get_or_insert_with(|| &locked.assistants_of(&id) | &added);
+            line.assistants.get_or_insert_with(|| &locked.assistants_of(&id) | &self.assistants);
             if line.enabled == Some(false) && !entry.disabled {
                 self.warnings
                     .push(format!("{id} is the team's, and stays on for the team's assistants"));

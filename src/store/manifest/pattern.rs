@@ -29,6 +29,11 @@ impl Pattern {
         self.source == id.catalog && self.entry == id.entry
     }
 
+    /// This line, unless `id` is a pack's member from another source.
+    pub fn or_own(&self, id: &QualifiedId) -> Self {
+        if self.source == id.catalog { self.clone() } else { id.into() }
+    }
+
     pub fn matches(&self, id: &QualifiedId) -> bool {
         self.source == id.catalog && WildMatch::new(&self.entry).matches(&id.entry)
     }

@@ -84,6 +84,10 @@ pub struct Line {
 }
 
 impl Line {
+    pub fn is_held(&self) -> bool {
+        self.url.is_some() || self.pin.is_some()
+    }
+
     pub fn excepts(&self, id: &QualifiedId) -> bool {
         self.except.iter().any(|text| {
             let pattern = WildMatch::new(text);

@@ -48,7 +48,14 @@ impl Manifest {
                 }
             }
             for (key, value) in old.iter().filter(|(key, _)| present.contains_key(*key)) {
-                differences(&[table, key], value, new.get(key).unwrap_or(&Value::Null), &mut pairs);
+                let now = new.get(key).unwrap_or(&Value::Null);
+                // Without its last key, a line of dotted keys would be no line at all.
+                let known = || object(&present[key]).keys().all(|it| !value[it].is_null());
+                if *now == json!({}) && now != value && known() && !has_header(&text, table, key) {
+                    pairs.push(set(&[table, key], now, None));
+                } else {
+                    differences(&[table, key], value, now, &mut pairs);
+                }
             }
             if !present.is_empty() && present.keys().all(|key| !new.contains_key(key)) {
                 emptied.claim(&[table.to_owned(), String::new()], &Seed::default());
@@ -80,6 +87,12 @@ impl Manifest {
         }
         file
     }
+}
+
+fn has_header(text: &str, table: &str, key: &str) -> bool {
+    let document = toml_edit::Document::parse(text).ok();
+    let item = document.as_ref().and_then(|it| it.get(table)?.get(key)?.as_table());
+    item.is_some_and(|it| !it.is_dotted() && !it.is_implicit())
 }
 
 /// Whether all that is left is what rigger started the file with.

@@ -159,3 +159,84 @@ fn an_edited_member_that_left_its_pack_stays() {
     project.run("update -y").exits(1).says("team/skill:b");
     assert!(project.skill("a").contains("Two") && project.skill("b").contains("Mine"));
 }
+
+#[test]
+fn a_members_own_line_stays_within_its_packs_hold() {
+    let mut project = Project::new();
+    project.catalog.skill("a", "Two").skill("c", "Two");
+    project.release("v1.1.0");
+    project.declare("\"team/pack:base\" = { ref = \"v1.0.0\" }\n\"team/skill:c\" = {}\n");
+    let lines = [
+        "sync",
+        "install team/skill:a --assistant claude",
+        "remove a --assistant claude",
+        "update",
+    ];
+    for line in lines {
+        project.change(line);
+        assert!(project.skill("a").contains("One") && project.skill("c").contains("Two"), "{line}");
+        assert_eq!(project.entries().matches("ref").count(), 1, "{line}");
+    }
+}
+
+#[test]
+fn holding_a_pattern_leaves_an_overlapping_pack_alone() {
+    let mut project = Project::new();
+    project
+        .catalog
+        .skill("a", "Two")
+        .entry("pack:base", json!({ "members": ["skill:a", "mcp:db"] }));
+    project.release("v1.1.0");
+    project.change("install team/pack:base --scope project --assistant opencode");
+    project.change("install 'team/skill:*' --ref v1.0.0");
+    assert_eq!(
+        project.entries(),
+        "\"team/pack:base\" = {}\n\"team/skill:*\" = { ref = \"v1.0.0\" }\n"
+    );
+    project.change("update");
+    assert!(project.skill("a").contains("One"));
+}
+
+#[test]
+fn a_new_assistant_gets_each_entry_at_its_locked_version() {
+    let mut project = Project::declaring("\"team/skill:*\" = {}\n");
+    project.catalog.skill("a", "Two").skill("b", "Two");
+    project.release("v1.1.0");
+    project.change("update b");
+    project.edit("rigger.toml", "[\"opencode\"]", "[\"opencode\", \"claude\"]");
+    project.change("sync");
+    for (name, text) in [("a", "One"), ("b", "Two")] {
+        assert!(project.text(&format!(".claude/skills/{name}/SKILL.md")).contains(text));
+    }
+}
+
+#[test]
+fn a_replacement_waits_for_an_update_of_all_assistants() {
+    let mut project =
+        Project::declaring("\"team/skill:a\" = { assistants = [\"opencode\", \"claude\"] }\n");
+    project.catalog.skill("a", "One").with(json!({ "replacedBy": "skill:c" }));
+    project.release("v1.1.0");
+    project.change("update --assistant claude");
+    assert!(project.path(".claude/skills/a").exists() && project.entries().contains("skill:a"));
+}
+
+#[test]
+fn except_covers_an_inner_pack_and_a_successor_and_keeps_the_packs_answers() {
+    let mut project = Project::new();
+    project
+        .catalog
+        .entry("pack:all", json!({ "members": ["pack:base", "skill:c", "mcp:db", "mcp:api"] }));
+    project.release("v1.1.0");
+    project.declare("\"team/pack:all\" = { except = [\"pack:base\", \"apii\"], settings = { host = \"mine\" } }\n");
+    project.change("sync").says("did you mean mcp:api?");
+    assert_eq!(project.skills(), "c");
+    project.change("remove db");
+    project.catalog.server("next", json!({ "command": "next" }));
+    project
+        .catalog
+        .server("db", json!({ "command": "db" }))
+        .with(json!({ "replacedBy": "mcp:next" }));
+    project.release("v1.2.0");
+    project.change("update");
+    assert!(!project.text("opencode.json").contains("next") && project.entries().contains("mine"));
+}

@@ -101,3 +101,14 @@ fn nested_projects_inherit_and_are_synced_together() {
     project.edit("rigger.toml", "\"opencode\"", "\"claude\"");
     project.run("sync --recursive --check").exits(3);
 }
+
+#[test]
+fn a_personal_entry_outlives_the_teams_manifest() {
+    let project = committed("\"team/skill:a\" = {}\n");
+    project.run("install team/skill:b --scope local -y").ok();
+    project.run("remove a -y").ok();
+    std::fs::remove_file(project.path("rigger.toml")).unwrap();
+    project.run("sync -y").ok();
+    assert_eq!(project.skills(), "b");
+    project.run("remove b --scope local -y").ok();
+}

@@ -51,7 +51,26 @@ fn what_an_entry_requires_stays_on_and_comes_back_with_it() {
     project.change("install team/skill:top --scope project --assistant opencode");
     project.run("disable a -y").exits(2).says("required by team/skill:top");
     project.change("disable top");
-    project.change("disable a");
+    assert_eq!((project.skills(), project.entries().lines().count()), (String::new(), 1));
     project.change("enable top");
     assert_eq!(project.skills(), "a top");
+}
+
+#[test]
+fn switching_changes_nothing_but_the_switch() {
+    let held = "\"team/pack:base\" = { ref = \"v1.0.0\" }\n\"team/skill:c\" = {} # mine\n";
+    let project = Project::declaring(&format!("{held}\"team/mcp:db\".enabled = false\n"));
+    for line in ["disable a c", "enable a c db"] {
+        project.change(line);
+    }
+    assert_eq!(project.entries(), format!("{held}\"team/mcp:db\" = {{}}\n"));
+    project.edit(
+        "rigger.toml",
+        "db\" = {}",
+        "db\" = { ref = \"^1\", settings = { host = \"new\" } }",
+    );
+    project.run("disable db -y").ok();
+    assert!(
+        project.entries().contains("ref = \"^1\", settings = { host = \"new\" }, enabled = false")
+    );
 }
