@@ -24,6 +24,11 @@ const ROWS: &[(&str, &[&str], &str)] = &[
         &["install {servers} --assistant opencode --yes"],
         "remove --all --yes",
     ),
+    (
+        "`mcp add` beside opencode servers",
+        &["install {servers} --assistant opencode --yes"],
+        "mcp add --assistant opencode --yes added -- server --stdio",
+    ),
     ("`update`, nothing new", REGISTERED, "update --yes"),
     (
         "`update`, every skill new",
@@ -38,6 +43,8 @@ const ROWS: &[(&str, &[&str], &str)] = &[
     ("`remove`", &[INSTALL], "remove --all --yes"),
     ("`undo` an install", &[INSTALL], "undo --yes"),
     ("`sync`, all to write", &[PROJECT, "forget"], "sync --yes"),
+    ("`sync`, nothing to do", &[PROJECT, "wait", "sync --yes"], "sync --yes"),
+    ("`sync`, nothing to do, the first time", &[PROJECT], "sync --yes"),
     ("`sync --check` skills from a repository", &[PROJECT], "sync --check"),
     (
         "`sync --check` skills from a folder",
@@ -104,6 +111,8 @@ impl Inputs {
                 "forget" => [sandbox.home.join(".config"), sandbox.project.join(".claude")]
                     .into_iter()
                     .for_each(set_aside),
+                // A file that has only just changed is not trusted to be unchanged.
+                "wait" => std::thread::sleep(std::time::Duration::from_millis(50)),
                 // As if the user had made the skills.
                 "disown" => set_aside(sandbox.home.join(".config")),
                 line => drop(sandbox.rigger(&fill(line)).ok()),
