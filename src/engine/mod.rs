@@ -13,6 +13,7 @@ pub mod new_catalog;
 mod personal;
 pub mod pinning;
 pub mod registry;
+mod renamed;
 pub mod secrets;
 pub mod selection;
 pub mod session;

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::session::Session;
-use super::{candidates, withdrawn};
+use super::{candidates, renamed, withdrawn};
 use crate::assistants;
 use crate::catalog::Catalog;
 use crate::catalog::schema::Revocation;
@@ -130,12 +130,14 @@ pub fn available(session: &Session<'_>, records: &[&Record]) -> Updates {
             .filter(|newest| !is_same_content(newest, wanted));
         let (revoked, changed) =
             (withdrawn::revocations(session, &catalog), changed(session, &catalog, &records));
-        updates
-            .withdrawn
-            .extend(records.iter().filter_map(|it| withdrawal(&catalog, &revoked, it)));
-        for record in
-            records.into_iter().filter(|record| catalog.entries.contains_key(&record.id.entry))
-        {
+        for record in records {
+            let is_there = catalog.entries.contains_key(&record.id.entry);
+            if is_there || renamed::find(session, &catalog, record).is_none() {
+                updates.withdrawn.extend(withdrawal(&catalog, &revoked, record));
+                if !is_there {
+                    continue;
+                }
+            }
             let installed = record.source.revision.clone();
             let wanted = Some(wanted.clone()).filter(|_| changed.contains(&record.key()));
             if wanted.is_some() || newest.is_some() {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use crate::catalog::Catalog;
+use crate::catalog::{Catalog, rename};
 use crate::engine::manifest::declaration::Basis;
 use crate::engine::manifest::editor::LineChange;
 use crate::engine::manifest::expand::{self, Ask};
@@ -13,12 +13,12 @@ use crate::engine::manifest::{self, Origins, lines};
 use crate::engine::selection::Requested;
 use crate::engine::session::Session;
 use crate::engine::transaction::Kept;
-use crate::engine::withdrawn;
+use crate::engine::{renamed, withdrawn};
 use crate::model::error::Failure;
-use crate::model::names::{AssistantId, Nature, QualifiedId};
+use crate::model::names::{self, AssistantId, Nature, QualifiedId};
 use crate::resolve::select::Found;
 use crate::store::lockfile::EntryKey;
-use crate::store::manifest::{Assistants, Source};
+use crate::store::manifest::{Assistants, Pattern, Source};
 use crate::store::record::Record;
 use crate::store::state::State;
 
@@ -114,6 +114,8 @@ impl Asks {
         if basis.file.text.is_none() {
             lines.clear();
         }
+        let installed: HashMap<_, _> =
+            records.iter().map(|it| (Pattern::from(&it.id), *it)).collect();
         for (patterns, catalog) in lines::open(session, basis, lines.keys(), false)? {
             if let Err(error) = &catalog {
                 let is_of_it =
@@ -121,6 +123,11 @@ impl Asks {
                 warn(session, &Vec::from_iter(records.iter().copied().filter(is_of_it)), error);
             }
             for pattern in patterns {
+                let known = catalog.as_ref().ok().zip(installed.get(pattern));
+                if let Some(found) = known.and_then(|it| renamed::find(session, it.0, it.1)) {
+                    asks.follow_renamed(basis, pattern, found, lines[pattern].clone());
+                    continue;
+                }
                 match catalog.as_ref().map(|catalog| (catalog, expand::roots(catalog, pattern))) {
                     Ok((_, Some(roots))) => {
                         let (pattern, assistants) = (pattern.clone(), lines[pattern].clone());
@@ -183,6 +190,19 @@ impl Asks {
         }
     }
 
+    /// Moves a line to its entry's new id, under the name that people know it by.
+    fn follow_renamed(&mut self, basis: &Basis, old: &Pattern, new: Found, assistants: Assistants) {
+        let (id, name) = (new.id(), names::entry_name(&old.entry));
+        self.changes.push(LineChange::Replace(old.clone(), (&id).into()));
+        if basis.manifest.lines[old].alias.is_none()
+            && basis.lock.of_id(&id).next().is_none()
+            && rename::check(new.entry().nature(), name).is_ok()
+        {
+            self.changes.push(LineChange::Rename((&id).into(), Some(name.to_owned())));
+        }
+        self.add(new, assistants);
+    }
+
     /// `catalog` is `None` where the source could not be read.
     fn keep(
         &mut self,
@@ -202,9 +222,10 @@ impl Asks {
         let reason = match catalog {
             None => "the source could not be read".to_owned(),
             Some(catalog) => format!(
-                "{} no longer has it; kept until `rigger remove {id} --scope {}`",
+                "{} no longer has it; kept until `rigger remove {id} --scope {}`{}",
                 catalog.snapshot.revision,
-                basis.site.scope()
+                basis.site.scope(),
+                renamed::other_ids(catalog, &id).map(|it| format!("; {it}")).unwrap_or_default()
             ),
         };
         self.kept.push(Kept { id, reason, is_failure: catalog.is_none() });

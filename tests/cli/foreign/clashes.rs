@@ -209,3 +209,58 @@ fn names_that_differ_only_in_case_are_refused() {
         install("y").ok();
     }
 }
+
+#[test]
+fn a_part_that_was_named_keeps_its_name_and_updates_as_namesakes_come_and_go() {
+    for (own, other) in [
+        ("mail/skills/setup/SKILL.md", "chat/skills/setup/SKILL.md"),
+        ("skills/sea/setup/SKILL.md", "skills/air/setup/SKILL.md"),
+    ] {
+        let sandbox = Sandbox::new();
+        let publish = |path, text| {
+            let files =
+                [(path, document("setup", text)), ("chat/skills/more/SKILL.md", skill("more"))];
+            if own.starts_with("mail") {
+                source(&sandbox, "src", &[marketplace(&["mail", "chat"])]);
+            }
+            sandbox.commit(&source(&sandbox, "src", &files));
+        };
+        let updates_to = |text| {
+            publish(own, text);
+            sandbox.rigger("outdated").never_says("no longer has it");
+            sandbox.rigger("update --yes").ok().never_says("no longer has it");
+            assert_eq!(installed_skills(&sandbox), ["setup"]);
+            let installed = read(sandbox.project.join(".opencode/skills/setup/SKILL.md"));
+            assert!(installed.contains(text) && installed.contains("name: setup\n"), "{installed}");
+            sandbox.rigger("sync --check").ok();
+        };
+        publish(own, "First.");
+        sandbox.rigger(&format!("install ../src skill:setup {FOR_OPENCODE}")).ok();
+        publish(other, "Another.");
+        updates_to("Second.");
+        updates_to("Third.");
+        std::fs::remove_file(sandbox.root.join("src").join(other)).unwrap();
+        updates_to("Fourth.");
+    }
+}
+
+#[test]
+fn in_a_plain_folder_the_content_tells_a_part_from_its_new_namesake() {
+    let sandbox = Sandbox::new();
+    let own = |text| [("mail/skills/setup/SKILL.md", document("setup", text))];
+    source(
+        &sandbox,
+        "src",
+        &[marketplace(&["mail", "chat"]), ("chat/skills/b/SKILL.md", skill("b"))],
+    );
+    source(&sandbox, "src", &own("First."));
+    sandbox.rigger(&format!("install ../src skill:setup {FOR_OPENCODE}")).ok();
+    source(&sandbox, "src", &[("chat/skills/setup/SKILL.md", skill("setup"))]);
+    source(&sandbox, "src", &own("Second."));
+    sandbox.rigger("update --yes").ok().says("skill:mail-setup").says("--as setup");
+    for text in ["First.", "Third."] {
+        source(&sandbox, "src", &own(text));
+        sandbox.rigger("update --yes").ok().never_says("no longer has it");
+        assert!(read(sandbox.project.join(".opencode/skills/setup/SKILL.md")).contains(text));
+    }
+}
