@@ -34,6 +34,7 @@ use indexmap::IndexMap;
 use serde_json::Value;
 
 pub use self::detect::Withheld;
+pub use self::dialect::CODEX_PROMPT;
 use self::entry::{Body, Entry};
 use self::schema::Meta;
 use crate::formats::frontmatter;

@@ -45,7 +45,10 @@ pub fn in_file(session: &Session<'_>, argument: &str) -> Option<Result<Snippet>>
         return None;
     }
     let text = Blob::open(&path).and_then(|file| file.text()).ok()?;
-    let is_for_codex = ends(".toml") && text.contains("[mcp_servers");
+    // A Codex agent may have servers too.
+    let is_for_codex = ends(".toml")
+        && text.contains("[mcp_servers")
+        && !text.contains(crate::catalog::CODEX_PROMPT);
     let locator =
         Locator::parse(&path.to_string_lossy(), &session.machine.cwd, &session.machine.home);
     if !is_for_codex && session.peek(&locator.ok()?).is_some() {

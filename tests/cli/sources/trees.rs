@@ -192,7 +192,8 @@ fn content_past_what_memory_holds_is_read_whole() {
     write(world.catalog.join(".gitattributes"), "crlf eol=crlf\n");
     world.publish("small");
     let files = tree(world.open("./catalog", Want::Latest)).files("").unwrap();
-    let is_in_memory = |name: &str| files[name].digest_slot().is_none();
+    let is_in_memory =
+        |name: &str| matches!(files[name].bytes().unwrap(), std::borrow::Cow::Borrowed(_));
     assert!(!is_in_memory("crlf") && *files["crlf"].bytes().unwrap() == *content(b'c'));
     assert_eq!(["a", "b", "c", "note.txt"].map(is_in_memory), [true, false, false, true]);
     for mark in *b"cab" {
