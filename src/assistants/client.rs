@@ -40,6 +40,8 @@ pub struct Client {
     /// For an agent that was published in its own format, unless that is [`Agents::Markdown`].
     pub own_agents: Option<Install<str>>,
     pub commands: Option<Commands>,
+    /// For a command that was written in the client's own syntax.
+    pub own_commands: Option<Install<str>>,
     pub naming: Naming,
     pub contexts: Option<Contexts>,
     /// Without them, the text of a context names the paths that it is limited to.
@@ -131,6 +133,7 @@ impl Client {
         agents: None,
         own_agents: None,
         commands: None,
+        own_commands: None,
         naming: Naming { agent: Spelling::Declared, ..Naming::SHARED },
         contexts: None,
         scoped_rules: None,

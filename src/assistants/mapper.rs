@@ -13,7 +13,7 @@ use super::output::Output;
 use super::personal;
 use super::product::ClientSite;
 use super::render::subagent::Subagent;
-use super::render::{markdown, rules, shell_lines};
+use super::render::{markdown, rules};
 use super::shared::instructions;
 use super::translate;
 use crate::catalog::package::{Context, Hook, Package, Part, Payload};
@@ -196,7 +196,7 @@ fn map_part(out: &mut Output<'_>, part: &Part, binder: &Binder<'_>) -> Result<()
         Payload::Command(text) => {
             match client.commands.as_ref().ok_or_else(|| lacks("commands"))? {
                 Commands::Unchanged(file) => {
-                    shell_lines::find(text).iter().for_each(|line| line.show_in_plan(out));
+                    markdown::show_effects(out, text);
                     out.text_file(out.path_for(file, name), text::without_bom(text))
                 }
                 Commands::Prompt(file) => {
@@ -205,6 +205,9 @@ fn map_part(out: &mut Output<'_>, part: &Part, binder: &Binder<'_>) -> Result<()
                 }
                 Commands::Custom(install) => install(out, name, text),
             }
+        }
+        Payload::OwnCommand(text) => {
+            client.own_commands.ok_or_else(|| lacks("such commands"))?(out, name, text)
         }
         Payload::Context(context) => {
             let personal = client.personal_contexts.as_ref().filter(|_| out.site.is_local());

@@ -28,7 +28,11 @@ pub fn part(
 ) -> Result<Option<Part>> {
     if !matches!(
         part.payload,
-        Payload::Skill(_) | Payload::Agent(_) | Payload::OwnAgent(_) | Payload::Command(_)
+        Payload::Skill(_)
+            | Payload::Agent(_)
+            | Payload::OwnAgent(_)
+            | Payload::Command(_)
+            | Payload::OwnCommand(_)
     ) {
         return Ok(None);
     }
@@ -102,6 +106,9 @@ fn report_links(out: &mut Output<'_>, name: &str, links: &Links, package: &Packa
     };
     for skill in links.skills().filter(|skill| !is_here(skill)) {
         out.remark(format!("{name} links to the skill {}, so install both", skill.name));
+    }
+    if !links.copied.is_empty() {
+        out.remark(format!("copied into its _linked folder: {}", text::join(&links.copied, ", ")));
     }
     if !links.lost.is_empty() {
         let lost = text::some_of(&Vec::from_iter(&links.lost));

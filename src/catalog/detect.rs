@@ -194,9 +194,9 @@ impl Catalog {
 
     fn add_servers(&mut self, tree: &Tree, is_beside_parts: bool) -> Result<()> {
         let is_there = |path: &&str| !matches!(tree.kind(path), Ok(None));
-        let Some(path) = SERVER_FILES.into_iter().find(is_there) else {
-            return Ok(());
-        };
+        let mut paths = SERVER_FILES.into_iter().filter(is_there);
+        let Some(path) = paths.next() else { return Ok(()) };
+        self.snapshot.warnings.extend(paths.filter_map(|other| unread_servers(tree, path, other)));
         let servers = tree.text(path).and_then(|text| {
             let file = Manifest { path: path.to_owned(), text: text.unwrap_or_default() };
             self.servers(&tree.describe(path), file)
@@ -258,6 +258,23 @@ impl Catalog {
 /// A token in a file that the user named is theirs to take out.
 fn as_request(error: anyhow::Error) -> anyhow::Error {
     error.downcast().map_or_else(|other| other, |it| Failure { kind: Kind::Request, ..it }.into())
+}
+
+/// Names the file `other`, unless `first` has all its servers.
+fn unread_servers(tree: &Tree, first: &str, other: &str) -> Option<String> {
+    let read = |path| mcp_file::read(path, &tree.text(path).ok()??).ok();
+    let known = read(first).unwrap_or_default();
+    let is_known = |it: &mcp_file::WrittenServer| known.iter().any(|own| own.name == it.name);
+    if read(other).is_some_and(|servers| servers.iter().all(is_known)) {
+        return None;
+    }
+    let remedy = match loose::parent(other) {
+        "" => "install that file from a clone".to_owned(),
+        dir => format!("add //{dir} to the source"),
+    };
+    Some(format!(
+        "left out: the servers in {other}, since only {first} is read; for those, {remedy}"
+    ))
 }
 
 fn is_published(loose: &Loose) -> bool {

@@ -123,24 +123,47 @@ fn codex_agent(agent: &Value) -> Result<String> {
 
 fn gemini_command(command: &Value) -> Result<String> {
     let prompt = command["prompt"].as_str().context("the command has no \"prompt\"")?;
-    let prompt = unbraced(&prompt.replace("{{args}}", "$ARGUMENTS"), "!{", "!`", "`");
+    let prompt = unbraced(&prompt.replace("{{args}}", "$ARGUMENTS"), "!{", shell_line);
     let description = command["description"].as_str().unwrap_or("A command without a description");
     let fields = Map::from_iter([("description".to_owned(), description.into())]);
-    Ok(frontmatter::render(&fields, &unbraced(&prompt, "@{", "@", "")))
+    Ok(frontmatter::render(&fields, &unbraced(&prompt, "@{", |path| format!("@{path}"))))
 }
 
-/// Puts `before` for each `opening`, and `after` for the brace that closes it.
-fn unbraced(mut text: &str, opening: &str, before: &str, after: &str) -> String {
+/// The command with its prompt as written.
+pub fn own_gemini_command(toml: &str) -> Option<String> {
+    let command = document::read(Format::Toml, text::without_bom(toml)).ok()?;
+    let description = command["description"].as_str().unwrap_or_default();
+    let fields = Map::from_iter([("description".to_owned(), description.into())]);
+    Some(frontmatter::render(&fields, command["prompt"].as_str()?))
+}
+
+/// What stands before the first `opening`, between that and the brace that closes it, and after.
+pub fn injection<'a>(text: &'a str, opening: &str) -> Option<(&'a str, &'a str, &'a str)> {
+    let (head, rest) = text.split_once(opening)?;
+    let mut depth = 1;
+    let closes = |c: char| {
+        depth += i32::from(c == '{') - i32::from(c == '}');
+        depth == 0
+    };
+    rest.split_once(closes).map(|(inside, tail)| (head, inside, tail))
+}
+
+/// Claude Code takes a shell line or a file only after white space.
+fn unbraced(mut text: &str, opening: &str, spell: fn(&str) -> String) -> String {
     let mut out = String::new();
-    while let Some((head, rest)) = text.split_once(opening) {
-        let mut depth = 1;
-        let closes = |c: char| {
-            depth += i32::from(c == '{') - i32::from(c == '}');
-            depth == 0
-        };
-        let Some((inside, tail)) = rest.split_once(closes) else { break };
-        out.extend([head, before, inside, after]);
+    while let Some((head, inside, tail)) = injection(text, opening) {
+        out.push_str(head);
+        out.extend(out.ends_with(|c: char| !c.is_whitespace()).then_some(' '));
+        out.push_str(&spell(inside));
         text = tail;
     }
     out + text
+}
+
+fn shell_line(command: &str) -> String {
+    if command.contains(['\n', '`']) {
+        format!("\n```!\n{command}\n```\n")
+    } else {
+        format!("!`{command}`")
+    }
 }

@@ -39,6 +39,8 @@ pub struct Item {
     pub only_for: Option<AssistantId>,
     /// The file, or a skill's `SKILL.md`. A TOML agent or command is Markdown here.
     pub text: String,
+    /// A TOML command as Markdown whose body is still in Gemini CLI's syntax.
+    for_gemini: Option<String>,
 }
 
 /// Whose terms an agent or a command is written in.
@@ -81,10 +83,12 @@ impl Item {
     }
 
     pub fn of_text(nature: Nature, path: &str, name: &str, mut text: String) -> Result<Self> {
+        let mut for_gemini = None;
         if path.ends_with(".toml") {
+            for_gemini = dialect::own_gemini_command(&text).filter(|_| nature == Nature::Command);
             text = dialect::from_toml(nature, &text).with_context(|| path.to_owned())?;
         }
-        Ok(Self::new(nature, path, name, text))
+        Ok(Self { for_gemini, ..Self::new(nature, path, name, text) })
     }
 
     /// `name` counts unless the frontmatter has one.
@@ -111,6 +115,7 @@ impl Item {
             dialect: Dialect::Any,
             only_for: None,
             text,
+            for_gemini: None,
         }
     }
 
@@ -122,14 +127,22 @@ impl Item {
         self.nature == Nature::Agent && self.path.ends_with(".toml")
     }
 
-    /// Copilot and Codex take their own agents as they are.
+    /// Copilot and Codex take their own agents as they are, and Gemini CLI and opencode their commands.
     pub fn address_to(&mut self, assistant: Option<AssistantId>) {
+        if let Some(text) = self.for_gemini.take_if(|_| assistant == Some(AssistantId::Gemini)) {
+            (self.text, self.dialect) = (text, Dialect::Recipient);
+        }
         if self.is_codex_agent() {
             self.dialect = Dialect::Any;
         }
         let is_own = match assistant {
             Some(AssistantId::Copilot) => self.path.ends_with(".agent.md"),
             Some(AssistantId::Codex) => self.is_codex_agent(),
+            Some(AssistantId::Opencode) => {
+                self.nature == Nature::Command
+                    && self.path.starts_with(".opencode/")
+                    && self.path.ends_with(".md")
+            }
             _ => false,
         };
         if is_own && self.dialect == Dialect::Any {
@@ -211,6 +224,7 @@ impl Item {
                 Payload::Agent(named(&text, &self.name))
             }
             Nature::Agent => Payload::Agent(text),
+            Nature::Command if self.dialect == Dialect::Recipient => Payload::OwnCommand(text),
             Nature::Command => Payload::Command(text),
             _ => self.rule(package),
         })

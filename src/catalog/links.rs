@@ -31,6 +31,8 @@ pub struct Links {
     copies: Files,
     /// By the installed path of the file that holds them, in the order of its text.
     by_file: BTreeMap<String, Vec<Link>>,
+    /// What the copies are of, from the source's top.
+    pub copied: BTreeSet<String>,
     /// The targets that the source has, and that could not be copied.
     pub lost: BTreeSet<String>,
 }
@@ -65,6 +67,7 @@ impl Package {
                 Ok(Some(blob)) if fits(&blob) => {
                     bytes += blob.size();
                     self.read.insert(resolved(place, &path), blob.clone());
+                    walk.links.copied.insert(resolved(place, &path));
                     walk.scan(&path, &copy_of(&path), &blob);
                     walk.links.copies.insert(copy_of(&path), blob);
                 }
@@ -75,6 +78,11 @@ impl Package {
         if !(walk.links.by_file.is_empty() && walk.links.lost.is_empty()) {
             self.links.insert(name.to_owned(), walk.links);
         }
+    }
+
+    /// Whether a skill gets a copy of the file at `path` in the source.
+    pub fn copies(&self, path: &str) -> bool {
+        self.links.values().any(|links| links.copied.contains(path))
     }
 
     /// Each skill that a link leads to, with its folder from the source's top. Until the reader
@@ -183,8 +191,8 @@ impl Walk<'_> {
             }
             folder = parent(folder);
         }
-        // A copy of a skill's main file would be listed as one more skill.
-        if target.rsplit('/').next() == Some(SKILL_FILE) {
+        // A copy of a skill's main file would be listed as one more skill, and copies get committed.
+        if target.rsplit('/').next() == Some(SKILL_FILE) || self.tree.is_private(target, self.dir) {
             self.links.lost.insert(target.to_owned());
             return None;
         }
@@ -201,7 +209,8 @@ impl Walk<'_> {
         if !self.is_skill(folder) {
             let names = self.tree.list(folder).unwrap_or_default().into_iter();
             let shown = names.filter(|(name, _)| !is_hidden(name));
-            self.pending.extend(shown.map(|(name, _)| join(folder, &name)));
+            let paths = shown.map(|(name, _)| join(folder, &name));
+            self.pending.extend(paths.filter(|path| !self.tree.is_private(path, self.dir)));
         }
     }
 

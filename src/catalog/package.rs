@@ -9,7 +9,7 @@ use crate::bundle::manifest::Platform;
 use crate::mcp::input::Input;
 use crate::mcp::server::Server;
 use crate::mcp::template::Template;
-use crate::model::effect::Effect;
+use crate::model::effect::{Effect, PartName};
 use crate::model::names::AssistantId;
 use crate::sys::blob::{Blob, Files};
 
@@ -83,6 +83,8 @@ pub enum Payload {
     /// An agent in the format of the very client that gets it.
     OwnAgent(String),
     Command(String),
+    /// A command whose text is in the syntax of the very client that gets it.
+    OwnCommand(String),
     Context(Context),
     /// The guardrail's folder for this assistant, in that assistant's own format.
     Guardrail(Files),
@@ -132,6 +134,8 @@ pub struct ClaudePlugin {
     pub files: Option<Files>,
     /// What it will run or connect to.
     pub effects: Vec<Effect>,
+    /// What its skills, commands and agents run or allow.
+    pub part_effects: Vec<(PartName, Effect)>,
     /// The options that it cannot do without. Claude Code may have them already.
     pub required_options: Vec<String>,
     /// The options that only its servers read. Nothing else expands a variable in one.
@@ -147,7 +151,10 @@ impl Payload {
     /// opposed to a supporting page of a skill.
     pub fn edit_markdown(&mut self, mut edit: impl FnMut(bool, &str) -> Option<String>) {
         match self {
-            Self::Agent(text) | Self::OwnAgent(text) | Self::Command(text) => {
+            Self::Agent(text)
+            | Self::OwnAgent(text)
+            | Self::Command(text)
+            | Self::OwnCommand(text) => {
                 if let Some(new) = edit(true, text) {
                     *text = new;
                 }
@@ -162,7 +169,7 @@ impl Payload {
             Self::Server(_) => "server",
             Self::Skill(_) => "skill",
             Self::Agent(_) | Self::OwnAgent(_) => "agent",
-            Self::Command(_) => "command",
+            Self::Command(_) | Self::OwnCommand(_) => "command",
             Self::Context(_) => "context",
             Self::Guardrail(_) => "guardrail",
             Self::Hook(_) | Self::SharedHook { .. } => "hook",
@@ -188,7 +195,8 @@ impl Package {
 
     pub fn has_command_named_like(&self, skill: &Part) -> bool {
         let is_namesake = |it: &Part| {
-            matches!(it.payload, Payload::Command(_)) && it.name.eq_ignore_ascii_case(&skill.name)
+            matches!(it.payload, Payload::Command(_) | Payload::OwnCommand(_))
+                && it.name.eq_ignore_ascii_case(&skill.name)
         };
         matches!(skill.payload, Payload::Skill(_)) && self.parts.iter().any(is_namesake)
     }

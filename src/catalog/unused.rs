@@ -10,6 +10,11 @@ use crate::sys::blob::Files;
 const SKILL_FILE: &str = "SKILL.md";
 /// How the names of the files end that say what a plugin starts.
 const CONFIGS: [&str; 4] = ["mcp.json", "hooks.json", "plugin.json", "lsp.json"];
+/// A path after one of these starts at the plugin's folder.
+const ROOTS: [&str; 5] =
+    ["PLUGIN_ROOT}/", "PLUGIN_ROOT/", "PLUGIN_ROOT}\"/", "PLUGIN_ROOT\"/", "extensionPath}/"];
+/// Nothing in these is a part, or is started by one.
+const UNUSED: [&str; 6] = ["README", "CHANGELOG", "docs/", "examples/", "test/", "tests/"];
 
 /// Every file below `dir`. What is passed over is named in `package`.
 pub fn files(tree: &Tree, dir: &str, package: &mut Package) -> Result<Files> {
@@ -23,7 +28,7 @@ pub fn files(tree: &Tree, dir: &str, package: &mut Package) -> Result<Files> {
     Ok(files)
 }
 
-/// The skill or config among `files` that names `path`.
+/// The part, config or script among `files` that names `path`.
 fn user_of<'a>(path: &str, files: &'a Files) -> Option<&'a str> {
     if path == SKILL_FILE {
         return Some("the skill");
@@ -40,9 +45,16 @@ fn user_of<'a>(path: &str, files: &'a Files) -> Option<&'a str> {
     let user = files.iter().find(|(name, blob)| {
         let spelt = match name.strip_suffix(SKILL_FILE) {
             Some(folder) => path.strip_prefix(folder),
-            None => CONFIGS.iter().any(|ending| name.ends_with(ending)).then_some(path),
+            None if CONFIGS.iter().any(|ending| name.ends_with(ending)) => Some(path),
+            None if UNUSED.iter().any(|start| name.starts_with(start)) => return false,
+            // A hook's script finds its neighbours from its own folder.
+            None => path.strip_prefix("hooks/").filter(|_| name.starts_with("hooks/")),
         };
-        spelt.is_some_and(|path| blob.text().is_ok_and(|text| names(&text, path)))
+        blob.text().is_ok_and(|text| {
+            spelt.is_some_and(|path| names(&text, path))
+                || ROOTS.iter().any(|root| text.contains(&format!("{root}{path}")))
+                    && names(&text, path)
+        })
     });
     user.map(|(name, _)| name.as_str())
 }

@@ -6,6 +6,7 @@ pub mod claude;
 pub mod client;
 mod document;
 mod frontmatter;
+mod named;
 mod opencode;
 pub mod report;
 pub mod samples;

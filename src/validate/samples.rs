@@ -1,6 +1,8 @@
 //! Tells what will run from an entry's tests, examples, documents and unused code, where people
 //! publish made-up or public keys.
 
+use super::named;
+use crate::catalog::item;
 use crate::catalog::plugin::PLUGIN_FILE;
 use crate::sys::blob::Files;
 
@@ -14,6 +16,9 @@ const PROMPT_FOLDERS: &str = "agents commands prompts rules instructions output-
 const PROMPT_FILES: &str = "SKILL.md AGENTS.md CLAUDE.md GEMINI.md";
 /// An assistant or a prompt may start what is in these without naming the plugin's folder.
 const CODE_FOLDERS: &str = "skills hooks bin scripts workflows monitors";
+/// How the names of the files end that say what a plugin loads or starts.
+const MANIFESTS: &str = "plugin.json marketplace.json extension.json mcp.json hooks.json lsp.json \
+                         monitors.json apm.yml";
 
 fn is_among(word: &str, words: &str) -> bool {
     words.split(' ').any(|known| known.eq_ignore_ascii_case(word))
@@ -42,19 +47,52 @@ pub fn is_sample(read: &Files, path: &str) -> bool {
         // Other tools' configs name source files too, but start nothing.
         let starts_it =
             |text: String| text.contains("\"command\"") && text.contains(&format!("\"{folder}/"));
-        let in_skill = |(at, _)| read.contains_key(&format!("{}/SKILL.md", &path[..at]));
+        let is_among_parts = folder.starts_with('.')
+            || is_among(folder, CODE_FOLDERS)
+            || is_among(folder, PROMPT_FOLDERS)
+            || is_in_skill(read, path);
         read.contains_key(&format!("{top}{PLUGIN_FILE}"))
-            && !(folder.starts_with('.')
-                || is_among(folder, CODE_FOLDERS)
-                || is_among(folder, PROMPT_FOLDERS))
-            && !(read.contains_key("SKILL.md") || path.match_indices('/').any(in_skill))
+            && !is_among_parts
             && !mentioned_in(|other| is_config(other) || other.ends_with(".md"), &ways_in)
             && !read
                 .iter()
                 .any(|(other, blob)| is_config(other) && blob.text().is_ok_and(starts_it))
     };
-    // A manifest, a hook or a server may start any file, wherever it lies.
-    (has_sample_name(inner) || is_unused_code()) && !mentioned_in(is_config, &[file_name(path)])
+    (has_sample_name(inner) || is_unused_code()) && !is_named(read, top, path)
+}
+
+/// A part, a manifest, a hook or a script that they start may name any file, wherever it lies.
+fn is_named(read: &Files, top: &str, path: &str) -> bool {
+    let is_plugin = read.contains_key(&format!("{top}{PLUGIN_FILE}"));
+    let is_start = |path: &&str| {
+        let (inner, file) = (path.strip_prefix(top).unwrap_or(path), file_name(path));
+        // Claude Code does not load a plugin's own `CLAUDE.md`.
+        let is_prompt = file == "SKILL.md"
+            || !is_plugin && is_among(file, PROMPT_FILES)
+            || item::nature_by_ending(file).is_some()
+            || inner.split('/').any(|folder| is_among(folder, PROMPT_FOLDERS));
+        let is_manifest =
+            inner == "settings.json" || MANIFESTS.split(' ').any(|ending| file.ends_with(ending));
+        (is_prompt || is_manifest) && !has_sample_name(inner)
+    };
+    // A folder of commands may have any name. A skill's pages count only once the skill names them.
+    let is_loaded = |path: &str, rest: &str| {
+        !has_sample_name(rest)
+            || rest.ends_with(".md") && !rest.ends_with("README.md") && !is_in_skill(read, path)
+    };
+    let starts =
+        read.keys().map(String::as_str).filter(|path| is_start(path) || is_program(top, path));
+    named::reached(read, top, starts, is_loaded).contains(path)
+}
+
+/// A plugin's `bin` is on the shell's PATH.
+fn is_program(top: &str, path: &str) -> bool {
+    path.strip_prefix(top).and_then(|inner| inner.strip_prefix("bin/")) == Some(file_name(path))
+}
+
+fn is_in_skill(read: &Files, path: &str) -> bool {
+    let is_skill = |(at, _)| read.contains_key(&format!("{}/SKILL.md", &path[..at]));
+    read.contains_key("SKILL.md") || path.match_indices('/').any(is_skill)
 }
 
 /// Whether an assistant may read it; those of a compiler or a package manager start nothing.
@@ -82,7 +120,7 @@ fn has_sample_name(path: &str) -> bool {
             return true;
         }
     }
-    (is_document && !is_among(file, PROMPT_FILES))
+    (is_document && !is_among(file, PROMPT_FILES) && item::nature_by_ending(file).is_none())
         || file.split('.').skip(1).any(|word| is_among(word, MARKS))
         || stem.starts_with("test_")
         || stem.ends_with("_test")

@@ -2,8 +2,10 @@
 
 mod clashes;
 mod codex_agents;
+mod effects;
 mod faults;
 mod formats;
+mod keys;
 mod long_plans;
 mod marketplaces;
 mod plugins;

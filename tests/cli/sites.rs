@@ -191,11 +191,17 @@ fn a_bad_skill_is_refused_alone_and_nothing_of_it_is_written() {
         slipping[at..at + 2].copy_from_slice(b"..");
     }
     let outside = "leads outside the skill's folder";
+    let both = "a is both a file and a folder";
+    let chain: [(_, _, &[u8]); 2] =
+        [("here", EntryType::Symlink, b"."), ("a", EntryType::Symlink, b"here/../good/SKILL.md")];
     let bad = [
         (site.text("swapped", "Signed."), "does not match its digest"),
         (packed("climbs", "../../canary", EntryType::Regular, b"x"), outside),
         (packed("rooted", "/canary", EntryType::Regular, b"x"), outside),
         (packed("links", "a", EntryType::Symlink, b"../good/SKILL.md"), outside),
+        (site.skill("chains", "archive", tar("chains", &chain)), "may lead outside"),
+        (site.skill("file", "archive", zip(&[("a", ""), ("a/b", "")])), both),
+        (site.skill("folder", "archive", zip(&[("a/b", ""), ("a", "")])), both),
         (packed("huge", "a", EntryType::Regular, &huge), "over the limit of 50 MiB"),
         (site.skill("many", "archive", zip(&many)), "limit of 1000 files"),
         (site.skill("slips", "archive", slipping), outside),

@@ -54,6 +54,7 @@ pub const CLIENT: Client = Client {
     servers: Some(SERVERS),
     skills: Some(Skills::Shared(SharedSkills {
         moved_by: Some("COPILOT_HOME"),
+        grants_tools: true,
         ..SharedSkills::USUAL
     })),
     agents: Some(Agents::Markdown { file: "agents/{name}.agent.md", tools: TOOLS }),

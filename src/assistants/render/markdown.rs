@@ -6,6 +6,7 @@ use serde_json::{Map, Value};
 use super::shell_lines;
 use crate::assistants::output::Output;
 use crate::catalog::package::{Part, Payload};
+use crate::catalog::plugin::prompts;
 use crate::formats::frontmatter::{self, Markdown};
 use crate::model::error::skip;
 use crate::model::{limits, names};
@@ -17,15 +18,21 @@ pub fn text_field<'a>(fields: &'a Map<String, Value>, key: &str) -> Option<&'a s
 /// A header past the limit is not read, so the part would be installed without its fields.
 pub fn check_header_size(part: &Part) -> Result<()> {
     let checked = match &part.payload {
-        Payload::Agent(text) | Payload::OwnAgent(text) | Payload::Command(text) => {
-            frontmatter::check_size(text)
-        }
+        Payload::Agent(text)
+        | Payload::OwnAgent(text)
+        | Payload::Command(text)
+        | Payload::OwnCommand(text) => frontmatter::check_size(text),
         Payload::Skill(files) => (files.get("SKILL.md"))
             .filter(|file| file.size() > limits::YAML_HEADER_BYTES as u64)
             .map_or(Ok(()), |file| frontmatter::check_size(&file.text()?)),
         _ => Ok(()),
     };
     checked.with_context(|| format!("{} {}", part.payload.noun(), part.name))
+}
+
+/// For a client that reads the file as Claude Code does.
+pub fn show_effects(out: &mut Output<'_>, text: &str) {
+    prompts::effects(text).into_iter().for_each(|effect| out.effect(effect));
 }
 
 /// The `description`, without which `client` passes the file over.

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::markdown::text_field;
+use crate::catalog::plugin::prompts::tool_names;
 use crate::model::names::words;
 
 words! {
@@ -76,17 +77,7 @@ pub fn served(name: &str) -> Option<(&str, &str)> {
 
 /// The tool names under `key`, written as a list or with commas; `None` if the key is absent.
 fn names(fields: &Map<String, Value>, key: &str) -> Option<Vec<String>> {
-    let split = |text: &str| {
-        let mut depth = 0_i32;
-        let is_separator = move |c: char| {
-            depth += i32::from(c == '(') - i32::from(c == ')');
-            depth <= 0 && (c == ',' || c.is_whitespace())
-        };
-        text.split(is_separator)
-            .filter(|name| !name.is_empty())
-            .map(str::to_owned)
-            .collect::<Vec<_>>()
-    };
+    let split = |text: &str| Vec::from_iter(tool_names(text).map(str::to_owned));
     match fields.get(key)? {
         Value::Null => None,
         Value::String(text) => Some(split(text)),

@@ -15,6 +15,7 @@ use crate::assistants::render::naming::Spelling;
 use crate::assistants::render::skill_body;
 use crate::assistants::render::skill_header::{self, CODEX_FILE, CODEX_POLICY};
 use crate::catalog::mentions::Named;
+use crate::catalog::plugin::prompts;
 use crate::formats::frontmatter;
 use crate::model::error::skip;
 use crate::model::names::{Nature, Site};
@@ -31,6 +32,8 @@ pub struct SharedSkills {
     /// While this variable names a folder, the client reads the `skills` there and not the user's
     /// shared ones.
     pub moved_by: Option<&'static str>,
+    /// Whether it runs a skill's `allowed-tools` without asking.
+    pub grants_tools: bool,
     pub steps: &'static [Step],
 }
 
@@ -43,7 +46,8 @@ fn shared_dir(at: &ClientSite<'_>) -> PathBuf {
 }
 
 impl SharedSkills {
-    pub const USUAL: Self = Self { own_depth: 2, keep_manual: None, moved_by: None, steps: &[] };
+    pub const USUAL: Self =
+        Self { own_depth: 2, keep_manual: None, moved_by: None, grants_tools: false, steps: &[] };
 
     pub fn list(&self, found: &mut Inventory<'_>) {
         found.skills(&found.path("skills"), self.own_depth);
@@ -58,6 +62,8 @@ impl SharedSkills {
         let text = skill_header::adapt(out, &mut files)?;
         let skill = frontmatter::parse(&text);
         markdown::description(&skill, out.title())?;
+        let granted = skill.fields.get("allowed-tools").filter(|_| self.grants_tools);
+        granted.and_then(prompts::grant).into_iter().for_each(|effect| out.effect(effect));
         let declared = text_field(&skill.fields, "name");
         let folder = Spelling::Shared.of(&Named::new(Nature::Skill, name, &text));
         if declared != Some(&folder) || skill.strict_error.is_some() || text.starts_with('\u{feff}')

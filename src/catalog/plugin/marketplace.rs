@@ -62,6 +62,12 @@ impl Marketplace {
         Ok(Some(Self::new(name.to_owned(), &file, tree.file(MARKETPLACE_FILE)?, plugins)))
     }
 
+    /// One that lists only the plugin `name`, which is the whole tree.
+    pub(super) fn of_one(name: &str) -> Self {
+        let file = json!({ "plugins": [{ "name": name, "source": "./" }] });
+        Self::new(name.to_owned(), &file, None, listings(&file, &CLAUDE).collect())
+    }
+
     /// The plugins of all the source's marketplaces, and those that only have a manifest.
     pub fn of_source(
         tree: &Tree,

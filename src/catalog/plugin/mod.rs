@@ -8,8 +8,9 @@ mod form;
 pub(super) mod format;
 mod manifest;
 mod marketplace;
-pub(super) mod native;
+pub mod native;
 mod origin;
+pub mod prompts;
 mod servers;
 mod translate;
 

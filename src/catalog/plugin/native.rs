@@ -7,10 +7,10 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::declared::{self, HOOKS_FILE, PLUGIN_FILE};
-use super::dependencies;
 use super::manifest::{Plugin, one_or_many};
 use super::marketplace::Marketplace;
 use super::origin::PluginSource;
+use super::{dependencies, prompts};
 use crate::catalog::options;
 use crate::catalog::package::{ClaudePlugin, Package, Payload};
 use crate::catalog::references::{self, References};
@@ -20,8 +20,10 @@ use crate::mcp::input::{Input, InputKind};
 use crate::mcp::packages::{self, PackageRef};
 use crate::mcp::server::Transport;
 use crate::mcp::template::{Piece, Template};
-use crate::model::effect::Effect;
+use crate::model::effect::{Effect, PartName};
+use crate::model::names::AssistantId;
 use crate::model::{names, text};
+use crate::source::Tree;
 use crate::sys::blob::{Blob, Files};
 
 pub(super) fn add(
@@ -41,11 +43,9 @@ pub(super) fn add(
     } else {
         Some(own_files(plugin, marketplace, package)?)
     };
-    describe_servers(plugin, &mut effects, &mut package.left_out);
-    describe_programs(plugin, &mut effects)?;
-    if files.iter().flat_map(Files::keys).any(|path| path.starts_with("bin/")) {
-        effects.push(Effect::ExtendsPath);
-    }
+    let no_files = Files::new();
+    let part_effects =
+        describe(plugin, files.as_ref().unwrap_or(&no_files), &mut effects, package)?;
     let unanswered = plugin.options.iter().filter(|(_, o)| o.required && o.default.is_null());
     let server_options = server_options(plugin, files.as_ref(), &effects);
     add_inputs(plugin, &server_options, package);
@@ -55,12 +55,43 @@ pub(super) fn add(
         manifest: marketplace.rewritten.clone(),
         files,
         effects,
+        part_effects,
         server_options,
         required_options: unanswered.map(|(key, _)| key.clone()).collect(),
         variables: needed_variables(plugin),
     };
     package.add(&names::ascii(plugin.name), Payload::ClaudePlugin(payload));
     Ok(())
+}
+
+type PartEffects = Vec<(PartName, Effect)>;
+
+/// For a skill's folder that is a plugin too. The skill itself is not among the parts.
+pub fn effects_of_folder(name: &str, files: &Files) -> Result<(Vec<Effect>, PartEffects)> {
+    let (tree, marketplace) =
+        (Tree::of_files(files.clone(), format!("{name}/")), Marketplace::of_one("skill"));
+    let (mut effects, mut package) = Default::default();
+    let mut plugin =
+        Plugin::read(&marketplace, &tree, "skill", Some(tree.clone()), Some(AssistantId::Claude))?;
+    plugin.items.retain(|item| !item.path.is_empty());
+    plugin.load_servers(&mut package)?;
+    let of_parts = describe(&plugin, files, &mut effects, &mut package)?;
+    Ok((effects, of_parts))
+}
+
+/// Adds what the plugin itself runs to `effects`, and returns what its prompts do.
+fn describe(
+    plugin: &Plugin<'_>,
+    files: &Files,
+    effects: &mut Vec<Effect>,
+    package: &mut Package,
+) -> Result<PartEffects> {
+    describe_servers(plugin, effects, &mut package.left_out);
+    describe_programs(plugin, effects)?;
+    if files.keys().any(|path| path.starts_with("bin/")) {
+        effects.push(Effect::ExtendsPath);
+    }
+    Ok(prompts::of_plugin(plugin, files))
 }
 
 /// None is required, since Claude Code can ask for it too, and keeps a secret's value itself.
@@ -177,9 +208,7 @@ fn describe_servers(plugin: &Plugin<'_>, effects: &mut Vec<Effect>, left_out: &m
 
 fn describe_programs(plugin: &Plugin<'_>, effects: &mut Vec<Effect>) -> Result<()> {
     for document in plugin.documents("hooks", HOOKS_FILE)? {
-        for (event, matcher, hook) in declared::hooks(&Place::new(&Node::of(&document), "")) {
-            effects.push(Effect::hook(event, Some(matcher), action(&hook.node.to_value())));
-        }
+        effects.extend(describe_hooks(&document));
     }
     for document in plugin.documents("lspServers", ".lsp.json")? {
         let servers = document.as_object().into_iter().flatten();
@@ -193,6 +222,16 @@ fn describe_programs(plugin: &Plugin<'_>, effects: &mut Vec<Effect>) -> Result<(
         effects.extend(monitors.map(|monitor| Effect::InBackground(Box::new(action(monitor)))));
     }
     Ok(())
+}
+
+pub(super) fn describe_hooks(document: &Value) -> Vec<Effect> {
+    let node = Node::of(document);
+    let hooks = declared::hooks(&Place::new(&node, "")).into_iter();
+    hooks
+        .map(|(event, matcher, hook)| {
+            Effect::hook(event, Some(matcher), action(&hook.node.to_value()))
+        })
+        .collect()
 }
 
 fn action(handler: &Value) -> Effect {

@@ -37,6 +37,7 @@ pub fn check(session: &Session<'_>, candidates: &[&Candidate], triage: &mut Tria
                 candidate.spec.nature == Nature::Plugin || !triage::is_curated(&candidate.found);
             if finding.is_secret
                 && is_published
+                && !candidate.package.copies(path)
                 && samples::is_sample(&candidate.package.read, path)
             {
                 excused.insert(&finding.file);

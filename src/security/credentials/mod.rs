@@ -185,6 +185,13 @@ pub fn is_placeholder(value: &str) -> bool {
     let is_padding = |tail: &[u8]| tail.iter().all(|byte| *byte == tail[0]);
     PLACEHOLDER_MARKS.split(' ').any(|mark| lower.contains(mark))
         || lower.as_bytes().last_chunk::<12>().is_some_and(|tail| is_padding(tail))
+        || counts_up(&lower)
+}
+
+/// Half the alphabet with digits between, as in `a1b2c3…`, which people type and chance does not.
+fn counts_up(lower: &str) -> bool {
+    let steps = |three: &[u8]| three[1].is_ascii_digit() && three[2].wrapping_sub(three[0]) == 1;
+    lower.as_bytes().windows(25).any(|run| run.windows(3).step_by(2).all(steps))
 }
 
 /// Whether `value` stands for itself, and is no path, address, variable name or placeholder.

@@ -43,6 +43,13 @@ impl Folder {
         let depth = paths::names(path).count().saturating_sub(1);
         let is_inside = paths::names(&target).try_fold(depth, step).is_some();
         ensure!(is_inside && !target.starts_with('/'), "{path} leads outside the skill's folder");
+        // That name may be a link itself, and `..` then climbs from its target.
+        let turns_back =
+            paths::names(&target).skip_while(|name| *name == "..").any(|name| name == "..");
+        ensure!(
+            !turns_back,
+            "{path} has .. after a name in its target, which may lead outside the skill's folder"
+        );
         self.add(path, Member::Link(target))
     }
 
@@ -59,6 +66,15 @@ impl Folder {
         ensure!(self.files <= limit, "the skill has more than the limit of {limit} files");
         let path = inner_path(path)?;
         ensure!(!path.is_empty(), "a file of the skill has no name");
+        let folder = format!("{path}/");
+        let is_folder =
+            self.members.range(folder.clone()..).next().is_some_and(|it| it.0.starts_with(&folder));
+        let mut above = path.match_indices('/').map(|(at, _)| &path[..at]);
+        if let Some(both) =
+            above.find(|it| self.members.contains_key(*it)).or(is_folder.then_some(&path))
+        {
+            bail!("{both} is both a file and a folder");
+        }
         self.members.insert(path, member);
         Ok(())
     }

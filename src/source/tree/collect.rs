@@ -1,6 +1,7 @@
 //! Gathers every file below a folder, within the limits.
 
 use std::collections::HashSet;
+use std::path::Path;
 
 use super::{EntryKind, Node, Refusal, Resolved, Tree, is_lfs_pointer, join};
 use crate::model::error::Failure;
@@ -83,7 +84,14 @@ impl Walk<'_> {
                 return Err(failure(Refusal::CaseClash).into());
             }
             let mut refuse = |refusal| self.refused.push((join(path, &name), failure(refusal)));
+            // A link must not bring in what its owner keeps out of git.
+            let is_private = |real: &str| {
+                !Path::new(real).starts_with(self.top)
+                    && self.tree.store.is_ignored(real)
+                    && !self.tree.store.is_ignored(self.top)
+            };
             match self.tree.follow(dir, &name, node)? {
+                Resolved::At(real, _) if is_private(&real) => refuse(Refusal::Ignored),
                 Resolved::At(real, EntryKind::File) => {
                     self.found.push(File { real, path: join(path, &name) });
                 }

@@ -3,6 +3,7 @@
 use std::fs::FileType;
 use std::path::{Component, Path, PathBuf};
 
+use super::ignored::Ignored;
 use super::{Node, Refusal, Store};
 use crate::model::error::Failure;
 use crate::model::{limits, text};
@@ -13,6 +14,7 @@ pub struct Folder {
     shown: PathBuf,
     /// With no link in it.
     root: PathBuf,
+    ignored: Ignored,
 }
 
 impl Folder {
@@ -21,7 +23,7 @@ impl Folder {
         if !root.is_dir() {
             return Err(Failure::request(format!("{} is not a folder", path.display())).into());
         }
-        Ok(Self { shown: path.to_owned(), root })
+        Ok(Self { shown: path.to_owned(), root, ignored: Ignored::default() })
     }
 }
 
@@ -59,6 +61,10 @@ impl Store for Folder {
 
     fn read(&self, file: &str) -> anyhow::Result<Blob> {
         Ok(Blob::open(&self.root.join(file))?)
+    }
+
+    fn is_ignored(&self, path: &str) -> bool {
+        self.ignored.has(&self.root, path)
     }
 
     fn byte_limit(&self) -> u64 {

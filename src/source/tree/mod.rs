@@ -4,6 +4,7 @@ mod attributes;
 mod collect;
 mod commit;
 mod folder;
+mod ignored;
 mod memory;
 mod spill;
 
@@ -56,6 +57,10 @@ trait Store: Send + Sync {
     /// The most that the files below one folder may hold.
     fn byte_limit(&self) -> u64;
     fn describe(&self, path: &str) -> String;
+    /// Only a folder on disk holds files that git ignores.
+    fn is_ignored(&self, _path: &str) -> bool {
+        false
+    }
 }
 
 /// Where a path leads once its links are followed.
@@ -70,6 +75,7 @@ enum Refusal {
     Outside,
     Loop,
     Dangling,
+    Ignored,
     Submodule,
     /// A pipe, a socket or a device.
     Special,
@@ -106,6 +112,23 @@ impl Tree {
     /// `label` comes before each path in messages.
     pub(super) fn memory(members: Members, label: String) -> Self {
         Self { store: Arc::new(memory::Memory { members, label }), base: "".into() }
+    }
+
+    /// Files that were read before. `label` comes before each path in messages.
+    pub fn of_files(files: Files, label: String) -> Self {
+        Self::memory(
+            files.into_iter().map(|(path, blob)| (path, Member::File(blob))).collect(),
+            label,
+        )
+    }
+
+    /// Whether git ignores what `path` leads to, or that is hidden from the folder `from`.
+    pub fn is_private(&self, path: &str, from: &str) -> bool {
+        let real = |path| self.locate(path).ok().flatten().map(|(real, _)| real);
+        let (Some(path), Some(from)) = (real(path), real(from)) else { return false };
+        let shared = path.split('/').zip(from.split('/')).take_while(|(a, b)| a == b).count();
+        path.split('/').skip(shared).any(|name| name.starts_with('.'))
+            || self.store.is_ignored(&path)
     }
 
     pub fn kind(&self, path: &str) -> anyhow::Result<Option<EntryKind>> {
@@ -251,6 +274,7 @@ impl Refusal {
             Self::Outside => ("leads outside its source", real_files),
             Self::Loop => ("is a link that leads back to itself", "remove the link"),
             Self::Dangling => ("is a link to nothing", "remove the link, or add its target"),
+            Self::Ignored => ("is a link to a file that git ignores", real_files),
             Self::Submodule => ("is in a git submodule, which is not fetched", real_files),
             Self::Special => ("is not a regular file", "remove it from the source"),
             Self::LfsPointer => (

@@ -57,3 +57,34 @@ fn links_that_lead_nowhere_or_outside_are_not_installed() {
     sandbox.rigger(&format!("install ../kit {FOR_OPENCODE}")).ok().prints("is a link to nothing");
     assert_eq!(names_in(&sandbox.project.join(".opencode/skills/it")), ["SKILL.md"]);
 }
+
+#[test]
+fn a_script_that_a_prompt_or_a_hook_runs_is_needed() {
+    let line = document("go", "!`sh ${CLAUDE_PLUGIN_ROOT}/hooks/go.sh`");
+    for (user, text) in [
+        ("commands/go.md", line.as_str()),
+        ("skills/go/SKILL.md", &line),
+        ("hooks/start.sh", ". \"$(dirname \"$0\")/go.sh\""),
+    ] {
+        let sandbox = Sandbox::new();
+        let files = [("a/hooks/go.sh", lfs_pointer()), (&format!("a/{user}"), text.to_owned())];
+        shop(&sandbox, &["a"], &files);
+        let run = sandbox.rigger("install ../shop plugin:a --assistant claude --dry-run");
+        run.exits(1).complains(&format!("{user} uses it"));
+    }
+}
+
+#[test]
+fn a_second_file_of_servers_is_named() {
+    let sandbox = Sandbox::new();
+    let file = |name: &str| json!({ "mcpServers": { name: { "command": "serve" } } }).to_string();
+    let files = [
+        (".mcp.json", file("a")),
+        (".vscode/mcp.json", file("b")),
+        (".cursor/mcp.json", file("a")),
+    ];
+    source(&sandbox, "kit", &files);
+    let run = sandbox.rigger(&format!("install ../kit {FOR_OPENCODE}")).ok();
+    run.complains(".vscode/mcp.json").complains("add //.vscode").never_says(".cursor");
+    sandbox.rigger(&format!("install ../kit//.vscode {FOR_OPENCODE}")).ok().prints("mcp:b");
+}

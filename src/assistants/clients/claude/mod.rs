@@ -20,6 +20,7 @@ use crate::assistants::render::{guardrails, markdown, name_conflict, scripts};
 use crate::assistants::shared::{instructions, mcp_json};
 use crate::assistants::startup::{self, Environment, Startup};
 use crate::catalog::package::{Context, Hook};
+use crate::catalog::plugin::{PLUGIN_FILE, native};
 use crate::formats::frontmatter;
 use crate::mcp::server::Server;
 use crate::mcp::template::Bound;
@@ -36,10 +37,7 @@ pub const CLIENT: Client = Client {
     product: documents::PRODUCT,
     folder_variables: &["CLAUDE_CODE_PLUGIN_CACHE_DIR"],
     servers: Some(Servers { install: install_server, start: start_server, ..mcp_json::SERVERS }),
-    skills: Some(Skills::Custom(|out, name, files| {
-        out.tree(out.path("skills").join(name), files.clone());
-        Ok(())
-    })),
+    skills: Some(Skills::Custom(skill)),
     agents: Some(Agents::Custom(agent)),
     commands: Some(Commands::Unchanged("commands/{name}.md")),
     naming: Naming { skill: Spelling::File, agent: Spelling::Declared, command: Spelling::File },
@@ -124,6 +122,20 @@ fn start_server(servers: &Servers, entry: &Entry, env: &mut Environment<'_>) -> 
     Ok(Startup { header_helper: startup::extra(&startup.server, "headersHelper"), ..startup })
 }
 
+fn skill(out: &mut Output<'_>, name: &str, files: &Files) -> Result<()> {
+    if let Some(file) = files.get("SKILL.md") {
+        markdown::show_effects(out, &String::from_utf8_lossy(&file.bytes()?));
+    }
+    if files.contains_key(PLUGIN_FILE) {
+        out.remark("Claude Code also loads the skill's folder as a plugin");
+        let (effects, of_parts) = native::effects_of_folder(name, files)
+            .context("cannot tell what the plugin in the skill's folder would run")?;
+        plugin::show_effects(out, &effects, &of_parts);
+    }
+    out.tree(out.path("skills").join(name), files.clone());
+    Ok(())
+}
+
 fn agent(out: &mut Output<'_>, name: &str, text: &str) -> Result<()> {
     let mut parsed = frontmatter::parse(text);
     markdown::description(&parsed, out.title())?;
@@ -133,7 +145,8 @@ fn agent(out: &mut Output<'_>, name: &str, text: &str) -> Result<()> {
         out.remark(format!("named {name}, since Claude Code does not accept its own name"));
         parsed.fields.shift_remove("name");
     }
-    for key in ["hooks", "mcpServers", "permissionMode"] {
+    markdown::show_effects(out, text);
+    for key in ["mcpServers", "permissionMode"] {
         if let Some(value) = parsed.fields.get(key) {
             out.caution(format!("the agent brings its own {key}: {value}"));
         }

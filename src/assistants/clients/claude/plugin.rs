@@ -10,7 +10,7 @@ use super::registry::{self, MARKETPLACES, PLUGINS};
 use crate::assistants::output::{Output, Step};
 use crate::catalog::package::ClaudePlugin;
 use crate::mcp::input::{Binding, Input, InputKind, Setting, ValueType};
-use crate::model::effect::Effect;
+use crate::model::effect::{Effect, Note, PartName};
 use crate::model::error::skip;
 use crate::model::names::Site;
 use crate::model::text;
@@ -57,7 +57,7 @@ pub fn install(
     out.add(documents::delegated(enabled, true.into()));
 
     out.effect(Effect::EnablesPlugin { id: id.clone() });
-    plugin.effects.iter().for_each(|effect| out.effect(effect.clone()));
+    show_effects(out, &plugin.effects, &plugin.part_effects);
     plugin.variables.iter().for_each(|variable| ask_to_export(out, variable));
     if plugin.needs_packages {
         let folder = folder.to_string_lossy();
@@ -67,6 +67,13 @@ pub fn install(
         ));
     }
     set_options(out, &id, plugin, binder)
+}
+
+pub fn show_effects(out: &mut Output<'_>, own: &[Effect], of_parts: &[(PartName, Effect)]) {
+    own.iter().for_each(|effect| out.effect(effect.clone()));
+    for (part, effect) in of_parts {
+        out.note(Note::Effect(effect.clone()).about(part));
+    }
 }
 
 /// Claude Code reads options from the user's settings alone.

@@ -9,8 +9,10 @@ use crate::assistants::output::{Output, Step};
 use crate::assistants::render::markdown::{self, text_field};
 use crate::assistants::render::shell_lines::{self, ShellLine};
 use crate::assistants::render::skill_body;
+use crate::catalog::dialect;
 use crate::formats::document::{Format, to_toml};
 use crate::formats::frontmatter::{self, Markdown};
+use crate::model::effect::Effect;
 use crate::model::error::skip;
 use crate::model::names;
 use crate::resource::Document;
@@ -43,6 +45,18 @@ pub(super) fn install(out: &mut Output<'_>, name: &str, text: &str) -> Result<()
     };
     let prompt = shell_lines::rewrite(command.body, shell, prose);
     write(out, &known_as, &command, prompt)
+}
+
+/// `text` has a prompt in Gemini CLI's own syntax.
+pub(super) fn install_own(out: &mut Output<'_>, name: &str, text: &str) -> Result<()> {
+    let (command, known_as) = (frontmatter::parse(text), names::ascii(name));
+    markdown::note_name(out, name, &known_as);
+    let mut rest = command.body;
+    while let Some((_, script, after)) = dialect::injection(rest, "!{") {
+        out.effect(Effect::RunsScript(script.trim().to_owned()));
+        rest = after;
+    }
+    write(out, &known_as, &command, command.body.to_owned())
 }
 
 /// Gemini CLI offers every skill to its model, so this one is switched off and becomes a command.

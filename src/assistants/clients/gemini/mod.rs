@@ -40,10 +40,12 @@ pub const CLIENT: Client = Client {
         own_depth: 1,
         keep_manual: Some(command::keep_manual),
         moved_by: None,
+        grants_tools: false,
         steps: &[TRUST],
     })),
     agents: Some(Agents::Custom(agent)),
     commands: Some(Commands::Custom(command::install)),
+    own_commands: Some(command::install_own),
     naming: Naming { command: Spelling::Ascii, ..Naming::SHARED },
     contexts: Some(Contexts::Custom(context)),
     guardrails: Some(|out, _, files| match out.site {

@@ -9,7 +9,8 @@ use crate::assistants::render::markdown::{self, report_dropped, text_field};
 use crate::assistants::render::shell_lines::{self, ShellLine};
 use crate::assistants::render::tools::{self, Equivalents, Limits, Tool};
 use crate::formats::frontmatter;
-use crate::model::effect::Decision;
+use crate::model::effect::{Decision, Effect};
+use crate::model::text;
 
 /// The first that covers a tool is the one that permissions name.
 pub const TOOLS: Equivalents = &[
@@ -92,6 +93,45 @@ pub fn translate_command(out: &mut Output<'_>, text: &str) -> String {
         &fields,
         if body != markdown.body && out.adapts() { &body } else { markdown.body },
     )
+}
+
+/// A command that was written for opencode stays as it is, unless opencode would refuse it.
+pub fn own_command(out: &mut Output<'_>, text: &str) -> String {
+    let markdown = frontmatter::parse(text);
+    show_shell_lines(out, markdown.body);
+    let mut fields = markdown.fields.clone();
+    fields.retain(|key, value| {
+        let is_valid = match key.as_str() {
+            "description" | "agent" | "model" | "variant" => markdown.is_text(key),
+            "subtask" => value.is_boolean(),
+            _ => true,
+        };
+        if !is_valid {
+            out.remark(format!("left out: {key}, whose value would stop opencode from starting"));
+        }
+        is_valid
+    });
+    match fields == markdown.fields && markdown.strict_error.is_none() {
+        true => text::without_bom(text).to_owned(),
+        false => frontmatter::render(&fields, markdown.body),
+    }
+}
+
+/// A skill is a command too. Its examples are kept, so the plan shows them; its prose must not run.
+pub fn skill_body(out: &mut Output<'_>, body: &str) -> Option<String> {
+    let safe = shell_lines::rewrite(body, |line| body[line.span.clone()].to_owned(), prose);
+    show_shell_lines(out, &safe);
+    (safe != body && out.adapts()).then_some(safe)
+}
+
+/// Everything in `body` that opencode takes for a shell line.
+fn show_shell_lines(out: &mut Output<'_>, mut body: &str) {
+    while let Some((command, rest)) = body.split_once("!`").and_then(|it| it.1.split_once('`')) {
+        if !command.trim().is_empty() {
+            out.effect(Effect::RunsScript(command.trim().to_owned()));
+        }
+        body = rest;
+    }
 }
 
 /// opencode runs whatever follows any ``!` ``, also the text after a code span such as `` `vec!` ``.

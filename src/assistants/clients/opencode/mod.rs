@@ -48,6 +48,10 @@ pub const CLIENT: Client = Client {
         let translated = agent::translate_command(out, text);
         add_markdown(out, "command", name, &translated)
     })),
+    own_commands: Some(|out, name, text| {
+        let checked = agent::own_command(out, text);
+        add_markdown(out, "command", name, &checked)
+    }),
     naming: Naming { skill: Spelling::Declared, agent: Spelling::File, command: Spelling::File },
     contexts: Some(Contexts::Custom(context)),
     guardrails: Some(permission::install),
@@ -71,6 +75,12 @@ fn skill(out: &mut Output<'_>, name: &str, files: &Files) -> Result<()> {
     let (folders, known_as) = (both_spellings(out, "skill"), markdown::declared_name(&skill, name));
     let dir = name_conflict::place(out, folders[0].join(name), known_as, &folders, true)?;
     skill_body::adapt(out, &mut files, &dir);
+    if let Some(file) = files.get_mut("SKILL.md")
+        && let Some(text) =
+            frontmatter::with_body(&file.text()?, |body| agent::skill_body(out, body))
+    {
+        *file = Blob::from_text(&text);
+    }
     out.tree(dir, files);
     if skill_header::is_manual(&skill.fields) && out.adapts() {
         // Version 1 ignores the frontmatter. Under this rule it still has the skill as a command.
