@@ -112,7 +112,7 @@ fn claude_runs_a_plugin_with_its_options_and_dependencies_from_the_first_session
 
         run("remove kit");
         clients::run(&sandbox, "claude plugin list --json").ok().never_says("kit@");
-        run("remove base");
+        // The dependency goes with the plugin that needed it.
         clients::run(&sandbox, "claude plugin marketplace list").ok().never_says("rigger-local");
         sandbox.rigger("undo --yes").ok();
         assert!(has(&claude::skills(&sandbox), "base:core"));
