@@ -40,6 +40,7 @@ mod sites;
 // Claude Desktop's folder and the launchers differ by system.
 #[cfg(target_os = "linux")]
 mod snapshots;
+mod snippet_values;
 mod snippets;
 mod sources;
 mod spellings;

@@ -1,10 +1,13 @@
 //! What a copied server leaves for its reader to fill in, and the tokens that a reader filled in.
 //! Each becomes a `${NAME}` and an input.
 
+pub(super) mod script;
+
 use std::ops::Range;
 
 use serde_json::Value;
 
+use self::script::Script;
 use crate::formats::variables::{self, BRACED};
 use crate::mcp::dialect;
 use crate::mcp::input::{Input, InputKind, Setting, ValueType};
@@ -43,14 +46,19 @@ struct Slot<'a> {
     /// Whether the label is the name of a variable.
     is_variable: bool,
     is_secret: bool,
+    /// A script has many values, and so no label.
+    is_script: bool,
 }
 
 impl<'a> Slot<'a> {
-    fn of(field: &'a Field<'_>) -> Self {
+    fn of(field: &'a Field<'_>, is_script: bool) -> Self {
+        if is_script {
+            return Self { label: "", start: 0, is_variable: false, is_secret: false, is_script };
+        }
         let is_variable = matches!(field.steps[..], [Step::Key("env" | "environment"), _]);
         let is_word = matches!(field.steps[..], [.., Step::Index(_)]);
         let label = if is_word { credentials::as_flag(field.name) } else { field.name };
-        let mut slot = Self { label, start: 0, is_variable, is_secret: false };
+        let mut slot = Self { label, start: 0, is_variable, is_secret: false, is_script };
         let is_header = is_among("-H --header --headers", label);
         for _ in 0..if is_word { 2 } else { 0 } {
             if let Some((name, value)) =
@@ -65,7 +73,9 @@ impl<'a> Slot<'a> {
         }
         let bare = credentials::without_scheme(&field.text[slot.start..]);
         let has_scheme = field.text[slot.start..].starts_with("Bearer ");
-        slot.is_secret = has_scheme || credentials::is_sensitive_name(slot.label);
+        slot.is_secret = has_scheme
+            || credentials::is_sensitive_name(slot.label)
+            || credentials::is_password_abbreviation(slot.label);
         if slot.is_secret {
             slot.start = field.text.len() - bare.len();
         }
@@ -76,6 +86,10 @@ impl<'a> Slot<'a> {
     fn secret_spans(&self, text: &str) -> Vec<Range<usize>> {
         match self.is_secret && !text.contains("${") {
             true => std::iter::once(self.start..text.len()).collect(),
+            false if self.is_script => {
+                let spans = credentials::assignment_spans(text).into_iter();
+                spans.map(|it| script::within_word(text, it)).filter(|it| !it.is_empty()).collect()
+            }
             false => credentials::assignment_spans(text),
         }
     }
@@ -87,55 +101,85 @@ impl<'a> Blanks<'a> {
     }
 
     /// `declared` is VS Code's list of inputs.
-    pub(super) fn fill(&mut self, config: &mut Value, declared: &Value) {
-        self.change(config, |blanks, field| {
-            let slot = Slot::of(field);
+    pub(super) fn fill(&mut self, config: &mut Value, declared: &Value, is_typed: bool) {
+        self.change(config, |blanks, field, slot| {
             let text = variables::replace(&field.text, BRACED, |found| {
                 let id = found.inside.strip_prefix("input:");
-                id.map_or(found.written.to_owned(), |id| blanks.declared(id, declared, &slot))
+                id.map_or(found.written.to_owned(), |id| blanks.declared(id, declared, slot))
             });
             Some(dialect::from_editor(&text))
         });
-        self.change(config, Self::placeholders);
+        self.change(config, |blanks, field, slot| blanks.placeholders(field, slot, is_typed));
     }
 
     /// Takes out each credential that is at least this certain. Returns where they stood.
     pub fn withhold(&mut self, config: &mut Value, least: Certainty) -> Vec<(String, String)> {
-        let mut places = Vec::new();
-        self.change(config, |blanks, field| {
-            let (slot, text) = (Slot::of(field), &field.text);
-            let mut spans = slot.secret_spans(text);
-            let in_path = keys_in_path(field);
-            let is_literal = slot.is_secret && is_plain_word(&text[slot.start..]);
-            let is_possible = is_literal || !in_path.is_empty();
-            if field.certainty().or(is_possible.then_some(Certainty::Possible)) < Some(least) {
-                return None;
-            }
-            spans.extend(in_path);
-            if spans.is_empty() || slot.is_variable {
-                spans = std::iter::once(slot.start..text.len()).collect();
-            }
-            let secret = |span: Range<usize>| {
-                let name = blanks.name(&slot, text, &span, true);
-                let name = blanks.add(secret(&name, true), &text[span.clone()]);
-                places.push((name.clone(), field.path()));
-                (span, format!("${{{name}}}"))
-            };
-            text::replaced(text, Vec::from_iter(credentials::merged(spans).into_iter().map(secret)))
+        let (mut places, mut tokens) = (Vec::new(), Vec::new());
+        // Variables come first, since theirs are the names that people know.
+        for of_variables in [true, false] {
+            self.change(config, |blanks, field, slot| {
+                let spans =
+                    (slot.is_variable == of_variables).then(|| held(field, slot, least))??;
+                tokens.extend(spans.iter().map(|span| field.text[span.clone()].to_owned()));
+                blanks.take_out(field, slot, spans, &mut places)
+            });
+        }
+        // A plain word, such as the password `postgres`, recurs by chance.
+        tokens.retain(|it| it.len() >= 16 || it.len() >= 6 && !it.chars().all(char::is_alphabetic));
+        self.change(config, |blanks, field, slot| {
+            let references = Vec::from_iter(variables::references(&field.text, BRACED));
+            let found = tokens.iter().flat_map(|token| field.text.match_indices(token.as_str()));
+            let mut spans = Vec::from_iter(found.map(|(at, token)| at..at + token.len()));
+            spans.retain(|span| !references.iter().any(|it| overlap(&it.span, span)));
+            blanks.take_out(field, slot, spans, &mut places)
         });
+        if !places.is_empty() {
+            script::leave_to_shell(config, &self.inputs);
+        }
         places
+    }
+
+    fn take_out(
+        &mut self,
+        field: &Field<'_>,
+        slot: &Slot<'_>,
+        mut spans: Vec<Range<usize>>,
+        places: &mut Vec<(String, String)>,
+    ) -> Option<String> {
+        let text = &field.text;
+        if slot.is_variable && !spans.is_empty() {
+            spans = std::iter::once(slot.start..text.len()).collect();
+        }
+        let secret = |span: Range<usize>| {
+            let written = &text[span.clone()];
+            let known = self.written.iter().position(|it| it == written && !slot.is_variable);
+            let name = match known {
+                Some(at) => self.inputs[at].name.clone(),
+                None => self.add(secret(&self.name(slot, text, &span, true), true), written),
+            };
+            if places.iter().all(|(known, _)| *known != name) {
+                places.push((name.clone(), field.path()));
+            }
+            (span, format!("${{{name}}}"))
+        };
+        text::replaced(text, Vec::from_iter(credentials::merged(spans).into_iter().map(secret)))
     }
 
     fn change(
         &mut self,
         config: &mut Value,
-        mut new_text: impl FnMut(&mut Self, &Field<'_>) -> Option<String>,
+        mut new_text: impl FnMut(&mut Self, &Field<'_>, &Slot<'_>) -> Option<String>,
     ) {
         let written = config.clone();
+        let script = Script::of(&written);
         for field in credentials::fields(&written) {
             let is_prose = matches!(field.steps[..], [Step::Key(key), ..] if is_among(PROSE, key));
-            if !is_prose && let Some(new) = new_text(self, &field).filter(|it| *it != field.text) {
-                *field.place_in(config) = new.into();
+            let is_script = script.as_ref().is_some_and(|it| it.field.steps == field.steps);
+            if !is_prose && let Some(new) = new_text(self, &field, &Slot::of(&field, is_script)) {
+                // A number stays a number.
+                if new != field.text {
+                    *field.place_in(config) = new.into();
+                }
             }
         }
     }
@@ -182,8 +226,13 @@ impl<'a> Blanks<'a> {
         format!("${{{}{}}}", self.add(input, written), if is_optional { ":-" } else { "" })
     }
 
-    fn placeholders(&mut self, field: &Field<'_>) -> Option<String> {
-        let (slot, text) = (Slot::of(field), field.text.as_str());
+    fn placeholders(
+        &mut self,
+        field: &Field<'_>,
+        slot: &Slot<'_>,
+        is_typed: bool,
+    ) -> Option<String> {
+        let text = field.text.as_str();
         let (whole, value) = (slot.start..text.len(), &text[slot.start..]);
         let is_table = matches!(field.steps[..], [Step::Key("env" | "environment" | "headers"), _]);
         if let Some(name) = value.strip_prefix('$').filter(|name| text::is_identifier(name))
@@ -192,13 +241,14 @@ impl<'a> Blanks<'a> {
             return Some(format!("{}${{{name}}}", &text[..slot.start]));
         }
         if value.is_empty() && slot.is_secret && slot.is_variable {
-            let input = secret(&self.name(&slot, text, &whole, true), false);
+            let input = secret(&self.name(slot, text, &whole, true), false);
             return Some(text.to_owned() + &self.reference(input, ""));
         }
-        let (paths, mut secrets) = (paths(text), slot.secret_spans(text));
+        let (paths, mut secrets) = (paths(text, slot, is_typed), slot.secret_spans(text));
         secrets.retain(|span| !paths.iter().any(|path| overlap(path, span)));
         let stand_ins = secrets.iter().filter(|span| is_stand_in(&text[(*span).clone()]));
-        let mut spans = Vec::from_iter(stand_ins.cloned().chain(paths.clone()).chain(marks(text)));
+        let mut spans =
+            Vec::from_iter(stand_ins.cloned().chain(paths.clone()).chain(marks(text, is_typed)));
         let references = Vec::from_iter(variables::references(text, BRACED).map(|it| it.span));
         spans.retain(|span| {
             span.start >= slot.start && !references.iter().any(|it| overlap(it, span))
@@ -217,10 +267,11 @@ impl<'a> Blanks<'a> {
             let (written, is_path) = (&text[span.clone()], paths.contains(&span));
             let is_secret = has_login
                 || secrets.iter().any(|it| overlap(it, &span))
-                || !is_path && credentials::is_sensitive_name(written);
+                || !is_path && credentials::is_sensitive_name(written)
+                || holds_token(written);
             let name = match is_path && (slot.label.len() <= 2 || span != whole) {
                 true => self.own_name("path"),
-                false => self.name(&slot, text, &span, is_secret),
+                false => self.name(slot, text, &span, is_secret),
             };
             let mut input = secret(&name, true);
             input.prompt = field.path();
@@ -249,6 +300,15 @@ impl<'a> Blanks<'a> {
         let words = words(&text[span.clone()]).filter(|word| !is_among(FILLER, word));
         let own = text::join(words.take(4), "_");
         let mut before = text[..span.start].rsplit(|c| !is_name(c)).take(8);
+        let assigned = text[..span.start].trim_end_matches(['"', '\'']).strip_suffix('=');
+        if let Some(name) = assigned.and_then(|it| it.rsplit([' ', ';']).next())
+            && slot.is_script
+            && text::is_identifier(name)
+            && name == name.to_uppercase()
+            && !is_standard_variable(name)
+        {
+            return name.to_owned();
+        }
         match before.find(|word| credentials::is_sensitive_parameter(word) && *word != "Bearer") {
             _ if is_whole && slot.label.len() > 2 => self.own_name(slot.label),
             _ if !is_private && !own.is_empty() => self.own_name(&own),
@@ -300,16 +360,29 @@ fn is_plain_word(value: &str) -> bool {
     value.len() >= 8 && !value.contains(['$', '/', '\\', ' ']) && !value.ends_with(".json")
 }
 
-/// Some hosted servers have their key as a step of the path.
-fn keys_in_path(field: &Field<'_>) -> Vec<Range<usize>> {
+/// The credentials in `field` that are at least this certain.
+fn held(field: &Field<'_>, slot: &Slot<'_>, least: Certainty) -> Option<Vec<Range<usize>>> {
     let text = &field.text;
-    let is_key = |span: &Range<usize>| {
-        let step = &text[span.clone()];
-        step.len() >= 24 && !step.contains(['.', '$']) && credentials::looks_like_pasted_token(step)
-    };
-    let end = if text.starts_with("https://") { text.find('?').unwrap_or(text.len()) } else { 0 };
-    let is_on_a_forge = text.contains("github");
-    urls::pieces(text, 0..end, &['/']).filter(|span| !is_on_a_forge && is_key(span)).collect()
+    let is_literal = slot.is_secret && is_plain_word(&text[slot.start..]);
+    let judged = field.certainty().or(is_literal.then_some(Certainty::Possible));
+    let mut spans = if judged >= Some(least) { slot.secret_spans(text) } else { Vec::new() };
+    let is_variable_name = field.steps.first() == Some(&Step::Key("env_http_headers"));
+    if least == Certainty::Possible && !is_variable_name {
+        let label = if slot.is_script { "" } else { field.name };
+        let suspects = credentials::suspect_spans(label, text).into_iter();
+        let suspects = suspects.filter(|it| !spans.iter().any(|known| overlap(known, it)));
+        spans.extend(Vec::from_iter(suspects));
+    }
+    if spans.is_empty() && judged >= Some(least) {
+        spans.push(slot.start..text.len());
+    }
+    Some(spans).filter(|spans| !spans.is_empty())
+}
+
+/// A reader may leave the brackets around the token that they fill in.
+fn holds_token(blank: &str) -> bool {
+    let mut runs = blank.split(|c| !is_name(c));
+    runs.any(|run| run.len() >= 16 && credentials::looks_like_pasted_token(run))
 }
 
 /// `<name>` and `{{name}}`; and `{name}` or `[NAME]`, where that cannot be part of a program.
@@ -329,13 +402,18 @@ pub(super) fn bracketed(text: &str) -> impl Iterator<Item = Range<usize>> {
         let is_words =
             inner.starts_with(|c: char| c.is_ascii_alphabetic()) && !inner.ends_with(' ');
         let is_own = !text[..start].ends_with(['$', '?']) && !text[..start].ends_with(open);
-        (is_blank && is_words && is_own && after.starts_with(&close.repeat(depth)))
+        // `Bob <bob@acme.io>` is how a sender is written.
+        let is_sender =
+            text[..start].strip_suffix(' ').is_some_and(|it| it.ends_with(char::is_alphabetic))
+                && inner.contains('@')
+                && !credentials::is_placeholder(inner);
+        (is_blank && !is_sender && is_words && is_own && after.starts_with(&close.repeat(depth)))
             .then_some(start..start + len + 2 * depth)
     })
 }
 
-/// What reads as a placeholder in any place.
-fn marks(text: &str) -> Vec<Range<usize>> {
+/// What reads as a placeholder in any place. In typed text, only `YOUR_NAME` and `<name>` do.
+fn marks(text: &str, is_typed: bool) -> Vec<Range<usize>> {
     let is_mark = |span: &Range<usize>| {
         let all = Vec::from_iter(words(&text[span.clone()]));
         let has = |list| all.iter().any(|word| is_among(list, word));
@@ -351,11 +429,13 @@ fn marks(text: &str) -> Vec<Range<usize>> {
         let start = run.as_ptr().addr() - text.as_ptr().addr();
         start..start + run.len()
     };
-    runs.map(span).filter(is_mark).chain(bracketed(text)).collect()
+    let runs = runs.filter(|run| !is_typed || !run.contains(char::is_lowercase));
+    let bracketed = bracketed(text).filter(|it| !is_typed || text[it.start..].starts_with('<'));
+    runs.map(span).filter(is_mark).chain(bracketed).collect()
 }
 
 /// The paths in `text` that are made up, each whole.
-fn paths(text: &str) -> Vec<Range<usize>> {
+fn paths(text: &str, slot: &Slot<'_>, is_typed: bool) -> Vec<Range<usize>> {
     let whole = |mut span: Range<usize>| {
         if text[span.clone()].starts_with("//") {
             // What follows is a host, unless it is the path of a `file:` URL.
@@ -364,12 +444,16 @@ fn paths(text: &str) -> Vec<Range<usize>> {
         let path = text[span.clone()].to_lowercase().replace('\\', "/");
         let is_rooted = path.starts_with(['/', '~']) || path.starts_with("./");
         let is_made_up = PATH_MARKS.iter().any(|mark| path.contains(mark))
-            || is_rooted && !marks(&text[span.clone()]).is_empty();
+            || is_rooted && !marks(&text[span.clone()], is_typed).is_empty();
         let drive =
             text[..span.start].strip_suffix(':').and_then(|it| it.rsplit(|c| !is_name(c)).next());
         span.start -= if drive.is_some_and(|it| it.len() == 1) { 2 } else { 0 };
         (is_made_up && path.contains('/')).then_some(span)
     };
-    let edges: &[char] = if text.contains('<') { &[',', '=', ':'] } else { &[',', '=', ':', ' '] };
+    let edges: &[char] = match text.contains('<') {
+        _ if slot.is_script => &[',', '=', ':', ' ', ';', '"', '\'', '\n'],
+        true => &[',', '=', ':'],
+        false => &[',', '=', ':', ' '],
+    };
     urls::pieces(text, 0..text.len(), edges).filter_map(whole).collect()
 }

@@ -3,12 +3,14 @@
 use serde_json::{Map, Value};
 
 use super::Written;
-use super::blanks::Blanks;
+use super::blanks::{Blanks, script};
 use crate::formats::variables::{self, BRACED};
 use crate::mcp::input::Input;
+use crate::mcp::packages::program;
 use crate::mcp::server::{Extra, Protocol, Server, Shape, Transport};
 use crate::mcp::{dialect, rules};
 use crate::model::text;
+use crate::security::credentials::is_among;
 use crate::sys::machine::is_standard_variable;
 
 /// Keys that mark a snippet for Cline or its forks, whose `timeout` is up to 3600 seconds.
@@ -39,13 +41,25 @@ impl Written {
         split_command(&mut entry);
         let is_untyped = entry.get("type").is_none_or(|kind| kind == "remote");
         let (mut config, mut blanks) = (Value::Object(entry), Blanks::new(&self.name));
-        blanks.fill(&mut config, &self.inputs);
+        blanks.fill(&mut config, &self.inputs, false);
+        if let Some(name) = script::leave_to_shell(&mut config, &blanks.inputs).first() {
+            return Err(would_run(name));
+        }
         let entry = config.as_object().cloned().unwrap_or_default();
         let mut server = Server::from_config(&entry).map_err(|it| it.to_string())?;
         match &mut server.transport {
             Transport::Stdio { command, args, env } => {
                 // A bridge such as mcp-remote fills its arguments in from its own environment.
+                let is_reparsed = is_among("cmd powershell pwsh", program(command));
                 for argument in args.iter_mut() {
+                    let is_code = |name: &&str| {
+                        is_reparsed && env.get(*name).is_some_and(|it| has_shell_syntax(it))
+                    };
+                    let mut names = variables::references(argument, BRACED).map(|it| it.name);
+                    if let Some(name) = names.find(is_code) {
+                        return Err(would_run(name));
+                    }
+                    drop(names);
                     *argument = variables::replace(argument, BRACED, |found| {
                         env.get(found.name).map_or(found.written, String::as_str).to_owned()
                     });
@@ -67,6 +81,18 @@ impl Written {
         server.extras.retain(|key, value| key != "oauth" || *value != Extra::Map([].into()));
         Ok(Normal { server, inputs: blanks.inputs })
     }
+}
+
+fn would_run(name: &str) -> String {
+    format!(
+        "a shell would run the value of ${{{name}}} as code; write the shell's own form: \
+         \"${name}\" in sh, $env:{name} in PowerShell, or !{name}! after cmd /v:on"
+    )
+}
+
+/// Apart from its references.
+fn has_shell_syntax(value: &str) -> bool {
+    variables::replace(value, BRACED, |_| "").contains(|c| "&|<>^%\"`$;()\n".contains(c))
 }
 
 /// No server answers within a second, so a smaller number counts seconds.

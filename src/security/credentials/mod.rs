@@ -4,16 +4,19 @@ mod masking;
 mod names;
 mod server;
 mod shapes;
+mod suspects;
 pub mod urls;
 
 use std::ops::Range;
 
 pub use masking::{MASK, assignment_spans, mask, mask_argument, mask_assignments, merged};
 pub use names::{
-    humps, is_among, is_doubtful_name, is_login_flag, is_sensitive_name, is_sensitive_parameter,
+    humps, is_among, is_doubtful_name, is_login_flag, is_password_abbreviation, is_sensitive_name,
+    is_sensitive_parameter,
 };
 pub use server::{Field, Step, as_flag, fields, in_server};
 pub use shapes::starts_like_token;
+pub use suspects::suspect_spans;
 
 use crate::formats::variables::{self, Reference, Syntax};
 

@@ -79,6 +79,12 @@ pub fn is_password_name(name: &str) -> bool {
         && is_sensitive_name(name)
 }
 
+/// Such as `DB_PW`.
+pub fn is_password_abbreviation(name: &str) -> bool {
+    let words = words(name);
+    words.last().is_some_and(|last| is_among("pw passcode", last)) && !is_among(SWITCHES, words[0])
+}
+
 /// Whether a value of this name is a secret when in doubt: `DB_PW`, `PIN_2`, `AUTH_HEADER`.
 pub fn is_doubtful_name(name: &str) -> bool {
     let mut words = words(name);

@@ -1,0 +1,113 @@
+//! The shell script that a copied server runs. A value reaches it through the environment, since
+//! the shell would run one that was written into it.
+
+use std::ops::Range;
+
+use serde_json::Value;
+
+use crate::formats::variables::{self, BRACED};
+use crate::mcp::input::Input;
+use crate::mcp::packages::program;
+use crate::mcp::rules;
+use crate::model::text;
+use crate::security::credentials::{self, Field, Step, is_among};
+
+pub struct Script<'a> {
+    pub field: Field<'a>,
+    is_posix: bool,
+    /// The words before its shell, such as `docker run -e NAME image`.
+    runner: Vec<String>,
+}
+
+impl<'a> Script<'a> {
+    pub fn of(config: &'a Value) -> Option<Self> {
+        let fields = credentials::fields(config);
+        let under = |key| fields.iter().filter(move |it| it.steps.first() == Some(&Step::Key(key)));
+        let words = Vec::from_iter(under("command").chain(under("args")));
+        let runner = |end: usize| words[..end].iter().map(|it| it.text.clone()).collect();
+        let after_shell = |(at, shell): (usize, &&Field<'a>)| {
+            let is_posix = is_among("sh bash zsh dash ash ksh", program(&shell.text));
+            if !is_posix && !is_among("cmd powershell pwsh fish", program(&shell.text)) {
+                return None;
+            }
+            let is_flag = |word: &str| match is_posix {
+                true => word.starts_with('-') && !word.starts_with("--") && word.contains('c'),
+                false => is_among("/c /k -c -command", word),
+            };
+            let mut rest = words[at..].iter().skip_while(|it| !is_flag(&it.text));
+            let field = (*rest.find(|it| !is_flag(&it.text) && !it.text.starts_with('-'))?).clone();
+            // `cmd /c npx server` is a command with its arguments.
+            (is_posix || rest.next().is_none()).then(|| Self {
+                field,
+                is_posix,
+                runner: runner(at),
+            })
+        };
+        words.iter().enumerate().find_map(after_shell).or_else(|| {
+            let is_remote = program(&words.first()?.text) == "ssh";
+            let last = words.last().filter(|it| is_remote && it.text.contains(' '))?;
+            Some(Self { field: (*last).clone(), is_posix: true, runner: runner(1) })
+        })
+    }
+
+    /// Whether `$name` in the script is the server's variable of that name.
+    fn receives(&self, name: &str) -> bool {
+        let is_passed = |command: &String| {
+            program(command) == "env"
+                || rules::is_container_tool(command) && self.runner.iter().any(|it| it == name)
+        };
+        self.is_posix && self.runner.first().is_none_or(is_passed)
+    }
+}
+
+/// Spells each reference to the server's own `env` or to one of `inputs` as `$NAME`, which no
+/// client fills in. Returns the variables of `env` for which that cannot be done.
+pub fn leave_to_shell(config: &mut Value, inputs: &[Input]) -> Vec<String> {
+    let written = config.clone();
+    let Some(script) = Script::of(&written) else { return Vec::new() };
+    let env = if written["command"].is_array() { "environment" } else { "env" };
+    let (text, mut stuck) = (&script.field.text, Vec::new());
+    let new = variables::replace(text, BRACED, |found| {
+        let (name, quote) = (found.name, open_quote(&text[..found.span.start]));
+        let is_input = inputs.iter().any(|input| input.name == name);
+        let is_set = written[env].get(name).is_some();
+        let is_plain = is_input || is_set && found.fallback.is_none() && quote != Some('\'');
+        let is_table = written[env].is_null() || written[env].is_object();
+        if !(is_plain && is_table && text::is_identifier(name) && script.receives(name)) {
+            stuck.extend(is_set.then(|| name.to_owned()));
+            return found.written.to_owned();
+        }
+        if !is_set {
+            config[env][name] = found.written.into();
+        }
+        let goes_on = text[found.span.end..].starts_with(|c: char| c.is_alphanumeric() || c == '_');
+        match quote {
+            Some('\'') => format!("'\"${name}\"'"),
+            None if is_input => format!("\"${name}\""),
+            _ if goes_on => format!("${name}\"\""),
+            _ => format!("${name}"),
+        }
+    });
+    *script.field.place_in(config) = new.into();
+    stuck
+}
+
+/// `span` of `script`, up to the end of its word or of the quotes that it stands in.
+pub fn within_word(script: &str, span: Range<usize>) -> Range<usize> {
+    let quote = open_quote(&script[..span.start]);
+    let is_end = |c: char| quote.map_or(c.is_whitespace() || ";|&)".contains(c), |it| c == it);
+    span.start..script[span.clone()].find(is_end).map_or(span.end, |len| span.start + len)
+}
+
+fn open_quote(before: &str) -> Option<char> {
+    let (mut open, mut chars) = (None, before.chars());
+    while let Some(c) = chars.next() {
+        match (open, c) {
+            (None | Some('"'), '\\') => _ = chars.next(),
+            (None, '"' | '\'') => open = Some(c),
+            _ if open == Some(c) => open = None,
+            _ => {}
+        }
+    }
+    open
+}
