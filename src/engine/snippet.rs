@@ -14,12 +14,12 @@ use crate::assistants::startup::is_switched_off;
 use crate::catalog::snippet::blanks::Blanks;
 use crate::catalog::snippet::command_line::{is_launcher, is_url};
 use crate::catalog::snippet::normal::Normal;
-use crate::catalog::snippet::{Snippet, Written};
+use crate::catalog::snippet::{Snippet, Written, shell};
 use crate::formats::paths;
 use crate::formats::variables::{self, BRACED};
 use crate::mcp::input::{Binding, Bindings, Input, InputKind, ValueType};
+use crate::mcp::rules;
 use crate::mcp::server::Shape;
-use crate::mcp::{dialect, rules};
 use crate::model::error::{Failure, Kind};
 use crate::model::{names, text};
 use crate::resolve::answers::{self, Answers};
@@ -67,16 +67,13 @@ pub fn is_server(session: &Session<'_>, words: &[String]) -> Result<bool> {
         return Ok(false);
     }
     if is_url(target) {
-        let url = url::Url::parse(target).ok();
-        let is_endpoint = url.is_some_and(|url| {
-            let last = url.path().trim_end_matches('/').rsplit('/').next().unwrap_or_default();
-            let is_repository =
-                ["github.com", "gitlab.com"].contains(&url.host_str().unwrap_or(""));
-            !is_repository
-                && (["mcp", "sse"].contains(&last)
-                    || target.contains("://mcp.") && !last.contains('.'))
+        let is_source = url::Url::parse(target).is_ok_and(|url| {
+            let path = url.path().trim_end_matches('/');
+            ["github.com", "gitlab.com"].contains(&url.host_str().unwrap_or_default())
+                || path.ends_with(".git")
+                || paths::is_bundle(Path::new(path))
         });
-        return Ok(is_endpoint || credentials::holds_credential("", target) && target.contains('?'));
+        return Ok(!is_source || credentials::holds_credential("", target) && target.contains('?'));
     }
     let is_program = match target.contains(['/', '\\']) {
         true => which::which(machine.absolute(Path::new(target))).is_ok(),
@@ -100,15 +97,18 @@ pub fn requested(
 ) -> Result<(Requested, Answers)> {
     snippet.warnings.iter().for_each(|warning| session.dialog.warn(warning));
     let drafts = snippet.servers.iter().map(|written| Draft::of(session, written, flags));
-    let drafts = drafts.filter_map(Result::transpose).collect::<Result<Vec<_>>>()?;
+    let mut drafts = drafts.filter_map(Result::transpose).collect::<Result<Vec<_>>>()?;
     if drafts.is_empty() {
         let failure = Failure::request("the snippet has its servers switched off");
         return Err(failure.hint("take out its `disabled` or `enabled` key").into());
     }
+    // A name that was written comes before one that was made.
+    drafts.sort_by_key(|draft| draft.is_derived);
+    let manifest = session.manifest(&session.site)?;
     let mut rest =
         Bindings::from_iter(flags.iter().map(|(name, it)| (name.to_owned(), it.clone())));
-    let (mut tables, mut missing) = (IndexMap::new(), Vec::new());
-    for Draft { name, mut table, inputs } in drafts {
+    let (mut tables, mut missing) = (IndexMap::<String, _>::new(), Vec::new());
+    for Draft { name, is_derived, mut table, inputs } in drafts {
         if snippet.is_typed {
             for variable in
                 variables_in(&table).filter(|it| inputs.iter().all(|own| own.name != *it))
@@ -126,16 +126,31 @@ pub fn requested(
                 (Err(failure), _) => missing.push(failure.message),
                 (Ok(Some(Binding::Values(values))), _) => {
                     rest.remove(&input.name);
-                    write_out(&mut table, input, &values.concat());
+                    write_out(&mut table, input, &values.concat())?;
                 }
                 (Ok(None), InputKind::Setting(setting)) => {
-                    write_out(&mut table, input, &text::join(setting.default.iter().flatten(), ""));
+                    write_out(
+                        &mut table,
+                        input,
+                        &text::join(setting.default.iter().flatten(), ""),
+                    )?;
                 }
                 (Ok(answer), _) => rest.extend(answer.map(|it| (input.name.clone(), it))),
             }
         }
         make_portable(session, &mut table);
-        tables.insert(name, table.as_object().cloned().unwrap_or_default());
+        let table = table.as_object().cloned().unwrap_or_default();
+        let is_taken = |it: &String| {
+            tables.keys().any(|other| other.eq_ignore_ascii_case(it))
+                || (is_derived || *it != name)
+                    && manifest.servers.get(it).is_some_and(|own| *own != table)
+        };
+        let mut free = (2..).map(|number| format!("{name}-{number}"));
+        let free = is_taken(&name).then(|| free.find(|it| !is_taken(it))).flatten();
+        if let Some(free) = &free {
+            session.dialog.warn(&format!("another server is called {name}, so this one is {free}"));
+        }
+        tables.insert(free.unwrap_or(name), table);
     }
     if let Some((first, others)) = missing.split_first() {
         return Err(Failure::request(first).details(others).into());
@@ -146,6 +161,8 @@ pub fn requested(
 /// A table with a `${NAME}` for each of its inputs.
 struct Draft {
     name: String,
+    /// Whether nobody wrote the name just so.
+    is_derived: bool,
     table: Value,
     inputs: Vec<Input>,
 }
@@ -178,7 +195,8 @@ impl Draft {
         }
         let mut inputs = normal.inputs;
         inputs.append(&mut blanks.inputs);
-        Ok(Some(Self { name, table, inputs }))
+        let is_derived = written.is_derived || name != written.name;
+        Ok(Some(Self { name, is_derived, table, inputs }))
     }
 }
 
@@ -238,7 +256,7 @@ fn ask(
 }
 
 /// Without a value, a variable, header or lone argument that is only this setting goes.
-fn write_out(table: &mut Value, input: &Input, value: &str) {
+fn write_out(table: &mut Value, input: &Input, value: &str) -> Result<(), Failure> {
     let reference = format!("${{{}}}", input.name);
     let is_path = matches!(&input.kind, InputKind::Setting(it) if it.value_type == ValueType::File);
     let value = match value.strip_prefix('.').filter(|it| it.is_empty() || it.starts_with('/')) {
@@ -253,7 +271,24 @@ fn write_out(table: &mut Value, input: &Input, value: &str) {
             _ => {}
         }
     }
-    dialect::rewrite(table, &mut |text| text.replace(&reference, &value));
+    let written = table.clone();
+    let (fields, mut before) = (credentials::fields(&written), Vec::new());
+    for field in &fields {
+        let is_word = matches!(field.steps[..], [Step::Key("command" | "args"), ..]);
+        let shells = if is_word { &before[..] } else { &[] };
+        let filled = shell::fill(shells, &field.text, &reference, &value).ok_or_else(|| {
+            let name = &input.name;
+            Failure::request(format!(
+                "{name} goes into a shell script, which could run a part of its value"
+            ))
+            .hint("give a value of letters, digits and _-./: only, or edit the script yourself")
+        })?;
+        if filled != field.text {
+            *field.place_in(table) = filled.into();
+        }
+        before.extend(is_word.then_some(field.text.as_str()));
+    }
+    Ok(())
 }
 
 /// Spells paths so that they hold on another machine, and from another folder.

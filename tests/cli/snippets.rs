@@ -2,6 +2,8 @@
 
 mod command_lines;
 mod pasted;
+mod replacing;
+mod shell;
 
 use serde_json::Value;
 

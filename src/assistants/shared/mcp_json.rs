@@ -14,10 +14,25 @@ use crate::mcp::rules;
 use crate::mcp::server::{Position, Protocol, Server, Shape, Transport};
 use crate::mcp::template::Bound;
 use crate::model::error::skip;
+use crate::model::names::AssistantId;
 use crate::resource::disk::Disk;
 use crate::resource::{Document, QuirksId};
 
 const RESERVED_SERVERS: &[&str] = &["workspace", "claude-in-chrome", "computer-use", "__proto__"];
+
+/// Other clients' keys for where a server runs and which tools it offers. They stay in the entry,
+/// since a project's file has other readers.
+const IGNORED_KEYS: &[&str] = &[
+    "cwd",
+    "envFile",
+    "env_vars",
+    "tools",
+    "includeTools",
+    "excludeTools",
+    "disabledTools",
+    "enabled_tools",
+    "disabled_tools",
+];
 
 /// Claude Code sends these to no remote server: a reference to one arrives empty.
 pub const WITHHELD_FROM_REMOTES: &[&str] = &[
@@ -87,6 +102,13 @@ pub fn entry(out: &mut Output<'_>, name: &str, server: &Server<Bound>) -> Result
         Transport::Stdio { .. } => None,
     };
     let mut entry = SERVERS.encode(out, &server)?;
+    if out.assistant == AssistantId::Claude {
+        let is_ignored =
+            |key: &&&str| entry.get(**key).is_some_and(|it| *it != serde_json::json!(["*"]));
+        for key in IGNORED_KEYS.iter().filter(is_ignored) {
+            out.remark(format!("left out: \"{key}\" has no effect in Claude Code"));
+        }
+    }
     if let Some(command) = helper {
         entry.insert("headersHelper".to_owned(), command.into());
     }

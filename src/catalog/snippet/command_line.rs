@@ -5,7 +5,7 @@ use clap::error::ContextKind;
 use clap::{Arg, Args, Command, CommandFactory, Parser};
 use serde_json::{Map, Value, json};
 
-use super::{Snippet, Written, blanks};
+use super::{Snippet, Written, shell};
 use crate::mcp::{dialect, rules};
 use crate::model::error::Failure;
 use crate::model::names::Scope;
@@ -238,10 +238,7 @@ pub(super) fn all_in(text: &str) -> Vec<Result<Snippet, Failure>> {
 }
 
 fn pasted(verb: &str, line: &str) -> Result<Snippet, Failure> {
-    let words = shlex::split(&as_one_word_each(line))
-        .ok_or_else(|| Failure::request("the pasted command has a quote that is never closed"))?;
-    let words = words.into_iter().take_while(|it| !["&&", "||", "|", ";"].contains(&it.as_str()));
-    let words = arrange(&Pasted::command(), &Vec::from_iter(words), |word| !is_url(word));
+    let words = arrange(&Pasted::command(), &shell::words(line)?, |word| !is_url(word));
     let Pasted { flags, scope, mut words, command } =
         Pasted::try_parse_from(words).map_err(|error| {
             let flag = error.get(ContextKind::InvalidArg).map(ToString::to_string);
@@ -282,17 +279,4 @@ pub fn of_json(words: &[String]) -> Result<Snippet, Failure> {
     };
     let mut snippet = Snippet::read(json)?;
     snippet.rename(name).map(|()| snippet)
-}
-
-/// Keeps `<your key>` together, and makes a placeholder of `$(command)`, which is never run.
-fn as_one_word_each(line: &str) -> String {
-    let here = ["$(pwd)", "${PWD}", "$PWD"];
-    let line = here.iter().fold(line.to_owned(), |line, it| line.replace(it, "${workspaceFolder}"));
-    let mut pieces = line.split("$(");
-    let first = pieces.next().unwrap_or_default().to_owned();
-    let line = pieces.fold(first, |line, piece| {
-        line + "<value>" + piece.split_once(')').map_or(piece, |(_, rest)| rest)
-    });
-    let joined = |span: std::ops::Range<usize>| (span.clone(), line[span].replace(' ', "-"));
-    text::replaced(&line, blanks::bracketed(&line).map(joined)).unwrap_or_else(|| line.clone())
 }

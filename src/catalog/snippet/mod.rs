@@ -4,6 +4,7 @@ pub mod blanks;
 pub mod command_line;
 mod link;
 pub mod normal;
+pub mod shell;
 mod text;
 
 use std::ops::Range;
@@ -34,6 +35,8 @@ pub struct Snippet {
 #[derive(Debug, Clone)]
 pub struct Written {
     pub name: String,
+    /// Whether rigger made the name up.
+    pub is_derived: bool,
     pub config: Value,
     /// VS Code's list of questions.
     pub inputs: Value,
@@ -43,7 +46,7 @@ pub struct Written {
 
 impl Written {
     pub fn new(name: &str, config: Value) -> Self {
-        Self { name: name.to_owned(), config, inputs: Value::Null, span: 0..0 }
+        Self { name: name.to_owned(), is_derived: false, config, inputs: Value::Null, span: 0..0 }
     }
 }
 
@@ -55,6 +58,7 @@ impl Snippet {
             return Err(Failure::request(why).hint("`rigger install -` adds them all"));
         };
         name.clone_into(&mut server.name);
+        server.is_derived = false;
         Ok(())
     }
 
@@ -106,6 +110,7 @@ pub fn servers_in(root: &Place<'_>) -> Vec<Written> {
         let name = if is_keyed { Some(at.key) } else { named };
         Written {
             name: name.map_or_else(|| derived_name(&config), str::to_owned),
+            is_derived: name.is_none(),
             inputs: own.or(shared).unwrap_or_default(),
             span: at.node.span.clone(),
             config,

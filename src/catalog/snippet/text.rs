@@ -32,7 +32,9 @@ impl Snippet {
             match part {
                 Ok(Self { mut servers, scope, .. }) => {
                     let count = servers.len();
-                    servers.retain(|it| seen.insert(names::slug(&it.name).to_lowercase()));
+                    let key = |it: &Written| names::slug(&it.name).to_lowercase();
+                    servers.retain(|it| !seen.contains(&key(it)));
+                    seen.extend(servers.iter().map(key));
                     repeated += count - servers.len();
                     all.scope = all.scope.or(scope.filter(|_| !servers.is_empty()));
                     all.servers.append(&mut servers);

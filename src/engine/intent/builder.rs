@@ -137,6 +137,16 @@ impl<'a> Builder<'a> {
         }
         asks.changes.extend(tables.redirect(&basis.manifest, &mut asks.asks)?);
         let Asks { asks, catalogs, changes, typed, kept, revoked: vanished } = asks;
+        for change in &changes {
+            let LineChange::Unanswer(line) = change else { continue };
+            for record in
+                state.records.values_mut().filter(|it| it.site == *site && line.is(&it.id))
+            {
+                let record = Arc::make_mut(record);
+                record.bindings.clear();
+                record.inputs.clear();
+            }
+        }
         let is_installed = &|id: &QualifiedId, assistant| state.has(site, id, assistant);
         let selector = Selector { scope: site.scope(), catalogs: &catalogs, is_installed };
         let (manifest, typed) = (&basis.changed(&changes), &typed);

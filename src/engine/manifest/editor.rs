@@ -34,6 +34,8 @@ pub enum LineChange {
     /// The source stays at this, and the entries that come from elsewhere are held.
     Source(String, Source),
     Server(String, Map<String, Value>),
+    /// The name now stands for another server, which gets none of the former's secrets.
+    Unanswer(Pattern),
 }
 
 /// Everything is explicit afterwards; [`Editor::finish`] takes out what need not be said.
@@ -84,6 +86,12 @@ pub fn change_lines(manifest: &mut Manifest, cover: &Coverage<'_>, changes: &[Li
             }
             LineChange::Source(name, source) => {
                 manifest.sources.entry(name.clone()).or_insert_with(|| source.clone());
+            }
+            LineChange::Unanswer(pattern) => {
+                if let Some(line) = manifest.lines.get_mut(pattern) {
+                    line.secrets.clear();
+                    line.launched.clear();
+                }
             }
             LineChange::Server(name, config) => {
                 manifest.servers.insert(name.clone(), config.clone());

@@ -10,10 +10,11 @@ use super::editor::LineChange;
 use crate::catalog::{self, Catalog};
 use crate::engine::selection::{Lines, Requested};
 use crate::engine::session::Session;
+use crate::engine::updates;
 use crate::model::error::Failure;
 use crate::resolve::select::Found;
 use crate::source::{Content, Locator, Place, Revision, Snapshot};
-use crate::store::manifest::{Manifest, SERVERS, without_provenance};
+use crate::store::manifest::{Manifest, Pattern, SERVERS, server_id, without_provenance};
 use crate::sys::blob;
 use crate::sys::machine::is_manifest;
 
@@ -36,23 +37,52 @@ pub fn requested(
     session: &Session<'_>,
     servers: IndexMap<String, Map<String, Value>>,
 ) -> Result<Requested> {
+    let (former, mut changes) = (session.manifest(&session.site)?, Vec::new());
     for (name, config) in &servers {
         if let Some((why, fix)) = Manifest::server_fault(name, &config.clone().into()) {
             return Err(Failure::request(why).hint(fix).into());
+        }
+        let own = former.servers.get(name);
+        if own.is_some_and(|own| own != config)
+            && !session.options.overwrite
+            && !is_synced(session, &former, name)?
+        {
+            let file = former.file_name();
+            let why = format!("{file} has a [servers.{name}] that is not installed as written");
+            let hint = "choose another name, or pass --overwrite to replace that table";
+            return Err(Failure::request(why).hint(hint).into());
+        }
+        if own.is_none_or(|own| recipient(own) != recipient(config)) {
+            changes.push(LineChange::Unanswer(Pattern::from(&server_id(name))));
         }
     }
     let mut manifest =
         Manifest::empty(&crate::store::manifest::path(&session.machine, &session.site));
     manifest.servers.clone_from(&servers);
     let catalog = catalog(&manifest)?;
-    let changes = servers.into_iter().map(|(name, config)| LineChange::Server(name, config));
-    let lines = Lines { changes: changes.collect(), ..Lines::default() };
+    changes.extend(servers.into_iter().map(|(name, config)| LineChange::Server(name, config)));
+    let lines = Lines { changes, ..Lines::default() };
     Ok(Requested {
         entries: Found::all(&catalog).collect(),
         catalogs: vec![catalog],
         named: true,
         lines,
     })
+}
+
+/// Only then does the plan show what replacing the table loses.
+fn is_synced(session: &Session<'_>, manifest: &Manifest, name: &str) -> Result<bool> {
+    let (state, id) = (session.state()?, server_id(name));
+    let records =
+        Vec::from_iter(state.at(&session.site).filter(|record| record.id == id).map(Arc::as_ref));
+    Ok(!records.is_empty() && updates::changed(session, &catalog(manifest)?, &records).is_empty())
+}
+
+/// Who gets a server's secrets. The arguments count, since they name a launcher's package.
+fn recipient(config: &Map<String, Value>) -> impl PartialEq {
+    let url = config.get("url").and_then(Value::as_str);
+    let origin = url.map(|url| Vec::from_iter(url.split(['/', '?']).take(3)));
+    (origin, ["command", "args", "bundle"].map(|key| config.get(key)))
 }
 
 /// The catalog of `locator`, if that is a manifest.
