@@ -20,6 +20,7 @@ use crate::ops;
 use crate::ops::sync::{Differences, stamp};
 use crate::plan::Plan;
 use crate::store::manifest;
+use crate::sys::machine::LOCAL_MANIFEST_FILE;
 
 #[derive(Debug, Args)]
 #[command(mut_arg("assistant", |arg| arg.hide(true).conflicts_with("check")), after_help = "\
@@ -127,6 +128,9 @@ fn one(args: &SyncArgs, mut session: Session<'_>) -> Result<(Outcome, Value)> {
     }
     if has_local && ending != Ending::Declined {
         session.site = session.local();
+        if !args.writing.json {
+            output::heading(format!("=== {LOCAL_MANIFEST_FILE} ==="));
+        }
         document["local"] = sync(&session, false)?.1;
     }
     Ok((Outcome::Done, document))

@@ -3,6 +3,7 @@
 mod overview;
 
 use std::hash::Hash;
+use std::path::Path;
 
 use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
@@ -22,6 +23,8 @@ use crate::sys::machine::Machine;
 
 /// How much of an entry's diff is shown unless `--diff` asks for all of it.
 const DIFF_LINES: usize = 40;
+/// More of an entry's files in one folder are counted.
+const LISTED_SIBLINGS: usize = 4;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Detail {
@@ -297,7 +300,11 @@ impl Group<'_> {
         if detail != Detail::Summary {
             self.lines(NoteKind::Effect).iter().for_each(|it| output::line(format!("    {it}")));
             let budget = if detail == Detail::Diff { usize::MAX } else { DIFF_LINES };
-            print_changes(self.entries.iter().flat_map(|entry| &entry.changes), budget);
+            let mut changes: Vec<_> = self.entries.iter().flat_map(|it| &it.changes).collect();
+            let counted =
+                if detail == Detail::Full { count_siblings(&mut changes) } else { vec![] };
+            print_changes(changes.into_iter(), budget);
+            counted.iter().for_each(|line| output::quiet(format!("    {line}")));
             self.lines(NoteKind::Remark)
                 .iter()
                 .for_each(|it| output::prose(Tone::Plain, "    ", it));
@@ -327,6 +334,25 @@ fn parts(parts: &IndexSet<PartName>) -> String {
 }
 
 /// One line for each file, with at most `budget` lines of diffs beneath them.
+/// Takes out the plain changes that are many in one folder, and returns a line for each such folder.
+fn count_siblings(changes: &mut Vec<&ChangeView>) -> Vec<String> {
+    fn folder(change: &ChangeView) -> Option<(Operation, &Path)> {
+        let is_plain = change.part.is_none() && change.diff.is_empty();
+        let folder = Path::new(&change.file).parent().filter(|folder| *folder != "")?;
+        (is_plain && change.operation != Operation::Overwrite).then_some((change.operation, folder))
+    }
+    let mut folders: IndexMap<_, IndexSet<_>> = IndexMap::new();
+    for (key, change) in changes.iter().filter_map(|change| Some((folder(change)?, *change))) {
+        folders.entry(key).or_default().insert(&change.file);
+    }
+    folders.retain(|_, files| files.len() > LISTED_SIBLINGS);
+    changes.retain(|change| folder(change).is_none_or(|key| !folders.contains_key(&key)));
+    let lines = folders.iter().map(|((operation, folder), files)| {
+        format!("{} {} in {}", operation.verb(), files.len(), folder.display())
+    });
+    lines.collect()
+}
+
 fn print_changes<'a>(changes: impl Iterator<Item = &'a ChangeView>, mut budget: usize) {
     let mut by_file: IndexMap<_, IndexMap<_, &ChangeView>> = IndexMap::new();
     for change in changes {
