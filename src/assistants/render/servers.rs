@@ -135,7 +135,10 @@ impl Servers {
     ) -> Result<()> {
         note_unanswered(out, server, binder);
         let server = binder.server(server)?;
-        let server = server.map(|_, text| self.with_defaults(out, text, binder));
+        let server = server.map(|position, text| {
+            let is_kept = self.syntax == VarSyntax::Editor && is_passed_on(&server, position, text);
+            if is_kept { text.clone() } else { self.with_defaults(out, text, binder) }
+        });
         describe(out, &server, binder);
         let server = launcher::wrap(out, server, self.syntax == VarSyntax::Editor)?;
         (self.install)(self, out, name, &server)?;
@@ -296,6 +299,16 @@ impl Servers {
             roots_variable: "NODE_EXTRA_CA_CERTS",
         })
     }
+}
+
+/// Whether this is the variable of `docker run -e NAME`, which an empty default would cut off.
+fn is_passed_on(server: &Server<Bound>, position: Position<'_>, text: &Bound) -> bool {
+    let (Position::Env(name), Transport::Stdio { args, .. }) = (position, &server.transport) else {
+        return false;
+    };
+    let names_it = |word: &Bound| word.to_string().trim_start_matches("--env=") == name;
+    let is_own = |it: &Variable| it.name == name && it.fallback.as_deref() == Some("");
+    text.variables().any(is_own) && args.iter().any(names_it)
 }
 
 fn respell(entry: &mut Entry, syntax: VarSyntax) {

@@ -42,9 +42,9 @@ impl VarSyntax {
     /// Whether a server can be given `default` in place of a variable that is unset at its start.
     pub fn can_fall_back_on(self, default: &str) -> bool {
         match self {
-            Self::None => false,
+            Self::None | Self::Editor => false,
             Self::Braced | Self::Shell | Self::ShellTwice => true,
-            Self::Editor | Self::Opencode => default.is_empty(),
+            Self::Opencode => default.is_empty(),
         }
     }
 
