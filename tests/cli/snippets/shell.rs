@@ -39,14 +39,20 @@ fn an_answer_in_a_script_stays_text() {
         let answer = shlex::try_quote(value).unwrap();
         piped(sandbox, &format!("install - {TO_PROJECT} --set S_DIR={answer}"), server)
     };
-    for script in ["printf %s <dir>", "printf %s '<dir>'", "printf %s \"<dir>\""] {
+    for script in [
+        "printf %s <dir>",
+        "printf %s '<dir>'",
+        "printf %s \"<dir>\"",
+        "printf %s \"$(echo <dir>)\"",
+    ] {
         let sandbox = Sandbox::new();
         install(&sandbox, "sh", "-c", script).ok();
-        let script = tables(&sandbox)["s"]["args"][1].take();
-        let run = std::process::Command::new("sh").args(["-c", script.as_str().unwrap()]).output();
+        let table = tables(&sandbox)["s"].take();
+        let run = std::process::Command::new("sh")
+            .args(["-c", table["args"][1].as_str().unwrap()])
+            .env("S_DIR", table["env"]["S_DIR"].as_str().unwrap())
+            .output();
         assert_eq!(String::from_utf8_lossy(&run.unwrap().stdout), value);
     }
-    for (shell, flag, script) in [("cmd", "/c", "x <dir>"), ("sh", "-c", "x `y <dir>`")] {
-        install(&Sandbox::new(), shell, flag, script).exits(2).complains("shell script");
-    }
+    install(&Sandbox::new(), "cmd", "/c", "x <dir>").exits(2).complains("shell script");
 }
