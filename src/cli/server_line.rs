@@ -89,7 +89,7 @@ pub fn add(args: &mut AddArgs) -> Result<Outcome> {
             return named_by(session, words);
         }
         let servers = vec![server.server(words)?];
-        Ok(Some(Snippet { servers, is_typed: true, ..Snippet::default() }))
+        Ok(Some(Snippet { servers, ..Snippet::default() }.typed()))
     })
 }
 
@@ -101,7 +101,7 @@ pub fn add_json(args: &InstallArgs) -> Result<Outcome> {
         {
             *json = read_stdin()?;
         }
-        Ok(Some(Snippet { is_typed: true, ..command_line::of_json(&words)? }))
+        Ok(Some(command_line::of_json(&words)?.typed()))
     })
 }
 

@@ -105,6 +105,7 @@ fn ordinary_words_stay_as_they_were_typed() {
         &format!("https://github.com/acme/docs/tree/{hash}"),
         "@acme/k8s-s3-ec2-mcp-server@next",
         "k8s-s3-ec2-mcp-server-v2",
+        "placeholder-image-mcp",
         "npm:docs-mcp@1.2.0",
         "acme/docs@feature/x",
         "git@acme.test:team/docs.git",

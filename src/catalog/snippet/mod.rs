@@ -42,11 +42,14 @@ pub struct Written {
     pub inputs: Value,
     /// In the JSON that it was read from.
     pub span: Range<usize>,
+    /// Whether it came in rigger's own arguments, where ordinary words are meant as they stand.
+    pub is_typed: bool,
 }
 
 impl Written {
     pub fn new(name: &str, config: Value) -> Self {
-        Self { name: name.to_owned(), is_derived: false, config, inputs: Value::Null, span: 0..0 }
+        let (name, inputs) = (name.to_owned(), Value::Null);
+        Self { name, is_derived: false, config, inputs, span: 0..0, is_typed: false }
     }
 }
 
@@ -60,6 +63,12 @@ impl Snippet {
         name.clone_into(&mut server.name);
         server.is_derived = false;
         Ok(())
+    }
+
+    /// As the user's own words.
+    pub fn typed(mut self) -> Self {
+        self.servers.iter_mut().for_each(|server| server.is_typed = true);
+        Self { is_typed: true, ..self }
     }
 
     fn of(servers: Vec<Written>) -> Self {
@@ -114,6 +123,7 @@ pub fn servers_in(root: &Place<'_>) -> Vec<Written> {
             inputs: own.or(shared).unwrap_or_default(),
             span: at.node.span.clone(),
             config,
+            is_typed: false,
         }
     };
     found.into_iter().filter(|(_, it)| it.key != "$schema").map(written).collect()

@@ -41,7 +41,7 @@ impl Written {
         split_command(&mut entry);
         let is_untyped = entry.get("type").is_none_or(|kind| kind == "remote");
         let (mut config, mut blanks) = (Value::Object(entry), Blanks::new(&self.name));
-        blanks.fill(&mut config, &self.inputs, false);
+        blanks.fill(&mut config, &self.inputs, self.is_typed);
         if let Some(name) = script::leave_to_shell(&mut config, &blanks.inputs).first() {
             return Err(would_run(name));
         }
