@@ -60,7 +60,8 @@ pub fn apply(
     let on = in_use(cover, candidates);
     for Candidate { spec, package, .. } in candidates {
         let (lines, site) = (cover.lines_of(&spec.key.id), &spec.key.site);
-        spec.alias = manifest.own_line(&spec.key.id).and_then(|line| line.alias.clone());
+        let alias = manifest.own_line(&spec.key.id).and_then(|line| line.alias.clone());
+        spec.alias = alias.filter(|name| name != spec.key.id.name());
         if matches!(spec.nature, Nature::Mcp | Nature::Plugin) {
             spec.limit = manifest.limit(lines.iter().copied());
         }

@@ -49,7 +49,8 @@ pub fn change_lines(manifest: &mut Manifest, cover: &Coverage<'_>, changes: &[Li
                 let known = manifest.lines.get(pattern).map(|line| manifest.assistants_of(line));
                 let is_new = known.is_none_or(|known| !known.is_superset(assistants));
                 asked.extend(known.into_iter().flatten().chain(assistants));
-                let line = manifest.lines.entry(pattern.clone()).or_default();
+                let new = manifest.new_line(pattern);
+                let line = manifest.lines.entry(pattern.clone()).or_insert(new);
                 if is_new {
                     line.assistants = Some(asked);
                 }
@@ -223,14 +224,11 @@ impl Editor<'_> {
             let (lines, asked) = (cover.lines_of(id), cover.assistants_of(id));
             let is_said =
                 if lines.is_empty() { needed.contains(id) } else { manifest.is_enabled(lines) };
-            let overrides_team =
-                is_on && manifest.off_for_team.contains(*id) && manifest.own_line(id).is_some();
-            if is_said == is_on && !overrides_team {
+            if is_said == is_on {
                 continue;
             }
             let line = own_line(&mut self.manifest, lock, id, &asked);
-            line.enabled = Some(is_on)
-                .filter(|it| overrides_team || *it != manifest.is_enabled(cover.groups_of(id)));
+            line.enabled = Some(is_on).filter(|it| *it != manifest.is_enabled(cover.groups_of(id)));
             // A line that only switched a pack's member off has done its job.
             let is_bare = *line == Line { assistants: line.assistants.clone(), ..Line::default() };
             if is_bare && !asked.is_empty() && cover.assistants_of_groups(id) == asked {
@@ -392,7 +390,6 @@ impl Editor<'_> {
         let (cover, default) = (self.cover(), &self.manifest.assistants);
         let is_default = |(pattern, line): &(&Pattern, &Line)| {
             line.assistants.as_ref() == Some(default)
-                && !self.manifest.has_locks_assistants
                 && self.former.lines.get(*pattern).is_none_or(|it| it.assistants != line.assistants)
                 && pattern.id().is_none_or(|id| cover.assistants_of_groups(&id).is_subset(default))
         };
@@ -401,6 +398,7 @@ impl Editor<'_> {
         for pattern in plain {
             self.manifest.lines[&pattern].assistants = None;
         }
+        self.manifest.spell_out(&self.lock);
     }
 }
 

@@ -4,8 +4,10 @@
 use std::path::{Path, PathBuf};
 
 use super::{Line, Manifest, Pattern, SERVERS, Source, server_id};
+use crate::mcp::input::Bindings;
+use crate::model::names::QualifiedId;
 use crate::source::{Locator, Place};
-use crate::store::lockfile::{self, Lock};
+use crate::store::lockfile::{self, Lock, Locked};
 use crate::sys::machine::{LOCK_FILE, MANIFEST_FILE};
 
 /// The folders above `root` that have a manifest, the nearest first. The search ends at the top of
@@ -57,10 +59,11 @@ impl Manifest {
             let (url, pin) = (origin.location, origin.pin);
             self.sources.entry(name.to_owned()).or_insert(Source { url, pin });
         }
-        if self.assistants.is_empty() {
-            self.has_locks_assistants = true;
-            self.assistants.extend(own.entries.keys().map(|(_, assistant)| assistant));
+        for (id, assistant) in own.entries.keys() {
+            self.locked_for.entry(id.into()).or_default().insert(*assistant);
         }
+        self.locked_for
+            .extend(own.requests.iter().map(|(k, it)| (k.clone(), it.assistants.clone())));
     }
 
     /// Makes a person's manifest add to the team's. Its assistants also get the team's lines, and
@@ -68,28 +71,19 @@ impl Manifest {
     pub fn lay_over(&mut self, team: &Self, locked: &Lock) {
         let added = &self.assistants - &team.assistants;
         self.assistants.extend(&team.assistants);
-        let disabled = locked.entries.iter().filter(|(_, entry)| entry.disabled);
-        self.off_for_team = disabled.map(|((id, _), _)| id.clone()).collect();
+        for ((id, assistant), entry) in &locked.entries {
+            let new = || team.line_for(id, entry);
+            let line = self.team_lines.entry(id.into()).or_insert_with(new);
+            line.assistants.get_or_insert_with(|| self.assistants.clone()).insert(*assistant);
+        }
         for (pattern, line) in &mut self.lines {
-            let Some(id) = pattern.id() else { continue };
-            let Some((_, entry)) = locked.of_id(&id).next() else { continue };
-            let own: Vec<_> = line.answers().map(|(name, _)| name).collect();
-            for (name, answer) in entry.bindings.iter().filter(|(name, _)| !own.contains(name)) {
-                line.set_answer(name, Some(answer));
+            let Some(team) = self.team_lines.get(pattern) else { continue };
+            if line.enabled == Some(false) && team.enabled.is_none() {
+                self.warnings.push(format!(
+                    "{pattern} is the team's, and stays on for the team's assistants"
+                ));
             }
-            line.narrow(&entry.limit);
-            let usual = team.source(&id.catalog).and_then(|source| source.pin);
-            line.pin = line.pin.take().or(entry
-                .source
-                .pin
-                .clone()
-                .filter(|it| Some(it) != usual.as_ref()));
-            line.assistants.get_or_insert_with(|| &locked.assistants_of(&id) | &self.assistants);
-            if line.enabled == Some(false) && !entry.disabled {
-                self.warnings
-                    .push(format!("{id} is the team's, and stays on for the team's assistants"));
-            }
-            line.enabled = line.enabled.or(entry.disabled.then_some(false));
+            line.inherit(team);
         }
         for (pattern, line) in team.lines.iter().filter(|_| !added.is_empty()) {
             let assistants =
@@ -100,5 +94,85 @@ impl Manifest {
             self.inherited.insert(pattern.clone());
         }
         self.servers.retain(|name, _| self.lines.contains_key(&Pattern::from(&server_id(name))));
+    }
+
+    /// One line that says all that this manifest and its lock say of an entry, but for whom.
+    fn line_for(&self, id: &QualifiedId, locked: &Locked) -> Line {
+        let usual = self.source(&id.catalog).and_then(|source| source.pin);
+        let mut line = Line {
+            alias: locked.alias.clone(),
+            url: self.own_line(id).and_then(|line| line.url.clone()),
+            pin: locked.source.pin.clone().filter(|pin| Some(pin) != usual.as_ref()),
+            enabled: locked.disabled.then_some(false),
+            ..Line::default()
+        };
+        line.narrow(&locked.limit);
+        locked.bindings.iter().for_each(|(name, answer)| line.set_answer(name, Some(answer)));
+        line
+    }
+
+    /// The line that an install starts from. To install is to switch on, whatever the team says.
+    pub fn new_line(&self, pattern: &Pattern) -> Line {
+        let team = self.team_lines.get(pattern).cloned().unwrap_or_default();
+        Line { assistants: None, enabled: None, ..team }
+    }
+
+    /// A key that a personal line leaves out would be read as the team's. So where the team has
+    /// one, the line takes the value from the person's `own` lock, even if that is the default.
+    pub fn spell_out(&mut self, own: &Lock) {
+        for (pattern, line) in &mut self.lines {
+            let Some((id, team)) = pattern.id().zip(self.team_lines.get(pattern)) else { continue };
+            line.assistants.get_or_insert_with(|| self.assistants.clone());
+            let Some((_, locked)) = own.of_id(&id).next() else { continue };
+            let mut plain = Line {
+                alias: team.alias.as_ref().map(|_| id.name().to_owned()),
+                url: team.url.as_ref().map(|_| locked.source.location.clone()),
+                pin: team.pin.as_ref().and(locked.source.pin.clone()),
+                enabled: team.enabled.map(|_| !locked.disabled),
+                ..Line::default()
+            };
+            team.answers()
+                .for_each(|(name, _)| plain.set_answer(&name, locked.bindings.get(&name)));
+            line.inherit(&plain);
+        }
+    }
+}
+
+impl Line {
+    /// Takes from `base` the keys that this line leaves out. A limit on tools only narrows.
+    fn inherit(&mut self, base: &Self) {
+        // A ref means nothing at another address.
+        if self.url.is_none() || self.url == base.url {
+            self.url.clone_from(&base.url);
+            self.pin = self.pin.take().or_else(|| base.pin.clone());
+        }
+        self.alias = self.alias.take().or_else(|| base.alias.clone());
+        self.assistants = self.assistants.take().or_else(|| base.assistants.clone());
+        self.enabled = self.enabled.or(base.enabled);
+        self.narrow(&base.limit());
+        let own: Bindings = self.answers().collect();
+        for (name, answer) in base.answers().filter(|(name, _)| !own.contains_key(name)) {
+            self.set_answer(&name, Some(&answer));
+        }
+    }
+
+    /// The keys that [`Self::inherit`] would not give back.
+    pub(super) fn without(&self, base: &Self) -> Self {
+        let mut line = self.clone();
+        if self.url == base.url {
+            line.url = None;
+            line.pin.take_if(|_| self.pin == base.pin);
+        }
+        line.alias.take_if(|_| self.alias == base.alias);
+        line.assistants.take_if(|_| self.assistants == base.assistants);
+        line.enabled.take_if(|_| self.enabled == base.enabled);
+        line.tools.take_if(|_| self.tools == base.tools);
+        if self.excluded_tools == base.excluded_tools {
+            line.excluded_tools.clear();
+        }
+        for (name, _) in self.answers().filter(|own| base.answers().any(|it| it == *own)) {
+            line.set_answer(&name, None);
+        }
+        line
     }
 }

@@ -38,8 +38,6 @@ pub struct Manifest {
     pub text: Option<String>,
     /// For every line that names none.
     pub assistants: Assistants,
-    /// Whether no file names those, so that they are the lock's and change with it.
-    pub has_locks_assistants: bool,
     pub sources: IndexMap<String, Source>,
     /// The keys of `[entries]`, and one for each of `[servers]`.
     pub lines: IndexMap<Pattern, Line>,
@@ -49,8 +47,10 @@ pub struct Manifest {
     pub warnings: Vec<String>,
     /// The lines that would come from the team's manifest, were they not in this one.
     inherited: BTreeSet<Pattern>,
-    /// The entries that the team has disabled. Here, an entry's own line must say that it is on.
-    pub off_for_team: BTreeSet<QualifiedId>,
+    /// For each of the team's entries, what a personal line means by the keys that it leaves out.
+    team_lines: HashMap<Pattern, Line>,
+    /// Whom each personal line was locked for, in case the team's `assistants` are gone.
+    locked_for: HashMap<Pattern, Assistants>,
     offsets: HashMap<Pattern, usize>,
 }
 

@@ -107,7 +107,7 @@ impl Reader {
         self.check_assistants(root);
         let assistants = root.get("assistants").and_then(|at| self.value(&at));
         if let Some(assistants) = assistants {
-            (self.manifest.assistants, self.manifest.has_locks_assistants) = (assistants, false);
+            self.manifest.assistants = assistants;
         }
         for at in root.fields_of("sources") {
             self.source(&at);
@@ -275,10 +275,13 @@ impl Reader {
                     .push(at.error(CODE, message).fix(hint.as_deref().unwrap_or("remove `as`")));
             }
         }
-        let Some(line) = self.value::<Line>(at) else { return };
+        let Some(mut line) = self.value::<Line>(at) else { return };
         if line.assistants.is_none() && self.manifest.assistants.is_empty() {
-            let error = named.key_error(CODE, format!("\"{pattern}\" is for no assistant"));
-            self.errors.push(error.fix("add assistants = [\"claude\"] at the top of the file"));
+            line.assistants = self.manifest.locked_for.get(&pattern).cloned();
+            if line.assistants.is_none() {
+                let error = named.key_error(CODE, format!("\"{pattern}\" is for no assistant"));
+                self.errors.push(error.fix("add assistants = [\"claude\"] at the top of the file"));
+            }
         }
         self.manifest.offsets.insert(pattern.clone(), named.node.span.start);
         self.manifest.lines.insert(pattern, line);

@@ -78,7 +78,8 @@ impl Manifest {
             file["assistants"] = json!(self.assistants);
         }
         for (pattern, line) in &self.lines {
-            match (self.server_name(pattern), json!(line)) {
+            let differing = self.team_lines.get(pattern).map(|team| line.without(team));
+            match (self.server_name(pattern), json!(differing.as_ref().unwrap_or(line))) {
                 (Some(name), Value::Object(keys)) => {
                     keys.into_iter().for_each(|(key, value)| file["servers"][name][key] = value);
                 }

@@ -1,9 +1,13 @@
 //! A person's manifest over the team's, and nested projects under a root.
 
+use serde_json::json;
+
 use super::Project;
 use crate::support::catalog::TestCatalog;
+use crate::support::everything::for_all;
 use crate::support::fake_claude;
 use crate::support::sandbox::{Sandbox, read, snapshot, write};
+use crate::support::world::value_at;
 
 fn committed(lines: &str) -> Project {
     let project = Project::declaring(lines);
@@ -147,4 +151,77 @@ fn a_personal_entry_does_not_spread_to_an_assistant_that_comes_later() {
     sandbox.rigger("sync --scope local -y").ok();
     let has = |name| sandbox.project.join(".opencode/skills").join(name).exists();
     assert_eq!(["a", "b", "c"].map(has), [false, false, true]);
+}
+
+/// A team whose one line, with these keys, is for a server that every assistant can take.
+fn with_server(keys: &str) -> Project {
+    let mut project = Project::new();
+    project.catalog.secret_server("any").with(for_all());
+    project.release("v1.1.0");
+    project.declare(&format!("\"team/mcp:any\" = {{ {keys} }}\n"));
+    project.run("sync -y").ok();
+    project.sandbox.commit(&project.sandbox.project);
+    project
+}
+
+/// Installs an entry of the team's for oneself. Returns the personal line, which a sync must keep.
+#[track_caller]
+fn personal_line(project: &Project, install: &str) -> String {
+    project.run(&format!("install {install} --scope local -y")).ok();
+    project.run("sync --check --scope local").ok();
+    project.text("rigger.local.toml").lines().last().unwrap().split_once(" = ").unwrap().1.into()
+}
+
+#[test]
+fn a_personal_install_starts_from_the_teams_line() {
+    let project =
+        with_server(r#"as = "ours", excludeTools = ["drop"], secrets = { TOKEN = "TEAMS" }"#);
+    let line = personal_line(&project, "team/mcp:any --assistant codex");
+    assert_eq!(line, r#"{ assistants = ["codex"] }"#);
+    let server = value_at(&project.path(".codex/config.toml"), &["mcp_servers", "ours"]);
+    assert_eq!(server["env_vars"], json!(["TEAMS"]));
+    assert_eq!(server["disabled_tools"], json!(["drop"]));
+}
+
+#[test]
+fn a_personal_install_takes_the_version_that_the_team_holds() {
+    let mut project = committed("\"team/skill:a\" = { ref = \"v1.0.0\" }\n");
+    project.catalog.skill("a", "Two");
+    project.release("v2.0.0");
+    let line = personal_line(&project, "team/skill:a --assistant claude");
+    assert_eq!(line, r#"{ assistants = ["claude"] }"#);
+    assert!(project.text(".claude/skills/a/SKILL.md").contains("One"));
+    let line = personal_line(&project, "team/skill:a --assistant claude --ref v2.0.0");
+    assert_eq!(line, r#"{ assistants = ["claude"], ref = "v2.0.0" }"#);
+    assert!(project.text(".claude/skills/a/SKILL.md").contains("Two"));
+}
+
+#[test]
+fn a_personal_line_says_a_default_where_the_team_says_otherwise() {
+    for (team, install, own) in [
+        (
+            r#"secrets = { TOKEN = "TEAMS" }"#,
+            "--secret-env TOKEN=TOKEN",
+            r#"secrets = { TOKEN = "TOKEN" }"#,
+        ),
+        (r#"assistants = ["gemini"]"#, "--assistant opencode", r#"assistants = ["opencode"]"#),
+        (r#"as = "ours""#, "--as any", r#"as = "any""#),
+    ] {
+        let project = with_server(team);
+        assert_eq!(
+            personal_line(&project, &format!("team/mcp:any {install}")),
+            format!("{{ {own} }}")
+        );
+    }
+}
+
+#[test]
+fn a_personal_entry_keeps_its_assistants_when_the_teams_default_is_gone() {
+    let project = committed("\"team/skill:a\" = {}\n");
+    project.run("install team/skill:b --scope local -y").ok();
+    project.run("remove a -y").ok();
+    std::fs::remove_file(project.path("rigger.toml")).unwrap();
+    project.run("install team/skill:c --scope local --assistant claude -y").ok();
+    project.run("sync --scope local -y").ok();
+    assert!(!project.path(".claude/skills/b").exists());
 }
