@@ -384,9 +384,7 @@ fn path_to<'a>(address: &'a Address, key: &[&'a str]) -> Vec<&'a str> {
 }
 
 fn key_at(address: &Address, key: &[&str]) -> Value {
-    let text = fs::read_to_string(address.file()).unwrap_or_default();
-    let root = rigger::testing::document::read(address.document().unwrap().format, &text).unwrap();
-    path_to(address, key).iter().fold(&root, |value, key| &value[key]).clone()
+    world::value_as(address.document().unwrap().format, address.file(), &path_to(address, key))
 }
 
 fn entry_at(address: &Address) -> Value {

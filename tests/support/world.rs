@@ -145,8 +145,13 @@ pub fn copy_tree(from: &Path, to: &Path) {
 
 /// What a JSON or TOML config holds at `keys`; `null` where there is nothing.
 pub fn value_at(file: &Path, keys: &[&str]) -> Value {
+    value_as(format_of(file), file, keys)
+}
+
+/// For a format that the file's name does not tell, such as a list of named tables.
+pub fn value_as(format: Format, file: &Path, keys: &[&str]) -> Value {
     let text = fs::read_to_string(file).unwrap_or_default();
-    let root = document::read(format_of(file), &text).unwrap();
+    let root = document::read(format, &text).unwrap();
     keys.iter().fold(&root, |value, key| &value[key]).clone()
 }
 
