@@ -29,7 +29,7 @@ use crate::plan::change::Change;
 use crate::plan::work::Work;
 use crate::resource::disk::Disk;
 use crate::resource::{Address, Content};
-use crate::store::history::{self, LoggedChange, LoggedDocument, Steps, Summary};
+use crate::store::history::{self, LoggedChange, LoggedDocument, RunSummary, Steps};
 use crate::store::originals;
 use crate::store::state::State;
 use crate::sys::digest::Digest;
@@ -130,7 +130,7 @@ fn roll_back(
     }
 }
 
-fn summary(machine: &Machine, serial: u64, plan: &Plan, label: &Label) -> Summary {
+fn summary(machine: &Machine, serial: u64, plan: &Plan, label: &Label) -> RunSummary {
     let entries: indexmap::IndexSet<_> =
         plan.changed().map(|item| (item.action().sign(), &item.key.id)).collect();
     // A repair removes things that belong to no entry, and some may be handwritten.
@@ -140,7 +140,7 @@ fn summary(machine: &Machine, serial: u64, plan: &Plan, label: &Label) -> Summar
             |found| !owned.contains(&index) && !paths::is_lock(change.address.file(), found);
         change.overwrites || change.before.as_ref().is_some_and(is_stray)
     };
-    Summary {
+    RunSummary {
         home: Some(machine.home.clone()),
         backup: Some(plan.work.changes.iter().enumerate().any(displaces_work)),
         serial,
@@ -152,7 +152,7 @@ fn summary(machine: &Machine, serial: u64, plan: &Plan, label: &Label) -> Summar
     }
 }
 
-fn write_journal(dir: &Path, summary: &Summary, steps: &Steps) -> Result<()> {
+fn write_journal(dir: &Path, summary: &RunSummary, steps: &Steps) -> Result<()> {
     let log = history::encode(summary, steps)?;
     platform::create_private_dir(dir).with_context(|| format!("cannot make {}", dir.display()))?;
     atomic::replace_if(&history::log_path(dir), &log, || Ok(faults::point("journal")?))?;

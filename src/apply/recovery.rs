@@ -13,7 +13,7 @@ use crate::model::error::Failure;
 use crate::model::names::Site;
 use crate::plan::reversal::{self, OnEdit};
 use crate::resource::disk::Disk;
-use crate::store::history::{self, Steps, Summary, Transaction};
+use crate::store::history::{self, RunSummary, Steps, Transaction};
 use crate::store::state::{self, State};
 use crate::sys::machine::Machine;
 use crate::sys::{atomic, platform};
@@ -128,7 +128,7 @@ fn tidy_after_clients(machine: &Machine, steps: &Steps) -> Result<()> {
 }
 
 /// Moves a committed journal into the history, and retires the oldest of that.
-pub(super) fn file_away(machine: &Machine, summary: &Summary) -> Result<PathBuf> {
+pub(super) fn file_away(machine: &Machine, summary: &RunSummary) -> Result<PathBuf> {
     faults::point("history")?;
     let dir = history::finished_dir(machine, summary.serial);
     platform::create_private_dir(&history::history_dir(machine))?;

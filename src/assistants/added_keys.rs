@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::quirks;
 use super::render::tool_filter::{EXCLUDING, KEEPING};
 use super::startup::{SWITCHES, is_switch, is_switched_off};
-use crate::resource::keys::{Keys, Leaf};
+use crate::resource::keys::{KeyTree, Leaf};
 use crate::resource::{Address, Fingerprint};
 use crate::sys::digest::Digest;
 
@@ -62,7 +62,7 @@ const LIMITS: &[&str] = &["trust", "matcher", "if", "async", "once"];
 const SEARCHED_LEAVES: usize = 10;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Role {
+pub enum KeyRole {
     /// A client spelt out what it assumes anyway.
     Default,
     Off,
@@ -74,47 +74,47 @@ pub enum Role {
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Added {
+pub struct AddedKey {
     pub leaf: Leaf,
-    pub role: Role,
+    pub role: KeyRole,
 }
 
 /// A value, taken apart into what rigger wrote and what others added.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Split {
     pub own: Value,
-    pub added: Vec<Added>,
+    pub added: Vec<AddedKey>,
 }
 
-impl Added {
+impl AddedKey {
     fn new(leaf: Leaf) -> Self {
         Self { role: role(&leaf.path, &leaf.value), leaf }
     }
 
     /// Whether a person wrote it, so that it must not be lost.
     fn is_users_work(&self) -> bool {
-        matches!(self.role, Role::Effective | Role::Inert)
+        matches!(self.role, KeyRole::Effective | KeyRole::Inert)
     }
 
     fn is_switch(&self) -> bool {
-        self.role == Role::Off || SWITCHES.iter().any(|(key, _)| self.leaf.path == [*key])
+        self.role == KeyRole::Off || SWITCHES.iter().any(|(key, _)| self.leaf.path == [*key])
     }
 }
 
-fn role(path: &[impl AsRef<str>], value: &Value) -> Role {
+fn role(path: &[impl AsRef<str>], value: &Value) -> KeyRole {
     let path: Vec<_> = path.iter().map(AsRef::as_ref).collect();
     let is_empty = [json!([]), json!({}), Value::Null].contains(value);
     let is_effective = |key| [LAUNCH, LIMITS, KEEPING, EXCLUDING].iter().any(|it| it.contains(key));
     match path.as_slice() {
-        [key] if is_switched_off(key, value) => Role::Off,
-        [key] if is_switch(key) => Role::Default,
-        ["type"] if value == "stdio" || value == "local" => Role::Default,
-        ["tools"] if *value == json!(["*"]) => Role::Default,
-        ["trust"] if value == false => Role::Default,
-        [key] if is_empty && LAUNCH.contains(key) => Role::Default,
-        [key] | ["tools", _, key] if APPROVALS.contains(key) => Role::Approval,
-        ["hooks", _, key, ..] | [key, ..] if is_effective(key) => Role::Effective,
-        _ => Role::Inert,
+        [key] if is_switched_off(key, value) => KeyRole::Off,
+        [key] if is_switch(key) => KeyRole::Default,
+        ["type"] if value == "stdio" || value == "local" => KeyRole::Default,
+        ["tools"] if *value == json!(["*"]) => KeyRole::Default,
+        ["trust"] if value == false => KeyRole::Default,
+        [key] if is_empty && LAUNCH.contains(key) => KeyRole::Default,
+        [key] | ["tools", _, key] if APPROVALS.contains(key) => KeyRole::Approval,
+        ["hooks", _, key, ..] | [key, ..] if is_effective(key) => KeyRole::Effective,
+        _ => KeyRole::Inert,
     }
 }
 
@@ -127,7 +127,7 @@ fn digest(value: &Value) -> Digest {
             (_, _, Some(number)) => number.into(),
             _ => field.clone(),
         };
-        (key == "type" || role(&[key], &field) != Role::Default).then(|| (key.clone(), field))
+        (key == "type" || role(&[key], &field) != KeyRole::Default).then(|| (key.clone(), field))
     };
     Digest::of_value(&value.as_object().into_iter().flatten().filter_map(respell).collect())
 }
@@ -138,7 +138,7 @@ pub fn fingerprint(address: &Address, value: &Value) -> Fingerprint {
         return Fingerprint::Value(Digest::of_value(value));
     }
     let stored = quirks::as_stored(address, value);
-    Fingerprint::Object { keys: Keys::of(&stored), hash: digest(&stored) }
+    Fingerprint::Object { keys: KeyTree::of(&stored), hash: digest(&stored) }
 }
 
 /// Takes `value` apart, if what `claim` remembers is still in it.
@@ -156,7 +156,7 @@ pub fn split(address: &Address, value: &Value, claim: &Fingerprint) -> Option<Sp
                     return None;
                 }
             }
-            Some(Split { own, added: others.into_iter().map(Added::new).collect() })
+            Some(Split { own, added: others.into_iter().map(AddedKey::new).collect() })
         }
         Fingerprint::Value(_) if value.is_object() => split_by_search(address, value, claim),
         Fingerprint::Value(_) if fingerprint(address, value) == *claim => {
@@ -164,7 +164,8 @@ pub fn split(address: &Address, value: &Value, claim: &Fingerprint) -> Option<Sp
         }
         _ if value == false && quirks::is_switch(address) => {
             let leaf = Leaf { path: Vec::new(), value: false.into() };
-            let split = Split { own: true.into(), added: vec![Added { leaf, role: Role::Off }] };
+            let split =
+                Split { own: true.into(), added: vec![AddedKey { leaf, role: KeyRole::Off }] };
             (fingerprint(address, &split.own) == *claim).then_some(split)
         }
         _ => None,
@@ -178,7 +179,7 @@ pub fn keyless_fingerprint(address: &Address, value: &Value) -> Fingerprint {
 
 /// Finds the keys of a keyless claim: the largest part of `value` that has its hash.
 fn split_by_search(address: &Address, value: &Value, claim: &Fingerprint) -> Option<Split> {
-    let (_, leaves) = Keys::default().split(value);
+    let (_, leaves) = KeyTree::default().split(value);
     let part = |left_out: usize| {
         let mut part = json!({});
         for (age, leaf) in leaves.iter().rev().enumerate() {
@@ -189,16 +190,16 @@ fn split_by_search(address: &Address, value: &Value, claim: &Fingerprint) -> Opt
         (keyless_fingerprint(address, &part) == *claim).then_some(part)
     };
     let part = (0..1 << leaves.len().min(SEARCHED_LEAVES)).find_map(part)?;
-    let (own, others) = Keys::of(&quirks::normalised(address, &part)).split(value);
-    Some(Split { own, added: others.into_iter().map(Added::new).collect() })
+    let (own, others) = KeyTree::of(&quirks::normalised(address, &part)).split(value);
+    Some(Split { own, added: others.into_iter().map(AddedKey::new).collect() })
 }
 
 impl Split {
-    pub fn has(&self, role: Role) -> bool {
+    pub fn has(&self, role: KeyRole) -> bool {
         self.added.iter().any(|added| added.role == role)
     }
 
-    pub fn names(&self, role: Role) -> Vec<String> {
+    pub fn names(&self, role: KeyRole) -> Vec<String> {
         self.added
             .iter()
             .filter(|added| added.role == role)
@@ -214,9 +215,9 @@ impl Split {
         let mut merged = wanted.clone();
         for added in &self.added {
             let fits = match added.role {
-                Role::Effective => !changes_transport && !drops_effective,
+                KeyRole::Effective => !changes_transport && !drops_effective,
                 // A client that writes the entry itself fills in its own defaults.
-                Role::Default => !changes_transport && !quirks::is_off_limits(address),
+                KeyRole::Default => !changes_transport && !quirks::is_off_limits(address),
                 _ => true,
             };
             if fits
@@ -238,8 +239,8 @@ impl Split {
 
 /// The keys of `value` that the client's own command would drop, apart from its defaults.
 pub fn dropped_by_client(address: &Address, value: &Value) -> Vec<Leaf> {
-    let (_, mut dropped) = Keys::of(&quirks::normalised(address, value)).split(value);
-    dropped.retain(|leaf| role(&leaf.path, &leaf.value) != Role::Default);
+    let (_, mut dropped) = KeyTree::of(&quirks::normalised(address, value)).split(value);
+    dropped.retain(|leaf| role(&leaf.path, &leaf.value) != KeyRole::Default);
     dropped
 }
 

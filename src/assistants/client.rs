@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde::Serialize;
 
-use super::inventory::Inventory;
+use super::inventory::ImportSearch;
 use super::output::Output;
-use super::product::{ClientSite, Place, Product, UserDir};
+use super::product::{ClientSite, Product, ScopedPath, UserDir};
 use super::render::adapter::Adapter;
-use super::render::contexts::{Instructions, Slot};
+use super::render::contexts::{ContextSlot, Instructions};
 use super::render::hooks::{ClaudeHooks, HookFormat};
 use super::render::markdown::CommandFile;
 use super::render::naming::{Naming, Spelling};
@@ -19,8 +19,8 @@ use super::render::servers::Servers;
 use super::render::subagent::AgentTools;
 use super::shared::skills::SharedSkills;
 use super::shelf::Shelf;
-use crate::catalog::package::{ClaudePlugin, Context, Hook};
-use crate::hooks::Dialect;
+use crate::catalog::package::{ClaudePlugin, ContextText, Hook};
+use crate::hooks::HookDialect;
 use crate::model::error::skip;
 use crate::model::names::{Nature, Site};
 use crate::resolve::bind::Binder;
@@ -30,13 +30,13 @@ use crate::sys::blob::{Blob, Files};
 
 /// Adds the resources for named content, or fails with a `Skip` that says why the client cannot
 /// take it.
-pub type Install<T> = fn(&mut Output<'_>, &str, &T) -> Result<()>;
+pub type Installer<T> = fn(&mut Output<'_>, &str, &T) -> Result<()>;
 
 /// A nature that is `None` is skipped. Paths are as [`Product::path`] reads them, and may hold
 /// `{name}` and `{catalog}`.
 pub struct Client {
     pub product: Product,
-    pub tested: Tested,
+    pub tested: TestedAgainst,
     /// The folder that shows that the user has it.
     pub found_by: Option<&'static str>,
     /// The variables that move some of its files, besides those of `product` and `servers`.
@@ -46,13 +46,13 @@ pub struct Client {
     /// What the user must do before its files are changed.
     pub before_writing: Option<&'static str>,
     pub servers: Option<Servers>,
-    pub skills: Option<Skills>,
+    pub skills: Option<SkillSupport>,
     pub agents: Option<Agents>,
     /// For an agent that was published in its own format, unless that is [`Agents::Markdown`].
-    pub own_agents: Option<Install<str>>,
-    pub commands: Option<Commands>,
+    pub own_agents: Option<Installer<str>>,
+    pub commands: Option<CommandSupport>,
     /// For a command that was written in the client's own syntax.
-    pub own_commands: Option<Install<str>>,
+    pub own_commands: Option<Installer<str>>,
     pub naming: Naming,
     pub contexts: Option<Contexts>,
     /// Without them, the text of a context names the paths that it is limited to.
@@ -60,7 +60,7 @@ pub struct Client {
     /// At local scope, where that differs from `contexts`.
     pub personal_contexts: Option<Contexts>,
     /// For a guardrail in its own format.
-    pub guardrails: Option<Install<Files>>,
+    pub guardrails: Option<Installer<Files>>,
     /// For one that is written for all; `adapter` enforces what these cannot.
     pub permissions: Permissions,
     pub hooks: Option<Hooks>,
@@ -71,11 +71,11 @@ pub struct Client {
     /// The structured files that it reads, besides those of `servers` and `hooks`.
     pub other_configs: fn(&ClientSite<'_>) -> Vec<ConfigFile>,
     /// Lists what the user has in the places that only custom code knows.
-    pub other_inventory: fn(&mut Inventory<'_>) -> Result<()>,
+    pub other_inventory: fn(&mut ImportSearch<'_>) -> Result<()>,
     /// Where it loads things from, besides the places that rigger installs in.
     pub other_shelves: fn(&ClientSite<'_>) -> Vec<Shelf>,
     /// Another client's folder of skills that it reads too.
-    pub borrowed_skills: Place,
+    pub borrowed_skills: ScopedPath,
     /// Whether its own settings give the variable a value.
     pub sets_variable: fn(&Disk<'_>, &Site, &str) -> bool,
     /// The file that hides a project's `AGENTS.md` from it, if its `contexts` are custom.
@@ -85,41 +85,41 @@ pub struct Client {
 /// What its description was checked against.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Tested {
+pub enum TestedAgainst {
     /// The real program loads what rigger installs.
     Program,
     /// Its makers' documents.
     Documents,
 }
 
-pub enum Skills {
+pub enum SkillSupport {
     Shared(SharedSkills),
-    Custom(Install<Files>),
+    Custom(Installer<Files>),
 }
 
 pub enum Agents {
-    Markdown { file: Place, tools: AgentTools },
-    Custom(Install<str>),
+    Markdown { file: ScopedPath, tools: AgentTools },
+    Custom(Installer<str>),
 }
 
-pub enum Commands {
+pub enum CommandSupport {
     /// A file with Claude Code's frontmatter and arguments.
     Unchanged(&'static str),
     /// A file of plain text, in which the client fills in nothing.
-    Prompt(Place),
+    Prompt(ScopedPath),
     Markdown(CommandFile),
     /// A skill that only the user starts, in this folder.
-    Skill(Place),
-    Custom(Install<str>),
+    Skill(ScopedPath),
+    Custom(Installer<str>),
 }
 
 pub enum Contexts {
     Files(Instructions),
-    Custom(Install<Context>),
+    Custom(Installer<ContextText>),
 }
 
 impl Contexts {
-    pub fn install(&self, out: &mut Output<'_>, name: &str, context: &Context) -> Result<()> {
+    pub fn install(&self, out: &mut Output<'_>, name: &str, context: &ContextText) -> Result<()> {
         match self {
             Self::Files(instructions) => instructions.install(out, name, context),
             Self::Custom(install) => install(out, name, context),
@@ -129,7 +129,7 @@ impl Contexts {
     /// The user's file, if other clients read it too.
     pub fn shared_file(&self) -> Option<&'static str> {
         match self {
-            Self::Files(Instructions { user: Some(Slot::Block(file)), .. }) => {
+            Self::Files(Instructions { user: Some(ContextSlot::Block(file)), .. }) => {
                 Some(*file).filter(|file| file.starts_with("~/"))
             }
             _ => None,
@@ -140,7 +140,7 @@ impl Contexts {
 pub enum Hooks {
     /// The catalog has a JSON file in the client's own format.
     Native(HookFormat),
-    Custom(Install<Hook>),
+    Custom(Installer<Hook>),
 }
 
 pub enum Plugins {
@@ -148,7 +148,7 @@ pub enum Plugins {
     Modules {
         /// Where they lie, and with them the libs.
         dir: &'static str,
-        install: Install<Blob>,
+        install: Installer<Blob>,
         /// Why the installed version of the client passes over this file, if it does.
         why_not_loaded: fn(&Disk<'_>, &Path) -> Option<&'static str>,
     },
@@ -171,7 +171,7 @@ impl Client {
             user_dir: UserDir::Custom(|_| PathBuf::new()),
             project_dir: None,
         },
-        tested: Tested::Documents,
+        tested: TestedAgainst::Documents,
         found_by: Some(""),
         folder_variables: &[],
         version_flag: Some("--version"),
@@ -195,7 +195,7 @@ impl Client {
         other_configs: |_| Vec::new(),
         other_inventory: |_| Ok(()),
         other_shelves: |_| Vec::new(),
-        borrowed_skills: Place::NOWHERE,
+        borrowed_skills: ScopedPath::NOWHERE,
         sets_variable: |_, _, _| false,
         hides_agents_md: |_, _| None,
     };
@@ -234,7 +234,7 @@ impl Client {
         self.adapter.as_ref().map_or_else(unknown, Ok)
     }
 
-    pub fn hook_dialect(&self) -> Option<&Dialect> {
+    pub fn hook_dialect(&self) -> Option<&HookDialect> {
         self.adapter.as_ref().map(|adapter| &adapter.dialect)
     }
 
@@ -246,16 +246,18 @@ impl Client {
     }
 
     /// Lists what the user already has, for `import`.
-    pub fn take_inventory(&self, found: &mut Inventory<'_>) -> Result<()> {
-        if let Some(Skills::Shared(skills)) = &self.skills {
+    pub fn take_inventory(&self, found: &mut ImportSearch<'_>) -> Result<()> {
+        if let Some(SkillSupport::Shared(skills)) = &self.skills {
             skills.list(found);
         }
         if let Some(Agents::Markdown { file, tools }) = &self.agents {
             found.agents(*file, |fields| tools.read_back(fields));
         }
         match &self.commands {
-            Some(Commands::Prompt(file)) => found.commands(*file, None),
-            Some(Commands::Markdown(command)) => found.commands(command.file, command.arguments),
+            Some(CommandSupport::Prompt(file)) => found.commands(*file, None),
+            Some(CommandSupport::Markdown(command)) => {
+                found.commands(command.file, command.arguments)
+            }
             _ => {}
         }
         self.servers.iter().try_for_each(|servers| servers.list(found))?;

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::Result;
 use indexmap::{IndexMap, IndexSet};
 
-pub use super::output::Launch;
+pub use super::output::ConfirmedLaunch;
 use super::output::Output;
 use super::render::shells::WindowsShell;
 use crate::mcp::server::{Extra, Position, Server, Transport};
@@ -190,7 +190,7 @@ fn template(value: &Bound) -> Result<String> {
 }
 
 #[derive(Clone, Copy)]
-pub struct Placeholder<'a> {
+pub struct LauncherVariable<'a> {
     pub name: &'a str,
     pub fallback: Option<&'a str>,
 }
@@ -200,7 +200,7 @@ pub(super) fn placeholder(name: &str, fallback: Option<&str>) -> String {
 }
 
 /// The text before the first `{{NAME}}` or `{{NAME:-default}}`, that reference, and the rest.
-fn split(template: &str) -> Option<(&str, Placeholder<'_>, &str)> {
+fn split(template: &str) -> Option<(&str, LauncherVariable<'_>, &str)> {
     let (before, _) = template.split_once("{{")?;
     // Of `{{{`, the first brace is text.
     let braces = template[before.len()..].bytes().take_while(|byte| *byte == b'{').count();
@@ -208,26 +208,26 @@ fn split(template: &str) -> Option<(&str, Placeholder<'_>, &str)> {
     let (inner, after) = opened.strip_prefix("{{")?.split_once("}}")?;
     let plain = (inner.trim_matches(' '), None);
     let (name, fallback) = inner.split_once(":-").map_or(plain, |it| (it.0, Some(it.1)));
-    Some((before, Placeholder { name, fallback }, after))
+    Some((before, LauncherVariable { name, fallback }, after))
 }
 
 /// `template` with each `{{NAME}}` as `{{ NAME }}`, which means the same to the launcher.
 pub(super) fn padded(template: &str) -> String {
-    let spell = |Placeholder { name, fallback }: Placeholder<'_>| match fallback {
+    let spell = |LauncherVariable { name, fallback }: LauncherVariable<'_>| match fallback {
         Some(_) => Ok(placeholder(name, fallback)),
         None => Ok(placeholder(&format!(" {name} "), None)),
     };
     fill(template, spell).unwrap_or_default()
 }
 
-pub fn references(template: &str) -> impl Iterator<Item = Placeholder<'_>> {
+pub fn references(template: &str) -> impl Iterator<Item = LauncherVariable<'_>> {
     std::iter::successors(split(template), |(.., after)| split(after)).map(|(_, found, _)| found)
 }
 
 /// Fills each reference of a launcher template, in one pass.
 pub fn fill(
     template: &str,
-    mut value_of: impl FnMut(Placeholder<'_>) -> Result<String>,
+    mut value_of: impl FnMut(LauncherVariable<'_>) -> Result<String>,
 ) -> Result<String> {
     let (mut filled, mut rest) = (String::new(), template);
     while let Some((before, reference, after)) = split(rest) {
@@ -282,7 +282,7 @@ fn call(
     call.extend(assignments.iter().flat_map(|assignment| [flag.to_owned(), assignment.clone()]));
     if !assignments.is_empty() {
         let words = words.iter().map(|word| expected(word, &out.machine.home)).collect();
-        out.mapped.launches.push(Launch { assignments, words });
+        out.mapped.launches.push(ConfirmedLaunch { assignments, words });
     }
     Ok(call)
 }
@@ -328,7 +328,8 @@ mod tests {
 
     #[test]
     fn a_template_is_filled_in_one_pass_and_its_other_braces_stay() {
-        let value = |it: Placeholder<'_>| Ok(it.fallback.map_or("{{B}}".into(), str::to_owned));
+        let value =
+            |it: LauncherVariable<'_>| Ok(it.fallback.map_or("{{B}}".into(), str::to_owned));
         let template = "Bearer {{A}} {{{A}}} {{C:-c}} {{open";
         assert_eq!(fill(template, value).unwrap(), "Bearer {{B}} {{{B}}} c {{open");
         assert_eq!(Vec::from_iter(references(template).map(|it| it.name)), ["A", "A", "C"]);

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::client::{Agents, Client, Commands, Hooks, Plugins, Skills};
+use super::client::{Agents, Client, CommandSupport, Hooks, Plugins, SkillSupport};
 use super::clients;
 pub use super::output::Mapped;
 use super::output::Output;
@@ -17,14 +17,14 @@ use super::render::subagent::Subagent;
 use super::render::{markdown, permissions, rules};
 use super::shared::skills;
 use super::translate;
-use crate::catalog::package::{Context, Hook, Package, Part, Payload};
+use crate::catalog::package::{ContextText, Hook, Package, Part, Payload};
 use crate::catalog::plugin::prompts;
-use crate::catalog::rule::Rule;
+use crate::catalog::rule::ContextRule;
 use crate::formats::document::Format;
 use crate::formats::frontmatter;
 use crate::hooks::Event;
 use crate::mcp::input::Bindings;
-use crate::mcp::template::{Bound, Folder, Segment, Variable};
+use crate::mcp::template::{Bound, MachineFolder, Segment, Variable};
 use crate::model::effect::{Note, PartName};
 use crate::model::error::{Skip, or_skip, skip};
 use crate::model::names::{self, AssistantId, QualifiedId, Site};
@@ -105,8 +105,8 @@ fn map_package(out: &mut Output<'_>, package: &Package, bindings: &Bindings) -> 
     let home = if out.may_adapt { "HOME" } else { platform::HOME_VARIABLE };
     let respells_home = Cell::new(false);
     let folder = |folder| {
-        keeps_data.set(keeps_data.get() || folder == Folder::Data);
-        names_project.set(names_project.get() || folder == Folder::Project);
+        keeps_data.set(keeps_data.get() || folder == MachineFolder::Data);
+        names_project.set(names_project.get() || folder == MachineFolder::Project);
         respells_home.set(!platform::IS_UNIX);
         folder_at(disk.machine, site, id, &root, folder, home)
     };
@@ -184,8 +184,8 @@ fn map_part(out: &mut Output<'_>, part: &Part, binder: &Binder<'_>) -> Result<()
             client.servers.as_ref().ok_or_else(|| lacks("servers"))?.map(out, &key, server, binder)
         }
         Payload::Skill(files) => match client.skills.as_ref().ok_or_else(|| lacks("skills"))? {
-            Skills::Shared(skills) => skills.install(out, name, files),
-            Skills::Custom(install) => install(out, name, files),
+            SkillSupport::Shared(skills) => skills.install(out, name, files),
+            SkillSupport::Custom(install) => install(out, name, files),
         },
         Payload::Agent(text) => match client.agents.as_ref().ok_or_else(|| lacks("agents"))? {
             Agents::Markdown { file, tools } => {
@@ -209,22 +209,22 @@ fn map_part(out: &mut Output<'_>, part: &Part, binder: &Binder<'_>) -> Result<()
         },
         Payload::Command(text) => {
             match client.commands.as_ref().ok_or_else(|| lacks("commands"))? {
-                Commands::Unchanged(file) => {
+                CommandSupport::Unchanged(file) => {
                     markdown::show_effects(out, text);
                     out.text_file(out.path_for(file, name), text::without_bom(text))
                 }
-                Commands::Prompt(file) => {
+                CommandSupport::Prompt(file) => {
                     let prompt = markdown::plain_prompt(out, &frontmatter::parse(text));
                     out.text_file(out.path_for(file.require(out, "commands")?, name), &prompt)
                 }
-                Commands::Markdown(file) => file.install(out, name, text),
-                Commands::Skill(dir) => {
+                CommandSupport::Markdown(file) => file.install(out, name, text),
+                CommandSupport::Skill(dir) => {
                     // A skill in the client's own folder hides the one of that name in the shared one.
                     let suffix = if out.has_namesake && out.adapts() { "-command" } else { "" };
                     let (dir, name) = (dir.require(out, "commands")?, format!("{name}{suffix}"));
                     skills::install_command(out, dir, &name, text, Files::new())
                 }
-                Commands::Custom(install) => install(out, name, text),
+                CommandSupport::Custom(install) => install(out, name, text),
             }
         }
         Payload::OwnCommand(text) => {
@@ -233,12 +233,12 @@ fn map_part(out: &mut Output<'_>, part: &Part, binder: &Binder<'_>) -> Result<()
         Payload::Context(context) => {
             let personal = client.personal_contexts.as_ref().filter(|_| out.site.is_local());
             let contexts = personal.or(client.contexts.as_ref()).ok_or_else(|| lacks("context"))?;
-            let rule = Rule::parse(&context.text);
+            let rule = ContextRule::parse(&context.text);
             if !rule.has_header || !out.adapts() {
                 return contexts.install(out, name, context);
             }
             if rule.paths.is_empty() {
-                let bare = Context { text: rule.body.to_owned(), ..context.clone() };
+                let bare = ContextText { text: rule.body.to_owned(), ..context.clone() };
                 return contexts.install(out, name, &bare);
             }
             if let Some(scoped) =
@@ -361,14 +361,16 @@ fn folder_at(
     site: &Site,
     id: &QualifiedId,
     root: &Path,
-    folder: Folder,
+    folder: MachineFolder,
     home_variable: &str,
 ) -> Bound {
     let path = match folder {
-        Folder::Project => return Bound::from_iter([Segment::Variable(Variable::project())]),
-        Folder::Home => machine.home.clone(),
-        Folder::Root => root.to_owned(),
-        Folder::Data => data_folder(machine, id),
+        MachineFolder::Project => {
+            return Bound::from_iter([Segment::Variable(Variable::project())]);
+        }
+        MachineFolder::Home => machine.home.clone(),
+        MachineFolder::Root => root.to_owned(),
+        MachineFolder::Data => data_folder(machine, id),
     };
     match (site, path.strip_prefix(&machine.home)) {
         (Site::Project(_), Ok(below)) => {

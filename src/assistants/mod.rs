@@ -31,9 +31,9 @@ use anyhow::Result;
 use foldhash::HashMap;
 
 use self::client::Client;
-pub use self::client::Tested;
+pub use self::client::TestedAgainst;
 pub use self::clients::get;
-use self::inventory::{Findings, Inventory};
+use self::inventory::{ImportSearch, Importables};
 pub use self::product::ClientSite;
 use crate::catalog::package::Recipient;
 use crate::model::names::{AssistantId, QualifiedId, Site};
@@ -109,11 +109,11 @@ pub fn take_inventory(
     site: &Site,
     assistants: &[AssistantId],
     claims: &HashMap<Address, QualifiedId>,
-) -> Result<Findings> {
-    let (mut found, in_use) = (Findings::default(), detected(disk.machine));
+) -> Result<Importables> {
+    let (mut found, in_use) = (Importables::default(), detected(disk.machine));
     for &assistant in assistants {
         let at = ClientSite::new(disk, site, &get(assistant).product);
-        get(assistant).take_inventory(&mut Inventory {
+        get(assistant).take_inventory(&mut ImportSearch {
             at,
             assistant,
             is_in_use: in_use.contains(&assistant),

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::product::ClientSite;
-use crate::catalog::package::Context;
+use crate::catalog::package::ContextText;
 use crate::formats::blocks;
 use crate::mcp::tools::Limit;
 use crate::model::effect::{Effect, Note};
@@ -22,7 +22,7 @@ pub struct Mapped {
     pub resources: Vec<Resource>,
     pub notes: Vec<Note>,
     /// The command lines that the launcher may hand secrets to.
-    pub launches: Vec<Launch>,
+    pub launches: Vec<ConfirmedLaunch>,
     /// Why it must not be installed here and now. The resources do not depend on these.
     pub objections: Vec<Failure>,
     /// The resources without what [`Output::adapts`], if that makes a difference.
@@ -33,7 +33,7 @@ pub struct Mapped {
 /// A launcher call that the user has confirmed. `rigger exec` fetches secrets for no other, so an
 /// edited config cannot send them to another program.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Launch {
+pub struct ConfirmedLaunch {
     /// The `NAME=template` pairs.
     pub assignments: Vec<String>,
     /// The server's command line, empty for a header helper; `None` is a word that the assistant
@@ -41,7 +41,7 @@ pub struct Launch {
     pub words: Vec<Option<String>>,
 }
 
-impl Launch {
+impl ConfirmedLaunch {
     pub fn allows(&self, assignments: &[String], words: &[String]) -> bool {
         self.assignments == assignments
             && self.words.len() == words.len()
@@ -54,12 +54,12 @@ impl Launch {
 }
 
 /// What the user must still do after an install. `{name}` stands for the name of what was installed.
-pub enum Step {
+pub enum Reminder {
     Always(&'static str),
     InProject(&'static str),
 }
 
-impl Step {
+impl Reminder {
     pub const EXPORT: Self = Self::Always("export {name} before you start the assistant");
 }
 
@@ -93,7 +93,7 @@ impl Output<'_> {
     }
 
     /// The launcher calls of the server in hand.
-    pub fn launches(&self) -> &[Launch] {
+    pub fn launches(&self) -> &[ConfirmedLaunch] {
         &self.mapped.launches[self.earlier_launches..]
     }
 
@@ -126,7 +126,7 @@ impl Output<'_> {
         Ok(())
     }
 
-    pub fn entry_block(&mut self, file: PathBuf, context: &Context) -> Result<()> {
+    pub fn entry_block(&mut self, file: PathBuf, context: &ContextText) -> Result<()> {
         let entry = context.id.as_ref().unwrap_or(&self.id.entry);
         self.block(file, &QualifiedId::new(&self.id.catalog, entry).to_string(), &context.text)
     }
@@ -165,11 +165,11 @@ impl Output<'_> {
         self.note(Note::NextStep(text.into()));
     }
 
-    pub fn steps(&mut self, steps: &[Step], name: &str) {
+    pub fn steps(&mut self, steps: &[Reminder], name: &str) {
         for step in steps {
             match (step, self.site) {
-                (Step::InProject(_), Site::User) => {}
-                (Step::Always(text) | Step::InProject(text), _) => {
+                (Reminder::InProject(_), Site::User) => {}
+                (Reminder::Always(text) | Reminder::InProject(text), _) => {
                     self.note(Note::NamedStep { template: text, name: name.to_owned() });
                 }
             }

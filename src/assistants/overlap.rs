@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::client::{Contexts, Skills};
+use super::client::{Contexts, SkillSupport};
 use super::clients;
 use super::product::ClientSite;
-use super::render::servers::{Foreign, Reading};
+use super::render::servers::{Foreign, ForeignReading};
 use super::shared::skills::SharedSkills;
 use crate::formats::variables;
 use crate::model::names::{AssistantId, Site};
@@ -17,7 +17,7 @@ use crate::model::text;
 use crate::resource::disk::Disk;
 use crate::resource::{Content, Document, Resource};
 
-pub struct Problem {
+pub struct Overlap {
     pub text: String,
     /// Whether a server gets a reference in place of its secret, or what is meant for another.
     pub is_fault: bool,
@@ -30,7 +30,7 @@ pub fn problems(
     site: &Site,
     planned: Option<&[&Resource]>,
     is_in_use: impl Fn(AssistantId) -> bool,
-) -> Vec<Problem> {
+) -> Vec<Overlap> {
     let in_plan = |document: &Document, key: &str| {
         let server = |it: &&Resource| match (it.address.keys(), &it.content) {
             ([table, name], Content::Value(entry))
@@ -47,9 +47,9 @@ pub fn problems(
     for &id in AssistantId::ALL {
         let client = clients::get(id);
         let at = ClientSite::new(disk, site, &client.product);
-        if let Some(Skills::Shared(skills)) = &client.skills {
+        if let Some(SkillSupport::Shared(skills)) = &client.skills {
             let text = doubled_skills(&at, skills, files.as_deref());
-            problems.extend(text.map(|text| Problem { text, is_fault: false }));
+            problems.extend(text.map(|text| Overlap { text, is_fault: false }));
         }
         if let (Some(Contexts::Files(instructions)), Some(root)) =
             (&client.contexts, site.project())
@@ -61,18 +61,18 @@ pub fn problems(
                 "{} reads {first} in place of {hidden}; copy what it needs into {first}",
                 at.title()
             );
-            problems.push(Problem { text, is_fault: false });
+            problems.push(Overlap { text, is_fault: false });
         }
         let Some(servers) = &client.servers else { continue };
         if planned.is_none() && is_in_use(id) {
             let merges = servers.harmful_merges(&at).into_iter();
-            problems.extend(merges.map(|text| Problem { text, is_fault: true }));
+            problems.extend(merges.map(|text| Overlap { text, is_fault: true }));
         }
         let on_disk = |document: &Document, key: &str| {
             let table = at.read(document).ok().and_then(|it| it[key].as_object().cloned());
             Vec::from_iter(table.unwrap_or_default())
         };
-        for foreign in servers.also_reads.iter().filter(|it| it.reading != Reading::Right) {
+        for foreign in servers.also_reads.iter().filter(|it| it.reading != ForeignReading::Right) {
             let Some(document) = foreign.document(&at) else { continue };
             let mut found = match planned {
                 Some(_) => in_plan(&document, foreign.key),
@@ -82,7 +82,8 @@ pub fn problems(
                 let text = entry.to_string();
                 variables::references(&text, foreign.syntax.reserved()).next().is_some()
             };
-            found.retain(|(_, entry)| foreign.reading == Reading::Twice || references(entry));
+            found
+                .retain(|(_, entry)| foreign.reading == ForeignReading::Twice || references(entry));
             if found.is_empty() || !is_in_use(id) {
                 continue;
             }
@@ -90,15 +91,15 @@ pub fn problems(
             let own = own.flat_map(|it| [on_disk(&it, servers.key), in_plan(&it, servers.key)]);
             let own = BTreeSet::from_iter(own.flatten().map(|(name, _)| name));
             let names = found.iter().map(|(name, _)| name).filter(|name| match foreign.reading {
-                Reading::Twice => own.contains(*name),
+                ForeignReading::Twice => own.contains(*name),
                 _ => !own.contains(*name),
             });
             let names = Vec::from_iter(names);
             if !names.is_empty() {
                 let file = disk.machine.show(&document.file, site);
                 let text = describe(id, foreign, &file, &text::some_of(&names));
-                let is_fault = foreign.reading == Reading::ReferencesAsText;
-                problems.push(Problem { text, is_fault });
+                let is_fault = foreign.reading == ForeignReading::ReferencesAsText;
+                problems.push(Overlap { text, is_fault });
             }
         }
     }
@@ -139,10 +140,10 @@ fn doubled_skills(
 fn describe(id: AssistantId, foreign: &Foreign, file: &str, names: &str) -> String {
     let client = clients::get(id).title();
     match foreign.reading {
-        Reading::ReferencesAsText => format!(
+        ForeignReading::ReferencesAsText => format!(
             "{client} also reads {file} and fills in no variable there, so {names} would get a reference in place of its value; a copy of its own wins: add --assistant {id}, and if that skips the server, do not approve it in {client}"
         ),
-        Reading::NotWithReferences => format!(
+        ForeignReading::NotWithReferences => format!(
             "{client} also reads {file}, but ignores the whole file because of the variables in {names}; add --assistant {id} for what it should have"
         ),
         _ => format!("{client} reads both {file} and its own file, and may start {names} twice"),

@@ -47,12 +47,12 @@ pub enum UserDir {
 /// A path for each scope that has one, as [`Product::path`] reads it. Local scope has the
 /// project's.
 #[derive(Clone, Copy)]
-pub struct Place {
+pub struct ScopedPath {
     pub user: Option<&'static str>,
     pub project: Option<&'static str>,
 }
 
-impl Place {
+impl ScopedPath {
     pub const NOWHERE: Self = Self { user: None, project: None };
 
     pub const fn both(path: &'static str) -> Self {

@@ -11,11 +11,11 @@ use crate::resource::{Address, Document, QuirksId};
 pub fn of(document: &Document) -> &'static dyn DocumentRules {
     match document.quirks {
         None => &Plain,
-        Some(QuirksId::ClaudeState) => &claude::documents::Servers::User,
-        Some(QuirksId::ClaudeProjectServers) => &claude::documents::Servers::Project,
+        Some(QuirksId::ClaudeState) => &claude::documents::ClaudeServers::User,
+        Some(QuirksId::ClaudeProjectServers) => &claude::documents::ClaudeServers::Project,
         Some(QuirksId::ClaudeSettings) => &claude::documents::Settings,
         Some(QuirksId::Opencode) => &opencode::OpencodeConfig,
-        Some(QuirksId::Continue) => &continue_dev::Config,
+        Some(QuirksId::Continue) => &continue_dev::ContinueConfig,
     }
 }
 

@@ -8,7 +8,7 @@ use anyhow::Result;
 use indexmap::IndexMap;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
-use super::launcher::{self, EXPAND_FLAG, Placeholder};
+use super::launcher::{self, EXPAND_FLAG, LauncherVariable};
 use crate::mcp::server::Transport;
 use crate::mcp::template::{Bound, Segment, Variable};
 
@@ -57,13 +57,13 @@ pub fn pack(transport: &mut Transport<Bound>, stays: impl Fn(&str, &Bound) -> bo
 /// The variables and the command line that `words` stand for.
 pub fn unpack(
     words: &[String],
-    mut value_of: impl FnMut(Placeholder<'_>) -> Result<String>,
+    mut value_of: impl FnMut(LauncherVariable<'_>) -> Result<String>,
 ) -> Result<(IndexMap<String, String>, Vec<String>)> {
     let decode = |text: &str| percent_decode_str(text).decode_utf8_lossy().replace('\0', "");
     let mut fill = |word: &str| {
-        let filled = launcher::fill(word, |Placeholder { name, fallback }| {
+        let filled = launcher::fill(word, |LauncherVariable { name, fallback }| {
             let fallback = fallback.map(decode);
-            Ok(encode(&value_of(Placeholder { name, fallback: fallback.as_deref() })?))
+            Ok(encode(&value_of(LauncherVariable { name, fallback: fallback.as_deref() })?))
         });
         filled.map(|filled| decode(&filled))
     };
@@ -76,7 +76,7 @@ pub fn unpack(
 /// The server that a launcher call with such words starts.
 pub fn unwrap(
     transport: &Transport<String>,
-    value_of: impl FnMut(Placeholder<'_>) -> Result<String>,
+    value_of: impl FnMut(LauncherVariable<'_>) -> Result<String>,
 ) -> Option<Transport<String>> {
     let Transport::Stdio { args, env, .. } = transport else { return None };
     let (options, words) = args.split_at(args.iter().position(|word| word == "--")?);

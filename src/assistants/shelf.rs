@@ -12,14 +12,14 @@ use crate::resource::{Address, Document};
 
 pub struct Shelf {
     pub path: PathBuf,
-    pub content: Content,
+    pub content: ShelfContent,
     /// It is another program's, or nobody's in particular.
     pub is_borrowed: bool,
     /// It is at local scope, though the client reads it in the project.
     pub is_personal: bool,
 }
 
-pub enum Content {
+pub enum ShelfContent {
     /// The table below `keys`, with its syntax if that is another program's.
     Servers {
         document: Document,
@@ -55,7 +55,7 @@ pub struct Enabled {
     pub name: String,
     pub address: Address,
     pub is_on: bool,
-    /// `None` if its files are not on this machine.
+    /// `None` if the plugin's files are not on this machine.
     pub folder: Option<PathBuf>,
     pub source: Option<String>,
     /// Its entry in its marketplace, which may declare parts.
@@ -63,7 +63,7 @@ pub struct Enabled {
 }
 
 impl Shelf {
-    pub fn new(path: PathBuf, content: Content) -> Self {
+    pub fn new(path: PathBuf, content: ShelfContent) -> Self {
         let name = path.file_name().unwrap_or_default();
         let is_personal = name.to_string_lossy().contains(".local.");
         let is_shared = ["skills", "agents"].iter().any(|it| name == *it)
@@ -73,16 +73,16 @@ impl Shelf {
 
     pub fn servers(document: Document, keys: &[impl ToString], syntax: Option<VarSyntax>) -> Self {
         let (path, keys) = (document.file.clone(), keys.iter().map(ToString::to_string).collect());
-        let shelf = Self::new(path, Content::Servers { document, keys, syntax });
+        let shelf = Self::new(path, ShelfContent::Servers { document, keys, syntax });
         Self { is_borrowed: syntax.is_some(), ..shelf }
     }
 
     pub fn settings(document: Document) -> Self {
-        Self::new(document.file.clone(), Content::Settings(document))
+        Self::new(document.file.clone(), ShelfContent::Settings(document))
     }
 
     pub fn plugin(plugin: Enabled) -> Self {
-        Self::new(plugin.address.file().to_owned(), Content::Plugin(Box::new(plugin)))
+        Self::new(plugin.address.file().to_owned(), ShelfContent::Plugin(Box::new(plugin)))
     }
 
     #[must_use]
@@ -93,11 +93,11 @@ impl Shelf {
     /// What tells it from the other shelves at its path.
     pub fn part(&self) -> String {
         match &self.content {
-            Content::Servers { keys, .. } => format!("servers {}", keys.join(".")),
-            Content::Settings(_) => format!("settings {}", self.is_borrowed),
-            Content::Skills { depth } => format!("skills {depth}"),
-            Content::Prompts(nature) => nature.to_string(),
-            Content::Plugin(plugin) => format!("plugin {}", plugin.name),
+            ShelfContent::Servers { keys, .. } => format!("servers {}", keys.join(".")),
+            ShelfContent::Settings(_) => format!("settings {}", self.is_borrowed),
+            ShelfContent::Skills { depth } => format!("skills {depth}"),
+            ShelfContent::Prompts(nature) => nature.to_string(),
+            ShelfContent::Plugin(plugin) => format!("plugin {}", plugin.name),
             _ => String::new(),
         }
     }

@@ -9,9 +9,9 @@ use proptest::test_runner::RngSeed;
 use super::output::{Mapped, Output};
 use super::product::ClientSite;
 use super::relay;
-use super::render::servers::Entry;
 use super::startup::Environment;
-use crate::mcp::server::{Protocol, Server, Shape, Transport};
+use crate::formats::json::JsonObject;
+use crate::mcp::server::{Protocol, Server, ServerShape, Transport};
 use crate::mcp::template::{Bound, Segment, Variable};
 use crate::model::error::or_skip;
 use crate::model::names::{AssistantId, QualifiedId, Site};
@@ -31,7 +31,7 @@ fn server(is_remote: bool, texts: [&Bound; 2]) -> Server<Bound> {
         let (command, args) = (Bound::text("/opt/server"), vec![texts[1].clone()]);
         Transport::Stdio { command, args, env: values }
     };
-    Server { transport, shape: Shape::Claude, extras: IndexMap::new() }
+    Server { transport, shape: ServerShape::Claude, extras: IndexMap::new() }
 }
 
 fn text() -> impl Strategy<Value = Bound> {
@@ -48,7 +48,7 @@ fn encode(
     site: &Site,
     assistant: AssistantId,
     server: &Server<Bound>,
-) -> Option<Entry> {
+) -> Option<JsonObject> {
     let client = super::get(assistant);
     let mut out = Output {
         at: ClientSite::new(disk, site, &client.product),

@@ -3,16 +3,16 @@
 
 use anyhow::Result;
 
-use super::client::{Client, Skills};
+use super::client::{Client, SkillSupport};
 use super::output::Output;
 use super::render::naming::{Naming, Spelling};
-use super::render::placeholders::{self, Kind, Placeholder};
+use super::render::placeholders::{self, Placeholder, PlaceholderKind};
 use super::render::skill_header;
 use crate::catalog::links::Links;
-use crate::catalog::mentions::{self, Named};
+use crate::catalog::mentions::{self, MentionTarget};
 use crate::catalog::package::{Package, Part, Payload};
 use crate::formats::frontmatter;
-use crate::mcp::template::{Folder, Piece};
+use crate::mcp::template::{MachineFolder, Piece};
 use crate::model::names::{self, AssistantId, Nature};
 use crate::model::text;
 use crate::resolve::bind::Binder;
@@ -42,11 +42,15 @@ pub fn part(
     }
     let project = "${CLAUDE_PROJECT_DIR}";
     if out.assistant != AssistantId::Claude && variables.iter().all(|it| it.spelling != project) {
-        variables.push(Placeholder { spelling: project, value: ".".into(), kind: Kind::Project });
+        variables.push(Placeholder {
+            spelling: project,
+            value: ".".into(),
+            kind: PlaceholderKind::Project,
+        });
     }
     let mut payload = part.payload.clone();
     let is_shared =
-        matches!((&payload, &client.skills), (Payload::Skill(_), Some(Skills::Shared(_))));
+        matches!((&payload, &client.skills), (Payload::Skill(_), Some(SkillSupport::Shared(_))));
     let naming = if is_shared { Naming::SHARED } else { client.naming };
     let links = package.links.get(&part.name).filter(|_| matches!(payload, Payload::Skill(_)));
     let mut is_changed =
@@ -77,10 +81,12 @@ fn variables<'a>(package: &'a Package, binder: &Binder<'_>) -> Result<Vec<Placeh
     let mut variables = Vec::new();
     for (spelling, template) in &package.placeholders {
         let kind = match (template.0.first(), &package.shipped) {
-            (Some(Piece::Folder(Folder::Root)), Some(files)) => Kind::Installed(files),
-            (Some(Piece::Folder(Folder::Project)), _) => Kind::Project,
-            (Some(Piece::Folder(_)), _) => Kind::Data,
-            _ => Kind::Setting,
+            (Some(Piece::Folder(MachineFolder::Root)), Some(files)) => {
+                PlaceholderKind::Installed(files)
+            }
+            (Some(Piece::Folder(MachineFolder::Project)), _) => PlaceholderKind::Project,
+            (Some(Piece::Folder(_)), _) => PlaceholderKind::Data,
+            _ => PlaceholderKind::Setting,
         };
         variables.push(Placeholder { spelling, value: binder.text(template)?.to_string(), kind });
     }
@@ -98,7 +104,7 @@ fn unadapted(part: &Part, variables: &[Placeholder<'_>]) -> Part {
 }
 
 fn report_links(out: &mut Output<'_>, name: &str, links: &Links, package: &Package) {
-    let is_here = |skill: &Named| {
+    let is_here = |skill: &MentionTarget| {
         package
             .parts
             .iter()
@@ -124,8 +130,9 @@ fn with_names(text: &str, package: &Package, naming: Naming) -> Option<String> {
     let replacements = mentions::find(text).filter_map(|mention| {
         let namesakes = package.mentioned.get(&mention.key())?;
         let line = text::line_at(text, mention.span.start);
-        let is_meant =
-            |it: &&Named| (it.nature == Nature::Agent) == line.to_lowercase().contains("agent");
+        let is_meant = |it: &&MentionTarget| {
+            (it.nature == Nature::Agent) == line.to_lowercase().contains("agent")
+        };
         let part = namesakes.iter().find(is_meant).or(namesakes.first())?;
         (!line.starts_with("name:")).then(|| (mention.span, naming.of(part)))
     });

@@ -11,7 +11,7 @@ use crate::resource::disk::Disk;
 use crate::sys::blob;
 
 #[derive(Default)]
-pub struct Walk {
+pub struct FolderFiles {
     pub files: Vec<PathBuf>,
     /// What cannot be reached, and why.
     pub faults: Vec<(PathBuf, String)>,
@@ -21,13 +21,19 @@ const OUTSIDE: &str = "the link leads outside the project's files";
 pub const DANGLING: &str = "the link leads to nothing";
 
 /// The regular files below `dir`, or `dir` itself if it is one.
-pub fn files(disk: &Disk<'_>, site: &Site, dir: &Path, depth: usize, with_hidden: bool) -> Walk {
+pub fn files(
+    disk: &Disk<'_>,
+    site: &Site,
+    dir: &Path,
+    depth: usize,
+    with_hidden: bool,
+) -> FolderFiles {
     let is_outside = |path: &Path| disk.confine(path, site).is_err();
     if site.project().is_some()
         && is_outside(dir.parent().filter(|_| !dir.is_symlink()).unwrap_or(dir))
     {
         let faults = Vec::from_iter(dir.exists().then(|| (dir.to_owned(), OUTSIDE.to_owned())));
-        return Walk { files: Vec::new(), faults };
+        return FolderFiles { files: Vec::new(), faults };
     }
     let walk = |follows_links| {
         let walk = WalkDir::new(dir).follow_links(follows_links).max_depth(depth);
@@ -39,12 +45,12 @@ pub fn files(disk: &Disk<'_>, site: &Site, dir: &Path, depth: usize, with_hidden
         walk.sort_by_file_name().into_iter().filter_entry(is_wanted)
     };
     // Guarding against loops opens every folder above, so that waits for the first link.
-    let (mut entries, mut found) = (walk(dir.is_symlink()), Walk::default());
+    let (mut entries, mut found) = (walk(dir.is_symlink()), FolderFiles::default());
     for _ in 0..limits::TREE_FILES {
         let (path, reason) = match entries.next() {
             None => return found,
             Some(Ok(entry)) if entry.file_type().is_symlink() => {
-                (entries, found) = (walk(true), Walk::default());
+                (entries, found) = (walk(true), FolderFiles::default());
                 continue;
             }
             Some(Ok(entry)) if entry.path_is_symlink() && is_outside(entry.path()) => {
@@ -73,7 +79,7 @@ pub fn files(disk: &Disk<'_>, site: &Site, dir: &Path, depth: usize, with_hidden
     }
     let reason = format!("the folder holds more than the limit of {} files", limits::TREE_FILES);
     found.faults.push((dir.to_owned(), reason));
-    Walk { files: Vec::new(), ..found }
+    FolderFiles { files: Vec::new(), ..found }
 }
 
 /// As [`Disk::real`], at one call for each of a folder's many entries.

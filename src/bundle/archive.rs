@@ -10,8 +10,8 @@ use flate2::read::DeflateDecoder;
 use rawzip::{FileReader, RECOMMENDED_BUFFER_SIZE, ZipArchive};
 
 use super::entry::{self, ZipEntry, ZipKind};
-use super::signature::{self, Authorities, Layout, Signature};
-use super::{MANIFEST_FILE, Manifest};
+use super::signature::{self, Authorities, BundleLayout, Signature};
+use super::{BundleManifest, MANIFEST_FILE};
 use crate::model::error::Failure;
 use crate::model::limits;
 
@@ -19,22 +19,22 @@ use crate::model::limits;
 pub struct Archive {
     pub(super) path: PathBuf,
     pub(super) zip: ZipArchive<FileReader>,
-    pub(super) layout: Layout,
+    pub(super) layout: BundleLayout,
     /// Sorted by name.
     pub(super) entries: Vec<ZipEntry>,
 }
 
 impl Archive {
     pub fn open(path: &Path) -> anyhow::Result<Self> {
-        Self::read(Layout::open(path)?, path)
+        Self::read(BundleLayout::open(path)?, path)
     }
 
     /// `name` stands for the file in messages.
     pub fn from_file(file: std::fs::File, name: &Path) -> anyhow::Result<Self> {
-        Self::read(Layout::of(file)?, name)
+        Self::read(BundleLayout::of(file)?, name)
     }
 
-    fn read((file, layout): (FileReader, Layout), path: &Path) -> anyhow::Result<Self> {
+    fn read((file, layout): (FileReader, BundleLayout), path: &Path) -> anyhow::Result<Self> {
         let read = || {
             let zip = layout.locate_zip(file)?;
             let archive = Self { path: path.to_owned(), entries: entries(&zip)?, zip, layout };
@@ -67,8 +67,8 @@ impl Archive {
         read().with_context(|| self.path.display().to_string())
     }
 
-    pub fn manifest(&self) -> anyhow::Result<Manifest> {
-        Manifest::parse(&self.manifest_text()?)
+    pub fn manifest(&self) -> anyhow::Result<BundleManifest> {
+        BundleManifest::parse(&self.manifest_text()?)
             .with_context(|| format!("{MANIFEST_FILE} in {}", self.path.display()))
     }
 
@@ -129,7 +129,7 @@ impl Archive {
         } else {
             Box::new(stored.reader())
         };
-        Ok(Checked { content: CrcReader::new(content), left: entry.size(), crc: entry.crc })
+        Ok(CheckedReader { content: CrcReader::new(content), left: entry.size(), crc: entry.crc })
     }
 
     fn index(&self, name: &str) -> Option<usize> {
@@ -190,13 +190,13 @@ fn entries(zip: &ZipArchive<FileReader>) -> anyhow::Result<Vec<ZipEntry>> {
     Ok(entries)
 }
 
-struct Checked<R> {
+struct CheckedReader<R> {
     content: CrcReader<R>,
     left: u64,
     crc: u32,
 }
 
-impl<R: Read> Read for Checked<R> {
+impl<R: Read> Read for CheckedReader<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.content.read(buffer)?;
         self.left = self.left.checked_sub(count as u64).ok_or_else(damaged)?;

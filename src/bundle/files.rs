@@ -11,16 +11,16 @@ use super::archive::Archive;
 use super::entry::{self, ZipKind};
 use crate::formats::paths;
 use crate::model::limits;
-use crate::sys::blob::{Blob, Files, Packed};
+use crate::sys::blob::{Blob, Files, PackedFile};
 use crate::sys::digest::Digest;
 use crate::sys::{parallel, platform, progress};
 
-struct Member {
+struct ArchiveMember {
     archive: Arc<Archive>,
     index: usize,
 }
 
-impl Packed for Member {
+impl PackedFile for ArchiveMember {
     fn reader(&self) -> io::Result<Box<dyn Read + '_>> {
         let reader = self.archive.reader(&self.archive.entries[self.index]);
         Ok(Box::new(reader.map_err(io::Error::other)?))
@@ -36,7 +36,7 @@ impl Archive {
             for (index, entry) in archive.entries.iter().enumerate() {
                 match entry.kind {
                     ZipKind::File { executable } => {
-                        let member = Member { archive: archive.clone(), index };
+                        let member = ArchiveMember { archive: archive.clone(), index };
                         let blob = Blob::packed(Arc::new(member), entry.size(), executable);
                         files.insert(entry.name.clone(), blob);
                     }

@@ -7,10 +7,10 @@ use anyhow::{Context, ensure};
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
-use super::manifest::{Launch, Offering, ServerKind, UV_VERSION, UserOption};
+use super::manifest::{BundleLaunch, Offering, ServerKind, UV_VERSION, UserOption};
 use super::{MANIFEST_FILE, check};
 use crate::formats::document::{self, Format};
-use crate::sys::atomic::Replacement;
+use crate::sys::atomic::StagedFile;
 use crate::sys::blob;
 
 /// What `mcpb init` writes, and so what most hosts read.
@@ -18,7 +18,7 @@ const DEFAULT_VERSION: &str = "0.2";
 const PYTHON_PROGRAMS: [&str; 4] = ["server/main.py", "src/server.py", "server.py", "main.py"];
 
 #[derive(Debug, Clone)]
-pub struct Draft {
+pub struct ManifestDraft {
     /// `None` picks one that suits the kind of server.
     pub manifest_version: Option<String>,
     pub name: String,
@@ -41,7 +41,7 @@ pub struct Author {
     pub url: Option<String>,
 }
 
-impl Draft {
+impl ManifestDraft {
     /// From `package.json`, or else `pyproject.toml`, or else the folder's name.
     pub fn of(folder: &Path, manifest_version: Option<String>) -> anyhow::Result<Self> {
         let allows_uv = manifest_version.as_deref().is_none_or(|version| version >= UV_VERSION);
@@ -81,7 +81,7 @@ impl Draft {
         let fitting = if is_uv { UV_VERSION } else { DEFAULT_VERSION };
         let version = self.manifest_version.as_deref().unwrap_or(fitting);
         ensure!(!is_uv || version >= UV_VERSION, "a uv server needs manifest version {UV_VERSION}");
-        let mut launch = Launch::conventional(self.kind, &self.entry_point);
+        let mut launch = BundleLaunch::conventional(self.kind, &self.entry_point);
         for (key, option) in &self.options {
             let variable = format!("${{user_config.{key}}}");
             if option.multiple {
@@ -107,7 +107,7 @@ impl Draft {
 }
 
 pub fn write(folder: &Path, manifest: &str) -> anyhow::Result<()> {
-    let replacement = Replacement::of(&folder.join(MANIFEST_FILE))?;
+    let replacement = StagedFile::of(&folder.join(MANIFEST_FILE))?;
     replacement.file().write_all(manifest.as_bytes())?;
     replacement.commit()
 }

@@ -18,7 +18,7 @@ pub mod variables;
 pub use archive::Archive;
 pub use entry::normal_name;
 pub use files::below;
-pub use manifest::Manifest;
+pub use manifest::BundleManifest;
 pub use unpack::Existing;
 
 pub const MANIFEST_FILE: &str = "manifest.json";

@@ -5,18 +5,18 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::entry::{Body, Entry};
-use super::item::Item;
-use super::loose::{self, Loose, Place};
+use super::entry::{Entry, EntryBody};
+use super::item::SourceItem;
+use super::loose::{self, Loose, PlaceRank};
 use super::mcp_file;
-use super::plugin::{Contents, MCP_FILE, Marketplace};
-use super::snippet::Written;
+use super::plugin::{MCP_FILE, Marketplace, PluginContents};
+use super::snippet::SnippetServer;
 use super::survey::{DEPTH, Survey};
-use super::{CATALOG_FILE, Catalog, Manifest, parent, server_json};
-use crate::model::error::{Failure, Kind};
+use super::{CATALOG_FILE, Catalog, CatalogText, parent, server_json};
+use crate::model::error::{Failure, FailureKind};
 use crate::model::names::Nature;
 use crate::model::{limits, text};
-use crate::source::{Content, Snapshot, Tree};
+use crate::source::{Snapshot, SourceContent, Tree};
 use crate::sys::blob::Blob;
 
 /// The first that a folder has counts.
@@ -53,8 +53,8 @@ impl Catalog {
 
     pub(super) fn detect(&mut self) -> Result<()> {
         match self.snapshot.content.clone() {
-            Content::Tree(tree) => self.detect_in_folder(&tree)?,
-            Content::File(path) => self.detect_in_file(&path)?,
+            SourceContent::Tree(tree) => self.detect_in_folder(&tree)?,
+            SourceContent::File(path) => self.detect_in_file(&path)?,
         }
         if self.entries.is_empty() {
             return Err(unrecognised(&self.snapshot).into());
@@ -81,17 +81,18 @@ impl Catalog {
         found.extend(loose::files(tree, &survey, folder, warnings));
         let is_bare = marketplace.plugins.is_empty() && !found.iter().any(is_published);
         let unknown = survey.files.iter().filter(|file| match is_bare {
-            true => Place::of(parent(file)).is_published(),
+            true => PlaceRank::of(parent(file)).is_published(),
             false => plugins.pass_over(file),
         });
         found.extend(loose::by_content(tree, &Vec::from_iter(unknown), warnings));
         // A namesake of a plugin's part is that part in another form. Such a skill keeps its id.
         found.retain(|it| {
-            it.place == Place::Usual && it.item.nature == Nature::Skill || !plugins.bring(&it.item)
+            it.place == PlaceRank::Usual && it.item.nature == Nature::Skill
+                || !plugins.bring(&it.item)
         });
         let found = loose::settle(tree, found, warnings);
         self.add_plugins(tree, &marketplace);
-        let is_skill = |it: &Loose| it.item.nature == Nature::Skill && it.place != Place::Aside;
+        let is_skill = |it: &Loose| it.item.nature == Nature::Skill && it.place != PlaceRank::Aside;
         let has_parts = found.iter().any(|it| is_published(it) || is_skill(it));
         let plain = self.add_loose(found, &plugins);
         self.add_parts(plugins);
@@ -130,10 +131,10 @@ impl Catalog {
     }
 
     /// Returns the skills that may get another name, under their plain one.
-    fn add_loose(&mut self, found: Vec<Loose>, plugins: &Contents) -> Vec<Entry> {
+    fn add_loose(&mut self, found: Vec<Loose>, plugins: &PluginContents) -> Vec<Entry> {
         let has_plugins = !self.entries.is_empty();
         let has_published = has_plugins || found.iter().any(is_published);
-        let has_better = has_plugins || found.iter().any(|it| it.place != Place::Aside);
+        let has_better = has_plugins || found.iter().any(|it| it.place != PlaceRank::Aside);
         let mut plain = Vec::new();
         for loose in found {
             let Loose { item, place, .. } = &loose;
@@ -152,11 +153,11 @@ impl Catalog {
             let withheld = match place {
                 _ if item.is_internal && !item.path.is_empty() => Some(Withheld::Internal),
                 _ if plugins.bring(item) => None,
-                Place::Aside if has_better => Some(Withheld::Unpublished),
-                Place::Assistant if has_plugins || has_published && !is_skill => {
+                PlaceRank::Aside if has_better => Some(Withheld::Unpublished),
+                PlaceRank::Assistant if has_plugins || has_published && !is_skill => {
                     Some(Withheld::Unpublished)
                 }
-                Place::Deep if has_plugins => Some(Withheld::Unlisted),
+                PlaceRank::Deep if has_plugins => Some(Withheld::Unlisted),
                 _ => plugins.leave_out(item).then_some(Withheld::Unlisted),
             };
             self.withheld.extend(withheld.map(|why| (item.id(), why)));
@@ -166,7 +167,7 @@ impl Catalog {
     }
 
     /// A part of a plugin can be named alone, and must not be installed a second time beside it.
-    fn add_parts(&mut self, plugins: Contents) {
+    fn add_parts(&mut self, plugins: PluginContents) {
         for (entry, is_internal) in plugins.into_entries() {
             if is_internal {
                 self.withheld.insert(entry.id.clone(), Withheld::Internal);
@@ -199,7 +200,7 @@ impl Catalog {
         let Some(path) = paths.next() else { return Ok(()) };
         self.snapshot.warnings.extend(paths.filter_map(|other| unread_servers(tree, path, other)));
         let servers = tree.text(path).and_then(|text| {
-            let file = Manifest { path: path.to_owned(), text: text.unwrap_or_default() };
+            let file = CatalogText { path: path.to_owned(), text: text.unwrap_or_default() };
             self.servers(&tree.describe(path), file)
         });
         match servers {
@@ -226,9 +227,9 @@ impl Catalog {
                 let text = text()?;
                 let servers = match server_json::entry(&place, &text)? {
                     Some(entry) => vec![entry],
-                    None => {
-                        self.servers(&place, Manifest { path: file, text }).map_err(as_request)?
-                    }
+                    None => self
+                        .servers(&place, CatalogText { path: file, text })
+                        .map_err(as_request)?,
                 };
                 self.add(servers);
             }
@@ -241,7 +242,7 @@ impl Catalog {
         Ok(())
     }
 
-    fn servers(&mut self, place: &str, file: Manifest) -> Result<Vec<Entry>> {
+    fn servers(&mut self, place: &str, file: CatalogText) -> Result<Vec<Entry>> {
         let mut entries = Vec::new();
         for entry in mcp_file::entries(place, &file.text)? {
             match entry {
@@ -258,14 +259,16 @@ impl Catalog {
 
 /// A token in a file that the user named is theirs to take out.
 fn as_request(error: anyhow::Error) -> anyhow::Error {
-    error.downcast().map_or_else(|other| other, |it| Failure { kind: Kind::Request, ..it }.into())
+    error
+        .downcast()
+        .map_or_else(|other| other, |it| Failure { kind: FailureKind::Request, ..it }.into())
 }
 
 /// Names the file `other`, unless `first` has all its servers.
 fn unread_servers(tree: &Tree, first: &str, other: &str) -> Option<String> {
     let read = |path| mcp_file::read(path, &tree.text(path).ok()??).ok();
     let known = read(first).unwrap_or_default();
-    let is_known = |it: &Written| known.iter().any(|own| own.name == it.name);
+    let is_known = |it: &SnippetServer| known.iter().any(|own| own.name == it.name);
     if read(other).is_some_and(|servers| servers.iter().all(is_known)) {
         return None;
     }
@@ -282,25 +285,26 @@ fn is_published(loose: &Loose) -> bool {
     loose.place.is_published()
 }
 
-fn stray_hooks(survey: &Survey, plugins: &Contents) -> Option<String> {
-    let is_stray = |file: &&String| !plugins.cover(file) && Place::of(parent(file)).is_published();
+fn stray_hooks(survey: &Survey, plugins: &PluginContents) -> Option<String> {
+    let is_stray =
+        |file: &&String| !plugins.cover(file) && PlaceRank::of(parent(file)).is_published();
     let files = Vec::from_iter(survey.hooks.iter().filter(is_stray));
     (!files.is_empty())
         .then(|| format!("left out: hooks outside a plugin: {}", text::some_of(&files)))
 }
 
 /// A skill that was installed before another took its name keeps its id, and so its updates.
-fn plain_entry(item: &Item) -> Entry {
-    let body = Body::Skill { at: Some(item.path.clone()) };
+fn plain_entry(item: &SourceItem) -> Entry {
+    let body = EntryBody::Skill { at: Some(item.path.clone()) };
     Entry::universal(format!("skill:{}", item.written), item.description.clone(), body)
 }
 
 fn unrecognised(snapshot: &Snapshot) -> Failure {
     let location = snapshot.locator.location();
     let failure = match snapshot.content {
-        Content::File(_) => Failure::environment(format!("{location} holds nothing to install"))
+        SourceContent::File(_) => Failure::environment(format!("{location} holds nothing to install"))
             .hint("a single file must be a SKILL.md, an agent, a command, a rule, a bundle, or a .json file of MCP servers"),
-        Content::Tree(_) => Failure::environment(format!(
+        SourceContent::Tree(_) => Failure::environment(format!(
             "{location} has no {CATALOG_FILE}, and nothing else to install"
         ))
         .details([

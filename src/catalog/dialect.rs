@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use indexmap::IndexSet;
 use serde_json::{Map, Value};
 
-use super::item::{self, Dialect, Item};
+use super::item::{self, PromptDialect, SourceItem};
 use crate::formats::document::{self, Format};
 use crate::formats::frontmatter;
 use crate::model::names::Nature;
@@ -31,7 +31,7 @@ const CLAUDE_MODELS: [&str; 5] = ["inherit", "sonnet", "opus", "haiku", "claude-
 pub const CODEX_PROMPT: &str = "developer_instructions";
 
 /// The text with its frontmatter changed, if it must change, and the keys that this drops.
-pub fn translate(item: &Item) -> (Option<String>, Vec<String>) {
+pub fn translate(item: &SourceItem) -> (Option<String>, Vec<String>) {
     let markdown = frontmatter::parse(&item.text);
     let mut fields = markdown.fields.clone();
     if item.is_codex_agent() {
@@ -42,7 +42,7 @@ pub fn translate(item: &Item) -> (Option<String>, Vec<String>) {
     // The plan would not show what these run.
     let mut dropped = vec!["mcp-servers"];
     dropped.extend(item::nature_by_ending(&item.path).map(|_| "hooks"));
-    if item.dialect != Dialect::Recipient {
+    if item.dialect != PromptDialect::Recipient {
         if !fields.get("model").and_then(Value::as_str).is_some_and(is_claudes) {
             dropped.push("model");
         }
@@ -61,9 +61,9 @@ pub fn translate(item: &Item) -> (Option<String>, Vec<String>) {
 
 /// A Codex agent may hold any of Codex's settings, such as servers or a wider sandbox, which the
 /// plan would not show. Returns the keys that go.
-fn keep_harmless(fields: &mut Map<String, Value>, dialect: Dialect) -> Vec<String> {
+fn keep_harmless(fields: &mut Map<String, Value>, dialect: PromptDialect) -> Vec<String> {
     let is_read_only = fields.get("sandbox_mode").is_some_and(|mode| mode == "read-only");
-    let is_own = dialect == Dialect::Recipient;
+    let is_own = dialect == PromptDialect::Recipient;
     let stays = |key: &str| match key {
         "name" | "description" => true,
         "sandbox_mode" => is_read_only,

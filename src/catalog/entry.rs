@@ -3,8 +3,8 @@
 use std::num::NonZeroU32;
 use std::ops::Range;
 
-use super::item::Item;
-use super::schema::{InstallHints, Level, Target};
+use super::item::SourceItem;
+use super::schema::{InstallHints, Level, TargetAssistant};
 use super::server::ServerSpec;
 use crate::model::names::{self, AssistantId, Nature, Scope};
 
@@ -12,20 +12,20 @@ use crate::model::names::{self, AssistantId, Nature, Scope};
 pub struct Entry {
     pub id: String,
     pub description: Option<String>,
-    pub targets: Vec<Target>,
+    pub targets: Vec<TargetAssistant>,
     pub scopes: Vec<Scope>,
     pub requires: Vec<String>,
     /// Why it should no longer be used.
     pub deprecated: Option<String>,
     pub replaced_by: Option<String>,
-    pub body: Body,
+    pub body: EntryBody,
     pub limit: crate::mcp::tools::Limit,
     /// Where in the catalog's manifest it is declared, if it has one.
     pub span: Range<usize>,
 }
 
 #[derive(Debug, Clone)]
-pub enum Body {
+pub enum EntryBody {
     Pack {
         members: Vec<String>,
     },
@@ -49,7 +49,7 @@ pub enum Body {
 #[derive(Debug, Clone)]
 pub enum PartSource {
     /// `forms` are the same part as the source has it for single assistants.
-    Loose { item: Item, forms: Vec<Item> },
+    Loose { item: SourceItem, forms: Vec<SourceItem> },
     /// `found_for` is the assistant whose form of the plugin has it, if the main one does not.
     Plugin { plugin: String, nature: Nature, written: String, found_for: Option<AssistantId> },
 }
@@ -84,11 +84,11 @@ pub struct Tool {
 
 impl Entry {
     /// An entry for every assistant and scope, as sources without a catalog give them.
-    pub fn universal(id: String, description: Option<String>, body: Body) -> Self {
+    pub fn universal(id: String, description: Option<String>, body: EntryBody) -> Self {
         Self {
             id,
             description,
-            targets: vec![Target::Any],
+            targets: vec![TargetAssistant::Any],
             scopes: Scope::DECLARED.to_vec(),
             requires: Vec::new(),
             deprecated: None,
@@ -114,21 +114,21 @@ impl Entry {
 
     pub fn nature(&self) -> Nature {
         match &self.body {
-            Body::Part(part) => match &**part {
+            EntryBody::Part(part) => match &**part {
                 PartSource::Loose { item, .. } => item.nature,
                 PartSource::Plugin { nature, .. } => *nature,
             },
-            Body::Pack { .. } => Nature::Pack,
-            Body::Mcp(_) => Nature::Mcp,
-            Body::Skill { .. } => Nature::Skill,
-            Body::Agent => Nature::Agent,
-            Body::Command => Nature::Command,
-            Body::Guardrail => Nature::Guardrail,
-            Body::Context => Nature::Context,
-            Body::Hook(_) => Nature::Hook,
-            Body::Plugin => Nature::Plugin,
-            Body::Tool(_) => Nature::Tool,
-            Body::Lib => Nature::Lib,
+            EntryBody::Pack { .. } => Nature::Pack,
+            EntryBody::Mcp(_) => Nature::Mcp,
+            EntryBody::Skill { .. } => Nature::Skill,
+            EntryBody::Agent => Nature::Agent,
+            EntryBody::Command => Nature::Command,
+            EntryBody::Guardrail => Nature::Guardrail,
+            EntryBody::Context => Nature::Context,
+            EntryBody::Hook(_) => Nature::Hook,
+            EntryBody::Plugin => Nature::Plugin,
+            EntryBody::Tool(_) => Nature::Tool,
+            EntryBody::Lib => Nature::Lib,
         }
     }
 
@@ -141,26 +141,26 @@ impl Entry {
 
     pub fn members(&self) -> &[String] {
         match &self.body {
-            Body::Pack { members } => members,
+            EntryBody::Pack { members } => members,
             _ => &[],
         }
     }
 
     pub fn serves(&self, assistant: AssistantId) -> bool {
-        self.targets.contains(&Target::Any)
+        self.targets.contains(&TargetAssistant::Any)
             || self.named_targets().any(|named| named.reads_as() == assistant.reads_as())
     }
 
     /// Whether the author promised this assistant by name, and not through `*`.
     pub fn names_target(&self, assistant: AssistantId) -> bool {
-        self.targets.contains(&Target::One(assistant))
+        self.targets.contains(&TargetAssistant::One(assistant))
     }
 
     /// The assistants that `targets` names, those of later releases included.
     pub fn named_targets(&self) -> impl Iterator<Item = AssistantId> {
         self.targets.iter().filter_map(|target| match target {
-            Target::One(assistant) => Some(*assistant),
-            Target::Any => None,
+            TargetAssistant::One(assistant) => Some(*assistant),
+            TargetAssistant::Any => None,
         })
     }
 

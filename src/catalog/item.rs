@@ -3,8 +3,8 @@
 use anyhow::{Context as _, Result, bail};
 use serde_json::{Map, Value};
 
-use super::package::{Context, Package, Payload};
-use super::rule::Rule;
+use super::package::{ContextText, Package, Payload};
+use super::rule::ContextRule;
 use super::survey::SKILL_FILE;
 use super::{dialect, join, last_name, parent, unused};
 use crate::formats::frontmatter;
@@ -23,7 +23,7 @@ const ENDINGS: [(&str, Nature); 5] = [
 ];
 
 #[derive(Debug, Clone)]
-pub struct Item {
+pub struct SourceItem {
     /// A skill, an agent, a command or a context.
     pub nature: Nature,
     /// The name that its author gave it.
@@ -34,7 +34,7 @@ pub struct Item {
     pub path: String,
     pub description: Option<String>,
     pub is_internal: bool,
-    pub dialect: Dialect,
+    pub dialect: PromptDialect,
     /// Where the source has other forms of it, the assistant that this one is for.
     pub only_for: Option<AssistantId>,
     /// The file, or a skill's `SKILL.md`. A TOML agent or command is Markdown here.
@@ -45,7 +45,7 @@ pub struct Item {
 
 /// Whose terms an agent or a command is written in.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Dialect {
+pub enum PromptDialect {
     Claude,
     Any,
     /// Those of the client that gets it.
@@ -64,7 +64,7 @@ pub fn stem(path: &str, nature: Nature) -> Option<&str> {
     (!last_name(stem).starts_with("README")).then_some(stem)
 }
 
-impl Item {
+impl SourceItem {
     /// `root_name` stands in for the name of the tree's own folder.
     pub fn skill(tree: &Tree, dir: &str, root_name: &str) -> Self {
         // One unreadable skill must not hide the others; installing it gives the error.
@@ -108,7 +108,7 @@ impl Item {
             path: path.to_owned(),
             description: field("description").map(str::to_owned),
             is_internal: internal.is_some_and(|mark| mark == true || mark == "true"),
-            dialect: Dialect::Any,
+            dialect: PromptDialect::Any,
             only_for: None,
             text,
             for_gemini: None,
@@ -126,10 +126,10 @@ impl Item {
     /// Copilot and Codex take their own agents as they are, and Gemini CLI and opencode their commands.
     pub fn address_to(&mut self, assistant: Option<AssistantId>) {
         if let Some(text) = self.for_gemini.take_if(|_| assistant == Some(AssistantId::Gemini)) {
-            (self.text, self.dialect) = (text, Dialect::Recipient);
+            (self.text, self.dialect) = (text, PromptDialect::Recipient);
         }
         if self.is_codex_agent() {
-            self.dialect = Dialect::Any;
+            self.dialect = PromptDialect::Any;
         }
         let is_own = match assistant {
             Some(AssistantId::Copilot) => self.path.ends_with(".agent.md"),
@@ -141,8 +141,8 @@ impl Item {
             }
             _ => false,
         };
-        if is_own && self.dialect == Dialect::Any {
-            self.dialect = Dialect::Recipient;
+        if is_own && self.dialect == PromptDialect::Any {
+            self.dialect = PromptDialect::Recipient;
         }
     }
 
@@ -153,8 +153,9 @@ impl Item {
 
     /// Cursor and Copilot load a rule without paths only when the model or the user asks for it.
     fn is_on_demand(&self) -> bool {
-        let is_unbound = |rule: Rule<'_>| !rule.is_always && rule.paths.is_empty();
-        nature_by_ending(&self.path) == Some(Nature::Context) && is_unbound(Rule::parse(&self.text))
+        let is_unbound = |rule: ContextRule<'_>| !rule.is_always && rule.paths.is_empty();
+        nature_by_ending(&self.path) == Some(Nature::Context)
+            && is_unbound(ContextRule::parse(&self.text))
     }
 
     /// Equal for two items that install the same. Text that reaches outside its own files means
@@ -195,7 +196,7 @@ impl Item {
         let stored = root.and_then(|root| root.file(&self.path).ok()?);
         let stored = stored.filter(|blob| blob.bytes().is_ok_and(|it| *it == *text.as_bytes()));
         package.read.insert(place, stored.unwrap_or_else(|| Blob::from_text(&text)));
-        if self.dialect != Dialect::Claude && self.nature != Nature::Context {
+        if self.dialect != PromptDialect::Claude && self.nature != Nature::Context {
             let (translated, dropped) = dialect::translate(self);
             text = translated.unwrap_or(text);
             let remark = |key| {
@@ -206,7 +207,7 @@ impl Item {
             };
             package.remarks.extend(dropped.iter().map(remark));
         }
-        let is_own = self.dialect == Dialect::Recipient;
+        let is_own = self.dialect == PromptDialect::Recipient;
         // In Copilot's files, `name` is a title, which only Copilot may keep.
         let is_titled = !is_own && nature_by_ending(&self.path).is_some();
         if self.nature == Nature::Agent && (self.name != self.written || is_titled) {
@@ -223,9 +224,9 @@ impl Item {
 
     /// A rule that its client loads only on demand is what the others call a skill.
     fn rule(&self, package: &mut Package) -> Payload {
-        let rule = Rule::parse(&self.text);
+        let rule = ContextRule::parse(&self.text);
         if !self.is_on_demand() {
-            return Payload::Context(Context {
+            return Payload::Context(ContextText {
                 id: Some(self.id()),
                 text: if rule.paths.is_empty() { rule.body } else { &self.text }.to_owned(),
                 readers: self.only_for.map_or_else(|| AssistantId::ALL.to_vec(), |only| vec![only]),

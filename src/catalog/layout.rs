@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use anyhow::{Context as _, Result};
 
-use super::entry::{Body, Entry, HookSpec, McpSource, PartSource};
-use super::package::{Context, Hook, Package, Payload, Recipient};
+use super::entry::{Entry, EntryBody, HookSpec, McpSource, PartSource};
+use super::package::{ContextText, Hook, Package, Payload, Recipient};
 use super::survey::SKILL_FILE;
 use super::{Catalog, join, last_name};
 use crate::model::error::{Failure, or_skip, skip};
@@ -49,24 +49,26 @@ impl Catalog {
             _ => false,
         };
         let payload = match &entry.body {
-            Body::Pack { .. } | Body::Tool(_) => return Ok(reader.package),
-            Body::Mcp(McpSource::Missing) => {
+            EntryBody::Pack { .. } | EntryBody::Tool(_) => return Ok(reader.package),
+            EntryBody::Mcp(McpSource::Missing) => {
                 let failure =
                     Failure::environment(format!("mcp entry \"{}\" has no config", entry.id));
                 return Err(failure
                     .hint("the catalog's author must add \"config\" or \"bundle\"")
                     .into());
             }
-            Body::Mcp(McpSource::Bundle { location, sha256 }) => {
+            EntryBody::Mcp(McpSource::Bundle { location, sha256 }) => {
                 return super::bundle::package(self, entry, location, sha256.as_deref(), sources);
             }
-            Body::Mcp(McpSource::Published(file)) => return self.preview(entry, file, sources),
-            Body::Mcp(McpSource::Config(spec)) => {
+            EntryBody::Mcp(McpSource::Published(file)) => {
+                return self.preview(entry, file, sources);
+            }
+            EntryBody::Mcp(McpSource::Config(spec)) => {
                 reader.package.inputs.clone_from(&spec.inputs);
                 Payload::Server(Box::new(spec.server.clone()))
             }
-            Body::Skill { at } => Payload::Skill(reader.skill(at.as_deref())?),
-            Body::Part(part) => match &**part {
+            EntryBody::Skill { at } => Payload::Skill(reader.skill(at.as_deref())?),
+            EntryBody::Part(part) => match &**part {
                 PartSource::Loose { item, forms } => {
                     let own = forms.iter().find(|form| form.only_for == Some(assistant));
                     let mut item = own.unwrap_or(item).clone();
@@ -82,16 +84,16 @@ impl Catalog {
                     return super::plugin::part(self, plugin, *nature, written, forms);
                 }
             },
-            Body::Agent => Payload::Agent(reader.text(&own_places(entry))?),
-            Body::Command => Payload::Command(reader.text(&own_places(entry))?),
-            Body::Lib => Payload::Lib {
+            EntryBody::Agent => Payload::Agent(reader.text(&own_places(entry))?),
+            EntryBody::Command => Payload::Command(reader.text(&own_places(entry))?),
+            EntryBody::Lib => Payload::Lib {
                 files: reader.folder(&own_places(entry))?,
                 is_for_hooks: self.find(&["common/hooks".to_owned()], EntryKind::Dir)?.is_some(),
             },
-            Body::Guardrail => reader.guardrail()?,
-            Body::Context => Payload::Context(reader.context()?),
-            Body::Hook(spec) => reader.hooks(spec, to)?,
-            Body::Plugin => match reader.module()? {
+            EntryBody::Guardrail => reader.guardrail()?,
+            EntryBody::Context => Payload::Context(reader.context()?),
+            EntryBody::Hook(spec) => reader.hooks(spec, to)?,
+            EntryBody::Plugin => match reader.module()? {
                 Some(module) => module,
                 None => return super::plugin::package(self, entry, to, sources),
             },
@@ -105,10 +107,10 @@ impl Catalog {
         for (dir, skill) in package.linked_skills() {
             for entry in self.entries.values() {
                 match &entry.body {
-                    Body::Skill { at: None } if entry.name() == last_name(dir) => {
+                    EntryBody::Skill { at: None } if entry.name() == last_name(dir) => {
                         entry.name().clone_into(&mut skill.name);
                     }
-                    Body::Part(part) if matches!(&**part, PartSource::Loose { item, .. } if item.path == *dir) =>
+                    EntryBody::Part(part) if matches!(&**part, PartSource::Loose { item, .. } if item.path == *dir) =>
                     {
                         skill.rename(entry.name());
                     }
@@ -121,8 +123,12 @@ impl Catalog {
     /// Whether `assistant` may get another package of `entry` than the others.
     pub fn has_own_form(&self, entry: &Entry, assistant: AssistantId) -> bool {
         match entry.body {
-            Body::Skill { .. } | Body::Agent | Body::Command | Body::Lib | Body::Mcp(_) => false,
-            Body::Context => self.has_folder_for(assistant).unwrap_or(true),
+            EntryBody::Skill { .. }
+            | EntryBody::Agent
+            | EntryBody::Command
+            | EntryBody::Lib
+            | EntryBody::Mcp(_) => false,
+            EntryBody::Context => self.has_folder_for(assistant).unwrap_or(true),
             _ => true,
         }
     }
@@ -172,8 +178,8 @@ pub(super) fn common(path: &str) -> Vec<String> {
 pub(super) fn own_places(entry: &Entry) -> Vec<String> {
     let (nature, name) = (entry.nature(), entry.name());
     match &entry.body {
-        Body::Skill { at: Some(at) } => vec![at.clone()],
-        Body::Agent | Body::Command => common(&format!("{nature}s/{name}.md")),
+        EntryBody::Skill { at: Some(at) } => vec![at.clone()],
+        EntryBody::Agent | EntryBody::Command => common(&format!("{nature}s/{name}.md")),
         _ => common(&format!("{nature}s/{name}")),
     }
 }
@@ -191,12 +197,14 @@ fn context_places(name: &str, assistant: AssistantId) -> Vec<String> {
 
 /// No file for this assistant: a broken catalog if its author named the assistant, else a skip.
 pub(super) fn missing<T>(entry: &Entry, assistant: AssistantId, wanted: &str) -> Result<T> {
-    let per_assistant =
-        matches!(entry.body, Body::Guardrail | Body::Context | Body::Hook(_) | Body::Plugin);
+    let per_assistant = matches!(
+        entry.body,
+        EntryBody::Guardrail | EntryBody::Context | EntryBody::Hook(_) | EntryBody::Plugin
+    );
     let was_promised = match assistant {
         AssistantId::Claude => entry.names_target(assistant),
         AssistantId::Opencode => {
-            entry.names_target(assistant) && !matches!(entry.body, Body::Hook(_))
+            entry.names_target(assistant) && !matches!(entry.body, EntryBody::Hook(_))
         }
         _ => false,
     };
@@ -283,7 +291,7 @@ impl EntryReader<'_> {
         self.folder(&own).map(Payload::Guardrail)
     }
 
-    fn context(&mut self) -> Result<Context> {
+    fn context(&mut self) -> Result<ContextText> {
         let text = self.text(&context_places(self.entry.name(), self.assistant))?;
         let (catalog, entry) = (self.catalog, self.entry);
         let places = catalog.contexts.try_get(entry.id.clone(), || catalog.context_files(entry))?;
@@ -293,7 +301,7 @@ impl EntryReader<'_> {
         }
         let mut readers = Vec::from_iter(places.values().flatten().copied());
         readers.sort_unstable();
-        Ok(Context { id: None, text, readers, uniform, is_one_of_many: false })
+        Ok(ContextText { id: None, text, readers, uniform, is_one_of_many: false })
     }
 
     fn hooks(&mut self, spec: &HookSpec, to: Recipient) -> Result<Payload> {

@@ -6,9 +6,9 @@ use std::ops::Range;
 
 use percent_encoding::percent_decode_str;
 
-use super::item::Item;
+use super::item::SourceItem;
 use super::layout::SCRIPT_EXTENSIONS;
-use super::mentions::Named;
+use super::mentions::MentionTarget;
 use super::package::Package;
 use super::survey::SKILL_FILE;
 use super::{join, last_name, parent};
@@ -30,7 +30,7 @@ const ANCHORS: [&str; 3] = ["${CLAUDE_SKILL_DIR}/", "$CLAUDE_SKILL_DIR/", "{base
 pub struct Links {
     copies: Files,
     /// By the installed path of the file that holds them, in the order of its text.
-    by_file: BTreeMap<String, Vec<Link>>,
+    by_file: BTreeMap<String, Vec<MarkdownLink>>,
     /// What the copies are of, from the source's top.
     pub copied: BTreeSet<String>,
     /// The targets that the source has, and that could not be copied.
@@ -38,13 +38,13 @@ pub struct Links {
 }
 
 #[derive(Debug, Clone)]
-struct Link {
+struct MarkdownLink {
     /// Counted from the start of the body, since a rename changes the frontmatter.
     span: Range<usize>,
     /// The folder of the installed skill that the link starts from.
     from: String,
     /// The other skill that `path` lies in, and its folder from the source's top.
-    skill: Option<(String, Named)>,
+    skill: Option<(String, MentionTarget)>,
     path: String,
 }
 
@@ -53,7 +53,7 @@ impl Package {
     /// the tree's path from the source's top.
     pub fn follow_links(&mut self, name: &str, files: &Files, tree: &Tree, place: &str, dir: &str) {
         let (links, pending, skills) = Default::default();
-        let mut walk = Walk { tree, place, dir, links, pending, skills };
+        let mut walk = LinkWalk { tree, place, dir, links, pending, skills };
         for (path, blob) in files {
             walk.scan(&join(dir, path), path, blob);
         }
@@ -88,7 +88,7 @@ impl Package {
 
     /// Each skill that a link leads to, with its folder from the source's top. Until the reader
     /// says otherwise, a skill has the name that it would have on its own.
-    pub fn linked_skills(&mut self) -> impl Iterator<Item = &mut (String, Named)> {
+    pub fn linked_skills(&mut self) -> impl Iterator<Item = &mut (String, MentionTarget)> {
         let links = self.links.values_mut().flat_map(|links| links.by_file.values_mut().flatten());
         links.filter_map(|link| link.skill.as_mut())
     }
@@ -96,13 +96,13 @@ impl Package {
 
 impl Links {
     /// The other skills that the skill's own files link to.
-    pub fn skills(&self) -> impl Iterator<Item = &Named> {
+    pub fn skills(&self) -> impl Iterator<Item = &MentionTarget> {
         let own = self.by_file.iter().filter(|(file, _)| !self.copies.contains_key(*file));
         own.flat_map(|(_, links)| links).filter_map(|link| Some(&link.skill.as_ref()?.1))
     }
 
     /// Adds the copies to the skill's `files`, and points each link at its target's new place.
-    pub fn apply(&self, files: &mut Files, folder_of: impl Fn(&Named) -> String) {
+    pub fn apply(&self, files: &mut Files, folder_of: impl Fn(&MentionTarget) -> String) {
         files.extend(self.copies.clone());
         for (file, links) in &self.by_file {
             let respelt = |body: &str| {
@@ -119,8 +119,8 @@ impl Links {
     }
 }
 
-impl Link {
-    fn spelt(&self, body: &str, folder_of: impl Fn(&Named) -> String) -> String {
+impl MarkdownLink {
+    fn spelt(&self, body: &str, folder_of: impl Fn(&MentionTarget) -> String) -> String {
         let written = body.get(self.span.clone()).unwrap_or_default();
         let beside = self.skill.as_ref().map(|(_, skill)| format!("../{}", folder_of(skill)));
         let path = relative(&self.from, &join(&beside.unwrap_or_default(), &self.path));
@@ -129,7 +129,7 @@ impl Link {
     }
 }
 
-struct Walk<'a> {
+struct LinkWalk<'a> {
     tree: &'a Tree,
     dir: &'a str,
     place: &'a str,
@@ -137,10 +137,10 @@ struct Walk<'a> {
     /// The files and folders still to copy.
     pending: VecDeque<String>,
     /// The other skills that were linked to, by their folder.
-    skills: BTreeMap<String, Named>,
+    skills: BTreeMap<String, MentionTarget>,
 }
 
-impl Walk<'_> {
+impl LinkWalk<'_> {
     /// `source` is the file's path in the tree, and `installed` its path in the skill.
     fn scan(&mut self, source: &str, installed: &str, blob: &Blob) {
         let Some(text) = source.ends_with(".md").then(|| blob.text().ok()).flatten() else {
@@ -160,7 +160,7 @@ impl Walk<'_> {
                 continue;
             }
             if let Some((skill, path)) = self.destination(&resolved(base, &written), &written) {
-                let link = Link { span, from: from.to_owned(), skill, path };
+                let link = MarkdownLink { span, from: from.to_owned(), skill, path };
                 self.links.by_file.entry(installed.to_owned()).or_default().push(link);
             }
         }
@@ -171,7 +171,7 @@ impl Walk<'_> {
         &mut self,
         target: &str,
         written: &str,
-    ) -> Option<(Option<(String, Named)>, String)> {
+    ) -> Option<(Option<(String, MentionTarget)>, String)> {
         if let Some(path) = below(self.dir, target) {
             return Some((None, path.to_owned()));
         }
@@ -184,8 +184,8 @@ impl Walk<'_> {
         while !self.surrounds_skill(folder) {
             if self.is_skill(folder) {
                 let named = self.skills.entry(folder.to_owned()).or_insert_with(|| {
-                    let Item { name, text, .. } = Item::skill(self.tree, folder, "");
-                    Named::new(Nature::Skill, &name, &text)
+                    let SourceItem { name, text, .. } = SourceItem::skill(self.tree, folder, "");
+                    MentionTarget::new(Nature::Skill, &name, &text)
                 });
                 let skill = (resolved(self.place, folder), named.clone());
                 return Some((Some(skill), below(folder, target)?.to_owned()));

@@ -4,9 +4,9 @@ use foldhash::HashSet;
 use indexmap::IndexMap;
 
 use super::dialect::CODEX_PROMPT;
-use super::entry::{Body, Entry, PartSource};
-use super::item::{self, Item};
-use super::naming::{self, Offer};
+use super::entry::{Entry, EntryBody, PartSource};
+use super::item::{self, SourceItem};
+use super::naming::{self, AuthorsName};
 use super::survey::{PART_FOLDERS, SKILL_FILE, Survey};
 use super::{join, last_name, parent};
 use crate::formats::frontmatter;
@@ -30,7 +30,7 @@ const COMMAND_KEYS: [&str; 3] = ["argument-hint", "allowed-tools", "model"];
 
 /// What a part's place says about it. Of two with one name, the earlier place counts.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Place {
+pub enum PlaceRank {
     /// Where a repository publishes such parts.
     Usual,
     /// Where an assistant loads it for work on the repository itself.
@@ -41,13 +41,13 @@ pub enum Place {
 }
 
 pub struct Loose {
-    pub place: Place,
-    pub item: Item,
+    pub place: PlaceRank,
+    pub item: SourceItem,
     /// The same part in the folders of other assistants.
-    forms: Vec<Item>,
+    forms: Vec<SourceItem>,
 }
 
-impl Place {
+impl PlaceRank {
     pub fn is_published(self) -> bool {
         matches!(self, Self::Usual | Self::Deep)
     }
@@ -68,7 +68,7 @@ impl Place {
 }
 
 impl Loose {
-    fn new(place: Place, item: Item) -> Self {
+    fn new(place: PlaceRank, item: SourceItem) -> Self {
         Self { place, item, forms: Vec::new() }
     }
 
@@ -76,10 +76,14 @@ impl Loose {
         let Self { item, mut forms, .. } = self;
         let (id, description) = (item.id(), item.description.clone());
         if item.nature == Nature::Skill && item.name == item.written {
-            return Entry::universal(id, description, Body::Skill { at: Some(item.path) });
+            return Entry::universal(id, description, EntryBody::Skill { at: Some(item.path) });
         }
         forms.iter_mut().for_each(|form| form.name.clone_from(&item.name));
-        Entry::universal(id, description, Body::Part(Box::new(PartSource::Loose { item, forms })))
+        Entry::universal(
+            id,
+            description,
+            EntryBody::Part(Box::new(PartSource::Loose { item, forms })),
+        )
     }
 }
 
@@ -87,16 +91,18 @@ pub fn skills(tree: &Tree, survey: &Survey, root_name: &str) -> Vec<Loose> {
     let has_folder = survey.skills.iter().any(|dir| first_name(dir) == "skills");
     let read = |dir: &String| {
         let is_near_top = !has_folder && dir.matches('/').count() < 2;
-        let place = match Place::of(parent(dir)) {
-            _ if dir == "skills" => Place::Usual,
-            _ if dir == "template" || dir.starts_with('.') && !dir.contains('/') => Place::Aside,
-            Place::Usual | Place::Deep if is_near_top || first_name(dir) == "skills" => {
-                Place::Usual
+        let place = match PlaceRank::of(parent(dir)) {
+            _ if dir == "skills" => PlaceRank::Usual,
+            _ if dir == "template" || dir.starts_with('.') && !dir.contains('/') => {
+                PlaceRank::Aside
             }
-            Place::Usual => Place::Deep,
+            PlaceRank::Usual | PlaceRank::Deep if is_near_top || first_name(dir) == "skills" => {
+                PlaceRank::Usual
+            }
+            PlaceRank::Usual => PlaceRank::Deep,
             other => other,
         };
-        Loose::new(place, Item::skill(tree, dir, root_name))
+        Loose::new(place, SourceItem::skill(tree, dir, root_name))
     };
     tree.prefetch(survey.skills.iter().map(|dir| join(dir, SKILL_FILE)));
     survey.skills.iter().map(read).collect()
@@ -120,14 +126,14 @@ pub fn files(
         let Some((nature, rest)) = by_ending.or(by_folder) else { continue };
         let Some(stem) = item::stem(rest, nature) else { continue };
         let name = if nature == Nature::Command { stem } else { last_name(stem) };
-        match Item::file(tree, nature, path, name) {
+        match SourceItem::file(tree, nature, path, name) {
             // A folder of that name may as well hold a program's agents and their notes.
             Ok(item)
                 if by_ending.is_none() && nature == Nature::Agent && item.description.is_none() =>
             {
-                unread.extend((Place::of(parent(path)) == Place::Usual).then_some(path));
+                unread.extend((PlaceRank::of(parent(path)) == PlaceRank::Usual).then_some(path));
             }
-            Ok(item) => found.push(Loose::new(Place::of(parent(path)), item)),
+            Ok(item) => found.push(Loose::new(PlaceRank::of(parent(path)), item)),
             Err(error) => warnings.push(format!("left out: {error:#}")),
         }
     }
@@ -142,10 +148,10 @@ pub fn by_content(tree: &Tree, paths: &[&String], warnings: &mut Vec<String>) ->
     for path in paths {
         let Some(stem) = item::stem(path, Nature::Agent) else { continue };
         let read = |text: String| {
-            Item::of_text(nature_of_text(path, &text)?, path, last_name(stem), text).ok()
+            SourceItem::of_text(nature_of_text(path, &text)?, path, last_name(stem), text).ok()
         };
         match tree.text(path).ok().flatten().and_then(read) {
-            Some(item) => found.push(Loose::new(Place::Usual, item)),
+            Some(item) => found.push(Loose::new(PlaceRank::Usual, item)),
             None => unread.extend(path.contains('/').then_some(*path)),
         }
     }
@@ -169,7 +175,7 @@ pub fn single(folder: &str, file: &str, text: String) -> anyhow::Result<Option<L
     let Some((nature, name)) = nature.and_then(|it| Some((it, item::stem(file, it)?))) else {
         return Ok(None);
     };
-    Ok(Some(Loose::new(Place::Usual, Item::of_text(nature, file, name, text)?)))
+    Ok(Some(Loose::new(PlaceRank::Usual, SourceItem::of_text(nature, file, name, text)?)))
 }
 
 /// Each part once, under its final name. Of namesakes in unlike places, the better place counts.
@@ -181,14 +187,14 @@ pub fn settle(tree: &Tree, mut found: Vec<Loose>, warnings: &mut Vec<String>) ->
         let key = naming::key(other.item.nature, &other.item.name);
         let at = *firsts.entry(key).or_insert(kept.len());
         match kept.get_mut(at) {
-            Some(first) if other.place == Place::Assistant && order(first) != order(&other) => {
+            Some(first) if other.place == PlaceRank::Assistant && order(first) != order(&other) => {
                 other.item.only_for = assistant_folder(&other.item.path).and_then(|it| it.1);
-                if other.item.nature != Nature::Skill && first.place == Place::Assistant {
+                if other.item.nature != Nature::Skill && first.place == PlaceRank::Assistant {
                     first.forms.push(other.item);
                 }
             }
             Some(first) if first.place != other.place => {
-                if other.place == Place::Deep && first.item.text != other.item.text {
+                if other.place == PlaceRank::Deep && first.item.text != other.item.text {
                     let (id, here, there) = (first.item.id(), &first.item.path, &other.item.path);
                     let dir =
                         if other.item.nature == Nature::Skill { there } else { parent(there) };
@@ -212,10 +218,10 @@ pub fn settle(tree: &Tree, mut found: Vec<Loose>, warnings: &mut Vec<String>) ->
 }
 
 /// The owner is the nearest folder that says more than the part's nature or name.
-fn offer(item: &Item) -> Offer {
+fn offer(item: &SourceItem) -> AuthorsName {
     let dir = if item.nature == Nature::Skill { &item.path } else { parent(&item.path) };
     let owner = dir.rsplit('/').find(|name| *name != item.name && !PART_FOLDERS.contains(name));
-    Offer {
+    AuthorsName {
         owner: owner.unwrap_or_default().to_owned(),
         nature: item.nature,
         name: item.name.clone(),

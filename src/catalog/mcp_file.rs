@@ -4,14 +4,14 @@ use anyhow::{Context, Result};
 use foldhash::HashSet;
 use serde_json::Value;
 
-use super::entry::{Body, Entry, McpSource};
+use super::entry::{Entry, EntryBody, McpSource};
 use super::plugin::declared;
 use super::references::References;
 use super::server::ServerSpec;
-use super::snippet::{self, Snippet, Written};
-use super::{Catalog, Manifest};
-use crate::formats::json::{self, Dialect};
-use crate::formats::shape::Place;
+use super::snippet::{self, Snippet, SnippetServer};
+use super::{Catalog, CatalogText};
+use crate::formats::json::{self, JsonDialect};
+use crate::formats::shape::NodeAt;
 use crate::mcp::input::Input;
 use crate::model::error::Failure;
 use crate::model::{names, text};
@@ -19,27 +19,30 @@ use crate::security::credentials::{self, Certainty};
 use crate::source::Snapshot;
 
 /// The servers in `text`. `file` names it in messages.
-pub fn read(file: &str, text: &str) -> Result<Vec<Written>> {
-    let root = json::parse(text, Dialect::Jsonc).with_context(|| file.to_owned())?;
-    let Some(root) = root.as_ref().map(|root| Place::new(root, "")) else { return Ok(Vec::new()) };
+pub fn read(file: &str, text: &str) -> Result<Vec<SnippetServer>> {
+    let root = json::parse(text, JsonDialect::Jsonc).with_context(|| file.to_owned())?;
+    let Some(root) = root.as_ref().map(|root| NodeAt::new(root, "")) else { return Ok(Vec::new()) };
     // VS Code's key. A server of that name has text among its values.
-    let is_table = |table: &Place| table.fields().iter().all(|it| it.node.as_object().is_some());
+    let is_table = |table: &NodeAt| table.fields().iter().all(|it| it.node.as_object().is_some());
     let table = declared::wrapped_servers(&root).or_else(|| root.get("servers").filter(is_table));
     in_table(file, &table.unwrap_or(root))
 }
 
 /// A table that holds a literal credential is refused.
-pub fn in_table(file: &str, table: &Place) -> Result<Vec<Written>> {
+pub fn in_table(file: &str, table: &NodeAt) -> Result<Vec<SnippetServer>> {
     let mut servers = Vec::new();
     for server in table.fields().into_iter().filter(|server| server.key != "$schema") {
-        let written = Written::new(server.key, server.node.to_value());
+        let written = SnippetServer::new(server.key, server.node.to_value());
         refuse_credentials(file, &written)?;
-        servers.push(Written { span: server.node.span.clone(), ..written });
+        servers.push(SnippetServer { span: server.node.span.clone(), ..written });
     }
     Ok(servers)
 }
 
-fn refuse_credentials(file: &str, Written { name, config, .. }: &Written) -> Result<(), Failure> {
+fn refuse_credentials(
+    file: &str,
+    SnippetServer { name, config, .. }: &SnippetServer,
+) -> Result<(), Failure> {
     let Some(field) = credentials::in_server(config, Certainty::Certain).into_iter().next() else {
         return Ok(());
     };
@@ -53,20 +56,20 @@ fn refuse_credentials(file: &str, Written { name, config, .. }: &Written) -> Res
 /// The entries of a file that is in any client's shape, or why a server cannot be used.
 pub fn entries(file: &str, text: &str) -> Result<Vec<Result<Entry, String>>> {
     let (mut servers, mut names) = (Vec::new(), UniqueNames::default());
-    match json::parse(text, Dialect::Jsonc) {
+    match json::parse(text, JsonDialect::Jsonc) {
         Ok(root) => {
-            servers.extend(root.iter().flat_map(|it| snippet::servers_in(&Place::new(it, ""))))
+            servers.extend(root.iter().flat_map(|it| snippet::servers_in(&NodeAt::new(it, ""))))
         }
         Err(_) => {
             let pasted = Snippet::read(text).into_iter().flat_map(|snippet| snippet.servers);
-            servers.extend(pasted.map(|server| Written { span: 0..text.len(), ..server }));
+            servers.extend(pasted.map(|server| SnippetServer { span: 0..text.len(), ..server }));
         }
     }
     if servers.is_empty() {
         // Claude Code's reading says what is wrong with each.
         servers = read(file, text)?;
     }
-    let entry = |written: Written| {
+    let entry = |written: SnippetServer| {
         refuse_credentials(file, &written)?;
         let source = written
             .normal()
@@ -79,7 +82,7 @@ pub fn entries(file: &str, text: &str) -> Result<Vec<Result<Entry, String>>> {
 
 impl Catalog {
     /// The servers in `file`, all of which are known to be usable.
-    pub fn of_servers(name: &str, snapshot: Snapshot, file: Manifest) -> Result<Self> {
+    pub fn of_servers(name: &str, snapshot: Snapshot, file: CatalogText) -> Result<Self> {
         let (mut catalog, mut names) = (Self::new(name, snapshot), UniqueNames::default());
         for server in read(&file.path, &file.text)? {
             let source = own_source(&server.name, &server.config).map_err(Failure::request)?;
@@ -89,10 +92,10 @@ impl Catalog {
     }
 }
 
-impl Written {
+impl SnippetServer {
     fn entry_of(&self, source: McpSource, names: &mut UniqueNames) -> Entry {
         let id = format!("mcp:{}", names.claim(&self.name));
-        let entry = Entry::universal(id, description(&self.config), Body::Mcp(source));
+        let entry = Entry::universal(id, description(&self.config), EntryBody::Mcp(source));
         Entry { span: self.span.clone(), ..entry }
     }
 }

@@ -7,7 +7,7 @@ use crate::model::names::{self, Nature};
 
 /// A skill, agent or command that another one refers to.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Named {
+pub struct MentionTarget {
     pub nature: Nature,
     /// The name that it is installed under.
     pub name: String,
@@ -15,7 +15,7 @@ pub struct Named {
     pub declared: Option<String>,
 }
 
-impl Named {
+impl MentionTarget {
     pub fn new(nature: Nature, name: &str, text: &str) -> Self {
         let fields = frontmatter::parse(text).fields;
         let declared = fields.get("name").and_then(|name| Some(name.as_str()?.to_owned()));

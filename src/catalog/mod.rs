@@ -36,14 +36,14 @@ use serde_json::Value;
 
 pub use self::detect::Withheld;
 pub use self::dialect::CODEX_PROMPT;
-use self::entry::{Body, Entry};
+use self::entry::{Entry, EntryBody};
 use self::schema::Meta;
 use crate::formats::frontmatter;
-use crate::formats::json::{self, Dialect, Node};
+use crate::formats::json::{self, JsonDialect, Node};
 use crate::formats::paths;
 use crate::model::names::{AssistantId, QualifiedId};
 use crate::model::text;
-use crate::source::{Content, Snapshot, Tree};
+use crate::source::{Snapshot, SourceContent, Tree};
 use crate::sys::blob::Files;
 use crate::sys::memo::Memo;
 
@@ -60,7 +60,7 @@ pub struct Catalog {
     pub meta: Meta,
     pub entries: IndexMap<String, Entry>,
     /// The file that declares the entries, if there is one.
-    pub manifest: Option<Manifest>,
+    pub manifest: Option<CatalogText>,
     /// Entries that installing the whole source passes over, such as a skill that one of its
     /// plugins brings too.
     pub on_request: HashSet<String>,
@@ -73,7 +73,7 @@ pub struct Catalog {
     bundles: Memo<String, Result<Arc<package::Package>, crate::model::error::Failure>>,
 }
 
-pub struct Manifest {
+pub struct CatalogText {
     pub path: String,
     pub text: String,
 }
@@ -108,10 +108,10 @@ impl Catalog {
 
     fn read_entries(&mut self) -> Result<()> {
         match self.snapshot.content.clone() {
-            Content::File(file) if paths::is_bundle(&file) => {
+            SourceContent::File(file) if paths::is_bundle(&file) => {
                 self.add([bundle::entry(&file, &self.snapshot.locator)?]);
             }
-            Content::Tree(tree) if let Some(text) = tree.text(CATALOG_FILE)? => {
+            SourceContent::Tree(tree) if let Some(text) = tree.text(CATALOG_FILE)? => {
                 let parse::Parsed { meta, entries, errors } = parse::parse(&text);
                 if !errors.is_empty() {
                     if is_another_tools(&text) && self.detect().is_ok() {
@@ -125,7 +125,7 @@ impl Catalog {
                 self.snapshot
                     .warnings
                     .extend(AssistantId::passed_over(&format!("catalog {}", self.name), targets));
-                self.manifest = Some(Manifest { path: CATALOG_FILE.to_owned(), text });
+                self.manifest = Some(CatalogText { path: CATALOG_FILE.to_owned(), text });
                 (self.meta, self.entries) = (meta, entries);
             }
             _ => self.detect()?,
@@ -139,8 +139,8 @@ impl Catalog {
 
     pub fn tree(&self) -> Result<&Tree> {
         match &self.snapshot.content {
-            Content::Tree(tree) => Ok(tree),
-            Content::File(file) => bail!("{} is a single file, not a folder", file.display()),
+            SourceContent::Tree(tree) => Ok(tree),
+            SourceContent::File(file) => bail!("{} is a single file, not a folder", file.display()),
         }
     }
 
@@ -152,8 +152,8 @@ impl Catalog {
     pub fn description(&self, entry: &Entry) -> Option<String> {
         let file = match &entry.body {
             _ if entry.description.is_some() => return entry.description.clone(),
-            Body::Skill { .. } => survey::SKILL_FILE,
-            Body::Agent | Body::Command => "",
+            EntryBody::Skill { .. } => survey::SKILL_FILE,
+            EntryBody::Agent | EntryBody::Command => "",
             _ => return None,
         };
         let read = |place: &String| self.tree().ok()?.text(&join(place, file)).ok()?;
@@ -167,7 +167,7 @@ pub fn is_another_tools(text: &str) -> bool {
     let is_unlike = |file: Value| {
         !text.contains("\"nature\"") && (file["meta"].is_null() || file["entries"].is_null())
     };
-    json::parse(text, Dialect::Jsonc)
+    json::parse(text, JsonDialect::Jsonc)
         .is_ok_and(|root| root.as_ref().map(Node::to_value).is_some_and(is_unlike))
 }
 

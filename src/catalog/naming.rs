@@ -10,7 +10,7 @@ use crate::sys::digest::Digest;
 
 /// A part as its author named it.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Offer {
+pub struct AuthorsName {
     /// Its plugin, or the folder that sets it apart; empty if there is none.
     pub owner: String,
     pub nature: Nature,
@@ -22,7 +22,7 @@ pub fn key(nature: Nature, name: &str) -> (Nature, String) {
     (nature, name.to_lowercase().replace('_', "-"))
 }
 
-fn by_name(offers: &[Offer]) -> BTreeMap<(Nature, String), Vec<usize>> {
+fn by_name(offers: &[AuthorsName]) -> BTreeMap<(Nature, String), Vec<usize>> {
     let mut groups: BTreeMap<_, Vec<usize>> = BTreeMap::new();
     for (index, offer) in offers.iter().enumerate() {
         groups.entry(key(offer.nature, &offer.name)).or_default().push(index);
@@ -31,13 +31,13 @@ fn by_name(offers: &[Offer]) -> BTreeMap<(Nature, String), Vec<usize>> {
 }
 
 /// The offers whose names meet. They are found only once the first is asked for.
-pub fn namesakes(offers: &[Offer]) -> impl Iterator<Item = usize> {
+pub fn namesakes(offers: &[AuthorsName]) -> impl Iterator<Item = usize> {
     [offers].into_iter().flat_map(by_name).map(|it| it.1).filter(|it| it.len() > 1).flatten()
 }
 
 /// The final name of each offer. Those that clash get their owner's name in front, and identical
 /// ones share a name. `fingerprint` is asked only about the offers whose names meet.
-pub fn decide(offers: &[Offer], fingerprint: impl Fn(usize) -> Digest) -> Vec<String> {
+pub fn decide(offers: &[AuthorsName], fingerprint: impl Fn(usize) -> Digest) -> Vec<String> {
     let groups = by_name(offers);
     let mut taken: HashSet<_> = groups.keys().cloned().collect();
     let mut names: Vec<_> = offers.iter().map(|offer| offer.name.clone()).collect();
@@ -59,7 +59,10 @@ pub fn decide(offers: &[Offer], fingerprint: impl Fn(usize) -> Digest) -> Vec<St
     names
 }
 
-fn unused(Offer { owner, nature, name }: &Offer, taken: &mut HashSet<(Nature, String)>) -> String {
+fn unused(
+    AuthorsName { owner, nature, name }: &AuthorsName,
+    taken: &mut HashSet<(Nature, String)>,
+) -> String {
     let begins_with_owner = format!("{name}-").starts_with(&format!("{owner}-"));
     let wanted = if begins_with_owner { name.clone() } else { prefixed(owner, name) };
     let (mut name, mut number) = (wanted.clone(), 1);

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::entry::HookSpec;
 use super::links::Links;
-use super::mentions::Named;
+use super::mentions::MentionTarget;
 use crate::bundle::manifest::Platform;
 use crate::mcp::input::Input;
 use crate::mcp::server::Server;
@@ -43,12 +43,12 @@ pub struct Package {
     /// Where each skill's links lead out of its folder, by the skill's name.
     pub links: BTreeMap<String, Links>,
     /// What each `plugin:name` in the Markdown may mean, by its [`Mention::key`](super::mentions::Mention::key).
-    pub mentioned: BTreeMap<(String, String), Vec<Named>>,
+    pub mentioned: BTreeMap<(String, String), Vec<MentionTarget>>,
     /// Whether the entry is a skill or a command, and its catalog has both of that name.
     pub has_namesake: bool,
     /// Everything that was read, by its path in the source, for the scan.
     pub read: BTreeMap<String, Blob>,
-    pub needs: Needs,
+    pub needs: Prerequisites,
     /// On the tools of all its servers.
     pub limit: Limit,
     /// What the first release made of the entry, if that had other parts or names.
@@ -57,7 +57,7 @@ pub struct Package {
 
 /// What the machine must offer before shipped files can run.
 #[derive(Debug, Clone, Default)]
-pub struct Needs {
+pub struct Prerequisites {
     /// The platforms that they are made for, where this is none of them.
     pub other_platforms: Option<Vec<Platform>>,
     pub runtimes: Vec<Runtime>,
@@ -90,7 +90,7 @@ pub enum Payload {
     Command(String),
     /// A command whose text is in the syntax of the very client that gets it.
     OwnCommand(String),
-    Context(Context),
+    Context(ContextText),
     /// The guardrail's folder for this assistant, in that assistant's own format.
     Guardrail(Files),
     /// Its folder for all assistants, in Claude Code's syntax.
@@ -117,7 +117,7 @@ pub enum Payload {
 }
 
 #[derive(Debug, Clone)]
-pub struct Context {
+pub struct ContextText {
     /// Its id as an entry of its own, where it may be one of an entry's several parts.
     pub id: Option<String>,
     pub text: String,

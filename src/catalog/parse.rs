@@ -5,12 +5,13 @@ use std::sync::LazyLock;
 use indexmap::IndexMap;
 use serde::de::DeserializeOwned;
 
-use super::entry::{Body, Entry, HookSpec, McpSource, Tool};
+use super::entry::{Entry, EntryBody, HookSpec, McpSource, Tool};
 use super::schema::{
-    ENTRY_SHAPE, EntryScope, HOOK_EVENTS, Level, META_SHAPE, Meta, RawEntry, RawKind, Target,
+    ENTRY_SHAPE, EntryScope, HOOK_EVENTS, Level, META_SHAPE, Meta, RawEntry, RawKind,
+    TargetAssistant,
 };
-use crate::formats::json::{self, Dialect, Node};
-use crate::formats::shape::{Fault, Place, Shape};
+use crate::formats::json::{self, JsonDialect, Node};
+use crate::formats::shape::{NodeAt, Shape, ShapeFault};
 use crate::model::diagnostic::Diagnostic;
 use crate::model::error::Failure;
 use crate::model::names::{self, AssistantId, Nature, Scope};
@@ -45,12 +46,12 @@ pub fn parse(source: &str) -> Parsed {
         errors: vec![Diagnostic::error(code, "root", at..at, message)],
         ..Parsed::default()
     };
-    let root = match json::parse(source, Dialect::Jsonc) {
+    let root = match json::parse(source, JsonDialect::Jsonc) {
         Ok(Some(root)) => root,
         Ok(None) => return failed(0, "catalog-syntax", "the file is empty"),
         Err(error) => return failed(error.offset, "catalog-syntax", &error.message),
     };
-    let file = Place::new(&root, "");
+    let file = NodeAt::new(&root, "");
     let Some((meta, entries)) = file.get("meta").zip(root.get("entries").and_then(Node::as_array))
     else {
         let message = "expected an object with \"meta\" and a list of \"entries\"";
@@ -61,14 +62,14 @@ pub fn parse(source: &str) -> Parsed {
         return failed(0, SCHEMA, &format!("the file has more entries than the limit of {limit}"));
     }
     let mut parsed = Parsed::default();
-    let mut problems = Problems { place: meta, found: Vec::new() };
+    let mut problems = EntryProblems { place: meta, found: Vec::new() };
     match problems.deserialize::<Meta>(&META_SHAPE) {
         Some(meta) if meta.name.is_empty() => problems.add(SCHEMA, &["name"], "the name is empty"),
         meta => parsed.meta = meta.unwrap_or_default(),
     }
     parsed.errors = problems.found;
     for place in file.items_of("entries") {
-        let mut problems = Problems { place, found: Vec::new() };
+        let mut problems = EntryProblems { place, found: Vec::new() };
         if let Some(entry) =
             problems.deserialize(&ENTRY_SHAPE).and_then(|raw| entry(raw, &mut problems))
         {
@@ -130,12 +131,12 @@ pub fn failure(file: &str, source: &str, errors: &[Diagnostic]) -> Failure {
 }
 
 /// Collects the errors of one entry.
-pub(super) struct Problems<'a> {
-    place: Place<'a>,
+pub(super) struct EntryProblems<'a> {
+    place: NodeAt<'a>,
     pub found: Vec<Diagnostic>,
 }
 
-impl Problems<'_> {
+impl EntryProblems<'_> {
     /// An error about the value at `path`. If that is absent, it points at the nearest parent.
     pub fn error(
         &self,
@@ -167,7 +168,7 @@ impl Problems<'_> {
         let at = steps.fold(self.place.clone(), |at, step| at.find(&[&step]).unwrap_or(at));
         let mut mismatches = shape.mismatches(&self.place).into_iter();
         let mismatch = mismatches.find(|it| {
-            it.fault != Fault::UnknownKey && it.at.node.span.contains(&at.node.span.start)
+            it.fault != ShapeFault::UnknownKey && it.at.node.span.contains(&at.node.span.start)
         });
         let error =
             mismatch.map_or_else(|| at.error(SCHEMA, "this value is not allowed"), |it| it.error);
@@ -176,7 +177,7 @@ impl Problems<'_> {
     }
 }
 
-fn entry(mut raw: RawEntry, problems: &mut Problems<'_>) -> Option<Entry> {
+fn entry(mut raw: RawEntry, problems: &mut EntryProblems<'_>) -> Option<Entry> {
     if !names::is_entry_id(&raw.id) {
         let message = "expected nature:name, made of letters, digits, \".\", \"_\" and \"-\"";
         problems.add(SCHEMA, &["id"], message);
@@ -185,7 +186,7 @@ fn entry(mut raw: RawEntry, problems: &mut Problems<'_>) -> Option<Entry> {
     if is_lib && raw.targets.is_some() {
         problems.add(SCHEMA, &["targets"], "a lib has none: it goes wherever it is required");
     } else if is_lib {
-        raw.targets = Some(vec![Target::Any]);
+        raw.targets = Some(vec![TargetAssistant::Any]);
         raw.scopes.get_or_insert_with(|| EntryScope::ALL.to_vec());
     }
     let targets = non_empty(raw.targets.take(), "targets", problems);
@@ -206,7 +207,7 @@ fn entry(mut raw: RawEntry, problems: &mut Problems<'_>) -> Option<Entry> {
     })
 }
 
-fn non_empty<T>(list: Option<Vec<T>>, key: &str, problems: &mut Problems<'_>) -> Vec<T> {
+fn non_empty<T>(list: Option<Vec<T>>, key: &str, problems: &mut EntryProblems<'_>) -> Vec<T> {
     let list = list.unwrap_or_default();
     if list.is_empty() {
         problems.add(SCHEMA, &[key], "expected a list with at least one item");
@@ -214,7 +215,11 @@ fn non_empty<T>(list: Option<Vec<T>>, key: &str, problems: &mut Problems<'_>) ->
     list
 }
 
-fn body(raw: &mut RawEntry, targets: &[Target], problems: &mut Problems<'_>) -> Option<Body> {
+fn body(
+    raw: &mut RawEntry,
+    targets: &[TargetAssistant],
+    problems: &mut EntryProblems<'_>,
+) -> Option<EntryBody> {
     Some(match (raw.kind, raw.nature) {
         (RawKind::Pack, _) => {
             let fields = problems.place.node.as_object().unwrap_or_default();
@@ -225,22 +230,22 @@ fn body(raw: &mut RawEntry, targets: &[Target], problems: &mut Problems<'_>) -> 
                     names::unknown_word("key", &field.key, PACK_KEYS),
                 );
             }
-            Body::Pack { members: non_empty(raw.members.take(), "members", problems) }
+            EntryBody::Pack { members: non_empty(raw.members.take(), "members", problems) }
         }
         (_, None | Some(Nature::Pack)) => {
             problems.add(SCHEMA, &["nature"], "expected a nature, such as \"skill\" or \"mcp\"");
             return None;
         }
-        (_, Some(Nature::Mcp)) => Body::Mcp(mcp(raw, problems)?),
-        (_, Some(Nature::Skill)) => Body::Skill { at: None },
-        (_, Some(Nature::Agent)) => Body::Agent,
-        (_, Some(Nature::Command)) => Body::Command,
-        (_, Some(Nature::Guardrail)) => Body::Guardrail,
-        (_, Some(Nature::Context)) => Body::Context,
-        (_, Some(Nature::Hook)) => Body::Hook(hook(raw, targets, problems)),
-        (_, Some(Nature::Plugin)) => Body::Plugin,
-        (_, Some(Nature::Lib)) => Body::Lib,
-        (_, Some(Nature::Tool)) => Body::Tool(Tool {
+        (_, Some(Nature::Mcp)) => EntryBody::Mcp(mcp(raw, problems)?),
+        (_, Some(Nature::Skill)) => EntryBody::Skill { at: None },
+        (_, Some(Nature::Agent)) => EntryBody::Agent,
+        (_, Some(Nature::Command)) => EntryBody::Command,
+        (_, Some(Nature::Guardrail)) => EntryBody::Guardrail,
+        (_, Some(Nature::Context)) => EntryBody::Context,
+        (_, Some(Nature::Hook)) => EntryBody::Hook(hook(raw, targets, problems)),
+        (_, Some(Nature::Plugin)) => EntryBody::Plugin,
+        (_, Some(Nature::Lib)) => EntryBody::Lib,
+        (_, Some(Nature::Tool)) => EntryBody::Tool(Tool {
             check: raw.check.take(),
             level: raw.level.unwrap_or(Level::Recommended),
             install: raw.install.take().unwrap_or_default(),
@@ -248,11 +253,15 @@ fn body(raw: &mut RawEntry, targets: &[Target], problems: &mut Problems<'_>) -> 
     })
 }
 
-fn hook(raw: &mut RawEntry, targets: &[Target], problems: &mut Problems<'_>) -> HookSpec {
+fn hook(
+    raw: &mut RawEntry,
+    targets: &[TargetAssistant],
+    problems: &mut EntryProblems<'_>,
+) -> HookSpec {
     // Other assistants' events stand in their native files.
-    let for_claude = targets
-        .iter()
-        .any(|target| matches!(target, Target::Any | Target::One(AssistantId::Claude)));
+    let for_claude = targets.iter().any(|target| {
+        matches!(target, TargetAssistant::Any | TargetAssistant::One(AssistantId::Claude))
+    });
     match raw.event.as_deref() {
         None if for_claude => {
             problems.add(SCHEMA, &["event"], "expected an event, such as \"PreToolUse\"")
@@ -265,7 +274,7 @@ fn hook(raw: &mut RawEntry, targets: &[Target], problems: &mut Problems<'_>) -> 
     HookSpec { event: raw.event.take(), matcher: raw.matcher.take(), timeout: raw.timeout }
 }
 
-fn mcp(raw: &mut RawEntry, problems: &mut Problems<'_>) -> Option<McpSource> {
+fn mcp(raw: &mut RawEntry, problems: &mut EntryProblems<'_>) -> Option<McpSource> {
     match (raw.config.take(), raw.bundle.take()) {
         (Some(_), Some(_)) => {
             problems.add(SCHEMA, &["bundle"], "keep either \"bundle\" or \"config\"");

@@ -2,7 +2,7 @@
 //! that is forgotten here costs a round trip, and changes no result.
 
 use super::detect::SERVER_FILES;
-use super::entry::{Body, Entry, McpSource, PartSource};
+use super::entry::{Entry, EntryBody, McpSource, PartSource};
 use super::item::nature_by_ending;
 use super::layout::{common, own_places};
 use super::plugin::format::FORMATS;
@@ -74,9 +74,9 @@ impl Catalog {
             own.chain(common(path)).collect()
         };
         match &entry.body {
-            Body::Mcp(McpSource::Bundle { location, .. }) => vec![location.clone()],
-            Body::Pack { .. } | Body::Tool(_) | Body::Mcp(_) => Vec::new(),
-            Body::Part(part) => match &**part {
+            EntryBody::Mcp(McpSource::Bundle { location, .. }) => vec![location.clone()],
+            EntryBody::Pack { .. } | EntryBody::Tool(_) | EntryBody::Mcp(_) => Vec::new(),
+            EntryBody::Part(part) => match &**part {
                 PartSource::Loose { item, forms } => {
                     forms.iter().chain([item]).map(|it| it.path.clone()).collect()
                 }
@@ -84,10 +84,12 @@ impl Catalog {
                     Vec::from_iter(plugin::place_of_part(self, plugin, nature, written))
                 }
             },
-            Body::Skill { .. } | Body::Agent | Body::Command | Body::Lib => own_places(entry),
-            Body::Guardrail | Body::Context => for_anyone(&format!("{nature}s/{name}")),
-            Body::Hook(_) => for_anyone("hooks"),
-            Body::Plugin => {
+            EntryBody::Skill { .. } | EntryBody::Agent | EntryBody::Command | EntryBody::Lib => {
+                own_places(entry)
+            }
+            EntryBody::Guardrail | EntryBody::Context => for_anyone(&format!("{nature}s/{name}")),
+            EntryBody::Hook(_) => for_anyone("hooks"),
+            EntryBody::Plugin => {
                 [plugin::places(self, entry, assistant), vec![format!("{assistant}/plugins")]]
                     .concat()
             }

@@ -14,7 +14,7 @@ use crate::formats::variables::{self, PORTABLE, Reference, Token};
 use crate::mcp::input::{Input, InputKind};
 use crate::mcp::rules;
 use crate::mcp::server::{Position, Server, Transport};
-use crate::mcp::template::{Folder, Piece, Template};
+use crate::mcp::template::{MachineFolder, Piece, Template};
 use crate::model::text;
 use crate::security::credentials;
 
@@ -100,10 +100,10 @@ impl<'a> References<'a> {
         }
         let name = name.strip_prefix("env:").unwrap_or(name);
         match (folder(name), self.options, fallback) {
-            (Some(Folder::Root | Folder::Data), None, Some(fallback)) => {
+            (Some(MachineFolder::Root | MachineFolder::Data), None, Some(fallback)) => {
                 Ok(Piece::Text(fallback.to_owned()))
             }
-            (Some(Folder::Root | Folder::Data), None, None) => {
+            (Some(MachineFolder::Root | MachineFolder::Data), None, None) => {
                 Err(format!("uses ${{{name}}}, which only a plugin has: install its folder"))
             }
             (Some(folder), ..) => Ok(Piece::Folder(folder)),
@@ -153,12 +153,12 @@ impl<'a> References<'a> {
     }
 }
 
-pub fn folder(name: &str) -> Option<Folder> {
+pub fn folder(name: &str) -> Option<MachineFolder> {
     match name {
-        PLUGIN_ROOT => Some(Folder::Root),
-        PLUGIN_DATA => Some(Folder::Data),
-        PROJECT_DIR | "workspaceFolder" => Some(Folder::Project),
-        "HOME" | "userHome" => Some(Folder::Home),
+        PLUGIN_ROOT => Some(MachineFolder::Root),
+        PLUGIN_DATA => Some(MachineFolder::Data),
+        PROJECT_DIR | "workspaceFolder" => Some(MachineFolder::Project),
+        "HOME" | "userHome" => Some(MachineFolder::Home),
         _ => None,
     }
 }
@@ -183,7 +183,8 @@ pub fn loadable(name: &str, config: &Value) -> Result<Server<String>, String> {
     }
     server.extras.retain(|key, _| !matches!(key.as_str(), "description" | "_meta"));
     let node = Node::of(&server.to_claude_config().into());
-    let context = rules::Context { shared: false, plugin: Some(rules::Plugin::default()) };
+    let context =
+        rules::RuleContext { shared: false, plugin: Some(rules::PluginContext::default()) };
     let mut found = Vec::new();
     rules::claude_loading(name, &node, "", &context, &mut found);
     match found.into_iter().find(|diagnostic| diagnostic.is_error()) {

@@ -41,7 +41,7 @@ impl Part {
 pub fn check(nature: Nature, name: &str) -> Result<(), Failure> {
     let reason = match nature {
         Nature::Skill | Nature::Agent | Nature::Command | Nature::Mcp => None,
-        Nature::Plugin | Nature::Pack => Some("its parts have names of their own; name one alone"),
+        Nature::Plugin | Nature::Pack => Some("the parts have names of their own; name one alone"),
         Nature::Lib => Some("scripts import it by its name"),
         Nature::Tool => Some("rigger only looks for it"),
         Nature::Guardrail | Nature::Context | Nature::Hook => Some("no assistant calls it by name"),

@@ -7,7 +7,7 @@ use crate::formats::frontmatter;
 /// Claude Code's key, Cursor's and Copilot's.
 const PATH_KEYS: [&str; 3] = ["paths", "globs", "applyTo"];
 
-pub struct Rule<'a> {
+pub struct ContextRule<'a> {
     /// Empty if it is not limited.
     pub paths: Vec<String>,
     pub is_always: bool,
@@ -16,7 +16,7 @@ pub struct Rule<'a> {
     pub body: &'a str,
 }
 
-impl<'a> Rule<'a> {
+impl<'a> ContextRule<'a> {
     pub fn parse(text: &'a str) -> Self {
         let markdown = frontmatter::parse(text);
         let is_always = markdown.fields.get("alwaysApply") == Some(&Value::Bool(true));

@@ -140,7 +140,7 @@ pub struct RawEntry {
     pub nature: Option<Nature>,
     pub description: Option<String>,
     /// Required, except for a lib.
-    pub targets: Option<Vec<Target>>,
+    pub targets: Option<Vec<TargetAssistant>>,
     /// Required, except for a lib.
     pub scopes: Option<Vec<EntryScope>>,
     /// Entries installed with this one; `other/id` names another catalog's.
@@ -187,12 +187,12 @@ pub struct RawEntry {
 /// An assistant, or `*` for every assistant that can take the entry.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(try_from = "String")]
-pub enum Target {
+pub enum TargetAssistant {
     Any,
     One(AssistantId),
 }
 
-impl TryFrom<String> for Target {
+impl TryFrom<String> for TargetAssistant {
     type Error = String;
 
     fn try_from(word: String) -> Result<Self, String> {
@@ -200,7 +200,7 @@ impl TryFrom<String> for Target {
     }
 }
 
-impl JsonSchema for Target {
+impl JsonSchema for TargetAssistant {
     fn schema_name() -> std::borrow::Cow<'static, str> {
         "Target".into()
     }

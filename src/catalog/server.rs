@@ -2,13 +2,13 @@
 
 use serde_json::{Map, Value};
 
-use super::parse::{NON_REF, Problems};
+use super::parse::{EntryProblems, NON_REF};
 use super::schema::{RawEntry, RawSetting};
 use crate::bundle::manifest::default_values;
 use crate::formats::variables::Reference;
 use crate::mcp::input::{Input, InputKind, Setting};
 use crate::mcp::server::Server;
-use crate::mcp::template::{self, Folder, Piece, Template};
+use crate::mcp::template::{self, MachineFolder, Piece, Template};
 use crate::model::limits;
 use crate::model::text;
 
@@ -24,7 +24,7 @@ pub struct ServerSpec {
 pub(super) fn read(
     entry: &RawEntry,
     config: &Map<String, Value>,
-    problems: &mut Problems<'_>,
+    problems: &mut EntryProblems<'_>,
 ) -> Option<ServerSpec> {
     let id = &entry.id;
     for section in ["env", "environment", "headers"] {
@@ -71,7 +71,7 @@ fn variable(reference: Reference<'_>, inputs: &mut Vec<Input>) -> Option<Piece> 
     Some(Piece::Input(name.to_owned()))
 }
 
-fn declared_inputs(entry: &RawEntry, problems: &mut Problems<'_>) -> Vec<Input> {
+fn declared_inputs(entry: &RawEntry, problems: &mut EntryProblems<'_>) -> Vec<Input> {
     let mut declared = Vec::new();
     for (index, secret) in entry.secrets.iter().enumerate() {
         let input = Input {
@@ -129,7 +129,7 @@ pub fn with_home(value: &str, setting: &Setting) -> Template {
     let value = super::options::spell_home(value, setting);
     let pieces = value
         .split("${HOME}")
-        .flat_map(|text| [Piece::Folder(Folder::Home), Piece::Text(text.to_owned())]);
+        .flat_map(|text| [Piece::Folder(MachineFolder::Home), Piece::Text(text.to_owned())]);
     Template(pieces.skip(1).collect())
 }
 
@@ -141,6 +141,6 @@ pub fn check_size(server: &Value) -> Result<(), String> {
     }
     match count(server) {
         ..=limits::SERVER_VALUES => Ok(()),
-        _ => Err(format!("it has more values than the limit of {}", limits::SERVER_VALUES)),
+        _ => Err(format!("the server has more values than the limit of {}", limits::SERVER_VALUES)),
     }
 }

@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::output::{self, Tone};
-use crate::assistants::Tested;
+use crate::assistants::TestedAgainst;
 use crate::model::text;
 use crate::ops::assistants;
 
@@ -21,7 +21,7 @@ pub fn run(as_json: bool) -> Result<()> {
             output::heading(heading);
         }
         for it in group {
-            let tested = if it.tested == Tested::Program { "run " } else { "docs" };
+            let tested = if it.tested == TestedAgainst::Program { "run " } else { "docs" };
             let head = format!("  {:id_width$}  {:title_width$}  {tested}", it.id, it.title);
             let takes = text::join(&it.takes, " ");
             output::beside(&[(Tone::Plain, &head)], &[(Tone::Quiet, &takes)], "    ");

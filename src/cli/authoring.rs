@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde::Serialize;
 
-use super::flags::Reading;
+use super::flags::ReadFlags;
 use super::output::{self, Tone};
 use crate::assistants::inventory::LeftOut;
 use crate::engine::new_catalog::WORKFLOW_FILE;
@@ -45,7 +45,7 @@ pub struct ImportArgs {
     #[arg(long)]
     dry_run: bool,
     #[command(flatten)]
-    reading: Reading,
+    reading: ReadFlags,
 }
 
 #[derive(Serialize)]

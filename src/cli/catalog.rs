@@ -4,7 +4,7 @@ use anyhow::Result;
 use clap::{Args, Subcommand};
 use serde_json::json;
 
-use super::flags::{Reading, Writing};
+use super::flags::{ReadFlags, Writing};
 use super::output::{self, Tone};
 use super::{Outcome, result_view};
 use crate::engine::checks::triage::Essential;
@@ -19,15 +19,15 @@ use crate::store::config::Registered;
 #[command(after_help = "\
 Example:
   rigger catalog add team https://git.example.com/team/catalog.git")]
-pub enum Command {
+pub enum CatalogCommand {
     /// Register a catalog under a name
-    Add(AddArgs),
+    Add(AddCatalogArgs),
     /// List the registered catalogs
     #[command(alias = "list", after_help = "Example:\n  rigger catalog ls --json")]
-    Ls(Reading),
+    Ls(ReadFlags),
     /// Forget a catalog; what came from it stays installed
     #[command(alias = "rm")]
-    Remove(RemoveArgs),
+    Remove(RemoveCatalogArgs),
     /// Start a catalog in a folder, with a CI check
     New(super::authoring::NewArgs),
 }
@@ -37,7 +37,7 @@ pub enum Command {
 Examples:
   rigger catalog add team git@git.example.com:team/catalog.git
   rigger catalog add team owner/repo --ref '^2' --scope project")]
-pub struct AddArgs {
+pub struct AddCatalogArgs {
     /// The prefix of its ids, as in <name>/skill:review
     name: String,
     /// A git URL, owner/repo, or a path
@@ -53,27 +53,27 @@ pub struct AddArgs {
 #[command(after_help = "\
 Example:
   rigger catalog remove team")]
-pub struct RemoveArgs {
+pub struct RemoveCatalogArgs {
     /// The name that it was added under
     name: String,
     /// Write nothing
     #[arg(long)]
     dry_run: bool,
     #[command(flatten)]
-    reading: Reading,
+    reading: ReadFlags,
 }
 
-pub fn run(command: &Command) -> Result<Outcome> {
+pub fn run(command: &CatalogCommand) -> Result<Outcome> {
     match command {
-        Command::Add(args) => return add(args),
-        Command::Ls(reading) => list(reading)?,
-        Command::Remove(args) => remove(args)?,
-        Command::New(args) => super::authoring::new(args)?,
+        CatalogCommand::Add(args) => return add(args),
+        CatalogCommand::Ls(reading) => list(reading)?,
+        CatalogCommand::Remove(args) => remove(args)?,
+        CatalogCommand::New(args) => super::authoring::new(args)?,
     }
     Ok(Outcome::Done)
 }
 
-fn add(args: &AddArgs) -> Result<Outcome> {
+fn add(args: &AddCatalogArgs) -> Result<Outcome> {
     let (session, dry_run) = (args.writing.session()?, args.writing.dry_run);
     let added = catalogs::add(&session, &args.name, &args.url, args.pin.as_deref())?;
     let entries = added.catalog.as_ref().map(|catalog| catalog.entries.len());
@@ -104,7 +104,7 @@ fn add(args: &AddArgs) -> Result<Outcome> {
     result_view::show(&report, false)
 }
 
-fn list(reading: &Reading) -> Result<()> {
+fn list(reading: &ReadFlags) -> Result<()> {
     let session = reading.session()?;
     let catalogs = if reading.place.scope == Some(Scope::User) {
         session.user_config.catalogs()
@@ -132,7 +132,7 @@ fn list(reading: &Reading) -> Result<()> {
     Ok(())
 }
 
-fn remove(args: &RemoveArgs) -> Result<()> {
+fn remove(args: &RemoveCatalogArgs) -> Result<()> {
     let session = args.reading.writing_session(args.dry_run)?;
     let (config, installed) = catalogs::remove(&session, &args.name)?;
     if args.reading.json {

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use clap::Args;
 
-use super::flags::{Inputs, Writing};
+use super::flags::{InputFlags, Writing};
 use super::spellings::Spellings;
 use super::{Outcome, result_view};
 use crate::catalog::snippet::Snippet;
@@ -12,7 +12,7 @@ use crate::engine::session::Session;
 use crate::model::error::Failure;
 use crate::model::names::Site;
 use crate::ops;
-use crate::ops::install::Install;
+use crate::ops::install::InstallRequest;
 
 #[derive(Debug, Default, Args)]
 #[command(after_help = "\
@@ -42,7 +42,7 @@ pub struct InstallArgs {
     #[command(flatten)]
     pub spellings: Spellings,
     #[command(flatten)]
-    pub inputs: Inputs,
+    pub inputs: InputFlags,
     #[command(flatten)]
     pub writing: Writing,
 }
@@ -57,7 +57,7 @@ pub struct UpdateArgs {
     #[arg(value_name = "ID")]
     pub ids: Vec<String>,
     #[command(flatten)]
-    pub inputs: Inputs,
+    pub inputs: InputFlags,
     #[command(flatten)]
     pub writing: Writing,
 }
@@ -109,7 +109,7 @@ pub struct AdoptArgs {
     /// Its name in the assistant's config, as `rigger mcp ls --all` shows it
     name: String,
     #[command(flatten)]
-    inputs: Inputs,
+    inputs: InputFlags,
     #[command(flatten)]
     writing: Writing,
 }
@@ -130,7 +130,7 @@ pub fn install_with(
 ) -> Result<Outcome> {
     let (mut arguments, mut writing) = (args.arguments.clone(), args.writing.clone());
     args.spellings.apply(&mut arguments, &mut writing.place)?;
-    let request = Install {
+    let request = InstallRequest {
         arguments,
         except: args.except.clone(),
         alias: args.alias.clone(),

@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::Args;
 use serde_json::{Value, json};
 
-use super::flags::Reading;
+use super::flags::ReadFlags;
 use super::list::{self, id_column};
 use super::output::{self, Tone};
 use super::{Outcome, plan_view};
@@ -15,7 +15,7 @@ use crate::engine::updates::{Updates, Withdrawal, Withdrawn};
 use crate::model::names::{QualifiedId, Site};
 use crate::model::text;
 use crate::ops;
-use crate::ops::check::{Checked, Findings, Lack};
+use crate::ops::check::{CheckReport, CheckedEntry, Lack};
 use crate::plan::audit::Health;
 use crate::store::record::RecordKey;
 use crate::sys::machine::Machine;
@@ -38,7 +38,7 @@ pub struct CheckArgs {
     #[arg(long)]
     diff: bool,
     #[command(flatten)]
-    pub reading: Reading,
+    pub reading: ReadFlags,
 }
 
 #[derive(Debug, Args)]
@@ -52,7 +52,7 @@ pub struct OutdatedArgs {
     #[arg(value_name = "ID")]
     ids: Vec<String>,
     #[command(flatten)]
-    reading: Reading,
+    reading: ReadFlags,
 }
 
 pub fn check(args: &CheckArgs) -> Result<Outcome> {
@@ -71,11 +71,11 @@ pub fn check(args: &CheckArgs) -> Result<Outcome> {
 }
 
 /// The required entries that an assistant could have.
-fn missing_required(findings: &Findings) -> BTreeSet<&QualifiedId> {
+fn missing_required(findings: &CheckReport) -> BTreeSet<&QualifiedId> {
     findings.lacking.iter().filter(|it| it.obstacle.is_none()).map(|it| &it.key.id).collect()
 }
 
-fn print(session: &Session<'_>, findings: &Findings, faulty: usize, with_diff: bool) {
+fn print(session: &Session<'_>, findings: &CheckReport, faulty: usize, with_diff: bool) {
     let width = id_column(findings.entries.iter().map(|entry| &entry.key.id));
     // The assistants for which an entry is intact share a line.
     let lines = plan_view::grouped(findings.entries.iter(), |entry| {
@@ -117,7 +117,7 @@ fn print(session: &Session<'_>, findings: &Findings, faulty: usize, with_diff: b
     }
 }
 
-fn print_entry(machine: &Machine, entry: &Checked, assistants: &str, width: usize) {
+fn print_entry(machine: &Machine, entry: &CheckedEntry, assistants: &str, width: usize) {
     let (tone, tag) = match entry.health() {
         Health::Ok => (Tone::Good, "[ ok  ]"),
         Health::Missing => (Tone::Bad, "[miss ]"),
@@ -148,8 +148,8 @@ fn print_entry(machine: &Machine, entry: &Checked, assistants: &str, width: usiz
     }
 }
 
-fn as_json(machine: &Machine, findings: &Findings, faulty: usize) -> Value {
-    let entry = |entry: &Checked| {
+fn as_json(machine: &Machine, findings: &CheckReport, faulty: usize) -> Value {
+    let entry = |entry: &CheckedEntry| {
         let faults = entry.faults.iter().map(|fault| {
             let diff: Vec<_> = entry.diffs.iter().filter(|(address, _)| *address == fault.address).flat_map(|(_, diffs)| diffs).collect();
             let file = machine.show(fault.address.file(), &entry.key.site);

@@ -10,7 +10,7 @@ use super::terminal;
 use crate::engine::session::Options;
 use crate::engine::transaction::Ending;
 use crate::model::text;
-use crate::ops::clean::{self, Cleaning, Kind, Stored};
+use crate::ops::clean::{self, Cleaning, StoredItem, StoredKind};
 
 #[derive(Debug, Args)]
 #[command(after_help = "\
@@ -41,9 +41,9 @@ pub struct CleanArgs {
 pub fn run(args: &CleanArgs) -> Result<()> {
     let history = args.history || args.backups;
     let chosen = [
-        (Kind::Cache, args.cache || !history),
-        (Kind::History, history),
-        (Kind::Backup, args.backups),
+        (StoredKind::Cache, args.cache || !history),
+        (StoredKind::History, history),
+        (StoredKind::Backup, args.backups),
     ];
     let kinds: Vec<_> = chosen.into_iter().filter_map(|(kind, is)| is.then_some(kind)).collect();
     let options = Options { yes: args.yes, dry_run: args.dry_run, ..Options::default() };
@@ -66,18 +66,18 @@ pub fn run(args: &CleanArgs) -> Result<()> {
     Ok(())
 }
 
-fn size<'a>(all: impl IntoIterator<Item = &'a Stored>) -> HumanBytes {
+fn size<'a>(all: impl IntoIterator<Item = &'a StoredItem>) -> HumanBytes {
     HumanBytes(all.into_iter().map(|stored| stored.bytes).sum())
 }
 
 fn print_plan(Cleaning { deleted, kept }: &Cleaning) {
     for stored in deleted {
         let (tone, meaning) = match stored.kind {
-            Kind::Cache => (Tone::Plain, "fetched again when needed"),
-            Kind::History => {
+            StoredKind::Cache => (Tone::Plain, "fetched again when needed"),
+            StoredKind::History => {
                 (Tone::Plain, "`undo` no longer reaches this change, or any before it")
             }
-            Kind::Backup => (Tone::Caution, "may hold the only copy of your work"),
+            StoredKind::Backup => (Tone::Caution, "may hold the only copy of your work"),
         };
         output::tagged(
             tone,
@@ -86,7 +86,7 @@ fn print_plan(Cleaning { deleted, kept }: &Cleaning) {
         );
     }
     for (kind, noun, flag) in
-        [(Kind::History, "change", "--history"), (Kind::Backup, "backup", "--backups")]
+        [(StoredKind::History, "change", "--history"), (StoredKind::Backup, "backup", "--backups")]
     {
         let staying: Vec<_> = kept.iter().filter(|stored| stored.kind == kind).collect();
         if !staying.is_empty() {

@@ -4,7 +4,7 @@ use anyhow::Result;
 use clap::{Arg, Args, Subcommand};
 use serde_json::{Value, json};
 
-use super::flags::{Reading, one_of};
+use super::flags::{ReadFlags, one_of};
 use super::output::{self, Tone};
 use crate::engine::config_file;
 use crate::model::text;
@@ -21,14 +21,14 @@ Keys:
 
 Example:
   rigger config set assistants claude,opencode")]
-pub enum Command {
+pub enum ConfigCommand {
     /// Print the value of one key
     Get(GetArgs),
     /// Change one key; an empty value takes it out
     Set(SetArgs),
     /// List every key, with where its value comes from
     #[command(alias = "list")]
-    Ls(ListArgs),
+    Ls(ListConfigArgs),
 }
 
 #[derive(Debug, Args)]
@@ -40,7 +40,7 @@ pub struct GetArgs {
     #[arg(value_parser = one_of::<Key>(Key::words()), hide_possible_values = true)]
     key: Key,
     #[command(flatten)]
-    reading: Reading,
+    reading: ReadFlags,
 }
 
 #[derive(Debug, Args)]
@@ -58,16 +58,16 @@ pub struct SetArgs {
     #[arg(long)]
     dry_run: bool,
     #[command(flatten)]
-    reading: Reading,
+    reading: ReadFlags,
 }
 
 #[derive(Debug, Args)]
 #[command(mut_args = without_sources, after_help = "\
 Example:
   rigger config ls --scope user")]
-pub struct ListArgs {
+pub struct ListConfigArgs {
     #[command(flatten)]
-    reading: Reading,
+    reading: ReadFlags,
 }
 
 /// Hides the common flags that mean nothing to a config.
@@ -75,11 +75,11 @@ fn without_sources(flag: Arg) -> Arg {
     if matches!(flag.get_id().as_str(), "assistant" | "offline") { flag.hide(true) } else { flag }
 }
 
-pub fn run(command: &Command) -> Result<()> {
+pub fn run(command: &ConfigCommand) -> Result<()> {
     match command {
-        Command::Get(args) => get(args),
-        Command::Set(args) => set(args),
-        Command::Ls(args) => list(&args.reading),
+        ConfigCommand::Get(args) => get(args),
+        ConfigCommand::Set(args) => set(args),
+        ConfigCommand::Ls(args) => list(&args.reading),
     }
 }
 
@@ -100,7 +100,7 @@ fn get(args: &GetArgs) -> Result<()> {
     Ok(())
 }
 
-fn list(reading: &Reading) -> Result<()> {
+fn list(reading: &ReadFlags) -> Result<()> {
     let session = reading.session()?;
     let all = Key::ALL.iter().map(|key| config::get(&session, *key)).collect::<Result<Vec<_>>>()?;
     if reading.json {

@@ -12,7 +12,7 @@ use super::{Outcome, check, terminal};
 use crate::engine::session::Options;
 use crate::engine::transaction::Ending;
 use crate::model::text;
-use crate::ops::doctor::{self, Diagnosis, Finding, Grade, Program, Repaired};
+use crate::ops::doctor::{self, Diagnosis, DoctorFinding, Grade, Program, Repaired};
 
 #[derive(Debug, Args)]
 #[command(after_help = "\
@@ -52,7 +52,7 @@ struct DoctorView<'a> {
     ok: bool,
     #[serde(flatten)]
     diagnosis: &'a Diagnosis,
-    fixed: &'a [Finding],
+    fixed: &'a [DoctorFinding],
     repair: Option<ResultView<'a>>,
 }
 
@@ -90,7 +90,7 @@ fn print(diagnosis: &Diagnosis) {
     output::heading("Programs");
     diagnosis.programs.iter().for_each(print_program);
     output::line("");
-    for Finding { class, grade, message, hint, .. } in &diagnosis.findings {
+    for DoctorFinding { class, grade, message, hint, .. } in &diagnosis.findings {
         let (tone, tag) = match grade {
             Grade::Fix => (Tone::Caution, "[fix]"),
             Grade::Confirm => (Tone::Caution, "[confirm]"),
@@ -121,7 +121,7 @@ fn print_repair(Repaired { report, fixed }: &Repaired) {
     }
 }
 
-fn print_summary(findings: &[Finding]) {
+fn print_summary(findings: &[DoctorFinding]) {
     let count = text::count(findings.len(), "finding");
     match findings.iter().map(|finding| finding.grade).min() {
         None => output::ok("No findings."),

@@ -9,7 +9,7 @@ use super::flags::one_of;
 use super::output;
 use crate::model::error::Failure;
 use crate::model::names::{AssistantId, QualifiedId, Scope};
-use crate::ops::exec::{self, Call};
+use crate::ops::exec::{self, LauncherCall};
 
 #[derive(Debug, Args)]
 #[command(after_help = "\
@@ -55,7 +55,7 @@ pub struct ExecArgs {
 }
 
 pub fn run(args: &ExecArgs) -> Result<()> {
-    let call = Call {
+    let call = LauncherCall {
         id: &args.id,
         scope: args.scope,
         assistant: args.assistant,

@@ -86,7 +86,7 @@ impl WhereFlags {
 
 /// The flags of a command that only reports.
 #[derive(Debug, Clone, Default, Args)]
-pub struct Reading {
+pub struct ReadFlags {
     /// Print JSON
     #[arg(long, help_heading = None)]
     pub json: bool,
@@ -97,7 +97,7 @@ pub struct Reading {
     pub place: WhereFlags,
 }
 
-impl Reading {
+impl ReadFlags {
     pub fn session(&self) -> Result<Session<'static>> {
         self.writing_session(false)
     }
@@ -158,7 +158,7 @@ impl Writing {
 
 #[derive(Debug, Clone, Default, Args)]
 #[command(next_help_heading = "Secrets and settings")]
-pub struct Inputs {
+pub struct InputFlags {
     /// Take the secret REF from the variable VAR
     #[arg(long, value_name = "REF=VAR")]
     secret_env: Vec<String>,
@@ -170,7 +170,7 @@ pub struct Inputs {
     set: Vec<String>,
 }
 
-impl Inputs {
+impl InputFlags {
     pub fn answers(&self) -> Result<Answers> {
         Answers::from_flags(&self.secret_env, &self.secret_cmd, &self.set)
     }

@@ -4,14 +4,14 @@ use anyhow::Result;
 use clap::{ArgGroup, Args, Command};
 use serde_json::{Value, json};
 
-use super::flags::Reading;
+use super::flags::ReadFlags;
 use super::output::{self, Tone};
 use crate::model::effect::Decision;
-use crate::ops::guardrail_test::{self, Cause, Enforcer, Tested};
+use crate::ops::guardrail_test::{self, DecidingRule, Enforcer, GuardrailResult};
 
 #[derive(Debug, Args)]
 #[command(group = ArgGroup::new("call").required(true))]
-pub struct TestArgs {
+pub struct TestGuardrailArgs {
     /// A shell line, in quotes
     #[arg(group = "call")]
     command: Option<String>,
@@ -28,7 +28,7 @@ pub struct TestArgs {
     #[arg(long, value_name = "NAME", group = "call", value_parser = served_tool)]
     tool: Option<String>,
     #[command(flatten)]
-    reading: Reading,
+    reading: ReadFlags,
 }
 
 fn served_tool(typed: &str) -> Result<String, &'static str> {
@@ -37,7 +37,7 @@ fn served_tool(typed: &str) -> Result<String, &'static str> {
 }
 
 pub fn verb() -> Command {
-    TestArgs::augment_args(Command::new("test"))
+    TestGuardrailArgs::augment_args(Command::new("test"))
         .about("Show what each assistant would do with a call, without making it")
         .long_about(None)
         .after_help(
@@ -45,7 +45,7 @@ pub fn verb() -> Command {
         )
 }
 
-impl TestArgs {
+impl TestGuardrailArgs {
     fn call(&self) -> (&str, Value) {
         match (&self.tool, &self.read, &self.write, &self.fetch) {
             (Some(tool), ..) => (tool, json!({})),
@@ -57,7 +57,7 @@ impl TestArgs {
     }
 }
 
-pub fn run(args: &TestArgs) -> Result<()> {
+pub fn run(args: &TestGuardrailArgs) -> Result<()> {
     let (tool, input) = args.call();
     let all = guardrail_test::test(&args.reading.session()?, tool, &input)?;
     if args.reading.json {
@@ -67,7 +67,7 @@ pub fn run(args: &TestArgs) -> Result<()> {
         output::line("No assistant was found; name one with --assistant.");
     }
     let width = all.iter().map(|it| it.assistant.as_str().len()).max().unwrap_or_default();
-    for Tested { assistant, decision, cause, notes } in &all {
+    for GuardrailResult { assistant, decision, cause, notes } in &all {
         let (tone, tag) = match decision {
             Some(Decision::Deny) => (Tone::Bad, "[deny ]"),
             Some(Decision::Ask) => (Tone::Caution, "[ ask ]"),
@@ -81,7 +81,7 @@ pub fn run(args: &TestArgs) -> Result<()> {
     Ok(())
 }
 
-fn describe(Cause { rule, by, file, id }: &Cause) -> String {
+fn describe(DecidingRule { rule, by, file, id }: &DecidingRule) -> String {
     let owner = id.as_ref().map(|id| format!("{id}, ")).unwrap_or_default();
     let place = if *by == Enforcer::Hook { "by its hook".to_owned() } else { format!("in {file}") };
     format!("{} ({owner}{place})", rule.as_deref().unwrap_or("cannot be checked"))

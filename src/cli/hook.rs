@@ -11,7 +11,7 @@ use super::flags::one_of;
 use crate::assistants::render::adapter::USUAL_TIMEOUT;
 use crate::hooks::{Event, Reply};
 use crate::model::names::AssistantId;
-use crate::ops::hook::{self, Call, Judge};
+use crate::ops::hook::{self, AdapterCall, Judge};
 
 #[derive(Debug, Parser)]
 #[command(after_help = "\
@@ -59,7 +59,7 @@ pub fn run(args: &RunArgs) -> u8 {
         Some((file, interpreter)) => Judge::Script { interpreter, file: Path::new(file) },
         None => Judge::Guard(args.guard.as_deref().unwrap_or(Path::new(""))),
     };
-    let call = Call {
+    let call = AdapterCall {
         assistant: args.assistant,
         event: args.event,
         matcher: args.matcher.as_deref(),

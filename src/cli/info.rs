@@ -3,12 +3,14 @@
 use anyhow::Result;
 use clap::Args;
 
-use super::flags::Reading;
+use super::flags::ReadFlags;
 use super::output::{self, Tone};
 use crate::mcp::input::Binding;
 use crate::model::names::{AssistantId, Nature};
 use crate::model::text;
-use crate::ops::info::{self, Asked, Declared, Info, Installation, Subject, Summary};
+use crate::ops::info::{
+    self, Asked, EntryDetails, Info, InfoSubject, InstallationDetails, SourceSummary,
+};
 
 #[derive(Debug, Args)]
 #[command(after_help = "\
@@ -21,19 +23,19 @@ pub struct InfoArgs {
     #[arg(value_name = "ID|SOURCE", required = true, num_args = 1..=2, action = clap::ArgAction::Set)]
     pub arguments: Vec<String>,
     #[command(flatten)]
-    pub reading: Reading,
+    pub reading: ReadFlags,
 }
 
 pub fn run(args: &InfoArgs) -> Result<()> {
     match info::info(&args.reading.session()?, &args.arguments)? {
         subject if args.reading.json => output::json(&subject)?,
-        Subject::Entry(info) => print_entry(&info),
-        Subject::Source(summary) => print_source(&summary),
+        InfoSubject::Entry(info) => print_entry(&info),
+        InfoSubject::Source(summary) => print_source(&summary),
     }
     Ok(())
 }
 
-fn print_source(Summary { catalog, source, revision, entries }: &Summary) {
+fn print_source(SourceSummary { catalog, source, revision, entries }: &SourceSummary) {
     output::heading(catalog);
     output::line("");
     field("source", [source]);
@@ -69,7 +71,7 @@ fn field(label: &str, lines: impl IntoIterator<Item = impl ToString>) {
     }
 }
 
-fn print_declared(declared: &Declared) {
+fn print_declared(declared: &EntryDetails) {
     field("version", [&declared.revision]);
     let is_for_all = declared.targets == AssistantId::ALL;
     field(
@@ -96,14 +98,14 @@ fn input(Asked { name, kind, required, prompt, help, default }: &Asked) -> Vec<S
     [format!("{name} ({kind}{required}{default})")].into_iter().chain(about).collect()
 }
 
-fn installation(installed: &Installation) -> Vec<String> {
+fn installation(installed: &InstallationDetails) -> Vec<String> {
     let binding = |(name, binding): (&String, &Binding)| match binding {
         Binding::Variable(variable) => format!("  {name} from ${variable}"),
         Binding::Command(command) => format!("  {name} from the command: {command}"),
         Binding::Launcher => format!("  {name} from ${name}"),
         Binding::Values(values) => format!("  {name} = {}", values.join(", ")),
     };
-    let Installation { assistant, scope, revision, bindings, places } = installed;
+    let InstallationDetails { assistant, scope, revision, bindings, places } = installed;
     let mut lines = vec![format!("{assistant} · {scope} · {revision}")];
     lines.extend(places.iter().map(|place| format!("  in {place}")));
     lines.extend(bindings.iter().map(binding));

@@ -5,7 +5,7 @@ use clap::Args;
 use serde_json::json;
 
 use super::Outcome;
-use super::flags::{Inputs, Writing};
+use super::flags::{InputFlags, Writing};
 use super::output;
 use super::prompt;
 use super::prompt::line::{self, Question};
@@ -14,7 +14,7 @@ use crate::engine::checks::triage::Essential;
 use crate::engine::config_file;
 use crate::engine::session::Session;
 use crate::model::text;
-use crate::ops::init::{self, CATALOG_NAME, Setup};
+use crate::ops::init::{self, CATALOG_NAME, InitOutcome};
 use crate::ops::install;
 use crate::security::credentials;
 use crate::source::AuthMethod;
@@ -32,7 +32,7 @@ pub struct InitArgs {
     #[arg(long = "ref", value_name = "REF")]
     pin: Option<String>,
     #[command(flatten)]
-    inputs: Inputs,
+    inputs: InputFlags,
     #[command(flatten)]
     writing: Writing,
 }
@@ -99,7 +99,7 @@ impl init::Questions for Prompts {
     }
 }
 
-fn print_saved(session: &Session<'_>, setup: &Setup, config: &std::path::Path) {
+fn print_saved(session: &Session<'_>, setup: &InitOutcome, config: &std::path::Path) {
     let verb = if session.options.dry_run { "would be saved" } else { "saved" };
     let entries = text::count(setup.catalog.entries.len(), "entry");
     let revision = &setup.catalog.snapshot.revision;

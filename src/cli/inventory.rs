@@ -9,7 +9,7 @@ use serde_json::json;
 use super::Outcome;
 use super::list::{self, ListArgs};
 use super::output::{self, Tone};
-use crate::engine::inventory::{self, Inventory, Item, Kind, Standing, masked};
+use crate::engine::inventory::{self, Inventory, InventoryItem, Kind, Standing, masked};
 use crate::engine::session::Session;
 use crate::formats::frontmatter;
 use crate::model::names::{AssistantId, Nature, QualifiedId, Scope, Site};
@@ -23,7 +23,7 @@ const METHOD: &str = "A token is taken as 4 bytes of the name and description th
 
 /// It holds no secret.
 #[derive(Serialize)]
-pub struct Row<'a> {
+pub struct InventoryRow<'a> {
     pub kind: Kind,
     pub name: String,
     pub scope: Scope,
@@ -46,8 +46,8 @@ pub struct Row<'a> {
     tokens: Option<Option<usize>>,
 }
 
-impl<'a> Row<'a> {
-    pub fn of(machine: &Machine, item: &'a Item) -> Self {
+impl<'a> InventoryRow<'a> {
+    pub fn of(machine: &Machine, item: &'a InventoryItem) -> Self {
         let (packages, origin) = (item.packages(), item.record.as_ref().map(|it| &it.source));
         let revision = origin.map(|it| &it.revision).filter(|it| **it != Default::default());
         let own = item.version.as_deref().or(packages.first().and_then(|it| it.version()));
@@ -82,7 +82,7 @@ impl<'a> Row<'a> {
 }
 
 /// What the item adds to every prompt, by [`METHOD`].
-fn tokens(item: &Item) -> Option<usize> {
+fn tokens(item: &InventoryItem) -> Option<usize> {
     let Some(prompt) = item.prompt.as_ref().filter(|_| item.is_on) else {
         return Some(0).filter(|_| item.kind != Kind::Server || !item.is_on);
     };
@@ -107,7 +107,10 @@ pub fn list(session: &Session<'_>, wanted: &ListArgs) -> Result<Outcome> {
     let text = wanted.subject.as_deref().unwrap_or_default().to_lowercase();
     let items =
         items.iter().filter(|it| session.options.nature.is_none_or(|only| is_of(only, it.kind)));
-    let row = |it| Row { tokens: wanted.tokens.then(|| tokens(it)), ..Row::of(machine, it) };
+    let row = |it| InventoryRow {
+        tokens: wanted.tokens.then(|| tokens(it)),
+        ..InventoryRow::of(machine, it)
+    };
     let mut rows = Vec::from_iter(items.map(row));
     rows.retain(|row| {
         let mut fields =
@@ -132,7 +135,7 @@ pub fn list(session: &Session<'_>, wanted: &ListArgs) -> Result<Outcome> {
     Ok(Outcome::of(false, !unread.is_empty()))
 }
 
-fn print(machine: &Machine, rows: &[Row<'_>], with_tokens: bool) {
+fn print(machine: &Machine, rows: &[InventoryRow<'_>], with_tokens: bool) {
     if rows.is_empty() {
         return output::line("No item was found.");
     }
@@ -169,7 +172,7 @@ fn print(machine: &Machine, rows: &[Row<'_>], with_tokens: bool) {
 }
 
 /// One item, or several that differ only in their assistants and files.
-fn print_row(rows: &[&Row<'_>], width: usize) {
+fn print_row(rows: &[&InventoryRow<'_>], width: usize) {
     let row = rows[0];
     let assistants = BTreeSet::from_iter(rows.iter().flat_map(|row| row.assistants));
     let files = BTreeSet::from_iter(rows.iter().map(|row| &row.file));

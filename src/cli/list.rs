@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::Args;
 use indexmap::IndexSet;
 
-use super::flags::Reading;
+use super::flags::ReadFlags;
 use super::output::{self, Tone};
 use super::plan_view::{self, Detail, grouped};
 use super::{Outcome, inventory, terminal};
@@ -15,7 +15,7 @@ use crate::engine::updates::Unreachable;
 use crate::model::names::{AssistantId, Scope, Site};
 use crate::model::text;
 use crate::ops;
-use crate::ops::list::{Filter, Row};
+use crate::ops::list::{EntryRow, Filter};
 use crate::source::Locator;
 
 /// Longer ids push their own row out of line, and not every row.
@@ -50,7 +50,7 @@ pub struct ListArgs {
     #[arg(long, conflicts_with_all = ["installed", "text"])]
     pub tokens: bool,
     #[command(flatten)]
-    pub reading: Reading,
+    pub reading: ReadFlags,
 }
 
 pub fn list(args: &ListArgs) -> Result<Outcome> {
@@ -108,7 +108,7 @@ pub fn folded<'a, T, K: Hash + Eq>(items: &'a [T], key: impl Fn(&'a T) -> K) -> 
     folds.into_values().map(|fold| fold.into_iter().map(|(_, item)| item).collect()).collect()
 }
 
-fn print_row(row: &Row, width: usize) {
+fn print_row(row: &EntryRow, width: usize) {
     let revisions = row.installed.iter().map(|it| plan_view::versions(None, Some(&it.revision)));
     let mut versions = IndexSet::<_>::from_iter(revisions);
     let by_scope = grouped(row.installed.iter(), |it| it.scope).into_iter();

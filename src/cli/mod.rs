@@ -82,11 +82,11 @@ Examples:
 )]
 struct Cli {
     #[command(subcommand)]
-    command: Command,
+    command: TopCommand,
 }
 
 #[derive(Subcommand)]
-enum Command {
+enum TopCommand {
     /// Set up a catalog and your assistants, step by step
     Init(init::InitArgs),
     /// Install entries from a catalog, a folder or a git URL
@@ -139,17 +139,17 @@ enum Command {
     /// List installed entries that have a newer version
     Outdated(check::OutdatedArgs),
     #[command(flatten)]
-    Resource(resource::Resource),
+    Resource(resource::NatureArgs),
     /// Register, list or remove catalogs
     #[command(subcommand)]
-    Catalog(catalog::Command),
+    Catalog(catalog::CatalogCommand),
     /// Read or change your defaults
     #[command(subcommand)]
-    Config(config::Command),
+    Config(config::ConfigCommand),
     /// Move in from skills-lock.json or apm.yml, or make a catalog of what you have
     Import(authoring::ImportArgs),
     /// Check a catalog, plugin, marketplace or MCP config
-    Validate(validate::Args),
+    Validate(validate::ValidateArgs),
     /// Print the JSON Schema of catalog.json, rigger.toml or a policy, for editors
     #[command(after_help = "Example:\n  rigger schema catalog > catalog.schema.json")]
     Schema {
@@ -161,7 +161,7 @@ enum Command {
         json: bool,
     },
     /// Write, pack, inspect and sign MCPB bundles
-    Bundle(bundle::Args),
+    Bundle(bundle::BundleArgs),
     /// Print a completion script for a shell
     Completions(manual::CompletionsArgs),
     /// Print the man page
@@ -174,44 +174,44 @@ enum Command {
 fn run(cli: Cli) -> anyhow::Result<Outcome> {
     interrupt::watch()?;
     match cli.command {
-        Command::Init(args) => return init::run(&args),
-        Command::Install(args) => return change::install(&args),
-        Command::Update(args) => return change::update(&args),
-        Command::Remove(args) => return change::remove(&args),
-        Command::Adopt(args) => return change::adopt(&args),
-        Command::Disable(args) => return change::switch(&args, false),
-        Command::Enable(args) => return change::switch(&args, true),
-        Command::Sync(args) => return sync::run(args),
-        Command::Undo(args) => return change::undo(&args),
-        Command::History { json } => list::history(json)?,
-        Command::Clean(args) => clean::run(&args)?,
-        Command::Ls(args) => return list::list(&args),
-        Command::Assistants { json } => assistants::run(json)?,
-        Command::Search(args) => return search::run(&args),
-        Command::Info(args) => info::run(&args)?,
-        Command::Check(args) => return check::check(&args),
-        Command::Doctor(args) => return doctor::run(&args),
-        Command::Audit(args) => return audit::run(&args),
-        Command::Outdated(args) => return check::outdated(&args),
-        Command::Resource(resource) => return resource::run(resource),
-        Command::Catalog(command) => return catalog::run(&command),
-        Command::Config(command) => config::run(&command)?,
-        Command::Import(args) => authoring::import(&args)?,
-        Command::Validate(args) => return validate::run(&args),
-        Command::Schema { file, .. } => output::json(&match &*file {
+        TopCommand::Init(args) => return init::run(&args),
+        TopCommand::Install(args) => return change::install(&args),
+        TopCommand::Update(args) => return change::update(&args),
+        TopCommand::Remove(args) => return change::remove(&args),
+        TopCommand::Adopt(args) => return change::adopt(&args),
+        TopCommand::Disable(args) => return change::switch(&args, false),
+        TopCommand::Enable(args) => return change::switch(&args, true),
+        TopCommand::Sync(args) => return sync::run(args),
+        TopCommand::Undo(args) => return change::undo(&args),
+        TopCommand::History { json } => list::history(json)?,
+        TopCommand::Clean(args) => clean::run(&args)?,
+        TopCommand::Ls(args) => return list::list(&args),
+        TopCommand::Assistants { json } => assistants::run(json)?,
+        TopCommand::Search(args) => return search::run(&args),
+        TopCommand::Info(args) => info::run(&args)?,
+        TopCommand::Check(args) => return check::check(&args),
+        TopCommand::Doctor(args) => return doctor::run(&args),
+        TopCommand::Audit(args) => return audit::run(&args),
+        TopCommand::Outdated(args) => return check::outdated(&args),
+        TopCommand::Resource(resource) => return resource::run(resource),
+        TopCommand::Catalog(command) => return catalog::run(&command),
+        TopCommand::Config(command) => config::run(&command)?,
+        TopCommand::Import(args) => authoring::import(&args)?,
+        TopCommand::Validate(args) => return validate::run(&args),
+        TopCommand::Schema { file, .. } => output::json(&match &*file {
             "manifest" => crate::store::manifest::json_schema(),
             "policy" => crate::policy::json_schema(),
             _ => crate::validate::catalog::json_schema(),
         })?,
-        Command::Bundle(args) => return bundle::run(&args),
-        Command::Completions(args) => manual::completions(&args)?,
-        Command::Man => manual::man()?,
-        Command::Exec(args) => exec::run(&args)?,
+        TopCommand::Bundle(args) => return bundle::run(&args),
+        TopCommand::Completions(args) => manual::completions(&args)?,
+        TopCommand::Man => manual::man()?,
+        TopCommand::Exec(args) => exec::run(&args)?,
     }
     Ok(Outcome::Done)
 }
 
-fn run_to_end(arguments: &usage::Arguments) -> anyhow::Result<Outcome> {
+fn run_to_end(arguments: &usage::RawArguments) -> anyhow::Result<Outcome> {
     let outcome = match arguments.parse()?.map_or(Ok(Outcome::Done), run) {
         Err(error) if error.is::<Declined>() => {
             output::tagged(Tone::Caution, "[aborted]", Declined.to_string());
@@ -229,7 +229,7 @@ pub fn main() -> ExitCode {
     if let Some(code) = hook::shortcut() {
         return code;
     }
-    let arguments = usage::Arguments::of_process();
+    let arguments = usage::RawArguments::of_process();
     let code = match run_to_end(&arguments) {
         Ok(outcome) => outcome as u8,
         Err(error) => {

@@ -19,7 +19,7 @@ enum Verb {
     #[command(alias = "install")]
     Add(change::InstallArgs),
     #[command(skip)]
-    AddServer(Box<server_line::AddArgs>),
+    AddServer(Box<server_line::AddServerArgs>),
     /// Add a server from its JSON
     AddJson(change::InstallArgs),
     /// Show one of them
@@ -32,9 +32,9 @@ enum Verb {
     /// Move them to their newest versions
     Update(change::UpdateArgs),
     /// Start them as their assistants would, and list their tools
-    Test(server_test::TestArgs),
+    Test(server_test::TestServerArgs),
     #[command(skip)]
-    TestGuardrails(guardrail_test::TestArgs),
+    TestGuardrails(guardrail_test::TestGuardrailArgs),
     /// Run a script written for Claude Code as any assistant's hook; assistants call this
     Run(hook::RunArgs),
 }
@@ -54,12 +54,12 @@ pub fn is_shared(verb: &str) -> bool {
     has_verb(Nature::Skill, verb)
 }
 
-pub struct Resource {
+pub struct NatureArgs {
     nature: Nature,
     verb: Verb,
 }
 
-pub fn run(Resource { nature, mut verb }: Resource) -> Result<Outcome> {
+pub fn run(NatureArgs { nature, mut verb }: NatureArgs) -> Result<Outcome> {
     let narrow = |ids: &[String], place: &mut WhereFlags| {
         place.nature = Some(nature);
         ids.iter().try_for_each(|id| check_nature(nature, id))
@@ -158,7 +158,7 @@ pub fn revealed(root: Command) -> Command {
     })
 }
 
-impl Subcommand for Resource {
+impl Subcommand for NatureArgs {
     fn augment_subcommands(command: Command) -> Command {
         command.subcommands(Nature::ALL.iter().map(|nature| {
             Command::new(nature.as_str()).alias(plural(*nature)).hide(true).defer(with_verbs)
@@ -174,7 +174,7 @@ impl Subcommand for Resource {
     }
 }
 
-impl FromArgMatches for Resource {
+impl FromArgMatches for NatureArgs {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let (nature, matches) = matches
             .subcommand()
@@ -182,10 +182,10 @@ impl FromArgMatches for Resource {
             .ok_or_else(|| clap::Error::new(clap::error::ErrorKind::MissingSubcommand))?;
         let verb = match matches.subcommand() {
             Some(("add", own)) if nature == Nature::Mcp => {
-                Verb::AddServer(Box::new(server_line::AddArgs::from_arg_matches(own)?))
+                Verb::AddServer(Box::new(server_line::AddServerArgs::from_arg_matches(own)?))
             }
             Some(("test", own)) if nature == Nature::Guardrail => {
-                Verb::TestGuardrails(guardrail_test::TestArgs::from_arg_matches(own)?)
+                Verb::TestGuardrails(guardrail_test::TestGuardrailArgs::from_arg_matches(own)?)
             }
             _ => Verb::from_arg_matches(matches)?,
         };

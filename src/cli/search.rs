@@ -6,9 +6,9 @@ use anyhow::Result;
 use clap::Args;
 
 use super::change::{self, InstallArgs};
-use super::flags::{Reading, Writing};
+use super::flags::{ReadFlags, Writing};
 use super::output::{self, Tone};
-use super::prompt::list::Item;
+use super::prompt::list::ListItem;
 use super::{Outcome, list, prompt};
 use crate::engine::dialog::Declined;
 use crate::model::text;
@@ -27,7 +27,7 @@ pub struct SearchArgs {
     #[arg(long, value_name = "N", default_value_t = 50)]
     limit: usize,
     #[command(flatten)]
-    reading: Reading,
+    reading: ReadFlags,
 }
 
 pub fn run(args: &SearchArgs) -> Result<Outcome> {
@@ -69,7 +69,7 @@ fn badge(hit: &Hit) -> &'static str {
     }
 }
 
-fn item(hit: &Hit) -> (String, Item) {
-    let item = Item::new(hit.id.clone(), hit.description.as_deref().unwrap_or_default());
-    (hit.id.clone(), Item { badge: badge(hit), follows_group: badge(hit).is_empty(), ..item })
+fn item(hit: &Hit) -> (String, ListItem) {
+    let item = ListItem::new(hit.id.clone(), hit.description.as_deref().unwrap_or_default());
+    (hit.id.clone(), ListItem { badge: badge(hit), follows_group: badge(hit).is_empty(), ..item })
 }

@@ -18,7 +18,7 @@ use crate::model::limits;
 use crate::sys::platform;
 
 #[derive(Debug, Args)]
-pub struct AddArgs {
+pub struct AddServerArgs {
     #[command(flatten)]
     pub install: InstallArgs,
     #[arg(last = true, value_name = "COMMAND", help_heading = None)]
@@ -27,7 +27,7 @@ pub struct AddArgs {
     server: Flags,
 }
 
-impl AddArgs {
+impl AddServerArgs {
     fn is_server(&self) -> bool {
         self.server != Flags::default()
             || !self.command.is_empty() && !self.install.arguments.is_empty()
@@ -48,7 +48,7 @@ fn with_scope(verb: Command) -> Command {
 }
 
 pub fn add_verb() -> Command {
-    with_scope(AddArgs::augment_args(Command::new("add")))
+    with_scope(AddServerArgs::augment_args(Command::new("add")))
         .alias("install")
         .about("Add a server: from a catalog or the registry, or by its command or URL")
         .mut_arg("arguments", |arg| {
@@ -79,9 +79,9 @@ pub fn arrange(words: &[String]) -> Vec<String> {
     command_line::arrange(&add_verb(), words, is_command)
 }
 
-pub fn add(args: &mut AddArgs) -> Result<Outcome> {
+pub fn add(args: &mut AddServerArgs) -> Result<Outcome> {
     let is_marked = args.is_server();
-    let AddArgs { install, command, server } = args;
+    let AddServerArgs { install, command, server } = args;
     install.arguments.append(command);
     let words = &install.arguments;
     change::install_with(install, |session| {

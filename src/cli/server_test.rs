@@ -7,7 +7,7 @@ use clap::Args;
 use serde::Serialize;
 
 use super::Outcome;
-use super::flags::Reading;
+use super::flags::ReadFlags;
 use super::output::{self, Tone};
 use super::plan_view::Detail;
 use super::result_view::{self, ResultView};
@@ -15,10 +15,10 @@ use super::{list, terminal};
 use crate::engine::session::{Options, Session};
 use crate::engine::transaction::{Ending, Report};
 use crate::mcp::probe::{Healthy, Unhealthy};
-use crate::mcp::tools::{Change, quoted};
+use crate::mcp::tools::{ToolDifference, quoted};
 use crate::model::text;
 use crate::ops::server_test::pins::{self, Pin};
-use crate::ops::server_test::{self, Tested, Verdict};
+use crate::ops::server_test::{self, ServerResult, ServerVerdict};
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -28,7 +28,7 @@ Examples:
   rigger mcp test
   rigger mcp test --pin
   rigger mcp test github --assistant claude --timeout 120")]
-pub struct TestArgs {
+pub struct TestServerArgs {
     /// Installed ids, or <catalog>/*; with none, every installed server
     #[arg(value_name = "ID")]
     pub ids: Vec<String>,
@@ -42,7 +42,7 @@ pub struct TestArgs {
     #[arg(long)]
     pin: bool,
     #[command(flatten)]
-    pub reading: Reading,
+    pub reading: ReadFlags,
 }
 
 fn seconds(typed: &str) -> Result<Duration, &'static str> {
@@ -50,7 +50,7 @@ fn seconds(typed: &str) -> Result<Duration, &'static str> {
     seconds.map(Duration::from_secs_f64).ok_or("give a number of seconds, above 0 and up to a day")
 }
 
-pub fn run(args: &TestArgs) -> Result<Outcome> {
+pub fn run(args: &TestServerArgs) -> Result<Outcome> {
     let (mut session, timeout) = (args.reading.session()?, args.timeout.unwrap_or(TIMEOUT));
     session.options.yes = args.reading.yes > 0;
     if args.pin {
@@ -78,7 +78,7 @@ pub fn run(args: &TestArgs) -> Result<Outcome> {
 struct TestedResult<'a> {
     #[serde(flatten)]
     result: Option<ResultView<'a>>,
-    servers: &'a [Tested],
+    servers: &'a [ServerResult],
 }
 
 /// Shows the result of an install, and then of testing its servers. JSON stays one document.
@@ -101,17 +101,17 @@ pub fn after_install(session: &Session<'_>, report: &Report, json: bool) -> Resu
     Ok(Outcome::of(failures(&tested) > 0, false))
 }
 
-fn failures(tested: &[Tested]) -> usize {
+fn failures(tested: &[ServerResult]) -> usize {
     tested.iter().filter(|tested| tested.has_failed()).count()
 }
 
-fn print(all: &[Tested]) {
+fn print(all: &[ServerResult]) {
     if all.is_empty() {
         return output::line("There is no server to test.");
     }
     let mut shown = foldhash::HashSet::default();
     for fold in list::folded(all, outcome) {
-        let tested @ Tested { id, scope, server, verdict, .. } = fold[0];
+        let tested @ ServerResult { id, scope, server, verdict, .. } = fold[0];
         let assistant = list::assistants(fold.iter().map(|it| it.assistant));
         let who = match id {
             Some(id) if server == id.name() => format!("{id} ({assistant}, {scope})"),
@@ -119,7 +119,7 @@ fn print(all: &[Tested]) {
             None => format!("{server} ({assistant}, {scope}, unmanaged)"),
         };
         match verdict {
-            Verdict::Ok(healthy) => {
+            ServerVerdict::Ok(healthy) => {
                 let (tone, tag, pin) = match &tested.pin {
                     None => (Tone::Good, "[ ok ]", ""),
                     Some(Pin { renewed: true, .. }) => (Tone::Good, "[ ok ]", "; pinned"),
@@ -144,10 +144,10 @@ fn print(all: &[Tested]) {
                     output::tagged(Tone::Heading, "       warning:", warning);
                 }
             }
-            Verdict::Skipped { reason } => {
+            ServerVerdict::Skipped { reason } => {
                 output::tagged(Tone::Quiet, "[skip]", format!("{who}: {reason}"));
             }
-            Verdict::Failed(Unhealthy { cause, hint, stderr_tail }) => {
+            ServerVerdict::Failed(Unhealthy { cause, hint, stderr_tail }) => {
                 output::tagged(Tone::Bad, "[fail]", format!("{who}: {cause}"));
                 stderr_tail.iter().for_each(|line| output::tagged(Tone::Quiet, "       |", line));
                 hint.iter().for_each(|hint| output::tagged(Tone::Heading, "       hint:", hint));
@@ -156,21 +156,21 @@ fn print(all: &[Tested]) {
     }
     let passed = all
         .iter()
-        .filter(|tested| matches!(tested.verdict, Verdict::Ok(_)) && !tested.has_failed())
+        .filter(|tested| matches!(tested.verdict, ServerVerdict::Ok(_)) && !tested.has_failed())
         .count();
     output::line(format!("{passed} passed, {} failed.", failures(all)));
 }
 
 /// All that is shown of a test but its assistant and its time.
-fn outcome(Tested { id, scope, server, verdict, pin, .. }: &Tested) -> String {
+fn outcome(ServerResult { id, scope, server, verdict, pin, .. }: &ServerResult) -> String {
     let mut verdict = verdict.clone();
-    if let Verdict::Ok(healthy) = &mut verdict {
+    if let ServerVerdict::Ok(healthy) = &mut verdict {
         (healthy.startup_ms, healthy.protocol) = Default::default();
     }
     serde_json::json!([id, scope, server, verdict, pin]).to_string()
 }
 
-fn print_change(Change { tool, change, fields }: &Change) {
+fn print_change(ToolDifference { tool, change, fields }: &ToolDifference) {
     output::line(format!("       {change}: {}", quoted(tool)));
     for field in fields {
         for (tone, sign, text) in

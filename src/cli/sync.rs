@@ -7,7 +7,7 @@ use clap::Args;
 use serde_json::{Value, json};
 
 use super::Outcome;
-use super::flags::{Inputs, Writing};
+use super::flags::{InputFlags, Writing};
 use super::output::{self, Tone};
 use super::plan_view::{self, Detail, EntryView, Operation};
 use super::result_view::{self, ResultView};
@@ -39,7 +39,7 @@ pub struct SyncArgs {
     #[arg(long, short = 'r')]
     recursive: bool,
     #[command(flatten)]
-    inputs: Inputs,
+    inputs: InputFlags,
     #[command(flatten)]
     writing: Writing,
 }

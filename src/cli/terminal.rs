@@ -7,7 +7,7 @@ use anyhow::Result;
 use foldhash::HashMap;
 
 use super::plan_view::{Detail, PlanView};
-use super::prompt::list::{Item, Mark};
+use super::prompt::list::{Checkbox, ListItem};
 use super::prompt::setting::Asking;
 use super::{output, prompt};
 use crate::assistants;
@@ -38,21 +38,24 @@ pub fn take_plan() -> Option<PlanView> {
     locked(&SHOWN).take()
 }
 
-fn item_of(choice: &Choice) -> Item {
+fn item_of(choice: &Choice) -> ListItem {
     let (mark, badge) = match choice.standing {
-        Standing::Required => (Mark::Locked, "required"),
-        Standing::Recommended => (Mark::Ticked, "recommended"),
-        Standing::Optional => (Mark::Clear, ""),
-        Standing::Installed => (Mark::Clear, "installed"),
+        Standing::Required => (Checkbox::Locked, "required"),
+        Standing::Recommended => (Checkbox::Ticked, "recommended"),
+        Standing::Optional => (Checkbox::Clear, ""),
+        Standing::Installed => (Checkbox::Clear, "installed"),
     };
-    Item {
+    ListItem {
         // Spelt as its ids start, so that a search for a whole id finds it.
         group: format!("{}/{}", choice.id.catalog, choice.nature),
         keywords: choice.id.to_string(),
         badge,
         mark,
         follows_group: choice.standing != Standing::Installed,
-        ..Item::new(choice.id.name().to_owned(), choice.description.as_deref().unwrap_or_default())
+        ..ListItem::new(
+            choice.id.name().to_owned(),
+            choice.description.as_deref().unwrap_or_default(),
+        )
     }
 }
 

@@ -6,19 +6,20 @@ use serde_json::json;
 use super::Outcome;
 use super::check::CheckArgs;
 use super::output::{self, Tone};
-use crate::ops::tools::{self, Presence};
+use crate::ops::tools::{self, ToolPresence};
 
 pub fn check(args: &CheckArgs) -> Result<Outcome> {
     let session = args.reading.session()?;
     let mut broken = Vec::new();
     let tools = tools::tools(&session, &args.ids, args.remote, &mut broken)?;
-    let lacks_required =
-        tools.values().any(|presence| matches!(presence, Presence::Missing(tool) if tool.required));
+    let lacks_required = tools
+        .values()
+        .any(|presence| matches!(presence, ToolPresence::Missing(tool) if tool.required));
     if args.reading.json {
         let rows: Vec<_> = tools.iter().map(|(id, presence)| match presence {
-            Presence::Present => json!({ "id": id, "status": "ok" }),
-            Presence::Missing(tool) => json!({ "id": id, "status": "missing", "required": tool.required, "install": tool.install }),
-            Presence::Unchecked => json!({ "id": id, "status": "unchecked" }),
+            ToolPresence::Present => json!({ "id": id, "status": "ok" }),
+            ToolPresence::Missing(tool) => json!({ "id": id, "status": "missing", "required": tool.required, "install": tool.install }),
+            ToolPresence::Unchecked => json!({ "id": id, "status": "unchecked" }),
         }).collect();
         output::json(&json!({ "ok": !lacks_required && broken.is_empty(), "tools": rows }))?;
     } else if tools.is_empty() {
@@ -26,11 +27,11 @@ pub fn check(args: &CheckArgs) -> Result<Outcome> {
     } else {
         for (id, presence) in &tools {
             match presence {
-                Presence::Present => output::tagged(Tone::Good, "[ ok  ]", id.to_string()),
-                Presence::Missing(tool) => {
+                ToolPresence::Present => output::tagged(Tone::Good, "[ ok  ]", id.to_string()),
+                ToolPresence::Missing(tool) => {
                     output::tagged(Tone::Bad, "[miss ]", format!("{id}  {tool}"));
                 }
-                Presence::Unchecked => output::tagged(
+                ToolPresence::Unchecked => output::tagged(
                     Tone::Caution,
                     "[skipped]",
                     format!("{id}  to agree to its check, run: rigger tool add {id}"),

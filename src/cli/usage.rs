@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::error::{ContextKind, ErrorKind};
 
 use super::{output, server_line};
-use crate::model::error::{Failure, Kind};
+use crate::model::error::{Failure, FailureKind};
 use crate::security::credentials;
 use crate::sys::platform;
 
@@ -31,9 +31,9 @@ fn unquoted(words: &[OsString]) -> Option<Vec<OsString>> {
     Some([program.clone()].into_iter().chain(rest.into_iter().map(OsString::from)).collect())
 }
 
-pub struct Arguments(Vec<OsString>);
+pub struct RawArguments(Vec<OsString>);
 
-impl Arguments {
+impl RawArguments {
     pub fn of_process() -> Self {
         let mut words = words();
         let mut command = 1;
@@ -79,7 +79,8 @@ impl Arguments {
         // `mcpb` exits with 1 on misuse, and `claude plugin validate` does too.
         let follows_another_tool =
             self.0.get(1).is_some_and(|command| command == "bundle" || command == "validate");
-        let kind = if follows_another_tool { Kind::Environment } else { Kind::Request };
+        let kind =
+            if follows_another_tool { FailureKind::Environment } else { FailureKind::Request };
         Err(Failure { kind, ..misuse(&error) }.into())
     }
 }

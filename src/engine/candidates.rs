@@ -12,7 +12,7 @@ use super::checks::triage::Triage;
 use super::session::Session;
 use crate::assistants;
 use crate::assistants::mapper::{Mapped, Mapping};
-use crate::catalog::entry::Body;
+use crate::catalog::entry::EntryBody;
 use crate::catalog::package::Package;
 use crate::catalog::prefetch;
 use crate::mcp::input::{Binding, Bindings, InputKind};
@@ -21,7 +21,7 @@ use crate::model::names::{AssistantId, Nature, QualifiedId, Site};
 use crate::model::text;
 use crate::plan::{Desired, Spec, listings};
 use crate::resolve::answers::{self, Answers};
-use crate::resolve::select::{Found, Selected, Skipped};
+use crate::resolve::select::{FoundEntry, Selected, Skipped};
 use crate::resource::disk::Disk;
 use crate::source::{Gone, Revision};
 use crate::store::record::{Origin, Record, RecordKey};
@@ -33,7 +33,7 @@ const PARALLEL_FROM: usize = 16;
 
 /// An entry for one assistant, with its content.
 pub struct Candidate {
-    pub found: Found,
+    pub found: FoundEntry,
     pub spec: Spec,
     /// Shared between the assistants that get the same.
     pub package: Arc<Package>,
@@ -139,7 +139,7 @@ fn from_read(
 
 /// Of what the source says of the entry, and of the files that are read for it. It stays the same
 /// where only other entries, line ends or indentation change.
-pub fn content_hash(found: &Found, package: &Package) -> Result<Digest> {
+pub fn content_hash(found: &FoundEntry, package: &Package) -> Result<Digest> {
     let file = found.catalog.manifest.as_ref();
     let declared = file.and_then(|file| file.text.get(found.entry().span.clone()));
     let mut text: String = declared.unwrap_or_default().lines().map(str::trim).collect();
@@ -171,7 +171,7 @@ pub fn as_recorded<'r>(
             }
         };
         for record @ Record { site, id, assistant, requires, .. } in records {
-            let Some(found) = Found::new(&catalog, &id.entry) else {
+            let Some(found) = FoundEntry::new(&catalog, &id.entry) else {
                 let missing = NoSuchEntry(catalog.snapshot.revision.clone(), id.clone());
                 on_unread(&[record], anyhow::Error::new(missing).context(Gone))?;
                 continue;
@@ -243,8 +243,10 @@ fn keep_inherited_requirements(candidates: &mut [Candidate], state: &State) {
         };
         let catalog = &found.catalog;
         let inherited = of_packs.entry(catalog.name.clone()).or_insert_with(|| {
-            let packs =
-                catalog.entries.values().filter(|entry| matches!(entry.body, Body::Pack { .. }));
+            let packs = catalog
+                .entries
+                .values()
+                .filter(|entry| matches!(entry.body, EntryBody::Pack { .. }));
             packs
                 .flat_map(|pack| &pack.requires)
                 .map(|reference| QualifiedId::from_reference(reference, &catalog.name))

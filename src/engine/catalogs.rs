@@ -8,10 +8,10 @@ use indexmap::{IndexMap, IndexSet};
 use super::manifest;
 use super::session::Session;
 use crate::catalog::Catalog;
-use crate::model::error::{Failure, Kind};
+use crate::model::error::{Failure, FailureKind};
 use crate::model::names::{Nature, Site};
 use crate::model::text;
-use crate::source::{Gone, Locator, Place, Snapshot, Want};
+use crate::source::{Gone, Locator, Snapshot, SourcePlace, Want};
 use crate::store::config::{self, Config, Registered};
 use crate::store::lockfile;
 use crate::store::record::{Origin, Record};
@@ -36,7 +36,7 @@ impl CatalogRef {
     /// commit in the lock would be lost to a rebase or a shallow clone.
     #[must_use]
     pub fn at(self, machine: &Machine, site: &Site) -> Self {
-        let is_own = matches!(self.locator.place, Place::Path(_))
+        let is_own = matches!(self.locator.place, SourcePlace::Path(_))
             && site
                 .project()
                 .is_some_and(|root| lockfile::is_reachable(&self.locator, root, &machine.home));
@@ -107,7 +107,7 @@ impl Session<'_> {
 
     /// What to do if `error` means that the pin that `records` share names nothing any more.
     pub fn repin_hint(&self, records: &[&Record], error: &anyhow::Error) -> Option<String> {
-        let is_gone = error.is::<Gone>() || Failure::describe(error).kind == Kind::Request;
+        let is_gone = error.is::<Gone>() || Failure::describe(error).kind == FailureKind::Request;
         let Record { id, site, source, .. } = records.first()?;
         source.pin.as_ref().filter(|_| is_gone)?;
         let (name, scope) = (&id.catalog, site.scope());

@@ -14,8 +14,8 @@ use serde::{Deserialize, Serialize};
 
 use super::session::{AssistantChoice, Session};
 use super::team::Adoption;
-use crate::assistants::added_keys::Role;
-use crate::assistants::loaded::{self, Sighting, Survey};
+use crate::assistants::added_keys::KeyRole;
+use crate::assistants::loaded::{self, Sighting, Sightings};
 pub use crate::assistants::loaded::{Kind, Loaded, Unread, masked, shown_line};
 use crate::assistants::{self, clients, walk};
 use crate::model::names::{AssistantId, Site, words};
@@ -37,7 +37,7 @@ words! {
     }
 }
 
-pub struct Item {
+pub struct InventoryItem {
     pub loaded: Loaded,
     pub site: Site,
     /// Those in use here that load it. A shared folder may have none.
@@ -50,7 +50,7 @@ pub struct Item {
     uncompared: Option<(Address, Claim)>,
 }
 
-impl Deref for Item {
+impl Deref for InventoryItem {
     type Target = Loaded;
 
     fn deref(&self) -> &Loaded {
@@ -59,7 +59,7 @@ impl Deref for Item {
 }
 
 pub struct Inventory {
-    pub items: Vec<Item>,
+    pub items: Vec<InventoryItem>,
     /// What may hold further items.
     pub unread: Vec<Unread>,
     pub records: Vec<Arc<Record>>,
@@ -125,7 +125,7 @@ fn survey(session: &Session<'_>, state: &State, sites: &[Site]) -> Inventory {
     let places = BTreeSet::from_iter(sites.iter().map(shared));
     let records = state.records.values().filter(|it| places.contains(&shared(&it.site)));
     let records = Vec::from_iter(records);
-    let Survey { sightings, mut unread, mut files, mut configs } =
+    let Sightings { sightings, mut unread, mut files, mut configs } =
         loaded::survey(disk, &Vec::from_iter(places), |id| session.is_flagged(id));
 
     let mut in_use = BTreeSet::from_iter(assistants::detected(&session.machine));
@@ -146,7 +146,15 @@ fn survey(session: &Session<'_>, state: &State, sites: &[Site]) -> Inventory {
         if sites.contains(&site) && !readers.is_empty() {
             let assistants = readers.into_iter().filter(|id| in_use.contains(id) || is_named(id));
             let (assistants, record) = (assistants.collect(), record.cloned());
-            items.push(Item { loaded, site, assistants, keeper, standing, record, uncompared });
+            items.push(InventoryItem {
+                loaded,
+                site,
+                assistants,
+                keeper,
+                standing,
+                record,
+                uncompared,
+            });
         }
     }
     items.sort_by(|a, b| (&a.site, a.kind, &a.name).cmp(&(&b.site, b.kind, &b.name)));
@@ -219,6 +227,6 @@ fn is_intact(observer: &Observer<'_>, address: &Address, claim: &Claim, record: 
         record.claims.iter().filter(|it| is_switch && it.fingerprint.files().is_some());
     let found = observer.observe(address, &[&claim.fingerprint]).ok().flatten();
     found.is_some_and(|it| {
-        it.is(&claim.fingerprint) && !it.split.is_some_and(|it| it.has(Role::Effective))
+        it.is(&claim.fingerprint) && !it.split.is_some_and(|it| it.has(KeyRole::Effective))
     }) && folders.all(|it| !it.address.file().exists() || observer.finds(it, &record.site))
 }

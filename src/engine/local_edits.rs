@@ -6,7 +6,7 @@ use indexmap::IndexSet;
 use super::candidates;
 use super::session::Session;
 use crate::plan::local_edits::{self, digests};
-use crate::plan::{self, Cause, Plan, Request};
+use crate::plan::{self, ConflictCause, Plan, Request};
 use crate::resource::disk::Disk;
 use crate::source::Revision;
 use crate::store::originals;
@@ -21,7 +21,8 @@ pub fn plan(
     request: &mut Request,
 ) -> Result<Plan> {
     let plan = plan::plan(disk, state, request)?;
-    let edits = plan.conflicts.iter().filter(|conflict| matches!(conflict.cause, Cause::Edited(_)));
+    let edits =
+        plan.conflicts.iter().filter(|conflict| matches!(conflict.cause, ConflictCause::Edited(_)));
     let edited: IndexSet<_> = edits.filter_map(|conflict| conflict.key.as_ref()).collect();
     let keys = request.put.iter().map(|put| &put.spec.key).filter(|key| edited.contains(key));
     let records = keys.filter_map(|key| state.records.get(key)).map(AsRef::as_ref);

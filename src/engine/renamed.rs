@@ -6,9 +6,9 @@ use super::candidates;
 use super::session::Session;
 use crate::assistants;
 use crate::catalog::Catalog;
-use crate::catalog::entry::{Body, Entry, PartSource};
+use crate::catalog::entry::{Entry, EntryBody, PartSource};
 use crate::model::names::{Nature, QualifiedId};
-use crate::resolve::select::Found;
+use crate::resolve::select::FoundEntry;
 use crate::source::Revision;
 use crate::store::record::Record;
 
@@ -16,8 +16,8 @@ use crate::store::record::Record;
 /// and the name that its author gave it.
 fn identity(entry: &Entry) -> Option<(Nature, &str, &str)> {
     let (place, written) = match &entry.body {
-        Body::Skill { at: Some(path) } => (path, entry.name()),
-        Body::Part(part) => match &**part {
+        EntryBody::Skill { at: Some(path) } => (path, entry.name()),
+        EntryBody::Part(part) => match &**part {
             PartSource::Loose { item, .. } => (&item.path, &*item.written),
             PartSource::Plugin { plugin, written, .. } => (plugin, &**written),
         },
@@ -27,17 +27,17 @@ fn identity(entry: &Entry) -> Option<(Nature, &str, &str)> {
 }
 
 /// The entry of `catalog` that `record` is, if that has another id.
-pub fn find(session: &Session<'_>, catalog: &Arc<Catalog>, record: &Record) -> Option<Found> {
+pub fn find(session: &Session<'_>, catalog: &Arc<Catalog>, record: &Record) -> Option<FoundEntry> {
     let (id, now) = (&record.id, catalog.entries.get(&record.id.entry));
     // A plain id that is kept for a loose skill may have gone to its namesake.
     let is_kept_plain = |it: &Entry| {
-        matches!(it.body, Body::Skill { at: Some(_) }) && catalog.on_request.contains(&it.id)
+        matches!(it.body, EntryBody::Skill { at: Some(_) }) && catalog.on_request.contains(&it.id)
     };
     if now.is_some_and(|it| !is_kept_plain(it)) {
         return None;
     }
-    let could_be = |it: &Found| it.entry().id != id.entry && may_be(it.entry(), id);
-    let mut parts = Found::all(catalog).filter(could_be).peekable();
+    let could_be = |it: &FoundEntry| it.entry().id != id.entry && may_be(it.entry(), id);
+    let mut parts = FoundEntry::all(catalog).filter(could_be).peekable();
     parts.peek()?;
     if record.source.revision != Revision::default() {
         let former = session.open_one(session.as_installed(record).ok()?).ok()?;
@@ -46,7 +46,7 @@ pub fn find(session: &Session<'_>, catalog: &Arc<Catalog>, record: &Record) -> O
         return parts.find(|it| has_moved && identity(it.entry()) == Some(was));
     }
     // A plain folder has no former version, so only the content can tell.
-    let is_it = |found: &Found| {
+    let is_it = |found: &FoundEntry| {
         let recipient = assistants::recipient(record.assistant);
         let package = catalog.package(found.entry(), recipient, &session.sources).ok();
         let hash = package.and_then(|it| candidates::content_hash(found, &it).ok());

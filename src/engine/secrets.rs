@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::io::{self, Read};
 use std::process::{Command, ExitStatus, Stdio};
 
-use crate::assistants::launcher::{self, Launch, Placeholder};
+use crate::assistants::launcher::{self, ConfirmedLaunch, LauncherVariable};
 use crate::mcp::input::{Binding, Bindings};
 use crate::model::error::Failure;
 use crate::model::{limits, text};
@@ -15,9 +15,12 @@ use crate::sys::platform;
 const NOT_FOUND: i32 = 127;
 
 /// The secrets that `launches` fetch, each with its command.
-pub fn commands<'b>(bindings: &'b Bindings, launches: &[Launch]) -> BTreeSet<(&'b str, &'b str)> {
+pub fn commands<'b>(
+    bindings: &'b Bindings,
+    launches: &[ConfirmedLaunch],
+) -> BTreeSet<(&'b str, &'b str)> {
     let assignments = launches.iter().flat_map(|launch| &launch.assignments);
-    let command = |reference: Placeholder<'_>| match bindings.get_key_value(reference.name)? {
+    let command = |reference: LauncherVariable<'_>| match bindings.get_key_value(reference.name)? {
         (name, Binding::Command(command)) => Some((name.as_str(), command.as_str())),
         _ => None,
     };

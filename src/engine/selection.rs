@@ -13,16 +13,16 @@ use super::manifest::editor::LineChange;
 use super::manifest::{self, expand};
 use super::session::Session;
 use super::team::Adoption;
-use super::typed::Arguments;
+use super::typed::SourcesAndIds;
 use crate::catalog::Catalog;
 use crate::model::error::Failure;
 use crate::model::names::{Nature, QualifiedId, Site};
 use crate::plan;
-use crate::resolve::select::{self, Found};
+use crate::resolve::select::{self, FoundEntry};
 use crate::resource::disk::Disk;
 use crate::source::{Locator, Want};
 use crate::store::lockfile;
-use crate::store::manifest::{Line, Manifest, Pattern, SERVERS, Source};
+use crate::store::manifest::{Manifest, ManifestLine, Pattern, SERVERS, Source};
 use crate::store::record::Record;
 use crate::store::state::State;
 
@@ -30,14 +30,14 @@ use crate::store::state::State;
 #[derive(Default)]
 pub struct Requested {
     pub catalogs: Vec<Arc<Catalog>>,
-    pub entries: Vec<Found>,
+    pub entries: Vec<FoundEntry>,
     pub named: bool,
-    pub lines: Lines,
+    pub lines: RequestedLines,
 }
 
 /// What the manifest is to say beyond a line for each entry.
 #[derive(Default)]
-pub struct Lines {
+pub struct RequestedLines {
     /// Each stands for the entries that it matches.
     pub patterns: Vec<Pattern>,
     pub except: Vec<String>,
@@ -51,7 +51,7 @@ impl Requested {
     /// Installs its one entry as `name`.
     pub fn rename(&mut self, name: &str) -> Result<(), Failure> {
         let [found] = &self.entries[..] else {
-            let ids: Vec<_> = self.entries.iter().map(Found::id).collect();
+            let ids: Vec<_> = self.entries.iter().map(FoundEntry::id).collect();
             let failure = Failure::request(format!("--as renames one entry, not {}", ids.len()));
             return Err(failure.hint(format!("name one of {}", crate::model::text::some_of(&ids))));
         };
@@ -64,13 +64,14 @@ impl Requested {
 
     /// Leaves `except` out of its packs and patterns.
     pub fn leave_out(&mut self, except: &[String]) -> Result<(), Failure> {
-        let is_pack = |found: &Found| found.entry().nature() == Nature::Pack;
+        let is_pack = |found: &FoundEntry| found.entry().nature() == Nature::Pack;
         let has_group = !self.named || self.entries.iter().any(is_pack);
-        let line = |except: &[String]| Line { except: except.to_vec(), ..Line::default() };
+        let line =
+            |except: &[String]| ManifestLine { except: except.to_vec(), ..ManifestLine::default() };
         expand::check_except(&line(except), &self.entries)?;
         for typed in except {
             let (line, mut all) =
-                (line(std::slice::from_ref(typed)), self.catalogs.iter().flat_map(Found::all));
+                (line(std::slice::from_ref(typed)), self.catalogs.iter().flat_map(FoundEntry::all));
             if !has_group || !all.any(|found| line.excepts(&found.id())) {
                 let failure = Failure::request(format!("--except {typed} leaves nothing out"));
                 return Err(failure.hint("name an entry of a pack, a pattern or a whole source"));
@@ -122,7 +123,7 @@ pub fn look_up(
         true => Some(argument.to_owned()),
         false => (is_first && is_folder(argument)).then(|| format!("./{argument}")),
     };
-    let Arguments { sources, mut ids } = Arguments::read(session, arguments, as_source)?;
+    let SourcesAndIds { sources, mut ids } = SourcesAndIds::read(session, arguments, as_source)?;
     for locator in &sources {
         if let Some(name) = declared_name(session, locator)? {
             let prefix = format!("{}/", locator.prefix());
@@ -136,11 +137,14 @@ pub fn look_up(
         catalog.map_err(|error| session.explain_version(wanted, &[], error))
     });
     let catalogs = opened.collect::<Result<Vec<_>>>()?;
-    let covered =
-        catalogs.iter().flat_map(Found::all).filter(|found| session.covers(found.entry().nature()));
+    let covered = catalogs
+        .iter()
+        .flat_map(FoundEntry::all)
+        .filter(|found| session.covers(found.entry().nature()));
     let (wildcards, ids): (Vec<_>, Vec<_>) = ids.into_iter().partition(|id| id.contains('*'));
     let mut entries = select::find_among(&ids, covered).map_err(|error| {
-        let known: Vec<_> = catalogs.iter().flat_map(Found::all).map(|found| found.id()).collect();
+        let known: Vec<_> =
+            catalogs.iter().flat_map(FoundEntry::all).map(|found| found.id()).collect();
         let missing = ids.iter().find(|typed| !known.iter().any(|id| id.answers_to(typed)));
         refs.iter().fold(error, |error, wanted| {
             match missing.map(|id| id.split_once('/').unwrap_or((&wanted.name, id))) {
@@ -151,7 +155,7 @@ pub fn look_up(
             }
         })
     })?;
-    let mut lines = Lines::default();
+    let mut lines = RequestedLines::default();
     for typed in &wildcards {
         let known = entries.len();
         for catalog in &catalogs {
@@ -193,8 +197,10 @@ pub fn named_by(
         }
         return Ok(Requested { catalogs, entries, named, lines });
     }
-    let covered =
-        catalogs.iter().flat_map(Found::all).filter(|found| session.covers(found.entry().nature()));
+    let covered = catalogs
+        .iter()
+        .flat_map(FoundEntry::all)
+        .filter(|found| session.covers(found.entry().nature()));
     let mut entries = select::usual(covered);
     let passed_over = catalogs.iter().flat_map(|catalog| catalog.passed_over());
     passed_over.for_each(|line| session.dialog.warn(&line));
@@ -211,9 +217,9 @@ pub fn named_by(
         return Err(Failure::request("name what to install").hint(hint).into());
     }
     // A source that was typed and taken whole is one line, so that its new entries arrive too.
-    let chosen: HashSet<_> = entries.iter().map(Found::id).collect();
+    let chosen: HashSet<_> = entries.iter().map(FoundEntry::id).collect();
     for catalog in catalogs.iter().filter(|catalog| !catalog.registered) {
-        let all = select::usual(Found::all(catalog));
+        let all = select::usual(FoundEntry::all(catalog));
         if all.len() > 1
             && session.options.nature.is_none()
             && all.iter().all(|it| chosen.contains(&it.id()))
@@ -330,9 +336,9 @@ pub fn name_clash(name: &str, first: &str, second: &str) -> Failure {
 }
 
 /// The entries that fit the scope and the assistants.
-pub fn fitting(session: &Session<'_>, catalogs: &[Arc<Catalog>]) -> Result<Vec<Found>> {
+pub fn fitting(session: &Session<'_>, catalogs: &[Arc<Catalog>]) -> Result<Vec<FoundEntry>> {
     let assistants = session.preset_assistants()?;
-    let fits = |found: &Found| {
+    let fits = |found: &FoundEntry| {
         let entry = found.entry();
         entry.nature() != Nature::Lib
             && session.covers(entry.nature())
@@ -341,11 +347,11 @@ pub fn fitting(session: &Session<'_>, catalogs: &[Arc<Catalog>]) -> Result<Vec<F
                 .as_ref()
                 .is_none_or(|chosen| chosen.iter().any(|assistant| entry.serves(*assistant)))
     };
-    Ok(catalogs.iter().flat_map(Found::all).filter(fits).collect())
+    Ok(catalogs.iter().flat_map(FoundEntry::all).filter(fits).collect())
 }
 
 /// What the entry's catalog asks of those who do not have it.
-pub fn standing(found: &Found) -> Standing {
+pub fn standing(found: &FoundEntry) -> Standing {
     let (id, meta) = (found.id(), &found.catalog.meta);
     let is_it = |reference: &String| QualifiedId::from_reference(reference, &id.catalog) == id;
     if meta.required.iter().any(is_it) {
@@ -357,7 +363,11 @@ pub fn standing(found: &Found) -> Standing {
     }
 }
 
-pub fn pick(session: &Session<'_>, state: &State, catalogs: &[Arc<Catalog>]) -> Result<Vec<Found>> {
+pub fn pick(
+    session: &Session<'_>,
+    state: &State,
+    catalogs: &[Arc<Catalog>],
+) -> Result<Vec<FoundEntry>> {
     let offered = fitting(session, catalogs)?;
     if offered.is_empty() {
         return Err(Failure::request("no entry fits this scope and these assistants")
@@ -369,7 +379,7 @@ pub fn pick(session: &Session<'_>, state: &State, catalogs: &[Arc<Catalog>]) -> 
         .filter(|record| session.is_flagged(record.assistant))
         .map(|record| &record.id)
         .collect();
-    let choice = |found: &Found| Choice {
+    let choice = |found: &FoundEntry| Choice {
         id: found.id(),
         nature: found.entry().nature(),
         description: found.catalog.description(found.entry()),

@@ -16,7 +16,7 @@ use crate::model::error::Failure;
 use crate::model::names::{AssistantId, Nature, QualifiedId, Scope, Site};
 use crate::policy::Policies;
 use crate::resolve::answers;
-use crate::resource::disk::{Disk, Resolution};
+use crate::resource::disk::{Disk, ResolvedConflict};
 use crate::source::Sources;
 use crate::store::config::Config;
 use crate::store::manifest::{self, Manifest};
@@ -84,7 +84,7 @@ pub struct Session<'a> {
     pub policies: Arc<Policies>,
     states: Memo<Option<Digest>, State>,
     /// What a sync reads in place of the files that git left conflicted.
-    pub(super) resolutions: Mutex<Vec<Resolution>>,
+    pub(super) resolutions: Mutex<Vec<ResolvedConflict>>,
     pub(super) manifests: Memo<(Site, [Option<Digest>; 2]), Arc<Manifest>>,
     warned: Memo<String, ()>,
 }

@@ -14,17 +14,17 @@ use crate::assistants::startup::is_switched_off;
 use crate::catalog::snippet::blanks::Blanks;
 use crate::catalog::snippet::command_line::{is_launcher, is_url};
 use crate::catalog::snippet::normal::Normal;
-use crate::catalog::snippet::{Snippet, Written, shell};
+use crate::catalog::snippet::{Snippet, SnippetServer, shell};
 use crate::formats::paths;
 use crate::formats::variables::{self, BRACED};
 use crate::mcp::input::{Binding, Input, InputKind, ValueType};
 use crate::mcp::rules;
-use crate::mcp::server::Shape;
-use crate::model::error::{Failure, Kind};
+use crate::mcp::server::ServerShape;
+use crate::model::error::{Failure, FailureKind};
 use crate::model::{names, text};
 use crate::resolve::answers::Answers;
 use crate::resolve::bind::WORKSPACE;
-use crate::security::credentials::{self, Certainty, Step};
+use crate::security::credentials::{self, Certainty, StepRef};
 use crate::source::Locator;
 use crate::store::manifest::{self, SERVER_LINE_KEYS};
 use crate::sys::blob::Blob;
@@ -84,7 +84,7 @@ pub fn is_server(session: &Session<'_>, words: &[String]) -> Result<bool> {
     }
     // A catalog may have servers that are called `git` or `docker`.
     match selection::look_up(session, &session.state()?, words, false) {
-        Err(error) if Failure::describe(&error).kind != Kind::Request => Err(error),
+        Err(error) if Failure::describe(&error).kind != FailureKind::Request => Err(error),
         found => Ok(found.is_err()),
     }
 }
@@ -96,7 +96,7 @@ pub fn requested(
     flags: &Answers,
 ) -> Result<(Requested, Answers)> {
     snippet.warnings.iter().for_each(|warning| session.dialog.warn(warning));
-    let drafts = snippet.servers.iter().map(|written| Draft::of(session, written, flags));
+    let drafts = snippet.servers.iter().map(|written| ServerDraft::of(session, written, flags));
     let mut drafts = drafts.filter_map(Result::transpose).collect::<Result<Vec<_>>>()?;
     if drafts.is_empty() {
         let failure = Failure::request("the snippet has its servers switched off");
@@ -107,7 +107,7 @@ pub fn requested(
     let manifest = session.manifest(&session.site)?;
     let mut rest = flags.to_bindings();
     let (mut tables, mut missing) = (IndexMap::<String, _>::new(), Vec::new());
-    for Draft { name, is_derived, is_typed, mut table, inputs } in drafts {
+    for ServerDraft { name, is_derived, is_typed, mut table, inputs } in drafts {
         if is_typed {
             for variable in
                 variables_in(&table).filter(|it| inputs.iter().all(|own| own.name != *it))
@@ -163,7 +163,7 @@ pub fn requested(
 }
 
 /// A credential that is written out in a server.
-pub struct Pasted {
+pub struct PastedSecret {
     /// The name of the secret that takes its place.
     pub secret: String,
     pub place: String,
@@ -171,14 +171,14 @@ pub struct Pasted {
 }
 
 /// What [`requested`] refuses unless each has an answer.
-pub fn pasted(session: &Session<'_>, written: &Written) -> Vec<Pasted> {
+pub fn pasted(session: &Session<'_>, written: &SnippetServer) -> Vec<PastedSecret> {
     let (name, Ok(normal)) = (names::slug(&written.name), written.normal()) else {
         return Vec::new();
     };
     let mut blanks = Blanks::new(&name);
     let places = blanks.withhold(&mut normal.config().into(), least_withheld(session, &name));
     let pasted = |(secret, place): (String, String)| {
-        Some(Pasted { value: blanks.replaced(&secret)?.to_owned(), secret, place })
+        Some(PastedSecret { value: blanks.replaced(&secret)?.to_owned(), secret, place })
     };
     places.into_iter().filter_map(pasted).collect()
 }
@@ -189,19 +189,19 @@ fn least_withheld(session: &Session<'_>, name: &str) -> Certainty {
 }
 
 /// A table with a `${NAME}` for each of its inputs.
-struct Draft {
+struct ServerDraft {
     name: String,
     /// Whether nobody wrote the name just so.
     is_derived: bool,
-    /// See [`Written::is_typed`].
+    /// See [`SnippetServer::is_typed`].
     is_typed: bool,
     table: Value,
     inputs: Vec<Input>,
 }
 
-impl Draft {
+impl ServerDraft {
     /// `None` is a server that the snippet switches off.
-    fn of(session: &Session<'_>, written: &Written, flags: &Answers) -> Result<Option<Self>> {
+    fn of(session: &Session<'_>, written: &SnippetServer, flags: &Answers) -> Result<Option<Self>> {
         if credentials::looks_like_pasted_token(&written.name) {
             let failure = Failure::request("the server's name looks like a token");
             return Err(failure.hint("the name comes first; --as gives a snippet another").into());
@@ -257,7 +257,7 @@ fn tidied(session: &Session<'_>, name: &str, normal: &mut Normal) -> Map<String,
         is_taken
     });
     if extras.is_empty() {
-        normal.server.shape = Shape::Claude;
+        normal.server.shape = ServerShape::Claude;
     }
     normal.config()
 }
@@ -291,7 +291,7 @@ fn write_out(table: &mut Value, input: &Input, value: &str) -> Result<(), Failur
     let written = table.clone();
     let (fields, mut before) = (credentials::fields(&written), Vec::new());
     for field in &fields {
-        let is_word = matches!(field.steps[..], [Step::Key("command" | "args"), ..]);
+        let is_word = matches!(field.steps[..], [StepRef::Key("command" | "args"), ..]);
         let shells = if is_word { &before[..] } else { &[] };
         let filled = shell::fill(shells, &field.text, &reference, &value).ok_or_else(|| {
             let name = &input.name;
@@ -315,7 +315,7 @@ fn make_portable(session: &Session<'_>, table: &mut Value) {
     let is_container = written["command"].as_str().is_some_and(rules::is_container_tool);
     for field in credentials::fields(&written) {
         let word = field.text.as_str();
-        let is_command = matches!(field.steps[..], [Step::Key("command" | "args"), ..]);
+        let is_command = matches!(field.steps[..], [StepRef::Key("command" | "args"), ..]);
         let is_file = is_command
             && !is_container
             && (word.contains('/') || rules::is_script(word))

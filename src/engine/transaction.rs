@@ -17,7 +17,7 @@ use crate::model::error::Failure;
 use crate::model::names::{QualifiedId, Site};
 use crate::model::text;
 use crate::plan::change::Change;
-use crate::plan::{Cause, Conflict, Plan};
+use crate::plan::{Conflict, ConflictCause, Plan};
 use crate::resolve::select::Skipped;
 use crate::resource::disk::Disk;
 use crate::resource::{Address, Fingerprint};
@@ -248,26 +248,28 @@ fn commit(
 pub fn describe(machine: &Machine, site: &Site, conflict: &Conflict) -> String {
     let place = conflict.address.describe(machine, site);
     match &conflict.cause {
-        Cause::Foreign => format!("{place} already exists, and rigger did not install it"),
-        Cause::Edited(files) if files.is_empty() => {
+        ConflictCause::Foreign => format!("{place} already exists, and rigger did not install it"),
+        ConflictCause::Edited(files) if files.is_empty() => {
             format!("{place} was edited after rigger installed it")
         }
-        Cause::Edited(files) => {
+        ConflictCause::Edited(files) => {
             format!("{place} was edited after rigger installed it ({})", text::some_of(files))
         }
-        Cause::Taken(other)
+        ConflictCause::Taken(other)
             if let Some(root) =
                 other.site.project().filter(|root| site.project() != Some(root)) =>
         {
             let (id, root) = (&other.id, root.display());
             format!("{place} also serves {id} in {root}, so update that project first")
         }
-        Cause::Taken(other) => format!("{place} belongs to {} ({})", other.id, other.assistant),
-        Cause::Contested(other) => format!(
+        ConflictCause::Taken(other) => {
+            format!("{place} belongs to {} ({})", other.id, other.assistant)
+        }
+        ConflictCause::Contested(other) => format!(
             "{place} is also wanted by {} ({}), with other content",
             other.id, other.assistant
         ),
-        Cause::Ineffective(why) => format!("{place} would not work as written: {why}"),
+        ConflictCause::Ineffective(why) => format!("{place} would not work as written: {why}"),
     }
 }
 
@@ -278,7 +280,7 @@ pub fn refusal(machine: &Machine, site: &Site, conflicts: &[Conflict]) -> Failur
     };
     let mut causes = conflicts.iter().map(|conflict| &conflict.cause);
     let hint = match causes.find(|cause| !cause.yields_to_overwrite()) {
-        Some(Cause::Contested(_)) => "choose one of the two entries",
+        Some(ConflictCause::Contested(_)) => "choose one of the two entries",
         Some(_) => "change that setting of yours, then run the command again",
         None => {
             "--overwrite replaces it and keeps a backup; add --dry-run --diff to see what that would change"

@@ -10,12 +10,12 @@ use crate::assistants;
 use crate::catalog::Catalog;
 use crate::catalog::entry::Entry;
 use crate::catalog::plugin::MARKETPLACE_FILE;
-use crate::formats::json::{self, Dialect};
+use crate::formats::json::{self, JsonDialect};
 use crate::formats::paths;
-use crate::model::error::{Failure, Kind};
+use crate::model::error::{Failure, FailureKind};
 use crate::model::names::Nature;
 use crate::model::text;
-use crate::source::{Content, EntryKind, Locator, Place, Tree, Want, spelling};
+use crate::source::{EntryKind, Locator, SourceContent, SourcePlace, Tree, Want, spelling};
 use crate::store::manifest::{Manifest, Source};
 
 /// A source, and the entries of it that its spelling names: none for all.
@@ -27,12 +27,12 @@ pub struct Typed {
 
 /// A command line's sources, and its ids with those that the sources name.
 #[derive(Debug, Default)]
-pub struct Arguments {
+pub struct SourcesAndIds {
     pub sources: Vec<Locator>,
     pub ids: Vec<String>,
 }
 
-impl Arguments {
+impl SourcesAndIds {
     /// `as_source` gives the text of an argument that is a source.
     pub fn read(
         session: &Session<'_>,
@@ -139,15 +139,17 @@ impl Session<'_> {
         if let Some((page, heading)) = text.split_once('#')
             && (page.contains("?tab=") || heading == "readme")
             && let Err(error) = self.sources.open(&literal, &Want::Latest)
-            && Failure::describe(&error).kind == Kind::Request
+            && Failure::describe(&error).kind == FailureKind::Request
         {
             self.dialog
                 .warn(&format!("#{heading} is no ref, and is taken for a heading of the page"));
             return Ok(self.narrowed(&parse(page)?));
         }
         let may_have_suffix = match &literal.place {
-            Place::Path(path) => !path.exists() || literal.pin.is_some(),
-            Place::Git(address) => !(text.ends_with(".git") && address.as_str().ends_with(".git")),
+            SourcePlace::Path(path) => !path.exists() || literal.pin.is_some(),
+            SourcePlace::Git(address) => {
+                !(text.ends_with(".git") && address.as_str().ends_with(".git"))
+            }
             _ => false,
         };
         let Some((head, suffix)) = spelling::split_suffix(text).filter(|_| may_have_suffix) else {
@@ -177,12 +179,12 @@ impl Session<'_> {
         source: &Source,
         read: &Locator,
     ) -> Result<()> {
-        let is_on_disk = matches!(&read.place, Place::Path(path) if path.exists());
+        let is_on_disk = matches!(&read.place, SourcePlace::Path(path) if path.exists());
         let typed = (!is_on_disk).then(|| self.typed_source(&source.url).ok()).flatten();
         let Some(Typed { locator, entries }) = typed else { return Ok(()) };
         let (url, pin) = (locator.location(), source.pin.clone().or(locator.pin));
         let is_same = url == read.location() && pin == read.pin && entries.is_empty();
-        if is_same || matches!(locator.place, Place::Path(_)) {
+        if is_same || matches!(locator.place, SourcePlace::Path(_)) {
             return Ok(());
         }
         let file = manifest.text.as_deref().unwrap_or_default();
@@ -260,7 +262,7 @@ impl Session<'_> {
     fn is_marketplace(&self, source: &Locator, name: &str) -> bool {
         let is_named = || {
             let text = self.tree_of(source)?.text(MARKETPLACE_FILE).ok()??;
-            Some(json::parse(&text, Dialect::Jsonc).ok()??.get("name")?.as_str()? == name)
+            Some(json::parse(&text, JsonDialect::Jsonc).ok()??.get("name")?.as_str()? == name)
         };
         !name.is_empty() && is_named() == Some(true)
     }
@@ -271,8 +273,8 @@ impl Session<'_> {
 
     fn tree_of(&self, source: &Locator) -> Option<Tree> {
         match self.sources.open(source, &Want::Latest).ok()?.content {
-            Content::Tree(tree) => Some(tree),
-            Content::File(_) => None,
+            SourceContent::Tree(tree) => Some(tree),
+            SourceContent::File(_) => None,
         }
     }
 
@@ -322,12 +324,13 @@ impl Session<'_> {
         let CatalogRef { locator, want, .. } = wanted;
         let follows_tags = matches!(
             (want, &locator.place),
-            (Want::Latest | Want::Released, Place::Git(_)) | (Want::Released, Place::Path(_))
+            (Want::Latest | Want::Released, SourcePlace::Git(_))
+                | (Want::Released, SourcePlace::Path(_))
         );
         let read = match &locator.pin {
             Some(pin) if !missing.is_empty() => Some(pin.clone()),
             None if follows_tags => (self.sources.newest(locator).ok())
-                .and_then(|newest| Some(format!("its newest tag, {}", newest.version?))),
+                .and_then(|newest| Some(format!("the newest tag, {}", newest.version?))),
             _ => None,
         };
         let Some(read) = read else { return error };

@@ -12,7 +12,7 @@ use crate::assistants;
 use crate::catalog::schema::Revocation;
 use crate::catalog::{Catalog, prefetch};
 use crate::model::names::{QualifiedId, Scope, words};
-use crate::resolve::select::Found;
+use crate::resolve::select::FoundEntry;
 use crate::source::Revision;
 use crate::store::record::{Record, RecordKey};
 use crate::sys::parallel;
@@ -89,7 +89,7 @@ pub fn changed(
         .filter_map(|it| Some((&**catalog, catalog.entries.get(&it.id.entry)?, it.assistant)));
     prefetch::entries(wanted, &session.sources);
     let is_changed = |record: &&Record| {
-        let found = Found::new(catalog, &record.id.entry)?;
+        let found = FoundEntry::new(catalog, &record.id.entry)?;
         let package = catalog.package(
             found.entry(),
             assistants::recipient(record.assistant),

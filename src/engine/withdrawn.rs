@@ -60,7 +60,7 @@ pub fn reason(revoked: &[Revocation], id: &QualifiedId, revision: &Revision) -> 
     let Revocation { versions, reason, .. } = revoked.iter().find(applies)?;
     let what = versions.as_ref().map_or_else(|| "the entry".to_owned(), |_| revision.to_string());
     let why = reason.as_ref().map(|why| format!(": {why}")).unwrap_or_default();
-    Some(format!("its catalog has revoked {what}{why}"))
+    Some(format!("the catalog has revoked {what}{why}"))
 }
 
 /// The revoked entries, and those that cannot work without one.

@@ -7,7 +7,7 @@ use foldhash::{HashMap, HashSet};
 use indexmap::IndexMap;
 
 use super::json::SyntaxError;
-use super::lines::{self, Lines};
+use super::lines::{self, TextLines};
 use super::merge::{self, Hunk};
 use super::scaffold::{Scaffold, Was};
 use super::whole_file_text;
@@ -37,7 +37,7 @@ pub fn read(text: &str) -> Result<IndexMap<String, String>, SyntaxError> {
 pub fn without_repeats(text: &str) -> Option<String> {
     let (blocks, mut seen) = (find_all(text).ok()?, HashSet::default());
     let spans: Vec<_> = blocks.iter().map(|(_, block)| block.span.clone()).collect();
-    let mut lines = Lines::new(text, &spans);
+    let mut lines = TextLines::new(text, &spans);
     for (id, block) in &blocks {
         if !seen.insert((id, normalise(&text[block.body.clone()]))) {
             let line = lines.id_at(block.span.start);
@@ -161,7 +161,7 @@ fn ends_in_block(text: &str) -> bool {
 fn apply(source: &str, edits: &[BlockEdit]) -> anyhow::Result<String> {
     let blocks = find(source)?;
     let spans: Vec<_> = blocks.values().map(|block| block.span.clone()).collect();
-    let mut lines = Lines::new(source, &spans);
+    let mut lines = TextLines::new(source, &spans);
     let end = lines.place(lines.before_blanks(lines.original().len()));
     let mut added = HashMap::default();
     let last_edits: IndexMap<_, _> = edits.iter().map(|edit| (edit.id.as_str(), edit)).collect();
@@ -188,7 +188,7 @@ fn apply(source: &str, edits: &[BlockEdit]) -> anyhow::Result<String> {
     Ok(lines.render())
 }
 
-fn remove(lines: &mut Lines, id: usize) {
+fn remove(lines: &mut TextLines, id: usize) {
     lines[id].removed = true;
     // Text written right under the block must not join the paragraph above it.
     let next = lines.original().get(id + 1);
@@ -213,7 +213,7 @@ fn is_id(id: &str) -> bool {
     !id.is_empty() && !id.contains(['>', '\r', '\n'])
 }
 
-struct Block {
+struct MarkedBlock {
     /// From the start of the first marker's line to the end of the second's.
     span: Range<usize>,
     body: Range<usize>,
@@ -251,7 +251,7 @@ fn fence(line: &str) -> Option<Sign<'_>> {
 
 type Signs<'a> = [(Range<usize>, Sign<'a>)];
 
-fn find(text: &str) -> Result<IndexMap<&str, Block>, SyntaxError> {
+fn find(text: &str) -> Result<IndexMap<&str, MarkedBlock>, SyntaxError> {
     let mut blocks = IndexMap::new();
     for (id, block) in find_all(text)? {
         let start = block.span.start;
@@ -262,7 +262,7 @@ fn find(text: &str) -> Result<IndexMap<&str, Block>, SyntaxError> {
     Ok(blocks)
 }
 
-fn find_all(text: &str) -> Result<Vec<(&str, Block)>, SyntaxError> {
+fn find_all(text: &str) -> Result<Vec<(&str, MarkedBlock)>, SyntaxError> {
     let sign = |span: Range<usize>| {
         let line = &text[span.clone()];
         Some((span, marker(line).or_else(|| fence(line))?))
@@ -283,7 +283,10 @@ fn find_all(text: &str) -> Result<Vec<(&str, Block)>, SyntaxError> {
                 })?;
                 let body_start =
                     text[line.end..].find('\n').map_or(end.start, |n| line.end + n + 1);
-                blocks.push((id, Block { span: line.start..end.end, body: body_start..end.start }));
+                blocks.push((
+                    id,
+                    MarkedBlock { span: line.start..end.end, body: body_start..end.start },
+                ));
                 after
             }
         };

@@ -7,13 +7,15 @@ use jsonc_parser::common::Ranged;
 use jsonc_parser::errors::ParseErrorKind;
 use jsonc_parser::tokens::Token;
 use jsonc_parser::{CollectOptions, ParseOptions, Scanner, ScannerOptions, ast};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::model::{limits, text};
 
+pub type JsonObject = Map<String, Value>;
+
 /// What a reader tolerates beyond strict JSON. A BOM is always skipped.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Dialect {
+pub enum JsonDialect {
     Strict,
     Comments,
     /// Comments and trailing commas.
@@ -41,38 +43,38 @@ impl SyntaxError {
 pub struct Node<'a> {
     /// Byte offsets in the parsed text, a BOM included.
     pub span: Range<usize>,
-    pub kind: Kind<'a>,
+    pub kind: NodeKind<'a>,
 }
 
 #[derive(Debug, Clone)]
-pub enum Kind<'a> {
+pub enum NodeKind<'a> {
     Null,
     Bool(bool),
     Number(serde_json::Number),
     String(Cow<'a, str>),
     Array(Vec<Node<'a>>),
     /// In file order, repeated keys included.
-    Object(Vec<Field<'a>>),
+    Object(Vec<JsonField<'a>>),
 }
 
 #[derive(Debug, Clone)]
-pub struct Field<'a> {
+pub struct JsonField<'a> {
     pub key: Cow<'a, str>,
     pub key_span: Range<usize>,
     pub value: Node<'a>,
 }
 
 /// Parses `source`; `None` means that it holds nothing but white space and comments.
-pub fn parse(source: &str, dialect: Dialect) -> Result<Option<Node<'_>>, SyntaxError> {
+pub fn parse(source: &str, dialect: JsonDialect) -> Result<Option<Node<'_>>, SyntaxError> {
     let body = text::without_bom(source);
-    let builder = Builder { source, shift: source.len() - body.len() };
+    let builder = TreeBuilder { source, shift: source.len() - body.len() };
     if let Some(offset) = value_past_limit(body) {
         let message = format!("more values than the limit of {}", limits::JSON_VALUES);
         return Err(builder.error(offset, message));
     }
     let options = ParseOptions {
-        allow_comments: dialect != Dialect::Strict,
-        allow_trailing_commas: dialect == Dialect::Jsonc,
+        allow_comments: dialect != JsonDialect::Strict,
+        allow_trailing_commas: dialect == JsonDialect::Jsonc,
         allow_loose_object_property_names: false,
         allow_missing_commas: false,
         allow_single_quoted_strings: false,
@@ -139,12 +141,12 @@ fn odd_space(source: &str) -> Option<usize> {
         .or_else(|| find(gap, source.len()))
 }
 
-struct Builder<'a> {
+struct TreeBuilder<'a> {
     source: &'a str,
     shift: usize,
 }
 
-impl<'a> Builder<'a> {
+impl<'a> TreeBuilder<'a> {
     fn error(&self, offset: usize, message: String) -> SyntaxError {
         SyntaxError::at(self.source, offset + self.shift, message)
     }
@@ -159,57 +161,61 @@ impl<'a> Builder<'a> {
         }
         let span = self.span(&value);
         let kind = match value {
-            ast::Value::NullKeyword(_) => Kind::Null,
-            ast::Value::BooleanLit(boolean) => Kind::Bool(boolean.value),
-            ast::Value::StringLit(string) => Kind::String(string.value),
-            ast::Value::NumberLit(number) => Kind::Number(
+            ast::Value::NullKeyword(_) => NodeKind::Null,
+            ast::Value::BooleanLit(boolean) => NodeKind::Bool(boolean.value),
+            ast::Value::StringLit(string) => NodeKind::String(string.value),
+            ast::Value::NumberLit(number) => NodeKind::Number(
                 (number.value.parse())
                     .map_err(|_| self.error(number.start(), "Number out of range".into()))?,
             ),
             ast::Value::Array(array) => {
                 let items = array.elements.into_iter().map(|item| self.node(item, depth + 1));
-                Kind::Array(items.collect::<Result<_, _>>()?)
+                NodeKind::Array(items.collect::<Result<_, _>>()?)
             }
             ast::Value::Object(object) => {
                 let fields =
                     object.properties.into_iter().map(|field| self.field(field, depth + 1));
-                Kind::Object(fields.collect::<Result<_, _>>()?)
+                NodeKind::Object(fields.collect::<Result<_, _>>()?)
             }
         };
         Ok(Node { span, kind })
     }
 
-    fn field(&self, field: ast::ObjectProp<'a>, depth: usize) -> Result<Field<'a>, SyntaxError> {
+    fn field(
+        &self,
+        field: ast::ObjectProp<'a>,
+        depth: usize,
+    ) -> Result<JsonField<'a>, SyntaxError> {
         let key_span = self.span(&field.name);
         let key = match field.name {
             ast::ObjectPropName::String(string) => string.value,
             ast::ObjectPropName::Word(word) => word.value.into(),
         };
-        Ok(Field { key, key_span, value: self.node(field.value, depth)? })
+        Ok(JsonField { key, key_span, value: self.node(field.value, depth)? })
     }
 }
 
 impl<'a> Node<'a> {
     /// For checking a value that no file holds. Every span is empty.
     pub fn of(value: &Value) -> Self {
-        let field = |(key, value): (&String, _)| Field {
+        let field = |(key, value): (&String, _)| JsonField {
             key: key.clone().into(),
             key_span: 0..0,
             value: Self::of(value),
         };
         let kind = match value {
-            Value::Null => Kind::Null,
-            Value::Bool(boolean) => Kind::Bool(*boolean),
-            Value::Number(number) => Kind::Number(number.clone()),
-            Value::String(string) => Kind::String(string.clone().into()),
-            Value::Array(items) => Kind::Array(items.iter().map(Self::of).collect()),
-            Value::Object(fields) => Kind::Object(fields.iter().map(field).collect()),
+            Value::Null => NodeKind::Null,
+            Value::Bool(boolean) => NodeKind::Bool(*boolean),
+            Value::Number(number) => NodeKind::Number(number.clone()),
+            Value::String(string) => NodeKind::String(string.clone().into()),
+            Value::Array(items) => NodeKind::Array(items.iter().map(Self::of).collect()),
+            Value::Object(fields) => NodeKind::Object(fields.iter().map(field).collect()),
         };
         Self { span: 0..0, kind }
     }
 
     /// The field named `key`; of repeated keys the last counts, as in every client.
-    pub fn field(&self, key: &str) -> Option<&Field<'a>> {
+    pub fn field(&self, key: &str) -> Option<&JsonField<'a>> {
         self.as_object()?.iter().rev().find(|field| field.key == key)
     }
 
@@ -217,37 +223,37 @@ impl<'a> Node<'a> {
         self.field(key).map(|field| &field.value)
     }
 
-    pub fn as_object(&self) -> Option<&[Field<'a>]> {
+    pub fn as_object(&self) -> Option<&[JsonField<'a>]> {
         match &self.kind {
-            Kind::Object(fields) => Some(fields),
+            NodeKind::Object(fields) => Some(fields),
             _ => None,
         }
     }
 
     pub fn as_array(&self) -> Option<&[Node<'a>]> {
         match &self.kind {
-            Kind::Array(items) => Some(items),
+            NodeKind::Array(items) => Some(items),
             _ => None,
         }
     }
 
     pub fn as_str(&self) -> Option<&str> {
         match &self.kind {
-            Kind::String(string) => Some(string),
+            NodeKind::String(string) => Some(string),
             _ => None,
         }
     }
 
     pub fn as_bool(&self) -> Option<bool> {
         match self.kind {
-            Kind::Bool(boolean) => Some(boolean),
+            NodeKind::Bool(boolean) => Some(boolean),
             _ => None,
         }
     }
 
     pub fn as_f64(&self) -> Option<f64> {
         match &self.kind {
-            Kind::Number(number) => number.as_f64(),
+            NodeKind::Number(number) => number.as_f64(),
             _ => None,
         }
     }
@@ -255,23 +261,23 @@ impl<'a> Node<'a> {
     /// The kind of value with its article, for messages.
     pub fn type_name(&self) -> &'static str {
         match self.kind {
-            Kind::Null => "null",
-            Kind::Bool(_) => "a boolean",
-            Kind::Number(_) => "a number",
-            Kind::String(_) => "a string",
-            Kind::Array(_) => "a list",
-            Kind::Object(_) => "an object",
+            NodeKind::Null => "null",
+            NodeKind::Bool(_) => "a boolean",
+            NodeKind::Number(_) => "a number",
+            NodeKind::String(_) => "a string",
+            NodeKind::Array(_) => "a list",
+            NodeKind::Object(_) => "an object",
         }
     }
 
     pub fn to_value(&self) -> Value {
         match &self.kind {
-            Kind::Null => Value::Null,
-            Kind::Bool(boolean) => Value::Bool(*boolean),
-            Kind::Number(number) => Value::Number(number.clone()),
-            Kind::String(string) => Value::String(string.to_string()),
-            Kind::Array(items) => items.iter().map(Node::to_value).collect(),
-            Kind::Object(fields) => {
+            NodeKind::Null => Value::Null,
+            NodeKind::Bool(boolean) => Value::Bool(*boolean),
+            NodeKind::Number(number) => Value::Number(number.clone()),
+            NodeKind::String(string) => Value::String(string.to_string()),
+            NodeKind::Array(items) => items.iter().map(Node::to_value).collect(),
+            NodeKind::Object(fields) => {
                 fields.iter().map(|field| (field.key.to_string(), field.value.to_value())).collect()
             }
         }
@@ -294,13 +300,13 @@ mod tests {
     #[test]
     fn spans_count_the_bom() {
         let source = "\u{feff}{\"a\": true}";
-        let root = parse(source, Dialect::Strict).unwrap().unwrap();
+        let root = parse(source, JsonDialect::Strict).unwrap().unwrap();
         assert_eq!(&source[root.get("a").unwrap().span.clone()], "true");
     }
 
     #[test]
     fn a_special_space_is_refused_only_between_values() {
-        let column = |source| parse(source, Dialect::Jsonc).err().map(|error| error.column);
+        let column = |source| parse(source, JsonDialect::Jsonc).err().map(|error| error.column);
         assert_eq!(column("{\"é\":\u{a0}1}"), Some(6));
         assert_eq!(column("[] /* \" */\u{c}"), Some(11));
         assert_eq!(column("[\"\\\"\u{a0}\"] // \u{a0}\""), None);
@@ -309,7 +315,8 @@ mod tests {
     #[test]
     fn each_dialect_accepts_only_its_own_extras() {
         let accepts = |source| {
-            [Dialect::Strict, Dialect::Comments, Dialect::Jsonc].map(|d| parse(source, d).is_ok())
+            [JsonDialect::Strict, JsonDialect::Comments, JsonDialect::Jsonc]
+                .map(|d| parse(source, d).is_ok())
         };
         assert_eq!(accepts("{} // c"), [false, true, true]);
         assert_eq!(accepts("[1,]"), [false, false, true]);

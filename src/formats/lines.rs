@@ -39,7 +39,7 @@ pub(super) fn vacancy(text: Option<&str>) -> Option<Was> {
     }
 }
 
-pub(super) struct Line<'a> {
+pub(super) struct TextLine<'a> {
     /// Where the line started in the source.
     pub start: usize,
     end_before: &'a str,
@@ -48,21 +48,21 @@ pub(super) struct Line<'a> {
     pub removed: bool,
 }
 
-impl Line<'_> {
+impl TextLine<'_> {
     pub fn is_blank(&self) -> bool {
         self.text.trim().is_empty()
     }
 }
 
-pub(super) struct Lines<'a> {
+pub(super) struct TextLines<'a> {
     bom: &'a str,
     pub line_end: &'static str,
-    lines: Sequence<Line<'a>>,
+    lines: Sequence<TextLine<'a>>,
     /// Ids below this are lines of the source, in order.
     count: usize,
 }
 
-impl<'a> Lines<'a> {
+impl<'a> TextLines<'a> {
     /// Each of the sorted `units` is kept within one line. A blank file starts afresh.
     pub fn new(source: &'a str, units: &[Range<usize>]) -> Self {
         let (bom, body) = split_bom(source);
@@ -81,7 +81,7 @@ impl<'a> Lines<'a> {
             }
             let end_before = previous_end.map_or(this.line_end, |end| &source[end..start]);
             let text = source[start..span.end].into();
-            this.lines.insert(Line { start, end_before, text, removed: false }, None);
+            this.lines.insert(TextLine { start, end_before, text, removed: false }, None);
             (open, previous_end) = (None, Some(span.end));
         }
         this.count = this.lines.items.len();
@@ -89,7 +89,7 @@ impl<'a> Lines<'a> {
     }
 
     /// The lines of the source, indexed by id.
-    pub fn original(&self) -> &[Line<'a>] {
+    pub fn original(&self) -> &[TextLine<'a>] {
         &self.lines.items[..self.count]
     }
 
@@ -105,7 +105,8 @@ impl<'a> Lines<'a> {
 
     /// Adds a line before `before`, or last. Returns its id.
     pub fn insert(&mut self, text: impl Into<Cow<'a, str>>, before: Option<usize>) -> usize {
-        let line = Line { start: 0, end_before: self.line_end, text: text.into(), removed: false };
+        let line =
+            TextLine { start: 0, end_before: self.line_end, text: text.into(), removed: false };
         self.lines.insert(line, before)
     }
 
@@ -140,15 +141,15 @@ impl<'a> Lines<'a> {
     }
 }
 
-impl<'a> Index<usize> for Lines<'a> {
-    type Output = Line<'a>;
+impl<'a> Index<usize> for TextLines<'a> {
+    type Output = TextLine<'a>;
 
-    fn index(&self, id: usize) -> &Line<'a> {
+    fn index(&self, id: usize) -> &TextLine<'a> {
         &self.lines.items[id]
     }
 }
 
-impl IndexMut<usize> for Lines<'_> {
+impl IndexMut<usize> for TextLines<'_> {
     fn index_mut(&mut self, id: usize) -> &mut Self::Output {
         &mut self.lines.items[id]
     }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::whole_file_text::Replacement;
+use super::whole_file_text::ReplacedText;
 
 /// The conventions of one kind of file.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -22,17 +22,17 @@ pub struct Seed {
 pub struct Scaffold {
     /// Sorted by path.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    marks: Vec<Mark>,
+    marks: Vec<CreatedContainer>,
     /// The seed keys of a file that was new or blank.
     #[serde(default, skip_serializing_if = "Map::is_empty")]
     seed: Map<String, Value>,
     /// Set while the file holds text that agent-rigger wrote over it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub replacement: Option<Replacement>,
+    pub replacement: Option<ReplacedText>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-struct Mark {
+struct CreatedContainer {
     /// Empty for the file itself.
     path: Vec<String>,
     was: Was,
@@ -90,7 +90,7 @@ impl Scaffold {
     pub(super) fn record(&mut self, path: Vec<String>, was: Was) {
         match self.find(&path) {
             Ok(index) => self.marks[index].was = was,
-            Err(index) => self.marks.insert(index, Mark { path, was }),
+            Err(index) => self.marks.insert(index, CreatedContainer { path, was }),
         }
     }
 

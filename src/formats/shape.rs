@@ -4,13 +4,13 @@ use std::ops::Range;
 
 use indexmap::IndexMap;
 
-use super::json::{Field, Kind, Node};
+use super::json::{JsonField, Node, NodeKind};
 use crate::model::diagnostic::Diagnostic;
 use crate::model::text;
 
 /// A value and where it is.
 #[derive(Debug, Clone)]
-pub struct Place<'a> {
+pub struct NodeAt<'a> {
     pub node: &'a Node<'a>,
     /// Empty at the root.
     pub path: String,
@@ -19,7 +19,7 @@ pub struct Place<'a> {
     key_span: Range<usize>,
 }
 
-impl<'a> Place<'a> {
+impl<'a> NodeAt<'a> {
     pub fn new(node: &'a Node<'a>, path: impl Into<String>) -> Self {
         Self { node, path: path.into(), key: "", key_span: node.span.clone() }
     }
@@ -28,7 +28,7 @@ impl<'a> Place<'a> {
         if self.path.is_empty() { key.to_owned() } else { format!("{}.{key}", self.path) }
     }
 
-    pub fn child(&self, field: &'a Field<'a>) -> Self {
+    pub fn child(&self, field: &'a JsonField<'a>) -> Self {
         let (path, key_span) = (self.path_of(&field.key), field.key_span.clone());
         Self { node: &field.value, path, key: &field.key, key_span }
     }
@@ -63,8 +63,8 @@ impl<'a> Place<'a> {
         self.last_of(self.node.as_object().unwrap_or_default().iter())
     }
 
-    fn last_of(&self, fields: impl Iterator<Item = &'a Field<'a>>) -> Vec<Self> {
-        let last: IndexMap<&str, &Field> = fields.map(|field| (&*field.key, field)).collect();
+    fn last_of(&self, fields: impl Iterator<Item = &'a JsonField<'a>>) -> Vec<Self> {
+        let last: IndexMap<&str, &JsonField> = fields.map(|field| (&*field.key, field)).collect();
         last.into_values().map(|field| self.child(field)).collect()
     }
 
@@ -148,25 +148,25 @@ pub enum Shape {
     List(&'static Shape),
     Map(&'static Shape),
     /// Other keys pass.
-    Object(&'static [Key]),
-    Closed(&'static [Key]),
+    Object(&'static [KeyShape]),
+    Closed(&'static [KeyShape]),
     /// The first alternative of the value's JSON type.
     Either(&'static [Shape]),
 }
 
 #[derive(Clone, Copy)]
-pub struct Key {
+pub struct KeyShape {
     pub name: &'static str,
     shape: Shape,
     is_required: bool,
 }
 
-pub const fn required(name: &'static str, shape: Shape) -> Key {
-    Key { name, shape, is_required: true }
+pub const fn required(name: &'static str, shape: Shape) -> KeyShape {
+    KeyShape { name, shape, is_required: true }
 }
 
-pub const fn optional(name: &'static str, shape: Shape) -> Key {
-    Key { name, shape, is_required: false }
+pub const fn optional(name: &'static str, shape: Shape) -> KeyShape {
+    KeyShape { name, shape, is_required: false }
 }
 
 /// The largest whole number that JavaScript holds exactly.
@@ -179,7 +179,7 @@ pub const STRING_MAP: Shape = Shape::Map(&Shape::Text);
 pub const ANY_OBJECT: Shape = Shape::Object(&[]);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Fault {
+pub enum ShapeFault {
     WrongType,
     InvalidValue,
     MissingKey,
@@ -188,18 +188,18 @@ pub enum Fault {
 
 /// A value that does not fit its shape.
 pub struct Mismatch<'a> {
-    pub fault: Fault,
+    pub fault: ShapeFault,
     /// The value, or the object that a key is missing from or unknown in.
-    pub at: Place<'a>,
+    pub at: NodeAt<'a>,
     pub error: Diagnostic,
 }
 
 impl Shape {
     /// One error for each value that does not fit, each ending in `outcome`. True if all fit.
-    pub fn check(&self, place: &Place, outcome: &str, out: &mut Vec<Diagnostic>) -> bool {
+    pub fn check(&self, place: &NodeAt, outcome: &str, out: &mut Vec<Diagnostic>) -> bool {
         let before = out.len();
         for Mismatch { fault, at, mut error } in self.mismatches(place) {
-            if fault == Fault::UnknownKey {
+            if fault == ShapeFault::UnknownKey {
                 // `claude plugin validate` names the object, and not the key.
                 error.path = at.shown_path().to_owned();
             }
@@ -208,13 +208,13 @@ impl Shape {
         out.len() == before
     }
 
-    pub fn mismatches<'a>(&self, place: &Place<'a>) -> Vec<Mismatch<'a>> {
+    pub fn mismatches<'a>(&self, place: &NodeAt<'a>) -> Vec<Mismatch<'a>> {
         let mut out = Vec::new();
         self.walk(place, &mut out);
         out
     }
 
-    fn walk<'a>(&self, at: &Place<'a>, out: &mut Vec<Mismatch<'a>>) {
+    fn walk<'a>(&self, at: &NodeAt<'a>, out: &mut Vec<Mismatch<'a>>) {
         let mismatch = |fault, error, fix| Mismatch {
             fault,
             at: at.clone(),
@@ -223,19 +223,23 @@ impl Shape {
         if !self.has_type_of(at.node) {
             let message = format!("expected {}, found {}", self.describe(), at.node.type_name());
             let error = at.error("wrong-type", message);
-            return out.push(mismatch(Fault::WrongType, error, self.type_fix(at.node)));
+            return out.push(mismatch(ShapeFault::WrongType, error, self.type_fix(at.node)));
         }
         match self {
             Self::List(item) => at.dotted_items().iter().for_each(|inner| item.walk(inner, out)),
             Self::Map(value) => at.fields().iter().for_each(|inner| value.walk(inner, out)),
             Self::Object(keys) => {
-                for Key { name, shape, is_required } in *keys {
+                for KeyShape { name, shape, is_required } in *keys {
                     if let Some(value) = at.get(name) {
                         shape.walk(&value, out);
                     } else if *is_required {
                         let error = at.error("missing-key", format!("`{name}` is missing"));
                         let fix = format!("add `{name}` with {}", shape.describe());
-                        out.push(mismatch(Fault::MissingKey, at.at_absent(name, error), Some(fix)));
+                        out.push(mismatch(
+                            ShapeFault::MissingKey,
+                            at.at_absent(name, error),
+                            Some(fix),
+                        ));
                     }
                 }
             }
@@ -244,7 +248,7 @@ impl Shape {
                 for (field, fix) in unknown_keys(at, &[keys]) {
                     let message = format!("`{}` is not allowed here", field.key);
                     let error = field.key_error("forbidden-key", message);
-                    out.push(mismatch(Fault::UnknownKey, error, Some(fix)));
+                    out.push(mismatch(ShapeFault::UnknownKey, error, Some(fix)));
                 }
             }
             Self::Either(shapes) => {
@@ -259,7 +263,7 @@ impl Shape {
                     (Self::OneOf(words), Some(word)) => did_you_mean(word, words.iter().copied()),
                     _ => None,
                 };
-                out.push(mismatch(Fault::InvalidValue, error, fix));
+                out.push(mismatch(ShapeFault::InvalidValue, error, fix));
             }
         }
     }
@@ -312,10 +316,12 @@ impl Shape {
 
     fn type_fix(&self, node: &Node) -> Option<String> {
         let fix = match (self, &node.kind) {
-            (_, Kind::Null) => "give it a value, or remove it",
-            (Self::Text, Kind::Number(_) | Kind::Bool(_)) => "put the value in quotes",
-            (Self::Bool | Self::Number | Self::UpTo(_), Kind::String(_)) => "remove the quotes",
-            (Self::List(_), Kind::String(_)) => "write one string for each item, between [ and ]",
+            (_, NodeKind::Null) => "give it a value, or remove it",
+            (Self::Text, NodeKind::Number(_) | NodeKind::Bool(_)) => "put the value in quotes",
+            (Self::Bool | Self::Number | Self::UpTo(_), NodeKind::String(_)) => "remove the quotes",
+            (Self::List(_), NodeKind::String(_)) => {
+                "write one string for each item, between [ and ]"
+            }
             _ => return None,
         };
         Some(fix.to_owned())
@@ -323,11 +329,11 @@ impl Shape {
 }
 
 /// The fields of `object` that none of `tables` names, each with what to do about it.
-pub fn unknown_keys<'a>(object: &Place<'a>, tables: &[&[Key]]) -> Vec<(Place<'a>, String)> {
+pub fn unknown_keys<'a>(object: &NodeAt<'a>, tables: &[&[KeyShape]]) -> Vec<(NodeAt<'a>, String)> {
     let names = || tables.iter().copied().flatten().map(|key| key.name);
     let fields = object.node.as_object().unwrap_or_default().iter();
     let unknown = object.last_of(fields.filter(|field| names().all(|name| name != field.key)));
-    let with_fix = |field: Place<'a>| {
+    let with_fix = |field: NodeAt<'a>| {
         let fix = did_you_mean(field.key, names()).unwrap_or_else(|| REMOVE_IT.to_owned());
         (field, fix)
     };

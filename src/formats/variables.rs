@@ -6,11 +6,11 @@ use crate::model::text::{is_identifier, replaced};
 
 /// The texts that open a reference; the first that fits is taken. A reference ends at the next `}`,
 /// and one that is never closed is text. The opening `$` stands for a bare `$NAME`.
-pub type Syntax<'a> = &'a [&'a str];
+pub type Openers<'a> = &'a [&'a str];
 
-pub const BRACED: Syntax = &["${"];
+pub const BRACED: Openers = &["${"];
 /// As catalogs and server files have it: also opencode's spelling.
-pub const PORTABLE: Syntax = &["${", "{env:"];
+pub const PORTABLE: Openers = &["${", "{env:"];
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Token<'a> {
@@ -32,7 +32,7 @@ pub struct Reference<'a> {
     pub fallback: Option<&'a str>,
 }
 
-pub fn references<'a>(text: &'a str, syntax: Syntax<'_>) -> impl Iterator<Item = Reference<'a>> {
+pub fn references<'a>(text: &'a str, syntax: Openers<'_>) -> impl Iterator<Item = Reference<'a>> {
     // Searching for a `}` that is not there, once for each opening, would not be linear.
     let last_close = text.rfind('}').unwrap_or_default();
     let mut end = 0;
@@ -54,7 +54,7 @@ pub fn references<'a>(text: &'a str, syntax: Syntax<'_>) -> impl Iterator<Item =
     })
 }
 
-pub fn tokens<'a>(text: &'a str, syntax: Syntax<'_>) -> Vec<Token<'a>> {
+pub fn tokens<'a>(text: &'a str, syntax: Openers<'_>) -> Vec<Token<'a>> {
     let (mut tokens, mut at) = (Vec::new(), 0);
     for reference in references(text, syntax) {
         tokens.push(Token::Text(&text[at..reference.span.start]));
@@ -69,7 +69,7 @@ pub fn tokens<'a>(text: &'a str, syntax: Syntax<'_>) -> Vec<Token<'a>> {
 /// `text` with each reference replaced, in one pass.
 pub fn replace<'a, T: AsRef<str>>(
     text: &'a str,
-    syntax: Syntax<'_>,
+    syntax: Openers<'_>,
     mut value: impl FnMut(Reference<'a>) -> T,
 ) -> String {
     let values = references(text, syntax).map(|found| (found.span.clone(), value(found)));

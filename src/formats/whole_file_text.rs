@@ -17,7 +17,7 @@ const PREFIX: &str = "<unmarked>";
 
 /// What was written over a file, and what the file held until then.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Replacement {
+pub struct ReplacedText {
     pub text: String,
     pub previous: Option<String>,
 }
@@ -81,7 +81,7 @@ pub(super) fn splice(
         }
         (Some(span), None) => {
             let restored =
-                scaffold.replacement.take().and_then(|Replacement { text, previous }| {
+                scaffold.replacement.take().and_then(|ReplacedText { text, previous }| {
                     let own = lines_added(&normalise(&text), &normalise(&source[span.clone()]));
                     let own = Some(own.replace('\n', line_end)).filter(|own| !own.is_empty());
                     [previous, own].into_iter().flatten().reduce(|a, b| joined(a, &b, line_end))
@@ -121,7 +121,7 @@ mod tests {
     fn removed(text: &str, previous: Option<&str>) -> Option<String> {
         let mut scaffold = Scaffold::default();
         scaffold.replacement =
-            Some(Replacement { text: RULES.to_owned(), previous: previous.map(str::to_owned) });
+            Some(ReplacedText { text: RULES.to_owned(), previous: previous.map(str::to_owned) });
         let id = id(&as_edited(text, RULES).unwrap());
         blocks::splice(Some(text), &[BlockEdit { id, body: None, before: None }], &mut scaffold)
             .unwrap()

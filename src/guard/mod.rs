@@ -15,8 +15,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use self::paths::Bases;
-pub use self::paths::{Anchor, PathPattern, Place};
-pub use self::rule::{Rule, Target};
+pub use self::paths::{BaseFolders, PathAnchor, PathPattern};
+pub use self::rule::{Rule, RuleTarget};
 use crate::model::effect::Decision;
 use crate::model::text;
 use crate::sys::machine::tidy;
@@ -36,7 +36,7 @@ pub enum Reach {
     Hidden,
 }
 
-enum Step {
+enum Activity {
     /// One command, in each of its spellings.
     Run(Vec<(String, Reach)>),
     /// A command with its redirections, or a list of commands, as written.
@@ -49,7 +49,7 @@ enum Step {
     Tool(String),
 }
 
-impl Step {
+impl Activity {
     /// Some clients' tools take a glob, and read each file that it matches.
     fn reads(path: PathBuf, reach: Reach) -> Result<Vec<Self>> {
         let matched = paths::expand(path.clone())?.into_iter();
@@ -66,24 +66,24 @@ impl Step {
 }
 
 /// What one tool call does.
-pub struct Call {
-    steps: Vec<Step>,
+pub struct GuardedCall {
+    steps: Vec<Activity>,
     bases: Bases,
 }
 
-impl Call {
+impl GuardedCall {
     /// `names` are those that the tool may have in Claude Code, and `input` is in its terms too.
-    pub fn new(names: &[&str], input: &Value, place: &Place) -> Result<Self> {
+    pub fn new(names: &[&str], input: &Value, place: &BaseFolders) -> Result<Self> {
         let tool = names.first().copied().unwrap_or_default();
         let argument =
             |key: &str| input[key].as_str().with_context(|| format!("{tool} has no {key}"));
         let path = |written: &str| paths::absolute(written, &place.cwd, &place.home);
         let steps = match tool {
             "Bash" => shell::steps(argument("command")?, place)?,
-            "Read" => Step::reads(path(argument("file_path")?), Reach::Plain)?,
+            "Read" => Activity::reads(path(argument("file_path")?), Reach::Plain)?,
             "Write" | "Edit" | "MultiEdit" | "NotebookEdit" => {
                 let file = argument("notebook_path").or_else(|_| argument("file_path"))?;
-                vec![Step::Write(path(file), Reach::Plain)]
+                vec![Activity::Write(path(file), Reach::Plain)]
             }
             "Grep" | "Glob" => {
                 let folder = path(argument("path").unwrap_or("."));
@@ -91,21 +91,24 @@ impl Call {
                 let named = (["glob", "include", "include_pattern"].into_iter())
                     .find_map(|key| input[key].as_str())
                     .filter(|it| !it.starts_with('!'))
-                    .map(|it| Step::reads(folder.join(it), Reach::Wrapped));
+                    .map(|it| Activity::reads(folder.join(it), Reach::Wrapped));
                 let named = named.transpose()?.into_iter().flatten();
-                named.chain([Step::Read(folder, Reach::Wrapped)]).collect()
+                named.chain([Activity::Read(folder, Reach::Wrapped)]).collect()
             }
             "WebFetch" => {
                 let url = argument("url")?;
-                vec![Step::fetch(url, Reach::Plain).with_context(|| format!("{url} has no host"))?]
+                vec![
+                    Activity::fetch(url, Reach::Plain)
+                        .with_context(|| format!("{url} has no host"))?,
+                ]
             }
-            _ => names.iter().map(|name| Step::Tool((*name).to_owned())).collect(),
+            _ => names.iter().map(|name| Activity::Tool((*name).to_owned())).collect(),
         };
         Ok(Self { steps, bases: Bases::of(place) })
     }
 
     /// What it takes to see that `rule` is about `step`; `None` if it is not.
-    fn reach(&self, rule: &Rule, step: &Step) -> Option<Reach> {
+    fn reach(&self, rule: &Rule, step: &Activity) -> Option<Reach> {
         let file = |pattern: &PathPattern, path: &Path, reach: Reach| {
             let is_match = |path: &Path, is_exact| pattern.matches(path, &self.bases, is_exact);
             let (tidied, real) = (tidy(path), self.bases.real(path));
@@ -116,12 +119,12 @@ impl Call {
             })
         };
         match (&rule.target, step) {
-            (Target::Command(pattern), Step::Run(spellings)) => {
+            (RuleTarget::Command(pattern), Activity::Run(spellings)) => {
                 let matching = spellings.iter().filter(|(line, _)| is_command(pattern, line));
                 matching.map(|(_, reach)| *reach).min()
             }
             // Only a rule that has the shell's own marks is about more than one command's words.
-            (Target::Command(pattern), Step::Statement(written)) => {
+            (RuleTarget::Command(pattern), Activity::Statement(written)) => {
                 let has_marks = pattern.contains(['|', '&', ';', '<', '>', '=']);
                 let is_match = || {
                     let line = text::join(written.split_whitespace(), " ");
@@ -131,7 +134,7 @@ impl Call {
                 };
                 (has_marks && is_match()).then_some(Reach::Hidden)
             }
-            (Target::Command(pattern), Step::Pipeline(stages)) if pattern.contains('|') => {
+            (RuleTarget::Command(pattern), Activity::Pipeline(stages)) if pattern.contains('|') => {
                 let pattern = text::join(pattern.split('|').map(str::trim), " | ");
                 let line = format!("| {} |", stages.join(" | "));
                 let line = text::join(line.split_whitespace(), " ");
@@ -140,10 +143,12 @@ impl Call {
                     .any(|it| rule::matches(&format!("*| {it} |*"), &line))
                     .then_some(Reach::Hidden)
             }
-            (Target::Read(pattern), Step::Read(path, reach))
-            | (Target::Write(pattern), Step::Write(path, reach)) => file(pattern, path, *reach),
+            (RuleTarget::Read(pattern), Activity::Read(path, reach))
+            | (RuleTarget::Write(pattern), Activity::Write(path, reach)) => {
+                file(pattern, path, *reach)
+            }
             // Changing a file shows what it holds, or loses that.
-            (Target::Read(pattern), Step::Write(path, reach))
+            (RuleTarget::Read(pattern), Activity::Write(path, reach))
                 if rule.decision == Decision::Deny =>
             {
                 file(
@@ -152,10 +157,10 @@ impl Call {
                     if *reach == Reach::Plain { Reach::Wrapped } else { Reach::Hidden },
                 )
             }
-            (Target::Domain(pattern), Step::Fetch(host, reach)) => {
+            (RuleTarget::Domain(pattern), Activity::Fetch(host, reach)) => {
                 rule::matches(pattern, host).then_some(*reach)
             }
-            (Target::Mcp { server, tool }, Step::Tool(name)) => {
+            (RuleTarget::Mcp { server, tool }, Activity::Tool(name)) => {
                 // Clients differ in which marks of a name they turn into `_`.
                 let fold = |name: &str| name.replace(['-', '.'], "_");
                 let pattern = format!("mcp__{server}__{tool}");
@@ -163,14 +168,14 @@ impl Call {
                     rule::matches(&fold(&pattern), &fold(name)).then_some(Reach::Wrapped)
                 })
             }
-            (Target::Other, Step::Tool(name)) => {
+            (RuleTarget::Other, Activity::Tool(name)) => {
                 (rule.to_string() == *name).then_some(Reach::Plain)
             }
             _ => None,
         }
     }
 
-    fn is_seen(&self, rule: &Rule, step: &Step, sees: Reach) -> bool {
+    fn is_seen(&self, rule: &Rule, step: &Activity, sees: Reach) -> bool {
         self.reach(rule, step).is_some_and(|reach| reach <= sees)
     }
 
@@ -179,15 +184,15 @@ impl Call {
     pub fn decided_by(&self, rules: &[&Rule], sees: Reach, is_last_match: bool) -> Option<usize> {
         let strictness = |at: &usize| rules[*at].decision;
         let mut is_covered = true;
-        let decide = |step: &Step| {
+        let decide = |step: &Activity| {
             let mut matching =
                 (0..rules.len()).rev().filter(|at| self.is_seen(rules[*at], step, sees));
             let found =
                 if is_last_match { matching.next() } else { matching.max_by_key(strictness) };
             is_covered &= found.is_some()
                 || match step {
-                    Step::Run(_) => false,
-                    Step::Write(_, reach) => *reach > sees,
+                    Activity::Run(_) => false,
+                    Activity::Write(_, reach) => *reach > sees,
                     _ => true,
                 };
             found
@@ -213,20 +218,20 @@ pub struct Guard {
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
-struct Stored {
+struct StoredGuard {
     deny: Vec<String>,
     ask: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     client_asks: Option<(Reach, Vec<String>)>,
 }
 
-pub struct Verdict<'a> {
+pub struct GuardVerdict<'a> {
     pub rule: &'a Rule,
     /// The client would ask about this, were it not wrapped or disguised.
     pub is_disguised: bool,
 }
 
-impl fmt::Display for Verdict<'_> {
+impl fmt::Display for GuardVerdict<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match (self.rule.decision, self.is_disguised) {
             (Decision::Deny, _) => write!(f, "denied by the guardrail rule {}", self.rule),
@@ -247,7 +252,7 @@ impl Guard {
     }
 
     pub fn parse(text: &str) -> Result<Self> {
-        let Stored { deny, ask, client_asks } = serde_json::from_str(text::without_bom(text))?;
+        let StoredGuard { deny, ask, client_asks } = serde_json::from_str(text::without_bom(text))?;
         let (client_sees, client_asks) = client_asks.unwrap_or_default();
         let parse = |decision, rules: Vec<String>| -> Result<Vec<_>> {
             rules.iter().map(|rule| Rule::parse(decision, rule)).collect()
@@ -261,7 +266,7 @@ impl Guard {
             rules.iter().filter(|it| it.decision == decision).map(Rule::to_string).collect()
         };
         let client_asks = written(&self.client_asks, Decision::Ask);
-        let stored = Stored {
+        let stored = StoredGuard {
             deny: written(&self.rules, Decision::Deny),
             ask: written(&self.rules, Decision::Ask),
             client_asks: (!client_asks.is_empty()).then_some((self.client_sees, client_asks)),
@@ -272,22 +277,22 @@ impl Guard {
     /// Whether any rule can be about the tool. If none is, its call need not be understood.
     pub fn concerns(&self, tool: &str) -> bool {
         self.rules.iter().any(|rule| match (&rule.target, tool) {
-            (Target::Mcp { .. }, _) => tool.starts_with("mcp__"),
-            (_, "Bash") | (Target::Domain(_), "WebFetch") => true,
-            (Target::Read(_) | Target::Write(_), _) => tool != "WebFetch",
+            (RuleTarget::Mcp { .. }, _) => tool.starts_with("mcp__"),
+            (_, "Bash") | (RuleTarget::Domain(_), "WebFetch") => true,
+            (RuleTarget::Read(_) | RuleTarget::Write(_), _) => tool != "WebFetch",
             _ => false,
         })
     }
 
     /// The strictest rule against the call that the client does not ask about by itself.
-    pub fn check(&self, call: &Call) -> Option<Verdict<'_>> {
+    pub fn check(&self, call: &GuardedCall) -> Option<GuardVerdict<'_>> {
         let is_asked =
-            |step: &Step, sees| self.client_asks.iter().any(|it| call.is_seen(it, step, sees));
-        let is_left = |step: &Step| is_asked(step, self.client_sees);
+            |step: &Activity, sees| self.client_asks.iter().any(|it| call.is_seen(it, step, sees));
+        let is_left = |step: &Activity| is_asked(step, self.client_sees);
         let verdict = |rule| {
             let mut steps = call.steps.iter().filter(|step| call.reach(rule, step).is_some());
             let step = steps.find(|step| rule.decision == Decision::Deny || !is_left(step))?;
-            Some(Verdict { rule, is_disguised: is_asked(step, Reach::Hidden) })
+            Some(GuardVerdict { rule, is_disguised: is_asked(step, Reach::Hidden) })
         };
         self.rules.iter().rev().filter_map(verdict).max_by_key(|it| it.rule.decision)
     }

@@ -11,7 +11,7 @@ use crate::sys::memo::Memo;
 
 /// The folders that give relative paths their meaning.
 #[derive(Debug, Clone)]
-pub struct Place {
+pub struct BaseFolders {
     /// Where the call runs.
     pub cwd: PathBuf,
     pub root: PathBuf,
@@ -19,7 +19,7 @@ pub struct Place {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Anchor {
+pub enum PathAnchor {
     /// `x` and `./x`: at any depth in the project.
     Anywhere,
     /// `/x`
@@ -32,22 +32,23 @@ pub enum Anchor {
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct PathPattern {
-    pub anchor: Anchor,
+    pub anchor: PathAnchor,
     /// With `/` between its names. What lies in a matching folder matches too.
     pub glob: String,
 }
 
 impl PathPattern {
     pub(super) fn parse(written: &str) -> Result<Self> {
-        let starts = [("//", Anchor::System), ("~/", Anchor::Home), ("/", Anchor::Root)];
+        let starts =
+            [("//", PathAnchor::System), ("~/", PathAnchor::Home), ("/", PathAnchor::Root)];
         let anchored = |(start, anchor)| Some((anchor, written.strip_prefix(start)?));
         let (anchor, rest) =
-            starts.into_iter().find_map(anchored).unwrap_or((Anchor::Anywhere, written));
+            starts.into_iter().find_map(anchored).unwrap_or((PathAnchor::Anywhere, written));
         let mut names: Vec<_> = rest.split('/').filter(|it| !matches!(*it, "" | ".")).collect();
-        if anchor == Anchor::Anywhere && names.len() > 1 && names[0] == "**" {
+        if anchor == PathAnchor::Anywhere && names.len() > 1 && names[0] == "**" {
             names.remove(0);
         }
-        ensure!(!names.is_empty(), "it names no file; ** stands for all");
+        ensure!(!names.is_empty(), "the path names no file; ** stands for all");
         ensure!(!names.contains(&".."), "a path cannot hold ..; start it with ~/ or //");
         ensure!(!written.starts_with('!'), "a path cannot be negated");
         ensure!(!rest.contains('{'), "braces are not expanded; write a rule for each path");
@@ -59,12 +60,12 @@ impl PathPattern {
     pub(super) fn matches(&self, path: &Path, bases: &Bases, is_exact: bool) -> bool {
         let fold = |text: &str| if is_exact { text.to_owned() } else { text.to_lowercase() };
         let glob = fold(&self.glob);
-        let anywhere = (self.anchor == Anchor::Anywhere).then_some("**");
+        let anywhere = (self.anchor == PathAnchor::Anywhere).then_some("**");
         let pattern: Vec<_> = anywhere.into_iter().chain(glob.split('/')).collect();
         let folders = match self.anchor {
-            Anchor::Anywhere | Anchor::Root => &bases.root[..],
-            Anchor::Home => &bases.home[..],
-            Anchor::System => &[PathBuf::new()],
+            PathAnchor::Anywhere | PathAnchor::Root => &bases.root[..],
+            PathAnchor::Home => &bases.home[..],
+            PathAnchor::System => &[PathBuf::new()],
         };
         let names = |path: &Path| -> Vec<String> {
             let name = |component| match component {
@@ -85,7 +86,7 @@ impl PathPattern {
         let through_link = || {
             let fixed = self.glob.split('/').take_while(|name| !is_glob(name));
             let fixed: Vec<_> = fixed.collect();
-            let start = folders[0].join(if self.anchor == Anchor::System { "/" } else { "" });
+            let start = folders[0].join(if self.anchor == PathAnchor::System { "/" } else { "" });
             let rest = &pattern[anywhere.iter().len() + fixed.len()..];
             !fixed.is_empty() && starts(&bases.real(&start.join(fixed.join("/"))), rest)
         };
@@ -101,7 +102,7 @@ pub(super) struct Bases {
 }
 
 impl Bases {
-    pub(super) fn of(place: &Place) -> Self {
+    pub(super) fn of(place: &BaseFolders) -> Self {
         let both = |path: &Path| [tidy(path), real_path(path)];
         Self { root: both(&place.root), home: both(&place.home), real: Memo::default() }
     }
@@ -133,10 +134,10 @@ fn is_glob(name: &str) -> bool {
     name.contains(['*', '?', '[', '\\'])
 }
 
-type Matcher = Box<dyn Fn(&str) -> bool>;
+type PathMatcher = Box<dyn Fn(&str) -> bool>;
 
 /// Only a class needs `globset`, whose regular expressions are slow to build.
-fn glob(name: &str) -> Result<Matcher> {
+fn glob(name: &str) -> Result<PathMatcher> {
     if name.contains(['[', '\\']) {
         let glob = globset::GlobBuilder::new(name).backslash_escape(true).build()?;
         let glob = glob.compile_matcher();

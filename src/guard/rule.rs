@@ -23,12 +23,12 @@ const PATH_ALIASES: [(&str, &str); 5] = [
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Rule {
     pub decision: Decision,
-    pub target: Target,
+    pub target: RuleTarget,
     text: String,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Target {
+pub enum RuleTarget {
     /// `*` is any text, and a last ` *` may also be none.
     Command(String),
     Read(PathPattern),
@@ -44,7 +44,7 @@ pub enum Target {
     Other,
 }
 
-impl Target {
+impl RuleTarget {
     /// Claude Code's name for the tool that it is chiefly about, or how that starts.
     pub fn tool(&self) -> &'static str {
         match self {
@@ -64,12 +64,14 @@ impl Rule {
     }
 
     fn read(decision: Decision, written: &str) -> Result<Self> {
-        ensure!(!written.contains(char::is_control), "it holds a control character");
+        ensure!(!written.contains(char::is_control), "the rule holds a control character");
         let (mut tool, inner) = match written.split_once('(') {
-            Some((tool, rest)) => (tool, Some(rest.strip_suffix(')').context("it lacks a \")\"")?)),
+            Some((tool, rest)) => {
+                (tool, Some(rest.strip_suffix(')').context("the rule lacks a \")\"")?))
+            }
             None => (written, None),
         };
-        ensure!(inner.is_none_or(|it| !it.trim().is_empty()), "its parentheses are empty");
+        ensure!(inner.is_none_or(|it| !it.trim().is_empty()), "the parentheses are empty");
         if let Some((_, used)) = PATH_ALIASES.iter().find(|(alias, _)| *alias == tool)
             && (inner.is_some() || *used == "Edit" && decision != Decision::Allow)
         {
@@ -77,15 +79,15 @@ impl Rule {
             tool = used;
         }
         let target = match (tool, inner) {
-            ("Bash", _) => Target::Command(command(inner.unwrap_or("*"))),
-            ("Read", _) => Target::Read(PathPattern::parse(inner.unwrap_or("//**"))?),
-            ("Edit", _) => Target::Write(PathPattern::parse(inner.unwrap_or("//**"))?),
-            ("WebFetch", _) => Target::Domain(domain(inner.unwrap_or("domain:*"))?),
+            ("Bash", _) => RuleTarget::Command(command(inner.unwrap_or("*"))),
+            ("Read", _) => RuleTarget::Read(PathPattern::parse(inner.unwrap_or("//**"))?),
+            ("Edit", _) => RuleTarget::Write(PathPattern::parse(inner.unwrap_or("//**"))?),
+            ("WebFetch", _) => RuleTarget::Domain(domain(inner.unwrap_or("domain:*"))?),
             _ if tool.starts_with("mcp__") => {
                 ensure!(inner.is_none(), "a server's tool takes no parentheses");
                 served(decision, &tool["mcp__".len()..])?
             }
-            _ if is_other_tool(tool) => Target::Other,
+            _ if is_other_tool(tool) => RuleTarget::Other,
             _ => bail!(names::unknown_word("tool", tool, PORTABLE_TOOLS)),
         };
         let text = inner.map_or_else(|| tool.to_owned(), |inner| format!("{tool}({inner})"));
@@ -95,12 +97,12 @@ impl Rule {
     /// The rule for all commands that start with these words.
     pub fn for_prefix(decision: Decision, words: &[impl AsRef<str>]) -> Self {
         let pattern = text::join(words.iter().map(AsRef::as_ref).chain(["*"]), " ");
-        Self { decision, text: format!("Bash({pattern})"), target: Target::Command(pattern) }
+        Self { decision, text: format!("Bash({pattern})"), target: RuleTarget::Command(pattern) }
     }
 
     /// Whether both may be about one call, as Claude Code reads it. In doubt, they are.
     pub fn overlaps(&self, other: &Self) -> bool {
-        use Target::{Command, Domain, Mcp, Read, Write};
+        use RuleTarget::{Command, Domain, Mcp, Read, Write};
         let meet = |one: &str, two: &str| {
             let [one, two] = [one, two].map(|it| it.split('*').next().unwrap_or(it).trim_end());
             one.starts_with(two) || two.starts_with(one)
@@ -127,7 +129,7 @@ impl Rule {
     /// The first words by which a client that knows only prefixes can take this rule. They match
     /// no more than the rule does, unless it only asks.
     pub fn prefix(&self) -> Option<Vec<&str>> {
-        let Target::Command(pattern) = &self.target else { return None };
+        let RuleTarget::Command(pattern) = &self.target else { return None };
         let is_ask = self.decision == Decision::Ask;
         let start = pattern.strip_suffix('*').or(is_ask.then_some(pattern))?;
         let is_bare = |c: char| c.is_alphanumeric() || " -_./:=@+,".contains(c);
@@ -162,7 +164,7 @@ fn domain(written: &str) -> Result<String> {
     Ok(host.ok().context("a domain has no scheme, port or path")?.to_string())
 }
 
-fn served(decision: Decision, name: &str) -> Result<Target> {
+fn served(decision: Decision, name: &str) -> Result<RuleTarget> {
     let (server, tool) = name.split_once("__").unwrap_or((name, "*"));
     let is_name = |name: &str| {
         !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-.*".contains(c))
@@ -170,7 +172,7 @@ fn served(decision: Decision, name: &str) -> Result<Target> {
     ensure!(is_name(server) && is_name(tool), "write mcp__<server> or mcp__<server>__<tool>");
     let is_ignored = decision == Decision::Allow && server.contains('*');
     ensure!(!is_ignored, "Claude Code ignores it; an allow names its server in full");
-    Ok(Target::Mcp { server: server.to_owned(), tool: tool.to_owned() })
+    Ok(RuleTarget::Mcp { server: server.to_owned(), tool: tool.to_owned() })
 }
 
 /// Whether `text` matches a pattern in which only `*` is special.

@@ -6,7 +6,7 @@ use super::*;
 
 struct Project {
     _folder: tempfile::TempDir,
-    place: Place,
+    place: BaseFolders,
 }
 
 fn project() -> Project {
@@ -18,7 +18,7 @@ fn project() -> Project {
         std::fs::create_dir_all(file.parent().unwrap()).unwrap();
         std::fs::write(file, "").unwrap();
     }
-    Project { _folder: folder, place: Place { cwd: root.clone(), root, home } }
+    Project { _folder: folder, place: BaseFolders { cwd: root.clone(), root, home } }
 }
 
 fn guard() -> Guard {
@@ -43,8 +43,8 @@ fn guard() -> Guard {
 
 impl Project {
     fn denies(&self, tool: &str, input: Value) -> Option<String> {
-        let call =
-            Call::new(&[tool], &input, &self.place).unwrap_or_else(|it| panic!("{input}: {it}"));
+        let call = GuardedCall::new(&[tool], &input, &self.place)
+            .unwrap_or_else(|it| panic!("{input}: {it}"));
         guard().check(&call).map(|verdict| verdict.rule.to_string())
     }
 
@@ -357,7 +357,7 @@ fn tools_are_checked_by_their_arguments() {
 #[test]
 fn links_are_followed_in_the_path_and_in_the_rule() {
     let project = project();
-    let Place { root, home, .. } = &project.place;
+    let BaseFolders { root, home, .. } = &project.place;
     let link = |to: &str, at: PathBuf| std::os::unix::fs::symlink(to, at).unwrap();
     link(".env", root.join("notes"));
     link("../home/.ssh", root.join("keys"));
@@ -384,10 +384,10 @@ fn what_cannot_be_understood_is_an_error() {
     ];
     let braces = format!("cat {{{}.env}}", "a,".repeat(300));
     for line in lines.into_iter().chain(hostile).chain([braces]) {
-        let call = Call::new(&["Bash"], &json!({ "command": line }), &place);
+        let call = GuardedCall::new(&["Bash"], &json!({ "command": line }), &place);
         assert!(call.is_err(), "{}", &line[..line.len().min(40)]);
     }
-    assert!(Call::new(&["Read"], &json!({ "path": ".env" }), &place).is_err());
+    assert!(GuardedCall::new(&["Read"], &json!({ "path": ".env" }), &place).is_err());
 }
 
 #[test]
@@ -408,7 +408,7 @@ fn an_ask_is_left_to_the_client_only_where_the_client_sees_it() {
         ("npm publish; sh -c 'npm publish'", false),
         ("npm publish; printenv", false),
     ] {
-        let call = Call::new(&["Bash"], &json!({ "command": line }), &place).unwrap();
+        let call = GuardedCall::new(&["Bash"], &json!({ "command": line }), &place).unwrap();
         assert_eq!(guard.check(&call).is_none(), is_left, "{line}");
     }
 }
@@ -445,9 +445,9 @@ proptest! {
             ";", " ", "é", "a", "a=", ",", "[[", "]]", "*", "sh -c ", "cat ", "env -", "\n",
         ][..]), 0..14),
     ) {
-        let place = Place { cwd: "/nowhere".into(), root: "/nowhere".into(), home: "/nowhere".into() };
+        let place = BaseFolders { cwd: "/nowhere".into(), root: "/nowhere".into(), home: "/nowhere".into() };
         let line = format!("printenv\n{}", pieces.concat());
-        if let Ok(call) = Call::new(&["Bash"], &json!({ "command": line }), &place) {
+        if let Ok(call) = GuardedCall::new(&["Bash"], &json!({ "command": line }), &place) {
             prop_assert!(guard().check(&call).is_some());
         }
     }

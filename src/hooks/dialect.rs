@@ -18,7 +18,7 @@ const FIELDS: &[(&str, &[&str])] = &[
     ("agent_type", &["subagent_type", "agent_name"]),
 ];
 
-pub struct Dialect {
+pub struct HookDialect {
     /// The events that it has under Claude Code's names.
     pub events: &'static [Event],
     pub more_events: &'static [Event],
@@ -37,7 +37,7 @@ pub struct Dialect {
     /// The events on which a hook's text reaches the model.
     pub context: &'static [Event],
     pub context_as: ContextAs,
-    pub replies: Replies,
+    pub replies: ReplyStyle,
     /// The variable in which it names the project's root.
     pub root_variable: Option<&'static str>,
     /// Brings a payload into the usual shape.
@@ -47,7 +47,7 @@ pub struct Dialect {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Replies {
+pub enum ReplyStyle {
     /// Claude Code's JSON.
     Json,
     /// Likewise, but only exit code 2 is known to block.
@@ -79,7 +79,7 @@ pub struct Reply {
     pub code: u8,
 }
 
-impl Dialect {
+impl HookDialect {
     /// What most clients have taken over from Claude Code.
     pub const USUAL: Self = Self {
         events: &[
@@ -99,7 +99,7 @@ impl Dialect {
         asks_about: |_| false,
         context: &[Event::SessionStart, Event::UserPromptSubmit, Event::PostToolUse],
         context_as: ContextAs::Nested,
-        replies: Replies::ExitCode,
+        replies: ReplyStyle::ExitCode,
         root_variable: None,
         reshape: |_| {},
         is_repeated: |_| false,
@@ -219,10 +219,10 @@ impl Dialect {
         let cursor = |word, why: &str| json!({ "permission": word, "user_message": why, "agent_message": why });
         // Only the keys that the client knows: others make Codex drop the whole reply.
         let reply = match (self.replies, decision) {
-            (Replies::Cursor, Decision::Pass) => json!({}),
-            (Replies::Cursor, Decision::Context(text)) => json!({ "additional_context": text }),
-            (Replies::Cursor, Decision::Ask(why)) => cursor("ask", &why),
-            (Replies::Cursor, Decision::Deny(why)) => match event {
+            (ReplyStyle::Cursor, Decision::Pass) => json!({}),
+            (ReplyStyle::Cursor, Decision::Context(text)) => json!({ "additional_context": text }),
+            (ReplyStyle::Cursor, Decision::Ask(why)) => cursor("ask", &why),
+            (ReplyStyle::Cursor, Decision::Deny(why)) => match event {
                 Event::PreToolUse => cursor("deny", &why),
                 Event::UserPromptSubmit => json!({ "continue": false, "user_message": why }),
                 _ => json!({ "followup_message": why }),
@@ -240,7 +240,7 @@ impl Dialect {
                 reply
             }
             (_, Decision::Ask(why)) => permission("ask", why),
-            (Replies::ExitCode, Decision::Deny(stderr)) => {
+            (ReplyStyle::ExitCode, Decision::Deny(stderr)) => {
                 return Reply { stderr, code: 2, ..Reply::default() };
             }
             (_, Decision::Deny(why)) => {

@@ -5,7 +5,7 @@ mod dialect;
 pub mod script;
 
 pub use self::call::{ToolCall, patch_header};
-pub use self::dialect::{ContextAs, Dialect, Occasion, Replies, Reply};
+pub use self::dialect::{ContextAs, HookDialect, Occasion, Reply, ReplyStyle};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

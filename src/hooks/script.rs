@@ -12,13 +12,13 @@ use crate::model::{limits, text};
 use crate::sys::platform;
 use crate::sys::process::{self, Deadline};
 
-pub enum Matcher {
+pub enum ToolMatcher {
     Any,
     Names(Vec<String>),
     Pattern(Regex),
 }
 
-impl Matcher {
+impl ToolMatcher {
     /// As in Claude Code, a list of plain names is exact, and anything else is a regular expression.
     pub fn new(matcher: Option<&str>) -> Result<Self> {
         let is_plain = |c: char| c.is_ascii_alphanumeric() || "_-|, ".contains(c);
@@ -66,7 +66,7 @@ pub fn run(
         .with_context(|| format!("cannot start `{}`", command.get_program().display()))?;
     let status = deadline.wait(&mut child)?;
     if output.metadata()?.len() > limits::HOOK_BYTES {
-        bail!("it printed over {} MiB", limits::HOOK_BYTES >> 20);
+        bail!("the script printed over {} MiB", limits::HOOK_BYTES >> 20);
     }
     let stdout = process::read_back(output, limits::HOOK_BYTES)?;
     let stderr = process::read_back(errors, 64 * 1024)?.trim().to_owned();
@@ -74,7 +74,7 @@ pub fn run(
         Some(0) => Answer { decision: decision(event, &stdout)?, remark: stderr },
         Some(2) => Answer { decision: Decision::Deny(reason(&stderr)), remark: String::new() },
         // From here on, a shell reports a program that is missing or was killed.
-        Some(126..) | None => bail!("it ended with {status} {stderr}"),
+        Some(126..) | None => bail!("the script ended with {status} {stderr}"),
         // Claude Code lets the call through, and many scripts end in a `grep` that found nothing.
         Some(_) => Answer { decision: Decision::Pass, remark: stderr },
     })
@@ -91,7 +91,7 @@ fn decision(event: Event, stdout: &str) -> Result<Decision> {
         Ok(reply @ Value::Object(_)) => reply,
         // A quote in the reason, say, must not turn a refusal into consent.
         Err(error) if stdout.starts_with('{') && event == Event::PreToolUse => {
-            bail!("its reply is not JSON: {error}")
+            bail!("the script's reply is not JSON: {error}")
         }
         _ if !stdout.is_empty()
             && matches!(event, Event::SessionStart | Event::UserPromptSubmit) =>

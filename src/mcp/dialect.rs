@@ -1,10 +1,9 @@
 //! Each client's own spelling of a server, put into the one that catalogs use.
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
+use crate::formats::json::JsonObject;
 use crate::formats::variables::{self, PORTABLE, Reference};
-
-type Entry = Map<String, Value>;
 
 /// In camel case, which is the catalogs' spelling, and in snake case.
 pub const OAUTH_KEYS: [[&str; 2]; 4] = [
@@ -27,14 +26,14 @@ pub fn rewrite(value: &mut Value, change: &mut dyn FnMut(&str) -> String) {
     }
 }
 
-fn rename(entry: &mut Entry, theirs: &str, ours: &str) {
+fn rename(entry: &mut JsonObject, theirs: &str, ours: &str) {
     if let Some(value) = entry.shift_remove(theirs) {
         entry.entry(ours).or_insert(value);
     }
 }
 
 /// For an entry whose client is not known. No two clients give one of these keys different meanings.
-pub fn from_any(entry: &mut Entry) {
+pub fn from_any(entry: &mut JsonObject) {
     // Zed and the SDKs nest what the others have at the top.
     for key in ["command", "transport", "requestInit"] {
         if let Some(Value::Object(mut inner)) = entry.get(key).cloned() {
@@ -62,7 +61,7 @@ pub fn from_any(entry: &mut Entry) {
 }
 
 /// The variables that Codex forwards by name become references.
-pub fn from_codex(entry: &mut Entry) {
+pub fn from_codex(entry: &mut JsonObject) {
     if let Some(Value::Object(oauth)) = entry.get_mut("oauth") {
         OAUTH_KEYS.iter().for_each(|[ours, theirs]| rename(oauth, theirs, ours));
     }
@@ -88,7 +87,7 @@ pub fn from_codex(entry: &mut Entry) {
     entry.extend(tables.map(|(key, table)| (key.to_owned(), table.into())));
 }
 
-pub fn from_copilot(entry: &mut Entry) {
+pub fn from_copilot(entry: &mut JsonObject) {
     entry.retain(|key, value| key != "tools" || *value != json!(["*"]));
     if let Some(id) = entry.shift_remove("oauthClientId") {
         entry.entry("oauth").or_insert(json!({ "clientId": id }));
@@ -96,7 +95,7 @@ pub fn from_copilot(entry: &mut Entry) {
 }
 
 /// `auth` stays if it has a client secret, which only Cursor takes.
-pub fn from_cursor(entry: &mut Entry) {
+pub fn from_cursor(entry: &mut JsonObject) {
     let Some(Value::Object(mut auth)) = entry.get("auth").cloned() else { return };
     if auth.shift_remove("CLIENT_SECRET").is_none() && auth.contains_key("CLIENT_ID") {
         entry.shift_remove("auth");
@@ -108,7 +107,7 @@ pub fn from_cursor(entry: &mut Entry) {
     }
 }
 
-pub fn from_gemini(entry: &mut Entry) {
+pub fn from_gemini(entry: &mut JsonObject) {
     if let Some(url) = entry.shift_remove("httpUrl") {
         entry.insert("url".to_owned(), url);
     }
@@ -119,14 +118,14 @@ pub fn from_gemini(entry: &mut Entry) {
 }
 
 /// Older versions nest the command line. Nothing is left of an extension's `settings`.
-pub fn from_zed(entry: &mut Entry) {
+pub fn from_zed(entry: &mut JsonObject) {
     from_any(entry);
     timeout_from_seconds(entry);
     let is_server = entry.contains_key("command") || entry.contains_key("url");
     entry.retain(|key, _| is_server && !matches!(key.as_str(), "source" | "settings"));
 }
 
-pub fn from_warp(entry: &mut Entry) {
+pub fn from_warp(entry: &mut JsonObject) {
     entry.retain(|_, value| !value.is_null());
     rename(entry, "serverUrl", "url");
     rename(entry, "working_directory", "cwd");
@@ -134,7 +133,7 @@ pub fn from_warp(entry: &mut Entry) {
 
 /// For an entry whose `cmd`, `envs` and `uri` are renamed. A local server gets each variable of
 /// `env_keys`. Nothing is left of a built-in extension, or of the keys that Goose gives every entry.
-pub fn from_goose(entry: &mut Entry) {
+pub fn from_goose(entry: &mut JsonObject) {
     let (is_local, is_remote) = (entry.contains_key("command"), entry.contains_key("url"));
     let mut env = entry.get("env").and_then(Value::as_object).cloned().unwrap_or_default();
     let names = entry.shift_remove("env_keys").unwrap_or_default();
@@ -152,13 +151,13 @@ pub fn from_goose(entry: &mut Entry) {
 }
 
 /// A catalog's is in milliseconds.
-fn timeout_from_seconds(entry: &mut Entry) {
+fn timeout_from_seconds(entry: &mut JsonObject) {
     if let Some(seconds) = entry.get("timeout").and_then(Value::as_u64) {
         entry["timeout"] = seconds.saturating_mul(1000).into();
     }
 }
 
-fn join_scopes(entry: &mut Entry) {
+fn join_scopes(entry: &mut JsonObject) {
     if let Some(scopes) = entry.get_mut("oauth").and_then(|oauth| oauth.get_mut("scopes"))
         && let Some(list) = scopes.as_array()
     {

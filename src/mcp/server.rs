@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 pub struct Server<T> {
     pub transport: Transport<T>,
     /// The shape it was written in; `extras` only make sense to a client of that shape.
-    pub shape: Shape,
+    pub shape: ServerShape,
     pub extras: IndexMap<String, Extra<T>>,
 }
 
@@ -37,14 +37,14 @@ impl Protocol {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Shape {
+pub enum ServerShape {
     /// `command`, `args` and `env`, or `url` and `headers`.
     Claude,
     /// `type` is `local` or `remote`.
     Opencode,
 }
 
-impl Shape {
+impl ServerShape {
     pub fn of(config: &Map<String, Value>) -> Self {
         let is_list = config.get("command").is_some_and(Value::is_array);
         match config.get("type").and_then(Value::as_str) {
@@ -100,7 +100,7 @@ pub struct Malformed {
 impl Server<String> {
     /// Reads either shape. A `url` without a `type` is streamable HTTP.
     pub fn from_config(config: &Map<String, Value>) -> Result<Self, Malformed> {
-        let shape = Shape::of(config);
+        let shape = ServerShape::of(config);
         let mut rest = config.clone();
         let kind: Option<String> = take(&mut rest, "type", "must be a string")?;
         let protocol = match kind.as_deref() {
@@ -155,14 +155,15 @@ impl Server<String> {
     }
 
     /// The entry in either shape, without its further keys.
-    pub fn to_config(&self, shape: Shape) -> Map<String, Value> {
+    pub fn to_config(&self, shape: ServerShape) -> Map<String, Value> {
         let mut config = self.to_claude_config();
-        if let (Shape::Opencode, Transport::Stdio { command, args, env }) = (shape, &self.transport)
+        if let (ServerShape::Opencode, Transport::Stdio { command, args, env }) =
+            (shape, &self.transport)
         {
             config = Map::from_iter([("type".to_owned(), "local".into())]);
             config.insert("command".into(), [command].into_iter().chain(args).cloned().collect());
             insert_map(&mut config, "environment", env);
-        } else if shape == Shape::Opencode {
+        } else if shape == ServerShape::Opencode {
             config.insert("type".into(), "remote".into());
         }
         config
@@ -197,10 +198,13 @@ fn take<T: serde::de::DeserializeOwned>(
         .map_err(|_| Malformed { key, expected })
 }
 
-fn stdio(config: &mut Map<String, Value>, shape: Shape) -> Result<Transport<String>, Malformed> {
+fn stdio(
+    config: &mut Map<String, Value>,
+    shape: ServerShape,
+) -> Result<Transport<String>, Malformed> {
     let mut words: Vec<String> = match shape {
-        Shape::Claude => take(config, "command", "must be a string")?.into_iter().collect(),
-        Shape::Opencode => {
+        ServerShape::Claude => take(config, "command", "must be a string")?.into_iter().collect(),
+        ServerShape::Opencode => {
             take(config, "command", "must be a list of strings")?.unwrap_or_default()
         }
     };

@@ -7,7 +7,7 @@ use crate::model::text;
 
 /// A folder that only the installing machine can name.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Folder {
+pub enum MachineFolder {
     /// Where the files shipped with the server are installed.
     Root,
     /// Where the server may keep data of its own.
@@ -20,7 +20,7 @@ pub enum Folder {
 pub enum Piece {
     Text(String),
     Input(String),
-    Folder(Folder),
+    Folder(MachineFolder),
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -61,10 +61,10 @@ impl fmt::Display for Template {
         self.0.iter().try_for_each(|piece| match piece {
             Piece::Text(text) => f.write_str(text),
             Piece::Input(name) => write!(f, "${{{name}}}"),
-            Piece::Folder(Folder::Root) => f.write_str("<its folder>"),
-            Piece::Folder(Folder::Data) => f.write_str("<its data>"),
-            Piece::Folder(Folder::Home) => f.write_str("~"),
-            Piece::Folder(Folder::Project) => f.write_str("<project>"),
+            Piece::Folder(MachineFolder::Root) => f.write_str("<its folder>"),
+            Piece::Folder(MachineFolder::Data) => f.write_str("<its data>"),
+            Piece::Folder(MachineFolder::Home) => f.write_str("~"),
+            Piece::Folder(MachineFolder::Project) => f.write_str("<project>"),
         })
     }
 }

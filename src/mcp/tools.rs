@@ -54,26 +54,26 @@ pub fn define(all: &mut Definitions, name: &str, mut tool: Map<String, Value>) {
 }
 
 #[derive(Debug, Clone, Serialize)]
-pub struct Change {
+pub struct ToolDifference {
     pub tool: String,
     pub change: &'static str,
     /// Those that differ.
-    pub fields: Vec<Field>,
+    pub fields: Vec<ChangedField>,
 }
 
 #[derive(Debug, Clone, Serialize)]
-pub struct Field {
+pub struct ChangedField {
     pub name: String,
     pub before: Option<String>,
     pub after: Option<String>,
 }
 
-pub fn changes(pinned: &Definitions, found: &Definitions) -> Vec<Change> {
+pub fn changes(pinned: &Definitions, found: &Definitions) -> Vec<ToolDifference> {
     let change = |tool: &String| {
         let (before, after) = (pinned.get(tool), found.get(tool));
         let field = |name: &String| {
             let [before, after] = [before, after].map(|it| it?.get(name).cloned());
-            (before != after).then(|| Field { name: name.clone(), before, after })
+            (before != after).then(|| ChangedField { name: name.clone(), before, after })
         };
         let names = BTreeSet::from_iter(before.into_iter().chain(after).flat_map(BTreeMap::keys));
         let fields: Vec<_> = names.into_iter().filter_map(field).collect();
@@ -83,7 +83,7 @@ pub fn changes(pinned: &Definitions, found: &Definitions) -> Vec<Change> {
             _ if fields.is_empty() => return None,
             _ => ("changed", fields),
         };
-        Some(Change { tool: tool.clone(), change, fields })
+        Some(ToolDifference { tool: tool.clone(), change, fields })
     };
     BTreeSet::from_iter(pinned.keys().chain(found.keys())).into_iter().filter_map(change).collect()
 }

@@ -7,17 +7,17 @@ use std::sync::Arc;
 use anyhow::Result;
 use serde_json::{Map, Value, json};
 
-use super::file::{Applied, Artifact, Hook};
+use super::file::{Applied, LegacyHook, LegacyRecord};
 use super::{contexts, layout, plugins};
 use crate::assistants::added_keys;
 use crate::assistants::clients::claude::documents;
 use crate::assistants::clients::opencode;
 use crate::formats::document::{Format, Seed};
-use crate::formats::whole_file_text::Replacement;
+use crate::formats::whole_file_text::ReplacedText;
 use crate::model::names::{Nature, Site};
 use crate::plan::observe;
 use crate::resource::disk::{Disk, lookup};
-use crate::resource::{Address, Document, Fingerprint, Mark};
+use crate::resource::{Address, Document, FileHash, Fingerprint};
 use crate::store::record::Claim;
 use crate::store::state::State;
 use crate::sys::blob::Blob;
@@ -27,10 +27,10 @@ const LIB_IMPORT: [&str; 2] = ["imports", "#libs/*"];
 
 pub struct Claimer<'a> {
     pub disk: Disk<'a>,
-    pub artifacts: &'a [Artifact],
+    pub artifacts: &'a [LegacyRecord],
     /// Version 1 holds no hashes of the store, so these are taken as they are found.
     found: BTreeMap<PathBuf, Fingerprint>,
-    pub replacements: BTreeMap<PathBuf, Replacement>,
+    pub replacements: BTreeMap<PathBuf, ReplacedText>,
 }
 
 pub fn claim(address: Address, fingerprint: Fingerprint) -> Claim {
@@ -50,12 +50,12 @@ pub fn value_claim(address: Address, value: &Value) -> Claim {
 }
 
 impl<'a> Claimer<'a> {
-    pub fn new(machine: &'a Machine, artifacts: &'a [Artifact]) -> Self {
+    pub fn new(machine: &'a Machine, artifacts: &'a [LegacyRecord]) -> Self {
         let (found, replacements) = Default::default();
         Self { disk: Disk::new(machine), artifacts, found, replacements }
     }
 
-    pub fn claims(&mut self, of: &Artifact, site: &Site, source: &str) -> Result<Vec<Claim>> {
+    pub fn claims(&mut self, of: &LegacyRecord, site: &Site, source: &str) -> Result<Vec<Claim>> {
         let files: BTreeSet<_> =
             of.files.iter().map(|file| inside(site, of.nature, file)).collect();
         let machine = self.disk.machine;
@@ -94,7 +94,7 @@ impl<'a> Claimer<'a> {
                 contexts::claims(self, &files, block, site)
             }
             (Some(Applied::Context { block, .. }), _) => {
-                let whole = Fingerprint::File(Mark::of(&Blob::from_text(block))?);
+                let whole = Fingerprint::File(FileHash::of(&Blob::from_text(block))?);
                 files.into_iter().map(|file| claim(Address::Path(file), whole.clone())).collect()
             }
             (_, Nature::Lib) => {
@@ -148,11 +148,11 @@ impl<'a> Claimer<'a> {
     fn as_found(&mut self, path: PathBuf) -> Result<Claim> {
         let fingerprint = match self.found.get(&path) {
             Some(known) => known.clone(),
-            None if path.is_file() => Fingerprint::File(Mark::of(&Blob::open(&path)?)?),
+            None if path.is_file() => Fingerprint::File(FileHash::of(&Blob::open(&path)?)?),
             None => {
                 let mark = |file: PathBuf| {
                     let name = slashed(file.strip_prefix(&path)?);
-                    Ok((name, Mark::of(&Blob::open(&file)?)?))
+                    Ok((name, FileHash::of(&Blob::open(&file)?)?))
                 };
                 Fingerprint::Tree(Arc::new(files_below(&path).map(mark).collect::<Result<_>>()?))
             }
@@ -163,7 +163,7 @@ impl<'a> Claimer<'a> {
 
     /// Every hook holds every mirrored script, so that they go with the last one. They are claimed
     /// one by one, since rigger keeps its own hooks in the same folder.
-    fn hook(&mut self, settings: &Document, hook: &Hook, name: &str) -> Result<Vec<Claim>> {
+    fn hook(&mut self, settings: &Document, hook: &LegacyHook, name: &str) -> Result<Vec<Claim>> {
         let mut handler = json!({ "type": "command", "command": hook.command });
         if let Some(timeout) = hook.timeout {
             handler["timeout"] = timeout.into();

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::claims::{Claimer, value_claim};
-use super::file::{Applied, Artifact};
+use super::file::{Applied, LegacyRecord};
 use crate::assistants::added_keys;
 use crate::formats::blocks::{self, LEGACY};
-use crate::formats::whole_file_text::{self, Replacement};
+use crate::formats::whole_file_text::{self, ReplacedText};
 use crate::model::names::Site;
 use crate::resource::Address;
 use crate::store::record::Claim;
@@ -55,7 +55,7 @@ fn whole_file(claimer: &mut Claimer<'_>, file: &Path, text: &str) -> Option<Clai
     let is_ours = standing.is_some_and(|standing| standing == text) && !was_there;
     if is_ours {
         let previous = previous.map(str::to_owned);
-        claimer.replacements.insert(real, Replacement { text: text.to_owned(), previous });
+        claimer.replacements.insert(real, ReplacedText { text: text.to_owned(), previous });
     }
     let address = Address::Block { file: file.to_owned(), id: whole_file_text::id(text) };
     (!text.is_empty())
@@ -63,8 +63,8 @@ fn whole_file(claimer: &mut Claimer<'_>, file: &Path, text: &str) -> Option<Clai
 }
 
 /// Each text that was written to `file` with what it replaced, oldest first.
-fn writes_to<'a>(artifacts: &'a [Artifact], file: &Path) -> Vec<(String, Option<&'a str>)> {
-    let write = |artifact: &'a Artifact| match &artifact.applied {
+fn writes_to<'a>(artifacts: &'a [LegacyRecord], file: &Path) -> Vec<(String, Option<&'a str>)> {
+    let write = |artifact: &'a LegacyRecord| match &artifact.applied {
         Some(Applied::Context { block, previous })
             if artifact.files.iter().any(|own| real_path(own) == file) =>
         {
@@ -78,7 +78,7 @@ fn writes_to<'a>(artifacts: &'a [Artifact], file: &Path) -> Vec<(String, Option<
 /// Points each claim at its text as the user has edited it, so that it counts as edited, not gone.
 pub fn follow_edits(state: &mut State) {
     for (real, scaffold) in &state.scaffolds {
-        let Some(Replacement { text, .. }) = &scaffold.replacement else { continue };
+        let Some(ReplacedText { text, .. }) = &scaffold.replacement else { continue };
         let present = blob::read_text(real).ok().flatten().unwrap_or_default();
         let now = whole_file_text::id(
             whole_file_text::as_edited(&present, text).as_ref().unwrap_or(text),

@@ -10,12 +10,12 @@ use crate::model::names::{AssistantId, Nature, QualifiedId, Scope};
 
 #[derive(Deserialize)]
 pub struct StateFile {
-    pub artifacts: Vec<Artifact>,
+    pub artifacts: Vec<LegacyRecord>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Artifact {
+pub struct LegacyRecord {
     pub id: Id,
     pub nature: Nature,
     /// A tag, or the commit again.
@@ -88,16 +88,16 @@ pub enum Applied {
         block: String,
         previous: Option<String>,
     },
-    Hook(Hook),
+    Hook(LegacyHook),
     OpencodePermission {
         permission: Value,
     },
-    OpencodeMcp(Server),
-    ClaudeMcp(Server),
+    OpencodeMcp(LegacyServer),
+    ClaudeMcp(LegacyServer),
 }
 
 #[derive(Deserialize)]
-pub struct Hook {
+pub struct LegacyHook {
     pub event: String,
     pub matcher: Option<String>,
     pub command: String,
@@ -106,7 +106,7 @@ pub struct Hook {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Server {
+pub struct LegacyServer {
     pub server: String,
     pub config: Value,
     #[serde(default)]

@@ -10,7 +10,7 @@ use crate::sys::machine::Machine;
 use crate::sys::{blob, platform};
 
 #[derive(Deserialize)]
-struct LockFile {
+struct LegacyRunLock {
     pid: u32,
 }
 
@@ -20,7 +20,8 @@ pub fn path(machine: &Machine) -> PathBuf {
 
 /// The process that the lock names, while it is running.
 fn holder(machine: &Machine) -> Option<u32> {
-    let LockFile { pid } = serde_json::from_str(&blob::read_text(&path(machine)).ok()??).ok()?;
+    let LegacyRunLock { pid } =
+        serde_json::from_str(&blob::read_text(&path(machine)).ok()??).ok()?;
     (pid != std::process::id() && platform::is_running(pid)).then_some(pid)
 }
 

@@ -10,7 +10,7 @@ use crate::formats::whole_file_text;
 use crate::model::names::Site;
 use crate::plan::audit::{self, Health};
 use crate::plan::change::Change;
-use crate::plan::{self, Cause, Conflict, Item, Plan, Request};
+use crate::plan::{self, Conflict, ConflictCause, Plan, PlanItem, Request};
 use crate::resource::disk::Disk;
 use crate::resource::{Address, Fingerprint};
 use crate::store::record::Record;
@@ -55,7 +55,7 @@ fn located(disk: &Disk<'_>, path: &Path) -> PathBuf {
 }
 
 /// Whether `change` takes away a file that the entry's new version does not have as it is.
-fn drops_content(item: &Item, change: &Change) -> bool {
+fn drops_content(item: &PlanItem, change: &Change) -> bool {
     let digests = |fingerprint: &Fingerprint| match fingerprint {
         Fingerprint::File(mark) => vec![mark.digest],
         other => other.files().into_iter().flatten().map(|(_, mark)| mark.digest).collect(),
@@ -69,7 +69,7 @@ fn drops_content(item: &Item, change: &Change) -> bool {
 
 /// A store entry that others still link to stays, but the entry that moves off it loses its edits.
 fn edits_left_behind(disk: &Disk<'_>, plan: &Plan) -> Result<Vec<Conflict>> {
-    let is_moving = |item: &&Item| item.after.as_ref().is_some_and(|after| !after.migrated);
+    let is_moving = |item: &&PlanItem| item.after.as_ref().is_some_and(|after| !after.migrated);
     let records = plan.items.iter().filter(is_moving).filter_map(|item| item.before.as_deref());
     let blamed: BTreeSet<_> =
         plan.conflicts.iter().filter_map(|found| found.key.as_ref()).collect();
@@ -83,7 +83,7 @@ fn edits_left_behind(disk: &Disk<'_>, plan: &Plan) -> Result<Vec<Conflict>> {
         conflicts.extend(edited.map(|fault| Conflict {
             key: Some(record.key()),
             address: fault.address,
-            cause: Cause::Edited(Vec::new()),
+            cause: ConflictCause::Edited(Vec::new()),
         }));
     }
     Ok(conflicts)
@@ -101,7 +101,7 @@ fn changes_elsewhere(disk: &Disk<'_>, plan: &Plan) -> Vec<Conflict> {
         if plan.work.changes.iter().all(|change| change.address.file() != path) {
             continue;
         }
-        let is_cause = |item: &&Item| {
+        let is_cause = |item: &&PlanItem| {
             item.key.site != other.key.site
                 && item.after.as_ref().is_some_and(|record| {
                     !record.migrated
@@ -111,7 +111,7 @@ fn changes_elsewhere(disk: &Disk<'_>, plan: &Plan) -> Vec<Conflict> {
         conflicts.extend(plan.items.iter().filter(is_cause).map(|item| Conflict {
             key: Some(item.key.clone()),
             address: claim.address.clone(),
-            cause: Cause::Taken(Box::new(other.key.clone())),
+            cause: ConflictCause::Taken(Box::new(other.key.clone())),
         }));
     }
     conflicts

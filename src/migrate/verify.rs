@@ -12,7 +12,7 @@ use crate::assistants;
 use crate::catalog::Catalog;
 use crate::catalog::package::Payload;
 use crate::model::names::Site;
-use crate::resource::{Address, Fingerprint, Mark};
+use crate::resource::{Address, FileHash, Fingerprint};
 use crate::source::{Sources, Want};
 use crate::store::config::Config;
 use crate::store::record::{Claim, Origin, Record};
@@ -102,9 +102,9 @@ fn committed(
     payload: &Payload,
     claim: &Claim,
 ) -> Option<Fingerprint> {
-    let mark = |blob: &Blob, found: Option<&Mark>| {
+    let mark = |blob: &Blob, found: Option<&FileHash>| {
         let executable = found.is_some_and(|found| found.executable);
-        Some(Mark { executable, ..Mark::of(blob).ok()? })
+        Some(FileHash { executable, ..FileHash::of(blob).ok()? })
     };
     let file = |blob: &Blob| {
         let found =

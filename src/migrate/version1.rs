@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::claims::Claimer;
-use super::file::{Applied, Artifact, StateFile};
+use super::file::{Applied, LegacyRecord, StateFile};
 use super::{contexts, layout, location_in};
 use crate::assistants::added_keys;
 use crate::assistants::clients::claude::documents;
@@ -72,7 +72,7 @@ struct Converter<'a> {
 
 impl Converter<'_> {
     /// A lib had one record for all; it gets one for each site and assistant that requires it.
-    fn add_libs(&mut self, state: &mut State, libs: &[&Artifact]) -> Result<()> {
+    fn add_libs(&mut self, state: &mut State, libs: &[&LegacyRecord]) -> Result<()> {
         let machine = self.claimer.disk.machine;
         let needs_of = |record: &Record| {
             let need = |id: &QualifiedId| (record.site.clone(), record.assistant, id.clone());
@@ -97,7 +97,7 @@ impl Converter<'_> {
         Ok(())
     }
 
-    fn record(&mut self, artifact: &Artifact, site: &Site) -> Result<Record> {
+    fn record(&mut self, artifact: &LegacyRecord, site: &Site) -> Result<Record> {
         let source = self.origin(artifact, site);
         let secrets = match &artifact.applied {
             Some(Applied::ClaudeMcp(server) | Applied::OpencodeMcp(server)) => &server.secret_refs,
@@ -125,7 +125,7 @@ impl Converter<'_> {
     }
 
     /// A source that no config names can be registered later.
-    fn origin(&self, artifact: &Artifact, site: &Site) -> Origin {
+    fn origin(&self, artifact: &LegacyRecord, site: &Site) -> Origin {
         let machine = self.claimer.disk.machine;
         let config = |site: &Site| {
             let load = || Arc::new(Config::load(machine, site).unwrap_or_default());
@@ -172,7 +172,7 @@ fn add(machine: &Machine, state: &mut State, record: Record) {
 }
 
 /// `None` where no path tells the project.
-fn site_of(artifact: &Artifact) -> Option<Site> {
+fn site_of(artifact: &LegacyRecord) -> Option<Site> {
     // agent-rigger installed Claude Code's plugins for the user, whatever the scope said.
     let is_global = artifact.nature == Nature::Plugin && artifact.files.is_empty();
     if artifact.scope == Scope::User || is_global {

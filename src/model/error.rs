@@ -1,8 +1,8 @@
 //! Errors that carry their exit code and the user's next step.
 
-/// Why a run failed. Any error that is not a [`Failure`] counts as [`Kind::Environment`].
+/// Why a run failed. Any error that is not a [`Failure`] counts as [`FailureKind::Environment`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
+pub enum FailureKind {
     /// The machine or a source failed.
     Environment,
     /// The request must change.
@@ -12,7 +12,7 @@ pub enum Kind {
     Interrupted,
 }
 
-impl Kind {
+impl FailureKind {
     /// Whether it ends even a run that goes on past a failed entry or source.
     pub fn is_final(self) -> bool {
         matches!(self, Self::Forbidden | Self::Interrupted)
@@ -31,35 +31,35 @@ impl Kind {
 #[derive(Debug, Clone, thiserror::Error)]
 #[error("{message}")]
 pub struct Failure {
-    pub kind: Kind,
+    pub kind: FailureKind,
     pub message: String,
     pub details: Vec<String>,
     pub hint: Option<String>,
 }
 
 impl Failure {
-    fn new(kind: Kind, message: impl Into<String>) -> Self {
+    fn new(kind: FailureKind, message: impl Into<String>) -> Self {
         Self { kind, message: message.into(), details: Vec::new(), hint: None }
     }
 
     pub fn environment(message: impl Into<String>) -> Self {
-        Self::new(Kind::Environment, message)
+        Self::new(FailureKind::Environment, message)
     }
 
     pub fn request(message: impl Into<String>) -> Self {
-        Self::new(Kind::Request, message)
+        Self::new(FailureKind::Request, message)
     }
 
     pub fn forbidden(message: impl Into<String>) -> Self {
-        Self::new(Kind::Forbidden, message)
+        Self::new(FailureKind::Forbidden, message)
     }
 
     pub fn is_forbidden(error: &anyhow::Error) -> bool {
-        error.downcast_ref::<Self>().is_some_and(|failure| failure.kind == Kind::Forbidden)
+        error.downcast_ref::<Self>().is_some_and(|failure| failure.kind == FailureKind::Forbidden)
     }
 
     pub fn interrupted() -> Self {
-        Self::new(Kind::Interrupted, "interrupted")
+        Self::new(FailureKind::Interrupted, "interrupted")
     }
 
     #[must_use]

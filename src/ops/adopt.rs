@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
-use crate::catalog::snippet::{Snippet, Written};
+use crate::catalog::snippet::{Snippet, SnippetServer};
 use crate::engine::intent::Intent;
-use crate::engine::inventory::{Item, Standing};
+use crate::engine::inventory::{InventoryItem, Standing};
 use crate::engine::session::Session;
-use crate::engine::snippet::{self, Pasted};
+use crate::engine::snippet::{self, PastedSecret};
 use crate::engine::transaction::Report;
 use crate::mcp::input::{Binding, Bindings};
 use crate::mcp::server::Server;
@@ -30,7 +30,7 @@ pub fn adopt(session: &mut Session<'_>, name: &str, flags: &Answers) -> Result<R
     }
     let mut answers = flags.to_bindings();
     let pasted = snippet::pasted(session, &written);
-    for Pasted { secret, .. } in &pasted {
+    for PastedSecret { secret, .. } in &pasted {
         answers.entry(secret.clone()).or_insert(Binding::Variable(secret.clone()));
     }
     guard_secrets(session, &copies[0], &pasted, &answers)?;
@@ -46,25 +46,25 @@ pub fn adopt(session: &mut Session<'_>, name: &str, flags: &Answers) -> Result<R
     intent.apply(session, "adopt", &session.site)
 }
 
-fn place(session: &Session<'_>, item: &Item) -> String {
+fn place(session: &Session<'_>, item: &InventoryItem) -> String {
     let file = session.machine.show(&item.file, &item.site);
     format!("{file} ({}, {} scope)", text::join(item.keeper, ""), item.site.scope())
 }
 
 /// The unmanaged servers of that name, which are at one scope.
-fn find(session: &Session<'_>, name: &str) -> Result<Vec<Item>> {
+fn find(session: &Session<'_>, name: &str) -> Result<Vec<InventoryItem>> {
     let (servers, _) = super::loaded_servers(session)?;
     let (named, others): (Vec<_>, Vec<_>) = servers.into_iter().partition(|it| it.name == name);
-    let why_not = |item: &Item| match (&item.record, &item.plugin, item.keeper) {
+    let why_not = |item: &InventoryItem| match (&item.record, &item.plugin, item.keeper) {
         (Some(record), ..) => Some(format!("rigger installed it, as {}", record.id)),
-        (_, Some(plugin), _) => Some(format!("it is a part of {plugin}")),
+        (_, Some(plugin), _) => Some(format!("the server is a part of {plugin}")),
         (.., None) => Some("rigger does not write to its file".to_owned()),
         (.., Some(keeper)) if !session.is_flagged(keeper) => {
             Some(format!("the file is {keeper}'s"))
         }
-        _ if !item.is_on => Some("it is switched off".to_owned()),
+        _ if !item.is_on => Some("the server is switched off".to_owned()),
         _ if item.server.is_none() => {
-            Some("it names no command or URL that can be read".to_owned())
+            Some("the entry names no command or URL that can be read".to_owned())
         }
         _ if names::slug(name) != name => Some(format!(
             "a manifest cannot have this name; rename it to {} first",
@@ -94,7 +94,7 @@ fn find(session: &Session<'_>, name: &str) -> Result<Vec<Item>> {
 }
 
 /// Copies that differ in anything, a secret included, would lose that to the first.
-fn one_definition(session: &Session<'_>, copies: &[Item]) -> Result<Written> {
+fn one_definition(session: &Session<'_>, copies: &[InventoryItem]) -> Result<SnippetServer> {
     let mut servers = Vec::from_iter(copies.iter().filter_map(|copy| copy.server.as_ref()));
     servers.sort_by_key(|server| server.extras.is_empty());
     let extras = |it: &Server<String>| {
@@ -113,19 +113,19 @@ fn one_definition(session: &Session<'_>, copies: &[Item]) -> Result<Written> {
     };
     let mut config = server.to_config(server.shape);
     config.extend(server.extras_as_json());
-    Ok(Written { is_typed: true, ..Written::new(name, config.into()) })
+    Ok(SnippetServer { is_typed: true, ..SnippetServer::new(name, config.into()) })
 }
 
 /// The config may be the only place that has a secret, and the plan takes it out of there.
 fn guard_secrets(
     session: &Session<'_>,
-    item: &Item,
-    pasted: &[Pasted],
+    item: &InventoryItem,
+    pasted: &[PastedSecret],
     answers: &Bindings,
 ) -> Result<()> {
     let (mut unsaved, mut first_unsaved, options) = (Vec::new(), None, &session.options);
     let file = session.machine.show(&item.file, &item.site);
-    for Pasted { secret, place, value } in pasted {
+    for PastedSecret { secret, place, value } in pasted {
         if let Some(Binding::Variable(variable)) = answers.get(secret)
             && std::env::var(variable).ok().as_ref() != Some(value)
         {

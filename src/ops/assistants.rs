@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde::Serialize;
 
-use crate::assistants::{self, Tested};
+use crate::assistants::{self, TestedAgainst};
 use crate::model::names::{AssistantId, Nature};
 use crate::sys::machine::Machine;
 
@@ -15,7 +15,7 @@ pub struct Assistant {
     pub detected: bool,
     /// What it has a place for, at some scope.
     pub takes: Vec<Nature>,
-    pub tested: Tested,
+    pub tested: TestedAgainst,
     /// The variable that moves its user folder.
     pub folder_variable: Option<&'static str>,
 }

@@ -16,14 +16,19 @@ use crate::source::Want;
 use crate::store::config::{Config, Registered};
 use crate::store::record::RecordKey;
 
-pub struct Added {
+pub struct AddedCatalog {
     pub registered: Registered,
     pub config: PathBuf,
     /// The catalog itself, if it could be read.
     pub catalog: Option<Arc<Catalog>>,
 }
 
-pub fn add(session: &Session<'_>, name: &str, source: &str, pin: Option<&str>) -> Result<Added> {
+pub fn add(
+    session: &Session<'_>,
+    name: &str,
+    source: &str,
+    pin: Option<&str>,
+) -> Result<AddedCatalog> {
     let site = config_file::site(session);
     let (registered, locator) = config_file::registration(session, &site, name, source, pin)?;
     let exists = || {
@@ -53,7 +58,7 @@ pub fn add(session: &Session<'_>, name: &str, source: &str, pin: Option<&str>) -
         }])
     })?;
     config_file::redirect_source(session, &site, name, &locator)?;
-    Ok(Added { registered, config, catalog })
+    Ok(AddedCatalog { registered, config, catalog })
 }
 
 /// Returns the config's path, and how many entries of the catalog stay installed.

@@ -14,10 +14,10 @@ use crate::engine::session::Session;
 use crate::engine::updates::{self, Updates};
 use crate::engine::{candidates, installed, team};
 use crate::model::names::{Nature, QualifiedId, Site};
-use crate::plan::Item;
-use crate::plan::audit::{self, Fault, Health};
+use crate::plan::PlanItem;
+use crate::plan::audit::{self, ClaimFault, Health};
 use crate::plan::diff::{self, FileDiff};
-use crate::resolve::select::{Found, Selection, Selector};
+use crate::resolve::select::{FoundEntry, Selection, Selector};
 use crate::resource::Address;
 use crate::resource::disk::Disk;
 use crate::store::record::{Record, RecordKey};
@@ -25,15 +25,15 @@ use crate::store::state::State;
 
 pub type Diffs = Vec<(Address, Vec<FileDiff>)>;
 
-pub struct Checked {
+pub struct CheckedEntry {
     pub key: RecordKey,
     pub is_disabled: bool,
-    pub faults: Vec<Fault>,
+    pub faults: Vec<ClaimFault>,
     /// From what is there to what was installed.
     pub diffs: Diffs,
 }
 
-impl Checked {
+impl CheckedEntry {
     pub fn health(&self) -> Health {
         self.faults.iter().map(|fault| fault.health).max().unwrap_or(Health::Ok)
     }
@@ -47,8 +47,8 @@ pub struct Lack {
     pub is_disabled: bool,
 }
 
-pub struct Findings {
-    pub entries: Vec<Checked>,
+pub struct CheckReport {
+    pub entries: Vec<CheckedEntry>,
     pub lacking: Vec<Lack>,
     pub updates: Updates,
     /// Catalogs that are at hand but cannot be read.
@@ -60,7 +60,7 @@ pub fn check(
     ids: &[String],
     remote: bool,
     with_diff: bool,
-) -> Result<Findings> {
+) -> Result<CheckReport> {
     let (state, sites) = team::reported_state(session)?;
     let records = installed::named(session, &state, &sites, ids)?;
     let disk = Disk::new(&session.machine);
@@ -83,7 +83,7 @@ pub fn check(
         .map(|(record, _)| *record)
         .collect();
     let mut diffs = diffs(session, &state, &faulty)?;
-    let entries = records.iter().zip(faults).map(|(record, faults)| Checked {
+    let entries = records.iter().zip(faults).map(|(record, faults)| CheckedEntry {
         diffs: diffs.remove(&record.key()).unwrap_or_default(),
         key: record.key(),
         is_disabled: record.disabled,
@@ -97,7 +97,7 @@ pub fn check(
             lacks.extend(lacking(session, &state, &sites, &catalogs, catalog)?);
         }
     }
-    Ok(Findings { entries: entries.collect(), lacking: lacks, updates, broken })
+    Ok(CheckReport { entries: entries.collect(), lacking: lacks, updates, broken })
 }
 
 fn lacking(
@@ -138,7 +138,7 @@ fn lacking(
     let (on, off) = (had(false), had(true));
     let mut lacking: BTreeMap<_, Lack> = BTreeMap::new();
     for site in sites {
-        let roots = Found::required(catalog).flat_map(|found| {
+        let roots = FoundEntry::required(catalog).flat_map(|found| {
             assistants.iter().map(move |assistant| (found.successor(), *assistant))
         });
         let selector = Selector { scope: site.scope(), catalogs, is_installed: &|_, _| true };
@@ -178,7 +178,7 @@ fn diffs(
     }
     let intent = Intent { restore: records, ..Intent::default() };
     let plan = intent.compare(session, &Site::User, state.clone())?;
-    let of_item = |item: &Item| {
+    let of_item = |item: &PlanItem| {
         let changes = item
             .changes
             .iter()

@@ -14,7 +14,7 @@ use crate::sys::{atomic, blob};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Kind {
+pub enum StoredKind {
     Cache,
     /// A change that displaced only what rigger had installed.
     History,
@@ -23,28 +23,31 @@ pub enum Kind {
 }
 
 #[derive(Debug, Serialize)]
-pub struct Stored {
-    pub kind: Kind,
+pub struct StoredItem {
+    pub kind: StoredKind,
     pub path: PathBuf,
     pub bytes: u64,
 }
 
 #[derive(Debug, Serialize)]
 pub struct Cleaning {
-    pub deleted: Vec<Stored>,
-    pub kept: Vec<Stored>,
+    pub deleted: Vec<StoredItem>,
+    pub kept: Vec<StoredItem>,
 }
 
 /// Oldest first, so that an interrupted run leaves no gap in the history.
-fn stored(machine: &Machine) -> Result<Vec<Stored>> {
+fn stored(machine: &Machine) -> Result<Vec<StoredItem>> {
     let cached = match fs_err::read_dir(machine.cache_dir()) {
         Err(error) if blob::is_absent(&error) => Vec::new(),
-        entries => entries?.map(|entry| Ok((Kind::Cache, entry?.path()))).collect::<Result<_>>()?,
+        entries => {
+            entries?.map(|entry| Ok((StoredKind::Cache, entry?.path()))).collect::<Result<_>>()?
+        }
     };
-    let past = history::finished_dirs(machine)?
-        .into_iter()
-        .map(|dir| (if history::holds_work(&dir) { Kind::Backup } else { Kind::History }, dir));
-    let measure = |(kind, path): (Kind, PathBuf)| Stored { kind, bytes: size(&path), path };
+    let past = history::finished_dirs(machine)?.into_iter().map(|dir| {
+        (if history::holds_work(&dir) { StoredKind::Backup } else { StoredKind::History }, dir)
+    });
+    let measure =
+        |(kind, path): (StoredKind, PathBuf)| StoredItem { kind, bytes: size(&path), path };
     Ok(cached.into_iter().chain(past).map(measure).collect())
 }
 
@@ -56,7 +59,7 @@ fn size(path: &Path) -> u64 {
 
 pub fn clean(
     session: &Session<'_>,
-    kinds: &[Kind],
+    kinds: &[StoredKind],
     show: impl FnOnce(&Cleaning),
 ) -> Result<(Cleaning, Ending)> {
     session.ensure_confirmable()?;
@@ -66,8 +69,8 @@ pub fn clean(
     let cleaning = Cleaning { deleted, kept };
     show(&cleaning);
     // `undo` must not skip over what is deleted, so the backups that stay leave its reach too.
-    let backups = cleaning.kept.iter().filter(|it| it.kind == Kind::Backup);
-    let mut retired = backups.filter(|_| kinds.contains(&Kind::History));
+    let backups = cleaning.kept.iter().filter(|it| it.kind == StoredKind::Backup);
+    let mut retired = backups.filter(|_| kinds.contains(&StoredKind::History));
     let ending = if session.options.dry_run {
         Ending::DryRun
     } else if cleaning.deleted.is_empty() {

@@ -12,7 +12,7 @@ use crate::engine::config_file;
 use crate::engine::session::Session;
 use crate::model::error::Failure;
 use crate::model::names::{AssistantId, Scope, Site, words};
-use crate::registry::{self, Address};
+use crate::registry::{self, RegistryUrl};
 use crate::resolve::answers;
 use crate::source::AuthMethod;
 use crate::store::config::Config;
@@ -50,7 +50,7 @@ impl Key {
                 json!(assistants.map_err(Failure::request)?)
             }
             Self::Registry => {
-                json!(typed.parse::<Address>().map_err(Failure::request)?.to_string())
+                json!(typed.parse::<RegistryUrl>().map_err(Failure::request)?.to_string())
             }
             Self::RegistryTokenEnv => {
                 answers::variable_binding(typed).map_err(Failure::request)?;

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 
 use crate::assistants;
-use crate::assistants::launcher::{self, Launch, PROJECT_ROOT, Placeholder};
+use crate::assistants::launcher::{self, ConfirmedLaunch, LauncherVariable, PROJECT_ROOT};
 use crate::assistants::relay;
 use crate::engine::secrets::{self, Printed};
 use crate::migrate;
@@ -22,7 +22,7 @@ use crate::sys::machine::{Machine, real_path};
 use crate::sys::platform;
 
 /// A launcher call, as an assistant's config spells it.
-pub struct Call<'a> {
+pub struct LauncherCall<'a> {
     pub id: &'a QualifiedId,
     pub scope: Scope,
     pub assistant: Option<AssistantId>,
@@ -39,14 +39,14 @@ pub struct Call<'a> {
 }
 
 /// The names and values of the call's assignments.
-pub fn values(call: &Call<'_>) -> Result<Vec<(String, String)>> {
+pub fn values(call: &LauncherCall<'_>) -> Result<Vec<(String, String)>> {
     let machine = machine(call)?;
     let grant = find_grant(&machine, call)?;
     fetch_and_fill(&grant, call).with_context(|| call.id.to_string())
 }
 
 /// Becomes the server. It returns only where that fails, or where the platform must wait instead.
-pub fn become_server(call: &Call<'_>) -> Result<u8> {
+pub fn become_server(call: &LauncherCall<'_>) -> Result<u8> {
     let machine = machine(call)?;
     let grant = (!call.assignments.is_empty()).then(|| find_grant(&machine, call)).transpose()?;
     // A secret goes only to the programs of the project that it was confirmed for.
@@ -58,7 +58,7 @@ pub fn become_server(call: &Call<'_>) -> Result<u8> {
         Some(root) => text.replace(PROJECT_ROOT, &root.to_string_lossy()),
         None => text.to_owned(),
     };
-    let read = |Placeholder { name, fallback }: Placeholder<'_>| {
+    let read = |LauncherVariable { name, fallback }: LauncherVariable<'_>| {
         let value = exported(name).or(fallback.map(str::to_owned));
         Ok(value.ok_or_else(|| unset(name, name, call.scope))?)
     };
@@ -97,7 +97,7 @@ pub fn become_server(call: &Call<'_>) -> Result<u8> {
     })
 }
 
-fn machine(call: &Call<'_>) -> Result<Machine> {
+fn machine(call: &LauncherCall<'_>) -> Result<Machine> {
     match call.home {
         Some(home) => Ok(Machine::bare(home.to_owned(), std::env::current_dir()?)),
         None => Machine::detect(assistants::folder_variables()),
@@ -105,7 +105,7 @@ fn machine(call: &Call<'_>) -> Result<Machine> {
 }
 
 /// The project whose lock has the entry, though a submodule lies between; else the nearest one.
-fn project_root(machine: &Machine, call: &Call<'_>, opened_in: &Path) -> Result<PathBuf> {
+fn project_root(machine: &Machine, call: &LauncherCall<'_>, opened_in: &Path) -> Result<PathBuf> {
     let opened_in = real_path(&machine.absolute(opened_in));
     let disk = Disk::new(machine);
     let has_entry = |dir: &&Path| {
@@ -123,7 +123,7 @@ fn project_root(machine: &Machine, call: &Call<'_>, opened_in: &Path) -> Result<
 }
 
 /// The record in which this person has confirmed the call.
-fn find_grant(machine: &Machine, call: &Call<'_>) -> Result<Arc<Record>> {
+fn find_grant(machine: &Machine, call: &LauncherCall<'_>) -> Result<Arc<Record>> {
     let sites = match call.scope {
         Scope::User => vec![Site::User],
         scope => {
@@ -168,8 +168,8 @@ fn exported(variable: &str) -> Option<String> {
     std::env::var(variable).ok().filter(|value| !value.is_empty())
 }
 
-fn fetch_and_fill(grant: &Record, call: &Call<'_>) -> Result<Vec<(String, String)>> {
-    let this_call = Launch { assignments: call.assignments.to_vec(), words: Vec::new() };
+fn fetch_and_fill(grant: &Record, call: &LauncherCall<'_>) -> Result<Vec<(String, String)>> {
+    let this_call = ConfirmedLaunch { assignments: call.assignments.to_vec(), words: Vec::new() };
     let mut wanted = secrets::commands(&grant.bindings, &[this_call]);
     wanted.retain(|(_, command)| exported(&secrets::handover_variable(command)).is_none());
     // All are started before any is waited for, which needs no thread.
@@ -180,7 +180,7 @@ fn fetch_and_fill(grant: &Record, call: &Call<'_>) -> Result<Vec<(String, String
     for ((name, _), printed) in wanted.iter().zip(finished) {
         fetched.insert(*name, secrets::secret(name, printed)?);
     }
-    let mut value_of = |Placeholder { name, fallback }: Placeholder<'_>| {
+    let mut value_of = |LauncherVariable { name, fallback }: LauncherVariable<'_>| {
         let variable = secrets::variable_for(&grant.bindings, name);
         let found = fetched.get(name).cloned().or_else(|| exported(&variable));
         Ok(found

@@ -8,7 +8,7 @@ use crate::assistants::render::permissions;
 use crate::assistants::{self, ClientSite};
 use crate::engine::session::Session;
 use crate::engine::{installed, inventory, team};
-use crate::guard::{Call, Guard, Place};
+use crate::guard::{BaseFolders, Guard, GuardedCall};
 use crate::model::effect::Decision;
 use crate::model::names::{AssistantId, Nature, QualifiedId, Site};
 use crate::model::text;
@@ -18,17 +18,17 @@ use crate::resource::disk::Disk;
 use crate::store::record::Record;
 
 #[derive(Debug, Serialize)]
-pub struct Tested {
+pub struct GuardrailResult {
     pub assistant: AssistantId,
     /// `None` if no rule is about the call, which leaves it to the assistant's own mode.
     pub decision: Option<Decision>,
     #[serde(flatten)]
-    pub cause: Option<Cause>,
+    pub cause: Option<DecidingRule>,
     pub notes: Vec<String>,
 }
 
 #[derive(Debug, Serialize)]
-pub struct Cause {
+pub struct DecidingRule {
     /// `None` if the guard cannot understand the call.
     pub rule: Option<String>,
     pub by: Enforcer,
@@ -48,11 +48,11 @@ struct Trial<'a> {
     disk: &'a Disk<'a>,
     project: &'a Site,
     tool: &'a str,
-    call: Result<Call>,
+    call: Result<GuardedCall>,
 }
 
 /// `tool` and `input` are in Claude Code's terms.
-pub fn test(session: &Session<'_>, tool: &str, input: &Value) -> Result<Vec<Tested>> {
+pub fn test(session: &Session<'_>, tool: &str, input: &Value) -> Result<Vec<GuardrailResult>> {
     let (state, _) = team::reported_state(session)?;
     let sites = inventory::sites(session);
     let mut records = installed::all(session, &state, &sites);
@@ -66,12 +66,14 @@ pub fn test(session: &Session<'_>, tool: &str, input: &Value) -> Result<Vec<Test
     });
     let (machine, root) = (&session.machine, session.root.clone());
     let cwd = if machine.cwd.starts_with(&root) { machine.cwd.clone() } else { root.clone() };
-    let call = Call::new(&[tool], input, &Place { cwd, root, home: machine.home.clone() });
+    let call =
+        GuardedCall::new(&[tool], input, &BaseFolders { cwd, root, home: machine.home.clone() });
     let trial = Trial { disk: &session.disk(), project: &session.project(), tool, call };
     let test = |assistant| {
         let records: Vec<_> =
             records.iter().copied().filter(|it| it.assistant == assistant).collect();
-        let mut tested = Tested { assistant, decision: None, cause: None, notes: Vec::new() };
+        let mut tested =
+            GuardrailResult { assistant, decision: None, cause: None, notes: Vec::new() };
         trial.native(&mut tested, &sites, &records);
         trial.hooks(&mut tested, &records)?;
         Ok(tested)
@@ -79,8 +81,8 @@ pub fn test(session: &Session<'_>, tool: &str, input: &Value) -> Result<Vec<Test
     assistants.into_iter().map(test).collect()
 }
 
-impl Tested {
-    fn add(&mut self, decision: Decision, cause: Cause) {
+impl GuardrailResult {
+    fn add(&mut self, decision: Decision, cause: DecidingRule) {
         if Some(decision) > self.decision {
             (self.decision, self.cause) = (Some(decision), Some(cause));
         }
@@ -88,7 +90,7 @@ impl Tested {
 }
 
 impl Trial<'_> {
-    fn native(&self, tested: &mut Tested, sites: &[Site], records: &[&Record]) {
+    fn native(&self, tested: &mut GuardrailResult, sites: &[Site], records: &[&Record]) {
         let client = assistants::get(tested.assistant);
         let at = |site| ClientSite::new(self.disk, site, &client.product);
         let own = &client.permissions;
@@ -96,16 +98,20 @@ impl Trial<'_> {
             (Ok(found), _) if found.is_empty() => return,
             (Ok(found), Ok(call)) => (found, call),
             (Err(error), _) => {
-                return tested.notes.push(format!("its rules cannot be read: {error:#}"));
+                return tested
+                    .notes
+                    .push(format!("the assistant's rules cannot be read: {error:#}"));
             }
-            (_, Err(_)) => return tested.notes.push("its own rules were not tried".to_owned()),
+            (_, Err(_)) => {
+                return tested.notes.push("the assistant's own rules were not tried".to_owned());
+            }
         };
         let (rules, owners): (Vec<_>, Vec<_>) =
             found.iter().flat_map(|it| it.meaning.iter().map(move |rule| (rule, it))).unzip();
         if let Some(at) = call.decided_by(&rules, own.sees, own.is_last_match) {
             let address = &owners[at].address;
             let holds = |record: &&&Record| record.claims.iter().any(|it| it.address == *address);
-            let cause = Cause {
+            let cause = DecidingRule {
                 rule: Some(owners[at].written.clone()),
                 by: Enforcer::Native,
                 file: self.disk.machine.show(address.file(), self.project),
@@ -120,7 +126,7 @@ impl Trial<'_> {
         }
     }
 
-    fn hooks(&self, tested: &mut Tested, records: &[&Record]) -> Result<()> {
+    fn hooks(&self, tested: &mut GuardrailResult, records: &[&Record]) -> Result<()> {
         let client = assistants::get(tested.assistant);
         let Some(adapter) = &client.adapter else { return Ok(()) };
         let dialect = &adapter.dialect;
@@ -166,7 +172,7 @@ impl Trial<'_> {
             let file = self.disk.machine.show(&file, self.project);
             tested.add(
                 decision,
-                Cause { rule, by: Enforcer::Hook, file, id: Some(record.id.clone()) },
+                DecidingRule { rule, by: Enforcer::Hook, file, id: Some(record.id.clone()) },
             );
         }
         tested.notes.dedup();

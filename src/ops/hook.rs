@@ -12,9 +12,9 @@ use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::Value;
 
 use crate::assistants;
-use crate::guard::{self, Guard, Place};
-use crate::hooks::script::{self, Matcher};
-use crate::hooks::{Decision, Dialect, Event, Occasion, Reply, ToolCall};
+use crate::guard::{self, BaseFolders, Guard};
+use crate::hooks::script::{self, ToolMatcher};
+use crate::hooks::{Decision, Event, HookDialect, Occasion, Reply, ToolCall};
 use crate::model::effect;
 use crate::model::names::AssistantId;
 use crate::sys::machine::Machine;
@@ -24,7 +24,7 @@ use crate::sys::process::Deadline;
 const OVERTIME: Duration = Duration::from_secs(2);
 
 /// An adapter call, as an assistant's config spells it.
-pub struct Call<'a> {
+pub struct AdapterCall<'a> {
     /// `None` for a client that has picked the hook up from Claude Code's settings.
     pub assistant: Option<AssistantId>,
     pub event: Event,
@@ -42,8 +42,8 @@ pub enum Judge<'a> {
 
 /// Never fails: a fault is a reply too. So are a panic and a check that hangs, whose replies go to
 /// `exit_with`: an assistant lets the call through if its hook aborts or runs out of time.
-pub fn run(call: &Call<'_>, input: impl Read, exit_with: fn(Event, &Reply) -> !) -> Reply {
-    let payload = Dialect::receive(input);
+pub fn run(call: &AdapterCall<'_>, input: impl Read, exit_with: fn(Event, &Reply) -> !) -> Reply {
+    let payload = HookDialect::receive(input);
     let borrower = payload.as_ref().ok().and_then(assistants::borrower_of_claude_hooks);
     let assistant = call.assistant.or(borrower).unwrap_or(AssistantId::Claude);
     let Some(dialect) = assistants::get(assistant).hook_dialect() else {
@@ -94,7 +94,7 @@ fn watched<T>(limit: Duration, work: impl FnOnce() -> T, give_up: impl FnOnce() 
     })
 }
 
-fn fault(dialect: &Dialect, event: Event, error: &anyhow::Error) -> Reply {
+fn fault(dialect: &HookDialect, event: Event, error: &anyhow::Error) -> Reply {
     if event.is_gate() {
         let why = format!("rigger blocked this, since a hook could not check it: {error:#}");
         dialect.reply(event, Decision::Deny(why))
@@ -104,8 +104,8 @@ fn fault(dialect: &Dialect, event: Event, error: &anyhow::Error) -> Reply {
 }
 
 fn decide(
-    call: &Call<'_>,
-    dialect: &Dialect,
+    call: &AdapterCall<'_>,
+    dialect: &HookDialect,
     payload: Value,
     remarks: &mut String,
 ) -> Result<Decision> {
@@ -117,7 +117,7 @@ fn decide(
         return Ok(Decision::Pass);
     }
     let Occasion { mut payload, calls } = dialect.read(call.event, payload, &root)?;
-    let (file, matcher) = (root.join(file), Matcher::new(call.matcher)?);
+    let (file, matcher) = (root.join(file), ToolMatcher::new(call.matcher)?);
     let mut deadline = Deadline::after(call.timeout);
     let mut run = |interpreter: &[String], payload: &Value| {
         ensure!(file.is_file(), "{} is missing; `rigger sync` restores it", file.display());
@@ -161,14 +161,14 @@ fn decide(
 }
 
 fn guard(file: &Path, call: &ToolCall, root: &Path) -> Result<Decision> {
-    let guard =
-        Guard::load(file).context("its rules cannot be read; `rigger sync` restores them")?;
+    let guard = Guard::load(file)
+        .context("the guardrail's rules cannot be read; `rigger sync` restores them")?;
     if !call.names().any(|name| guard.concerns(name)) {
         return Ok(Decision::Pass);
     }
     let home = Machine::detect(std::iter::empty())?.home;
-    let place = Place { cwd: call.cwd.clone(), root: root.to_owned(), home };
-    let call = guard::Call::new(&Vec::from_iter(call.names()), &call.input, &place)?;
+    let place = BaseFolders { cwd: call.cwd.clone(), root: root.to_owned(), home };
+    let call = guard::GuardedCall::new(&Vec::from_iter(call.names()), &call.input, &place)?;
     Ok(guard.check(&call).map_or(Decision::Pass, |verdict| match verdict.rule.decision {
         effect::Decision::Ask => Decision::Ask(verdict.to_string()),
         _ => Decision::Deny(verdict.to_string()),
@@ -177,7 +177,7 @@ fn guard(file: &Path, call: &ToolCall, root: &Path) -> Result<Decision> {
 
 /// The search starts where the session did, and not where the call runs: a repository that was
 /// cloned into the project must not supply the script.
-fn project_root(dialect: &Dialect, file: &Path) -> Result<PathBuf> {
+fn project_root(dialect: &HookDialect, file: &Path) -> Result<PathBuf> {
     let named = dialect.root_variable.and_then(env::var_os).filter(|root| !root.is_empty());
     let start = match &named {
         Some(root) => PathBuf::from(root),

@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use crate::assistants;
 use crate::catalog::Catalog;
-use crate::catalog::entry::Body;
+use crate::catalog::entry::EntryBody;
 use crate::catalog::package::{Package, Part, Payload};
 use crate::engine::catalogs::CatalogRef;
 use crate::engine::selection::Requested;
@@ -21,19 +21,19 @@ use crate::mcp::server::Transport;
 use crate::model::error::{Failure, or_skip};
 use crate::model::names::{AssistantId, Nature, QualifiedId, Scope};
 use crate::model::text;
-use crate::resolve::select::{self, Found};
+use crate::resolve::select::{self, FoundEntry};
 use crate::source::{Revision, Want};
 use crate::store::record::Record;
 
 #[derive(Debug, Serialize)]
 #[serde(untagged)]
-pub enum Subject {
+pub enum InfoSubject {
     Entry(Box<Info>),
-    Source(Summary),
+    Source(SourceSummary),
 }
 
 #[derive(Debug, Serialize)]
-pub struct Summary {
+pub struct SourceSummary {
     /// The prefix of its ids.
     pub catalog: String,
     pub source: String,
@@ -48,12 +48,12 @@ pub struct Info {
     pub source: String,
     /// `None` where only the records know the entry.
     #[serde(flatten)]
-    pub declared: Option<Declared>,
-    pub installed: Vec<Installation>,
+    pub declared: Option<EntryDetails>,
+    pub installed: Vec<InstallationDetails>,
 }
 
 #[derive(Debug, Serialize)]
-pub struct Declared {
+pub struct EntryDetails {
     pub description: Option<String>,
     pub revision: Revision,
     pub targets: Vec<AssistantId>,
@@ -80,7 +80,7 @@ pub struct Asked {
 }
 
 #[derive(Debug, Serialize)]
-pub struct Installation {
+pub struct InstallationDetails {
     pub assistant: AssistantId,
     pub scope: Scope,
     pub revision: Revision,
@@ -89,7 +89,7 @@ pub struct Installation {
 }
 
 /// `arguments` are an id, or a source and perhaps an id of it.
-pub fn info(session: &Session<'_>, arguments: &[String]) -> Result<Subject> {
+pub fn info(session: &Session<'_>, arguments: &[String]) -> Result<InfoSubject> {
     let (state, sites) = team::reported_state(session)?;
     let records = installed::all(session, &state, &sites);
     // In a fresh clone, only the lock knows a catalog's name.
@@ -99,7 +99,7 @@ pub fn info(session: &Session<'_>, arguments: &[String]) -> Result<Subject> {
     };
     match arguments {
         [typed] if is_id(typed) => {
-            return Ok(Subject::Entry(by_id(session, records, typed)?.into()));
+            return Ok(InfoSubject::Entry(by_id(session, records, typed)?.into()));
         }
         [typed, _] if is_id(typed) => {
             let hint = "name one entry, or a source and one of its entries";
@@ -113,13 +113,15 @@ pub fn info(session: &Session<'_>, arguments: &[String]) -> Result<Subject> {
         return Err(Failure::request("info shows one source at a time").into());
     };
     if !named {
-        entries.extend(Found::all(catalog).filter(|found| session.covers(found.entry().nature())));
+        entries.extend(
+            FoundEntry::all(catalog).filter(|found| session.covers(found.entry().nature())),
+        );
     }
     let (source, revision) =
         (catalog.snapshot.locator.location(), catalog.snapshot.revision.clone());
     if let [found] = &entries[..] {
         let own = records.iter().filter(|it| it.id == found.id() && it.source.location == source);
-        return Ok(Subject::Entry(Box::new(Info {
+        return Ok(InfoSubject::Entry(Box::new(Info {
             id: found.id(),
             nature: found.entry().nature(),
             declared: Some(declared(session, found)),
@@ -128,10 +130,10 @@ pub fn info(session: &Session<'_>, arguments: &[String]) -> Result<Subject> {
         })));
     }
     let mut by_nature = BTreeMap::<_, Vec<_>>::new();
-    for entry in entries.iter().map(Found::entry) {
+    for entry in entries.iter().map(FoundEntry::entry) {
         by_nature.entry(entry.nature()).or_default().push(entry.name().to_owned());
     }
-    Ok(Subject::Source(Summary {
+    Ok(InfoSubject::Source(SourceSummary {
         catalog: catalog.name.clone(),
         source,
         revision,
@@ -141,10 +143,10 @@ pub fn info(session: &Session<'_>, arguments: &[String]) -> Result<Subject> {
 
 fn by_id(session: &Session<'_>, mut records: Vec<&Record>, typed: &str) -> Result<Info> {
     let (catalogs, unread) = open_catalogs(session, typed)?;
-    let offered: Vec<_> = (catalogs.iter().flat_map(Found::all))
+    let offered: Vec<_> = (catalogs.iter().flat_map(FoundEntry::all))
         .filter(|found| session.covers(found.entry().nature()))
         .collect();
-    let offered_ids: Vec<_> = offered.iter().map(Found::id).collect();
+    let offered_ids: Vec<_> = offered.iter().map(FoundEntry::id).collect();
     let known = offered_ids.iter().chain(records.iter().map(|record| &record.id)).collect();
     let Some(id) = installed::one_named(typed, &known)? else {
         return Err(unread.unwrap_or_else(|| unknown(session, typed, &known).into()));
@@ -197,15 +199,15 @@ fn open_catalogs(
     Ok((catalogs, unread))
 }
 
-fn as_installed(session: &Session<'_>, record: &Record) -> Option<Found> {
+fn as_installed(session: &Session<'_>, record: &Record) -> Option<FoundEntry> {
     let catalog = session.as_installed(record).and_then(|source| session.open_one(source));
     let catalog = catalog.inspect_err(|error| {
         session.dialog.warn(&format!("only what was recorded is shown: {error:#}"));
     });
-    Found::new(&catalog.ok()?, &record.id.entry)
+    FoundEntry::new(&catalog.ok()?, &record.id.entry)
 }
 
-fn declared(session: &Session<'_>, found: &Found) -> Declared {
+fn declared(session: &Session<'_>, found: &FoundEntry) -> EntryDetails {
     let (catalog, entry) = (&found.catalog, found.entry());
     let qualified = |references: &[String]| {
         references.iter().map(|it| QualifiedId::from_reference(it, &catalog.name)).collect()
@@ -216,7 +218,7 @@ fn declared(session: &Session<'_>, found: &Found) -> Declared {
         .flat_map(|it| &it.parts)
         .filter_map(|part| runs(&part.name, &part.payload))
         .collect();
-    if let Body::Tool(tool) = &entry.body {
+    if let EntryBody::Tool(tool) = &entry.body {
         runs.extend(tool.check.clone());
     }
     let is_part =
@@ -224,7 +226,7 @@ fn declared(session: &Session<'_>, found: &Found) -> Declared {
     let parts = packages.iter().flat_map(|it| &it.parts).filter(is_part);
     let mut named = BTreeSet::new();
     let inputs = packages.iter().flat_map(|it| &it.inputs).filter(|it| named.insert(&it.name));
-    Declared {
+    EntryDetails {
         description: catalog.description(entry),
         revision: catalog.snapshot.revision.clone(),
         targets: entry.assistants().collect(),
@@ -238,7 +240,7 @@ fn declared(session: &Session<'_>, found: &Found) -> Declared {
 }
 
 /// The entry's content for each assistant, where its nature can hold something that runs.
-fn packages(session: &Session<'_>, found: &Found) -> Vec<Package> {
+fn packages(session: &Session<'_>, found: &FoundEntry) -> Vec<Package> {
     // A server is the same for every assistant, and its bundle may be large.
     let wanted = match found.entry().nature() {
         Nature::Mcp => 1,
@@ -300,10 +302,10 @@ fn asked(input: &Input) -> Asked {
     Asked { name, kind, required, prompt, help, default }
 }
 
-fn installation(session: &Session<'_>, record: &Record) -> Installation {
+fn installation(session: &Session<'_>, record: &Record) -> InstallationDetails {
     let places =
         record.claims.iter().map(|claim| session.machine.show(claim.address.file(), &record.site));
-    Installation {
+    InstallationDetails {
         assistant: record.assistant,
         scope: record.site.scope(),
         revision: record.source.revision.clone(),

@@ -14,9 +14,9 @@ use crate::engine::dialog::Standing;
 use crate::engine::selection::{self, Requested};
 use crate::engine::session::{AssistantChoice, Session};
 use crate::formats::document::{Edit, Step};
-use crate::model::error::{Failure, Kind};
+use crate::model::error::{Failure, FailureKind};
 use crate::model::names::AssistantId;
-use crate::source::{AuthMethod, Locator, Place, Want};
+use crate::source::{AuthMethod, Locator, SourcePlace, Want};
 use crate::store::config::{Config, Registered};
 use crate::sys::machine::Machine;
 
@@ -34,7 +34,7 @@ pub trait Questions {
     fn show(&self, error: &anyhow::Error);
 }
 
-pub struct Setup {
+pub struct InitOutcome {
     pub registered: Registered,
     pub catalog: Arc<Catalog>,
     /// `None` leaves a key as it is.
@@ -54,7 +54,7 @@ pub fn set_up(
     url: Option<&str>,
     pin: Option<&str>,
     questions: &dyn Questions,
-) -> Result<Setup> {
+) -> Result<InitOutcome> {
     let (site, saved) = (config_file::site(session), current(session)?);
     let address = |session: &Session<'_>, typed: &str| {
         let (mut registered, locator) = match &saved {
@@ -91,9 +91,9 @@ pub fn set_up(
             Ok(catalog) => break catalog,
             Err(error) => error,
         };
-        let takes_credentials = matches!(locator.place, Place::Git(_));
+        let takes_credentials = matches!(locator.place, SourcePlace::Git(_));
         let can_retry = session.may_ask() && (takes_credentials || url.is_none());
-        if !can_retry || Failure::describe(&error).kind == Kind::Interrupted {
+        if !can_retry || Failure::describe(&error).kind == FailureKind::Interrupted {
             return Err(error);
         }
         questions.show(&error);
@@ -113,11 +113,11 @@ pub fn set_up(
     }
     session.options.assistants =
         assistants.iter().flatten().copied().map(AssistantChoice::One).collect();
-    Ok(Setup { registered, catalog, auth, assistants })
+    Ok(InitOutcome { registered, catalog, auth, assistants })
 }
 
 /// Changes only the keys that the setup names, and returns the config's path.
-pub fn save(session: &Session<'_>, setup: &Setup) -> Result<PathBuf> {
+pub fn save(session: &Session<'_>, setup: &InitOutcome) -> Result<PathBuf> {
     let (site, registered) = (config_file::site(session), &setup.registered);
     config_file::warn_of_reach(session, &site, registered, &setup.catalog.snapshot.locator)?;
     if let Some(former) = current(session)?.filter(|former| former.url != registered.url) {

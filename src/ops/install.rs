@@ -8,16 +8,16 @@ use crate::assistants;
 use crate::catalog::snippet::Snippet;
 use crate::engine::checks::triage::Essential;
 use crate::engine::intent::Intent;
-use crate::engine::registry::servers::{self, Tables};
+use crate::engine::registry::servers::{self, ServerTables};
 use crate::engine::selection::{self, Requested};
 use crate::engine::session::Session;
 use crate::engine::transaction::Report;
 use crate::model::names::{AssistantId, Nature};
 use crate::resolve::answers::Answers;
-use crate::resolve::select::Found;
+use crate::resolve::select::FoundEntry;
 
 #[derive(Debug, Default)]
-pub struct Install {
+pub struct InstallRequest {
     /// Sources and ids, in any mix.
     pub arguments: Vec<String>,
     pub except: Vec<String>,
@@ -28,7 +28,7 @@ pub struct Install {
 }
 
 /// `None` where the user picked nothing.
-pub fn install(session: &Session<'_>, install: &Install) -> Result<Option<Report>> {
+pub fn install(session: &Session<'_>, install: &InstallRequest) -> Result<Option<Report>> {
     session.ensure_confirmable()?;
     let state = session.verified_state()?;
     let mut arguments = install.arguments.clone();
@@ -39,7 +39,7 @@ pub fn install(session: &Session<'_>, install: &Install) -> Result<Option<Report
         true => Requested { named: true, ..Requested::default() },
         false => selection::named_by(session, &state, &arguments, install.worktree)?,
     };
-    let tables = Tables::add(session, &published, &install.answers)?;
+    let tables = ServerTables::add(session, &published, &install.answers)?;
     tables.join(session, &mut roots)?;
     if roots.entries.is_empty() {
         return Ok(None);
@@ -55,7 +55,7 @@ pub fn install(session: &Session<'_>, install: &Install) -> Result<Option<Report
 pub fn add_servers(
     session: &Session<'_>,
     mut snippet: Snippet,
-    install: &Install,
+    install: &InstallRequest,
 ) -> Result<Report> {
     install.alias.iter().try_for_each(|name| snippet.rename(name))?;
     snippet.servers.retain(|server| !install.except.contains(&server.name));
@@ -65,11 +65,11 @@ pub fn add_servers(
     install_roots(session, &roots, &answers, Essential::Chosen)
 }
 
-fn choose_assistants(session: &Session<'_>, entries: &[Found]) -> Result<Vec<AssistantId>> {
+fn choose_assistants(session: &Session<'_>, entries: &[FoundEntry]) -> Result<Vec<AssistantId>> {
     if let Some(preset) = session.preset_assistants()? {
         return Ok(preset);
     }
-    let entries = entries.iter().map(Found::entry);
+    let entries = entries.iter().map(FoundEntry::entry);
     let is_alone = entries.len() == 1;
     let installable = entries.filter(|entry| entry.nature() != Nature::Tool || is_alone);
     let targeted: BTreeSet<_> = installable.flat_map(|entry| entry.assistants()).collect();

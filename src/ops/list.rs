@@ -10,7 +10,7 @@ use crate::engine::updates::{self, Unreachable};
 use crate::engine::{installed, selection};
 use crate::model::error::Failure;
 use crate::model::names::{AssistantId, Nature, QualifiedId, Scope};
-use crate::resolve::select::Found;
+use crate::resolve::select::FoundEntry;
 use crate::source::{Locator, Revision};
 use crate::store::record::Record;
 use crate::store::state::State;
@@ -27,7 +27,7 @@ pub struct Filter {
 }
 
 #[derive(Debug, Serialize)]
-pub struct Row {
+pub struct EntryRow {
     pub id: QualifiedId,
     pub nature: Nature,
     pub description: Option<String>,
@@ -52,18 +52,18 @@ pub struct Installation {
 }
 
 #[derive(Debug, Default, Serialize)]
-pub struct Listing {
-    pub entries: Vec<Row>,
+pub struct EntryList {
+    pub entries: Vec<EntryRow>,
     pub unreachable: Vec<Unreachable>,
 }
 
-impl Row {
+impl EntryRow {
     pub fn has_update(&self) -> bool {
         self.installed.iter().any(|installed| installed.outdated)
     }
 }
 
-pub fn list(session: &Session<'_>, filter: &Filter) -> Result<Listing> {
+pub fn list(session: &Session<'_>, filter: &Filter) -> Result<EntryList> {
     let state = session.settled_state()?;
     let subject = filter.subject.as_deref().unwrap_or_default();
     if filter.text.is_some() || Locator::is_explicit(subject) {
@@ -80,7 +80,7 @@ pub fn list(session: &Session<'_>, filter: &Filter) -> Result<Listing> {
     if is_source && !filter.installed {
         list_source(session, &state, subject, filter)
     } else {
-        Ok(Listing { entries, unreachable })
+        Ok(EntryList { entries, unreachable })
     }
 }
 
@@ -89,14 +89,14 @@ fn list_source(
     state: &State,
     source: &str,
     filter: &Filter,
-) -> Result<Listing> {
+) -> Result<EntryList> {
     if !selection::is_source(session, state, source) {
         let hint = "quote text of several words; a source is a path, owner/repo or a URL";
         return Err(Failure::request(format!("\"{source}\" is not a source")).hint(hint).into());
     }
     let mut found = selection::look_up(session, state, &[source.to_owned()], false)?;
     if !found.named {
-        found.entries = found.catalogs.iter().flat_map(Found::all).collect();
+        found.entries = found.catalogs.iter().flat_map(FoundEntry::all).collect();
     }
     let sources: HashMap<_, _> =
         found.entries.iter().map(|it| (it.id(), it.catalog.snapshot.locator.location())).collect();
@@ -105,16 +105,21 @@ fn list_source(
     let mut entries =
         rows(session, &found.entries, &records, filter.text.as_deref().unwrap_or_default());
     entries.retain(|row| !(filter.installed && row.installed.is_empty()));
-    Ok(Listing { entries, unreachable: Vec::new() })
+    Ok(EntryList { entries, unreachable: Vec::new() })
 }
 
-fn rows(session: &Session<'_>, offered: &[Found], records: &[&Record], text: &str) -> Vec<Row> {
-    let fits = |found: &Found| {
+fn rows(
+    session: &Session<'_>,
+    offered: &[FoundEntry],
+    records: &[&Record],
+    text: &str,
+) -> Vec<EntryRow> {
+    let fits = |found: &FoundEntry| {
         let entry = found.entry();
         entry.assistants().any(|assistant| session.is_flagged(assistant))
             && session.covers(entry.nature())
     };
-    let row = |found: &Found| Row {
+    let row = |found: &FoundEntry| EntryRow {
         id: found.id(),
         nature: found.entry().nature(),
         description: found.catalog.description(found.entry()),
@@ -132,7 +137,7 @@ fn rows(session: &Session<'_>, offered: &[Found], records: &[&Record], text: &st
         changed.extend(updates::changed(session, catalog, &Vec::from_iter(own)));
     }
     for record in records {
-        let unlisted = || Row {
+        let unlisted = || EntryRow {
             id: record.id.clone(),
             nature: record.nature,
             description: None,
@@ -151,7 +156,7 @@ fn rows(session: &Session<'_>, offered: &[Found], records: &[&Record], text: &st
         rows.entry(record.id.clone()).or_insert_with(unlisted).installed.push(installation);
     }
     let text = text.to_lowercase();
-    let matches = |row: &Row| {
+    let matches = |row: &EntryRow| {
         text.is_empty()
             || [Some(row.id.to_string()), row.description.clone()]
                 .iter()

@@ -34,18 +34,21 @@ use anyhow::Result;
 
 use crate::catalog::Catalog;
 use crate::engine::catalogs::CatalogRef;
-use crate::engine::inventory::{self, Item, Kind};
+use crate::engine::inventory::{self, InventoryItem, Kind};
 use crate::engine::session::Session;
 use crate::engine::updates::Unreachable;
 use crate::mcp::input::Binding;
-use crate::resolve::select::Found;
+use crate::resolve::select::FoundEntry;
 use crate::source::Want;
 use crate::store::record::Record;
 
-type Opened = (CatalogRef, Result<Arc<Catalog>>);
+type OpenedCatalog = (CatalogRef, Result<Arc<Catalog>>);
 
 /// The config's catalogs whose names are wanted, at their releases.
-fn open_registered(session: &Session<'_>, is_wanted: impl Fn(&str) -> bool) -> Result<Vec<Opened>> {
+fn open_registered(
+    session: &Session<'_>,
+    is_wanted: impl Fn(&str) -> bool,
+) -> Result<Vec<OpenedCatalog>> {
     let wanted = session.config.catalogs().iter().filter(|it| is_wanted(&it.name));
     let refs: Vec<_> =
         wanted.map(|it| session.registered(it, Want::Released)).collect::<Result<_>>()?;
@@ -54,11 +57,11 @@ fn open_registered(session: &Session<'_>, is_wanted: impl Fn(&str) -> bool) -> R
 }
 
 /// The entries of the config's catalogs, and the catalogs that cannot be read.
-fn offered(session: &Session<'_>) -> Result<(Vec<Found>, Vec<Unreachable>)> {
+fn offered(session: &Session<'_>) -> Result<(Vec<FoundEntry>, Vec<Unreachable>)> {
     let (mut offered, mut unreachable) = (Vec::new(), Vec::new());
     for (CatalogRef { name, .. }, opened) in open_registered(session, |_| true)? {
         match opened {
-            Ok(catalog) => offered.extend(Found::all(&catalog)),
+            Ok(catalog) => offered.extend(FoundEntry::all(&catalog)),
             Err(error) => {
                 unreachable.push(Unreachable { catalog: name, error: format!("{error:#}") })
             }
@@ -68,7 +71,7 @@ fn offered(session: &Session<'_>) -> Result<(Vec<Found>, Vec<Unreachable>)> {
 }
 
 /// The servers that the assistants load here, and the records. It warns of files that it cannot read.
-fn loaded_servers(session: &Session<'_>) -> Result<(Vec<Item>, Vec<Arc<Record>>)> {
+fn loaded_servers(session: &Session<'_>) -> Result<(Vec<InventoryItem>, Vec<Arc<Record>>)> {
     let mut found = inventory::take(session, &inventory::sites(session))?;
     for unread in &found.unread {
         let file = session.machine.show(&unread.file, &unread.site);

@@ -11,8 +11,8 @@ use crate::engine::session::Session;
 use crate::engine::updates::Unreachable;
 use crate::model::error::Failure;
 use crate::model::names::{Nature, Site};
-use crate::registry::{Listed, Status};
-use crate::resolve::select::Found;
+use crate::registry::{ServerVersion, Status};
+use crate::resolve::select::FoundEntry;
 use crate::store::manifest::Provenance;
 use crate::store::state::State;
 use crate::sys::parallel;
@@ -92,7 +92,7 @@ pub fn search(session: &Session<'_>, typed: &[String], limit: usize) -> Result<R
     Ok(Results { results: hits, total, registry: address, unreachable })
 }
 
-fn of_catalog(found: &Found, words: &[String], state: &State, sites: &[Site]) -> Option<Hit> {
+fn of_catalog(found: &FoundEntry, words: &[String], state: &State, sites: &[Site]) -> Option<Hit> {
     let (id, description) = (found.id(), found.catalog.description(found.entry()));
     Some(Hit {
         score: score(words, id.name(), &id.to_string(), description.as_deref())?,
@@ -108,7 +108,10 @@ fn of_catalog(found: &Found, words: &[String], state: &State, sites: &[Site]) ->
     })
 }
 
-fn of_registry(Listed { server, status, status_message }: Listed, words: &[String]) -> Option<Hit> {
+fn of_registry(
+    ServerVersion { server, status, status_message }: ServerVersion,
+    words: &[String],
+) -> Option<Hit> {
     // Most names start so, and that says nothing about GitHub.
     let is_whole_name = words.iter().any(|word| word.starts_with("io.github."));
     let name = server.name.strip_prefix("io.github.").filter(|_| !is_whole_name);

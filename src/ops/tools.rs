@@ -6,9 +6,9 @@ use indexmap::IndexMap;
 use crate::engine::checks::tools::{self, MissingTool};
 use crate::engine::session::Session;
 use crate::model::names::{Nature, QualifiedId};
-use crate::resolve::select::{self, Found};
+use crate::resolve::select::{self, FoundEntry};
 
-pub enum Presence {
+pub enum ToolPresence {
     Present,
     Missing(MissingTool),
     /// The user has not agreed to the check as it now stands.
@@ -21,10 +21,12 @@ pub fn tools(
     ids: &[String],
     remote: bool,
     broken: &mut Vec<anyhow::Error>,
-) -> Result<IndexMap<QualifiedId, Presence>> {
+) -> Result<IndexMap<QualifiedId, ToolPresence>> {
     let catalogs = session.catalogs_at_hand(remote, broken)?;
-    let all =
-        catalogs.iter().flat_map(Found::all).filter(|found| found.entry().nature() == Nature::Tool);
+    let all = catalogs
+        .iter()
+        .flat_map(FoundEntry::all)
+        .filter(|found| found.entry().nature() == Nature::Tool);
     let named = if ids.is_empty() { all.collect() } else { select::find_among(ids, all)? };
     let checks = tools::checks(&session.machine, &named);
     let mut presences: IndexMap<_, _> = checks
@@ -32,11 +34,12 @@ pub fn tools(
         .map(|check| {
             (
                 check.id.clone(),
-                if check.has_consent { Presence::Present } else { Presence::Unchecked },
+                if check.has_consent { ToolPresence::Present } else { ToolPresence::Unchecked },
             )
         })
         .collect();
     let missing = tools::run(&session.machine, &checks, None)?;
-    presences.extend(missing.into_iter().map(|tool| (tool.id.clone(), Presence::Missing(tool))));
+    presences
+        .extend(missing.into_iter().map(|tool| (tool.id.clone(), ToolPresence::Missing(tool))));
     Ok(presences)
 }

@@ -14,14 +14,14 @@ use crate::plan::observe::Observer;
 use crate::plan::reversal::{self, OnEdit};
 use crate::resource::Address;
 use crate::resource::disk::Disk;
-use crate::store::history::{self, Steps, Summary, Transaction};
+use crate::store::history::{self, RunSummary, Steps, Transaction};
 use crate::store::state::State;
 use crate::sys::machine::is_manifest_or_lock;
 
 #[derive(Debug, Serialize)]
 pub struct Past {
     #[serde(flatten)]
-    pub summary: Summary,
+    pub summary: RunSummary,
     pub undone: bool,
 }
 

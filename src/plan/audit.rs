@@ -8,7 +8,7 @@ use super::Desired;
 use super::observe::{Observed, Observer};
 use super::ownership::{self, ResolvedClaim};
 use crate::assistants;
-use crate::assistants::added_keys::{Role, Split};
+use crate::assistants::added_keys::{KeyRole, Split};
 use crate::mcp::input::Binding;
 use crate::model::names::Site;
 use crate::model::text;
@@ -33,21 +33,24 @@ pub enum Health {
 }
 
 #[derive(Debug, Clone)]
-pub struct Fault {
+pub struct ClaimFault {
     pub address: Address,
     pub health: Health,
     pub why: String,
 }
 
 /// The faults of each record, in the order of `records`.
-pub fn audit(disk: &Disk<'_>, records: &[&Record]) -> Result<Vec<Vec<Fault>>> {
+pub fn audit(disk: &Disk<'_>, records: &[&Record]) -> Result<Vec<Vec<ClaimFault>>> {
     let mut all = audit_with_remarks(disk, records)?;
     all.iter_mut().for_each(|faults| faults.retain(|fault| fault.health != Health::Ok));
     Ok(all)
 }
 
 /// As [`audit`], and with what is worth knowing about a healthy entry.
-pub fn audit_with_remarks<'r>(disk: &Disk<'_>, records: &[&'r Record]) -> Result<Vec<Vec<Fault>>> {
+pub fn audit_with_remarks<'r>(
+    disk: &Disk<'_>,
+    records: &[&'r Record],
+) -> Result<Vec<Vec<ClaimFault>>> {
     let observer = Observer::new(disk);
     let resolve = |(owner, record): (usize, &&'r Record)| {
         ownership::resolve(disk, &record.site, (owner, &record.id), &record.claims)
@@ -72,14 +75,14 @@ pub fn audit_with_remarks<'r>(disk: &Disk<'_>, records: &[&'r Record]) -> Result
         faults.retain(|fault| fault.address != *address || fault.health != Health::Ok);
         if faults.iter().all(|fault| fault.address != *address) {
             let why = format!("does not work as written: {why}");
-            faults.push(Fault { address: address.clone(), health: Health::Drifted, why });
+            faults.push(ClaimFault { address: address.clone(), health: Health::Drifted, why });
         }
     }
     Ok(faults)
 }
 
 /// How what is there differs from `record`, whether or not it works.
-pub fn differences(disk: &Disk<'_>, record: &Record) -> Result<Vec<Fault>> {
+pub fn differences(disk: &Disk<'_>, record: &Record) -> Result<Vec<ClaimFault>> {
     let claims = ownership::resolve(disk, &record.site, (0, &record.id), &record.claims)?;
     faults_of(&Observer::new(disk), record, &claims)
 }
@@ -88,11 +91,11 @@ fn faults_of(
     observer: &Observer<'_>,
     record: &Record,
     claims: &[ResolvedClaim<'_>],
-) -> Result<Vec<Fault>> {
+) -> Result<Vec<ClaimFault>> {
     let mut faults = Vec::new();
     for ResolvedClaim { address, claim, .. } in claims {
         if let Some(why) = why_exposed(observer.disk, record, claim)? {
-            faults.push(Fault { address: address.clone(), health: Health::Drifted, why });
+            faults.push(ClaimFault { address: address.clone(), health: Health::Drifted, why });
             continue;
         }
         let recorded = &claim.fingerprint;
@@ -104,7 +107,7 @@ fn faults_of(
             },
             Some(found) => explain(record, &found, recorded),
         };
-        faults.push(Fault { address: address.clone(), health, why });
+        faults.push(ClaimFault { address: address.clone(), health, why });
     }
     Ok(faults)
 }
@@ -128,12 +131,12 @@ fn why_exposed(disk: &Disk<'_>, record: &Record, claim: &Claim) -> Result<Option
 /// What a client saved in the entry is worth knowing, and is no drift.
 fn additions(split: &Split) -> Option<(Health, String)> {
     let listed = |role| Some(split.names(role).join(", ")).filter(|_| split.has(role));
-    if let Some(keys) = listed(Role::Effective) {
+    if let Some(keys) = listed(KeyRole::Effective) {
         Some((Health::Drifted, format!("has added keys: {keys}")))
-    } else if split.has(Role::Off) {
+    } else if split.has(KeyRole::Off) {
         Some((Health::Ok, "is switched off".to_owned()))
     } else {
-        listed(Role::Approval).map(|keys| (Health::Ok, format!("has saved approvals: {keys}")))
+        listed(KeyRole::Approval).map(|keys| (Health::Ok, format!("has saved approvals: {keys}")))
     }
 }
 

@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::observe::{Observed, Observer, has_folder};
-use crate::assistants::added_keys::{self, Role};
+use crate::assistants::added_keys::{self, KeyRole};
 use crate::assistants::quirks;
 use crate::resource::{Address, Content, Fingerprint};
 use crate::sys::machine::slashed;
@@ -140,7 +140,7 @@ fn decide_value(mut change: Change, is_ours: bool, is_strict: bool) -> Verdict {
     // An entry of the user's is adopted only if it works as the wanted one would.
     let split = split
         .as_ref()
-        .filter(|split| is_ours || !(split.has(Role::Effective) || split.has(Role::Off)));
+        .filter(|split| is_ours || !(split.has(KeyRole::Effective) || split.has(KeyRole::Off)));
     let Some(split) = split else {
         return Verdict::Blocked(Box::new(Change { overwrites: true, ..change }));
     };
@@ -201,7 +201,7 @@ impl Change {
     /// Whether the value holds more than rigger's keys and the client's defaults.
     pub fn has_added_keys(&self) -> bool {
         let split = self.before.as_ref().and_then(|found| found.split.as_ref());
-        split.is_some_and(|split| split.added.iter().any(|added| added.role != Role::Default))
+        split.is_some_and(|split| split.added.iter().any(|added| added.role != KeyRole::Default))
     }
 
     /// What the history needs in order to reverse it. Added keys may hold a secret, so they are

@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::change::Change;
-use crate::assistants::added_keys::Added;
+use crate::assistants::added_keys::AddedKey;
 use crate::formats::line_diff::LineDiff;
 use crate::resource::{Address, Content, Fingerprint};
 use crate::security::credentials::{self, MASK};
@@ -46,7 +46,7 @@ pub fn of(change: &Change) -> Vec<FileDiff> {
             let show = |value: &Value, other: Option<&Value>, is_users: bool| {
                 let mut value = value.clone();
                 let split = before.and_then(|found| found.split.as_ref());
-                for Added { leaf, .. } in split.iter().flat_map(|split| &split.added) {
+                for AddedKey { leaf, .. } in split.iter().flat_map(|split| &split.added) {
                     if leaf.is_in(&value)
                         && let Some(place) = leaf.place_in(&mut value)
                     {

@@ -13,7 +13,7 @@ use serde_json::{Map, Value};
 use super::change::{Change, Wanted};
 use super::{Desired, observe};
 use crate::formats::document::{self, Format};
-use crate::formats::json::{self, Dialect, Node};
+use crate::formats::json::{self, JsonDialect, Node};
 use crate::formats::merge::{self, Sides};
 use crate::formats::{blocks, frontmatter};
 use crate::model::names::Nature;
@@ -191,7 +191,7 @@ fn flaws(path: &Path, text: &str) -> usize {
         1 + repeats(keys.filter_map(|line| Some(line.split_once(':')?.0)))
     };
     match path.extension().and_then(|ending| ending.to_str()) {
-        Some("json" | "jsonc") => json::parse(text, Dialect::Jsonc)
+        Some("json" | "jsonc") => json::parse(text, JsonDialect::Jsonc)
             .map_or(usize::MAX, |root| root.as_ref().map_or(0, repeated_keys)),
         Some("toml") => document::read(Format::Toml, text).is_err().into(),
         Some("yaml" | "yml") => {

@@ -8,17 +8,17 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use foldhash::HashMap;
 
-use super::Item;
+use super::PlanItem;
 use crate::model::names::Site;
 use crate::resource::disk::Disk;
-use crate::store::lockfile::{self, EntryKey, Lock, Locked, PinnedTools, Resolution};
+use crate::store::lockfile::{self, EntryKey, Lock, LockedEntry, PinnedTools, Resolution};
 use crate::store::manifest::{self, Pattern};
 use crate::store::record::Record;
 use crate::store::state::State;
 use crate::sys::machine::Machine;
 
 #[derive(Debug)]
-pub struct Declared {
+pub struct ManifestOutcome {
     pub site: Site,
     /// The manifest's text afterwards.
     pub manifest: Option<String>,
@@ -76,7 +76,7 @@ pub fn put(
             }
             &*locations.entry(record.source.location.clone()).or_insert(location)
         };
-        let locked = Locked::of(record, location.clone(), machine);
+        let locked = LockedEntry::of(record, location.clone(), machine);
         match lock.entries.entry((record.id.clone(), record.assistant)) {
             Entry::Occupied(mut known) if known.get().agrees_with(&locked) => {
                 known.get_mut().content = known.get().content.or(locked.content);
@@ -88,10 +88,14 @@ pub fn put(
 }
 
 /// The files to write or remove, and the sources that teammates cannot reach.
-pub(super) type Written = (Vec<(PathBuf, Option<String>)>, BTreeSet<String>);
+pub(super) type LockWrites = (Vec<(PathBuf, Option<String>)>, BTreeSet<String>);
 
-pub(super) fn after(disk: &Disk<'_>, declared: &Declared, items: &[Item]) -> Result<Written> {
-    let Declared { site, former, .. } = declared;
+pub(super) fn after(
+    disk: &Disk<'_>,
+    declared: &ManifestOutcome,
+    items: &[PlanItem],
+) -> Result<LockWrites> {
+    let ManifestOutcome { site, former, .. } = declared;
     let mut lock = former.clone();
     let items = items.iter().filter(|item| item.key.site == *site);
     let records = items.clone().filter_map(|item| item.after.as_deref());
@@ -119,7 +123,7 @@ pub(super) fn after(disk: &Disk<'_>, declared: &Declared, items: &[Item]) -> Res
     let is_changed = !lock.agrees_with(former) || (site.team().is_some() && old_lock.is_none());
     // What an earlier release installed stays without the two files until something changes.
     if !is_changed && old_manifest.is_none() && !declared.is_written_anyway {
-        return Ok(Written::default());
+        return Ok(LockWrites::default());
     }
     let is_edited = declared.manifest.as_deref() != old_manifest.as_deref();
     let mut files = Vec::new();

@@ -25,7 +25,7 @@ use serde::Serialize;
 use self::local_edits::Originals;
 pub use self::reconcile::{compare, plan};
 use self::work::Work;
-use crate::assistants::launcher::Launch;
+use crate::assistants::launcher::ConfirmedLaunch;
 use crate::assistants::mapper::Mapped;
 use crate::mcp::input::Bindings;
 use crate::mcp::packages::Pins;
@@ -74,7 +74,7 @@ impl From<&Record> for Spec {
 }
 
 impl Spec {
-    pub fn record(self, claims: Vec<Claim>, launches: Vec<Launch>) -> Record {
+    pub fn record(self, claims: Vec<Claim>, launches: Vec<ConfirmedLaunch>) -> Record {
         let Self {
             key,
             nature,
@@ -115,7 +115,7 @@ impl Spec {
 pub struct Desired {
     pub spec: Spec,
     pub resources: Vec<(Claim, Resource)>,
-    pub launches: Vec<Launch>,
+    pub launches: Vec<ConfirmedLaunch>,
     pub notes: Vec<Note>,
     /// See [`Mapped::objections`].
     pub objections: Vec<Failure>,
@@ -158,7 +158,7 @@ pub struct Request {
     /// Leftovers that no record claims.
     pub delete: Vec<PathBuf>,
     /// The manifest and the lock that follow the plan.
-    pub declared: Option<lock::Declared>,
+    pub declared: Option<lock::ManifestOutcome>,
     pub overwrite: bool,
     /// Places where the user's own content is to become an entry's, with links resolved.
     pub replaces: HashSet<Address>,
@@ -181,7 +181,7 @@ pub struct Request {
 
 #[derive(Debug, Default)]
 pub struct Plan {
-    pub items: Vec<Item>,
+    pub items: Vec<PlanItem>,
     pub conflicts: Vec<Conflict>,
     pub work: Work,
     /// Folders to take away if they are empty afterwards, beside those that the state lists.
@@ -194,7 +194,7 @@ pub struct Plan {
 
 /// What happens to one entry for one assistant.
 #[derive(Debug)]
-pub struct Item {
+pub struct PlanItem {
     pub key: RecordKey,
     pub before: Option<Arc<Record>>,
     pub after: Option<Arc<Record>>,
@@ -217,7 +217,7 @@ pub enum Action {
     Purge,
 }
 
-impl Item {
+impl PlanItem {
     pub fn action(&self) -> Action {
         match (&self.before, &self.after, self.changes.is_empty()) {
             (None, _, false) => Action::Add,
@@ -251,11 +251,11 @@ pub struct Conflict {
     /// The entry that cannot go ahead, where one is to blame.
     pub key: Option<RecordKey>,
     pub address: Address,
-    pub cause: Cause,
+    pub cause: ConflictCause,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Cause {
+pub enum ConflictCause {
     /// Something that rigger did not install is there.
     Foreign,
     /// rigger installed it, and it was edited since; for a folder, these files.
@@ -268,7 +268,7 @@ pub enum Cause {
     Ineffective(String),
 }
 
-impl Cause {
+impl ConflictCause {
     pub fn yields_to_overwrite(&self) -> bool {
         matches!(self, Self::Foreign | Self::Edited(_) | Self::Taken(_))
     }
@@ -280,7 +280,7 @@ impl Plan {
     }
 
     /// The items that the user would call a change.
-    pub fn changed(&self) -> impl Iterator<Item = &Item> {
+    pub fn changed(&self) -> impl Iterator<Item = &PlanItem> {
         self.items.iter().filter(|item| item.action() != Action::Unchanged)
     }
 }

@@ -13,7 +13,7 @@ use crate::assistants::added_keys::{self, Split};
 use crate::assistants::quirks;
 use crate::model::names::Site;
 use crate::resource::disk::{Disk, lookup};
-use crate::resource::{Address, Content, DISPOSABLE, Document, Fingerprint, Mark};
+use crate::resource::{Address, Content, DISPOSABLE, Document, FileHash, Fingerprint};
 use crate::store::record::Claim;
 use crate::sys::blob::{self, Blob};
 use crate::sys::digest::Digest;
@@ -144,7 +144,7 @@ fn spots(list: Option<&Value>) -> Spots {
 
 pub fn of_content(address: &Address, content: &Content) -> Result<Fingerprint> {
     Ok(match content {
-        Content::File(blob) => Fingerprint::File(Mark::of(blob)?),
+        Content::File(blob) => Fingerprint::File(FileHash::of(blob)?),
         Content::Tree(files) => Fingerprint::of_tree(files)?,
         Content::Value(value) => added_keys::fingerprint(address, value),
         Content::Saved(path) => {
@@ -205,16 +205,16 @@ pub fn is_disposable(path: &Path) -> bool {
 }
 
 /// Whether any of `files` lies below `folder`.
-pub fn has_folder(files: &BTreeMap<String, Mark>, folder: &str) -> bool {
+pub fn has_folder(files: &BTreeMap<String, FileHash>, folder: &str) -> bool {
     let inside = format!("{folder}/");
     files.range(inside.clone()..).next().is_some_and(|(name, _)| name.starts_with(&inside))
 }
 
-fn mark(path: &Path, kind: std::fs::FileType) -> Result<Mark> {
+fn mark(path: &Path, kind: std::fs::FileType) -> Result<FileHash> {
     if kind.is_file() {
-        Ok(Mark::of(&Blob::open(path)?)?)
+        Ok(FileHash::of(&Blob::open(path)?)?)
     } else {
-        Ok(Mark { digest: Digest::of(b"\0not a regular file"), executable: false })
+        Ok(FileHash { digest: Digest::of(b"\0not a regular file"), executable: false })
     }
 }
 
@@ -263,7 +263,7 @@ impl Observed {
 
     /// The files of a folder whose content is none of `known`'s.
     pub fn edited_files<'s>(&'s self, known: &'s [&Fingerprint]) -> impl Iterator<Item = &'s str> {
-        let is_known = |name: &str, found: &Mark| {
+        let is_known = |name: &str, found: &FileHash| {
             known
                 .iter()
                 .filter_map(|known| known.files()?.get(name))

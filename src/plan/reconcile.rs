@@ -11,16 +11,16 @@ use anyhow::Result;
 use foldhash::HashSet;
 use indexmap::IndexMap;
 
-use self::draft::Draft;
+use self::draft::PlanDraft;
 use super::change::{Change, Manner, Verdict, Wanted, decide};
 use super::local_edits::{self, Merged};
 use super::observe::{self, Observer};
 use super::ownership::{self, ResolvedClaim};
 use super::work::{Exact, Lowering, Work, offer_paste};
-use super::{Cause, Conflict, Desired, Plan, Request, lock};
+use super::{Conflict, ConflictCause, Desired, Plan, Request, lock};
 use crate::formats::document;
 use crate::model::names::Site;
-use crate::resource::disk::{Disk, Resolution};
+use crate::resource::disk::{Disk, ResolvedConflict};
 use crate::resource::{Address, Content, Document, Fingerprint, QuirksId, Resource};
 use crate::source::Revision;
 use crate::store::state::State;
@@ -31,7 +31,7 @@ const PARALLEL_FROM: usize = 32;
 
 /// Everyone with an interest in one address.
 #[derive(Default)]
-struct Slot<'a> {
+struct Claimants<'a> {
     /// The owners of these, and of `former`, are the plan's items.
     wanted: Vec<(&'a ResolvedClaim<'a>, &'a Resource)>,
     /// Claims of records that the request replaces or drops.
@@ -42,7 +42,7 @@ struct Slot<'a> {
     is_leftover: bool,
 }
 
-impl<'a> Slot<'a> {
+impl<'a> Claimants<'a> {
     fn ours(&self) -> Vec<&'a Fingerprint> {
         let claims = self.former.iter().chain(&self.retained).map(|held| held.claim);
         claims.filter(|claim| !claim.preexisting).map(|claim| &claim.fingerprint).collect()
@@ -147,7 +147,8 @@ fn reconcile(
     let others: Vec<_> = others.map(|(_, record)| record).collect();
     let retained = ownership::resolve_unconfined(disk, others.iter().copied())?;
 
-    let mut slots: IndexMap<&Address, Slot<'_>, foldhash::fast::RandomState> = IndexMap::default();
+    let mut slots: IndexMap<&Address, Claimants<'_>, foldhash::fast::RandomState> =
+        IndexMap::default();
     for (claim, resource) in &wanted {
         slots.entry(&claim.address).or_default().wanted.push((claim, resource));
     }
@@ -179,14 +180,14 @@ fn reconcile(
             offer_paste(error, values.filter(|(other, _)| other.file() == address.file()))
         })
     });
-    let mut draft = Draft::new(state, request, &keys, records, &others);
+    let mut draft = PlanDraft::new(state, request, &keys, records, &others);
     for ((address, slot), (verdict, edited)) in slots.iter().zip(verdicts?) {
         draft.mark_merged(slot, &edited);
         draft.settle(address, slot, verdict);
     }
     draft.finish();
 
-    let Draft { items, mut changes, mut conflicts, preexisting, .. } = draft;
+    let PlanDraft { items, mut changes, mut conflicts, preexisting, .. } = draft;
     for change in changes.iter_mut().filter(|_| request.edits_project_servers) {
         let quirks = change.address.document().and_then(|document| document.quirks);
         change.delegated &= quirks != Some(QuirksId::ClaudeProjectServers);
@@ -209,7 +210,7 @@ fn reconcile(
         private_sources = private;
     }
     // These files are written whole, since they cannot be read as they are.
-    for Resolution { file, text, is_shared, .. } in &disk.resolutions {
+    for ResolvedConflict { file, text, is_shared, .. } in &disk.resolutions {
         let mut changes_here = changes.iter_mut().filter(|it| it.address.file() == file);
         if *is_shared {
             changes_here.for_each(|change| change.delegated = false);
@@ -241,7 +242,7 @@ fn reconcile(
         let value_of = |document: &Document| value_after(disk, &work, document);
         for (claim, why) in ownership::overridden(disk, wanted, value_of)? {
             let (key, address) = (Some(keys[claim.owner].clone()), claim.address.clone());
-            conflicts.push(Conflict { key, address, cause: Cause::Ineffective(why) });
+            conflicts.push(Conflict { key, address, cause: ConflictCause::Ineffective(why) });
         }
     }
     let new_from_folders = request.put.iter().zip(&items).filter(|(Desired { spec, .. }, item)| {

@@ -10,7 +10,7 @@ use foldhash::{HashMap, HashSet};
 use super::change::{Change, Manner, Verdict, Wanted, decide};
 use super::observe::Observer;
 use super::work::{Exact, Lowering};
-use super::{Cause, Conflict, Item, Plan, ownership};
+use super::{Conflict, ConflictCause, Plan, PlanItem, ownership};
 use crate::assistants::{added_keys, quirks};
 use crate::model::names::Site;
 use crate::model::text;
@@ -91,7 +91,7 @@ pub fn plan(
             }
         };
         if is_blocked && on_edit == OnEdit::Keep {
-            let cause = Cause::Edited(change.edited_parts(&ours));
+            let cause = ConflictCause::Edited(change.edited_parts(&ours));
             conflicts.push(Conflict { key: None, address, cause });
         } else {
             let before = logged.before.as_ref().filter(|_| logged.value.is_some());
@@ -108,7 +108,7 @@ pub fn plan(
         let held = ownership::resolve_unconfined(disk, before.into_iter().chain(after))?;
         let changes: BTreeSet<_> =
             held.iter().filter_map(|claim| by_address.get(&claim.address).copied()).collect();
-        items.push(Item {
+        items.push(PlanItem {
             key: (*key).clone(),
             before: before.cloned(),
             after: after.cloned(),

@@ -20,7 +20,7 @@ use crate::sys::machine::Machine;
 
 /// What rigger is known to write at one address.
 #[derive(Default)]
-struct Known<'a> {
+struct KnownVersions<'a> {
     /// On either side of the merge.
     versions: Vec<&'a Fingerprint>,
     /// After it.
@@ -32,11 +32,11 @@ pub struct Unmerged<'a> {
     file: &'a Path,
     /// `None` for a Markdown file with blocks.
     document: Option<&'a Document>,
-    known: IndexMap<Address, Known<'a>>,
+    known: IndexMap<Address, KnownVersions<'a>>,
 }
 
 /// One of rigger's parts as one side has it.
-struct Part {
+struct SidePart {
     removal: Change,
     /// Whether nobody has changed it or added to it.
     is_pristine: bool,
@@ -76,7 +76,7 @@ impl<'a> Unmerged<'a> {
                 continue;
             }
             // What a side merely inherited gives way to the other side's change.
-            let may_go = |own: &Option<Part>, other: &Option<Part>| {
+            let may_go = |own: &Option<SidePart>, other: &Option<SidePart>| {
                 let yields =
                     value(own) == value(&base) && other.as_ref().is_none_or(|it| it.is_pristine);
                 own.as_ref().is_some_and(|own| own.is_pristine || yields)
@@ -136,12 +136,12 @@ impl<'a> Unmerged<'a> {
     }
 }
 
-fn part(observer: &Observer<'_>, address: &Address, known: &Known<'_>) -> Option<Part> {
+fn part(observer: &Observer<'_>, address: &Address, known: &KnownVersions<'_>) -> Option<SidePart> {
     let removal =
         decide(observer, address, &known.versions, None, Manner::default()).ok()?.forced()?;
-    Some(Part { is_pristine: !removal.overwrites && !removal.has_added_keys(), removal })
+    Some(SidePart { is_pristine: !removal.overwrites && !removal.has_added_keys(), removal })
 }
 
-fn value(part: &Option<Part>) -> Option<&serde_json::Value> {
+fn value(part: &Option<SidePart>) -> Option<&serde_json::Value> {
     part.as_ref()?.removal.before.as_ref()?.value.as_ref()
 }

@@ -7,7 +7,7 @@ use schemars::generate::SchemaSettings;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::pattern::Pattern;
+use super::pattern::PolicyPattern;
 use crate::formats::document::check_toml_size;
 use crate::formats::json::SyntaxError;
 use crate::model::error::Failure;
@@ -21,13 +21,13 @@ use crate::sys::machine::Machine;
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[schemars(title = "rigger-policy.toml")]
-struct Written {
+struct PolicyFile {
     /// Whether there may be servers, hooks and allow rules that no lock explains.
     unmanaged: Unmanaged,
     /// Entries that must be installed and switched on, such as "team/guardrail:secrets".
     require: Vec<String>,
-    sources: Sources,
-    servers: Servers,
+    sources: SourcePolicy,
+    servers: ServerPolicy,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -40,14 +40,14 @@ pub enum Unmanaged {
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-struct Sources {
+struct SourcePolicy {
     /// The only repositories, downloads, sites, registries and folders that entries may come from.
     allow: Option<Vec<String>>,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-struct Servers {
+struct ServerPolicy {
     /// The only packages, images, URLs and commands that servers may be, such as "npm:@acme/*".
     allow: Option<Vec<String>>,
     /// Whether each package and image needs an exact version.
@@ -59,8 +59,8 @@ pub struct Policy {
     pub is_projects: bool,
     pub unmanaged: Unmanaged,
     pub require: Vec<QualifiedId>,
-    pub sources: Option<Vec<Pattern>>,
-    pub servers: Option<Vec<Pattern>>,
+    pub sources: Option<Vec<PolicyPattern>>,
+    pub servers: Option<Vec<PolicyPattern>>,
     pub is_pinned: bool,
 }
 
@@ -71,7 +71,9 @@ impl Policy {
         is_projects: bool,
     ) -> Result<Option<Self>, Failure> {
         let read = match blob::read_text(file) {
-            Ok(None) if file.is_symlink() => Err("it is a link that leads nowhere".to_owned()),
+            Ok(None) if file.is_symlink() => {
+                Err("the file is a link that leads nowhere".to_owned())
+            }
             Ok(None) => return Ok(None),
             Ok(Some(text)) => Self::parse(file, &machine.home, &text),
             Err(error) => Err(error.root_cause().to_string()),
@@ -88,7 +90,7 @@ impl Policy {
     pub(super) fn parse(file: &Path, home: &Path, text: &str) -> Result<Self, String> {
         let text = text::without_bom(text);
         check_toml_size(text).map_err(|error| error.to_string())?;
-        let Written { unmanaged, require, sources, servers } = toml_edit::de::from_str(text)
+        let PolicyFile { unmanaged, require, sources, servers } = toml_edit::de::from_str(text)
             .map_err(|error| {
                 let start = error.span().unwrap_or_default().start;
                 SyntaxError::at(text, start, error.message()).to_string()
@@ -107,8 +109,8 @@ impl Policy {
             is_projects: false,
             unmanaged,
             require: require.iter().map(|id| required(id)).collect::<Result<_, _>>()?,
-            sources: list("sources.allow", sources.allow, Pattern::of_source)?,
-            servers: list("servers.allow", servers.allow, Pattern::of_server)?,
+            sources: list("sources.allow", sources.allow, PolicyPattern::of_source)?,
+            servers: list("servers.allow", servers.allow, PolicyPattern::of_server)?,
             is_pinned: servers.pinned,
         })
     }
@@ -123,5 +125,5 @@ fn required(id: &str) -> Result<QualifiedId, String> {
 }
 
 pub fn json_schema() -> Value {
-    SchemaSettings::draft07().into_generator().into_root_schema_for::<Written>().to_value()
+    SchemaSettings::draft07().into_generator().into_root_schema_for::<PolicyFile>().to_value()
 }

@@ -12,9 +12,9 @@ use serde::{Deserialize, Serialize};
 
 pub use self::file::json_schema;
 use self::file::{Policy, Unmanaged};
-use self::needs::Needs;
+use self::needs::PolicyNeeds;
 pub use self::needs::effects_of;
-use self::pattern::{Need, Pattern};
+use self::pattern::{Need, PolicyPattern};
 use crate::model::effect::Effect;
 use crate::model::error::Failure;
 use crate::model::names::{QualifiedId, words};
@@ -164,7 +164,7 @@ impl Policies {
                 Effect::RunsBundle(url) if url.contains("://") => found.extend(self.of_source(url)),
                 _ => {}
             }
-            let Some(needs) = Needs::of(effect) else { continue };
+            let Some(needs) = PolicyNeeds::of(effect) else { continue };
             for Policy { file, servers, is_pinned, .. } in &self.read {
                 let is_allowed = |need: &Need| allows(servers.as_deref(), need);
                 if servers.is_some()
@@ -208,7 +208,7 @@ impl Policies {
 }
 
 /// Without a list, everything is allowed.
-fn allows(patterns: Option<&[Pattern]>, need: &Need) -> bool {
+fn allows(patterns: Option<&[PolicyPattern]>, need: &Need) -> bool {
     patterns.is_none_or(|patterns| patterns.iter().any(|pattern| pattern.covers(need)))
 }
 

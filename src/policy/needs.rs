@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use super::pattern::{Address, Need};
-use crate::mcp::packages::{self, PackageRef, Reading};
+use super::pattern::{Need, WebAddress};
+use crate::mcp::packages::{self, PackageRef, ParsedCommand};
 use crate::mcp::server::{Server, Transport};
 use crate::model::effect::{CommandLine, Effect};
 use crate::model::text;
@@ -26,7 +26,7 @@ const OPAQUE_KEYS: [&str; 5] = ["command", "cmd", "environment", "envs", "envFil
 
 /// Each need is with the text that names it.
 #[derive(Default)]
-pub struct Needs {
+pub struct PolicyNeeds {
     /// Allowing the command line makes `contents` and `doubt` moot.
     command: Option<Need>,
     contents: Vec<(Need, String)>,
@@ -37,7 +37,7 @@ pub struct Needs {
     pub unpinned: Vec<String>,
 }
 
-impl Needs {
+impl PolicyNeeds {
     /// `None` if the effect is not a server's.
     pub fn of(effect: &Effect) -> Option<Self> {
         let doubted = |why: String| Self { doubt: Some(why), ..Self::default() };
@@ -45,7 +45,7 @@ impl Needs {
             true => {
                 Self::of_command(&Vec::from_iter(script.split_whitespace().map(Into::into)), &[])
             }
-            false => doubted("its headersHelper is a shell script".to_owned()),
+            false => doubted("the headersHelper is a shell script".to_owned()),
         };
         Some(match effect {
             Effect::InPart { action, .. } => return Self::of(action),
@@ -59,9 +59,9 @@ impl Needs {
                 return Self::of(&Effect::Connects { url: url.clone() });
             }
             Effect::Sets { key, .. } if OPAQUE_KEYS.contains(&&**key) => {
-                doubted(format!("its \"{key}\" may decide what runs"))
+                doubted(format!("the key \"{key}\" may decide what runs"))
             }
-            Effect::UnknownServer(_) => doubted("it has a server that cannot be read".to_owned()),
+            Effect::UnknownServer(_) => doubted("a server cannot be read".to_owned()),
             Effect::RunsBundle(what) | Effect::Downloads(what) => {
                 doubted(format!("what {what} runs is not known"))
             }
@@ -70,7 +70,7 @@ impl Needs {
     }
 
     fn of_command(words: &[String], variables: &[String]) -> Self {
-        let Reading {
+        let ParsedCommand {
             packages,
             mut arguments,
             runs_arguments,
@@ -130,13 +130,13 @@ impl Needs {
 }
 
 fn of_url(url: &str) -> (Need, String) {
-    (Need::Address(Address::of_url(url)), url.split('?').next().unwrap_or(url).to_owned())
+    (Need::Address(WebAddress::of_url(url)), url.split('?').next().unwrap_or(url).to_owned())
 }
 
 /// The package, and each index that its launcher is told to use.
 pub fn of_package(PackageRef { ecosystem, name, options, .. }: &PackageRef) -> Vec<(Need, String)> {
     let values = options.iter().filter_map(|it| Some(it.split_once('=')?.1));
-    let index = |url| (Need::Index(Address::of_url(url)), format!("index:{url}"));
+    let index = |url| (Need::Index(WebAddress::of_url(url)), format!("index:{url}"));
     let own = (Need::package(*ecosystem, name), format!("{ecosystem}:{name}"));
     [own].into_iter().chain(values.filter(|it| it.contains("://")).map(index)).collect()
 }

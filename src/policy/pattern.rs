@@ -11,20 +11,20 @@ use crate::sys::machine::{real_path, slashed};
 
 /// Something that a list must allow. An address that could be read in two ways is `None`.
 pub enum Need {
-    Address(Option<Address>),
+    Address(Option<WebAddress>),
     /// The source of the entry that has the server.
-    Origin(Option<Address>),
+    Origin(Option<WebAddress>),
     /// An index that a launcher is told to use.
-    Index(Option<Address>),
+    Index(Option<WebAddress>),
     Package(Ecosystem, String),
     Command(Vec<String>),
     Variable(String),
 }
 
 /// `*` stands for any text in the names and words.
-pub struct Pattern(Need);
+pub struct PolicyPattern(Need);
 
-pub struct Address {
+pub struct WebAddress {
     /// `file` for a path.
     scheme: String,
     host: String,
@@ -38,11 +38,11 @@ const ANY: &str = "*";
 
 impl Need {
     pub fn source(address: &str) -> Self {
-        Self::Address(Address::of_source(address))
+        Self::Address(WebAddress::of_source(address))
     }
 
     pub fn origin(address: &str) -> Self {
-        Self::Origin(Address::of_source(address))
+        Self::Origin(WebAddress::of_source(address))
     }
 
     /// The name as its index knows it.
@@ -75,7 +75,7 @@ impl Need {
     }
 }
 
-impl Address {
+impl WebAddress {
     fn of_source(text: &str) -> Option<Self> {
         if Path::new(text).is_absolute() {
             return Some(Self::of_path(Path::new(text)));
@@ -187,13 +187,13 @@ fn glob(pattern: &str, text: &str) -> bool {
     WildMatchPattern::<'*', '\0'>::new(pattern).matches(text)
 }
 
-impl Pattern {
+impl PolicyPattern {
     /// A relative path starts at `base`.
     pub fn of_source(text: &str, base: &Path, home: &Path) -> Result<Self, &'static str> {
         if text.split_once(':').is_some_and(|(kind, _)| kind.parse::<Ecosystem>().is_ok()) {
             return Err("is a package, which belongs in servers.allow");
         }
-        Ok(Self(Need::Address(Some(Address::source_pattern(text, base, home)?))))
+        Ok(Self(Need::Address(Some(WebAddress::source_pattern(text, base, home)?))))
     }
 
     pub fn of_server(text: &str, base: &Path, home: &Path) -> Result<Self, &'static str> {
@@ -203,10 +203,10 @@ impl Pattern {
             text.split_once(':').filter(|it| !it.1.trim().is_empty()).ok_or(KINDS)?;
         Ok(Self(match kind {
             _ if rest.starts_with("//") => {
-                Need::Address(Some(Address::pattern(text, Address::of_url)?))
+                Need::Address(Some(WebAddress::pattern(text, WebAddress::of_url)?))
             }
-            "source" => Need::Origin(Some(Address::source_pattern(rest, base, home)?)),
-            "index" => Need::Index(Some(Address::pattern(rest, Address::of_url)?)),
+            "source" => Need::Origin(Some(WebAddress::source_pattern(rest, base, home)?)),
+            "index" => Need::Index(Some(WebAddress::pattern(rest, WebAddress::of_url)?)),
             "env" => Need::Variable(rest.to_uppercase()),
             "command" => {
                 let words = shlex::split(&rest.replace('\\', "\\\\")).filter(|it| !it.is_empty());

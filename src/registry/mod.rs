@@ -32,9 +32,9 @@ const SHORTEST_SEARCH: usize = 3;
 
 /// A registry's base URL, which holds no credential.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Address(Url);
+pub struct RegistryUrl(Url);
 
-impl std::str::FromStr for Address {
+impl std::str::FromStr for RegistryUrl {
     type Err = &'static str;
 
     /// The text is never repeated: it may hold a password.
@@ -55,7 +55,7 @@ impl std::str::FromStr for Address {
     }
 }
 
-impl Address {
+impl RegistryUrl {
     pub fn has_origin_of(&self, other: &Self) -> bool {
         self.0.origin() == other.0.origin()
     }
@@ -73,14 +73,14 @@ impl Address {
     }
 }
 
-impl fmt::Display for Address {
+impl fmt::Display for RegistryUrl {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.0.as_str().trim_end_matches('/'))
     }
 }
 
 pub struct Registry {
-    pub address: Address,
+    pub address: RegistryUrl,
     /// The variable that holds the token for this origin.
     pub token_variable: Option<String>,
     pub cache: PathBuf,
@@ -100,13 +100,13 @@ words! {
 }
 
 /// One version of a server.
-pub struct Listed {
+pub struct ServerVersion {
     pub server: ServerJson,
     pub status: Status,
     pub status_message: Option<String>,
 }
 
-impl Listed {
+impl ServerVersion {
     pub fn version(&self) -> &str {
         self.server.version.as_deref().unwrap_or(LATEST)
     }
@@ -123,12 +123,12 @@ impl Listed {
 }
 
 /// `io.github.acme/weather`, or with `@1.2.0`.
-pub struct Wanted {
+pub struct ServerName {
     pub name: String,
     pub version: Option<String>,
 }
 
-impl Wanted {
+impl ServerName {
     /// A namespace is a domain in reverse, so it has a dot, which no `owner/repo` has.
     pub fn parse(text: &str) -> Option<Self> {
         let (name, version) = text.split_once('@').unwrap_or((text, LATEST));
@@ -148,22 +148,22 @@ impl Wanted {
 }
 
 pub struct Matches {
-    pub servers: Vec<Listed>,
+    pub servers: Vec<ServerVersion>,
     /// Whether there were more pages than rigger reads.
     pub is_cut_short: bool,
 }
 
 #[derive(Deserialize)]
-struct Item {
+struct RegistryItem {
     server: Value,
     #[serde(default, rename = "_meta")]
     meta: Value,
 }
 
 #[derive(Deserialize)]
-struct Page {
+struct ServerPage {
     #[serde(deserialize_with = "or_default")]
-    servers: Vec<Item>,
+    servers: Vec<RegistryItem>,
     #[serde(default, deserialize_with = "or_default")]
     metadata: Metadata,
 }
@@ -174,11 +174,11 @@ struct Metadata {
     next_cursor: Option<String>,
 }
 
-impl Item {
-    fn read(&self) -> Result<Listed, String> {
+impl RegistryItem {
+    fn read(&self) -> Result<ServerVersion, String> {
         let official = &self.meta[OFFICIAL];
         let status = official["status"].as_str().or(self.server["status"].as_str());
-        Ok(Listed {
+        Ok(ServerVersion {
             server: ServerJson::read(&self.server)?,
             status: status.and_then(|word| word.parse().ok()).unwrap_or(Status::Active),
             status_message: official["statusMessage"].as_str().map(str::to_owned),
@@ -188,7 +188,7 @@ impl Item {
 
 impl Registry {
     /// That version, or the latest. One that is deleted is refused.
-    pub fn installable(&self, name: &str, version: Option<&str>) -> Result<Listed> {
+    pub fn installable(&self, name: &str, version: Option<&str>) -> Result<ServerVersion> {
         let latest = if version.is_none() { self.latest(name)? } else { None };
         let listed = match latest {
             None => self.version(name, version.unwrap_or(LATEST))?,
@@ -209,13 +209,13 @@ impl Registry {
         Err(failure.into())
     }
 
-    pub fn latest(&self, name: &str) -> Result<Option<Listed>> {
+    pub fn latest(&self, name: &str) -> Result<Option<ServerVersion>> {
         let listed = self.one(&self.address.servers(&[name, "versions", LATEST]), name)?;
         Ok(listed.filter(|listed| listed.status != Status::Deleted))
     }
 
     /// Whatever its status is.
-    pub fn version(&self, name: &str, version: &str) -> Result<Option<Listed>> {
+    pub fn version(&self, name: &str, version: &str) -> Result<Option<ServerVersion>> {
         let mut url = self.address.servers(&[name, "versions", version]);
         url.set_query(Some("include_deleted=true"));
         match self.one(&url, name)? {
@@ -226,9 +226,11 @@ impl Registry {
         }
     }
 
-    fn one(&self, url: &Url, name: &str) -> Result<Option<Listed>> {
+    fn one(&self, url: &Url, name: &str) -> Result<Option<ServerVersion>> {
         let _progress = progress::spinner(format!("Asking {}", self.address));
-        let Some(item) = self.get::<Item>(url, Freshness::Current)? else { return Ok(None) };
+        let Some(item) = self.get::<RegistryItem>(url, Freshness::Current)? else {
+            return Ok(None);
+        };
         match item.read() {
             Ok(listed) if listed.server.name.eq_ignore_ascii_case(name) => Ok(Some(listed)),
             Ok(_) => Err(self.failure(format!("sent another server than {name}")).into()),
@@ -264,7 +266,7 @@ impl Registry {
         &self,
         search: Option<&str>,
         pages: usize,
-        found: &mut IndexMap<String, Listed>,
+        found: &mut IndexMap<String, ServerVersion>,
     ) -> Result<bool> {
         let (mut cursor, mut seen) = (None::<String>, HashSet::default());
         for _ in 0..pages {
@@ -273,7 +275,7 @@ impl Registry {
                 .extend_pairs([("version", "latest"), ("limit", "100")])
                 .extend_pairs(search.map(|word| ("search", word)))
                 .extend_pairs(cursor.map(|cursor| ("cursor", cursor)));
-            let page: Page = self.get(&url, Freshness::Recent)?.ok_or_else(|| {
+            let page: ServerPage = self.get(&url, Freshness::Recent)?.ok_or_else(|| {
                 self.failure("has no list of servers").hint("check the registry's address")
             })?;
             // A registry may pass over `version`, and one bad row must not hide the others.

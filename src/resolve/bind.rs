@@ -7,7 +7,7 @@ use crate::catalog::server::with_home;
 use crate::mcp::input::{Binding, Bindings, Input, InputKind, Setting, ValueType};
 use crate::mcp::server::Server;
 use crate::mcp::server::Transport::{Remote, Stdio};
-use crate::mcp::template::{Bound, Folder, Piece, Segment, Template, Variable};
+use crate::mcp::template::{Bound, MachineFolder, Piece, Segment, Template, Variable};
 use crate::model::error::Failure;
 
 /// The project's root in a setting's value.
@@ -17,7 +17,7 @@ pub struct Binder<'a> {
     pub inputs: &'a [Input],
     pub bindings: &'a Bindings,
     /// How this site spells each folder.
-    pub folder: &'a dyn Fn(Folder) -> Bound,
+    pub folder: &'a dyn Fn(MachineFolder) -> Bound,
     /// Whether paths in the project start from its root. If not, they stay relative.
     pub is_anchored: bool,
 }
@@ -70,7 +70,7 @@ impl Binder<'_> {
         for piece in &template.0 {
             match piece {
                 Piece::Text(text) => segments.push(Segment::Text(text.clone())),
-                Piece::Folder(Folder::Project) if !self.is_anchored => {
+                Piece::Folder(MachineFolder::Project) if !self.is_anchored => {
                     segments.push(Segment::Text(".".to_owned()))
                 }
                 Piece::Folder(folder) => {
@@ -106,10 +106,10 @@ impl Binder<'_> {
             // A catalog may name the project without declaring it.
             InputKind::Ambient { .. }
                 if self.is_anchored
-                    && references::folder(&input.name) == Some(Folder::Project)
+                    && references::folder(&input.name) == Some(MachineFolder::Project)
                     && !self.bindings.contains_key(&input.name) =>
             {
-                segments.extend_from_slice((self.folder)(Folder::Project).segments());
+                segments.extend_from_slice((self.folder)(MachineFolder::Project).segments());
                 return Ok(());
             }
             InputKind::Ambient { fallback } => fallback.clone(),
@@ -184,7 +184,8 @@ impl Binder<'_> {
 fn anchor(value: &mut Template, value_type: ValueType) {
     let split = |piece: Piece| match piece {
         Piece::Text(text) if text.contains(WORKSPACE) => {
-            let pair = |text: &str| [Piece::Folder(Folder::Project), Piece::Text(text.to_owned())];
+            let pair =
+                |text: &str| [Piece::Folder(MachineFolder::Project), Piece::Text(text.to_owned())];
             text.split(WORKSPACE).flat_map(pair).skip(1).collect()
         }
         _ => vec![piece],
@@ -202,6 +203,6 @@ fn anchor(value: &mut Template, value_type: ValueType) {
             _ if path == "." => String::new(),
             below => format!("/{}", below.unwrap_or(path)),
         };
-        value.0.insert(0, Piece::Folder(Folder::Project));
+        value.0.insert(0, Piece::Folder(MachineFolder::Project));
     }
 }

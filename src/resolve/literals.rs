@@ -4,7 +4,7 @@ use crate::catalog::package::{Package, Payload};
 use crate::mcp::input::{Input, InputKind};
 use crate::mcp::template::{Piece, Template};
 use crate::model::text;
-use crate::security::credentials::{self, Certainty, Field};
+use crate::security::credentials::{self, Certainty, ServerField};
 
 /// The fields of the package's servers that hold a credential. `given` is an input's name and a
 /// value for it; the other inputs have their defaults.
@@ -21,7 +21,9 @@ pub fn credential_paths(package: &Package, given: Option<(&str, &str)>) -> Vec<S
         let Payload::Server(server) = &part.payload else { continue };
         let server = server.map(|_, text| text.0.iter().map(spell).collect());
         let config = server.to_claude_config().into_iter().chain(server.extras_as_json()).collect();
-        paths.extend(credentials::in_server(&config, Certainty::Possible).iter().map(Field::path));
+        paths.extend(
+            credentials::in_server(&config, Certainty::Possible).iter().map(ServerField::path),
+        );
     }
     paths
 }

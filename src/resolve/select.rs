@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use indexmap::IndexMap;
 
 use crate::catalog::Catalog;
-use crate::catalog::entry::{Body, Entry};
+use crate::catalog::entry::{Entry, EntryBody};
 use crate::model::error::Failure;
 use crate::model::names::{AssistantId, Nature, QualifiedId, Scope};
 use crate::model::text;
@@ -18,14 +18,14 @@ const LONGEST_CHAIN: usize = 500;
 
 /// An entry of a catalog that is at hand.
 #[derive(Clone)]
-pub struct Found {
+pub struct FoundEntry {
     pub catalog: Arc<Catalog>,
     index: usize,
     /// The entry under the id that the first release gave it, where that one was asked for.
     former: Option<Arc<Entry>>,
 }
 
-impl Found {
+impl FoundEntry {
     pub fn new(catalog: &Arc<Catalog>, entry_id: &str) -> Option<Self> {
         if let Some(index) = catalog.entries.get_index_of(entry_id) {
             return Some(Self { catalog: Arc::clone(catalog), index, former: None });
@@ -63,14 +63,14 @@ impl Found {
 }
 
 /// Those of `all` that installing a whole source gives.
-pub fn usual(all: impl Iterator<Item = Found>) -> Vec<Found> {
-    let is_current = |it: &Found| {
+pub fn usual(all: impl Iterator<Item = FoundEntry>) -> Vec<FoundEntry> {
+    let is_current = |it: &FoundEntry| {
         it.entry().nature() != Nature::Lib
             && it.entry().replaced_by.is_none()
             && !it.catalog.withheld.contains_key(&it.entry().id)
     };
     let mut entries: Vec<_> = all.filter(is_current).collect();
-    let is_usual = |found: &Found| !found.catalog.on_request.contains(&found.entry().id);
+    let is_usual = |found: &FoundEntry| !found.catalog.on_request.contains(&found.entry().id);
     if entries.iter().any(is_usual) {
         entries.retain(is_usual);
     }
@@ -117,7 +117,10 @@ pub fn unknown<'a>(
 }
 
 /// Looks typed ids up among `known`.
-pub fn find_among(typed_ids: &[String], known: impl Iterator<Item = Found>) -> Result<Vec<Found>> {
+pub fn find_among(
+    typed_ids: &[String],
+    known: impl Iterator<Item = FoundEntry>,
+) -> Result<Vec<FoundEntry>> {
     let all: IndexMap<_, _> = known.map(|found| (found.id(), found)).collect();
     let find_one = |typed: &String| {
         if let Some(exact) = QualifiedId::try_from(typed.clone()).ok().and_then(|id| all.get(&id)) {
@@ -138,7 +141,7 @@ pub fn find_among(typed_ids: &[String], known: impl Iterator<Item = Found>) -> R
 
 #[derive(Clone)]
 pub struct Selected {
-    pub found: Found,
+    pub found: FoundEntry,
     pub assistant: AssistantId,
     /// What it needs, packs expanded, its packs' needs included.
     pub requires: BTreeSet<QualifiedId>,
@@ -154,7 +157,7 @@ pub struct Skipped {
 #[derive(Default)]
 pub struct Selection {
     pub entries: IndexMap<(QualifiedId, AssistantId), Selected>,
-    pub tools: IndexMap<QualifiedId, Found>,
+    pub tools: IndexMap<QualifiedId, FoundEntry>,
     pub skipped: Vec<Skipped>,
     /// What each root or requirement stands for: itself, or a pack's members.
     pub expansions: HashMap<(QualifiedId, AssistantId), Vec<QualifiedId>>,
@@ -170,9 +173,10 @@ pub struct Selector<'a> {
 impl Selector<'_> {
     pub fn select(
         &self,
-        roots: impl IntoIterator<Item = (Found, AssistantId)>,
+        roots: impl IntoIterator<Item = (FoundEntry, AssistantId)>,
     ) -> Result<Selection> {
-        let mut walk = Walk { selector: self, trail: Vec::new(), selection: Selection::default() };
+        let mut walk =
+            RequirementWalk { selector: self, trail: Vec::new(), selection: Selection::default() };
         for (root, assistant) in roots {
             walk.visit(&root, assistant)?;
         }
@@ -180,16 +184,16 @@ impl Selector<'_> {
     }
 }
 
-struct Walk<'a> {
+struct RequirementWalk<'a> {
     selector: &'a Selector<'a>,
     /// The way down from the root.
     trail: Vec<QualifiedId>,
     selection: Selection,
 }
 
-impl Walk<'_> {
+impl RequirementWalk<'_> {
     /// Selects `found` with all that it needs, and returns what it stands for.
-    fn visit(&mut self, found: &Found, assistant: AssistantId) -> Result<Vec<QualifiedId>> {
+    fn visit(&mut self, found: &FoundEntry, assistant: AssistantId) -> Result<Vec<QualifiedId>> {
         let (id, entry) = (found.id(), found.entry());
         let key = (id.clone(), assistant);
         if let Some(known) = self.selection.expansions.get(&key) {
@@ -209,7 +213,7 @@ impl Walk<'_> {
         let members = self.follow(found, entry.members(), false, assistant)?;
         self.trail.pop();
         let stands_for = match entry.body {
-            Body::Pack { .. } => {
+            EntryBody::Pack { .. } => {
                 for member in members.iter().filter(|member| !requires.contains(member)) {
                     if let Some(selected) =
                         self.selection.entries.get_mut(&(member.clone(), assistant))
@@ -219,7 +223,7 @@ impl Walk<'_> {
                 }
                 members.into_iter().collect()
             }
-            Body::Tool(_) => {
+            EntryBody::Tool(_) => {
                 self.selection.tools.insert(id.clone(), found.clone());
                 vec![id]
             }
@@ -248,7 +252,7 @@ impl Walk<'_> {
 
     fn follow(
         &mut self,
-        from: &Found,
+        from: &FoundEntry,
         references: &[String],
         is_need: bool,
         assistant: AssistantId,
@@ -265,7 +269,8 @@ impl Walk<'_> {
                 .into_iter()
                 .chain(self.selector.catalogs)
                 .find(|catalog| catalog.name == id.catalog);
-            let Some(found) = catalog.and_then(|catalog| Found::new(catalog, &id.entry)) else {
+            let Some(found) = catalog.and_then(|catalog| FoundEntry::new(catalog, &id.entry))
+            else {
                 return Err(unmet(from, &id, is_foreign).into());
             };
             let found = if is_need { found } else { found.successor() };
@@ -299,7 +304,7 @@ fn check_trail(trail: &[QualifiedId], id: &QualifiedId) -> Result<(), Failure> {
     Ok(())
 }
 
-fn unmet(from: &Found, id: &QualifiedId, is_foreign: bool) -> Failure {
+fn unmet(from: &FoundEntry, id: &QualifiedId, is_foreign: bool) -> Failure {
     if is_foreign {
         Failure::request(format!("{} requires {id}, which is not installed", from.id()))
             .hint(format!("install {id} first, or name it in the same command"))

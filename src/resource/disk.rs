@@ -28,7 +28,7 @@ pub struct Conflicted(PathBuf);
 
 /// A conflicted file, and the text that a plan starts from in its place.
 #[derive(Debug, Clone)]
-pub struct Resolution {
+pub struct ResolvedConflict {
     /// With its links resolved.
     pub file: PathBuf,
     pub conflicted: Arc<str>,
@@ -42,7 +42,7 @@ pub struct Resolution {
 pub struct Disk<'a> {
     pub machine: &'a Machine,
     /// A plan must write these files, whatever else it changes.
-    pub resolutions: Vec<Resolution>,
+    pub resolutions: Vec<ResolvedConflict>,
     texts: Memo<PathBuf, Option<Arc<str>>>,
     values: Memo<(PathBuf, Format), Arc<Value>>,
     blocks: Memo<PathBuf, Arc<IndexMap<String, String>>>,
@@ -80,8 +80,8 @@ impl<'a> Disk<'a> {
 
     /// Reads each file as it was resolved, unless it has changed since.
     #[must_use]
-    pub fn resolving(mut self, resolutions: &[Resolution]) -> Self {
-        for resolution @ Resolution { file, conflicted, text, .. } in resolutions {
+    pub fn resolving(mut self, resolutions: &[ResolvedConflict]) -> Self {
+        for resolution @ ResolvedConflict { file, conflicted, text, .. } in resolutions {
             if blob::read_text(file).is_ok_and(|now| now.as_deref() == Some(conflicted)) {
                 self.resolutions.push(resolution.clone());
                 self = self.assuming(file, text);

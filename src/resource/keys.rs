@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 /// as a hook's handler, is named by its index.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(transparent)]
-pub struct Keys(BTreeMap<String, Keys>);
+pub struct KeyTree(BTreeMap<String, KeyTree>);
 
 /// One value that is not an object with keys of its own, and the way to it.
 #[derive(Debug, Clone, PartialEq)]
@@ -18,7 +18,7 @@ pub struct Leaf {
     pub value: Value,
 }
 
-impl Keys {
+impl KeyTree {
     pub fn of(value: &Value) -> Self {
         Self(match value {
             Value::Object(fields) => {
@@ -110,7 +110,7 @@ mod tests {
             "args": ["a"],
             "tools": { "t": { "mode": "ask" } },
         });
-        let (mut own, others) = Keys::of(&written).split(&found);
+        let (mut own, others) = KeyTree::of(&written).split(&found);
         assert_eq!(own, written);
         let names: Vec<_> = others.iter().map(Leaf::name).collect();
         assert_eq!(names, ["env.B", "hooks.0.async", "tools.t.mode"]);

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use self::keys::Keys;
+use self::keys::KeyTree;
 use crate::formats::document::Format;
 use crate::formats::whole_file_text;
 use crate::model::names::Site;
@@ -201,21 +201,21 @@ pub enum Fingerprint {
     Value(Digest),
     /// The hash of the part of an object that lies under `keys`.
     Object {
-        keys: Keys,
+        keys: KeyTree,
         hash: Digest,
     },
-    File(Mark),
-    Tree(Arc<BTreeMap<String, Mark>>),
+    File(FileHash),
+    Tree(Arc<BTreeMap<String, FileHash>>),
     Link(PathBuf),
 }
 
 impl Fingerprint {
     pub fn of_tree(files: &Files) -> io::Result<Self> {
-        let marks = files.iter().map(|(name, blob)| Ok((name.clone(), Mark::of(blob)?)));
+        let marks = files.iter().map(|(name, blob)| Ok((name.clone(), FileHash::of(blob)?)));
         marks.collect::<io::Result<_>>().map(|marks| Self::Tree(Arc::new(marks)))
     }
 
-    pub fn files(&self) -> Option<&BTreeMap<String, Mark>> {
+    pub fn files(&self) -> Option<&BTreeMap<String, FileHash>> {
         match self {
             Self::Tree(files) => Some(files),
             _ => None,
@@ -225,12 +225,12 @@ impl Fingerprint {
 
 /// One file's hash and executable bit, stored as the hash with `+x` after it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Mark {
+pub struct FileHash {
     pub digest: Digest,
     pub executable: bool,
 }
 
-impl Mark {
+impl FileHash {
     pub fn of(blob: &Blob) -> io::Result<Self> {
         Ok(Self {
             digest: Digest::of_blob(blob)?,
@@ -245,7 +245,7 @@ impl Mark {
     }
 }
 
-impl Serialize for Mark {
+impl Serialize for FileHash {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(&format_args!(
             "{}{}",
@@ -255,7 +255,7 @@ impl Serialize for Mark {
     }
 }
 
-impl<'de> Deserialize<'de> for Mark {
+impl<'de> Deserialize<'de> for FileHash {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let text = String::deserialize(deserializer)?;
         let digest = text.trim_end_matches("+x");

@@ -16,7 +16,7 @@ const BLACK_FLAG: char = '\u{1f3f4}';
 const FLAGS: [&str; 3] = ["gbeng\x7f", "gbsct\x7f", "gbwls\x7f"];
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Finding {
+pub struct TextFinding {
     pub line: usize,
     pub span: Range<usize>,
     pub kind: FindingKind,
@@ -38,7 +38,7 @@ impl fmt::Display for FindingKind {
 }
 
 /// Every finding, in order. Hidden text is looked for only in UTF-8 text.
-pub fn content(bytes: &[u8]) -> Vec<Finding> {
+pub fn content(bytes: &[u8]) -> Vec<TextFinding> {
     let credentials = credentials::find(bytes).into_iter();
     let mut found: Vec<_> =
         credentials.map(|found| (found.span, FindingKind::Credential(found.kind))).collect();
@@ -52,13 +52,13 @@ pub fn content(bytes: &[u8]) -> Vec<Finding> {
     let place = |(span, kind): (Range<usize>, _)| {
         line += line_breaks(&bytes[counted..span.start]);
         counted = span.start;
-        Finding { line, span, kind }
+        TextFinding { line, span, kind }
     };
     found.into_iter().map(place).collect()
 }
 
 /// [`content`] for a file of any size, in bounded memory.
-pub fn stream(mut reader: impl Read) -> io::Result<Vec<Finding>> {
+pub fn stream(mut reader: impl Read) -> io::Result<Vec<TextFinding>> {
     let (mut window, mut findings) = (Vec::new(), Vec::new());
     let (mut offset, mut lines, mut done) = (0, 0, 0);
     loop {
@@ -67,7 +67,7 @@ pub fn stream(mut reader: impl Read) -> io::Result<Vec<Finding>> {
             [4, MARGIN].map(|back| if is_last { window.len() } else { char_start(&window, back) });
         let own = content(&window[..end]).into_iter();
         findings.extend(own.filter(|found| (done..own_end).contains(&found.span.start)).map(
-            |Finding { line, span, kind }| Finding {
+            |TextFinding { line, span, kind }| TextFinding {
                 line: line + lines,
                 span: span.start + offset..span.end + offset,
                 kind,

@@ -67,7 +67,7 @@ fn download(
     let context = || format!("cannot download {address}");
     let message = credentials::mask(&format!("Downloading {address}")).into_owned();
     let waiting = progress::spinner(&message);
-    let client = Client::new(cache, address)?;
+    let client = Downloader::new(cache, address)?;
     let body = client.get(client.first.clone()).with_context(context)?.1.into_body();
     drop(waiting);
     if body.content_length().is_some_and(|length| length > limits::ARCHIVE_BYTES) {
@@ -90,7 +90,7 @@ fn download(
 }
 
 /// Requests on behalf of one source.
-pub struct Client<'a> {
+pub struct Downloader<'a> {
     address: &'a RemoteAddress,
     /// The source's own URL.
     pub first: Url,
@@ -98,7 +98,7 @@ pub struct Client<'a> {
     gate: &'a cache::Gate,
 }
 
-impl<'a> Client<'a> {
+impl<'a> Downloader<'a> {
     pub fn new(cache: &'a Cache, address: &'a RemoteAddress) -> Result<Self, Failure> {
         let first =
             address.request_url().ok_or_else(|| Failure::request("the address is not a URL"))?;

@@ -7,7 +7,7 @@ use git2::{ErrorCode, Index, Oid, Repository, RepositoryOpenFlags, Status, Statu
 
 use super::git::Git;
 use super::refs::{self, Pinned, Refs};
-use super::{Content, Gone, Locator, Revision, Snapshot, Tree, Want, download};
+use super::{Gone, Locator, Revision, Snapshot, SourceContent, Tree, Want, download};
 use crate::formats::paths;
 use crate::model::error::Failure;
 use crate::model::text;
@@ -22,7 +22,11 @@ pub fn open(git: &Git, locator: &Locator, path: &Path, want: &Want) -> anyhow::R
     };
     if is_file(path)? {
         refuse_history(locator, want)?;
-        return Ok(snapshot(file_revision(path, want)?, Content::File(path.to_owned()), vec![]));
+        return Ok(snapshot(
+            file_revision(path, want)?,
+            SourceContent::File(path.to_owned()),
+            vec![],
+        ));
     }
     if *want != Want::Worktree {
         if let Some(tracked) = Tracked::find(git, path, locator.folder(), want)? {
@@ -30,12 +34,16 @@ pub fn open(git: &Git, locator: &Locator, path: &Path, want: &Want) -> anyhow::R
             let tree = tracked.tree(&revision)?;
             // Looking for uncommitted changes reads the whole folder; only a fresh read is worth it.
             let warning = if want.is_fresh() { tracked.uncommitted(&revision) } else { None };
-            return Ok(snapshot(revision, Content::Tree(tree), warning.into_iter().collect()));
+            return Ok(snapshot(
+                revision,
+                SourceContent::Tree(tree),
+                warning.into_iter().collect(),
+            ));
         }
         refuse_history(locator, want)?;
     }
     let tree = Tree::folder(path)?.subtree(locator.folder())?;
-    Ok(snapshot(Revision::default(), Content::Tree(tree), vec![]))
+    Ok(snapshot(Revision::default(), SourceContent::Tree(tree), vec![]))
 }
 
 pub fn newest(git: &Git, locator: &Locator, path: &Path) -> anyhow::Result<Revision> {

@@ -22,7 +22,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 pub use address::RemoteAddress;
 pub use git::AuthMethod;
-pub use locator::{Locator, Place, spelling};
+pub use locator::{Locator, SourcePlace, spelling};
 pub use revision::{Gone, Revision, Want};
 pub use tree::{EntryKind, Tree};
 pub use unmerged::Unfinished;
@@ -43,7 +43,7 @@ pub const PARALLEL_FETCHES: usize = 8;
 pub struct Snapshot {
     pub locator: Locator,
     pub revision: Revision,
-    pub content: Content,
+    pub content: SourceContent,
     pub warnings: Vec<String>,
 }
 
@@ -51,14 +51,14 @@ impl Snapshot {
     /// See [`Tree::check_fetched`].
     pub fn check_fetched(&self) -> Result<(), Failure> {
         match &self.content {
-            Content::Tree(tree) => tree.check_fetched(),
-            Content::File(_) => Ok(()),
+            SourceContent::Tree(tree) => tree.check_fetched(),
+            SourceContent::File(_) => Ok(()),
         }
     }
 }
 
 #[derive(Debug, Clone)]
-pub enum Content {
+pub enum SourceContent {
     Tree(Tree),
     /// A local file, or a download in the cache.
     File(PathBuf),
@@ -113,7 +113,7 @@ impl Sources {
     /// A folder passes, since reading it asks nobody. The transaction judges what comes from it.
     fn admit(&self, locator: &Locator) -> Result<(), Failure> {
         match locator.place {
-            Place::Path(_) => Ok(()),
+            SourcePlace::Path(_) => Ok(()),
             _ => (self.cache.gate)(&locator.address()),
         }
     }
@@ -148,9 +148,10 @@ impl Sources {
     }
 
     pub fn open(&self, locator: &Locator, want: &Want) -> anyhow::Result<Snapshot> {
-        let _progress = matches!(locator.place, Place::Git(_) | Place::Skills(_)).then(|| {
-            progress::spinner(format!("Fetching {}", credentials::mask(&locator.location())))
-        });
+        let _progress =
+            matches!(locator.place, SourcePlace::Git(_) | SourcePlace::Skills(_)).then(|| {
+                progress::spinner(format!("Fetching {}", credentials::mask(&locator.location())))
+            });
         self.open_quietly(locator, want)
     }
 
@@ -174,9 +175,9 @@ impl Sources {
     pub fn newest(&self, locator: &Locator) -> anyhow::Result<Revision> {
         self.admit(locator)?;
         match &locator.place {
-            Place::Path(path) => local::newest(&self.git, locator, path),
-            Place::Git(address) => remote::newest(&self.cache, &self.mirror(address)),
-            Place::Download(_) | Place::Skills(_) => {
+            SourcePlace::Path(path) => local::newest(&self.git, locator, path),
+            SourcePlace::Git(address) => remote::newest(&self.cache, &self.mirror(address)),
+            SourcePlace::Download(_) | SourcePlace::Skills(_) => {
                 Ok(self.open(locator, &Want::Latest)?.revision)
             }
         }
@@ -198,10 +199,10 @@ impl Sources {
             }));
         }
         match &locator.place {
-            Place::Git(address) if !self.cache.offline && self.admit(locator).is_ok() => {
+            SourcePlace::Git(address) if !self.cache.offline && self.admit(locator).is_ok() => {
                 remote::mismatch(&self.mirror(address), pin, revision)
             }
-            Place::Path(path) => local::mismatch(&self.git, locator, path, revision),
+            SourcePlace::Path(path) => local::mismatch(&self.git, locator, path, revision),
             _ => Ok(None),
         }
     }
@@ -209,7 +210,7 @@ impl Sources {
     /// In a page's address, only the remote can tell where a ref with slashes ends and the folder
     /// starts. If it cannot be asked, the refs that were fetched before count.
     pub fn settle(&self, locator: &Locator) -> Locator {
-        let (Place::Git(address), Some(pin), Some(_)) =
+        let (SourcePlace::Git(address), Some(pin), Some(_)) =
             (&locator.place, &locator.pin, &locator.subdir)
         else {
             return locator.clone();
@@ -252,7 +253,7 @@ impl Sources {
         };
         let index = (!is_repository)
             .then(|| site::discover(&self.cache, address, locator.subdir.as_deref()))??;
-        Some(Locator { place: Place::Skills(index), ..locator.clone() })
+        Some(Locator { place: SourcePlace::Skills(index), ..locator.clone() })
     }
 
     /// Whether anything but a path was opened, with success or without.
@@ -272,27 +273,28 @@ impl Sources {
     }
 
     fn read(&self, locator: &Locator, want: &Want) -> anyhow::Result<Snapshot> {
-        self.asked_remote.fetch_or(!matches!(locator.place, Place::Path(_)), Ordering::Relaxed);
+        self.asked_remote
+            .fetch_or(!matches!(locator.place, SourcePlace::Path(_)), Ordering::Relaxed);
         let want = want.normalized()?;
         let locator = &if want.is_fresh() { self.settle(locator) } else { locator.clone() };
         let mut warnings = Vec::new();
         let (revision, content) = match &locator.place {
-            Place::Path(path) => return local::open(&self.git, locator, path, want),
-            Place::Git(address) => {
+            SourcePlace::Path(path) => return local::open(&self.git, locator, path, want),
+            SourcePlace::Git(address) => {
                 let mirror = self.mirror(address);
                 let (revision, root) =
                     remote::open(&self.cache, &mirror, locator, want, self.is_outline)?;
-                (revision, Content::Tree(root.subtree(locator.folder())?))
+                (revision, SourceContent::Tree(root.subtree(locator.folder())?))
             }
-            Place::Download(address) => {
+            SourcePlace::Download(address) => {
                 let (revision, path) = download::open(&self.cache, address, want)?;
-                (revision, Content::File(path))
+                (revision, SourceContent::File(path))
             }
-            Place::Skills(address) => {
+            SourcePlace::Skills(address) => {
                 let only = locator.subdir.as_deref();
                 let (revision, tree, left_out) = site::open(&self.cache, address, only, want)?;
                 warnings = left_out;
-                (revision, Content::Tree(tree))
+                (revision, SourceContent::Tree(tree))
             }
         };
         if *want == Want::Worktree {

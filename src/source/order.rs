@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use git2::Repository;
 
-use super::{Locator, Place, Revision, Sources, Want, refs};
+use super::{Locator, Revision, SourcePlace, Sources, Want, refs};
 
 impl Sources {
     /// By release, else by ancestry, else by date. `None` where none of these tells.
@@ -18,8 +18,10 @@ impl Sources {
             self.open(locator, &Want::Exact(revision.clone())).ok()?;
         }
         let repository = match &locator.place {
-            Place::Git(address) => Repository::open_bare(self.cache.repository(address)).ok()?,
-            Place::Path(path) => Repository::discover(path).ok()?,
+            SourcePlace::Git(address) => {
+                Repository::open_bare(self.cache.repository(address)).ok()?
+            }
+            SourcePlace::Path(path) => Repository::discover(path).ok()?,
             _ => return None,
         };
         let [one, other] = revisions.map(|it| repository.find_commit(refs::commit_of(it)?).ok());

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use foldhash::{HashMap, HashSet};
 
 use super::lockfile::{EntryKey, Lock, Resolution};
-use super::manifest::{Assistants, Line, Manifest, Pattern};
+use super::manifest::{Assistants, Manifest, ManifestLine, Pattern};
 use crate::model::graph::reachable;
 use crate::model::names::QualifiedId;
 
@@ -13,7 +13,7 @@ pub struct Coverage<'a> {
     pub manifest: &'a Manifest,
     pub lock: &'a Lock,
     /// The packs and patterns that each entry is a member of.
-    groups: HashMap<&'a QualifiedId, Vec<(&'a Pattern, &'a Line)>>,
+    groups: HashMap<&'a QualifiedId, Vec<(&'a Pattern, &'a ManifestLine)>>,
 }
 
 impl<'a> Coverage<'a> {
@@ -54,7 +54,7 @@ impl<'a> Coverage<'a> {
     /// The assistants that lines ask `id` for, whether or not they can have it.
     pub fn assistants_of(&self, id: &QualifiedId) -> Assistants {
         match self.manifest.own_line(id) {
-            Some(Line { assistants: Some(own), .. }) => own.clone(),
+            Some(ManifestLine { assistants: Some(own), .. }) => own.clone(),
             Some(_) => &self.assistants_of_groups(id) | &self.manifest.assistants,
             None => self.assistants_of_groups(id),
         }

@@ -34,7 +34,7 @@ pub struct Damaged(PathBuf);
 
 /// The log's first line.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Summary {
+pub struct RunSummary {
     pub serial: u64,
     pub at: String,
     pub command: String,
@@ -96,7 +96,7 @@ pub struct LoggedDocument {
 #[derive(Debug, Clone)]
 pub struct Transaction {
     pub dir: PathBuf,
-    pub summary: Summary,
+    pub summary: RunSummary,
     moved: Option<Move>,
 }
 
@@ -121,7 +121,7 @@ pub fn backup_path(dir: &Path, index: usize, displaced: &Path) -> PathBuf {
     dir.join(format!("{index}-{}", displaced.file_name().unwrap_or_default().to_string_lossy()))
 }
 
-pub fn encode(summary: &Summary, steps: &Steps) -> Result<Vec<u8>> {
+pub fn encode(summary: &RunSummary, steps: &Steps) -> Result<Vec<u8>> {
     Ok([serde_json::to_vec(summary)?, serde_json::to_vec(steps)?, Vec::new()].join(&b'\n'))
 }
 
@@ -162,7 +162,7 @@ pub fn holds_work(dir: &Path) -> bool {
         let steps = read_line::<Steps>(dir, 1).ok().flatten();
         steps.is_some_and(|steps| steps.changes.iter().all(|change| change.before.is_none()))
     };
-    match (number(dir), read_line::<Summary>(dir, 0)) {
+    match (number(dir), read_line::<RunSummary>(dir, 0)) {
         (Some(_), Ok(Some(summary))) => summary.backup.unwrap_or_else(|| !displaced_nothing()),
         _ => !atomic::is_staging(dir),
     }
@@ -199,7 +199,7 @@ pub fn list(machine: &Machine, state: &State) -> Result<Vec<Result<Transaction>>
 impl Transaction {
     /// `None` where the folder has no log. `usual_home` is the home of a log that names none.
     pub fn open(machine: &Machine, dir: &Path, usual_home: Option<&Path>) -> Result<Option<Self>> {
-        let Some(mut summary) = read_line::<Summary>(dir, 0)? else { return Ok(None) };
+        let Some(mut summary) = read_line::<RunSummary>(dir, 0)? else { return Ok(None) };
         let home = summary.home.as_deref().or(usual_home);
         let moved = home.and_then(|home| Move::since(machine, home));
         moved.iter().for_each(|moved| moved.site(&mut summary.site));

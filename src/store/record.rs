@@ -7,7 +7,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::assistants::added_keys;
-use crate::assistants::launcher::Launch;
+use crate::assistants::launcher::ConfirmedLaunch;
 use crate::mcp::input::Bindings;
 use crate::mcp::packages::Pins;
 use crate::mcp::tools::Limit;
@@ -40,7 +40,7 @@ pub struct Record {
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub requires: BTreeSet<QualifiedId>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub launches: Vec<Launch>,
+    pub launches: Vec<ConfirmedLaunch>,
     /// The hash of what its source holds for it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub content: Option<Digest>,

@@ -30,11 +30,11 @@ enum Data {
     Held(Arc<[u8]>, Arc<OnceLock<Digest>>),
     OnDisk(PathBuf),
     /// With its hash too.
-    Packed(Arc<dyn Packed>, Arc<OnceLock<Digest>>),
+    Packed(Arc<dyn PackedFile>, Arc<OnceLock<Digest>>),
 }
 
 /// A file that stays in its archive, and is expanded whenever it is read.
-pub trait Packed: Send + Sync {
+pub trait PackedFile: Send + Sync {
     fn reader(&self) -> io::Result<Box<dyn Read + '_>>;
 
     /// Whether it was published in an archive, and not just put away for this run.
@@ -43,7 +43,7 @@ pub trait Packed: Send + Sync {
     }
 }
 
-impl std::fmt::Debug for dyn Packed {
+impl std::fmt::Debug for dyn PackedFile {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str("Packed")
     }
@@ -59,7 +59,7 @@ impl Blob {
         Self::new(text.as_bytes(), false)
     }
 
-    pub fn packed(member: Arc<dyn Packed>, len: u64, executable: bool) -> Self {
+    pub fn packed(member: Arc<dyn PackedFile>, len: u64, executable: bool) -> Self {
         Self { data: Data::Packed(member, Arc::default()), len, executable }
     }
 

@@ -8,7 +8,7 @@ use anyhow::Result;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
 
-use crate::model::error::{Failure, Kind};
+use crate::model::error::{Failure, FailureKind};
 
 static RAISED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 static IMMEDIATE: LazyLock<Arc<AtomicBool>> = LazyLock::new(|| Arc::new(AtomicBool::new(true)));
@@ -29,7 +29,7 @@ pub fn watch() -> Result<()> {
         for signal in [SIGINT, SIGTERM] {
             flag::register_conditional_shutdown(
                 signal,
-                Kind::Interrupted.exit_code().into(),
+                FailureKind::Interrupted.exit_code().into(),
                 Arc::clone(&IMMEDIATE),
             )?;
             flag::register(signal, Arc::clone(&RAISED))?;

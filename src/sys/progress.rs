@@ -18,9 +18,9 @@ static LINES: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
 /// A progress line that threads can share. Dropping it clears the line.
 #[must_use = "the line disappears when this is dropped"]
-pub struct Progress(Option<Line>);
+pub struct Progress(Option<ProgressLine>);
 
-struct Line {
+struct ProgressLine {
     bar: ProgressBar,
     stop: Sender<()>,
     painter: JoinHandle<()>,
@@ -78,7 +78,7 @@ impl Progress {
                 LINES.remove(&bar);
             }
         });
-        Self(painter.ok().map(|painter| Line { bar, stop, painter }))
+        Self(painter.ok().map(|painter| ProgressLine { bar, stop, painter }))
     }
 
     pub fn inc(&self, amount: u64) {
@@ -90,7 +90,7 @@ impl Progress {
 
 impl Drop for Progress {
     fn drop(&mut self) {
-        if let Some(Line { stop, painter, .. }) = self.0.take() {
+        if let Some(ProgressLine { stop, painter, .. }) = self.0.take() {
             drop(stop);
             let _ = painter.join();
         }

@@ -9,29 +9,29 @@ use crate::assistants::{self, mapper::Mapping};
 use crate::bundle::signature::Authorities;
 use crate::bundle::{Archive, Existing, check};
 use crate::catalog::Catalog;
-use crate::catalog::entry::{Body, McpSource};
+use crate::catalog::entry::{EntryBody, McpSource};
 use crate::catalog::snippet::Snippet;
 use crate::formats::document::{self, Edit, Format, Scaffold, Seed, Step};
 use crate::formats::{blocks, merge, repeats};
 use crate::guard::{self, Guard};
-use crate::hooks::{Dialect, Event};
+use crate::hooks::{Event, HookDialect};
 use crate::mcp::input::{Binding, InputKind};
 use crate::model::names::{AssistantId, Site};
 use crate::model::text;
 use crate::policy::Policies;
 use crate::resource::disk::Disk;
-use crate::source::{Content, Locator, Snapshot, Sources, Tree};
+use crate::source::{Locator, Snapshot, SourceContent, Sources, Tree};
 use crate::store::lockfile::Lock;
 use crate::store::manifest::Manifest;
 use crate::sys::blob::{Blob, Files};
 use crate::sys::machine::Machine;
 
 /// `None` where the input is refused.
-type Outcome = Option<()>;
+type Accepted = Option<()>;
 
 /// Whether the target of this name accepts the input. It panics at a fault.
 pub fn run(target: &str, input: &[u8]) -> bool {
-    let read: fn(&str) -> Outcome = match target {
+    let read: fn(&str) -> Accepted = match target {
         "archive" => return archive(input).is_some(),
         "bundle" => bundle,
         "config" => config,
@@ -58,7 +58,7 @@ fn file_with(bytes: &[u8], ending: &str) -> tempfile::NamedTempFile {
     file
 }
 
-fn manifest(text: &str) -> Outcome {
+fn manifest(text: &str) -> Accepted {
     let path = Path::new("/nowhere/rigger.toml");
     let former = Manifest::parse(path, text).ok()?;
     let mut edited = former.clone();
@@ -72,7 +72,7 @@ fn manifest(text: &str) -> Outcome {
     Some(())
 }
 
-fn lock(text: &str) -> Outcome {
+fn lock(text: &str) -> Accepted {
     let path = Path::new("/nowhere/rigger.lock");
     let written = Lock::parse(path, text).ok()?.render();
     // A lock of version 1 may name what only the migration settles.
@@ -82,7 +82,7 @@ fn lock(text: &str) -> Outcome {
     Some(())
 }
 
-fn conflict(text: &str) -> Outcome {
+fn conflict(text: &str) -> Accepted {
     let _ = (blocks::read(text), blocks::without_repeats(text), repeats::out_of_toml(text));
     merge::Sides::of(text, &blocks::conflicts(text), None);
     let hunks = merge::hunks(text);
@@ -100,7 +100,7 @@ fn conflict(text: &str) -> Outcome {
 }
 
 /// Adding a server changes nothing else, and removing it gives back every byte.
-fn config(text: &str) -> Outcome {
+fn config(text: &str) -> Accepted {
     let round_trip = |format| {
         let mut expected = document::read(format, text).ok()?;
         expected.pointer("/servers/added").is_none().then_some(())?;
@@ -123,7 +123,7 @@ fn config(text: &str) -> Outcome {
 }
 
 /// A server's snippet or link, or the address of a source.
-fn snippet(text: &str) -> Outcome {
+fn snippet(text: &str) -> Accepted {
     let Machine { home, cwd, .. } = machine();
     let is_address = text.len() < 1024 && Locator::parse(text, &cwd, &home).is_ok();
     let servers = Snippet::read(text).map(|it| it.servers).unwrap_or_default();
@@ -142,11 +142,11 @@ fn files(text: &str) -> Files {
 }
 
 /// Catalogs, plugins of each format, loose parts and `server.json`.
-fn source(text: &str) -> Outcome {
-    install(Content::Tree(Tree::of_files(files(text), String::new())), text.len())
+fn source(text: &str) -> Accepted {
+    install(SourceContent::Tree(Tree::of_files(files(text), String::new())), text.len())
 }
 
-fn bundle(text: &str) -> Outcome {
+fn bundle(text: &str) -> Accepted {
     let mut zip = rawzip::ZipArchiveWriter::new(Vec::new());
     for (name, blob) in files(text) {
         let (mut entry, config) = zip.new_file(name.as_str()).start().ok()?;
@@ -158,17 +158,17 @@ fn bundle(text: &str) -> Outcome {
     archive(&zip.finish().ok()?)
 }
 
-fn archive(bytes: &[u8]) -> Outcome {
+fn archive(bytes: &[u8]) -> Accepted {
     let file = file_with(bytes, ".mcpb");
     let archive = Archive::open(file.path()).ok()?;
     let _ = archive.signature(&Authorities::default());
     let _ = archive.rehearse_unpack(Path::new("/nowhere/unpacked"), Existing::Refuse);
     check::manifest(&archive.manifest_text().ok()?, &archive);
-    install(Content::File(file.path().to_owned()), bytes.len())
+    install(SourceContent::File(file.path().to_owned()), bytes.len())
 }
 
 /// Maps each entry for Claude Code and for one more assistant, which `choice` picks.
-fn install(content: Content, choice: usize) -> Outcome {
+fn install(content: SourceContent, choice: usize) -> Accepted {
     let machine = machine();
     let locator = Locator::parse("/nowhere/source", &machine.cwd, &machine.home).ok()?;
     let snapshot = Snapshot { locator, revision: Default::default(), content, warnings: vec![] };
@@ -181,7 +181,7 @@ fn install(content: Content, choice: usize) -> Outcome {
             [(AssistantId::Claude, Site::User), (other, Site::Project(machine.cwd.clone()))]
         {
             let package = match &entry.body {
-                Body::Mcp(McpSource::Published(file)) if !file.ways.is_empty() => {
+                EntryBody::Mcp(McpSource::Published(file)) if !file.ways.is_empty() => {
                     let way = &file.ways[choice % file.ways.len()];
                     let mapped = file.map(way, &Default::default()).ok()?;
                     catalog.mapped_package(entry, mapped, &sources)
@@ -204,8 +204,8 @@ fn install(content: Content, choice: usize) -> Outcome {
     outcome
 }
 
-fn hook(text: &str) -> Outcome {
-    let payload = Dialect::receive(text.as_bytes()).ok()?;
+fn hook(text: &str) -> Accepted {
+    let payload = HookDialect::receive(text.as_bytes()).ok()?;
     assistants::borrower_of_claude_hooks(&payload);
     let mut outcome = None;
     for dialect in AssistantId::ALL.iter().filter_map(|id| assistants::get(*id).hook_dialect()) {
@@ -219,17 +219,19 @@ fn hook(text: &str) -> Outcome {
 }
 
 /// The first line is a rule, and the rest a shell line.
-fn guardrail(text: &str) -> Outcome {
+fn guardrail(text: &str) -> Accepted {
     let (rule, line) = text::without_bom(text).split_once('\n')?;
     let rules = [rule.trim(), "Read(./.env)", "Bash(git push --force *)"];
     let guard = Guard::parse(&json!({ "deny": rules, "ask": [] }).to_string()).ok()?;
     let Machine { home, cwd, .. } = machine();
-    let place = guard::Place { cwd: cwd.clone(), root: cwd, home };
-    guard.check(&guard::Call::new(&["Bash"], &json!({ "command": line }), &place).ok()?).map(drop)
+    let place = guard::BaseFolders { cwd: cwd.clone(), root: cwd, home };
+    guard
+        .check(&guard::GuardedCall::new(&["Bash"], &json!({ "command": line }), &place).ok()?)
+        .map(drop)
 }
 
 /// Each comment is also an address to judge.
-fn policy(text: &str) -> Outcome {
+fn policy(text: &str) -> Accepted {
     let (file, mut policies) = (file_with(text.as_bytes(), ".toml"), Policies::default());
     policies.add(&machine(), file.path()).ok()?;
     for address in text.lines().filter_map(|line| line.strip_prefix("# ")) {

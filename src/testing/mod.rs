@@ -6,14 +6,14 @@ pub use crate::bundle::signature::Authorities;
 pub use crate::bundle::{Archive, Existing};
 pub use crate::cli::whole_tree;
 pub use crate::formats::{document, frontmatter, json};
-pub use crate::mcp::probe::{Endpoint, Healthy, Target, Unhealthy, probe_all};
+pub use crate::mcp::probe::{Endpoint, Healthy, ProbeTarget, Unhealthy, probe_all};
 pub use crate::migrate::load as load_state;
-pub use crate::model::error::{Failure, Kind};
+pub use crate::model::error::{Failure, FailureKind};
 pub use crate::model::limits;
 pub use crate::model::names::{AssistantId, Nature, QualifiedId, Site};
 pub use crate::resource::Address;
 pub use crate::source::{
-    AuthMethod, Content, EntryKind, Locator, Revision, Snapshot, Sources, Tree, Want,
+    AuthMethod, EntryKind, Locator, Revision, Snapshot, SourceContent, Sources, Tree, Want,
 };
 pub use crate::store::config::Config;
 pub use crate::store::consent::Consent;

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::report::{FileKind, FileReport};
-use crate::bundle::check::{self, Folder};
+use crate::bundle::check::{self, BundleFolder};
 use crate::bundle::signature::{Authorities, Signature};
 use crate::bundle::{Archive, MANIFEST_FILE};
 use crate::formats::paths;
@@ -31,7 +31,8 @@ pub fn check(path: &Path) -> anyhow::Result<Vec<FileReport>> {
         Failure::environment(format!("{} does not exist", manifest.display()))
             .hint("name a manifest, its folder or a bundle; `rigger bundle init` writes a manifest")
     })?;
-    let diagnostics = check::manifest(&text, &Folder::open(manifest.parent().unwrap_or(path))?);
+    let diagnostics =
+        check::manifest(&text, &BundleFolder::open(manifest.parent().unwrap_or(path))?);
     Ok(vec![report(manifest, text, diagnostics)])
 }
 

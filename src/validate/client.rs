@@ -7,8 +7,8 @@ use crate::assistants::clients::claude::documents::why_ignored;
 use crate::assistants::configs::ConfigFile;
 use crate::assistants::quirks;
 use crate::formats::document;
-use crate::formats::json::{self, Dialect};
-use crate::formats::shape::Place;
+use crate::formats::json::{self, JsonDialect};
+use crate::formats::shape::NodeAt;
 use crate::mcp::rules;
 use crate::model::diagnostic::Diagnostic;
 use crate::model::text;
@@ -46,11 +46,11 @@ fn by_rules(config: &ConfigFile, json: &str, value: &Value) -> Vec<Diagnostic> {
     let (kind, mut out) = (config.document.quirks, Vec::new());
     if kind == Some(QuirksId::Opencode) {
         out = opencode::check_text(json);
-    } else if let Ok(Some(root)) = json::parse(json, Dialect::Jsonc) {
-        let root = Place::new(&root, "");
+    } else if let Ok(Some(root)) = json::parse(json, JsonDialect::Jsonc) {
+        let root = NodeAt::new(&root, "");
         for server in config.servers.iter().flat_map(|keys| entries(&root, keys)) {
             if matches!(kind, Some(QuirksId::ClaudeState | QuirksId::ClaudeProjectServers)) {
-                let context = rules::Context::default();
+                let context = rules::RuleContext::default();
                 rules::claude_server(server.key, server.node, &server.path, &context, &mut out);
             } else {
                 rules::credentials_in(&server, &mut out);
@@ -77,7 +77,7 @@ fn by_rules(config: &ConfigFile, json: &str, value: &Value) -> Vec<Diagnostic> {
 }
 
 /// The entries of each table that `keys` lead to.
-fn entries<'a>(place: &Place<'a>, keys: &[&str]) -> Vec<Place<'a>> {
+fn entries<'a>(place: &NodeAt<'a>, keys: &[&str]) -> Vec<NodeAt<'a>> {
     let Some((key, rest)) = keys.split_first() else { return place.fields() };
     let fields = place.fields().into_iter().filter(|field| [field.key, "*"].contains(key));
     fields.flat_map(|field| entries(&field, rest)).collect()

@@ -3,7 +3,7 @@
 use std::path::{Component, Path, PathBuf};
 
 use super::report::{FileKind, FileReport};
-use crate::formats::json::{self, Dialect, Node};
+use crate::formats::json::{self, JsonDialect, Node};
 use crate::model::diagnostic::{Diagnostic, Severity};
 use crate::sys::blob::{self, Blob};
 
@@ -60,7 +60,7 @@ fn stays_within(root: &Path, path: &Path) -> bool {
 /// The root value. `out` holds the file's diagnostics so far: any means that it was not read.
 pub fn parse<'a>(
     text: &'a str,
-    dialect: Dialect,
+    dialect: JsonDialect,
     outcome: &str,
     out: &mut Vec<Diagnostic>,
 ) -> Option<Node<'a>> {
@@ -88,7 +88,7 @@ pub fn parse_without_bom<'a>(
     outcome: &str,
     out: &mut Vec<Diagnostic>,
 ) -> Option<Node<'a>> {
-    let root = parse(text, Dialect::Strict, outcome, out);
+    let root = parse(text, JsonDialect::Strict, outcome, out);
     if text.starts_with('\u{feff}') {
         let message = format!("the file starts with a byte order mark; {outcome}");
         let error = Diagnostic::error("invalid-json", "json", 0..0, message);

@@ -6,8 +6,8 @@ use serde_json::{Map, Value};
 
 use super::report::FileKind;
 use crate::assistants::clients::claude::is_agent_name;
-use crate::assistants::render::skill_header::{self, Refusal};
-use crate::formats::frontmatter::yaml::{self, Rules};
+use crate::assistants::render::skill_header::{self, RefusedField};
+use crate::formats::frontmatter::yaml::{self, YamlDialect};
 use crate::formats::frontmatter::{self, oversize};
 use crate::formats::json::SyntaxError;
 use crate::model::diagnostic::Diagnostic;
@@ -67,7 +67,8 @@ pub fn check(text: &str, kind: FileKind, installed_as: Option<&str>) -> Vec<Diag
         }
     }
     if kind == FileKind::Skill {
-        for Refusal { key, expected, .. } in skill_header::refusals(&frontmatter::parse(text)) {
+        for RefusedField { key, expected, .. } in skill_header::refusals(&frontmatter::parse(text))
+        {
             if out.iter().all(|found| found.path != key) {
                 let message = format!(
                     "`{key}` must be {expected}, or other assistants refuse the skill; rigger installs an adapted copy for them"
@@ -89,9 +90,9 @@ pub fn check(text: &str, kind: FileKind, installed_as: Option<&str>) -> Vec<Diag
 /// Unlike [`frontmatter::parse`], which saves what it can, this fails where Claude Code gives up.
 fn read(header: &str) -> Result<Map<String, Value>, SyntaxError> {
     let header = header.replace(|c: char| c.is_control() && !c.is_whitespace(), "?");
-    yaml::read(&header, Rules::ClaudeCode).or_else(|_| {
+    yaml::read(&header, YamlDialect::ClaudeCode).or_else(|_| {
         let repaired: String = header.lines().map(|line| repaired(line) + "\n").collect();
-        yaml::read(&repaired, Rules::ClaudeCode)
+        yaml::read(&repaired, YamlDialect::ClaudeCode)
     })
 }
 
@@ -108,7 +109,7 @@ fn repaired(line: &str) -> String {
     let is_between = |open, close| value.starts_with(open) && value.ends_with(close);
     let is_kept = is_between('"', '"')
         || is_between('\'', '\'')
-        || is_between('[', ']') && yaml::read(line, Rules::ClaudeCode).is_ok();
+        || is_between('[', ']') && yaml::read(line, YamlDialect::ClaudeCode).is_ok();
     let is_special = value.contains(|c| "{}[]*&#!|>%@`".contains(c))
         || value.contains(": ")
         || value.starts_with(',');

@@ -17,10 +17,10 @@ use anyhow::Context;
 
 use crate::model::names::Nature;
 use crate::source::Locator;
-use report::{FileKind, FileReport, Report};
+use report::{FileKind, FileReport, ValidationReport};
 
-pub fn check(path: &Path) -> Report {
-    Report::of(path, check_files(path))
+pub fn check(path: &Path) -> ValidationReport {
+    ValidationReport::of(path, check_files(path))
 }
 
 /// Each check gives the files that it examined, its manifest first, or none if the path is not of

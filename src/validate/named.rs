@@ -13,14 +13,14 @@ const RUNNERS: &str = "cd sh bash zsh source node bun deno tsx python python3 py
 const DESCRIPTIVE: [&str; 6] = ["name", "description", "keywords", "tags", "category", "homepage"];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Reader {
+enum TextKind {
     Prompt,
     Config,
     Script,
 }
 
 /// A path in a text, without `.`, `..` and a variable in front.
-struct Mention<'a> {
+struct PathMention<'a> {
     names: Vec<&'a str>,
     has_slash: bool,
     is_run: bool,
@@ -60,21 +60,22 @@ pub fn reached<'a>(
                 };
                 let is_meant = || match path[end..].strip_prefix('/') {
                     _ if end == path.len() => true,
-                    _ if reader != Reader::Script && !is_in_full(top) && !is_in_full(folder) => {
+                    _ if reader != TextKind::Script && !is_in_full(top) && !is_in_full(folder) => {
                         false
                     }
                     _ if mention.is_run => true,
                     // An import leaves out the ending.
-                    None => reader == Reader::Script && reader_of(path) == Reader::Script,
+                    None => reader == TextKind::Script && reader_of(path) == TextKind::Script,
                     Some(rest) => {
-                        (reader == Reader::Config || reader == Reader::Script && mention.has_slash)
+                        (reader == TextKind::Config
+                            || reader == TextKind::Script && mention.has_slash)
                             && is_loaded(path, rest)
                     }
                 };
                 let own = path[top.len()..end].rsplit('/');
                 let agrees = own.zip(mention.names.iter().rev()).all(|(a, b)| a == *b);
                 // The settings that a prompt speaks of start nothing.
-                let is_data = reader == Reader::Prompt && reader_of(path) == Reader::Config;
+                let is_data = reader == TextKind::Prompt && reader_of(path) == TextKind::Config;
                 if agrees && is_meant() && is_data {
                     data.insert(path);
                 } else if agrees && is_meant() && reached.insert(path) {
@@ -86,19 +87,19 @@ pub fn reached<'a>(
     &reached | &data
 }
 
-fn reader_of(path: &str) -> Reader {
+fn reader_of(path: &str) -> TextKind {
     match path.rsplit('.').next() {
-        Some("md" | "mdx" | "mdc" | "rst" | "adoc" | "txt" | "toml") => Reader::Prompt,
-        Some("json") => Reader::Config,
-        _ => Reader::Script,
+        Some("md" | "mdx" | "mdc" | "rst" | "adoc" | "txt" | "toml") => TextKind::Prompt,
+        Some("json") => TextKind::Config,
+        _ => TextKind::Script,
     }
 }
 
-fn text_of(read: &Files, file: &str) -> Option<(Reader, String)> {
+fn text_of(read: &Files, file: &str) -> Option<(TextKind, String)> {
     // A package's manifest names its tests too.
     let text = read.get(file).filter(|_| !file.ends_with("package.json"))?.text().ok()?;
     let reader = reader_of(file);
-    let config = (reader == Reader::Config).then(|| serde_json::from_str(&text).ok()).flatten();
+    let config = (reader == TextKind::Config).then(|| serde_json::from_str(&text).ok()).flatten();
     Some((reader, config.map_or(text, |config| values(&config))))
 }
 
@@ -115,7 +116,7 @@ fn values(config: &Value) -> String {
     all.join(" ")
 }
 
-fn mentions(text: &str, reader: Reader) -> Vec<Mention<'_>> {
+fn mentions(text: &str, reader: TextKind) -> Vec<PathMention<'_>> {
     let (mut found, mut is_run) = (Vec::new(), false);
     let words = text.split(|c: char| !c.is_alphanumeric() && !"._-/+$".contains(c));
     // What follows `https:` is no file of the entry.
@@ -124,11 +125,11 @@ fn mentions(text: &str, reader: Reader) -> Vec<Mention<'_>> {
         let is_name = |name: &&str| !matches!(*name, "" | "." | "..") && !name.contains('$');
         let (names, has_slash) = (word.split('/').filter(is_name).collect(), word.contains('/'));
         // In a sentence, "run tests" names no folder.
-        let is_path = has_slash || reader != Reader::Prompt || word.contains(['.', '_']);
-        found.push(Mention { names, has_slash, is_run: is_run && is_path });
-        if !has_slash && word.contains('.') && (is_run || reader == Reader::Script) {
+        let is_path = has_slash || reader != TextKind::Prompt || word.contains(['.', '_']);
+        found.push(PathMention { names, has_slash, is_run: is_run && is_path });
+        if !has_slash && word.contains('.') && (is_run || reader == TextKind::Script) {
             // One of Python's modules.
-            found.push(Mention { names: word.split('.').collect(), has_slash, is_run });
+            found.push(PathMention { names: word.split('.').collect(), has_slash, is_run });
         }
         let is_passed =
             word.starts_with(['-', '$']) || word.ends_with("_ROOT") || word.ends_with("_DIR");

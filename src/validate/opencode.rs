@@ -4,9 +4,9 @@ use std::path::Path;
 
 use super::document;
 use super::report::{FileKind, FileReport};
-use crate::formats::json::Dialect;
+use crate::formats::json::JsonDialect;
 use crate::formats::shape::Shape::{self, Bool, Either, List, Map, Matching, Object, OneOf, Text};
-use crate::formats::shape::{ANY_OBJECT, Key, Place, STRINGS, optional, required};
+use crate::formats::shape::{ANY_OBJECT, KeyShape, NodeAt, STRINGS, optional, required};
 use crate::mcp::rules;
 use crate::model::diagnostic::Diagnostic;
 use crate::model::text;
@@ -15,7 +15,7 @@ const FILES: [&str; 4] =
     ["opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc"];
 const FATAL: &str = "opencode refuses the whole config";
 
-const CONFIG: &[Key] = &[
+const CONFIG: &[KeyShape] = &[
     optional("mcp", ANY_OBJECT),
     optional("model", Text),
     optional("instructions", STRINGS),
@@ -23,13 +23,13 @@ const CONFIG: &[Key] = &[
     optional("tools", Map(&Bool)),
     optional("agent", Map(&Object(AGENT))),
 ];
-const AGENT: &[Key] = &[
+const AGENT: &[KeyShape] = &[
     optional("mode", OneOf(&["subagent", "primary", "all"])),
     optional("tools", Map(&Bool)),
     optional("color", Matching(is_color, "`#rrggbb` or a theme color, such as `accent`")),
 ];
 const ACTION: Shape = OneOf(&["allow", "ask", "deny"]);
-const RULE: &[Key] =
+const RULE: &[KeyShape] =
     &[required("action", Text), required("resource", Text), required("effect", ACTION)];
 /// These tools take an action, never a table of patterns.
 const WITHOUT_PATTERNS: [&str; 5] = ["todowrite", "question", "webfetch", "websearch", "doom_loop"];
@@ -61,14 +61,14 @@ pub fn check_text(text: &str) -> Vec<Diagnostic> {
     let mut out = Vec::new();
     // opencode takes a file of no bytes as an empty config.
     if !text.is_empty()
-        && let Some(root) = document::parse(text, Dialect::Jsonc, FATAL, &mut out)
+        && let Some(root) = document::parse(text, JsonDialect::Jsonc, FATAL, &mut out)
     {
-        check_config(&Place::new(&root, ""), &mut out);
+        check_config(&NodeAt::new(&root, ""), &mut out);
     }
     out
 }
 
-fn check_config(config: &Place, out: &mut Vec<Diagnostic>) {
+fn check_config(config: &NodeAt, out: &mut Vec<Diagnostic>) {
     Object(CONFIG).check(config, FATAL, out);
     for server in config.get("mcp").iter().flat_map(rules::opencode_servers) {
         rules::opencode_server(server.key, server.node, &server.path, out);
@@ -91,7 +91,7 @@ fn check_config(config: &Place, out: &mut Vec<Diagnostic>) {
     }
 }
 
-fn check_permission(permission: &Place, out: &mut Vec<Diagnostic>) {
+fn check_permission(permission: &NodeAt, out: &mut Vec<Diagnostic>) {
     Either(&[ACTION, ANY_OBJECT]).check(permission, FATAL, out);
     for tool in permission.fields() {
         let takes_patterns = !WITHOUT_PATTERNS.contains(&tool.key);
@@ -103,7 +103,7 @@ fn check_permission(permission: &Place, out: &mut Vec<Diagnostic>) {
 }
 
 /// The last match wins, so a `*` undoes every rule above it.
-fn check_order(table: &Place, out: &mut Vec<Diagnostic>) {
+fn check_order(table: &NodeAt, out: &mut Vec<Diagnostic>) {
     let rules = table.fields();
     let Some(at) = rules.iter().position(|rule| rule.key == "*") else { return };
     let Some(action) = rules[at].node.as_str() else { return };

@@ -51,14 +51,14 @@ impl FileReport {
 }
 
 #[derive(Debug, Clone)]
-pub struct Report {
+pub struct ValidationReport {
     /// The file that says what the target is.
     pub manifest: FileReport,
     /// The other files. Those without diagnostics are not shown.
     pub contents: Vec<FileReport>,
 }
 
-impl Report {
+impl ValidationReport {
     /// The first of `files` is the manifest. A path that could not be checked gets a report too.
     pub fn of(path: &Path, files: anyhow::Result<Vec<FileReport>>) -> Self {
         let unreadable = |error| FileReport::unreadable(path.to_owned(), FileKind::Content, error);

@@ -11,8 +11,8 @@ fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
 }
 
-/// Each module with a file of its own, and the others that it names outside its tests.
-fn imports() -> BTreeMap<Module, BTreeSet<Module>> {
+/// Each module with a file of its own, and its code without tests and comments.
+fn sources() -> BTreeMap<Module, String> {
     let mut sources = BTreeMap::new();
     let src = root().join("src");
     for entry in walkdir::WalkDir::new(&src).into_iter().map(Result::unwrap) {
@@ -20,14 +20,21 @@ fn imports() -> BTreeMap<Module, BTreeSet<Module>> {
         let names = path.iter().map(|name| name.to_str().unwrap().to_owned());
         let module: Module = names.filter(|name| name != "mod").collect();
         if entry.file_type().is_file() && !module.iter().any(|name| name == "tests") {
-            sources.insert(module, read(entry.path()));
+            let text = read(entry.path());
+            let code = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
+            let code: Vec<_> = code.lines().filter(|line| !line.trim().starts_with("//")).collect();
+            sources.insert(module, code.join("\n"));
         }
     }
-    let named_by = |module: &Module, source: &str| {
-        let code = source.split("#[cfg(test)]\nmod tests {").next().unwrap();
-        let code: Vec<_> = code.lines().filter(|line| !line.trim().starts_with("//")).collect();
+    sources
+}
+
+/// The other modules that each one names.
+fn imports() -> BTreeMap<Module, BTreeSet<Module>> {
+    let sources = sources();
+    let named_by = |module: &Module, code: &str| {
         let mut named = BTreeSet::new();
-        for path in paths(&code.join("\n")) {
+        for path in paths(code) {
             let mut full = module.clone();
             for name in path.split("::") {
                 match name {
@@ -116,4 +123,24 @@ fn the_files_of_assistants_form_no_cycle() {
     }
     let names: Vec<_> = left.keys().map(|module| module.join("::")).collect();
     assert!(names.is_empty(), "{names:#?}");
+}
+
+#[test]
+fn no_two_types_share_a_name() {
+    let mut homes: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
+    for (module, code) in sources() {
+        for line in code.lines() {
+            let mut words = line
+                .split([' ', '<', '(', ';', ':'])
+                .skip_while(|it| ["pub", "crate)", "super)"].contains(it));
+            if let (Some("struct" | "enum" | "trait" | "type"), Some(name)) =
+                (words.next(), words.next())
+            {
+                homes.entry(name.to_owned()).or_default().insert(module.join("::"));
+            }
+        }
+    }
+    assert!(homes.contains_key("Address"));
+    homes.retain(|_, modules| modules.len() > 1);
+    assert!(homes.is_empty(), "{homes:#?}");
 }

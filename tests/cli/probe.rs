@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use rigger::testing::{Endpoint, Healthy, Target, Unhealthy, probe_all};
+use rigger::testing::{Endpoint, Healthy, ProbeTarget, Unhealthy, probe_all};
 use serde_json::{Value, json};
 
 use crate::support::double::eventually;
@@ -37,8 +37,8 @@ fn sse(server: &HttpServer) -> Endpoint {
     Endpoint::Sse { url: server.url("/sse"), headers: key() }
 }
 
-fn target(endpoint: Endpoint) -> Target {
-    Target {
+fn target(endpoint: Endpoint) -> ProbeTarget {
+    ProbeTarget {
         endpoint,
         falls_back_to_sse: false,
         extra_roots: None,

@@ -11,7 +11,7 @@ mod trees;
 
 use std::path::{Path, PathBuf};
 
-use rigger::testing::{Content, Failure, Locator, Snapshot, Sources, Tree, Want};
+use rigger::testing::{Failure, Locator, Snapshot, SourceContent, Sources, Tree, Want};
 
 use crate::support::sandbox::{Sandbox, write};
 
@@ -76,8 +76,8 @@ impl World {
 #[track_caller]
 fn tree(opened: anyhow::Result<Snapshot>) -> Tree {
     match opened.map_err(|error| Failure::describe(&error)).unwrap().content {
-        Content::Tree(tree) => tree,
-        Content::File(path) => panic!("{} is a file", path.display()),
+        SourceContent::Tree(tree) => tree,
+        SourceContent::File(path) => panic!("{} is a file", path.display()),
     }
 }
 

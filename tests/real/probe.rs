@@ -4,7 +4,7 @@ use std::net::{TcpListener, TcpStream};
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-use rigger::testing::{Endpoint, Target, probe_all};
+use rigger::testing::{Endpoint, ProbeTarget, probe_all};
 use serde_json::json;
 
 use crate::clients::process::Running;
@@ -17,8 +17,12 @@ use crate::support::sandbox::{Sandbox, write};
 const SERVER: &str = "mcp-server-everything";
 
 fn assert_works(endpoint: Endpoint) {
-    let targets =
-        [Target { endpoint, falls_back_to_sse: false, extra_roots: None, secrets: Vec::new() }];
+    let targets = [ProbeTarget {
+        endpoint,
+        falls_back_to_sse: false,
+        extra_roots: None,
+        secrets: Vec::new(),
+    }];
     let results = probe_all(&targets, Duration::from_secs(120), &AtomicBool::new(false));
     let healthy = results[0].as_ref().unwrap();
     assert_eq!(healthy.name.as_deref(), Some("mcp-servers/everything"));

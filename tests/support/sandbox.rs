@@ -220,7 +220,7 @@ pub fn read(path: impl AsRef<Path>) -> String {
 #[track_caller]
 pub fn read_json(path: impl AsRef<Path>) -> Value {
     let text = read(path);
-    rigger::testing::json::parse(&text, rigger::testing::json::Dialect::Jsonc)
+    rigger::testing::json::parse(&text, rigger::testing::json::JsonDialect::Jsonc)
         .unwrap()
         .unwrap()
         .to_value()

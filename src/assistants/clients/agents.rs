@@ -5,7 +5,7 @@ use crate::assistants::description::*;
 pub const CLIENT: Client = Client {
     product: Product::new("a generic assistant", &[], ".agents"),
     found_by: None,
-    skills: Some(Skills::Shared(SharedSkills::USUAL)),
+    skills: Some(SkillSupport::Shared(SharedSkills::USUAL)),
     contexts: Some(Contexts::Files(Instructions::SHARED)),
     ..Client::NONE
 };

@@ -10,7 +10,7 @@ pub const CLIENT: Client = Client {
         project_dir: Some(".amp"),
     },
     servers: Some(Servers {
-        file: Place::both("settings.json"),
+        file: ScopedPath::both("settings.json"),
         moved_by: &[("AMP_SETTINGS_FILE", "")],
         other_file: |at| {
             let commented = at.path("settings.jsonc");
@@ -21,15 +21,15 @@ pub const CLIENT: Client = Client {
         entry: EntryKeys::UNTYPED,
         syntax: VarSyntax::Plain,
         expands: |position, _| matches!(position, Position::Url | Position::Header(_)),
-        steps: &[Step::InProject("run `amp mcp approve {name}`")],
+        steps: &[Reminder::InProject("run `amp mcp approve {name}`")],
         ..Servers::USUAL
     }),
-    skills: Some(Skills::Shared(SharedSkills {
-        instead: Place::user("skills"),
+    skills: Some(SkillSupport::Shared(SharedSkills {
+        instead: ScopedPath::user("skills"),
         ..SharedSkills::NEVER_MANUAL
     })),
-    commands: Some(Commands::Skill(Place::each("skills", "./.agents/skills"))),
+    commands: Some(CommandSupport::Skill(ScopedPath::each("skills", "./.agents/skills"))),
     contexts: Some(Contexts::Files(Instructions::with_user_file("AGENTS.md"))),
-    borrowed_skills: Place::each("~/.claude/skills", "./.claude/skills"),
+    borrowed_skills: ScopedPath::each("~/.claude/skills", "./.claude/skills"),
     ..Client::NONE
 };

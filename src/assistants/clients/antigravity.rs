@@ -13,38 +13,38 @@ pub const CLIENT: Client = Client {
         project_dir: Some(".agents"),
     },
     servers: Some(Servers {
-        file: Place::both("mcp_config.json"),
-        entry: EntryKeys { remotes: &[(Http, Mark::Url("serverUrl"))], ..EntryKeys::USUAL },
+        file: ScopedPath::both("mcp_config.json"),
+        entry: EntryKeys { remotes: &[(Http, ProtocolMark::Url("serverUrl"))], ..EntryKeys::USUAL },
         extras: &[("cwd", Holds::Text), ("disabled", Holds::Flag)],
         syntax: VarSyntax::Unknown,
         import: dialect::from_any,
         filter: ToolFilter::ExcludeKey("disabledTools"),
         ..Servers::USUAL
     }),
-    skills: Some(Skills::Shared(SharedSkills {
-        instead: Place::user("skills"),
+    skills: Some(SkillSupport::Shared(SharedSkills {
+        instead: ScopedPath::user("skills"),
         ..SharedSkills::NEVER_MANUAL
     })),
     // It reads `.agent` as well as `.agents`, whose other readers do not know its tools' names.
     agents: Some(Agents::Markdown {
-        file: Place::each("agents/{name}.md", "./.agent/agents/{name}.md"),
+        file: ScopedPath::each("agents/{name}.md", "./.agent/agents/{name}.md"),
         tools: TOOLS,
     }),
-    commands: Some(Commands::Skill(Place::both("skills"))),
+    commands: Some(CommandSupport::Skill(ScopedPath::both("skills"))),
     contexts: Some(Contexts::Custom(|out, name, context| {
         let mut files = Instructions::rules(RULE, "trigger: always_on");
         // It also reads Gemini CLI's file, so one block there serves both.
         if context.uniform {
-            files.user = Some(Slot::Block("~/.gemini/GEMINI.md"));
+            files.user = Some(ContextSlot::Block("~/.gemini/GEMINI.md"));
         }
         files.install(out, name, context)
     })),
     scoped_rules: Some(ScopedRules {
-        file: Place::both(RULE),
+        file: ScopedPath::both(RULE),
         header: Header::Joined("globs", &[("trigger", "glob")]),
     }),
     other_inventory: |found| {
-        found.agents(Place::project("agents/{name}.md"), |fields| TOOLS.read_back(fields));
+        found.agents(ScopedPath::project("agents/{name}.md"), |fields| TOOLS.read_back(fields));
         Ok(())
     },
     ..Client::NONE

@@ -6,23 +6,23 @@ use crate::mcp::server::Transport;
 
 pub const CLIENT: Client = Client {
     product: Product::new("Augment", &["auggie"], ".augment"),
-    tested: Tested::Program,
+    tested: TestedAgainst::Program,
     servers: Some(SERVERS),
-    skills: Some(Skills::Shared(SharedSkills::NEVER_MANUAL)),
-    agents: Some(Agents::Markdown { file: Place::both("agents/{name}.md"), tools: TOOLS }),
-    commands: Some(Commands::Markdown(CommandFile {
+    skills: Some(SkillSupport::Shared(SharedSkills::NEVER_MANUAL)),
+    agents: Some(Agents::Markdown { file: ScopedPath::both("agents/{name}.md"), tools: TOOLS }),
+    commands: Some(CommandSupport::Markdown(CommandFile {
         has_numbered: true,
         // It puts the arguments in place of any of these.
         misreads: |text| text.starts_with("{{") || is_braced_word(text),
         ..CommandFile::USUAL
     })),
     contexts: Some(Contexts::Files(Instructions::rules("rules/{catalog}-{name}.md", ""))),
-    borrowed_skills: Place::each("~/.claude/skills", "./.claude/skills"),
+    borrowed_skills: ScopedPath::each("~/.claude/skills", "./.claude/skills"),
     ..Client::NONE
 };
 
 const SERVERS: Servers = Servers {
-    file: Place::both("settings.json"),
+    file: ScopedPath::both("settings.json"),
     other_file: |at| at.site.is_local().then(|| at.path("settings.local.json")),
     entry: EntryKeys { splits: Splits::CommandAndArguments, ..EntryKeys::USUAL },
     extras: &[("cwd", Holds::Text), ("disabled", Holds::Flag)],

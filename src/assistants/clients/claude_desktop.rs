@@ -36,11 +36,11 @@ pub const CLIENT: Client = Client {
 };
 
 const SERVERS: Servers = Servers {
-    file: Place::user(CONFIG),
+    file: ScopedPath::user(CONFIG),
     format: Format::Json,
     syntax: VarSyntax::None,
     inherits: Inherits::Only(&["HOME", "LOGNAME", "SHELL", "TERM", "USER"]),
-    steps: &[Step::Always(
+    steps: &[Reminder::Always(
         "start Claude Desktop; if it was open, quit it and run `rigger check` first",
     )],
     adjust: find_program,

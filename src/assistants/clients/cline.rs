@@ -4,9 +4,9 @@ use crate::assistants::description::*;
 
 pub const CLIENT: Client = Client {
     product: Product::movable("Cline", &["cline"], ".cline", "CLINE_DIR"),
-    tested: Tested::Program,
+    tested: TestedAgainst::Program,
     servers: Some(Servers {
-        file: Place::user("data/settings/cline_mcp_settings.json"),
+        file: ScopedPath::user("data/settings/cline_mcp_settings.json"),
         moved_by: &[
             ("CLINE_DATA_DIR", "settings/cline_mcp_settings.json"),
             ("CLINE_MCP_SETTINGS_PATH", ""),
@@ -15,9 +15,9 @@ pub const CLIENT: Client = Client {
         entry: EntryKeys {
             // The type "http" would invalidate the whole file.
             remotes: &[
-                (Http, Mark::Type("streamableHttp")),
-                (Sse, Mark::Type("sse")),
-                (Sse, Mark::Url("url")),
+                (Http, ProtocolMark::Type("streamableHttp")),
+                (Sse, ProtocolMark::Type("sse")),
+                (Sse, ProtocolMark::Url("url")),
             ],
             ..EntryKeys::USUAL
         },
@@ -26,14 +26,14 @@ pub const CLIENT: Client = Client {
         syntax: VarSyntax::Unknown,
         ..Servers::USUAL
     }),
-    skills: Some(Skills::Shared(SharedSkills::NEVER_MANUAL)),
-    agents: Some(Agents::Markdown { file: Place::both("agents/{name}.yaml"), tools: TOOLS }),
-    commands: Some(Commands::Prompt(Place::both("workflows/{name}.md"))),
+    skills: Some(SkillSupport::Shared(SharedSkills::NEVER_MANUAL)),
+    agents: Some(Agents::Markdown { file: ScopedPath::both("agents/{name}.yaml"), tools: TOOLS }),
+    commands: Some(CommandSupport::Prompt(ScopedPath::both("workflows/{name}.md"))),
     contexts: Some(Contexts::Files(Instructions {
-        project: Some(Slot::Rule("./.clinerules/{catalog}-{name}.md", "")),
+        project: Some(ContextSlot::Rule("./.clinerules/{catalog}-{name}.md", "")),
         ..Instructions::SHARED
     })),
-    borrowed_skills: Place::project("./.claude/skills"),
+    borrowed_skills: ScopedPath::project("./.claude/skills"),
     ..Client::NONE
 };
 

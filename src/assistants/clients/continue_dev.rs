@@ -9,14 +9,17 @@ const RULE: &str = "rules/{catalog}-{name}.md";
 
 pub const CLIENT: Client = Client {
     product: Product::movable("Continue", &["cn"], ".continue", "CONTINUE_GLOBAL_DIR"),
-    tested: Tested::Program,
+    tested: TestedAgainst::Program,
     servers: Some(Servers {
         // Its CLI ignores the files in `mcpServers`, so a project has no place.
-        file: Place::user("config.yaml"),
+        file: ScopedPath::user("config.yaml"),
         format: Format::NamedYaml,
         quirks: Some(QuirksId::Continue),
         entry: EntryKeys {
-            remotes: &[(Http, Mark::Type("streamable-http")), (Sse, Mark::Type("sse"))],
+            remotes: &[
+                (Http, ProtocolMark::Type("streamable-http")),
+                (Sse, ProtocolMark::Type("sse")),
+            ],
             renamed: &[("headers", "requestOptions.headers")],
             has_name: true,
             ..EntryKeys::USUAL
@@ -34,22 +37,25 @@ pub const CLIENT: Client = Client {
         },
         ..Servers::USUAL
     }),
-    skills: Some(Skills::Shared(SharedSkills {
-        instead: Place::both("skills"),
-        doubled_by: Place::project("./.claude/skills"),
+    skills: Some(SkillSupport::Shared(SharedSkills {
+        instead: ScopedPath::both("skills"),
+        doubled_by: ScopedPath::project("./.claude/skills"),
         ..SharedSkills::NEVER_MANUAL
     })),
     // Its CLI reads no `prompts` folder, but offers each skill as a command.
-    commands: Some(Commands::Skill(Place::both("skills"))),
+    commands: Some(CommandSupport::Skill(ScopedPath::both("skills"))),
     contexts: Some(Contexts::Files(Instructions::rules(RULE, ""))),
-    scoped_rules: Some(ScopedRules { file: Place::both(RULE), header: Header::List("globs", &[]) }),
-    borrowed_skills: Place::project("./.claude/skills"),
+    scoped_rules: Some(ScopedRules {
+        file: ScopedPath::both(RULE),
+        header: Header::List("globs", &[]),
+    }),
+    borrowed_skills: ScopedPath::project("./.claude/skills"),
     ..Client::NONE
 };
 
-pub struct Config;
+pub struct ContinueConfig;
 
-impl DocumentRules for Config {
+impl DocumentRules for ContinueConfig {
     /// Continue rejects a file that lacks one of these.
     fn seed(&self) -> Seed {
         let keys = [("name", "Local"), ("version", "1.0.0"), ("schema", "v1")];

@@ -9,8 +9,8 @@ use crate::assistants::render::guardrails::NativeRule;
 use crate::assistants::render::variables;
 use crate::assistants::shared::{instructions, mcp_json};
 use crate::assistants::startup::{Environment, Startup};
-use crate::catalog::package::Context;
-use crate::guard::Target;
+use crate::catalog::package::ContextText;
+use crate::guard::RuleTarget;
 use crate::mcp::server::{Server, Transport};
 use crate::mcp::template::{Bound, Segment, Variable};
 use crate::model::effect::Decision;
@@ -28,8 +28,8 @@ const HIDDEN_VARIABLES: &[&str] = &[
     "AZURE_OPENAI_API_KEY",
 ];
 
-const TRUST: Step =
-    Step::InProject("trust the folder in Copilot; until then its servers and hooks stay off");
+const TRUST: Reminder =
+    Reminder::InProject("trust the folder in Copilot; until then its servers and hooks stay off");
 
 const RULE: &str = "instructions/{catalog}-{name}.instructions.md";
 const HOOK_FILE: &str = "hooks/{catalog}-{name}.json";
@@ -46,21 +46,24 @@ pub const CLIENT: Client = Client {
         user_dir: UserDir::MovedBy { variable: "COPILOT_HOME", usual: ".copilot" },
         project_dir: Some(".github"),
     },
-    tested: Tested::Program,
+    tested: TestedAgainst::Program,
     servers: Some(SERVERS),
-    skills: Some(Skills::Shared(SharedSkills {
+    skills: Some(SkillSupport::Shared(SharedSkills {
         moved_by: Some("COPILOT_HOME"),
         grants_tools: true,
         ..SharedSkills::USUAL
     })),
-    agents: Some(Agents::Markdown { file: Place::both("agents/{name}.agent.md"), tools: TOOLS }),
-    commands: Some(Commands::Skill(Place::both("skills"))),
+    agents: Some(Agents::Markdown {
+        file: ScopedPath::both("agents/{name}.agent.md"),
+        tools: TOOLS,
+    }),
+    commands: Some(CommandSupport::Skill(ScopedPath::both("skills"))),
     scoped_rules: Some(ScopedRules {
-        file: Place::both(RULE),
+        file: ScopedPath::both(RULE),
         header: Header::Joined("applyTo", &[]),
     }),
     contexts: Some(Contexts::Files(Instructions {
-        project: Some(Slot::Block("copilot-instructions.md")),
+        project: Some(ContextSlot::Block("copilot-instructions.md")),
         ..Instructions::with_user_file("copilot-instructions.md")
     })),
     personal_contexts: Some(Contexts::Custom(personal_context)),
@@ -70,16 +73,16 @@ pub const CLIENT: Client = Client {
     claude_hooks: Some(ClaudeHooks {
         other_events: &["Notification", "PermissionRequest", "PostToolUseFailure", "SubagentStart"],
         for_user: false,
-        steps: &[TRUST, Step::Always(LOCAL_AGENT_HOOKS)],
+        steps: &[TRUST, Reminder::Always(LOCAL_AGENT_HOOKS)],
     }),
-    borrowed_skills: Place::project("./.claude/skills"),
+    borrowed_skills: ScopedPath::project("./.claude/skills"),
     other_shelves: shelves,
     ..Client::NONE
 };
 
 const SERVERS: Servers = Servers {
-    file: Place::each("mcp-config.json", "mcp.json"),
-    also_reads: &[Foreign::mcp_json(Reading::Right)],
+    file: ScopedPath::each("mcp-config.json", "mcp.json"),
+    also_reads: &[Foreign::mcp_json(ForeignReading::Right)],
     extras: &[("timeout", Holds::Count), ("cwd", Holds::Text)],
     syntax: VarSyntax::Shell,
     steps: &[TRUST],
@@ -108,7 +111,7 @@ const BUILT_IN: Equivalents = &[
 /// Its only rules in a file are the URLs that the user's settings deny.
 const PERMISSIONS: Permissions = Permissions {
     nearest: |rule, at| {
-        let Target::Domain(host) = &rule.target else { return None };
+        let RuleTarget::Domain(host) = &rule.target else { return None };
         let is_known_form = !host.strip_prefix("*.").unwrap_or(host).contains('*');
         (is_known_form && rule.decision == Decision::Deny && *at.site == Site::User)
             .then(|| rule.clone())
@@ -116,7 +119,7 @@ const PERMISSIONS: Permissions = Permissions {
     write: |out, rules| {
         let settings = Document::new(out.path("settings.json"), Format::Jsonc);
         for rule in rules {
-            let Target::Domain(host) = &rule.target else { continue };
+            let RuleTarget::Domain(host) = &rule.target else { continue };
             for url in [format!("https://{host}"), format!("http://{host}")] {
                 out.value(settings.member(&[DENIED_URLS], &url), url);
             }
@@ -143,7 +146,7 @@ const PERMISSIONS: Permissions = Permissions {
 
 /// Under Claude Code's name for an event, Copilot sends Claude Code's names for its tools.
 const ADAPTER: Adapter = Adapter {
-    dialect: Dialect {
+    dialect: HookDialect {
         more_events: &[Event::PostToolUseFailure, Event::PreCompact, Event::SubagentStop],
         // Those of VS Code's Local agent, which reads the same files.
         tools: &[
@@ -161,7 +164,7 @@ const ADAPTER: Adapter = Adapter {
         context: Event::WITH_CONTEXT,
         // The nested text that goes with it is for VS Code.
         context_as: ContextAs::TopLevel,
-        replies: Replies::Json,
+        replies: ReplyStyle::Json,
         root_variable: Some("COPILOT_PROJECT_DIR"),
         reshape: |payload| {
             if let Some(edits) = payload["tool_input"]["replacements"].as_array() {
@@ -169,7 +172,7 @@ const ADAPTER: Adapter = Adapter {
                 payload["tool_input"]["paths"] = paths;
             }
         },
-        ..Dialect::USUAL
+        ..HookDialect::USUAL
     },
     entries: Entries::Custom(|out, name, entries| {
         let hooks = adapter::by_trigger(
@@ -187,7 +190,7 @@ const ADAPTER: Adapter = Adapter {
     },
     steps: &[
         TRUST,
-        Step::InProject("start Copilot in the project's root; below it, it runs no hook"),
+        Reminder::InProject("start Copilot in the project's root; below it, it runs no hook"),
     ],
     ..Adapter::USUAL
 };
@@ -235,15 +238,15 @@ fn shelves(at: &ClientSite<'_>) -> Vec<Shelf> {
     let is_copied =
         |id: &str| id.split_once('@').is_some_and(|(name, of)| copies.join(of).join(name).is_dir());
     plugins.retain(|plugin| !is_copied(&plugin.name));
-    let agents = Shelf::new(at.path("./.claude/agents"), Content::Prompts(Nature::Agent));
+    let agents = Shelf::new(at.path("./.claude/agents"), ShelfContent::Prompts(Nature::Agent));
     let own =
-        [Shelf::settings(settings), Shelf::new(copies.clone(), Content::Plugins { depth: 2 })];
+        [Shelf::settings(settings), Shelf::new(copies.clone(), ShelfContent::Plugins { depth: 2 })];
     let plugins = plugins.into_iter().map(Shelf::plugin);
     plugins.chain(own).chain(is_project.then(|| agents.borrowed())).collect()
 }
 
 /// Copilot reads Claude Code's rules, so it shares that file where the text is the same.
-fn personal_context(out: &mut Output<'_>, name: &str, context: &Context) -> Result<()> {
+fn personal_context(out: &mut Output<'_>, name: &str, context: &ContextText) -> Result<()> {
     if context.uniform && context.readers.contains(&AssistantId::Claude) {
         let rule = out.path_for(instructions::CLAUDE_RULE, name);
         let folder = claude::documents::PRODUCT.dir(out.machine, out.site);
@@ -291,7 +294,11 @@ fn install_server(
 }
 
 /// Copilot also replaces a value in `env` that is the name of a variable.
-fn start_server(servers: &Servers, entry: &Entry, env: &mut Environment<'_>) -> Result<Startup> {
+fn start_server(
+    servers: &Servers,
+    entry: &JsonObject,
+    env: &mut Environment<'_>,
+) -> Result<Startup> {
     env.withhold(HIDDEN_VARIABLES);
     let mut entry = entry.clone();
     for (_, value) in entry.get_mut("env").and_then(|it| it.as_object_mut()).into_iter().flatten() {

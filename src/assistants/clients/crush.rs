@@ -9,11 +9,11 @@ pub const CLIENT: Client = Client {
         user_dir: UserDir::InConfig("crush"),
         project_dir: Some(".crush"),
     },
-    tested: Tested::Program,
+    tested: TestedAgainst::Program,
     servers: Some(Servers {
-        file: Place::each("crush.json", "./crush.json"),
+        file: ScopedPath::each("crush.json", "./crush.json"),
         moved_by: &[("CRUSH_GLOBAL_CONFIG", "crush.json")],
-        layers: &[Place::project("./.crush.json")],
+        layers: &[ScopedPath::project("./.crush.json")],
         merges: Merges::Everything,
         format: Format::Json,
         key: "mcp",
@@ -27,12 +27,12 @@ pub const CLIENT: Client = Client {
         filter: ToolFilter::ExcludeKey("disabled_tools"),
         ..Servers::USUAL
     }),
-    skills: Some(Skills::Shared(SharedSkills {
-        instead: Place::user("skills"),
+    skills: Some(SkillSupport::Shared(SharedSkills {
+        instead: ScopedPath::user("skills"),
         ..SharedSkills::NEVER_MANUAL
     })),
-    commands: Some(Commands::Prompt(Place::both("commands/{name}.md"))),
+    commands: Some(CommandSupport::Prompt(ScopedPath::both("commands/{name}.md"))),
     contexts: Some(Contexts::Files(Instructions::with_user_file("CRUSH.md"))),
-    borrowed_skills: Place::each("~/.claude/skills", "./.claude/skills"),
+    borrowed_skills: ScopedPath::each("~/.claude/skills", "./.claude/skills"),
     ..Client::NONE
 };

@@ -13,7 +13,7 @@ pub const CLIENT: Client = Client {
         project_dir: Some(".devin"),
     },
     servers: Some(Servers {
-        file: Place::both("mcp_config.json"),
+        file: ScopedPath::both("mcp_config.json"),
         other_file: |at| at.site.is_local().then(|| at.path("mcp_config.local.json")),
         entry: EntryKeys { renamed: &[("type", "transport")], ..EntryKeys::USUAL },
         extras: &[("disabled", Holds::Flag)],
@@ -25,28 +25,28 @@ pub const CLIENT: Client = Client {
         filter: ToolFilter::ExcludeKey("disabledTools"),
         ..Servers::USUAL
     }),
-    skills: Some(Skills::Shared(SharedSkills::NEVER_MANUAL)),
-    agents: Some(Agents::Markdown { file: Place::both("agents/{name}.md"), tools: TOOLS }),
-    commands: Some(Commands::Skill(Place::both("skills"))),
+    skills: Some(SkillSupport::Shared(SharedSkills::NEVER_MANUAL)),
+    agents: Some(Agents::Markdown { file: ScopedPath::both("agents/{name}.md"), tools: TOOLS }),
+    commands: Some(CommandSupport::Skill(ScopedPath::both("skills"))),
     contexts: Some(Contexts::Files(Instructions {
-        project: Some(Slot::Rule(RULE, "trigger: always_on")),
+        project: Some(ContextSlot::Rule(RULE, "trigger: always_on")),
         ..Instructions::with_user_file("AGENTS.md")
     })),
     scoped_rules: Some(ScopedRules {
-        file: Place::each("~/.devin/rules/{catalog}-{name}.md", RULE),
+        file: ScopedPath::each("~/.devin/rules/{catalog}-{name}.md", RULE),
         header: Header::Joined("globs", &[("trigger", "glob")]),
     }),
-    borrowed_skills: Place::project("./.claude/skills"),
+    borrowed_skills: ScopedPath::project("./.claude/skills"),
     permissions: Permissions { unknown_tools: &["Read", "Edit"], ..Permissions::NONE },
     adapter: Some(Adapter {
-        dialect: Dialect {
+        dialect: HookDialect {
             tools: &[("exec", "Bash")],
             // The arguments of its other tools are not documented.
             unseen: &["Read", "Write", "Edit", "Grep", "Glob", "WebFetch"],
             root_variable: Some("DEVIN_PROJECT_DIR"),
-            ..Dialect::USUAL
+            ..HookDialect::USUAL
         },
-        entries: Entries::Groups(Place::both("config.json"), Format::Jsonc),
+        entries: Entries::Groups(ScopedPath::both("config.json"), Format::Jsonc),
         is_caller: |payload| {
             payload.get("cwd").is_none() && std::env::var_os("DEVIN_PROJECT_DIR").is_some()
         },

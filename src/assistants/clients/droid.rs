@@ -9,23 +9,23 @@ pub const CLIENT: Client = Client {
         user_dir: UserDir::InHomeFrom { variable: "FACTORY_HOME_OVERRIDE", name: ".factory" },
         project_dir: Some(".factory"),
     },
-    tested: Tested::Program,
+    tested: TestedAgainst::Program,
     servers: Some(Servers {
-        file: Place::both("mcp.json"),
+        file: ScopedPath::both("mcp.json"),
         extras: &[("disabled", Holds::Flag)],
         expands: in_env_and_headers,
         ..Servers::USUAL
     }),
-    skills: Some(Skills::Shared(SharedSkills::USUAL)),
-    agents: Some(Agents::Markdown { file: Place::both("droids/{name}.md"), tools: TOOLS }),
-    commands: Some(Commands::Markdown(CommandFile::USUAL)),
+    skills: Some(SkillSupport::Shared(SharedSkills::USUAL)),
+    agents: Some(Agents::Markdown { file: ScopedPath::both("droids/{name}.md"), tools: TOOLS }),
+    commands: Some(CommandSupport::Markdown(CommandFile::USUAL)),
     contexts: Some(Contexts::Files(Instructions {
-        project: Some(Slot::Block("AGENTS.md")),
+        project: Some(ContextSlot::Block("AGENTS.md")),
         ..Instructions::SHARED
     })),
     permissions: Permissions { unknown_tools: &["mcp__"], ..Permissions::NONE },
     adapter: Some(Adapter {
-        dialect: Dialect {
+        dialect: HookDialect {
             more_events: &[Event::SubagentStop, Event::PreCompact, Event::Notification],
             tools: &[
                 ("Execute", "Bash"),
@@ -36,7 +36,7 @@ pub const CLIENT: Client = Client {
             ],
             // With a high autonomy it takes a hook's "ask" for consent, so a hook never asks.
             root_variable: Some("FACTORY_PROJECT_DIR"),
-            ..Dialect::USUAL
+            ..HookDialect::USUAL
         },
         hidden_by: Some("hooks.json"),
         ..Adapter::USUAL

@@ -8,13 +8,13 @@ const AGENT: &str = "agents/{name}.md";
 pub const CLIENT: Client = Client {
     product: Product::new("Junie", &["junie"], ".junie"),
     servers: Some(Servers {
-        file: Place::both("mcp/mcp.json"),
+        file: ScopedPath::both("mcp/mcp.json"),
         entry: EntryKeys::UNTYPED,
         syntax: VarSyntax::Unknown,
         ..Servers::USUAL
     }),
-    skills: Some(Skills::Shared(SharedSkills {
-        instead: Place::both("skills"),
+    skills: Some(SkillSupport::Shared(SharedSkills {
+        instead: ScopedPath::both("skills"),
         ..SharedSkills::NEVER_MANUAL
     })),
     agents: Some(Agents::Custom(|out, name, text| {
@@ -26,13 +26,13 @@ pub const CLIENT: Client = Client {
         out.text_file(out.path_for(AGENT, name), &text)
     })),
     // In a command's file, every `$word` would be an argument that the user must give.
-    commands: Some(Commands::Skill(Place::both("skills"))),
+    commands: Some(CommandSupport::Skill(ScopedPath::both("skills"))),
     contexts: Some(Contexts::Files(Instructions {
         first_of: &[".junie/AGENTS.md", "AGENTS.md", ".junie/guidelines.md"],
         ..Instructions::with_user_file("AGENTS.md")
     })),
     other_inventory: |found| {
-        found.agents(Place::both(AGENT), |_| {});
+        found.agents(ScopedPath::both(AGENT), |_| {});
         Ok(())
     },
     ..Client::NONE

@@ -10,14 +10,14 @@ pub const CLIENT: Client = Client {
         user_dir: UserDir::InConfig("kilo"),
         project_dir: Some(".kilo"),
     },
-    tested: Tested::Program,
+    tested: TestedAgainst::Program,
     servers: Some(Servers {
-        file: Place::each("kilo.json", "kilo.jsonc"),
+        file: ScopedPath::each("kilo.json", "kilo.jsonc"),
         layers: &[
-            Place::each("kilo.jsonc", "kilo.json"),
-            Place::each("config.json", "./kilo.json"),
-            Place::each("opencode.json", "./kilo.jsonc"),
-            Place::project("./.kilocode/kilo.json"),
+            ScopedPath::each("kilo.jsonc", "kilo.json"),
+            ScopedPath::each("config.json", "./kilo.json"),
+            ScopedPath::each("opencode.json", "./kilo.jsonc"),
+            ScopedPath::project("./.kilocode/kilo.json"),
         ],
         merges: Merges::Variables,
         key: "mcp",
@@ -30,26 +30,26 @@ pub const CLIENT: Client = Client {
         other_extra: opencode::server::SERVERS.other_extra,
         ..Servers::USUAL
     }),
-    skills: Some(Skills::Shared(SharedSkills::NEVER_MANUAL)),
+    skills: Some(SkillSupport::Shared(SharedSkills::NEVER_MANUAL)),
     agents: Some(Agents::Custom(|out, name, text| {
         let agent = opencode::agent::translate_agent(out, text)?;
         out.text_file(out.path_for("agents/{name}.md", name), &agent)
     })),
-    commands: Some(Commands::Custom(|out, name, text| {
+    commands: Some(CommandSupport::Custom(|out, name, text| {
         let command = opencode::agent::translate_command(out, text);
         out.text_file(out.path_for("commands/{name}.md", name), &command)
     })),
     naming: Naming { agent: Spelling::File, command: Spelling::File, ..Naming::SHARED },
     contexts: Some(Contexts::Files(Instructions {
-        project: Some(Slot::Rule("rules/{catalog}-{name}.md", "")),
+        project: Some(ContextSlot::Rule("rules/{catalog}-{name}.md", "")),
         ..Instructions::with_user_file("AGENTS.md")
     })),
-    borrowed_skills: Place::each("~/.claude/skills", "./.claude/skills"),
+    borrowed_skills: ScopedPath::each("~/.claude/skills", "./.claude/skills"),
     adapter: Some(opencode::hooks::ADAPTER),
     ..Client::NONE
 };
 
 const fn of_opencode(file: &'static str) -> Foreign {
-    let (syntax, reading) = (VarSyntax::Opencode, Reading::NotWithReferences);
-    Foreign { file: Place::project(file), key: "mcp", syntax, reading }
+    let (syntax, reading) = (VarSyntax::Opencode, ForeignReading::NotWithReferences);
+    Foreign { file: ScopedPath::project(file), key: "mcp", syntax, reading }
 }

@@ -4,16 +4,16 @@ use crate::assistants::description::*;
 
 pub const CLIENT: Client = Client {
     product: Product::movable("Kimi Code", &["kimi"], ".kimi-code", "KIMI_CODE_HOME"),
-    tested: Tested::Program,
+    tested: TestedAgainst::Program,
     servers: Some(Servers {
-        file: Place::both("mcp.json"),
+        file: ScopedPath::both("mcp.json"),
         format: Format::Json,
-        also_reads: &[Foreign::mcp_json(Reading::ReferencesAsText)],
+        also_reads: &[Foreign::mcp_json(ForeignReading::ReferencesAsText)],
         entry: EntryKeys {
             remotes: &[
-                (Http, Mark::Url("url")),
-                (Http, Mark::Type("http")),
-                (Sse, Mark::Type("sse")),
+                (Http, ProtocolMark::Url("url")),
+                (Http, ProtocolMark::Type("http")),
+                (Sse, ProtocolMark::Type("sse")),
             ],
             renamed: &[("type", "transport")],
             ..EntryKeys::USUAL
@@ -21,27 +21,29 @@ pub const CLIENT: Client = Client {
         extras: &[("cwd", Holds::Text), ("enabled", Holds::Flag)],
         syntax: VarSyntax::None,
         bearer_key: Some("bearerTokenEnvVar"),
-        steps: &[Step::InProject("trust the folder in Kimi Code; until then its servers stay off")],
+        steps: &[Reminder::InProject(
+            "trust the folder in Kimi Code; until then its servers stay off",
+        )],
         filter: ToolFilter::Keys("enabledTools", "disabledTools"),
         ..Servers::USUAL
     }),
-    skills: Some(Skills::Shared(SharedSkills::USUAL)),
-    agents: Some(Agents::Markdown { file: Place::both("agents/{name}.md"), tools: TOOLS }),
-    commands: Some(Commands::Skill(Place::both("skills"))),
+    skills: Some(SkillSupport::Shared(SharedSkills::USUAL)),
+    agents: Some(Agents::Markdown { file: ScopedPath::both("agents/{name}.md"), tools: TOOLS }),
+    commands: Some(CommandSupport::Skill(ScopedPath::both("skills"))),
     contexts: Some(Contexts::Files(Instructions {
-        project: Some(Slot::Block("AGENTS.md")),
+        project: Some(ContextSlot::Block("AGENTS.md")),
         ..Instructions::SHARED
     })),
     adapter: Some(Adapter {
-        dialect: Dialect {
+        dialect: HookDialect {
             tools: &[("FetchURL", "WebFetch")],
             workdir: Some("cwd"),
             context: &[Event::UserPromptSubmit],
             context_as: ContextAs::PlainText,
-            ..Dialect::USUAL
+            ..HookDialect::USUAL
         },
         entries: Entries::Custom(|out, _, entries| {
-            let file = out.path(Place::user("config.toml").require(out, "hooks")?);
+            let file = out.path(ScopedPath::user("config.toml").require(out, "hooks")?);
             let config = Document::new(file, Format::Toml);
             for it in entries {
                 // A longer time makes it refuse the whole config.

@@ -9,7 +9,7 @@ const RULE: &str = "steering/{catalog}-{name}.md";
 pub const CLIENT: Client = Client {
     product: Product::new("Kiro", &["kiro-cli", "kiro"], ".kiro"),
     servers: Some(Servers {
-        file: Place::both("settings/mcp.json"),
+        file: ScopedPath::both("settings/mcp.json"),
         entry: EntryKeys::UNTYPED,
         extras: &[("disabled", Holds::Flag)],
         syntax: VarSyntax::Plain,
@@ -27,16 +27,16 @@ pub const CLIENT: Client = Client {
         filter: ToolFilter::ExcludeKey("disabledTools"),
         ..Servers::USUAL
     }),
-    skills: Some(Skills::Shared(SharedSkills {
-        instead: Place::both("skills"),
+    skills: Some(SkillSupport::Shared(SharedSkills {
+        instead: ScopedPath::both("skills"),
         ..SharedSkills::NEVER_MANUAL
     })),
-    agents: Some(Agents::Markdown { file: Place::both("agents/{name}.md"), tools: TOOLS }),
+    agents: Some(Agents::Markdown { file: ScopedPath::both("agents/{name}.md"), tools: TOOLS }),
     // Only the CLI reads `prompts`.
-    commands: Some(Commands::Skill(Place::both("skills"))),
+    commands: Some(CommandSupport::Skill(ScopedPath::both("skills"))),
     contexts: Some(Contexts::Files(Instructions::rules(RULE, "inclusion: always"))),
     scoped_rules: Some(ScopedRules {
-        file: Place::both(RULE),
+        file: ScopedPath::both(RULE),
         header: Header::List("fileMatchPattern", &[("inclusion", "fileMatch")]),
     }),
     ..Client::NONE

@@ -4,9 +4,9 @@ use crate::assistants::description::*;
 
 pub const CLIENT: Client = Client {
     product: Product::new("OpenHands", &["openhands"], ".openhands"),
-    tested: Tested::Program,
+    tested: TestedAgainst::Program,
     servers: Some(Servers {
-        file: Place::user("mcp.json"),
+        file: ScopedPath::user("mcp.json"),
         moved_by: &[("OPENHANDS_PERSISTENCE_DIR", "mcp.json")],
         format: Format::Json,
         entry: EntryKeys { renamed: &[("type", "transport")], ..EntryKeys::USUAL },
@@ -14,22 +14,22 @@ pub const CLIENT: Client = Client {
         inherits: SDK_VARIABLES,
         ..Servers::USUAL
     }),
-    skills: Some(Skills::Shared(SharedSkills::NEVER_MANUAL)),
+    skills: Some(SkillSupport::Shared(SharedSkills::NEVER_MANUAL)),
     // Kimi Code also reads `.agents/agents`, and has other names for its tools.
     agents: Some(Agents::Markdown {
-        file: Place::both("agents/{name}.md"),
+        file: ScopedPath::both("agents/{name}.md"),
         tools: AgentTools::Required(&[
             ("terminal", &[Tool::Bash]),
             ("file_editor", &[Tool::Read, Tool::Edit, Tool::Write]),
             ("task_tracker", &[Tool::TodoWrite]),
         ]),
     }),
-    commands: Some(Commands::Skill(Place::both("skills"))),
+    commands: Some(CommandSupport::Skill(ScopedPath::both("skills"))),
     // A loose file among its skills is in every prompt.
     contexts: Some(Contexts::Files(Instructions::rules("skills/{catalog}-{name}.md", ""))),
     permissions: Permissions { unknown_tools: &["mcp__"], ..Permissions::NONE },
     adapter: Some(Adapter {
-        dialect: Dialect {
+        dialect: HookDialect {
             tools: &[("terminal", "Bash"), ("file_editor", "Edit")],
             unseen: &["Grep", "Glob", "WebFetch"],
             context: &[Event::UserPromptSubmit],
@@ -41,11 +41,13 @@ pub const CLIENT: Client = Client {
                 Some("create") => call["tool_name"] = "Write".into(),
                 _ => {}
             },
-            ..Dialect::USUAL
+            ..HookDialect::USUAL
         },
         // Any project's file would hide the user's.
-        entries: Entries::Groups(Place::project("hooks.json"), Format::Json),
-        steps: &[Step::InProject("note that OpenHands then ignores ~/.openhands/hooks.json here")],
+        entries: Entries::Groups(ScopedPath::project("hooks.json"), Format::Json),
+        steps: &[Reminder::InProject(
+            "note that OpenHands then ignores ~/.openhands/hooks.json here",
+        )],
         ..Adapter::USUAL
     }),
     ..Client::NONE

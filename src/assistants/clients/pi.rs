@@ -9,9 +9,9 @@ pub const CLIENT: Client = Client {
         user_dir: UserDir::MovedBy { variable: "PI_CODING_AGENT_DIR", usual: ".pi/agent" },
         project_dir: Some(".pi"),
     },
-    tested: Tested::Program,
+    tested: TestedAgainst::Program,
     servers: Some(Servers {
-        file: Place::both("mcp.json"),
+        file: ScopedPath::both("mcp.json"),
         format: Format::Json,
         entry: EntryKeys::UNTYPED,
         extras: &[("cwd", Holds::Text), ("enabled", Holds::Flag)],
@@ -22,12 +22,12 @@ pub const CLIENT: Client = Client {
             Position::Env(_) | Position::Header(_) => text.starts_with('!'),
             _ => text == "~" || text.starts_with("~/"),
         },
-        steps: &[Step::InProject("trust the folder in Pi; until then its servers stay off")],
+        steps: &[Reminder::InProject("trust the folder in Pi; until then its servers stay off")],
         ..Servers::USUAL
     }),
-    skills: Some(Skills::Shared(SharedSkills::USUAL)),
-    commands: Some(Commands::Markdown(CommandFile {
-        file: Place::both("prompts/{name}.md"),
+    skills: Some(SkillSupport::Shared(SharedSkills::USUAL)),
+    commands: Some(CommandSupport::Markdown(CommandFile {
+        file: ScopedPath::both("prompts/{name}.md"),
         has_numbered: true,
         misreads: |text| text.starts_with("$@") || text.starts_with("${@"),
         ..CommandFile::USUAL

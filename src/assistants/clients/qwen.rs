@@ -8,22 +8,22 @@ const RULE: &str = "rules/{catalog}-{name}.md";
 
 pub const CLIENT: Client = Client {
     product: Product::movable("Qwen Code", &["qwen"], ".qwen", "QWEN_HOME"),
-    tested: Tested::Program,
+    tested: TestedAgainst::Program,
     servers: Some(Servers {
-        file: Place::both("settings.json"),
-        also_reads: &[Foreign::mcp_json(Reading::ReferencesAsText)],
+        file: ScopedPath::both("settings.json"),
+        also_reads: &[Foreign::mcp_json(ForeignReading::ReferencesAsText)],
         entry: EntryKeys {
-            remotes: &[(Http, Mark::Url("httpUrl")), (Sse, Mark::Url("url"))],
+            remotes: &[(Http, ProtocolMark::Url("httpUrl")), (Sse, ProtocolMark::Url("url"))],
             ..EntryKeys::USUAL
         },
         extras: &[("timeout", Holds::Count), ("cwd", Holds::Text)],
         syntax: VarSyntax::Bare,
         spells_out_secrets: true,
-        steps: &[Step::InProject("run `qwen mcp approve {name}`")],
+        steps: &[Reminder::InProject("run `qwen mcp approve {name}`")],
         filter: ToolFilter::Keys("includeTools", "excludeTools"),
         ..Servers::USUAL
     }),
-    skills: Some(Skills::Shared(SharedSkills::USUAL)),
+    skills: Some(SkillSupport::Shared(SharedSkills::USUAL)),
     agents: Some(Agents::Custom(|out, name, text| {
         let mut agent = Subagent::read(out, name, text)?;
         // One `${word}` makes the agent fail as it starts.
@@ -32,19 +32,22 @@ pub const CLIENT: Client = Client {
         let text = agent.render(out, &TOOLS);
         out.text_file(out.path_for(AGENT, name), &text)
     })),
-    commands: Some(Commands::Markdown(CommandFile {
+    commands: Some(CommandSupport::Markdown(CommandFile {
         arguments: Some("{{args}}"),
         misreads: |text| gemini::command::INJECTIONS.iter().any(|it| text.starts_with(it)),
         ..CommandFile::USUAL
     })),
     contexts: Some(Contexts::Files(Instructions::rules(RULE, ""))),
-    scoped_rules: Some(ScopedRules { file: Place::both(RULE), header: Header::List("paths", &[]) }),
+    scoped_rules: Some(ScopedRules {
+        file: ScopedPath::both(RULE),
+        header: Header::List("paths", &[]),
+    }),
     other_inventory: |found| {
-        found.agents(Place::both(AGENT), |fields| TOOLS.read_back(fields));
+        found.agents(ScopedPath::both(AGENT), |fields| TOOLS.read_back(fields));
         Ok(())
     },
     adapter: Some(Adapter {
-        dialect: Dialect {
+        dialect: HookDialect {
             events: Event::ALL,
             renamed: &[],
             workdir: Some("directory"),

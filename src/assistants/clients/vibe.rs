@@ -5,14 +5,17 @@ use crate::formats::document::to_toml;
 
 pub const CLIENT: Client = Client {
     product: Product::movable("Mistral Vibe", &["vibe"], ".vibe", "VIBE_HOME"),
-    tested: Tested::Program,
+    tested: TestedAgainst::Program,
     servers: Some(Servers {
-        file: Place::both("config.toml"),
+        file: ScopedPath::both("config.toml"),
         format: Format::NamedToml,
         key: "mcp_servers",
         entry: EntryKeys {
             local_type: Some("stdio"),
-            remotes: &[(Http, Mark::Type("streamable-http")), (Http, Mark::Type("http"))],
+            remotes: &[
+                (Http, ProtocolMark::Type("streamable-http")),
+                (Http, ProtocolMark::Type("http")),
+            ],
             renamed: &[("type", "transport"), ("headers", "auth.headers")],
             has_name: true,
             splits: Splits::Command,
@@ -23,7 +26,7 @@ pub const CLIENT: Client = Client {
         bearer_key: Some("auth.api_key_env"),
         header_keys: Some(["auth.api_key_header", "auth.api_key_format"]),
         inherits: SDK_VARIABLES,
-        steps: &[Step::InProject("trust the folder in Mistral Vibe")],
+        steps: &[Reminder::InProject("trust the folder in Mistral Vibe")],
         finish: |entry| {
             if entry.contains_key("auth") {
                 entry::put(entry, "auth.type", "static".into());
@@ -37,10 +40,10 @@ pub const CLIENT: Client = Client {
         filter: ToolFilter::ExcludeKey("disabled_tools"),
         ..Servers::USUAL
     }),
-    skills: Some(Skills::Shared(SharedSkills::USUAL)),
+    skills: Some(SkillSupport::Shared(SharedSkills::USUAL)),
     agents: Some(Agents::Custom(agent)),
     naming: Naming { agent: Spelling::File, ..Naming::SHARED },
-    commands: Some(Commands::Skill(Place::both("skills"))),
+    commands: Some(CommandSupport::Skill(ScopedPath::both("skills"))),
     contexts: Some(Contexts::Files(Instructions::with_user_file("AGENTS.md"))),
     ..Client::NONE
 };

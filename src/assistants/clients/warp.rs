@@ -8,11 +8,11 @@ pub const CLIENT: Client = Client {
     product: Product::new("Warp", &["warp-terminal"], ".warp"),
     version_flag: None,
     servers: Some(Servers {
-        file: Place::both(".mcp.json"),
+        file: ScopedPath::both(".mcp.json"),
         format: Format::Json,
         // It ignores `type`, and finds out a server's protocol by itself.
         entry: EntryKeys {
-            remotes: &[(Http, Mark::Url("url")), (Sse, Mark::Type("sse"))],
+            remotes: &[(Http, ProtocolMark::Url("url")), (Sse, ProtocolMark::Type("sse"))],
             ..EntryKeys::USUAL
         },
         // It fills in `${NAME}`, but drops the whole file while one variable is unset.
@@ -22,16 +22,16 @@ pub const CLIENT: Client = Client {
         falls_back_to_sse: true,
         finish: entry::with_args,
         import: dialect::from_warp,
-        steps: &[Step::InProject("approve {name} in Warp")],
+        steps: &[Reminder::InProject("approve {name} in Warp")],
         ..Servers::USUAL
     }),
-    skills: Some(Skills::Shared(SharedSkills::NEVER_MANUAL)),
-    commands: Some(Commands::Skill(Place::both("skills"))),
+    skills: Some(SkillSupport::Shared(SharedSkills::NEVER_MANUAL)),
+    commands: Some(CommandSupport::Skill(ScopedPath::both("skills"))),
     contexts: Some(Contexts::Files(Instructions {
         first_of: &["WARP.md", "AGENTS.md"],
         ..Instructions::SHARED
     })),
-    borrowed_skills: Place::each("~/.claude/skills", "./.claude/skills"),
+    borrowed_skills: ScopedPath::each("~/.claude/skills", "./.claude/skills"),
     ..Client::NONE
 };
 

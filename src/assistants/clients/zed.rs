@@ -12,7 +12,7 @@ pub const CLIENT: Client = Client {
         project_dir: Some(".zed"),
     },
     servers: Some(Servers {
-        file: Place::both("settings.json"),
+        file: ScopedPath::both("settings.json"),
         key: "context_servers",
         entry: EntryKeys::UNTYPED,
         extras: &[("enabled", Holds::Flag)],
@@ -25,8 +25,8 @@ pub const CLIENT: Client = Client {
         import: dialect::from_zed,
         ..Servers::USUAL
     }),
-    skills: Some(Skills::Shared(SharedSkills::USUAL)),
-    commands: Some(Commands::Skill(Place::each("~/.agents/skills", "./.agents/skills"))),
+    skills: Some(SkillSupport::Shared(SharedSkills::USUAL)),
+    commands: Some(CommandSupport::Skill(ScopedPath::each("~/.agents/skills", "./.agents/skills"))),
     contexts: Some(Contexts::Files(Instructions {
         first_of: &[
             ".rules",

@@ -4,14 +4,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::{Component, Inventory};
-use crate::assistants::walk::{self, Walk};
+use super::{Component, ImportSearch};
+use crate::assistants::walk::{self, FolderFiles};
 use crate::model::{limits, text};
 use crate::resource::Address;
 use crate::sys::blob::{Blob, Files};
 use crate::sys::machine::slashed;
 
-impl Inventory<'_> {
+impl ImportSearch<'_> {
     /// Each folder with a `SKILL.md`, at most `depth` levels below `dir`.
     pub fn skills(&mut self, dir: &Path, depth: usize) {
         if !self.takes(dir) {
@@ -68,7 +68,8 @@ impl Inventory<'_> {
 
     /// The regular files below `dir`. What cannot be reached is named as left out.
     fn walk(&mut self, dir: &Path, depth: usize, with_hidden: bool) -> Vec<PathBuf> {
-        let Walk { files, faults } = walk::files(self.disk, self.site, dir, depth, with_hidden);
+        let FolderFiles { files, faults } =
+            walk::files(self.disk, self.site, dir, depth, with_hidden);
         for (path, reason) in faults {
             self.leave_out(self.machine.show(&path, self.site), reason);
         }

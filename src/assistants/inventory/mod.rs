@@ -10,21 +10,20 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use foldhash::{HashMap, HashSet};
 use serde::Serialize;
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use super::product::ClientSite;
 use super::startup::{is_switch, is_switched_off};
+use crate::formats::json::JsonObject;
 use crate::model::names::{AssistantId, Nature, QualifiedId};
 use crate::resource::disk::lookup;
 use crate::resource::{Address, Document};
 use crate::sys::blob::Files;
 
-pub type Config = Map<String, Value>;
-
 #[derive(Debug, Clone)]
 pub enum Component {
     /// In either shape that a catalog's `config` takes. Its values are still the user's own.
-    Server(Config),
+    Server(JsonObject),
     Skill(Files),
     /// Markdown with Claude Code's frontmatter.
     Agent(String),
@@ -49,7 +48,7 @@ impl Component {
 }
 
 #[derive(Debug, Clone)]
-pub struct Item {
+pub struct Importable {
     pub assistant: AssistantId,
     pub name: String,
     /// Where it was found, for messages.
@@ -64,25 +63,25 @@ pub struct LeftOut {
 }
 
 #[derive(Default)]
-pub struct Findings {
-    pub items: Vec<Item>,
+pub struct Importables {
+    pub items: Vec<Importable>,
     pub left_out: Vec<LeftOut>,
     /// The entries that rigger itself installed, among what was seen.
     pub installed: BTreeSet<QualifiedId>,
     read: HashSet<PathBuf>,
 }
 
-pub struct Inventory<'a> {
+pub struct ImportSearch<'a> {
     pub at: ClientSite<'a>,
     pub assistant: AssistantId,
     /// Whether the user has this assistant.
     pub is_in_use: bool,
     /// What rigger wrote, with links resolved.
     pub claims: &'a HashMap<Address, QualifiedId>,
-    pub found: &'a mut Findings,
+    pub found: &'a mut Importables,
 }
 
-impl<'a> Deref for Inventory<'a> {
+impl<'a> Deref for ImportSearch<'a> {
     type Target = ClientSite<'a>;
 
     fn deref(&self) -> &ClientSite<'a> {
@@ -90,7 +89,7 @@ impl<'a> Deref for Inventory<'a> {
     }
 }
 
-impl Inventory<'_> {
+impl ImportSearch<'_> {
     pub fn describe(&self, address: &Address) -> String {
         address.describe(self.machine, self.site)
     }
@@ -102,7 +101,7 @@ impl Inventory<'_> {
 
     pub fn add(&mut self, name: &str, origin: String, component: Component) {
         let (assistant, name) = (self.assistant, name.to_owned());
-        self.found.items.push(Item { assistant, name, origin, component });
+        self.found.items.push(Importable { assistant, name, origin, component });
     }
 
     pub fn leave_out(&mut self, what: impl Into<String>, reason: impl Into<String>) {
@@ -122,7 +121,7 @@ impl Inventory<'_> {
         &mut self,
         document: &Document,
         keys: &[&str],
-        translate: &dyn Fn(&mut Config),
+        translate: &dyn Fn(&mut JsonObject),
     ) -> Result<()> {
         let config = self.read(document)?;
         for (name, entry) in lookup(&config, keys).and_then(Value::as_object).into_iter().flatten()
@@ -140,7 +139,7 @@ impl Inventory<'_> {
         name: &str,
         origin: String,
         entry: &Value,
-        translate: &dyn Fn(&mut Config),
+        translate: &dyn Fn(&mut JsonObject),
     ) {
         let Some(mut config) = entry.as_object().cloned() else {
             return self.leave_out(origin, "the entry is not a server");
@@ -151,7 +150,8 @@ impl Inventory<'_> {
         config.retain(|key, _| !is_switch(key));
         translate(&mut config);
         if config.is_empty() {
-            let reason = format!("it only configures a part or an extension of {}", self.title());
+            let reason =
+                format!("the entry only configures a part or an extension of {}", self.title());
             return self.leave_out(origin, reason);
         }
         self.add(name, origin, Component::Server(config));

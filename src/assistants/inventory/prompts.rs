@@ -2,13 +2,13 @@
 
 use serde_json::Value;
 
-use super::{Component, Inventory};
-use crate::assistants::product::Place;
+use super::{Component, ImportSearch};
+use crate::assistants::product::ScopedPath;
 use crate::formats::frontmatter;
 
-impl Inventory<'_> {
+impl ImportSearch<'_> {
     /// `respell` changes the frontmatter.
-    pub fn agents(&mut self, file: Place, respell: impl Fn(&mut super::Config)) {
+    pub fn agents(&mut self, file: ScopedPath, respell: impl Fn(&mut super::JsonObject)) {
         for (name, origin, text) in self.named_by(file) {
             let mut agent = frontmatter::parse(&text);
             if !agent.fields.get("description").is_some_and(Value::is_string) {
@@ -24,7 +24,7 @@ impl Inventory<'_> {
     }
 
     /// `arguments` is the client's word for `$ARGUMENTS`.
-    pub fn commands(&mut self, file: Place, arguments: Option<&str>) {
+    pub fn commands(&mut self, file: ScopedPath, arguments: Option<&str>) {
         for (name, origin, text) in self.named_by(file) {
             let text = arguments.into_iter().fold(text, |it, word| it.replace(word, "$ARGUMENTS"));
             self.add(&name, origin, Component::Command(text));
@@ -32,7 +32,7 @@ impl Inventory<'_> {
     }
 
     /// The files whose paths fit a pattern with `/{name}`.
-    fn named_by(&mut self, file: Place) -> Vec<(String, String, String)> {
+    fn named_by(&mut self, file: ScopedPath) -> Vec<(String, String, String)> {
         let Some((dir, ending)) = file.get(self.site).and_then(|it| it.split_once("/{name}"))
         else {
             return Vec::new();

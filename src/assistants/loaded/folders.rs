@@ -9,7 +9,7 @@ use super::item::{Harvest, Kind, Loaded};
 use super::settings;
 use crate::assistants::product::ClientSite;
 use crate::assistants::shelf::Enabled;
-use crate::assistants::walk::{self, Walk};
+use crate::assistants::walk::{self, FolderFiles};
 use crate::catalog::plugin::{PLUGIN_FILE, native, prompts};
 use crate::catalog::{dialect, item};
 use crate::formats::document::Format;
@@ -27,7 +27,7 @@ use crate::sys::parallel;
 const PARALLEL_FROM: usize = 64;
 
 fn files(at: &ClientSite<'_>, dir: &Path, depth: usize, out: &mut Harvest) -> Vec<PathBuf> {
-    let Walk { files, mut faults } = walk::files(at.disk, at.site, dir, depth, false);
+    let FolderFiles { files, mut faults } = walk::files(at.disk, at.site, dir, depth, false);
     faults.retain(|(_, why)| why != walk::DANGLING);
     out.faults.append(&mut faults);
     files

@@ -15,7 +15,7 @@ use self::item::Harvest;
 pub use self::item::{Kind, Loaded, masked, shown_line};
 pub use self::settings::look_behind_launcher;
 use super::product::ClientSite;
-use super::shelf::{Content, Shelf};
+use super::shelf::{Shelf, ShelfContent};
 use super::{clients, quirks, walk};
 use crate::model::names::{AssistantId, Site};
 use crate::resource::Document;
@@ -39,7 +39,7 @@ pub struct Unread {
 }
 
 #[derive(Default)]
-pub struct Survey {
+pub struct Sightings {
     pub sightings: Vec<Sighting>,
     pub unread: Vec<Unread>,
     /// The configs and instructions that are no items of their own.
@@ -50,7 +50,11 @@ pub struct Survey {
 
 /// `sites` are the user's and projects'; a project's includes its local one. Faults and files are
 /// given for the clients that `is_wanted`.
-pub fn survey(disk: &Disk<'_>, sites: &[Site], is_wanted: impl Fn(AssistantId) -> bool) -> Survey {
+pub fn survey(
+    disk: &Disk<'_>,
+    sites: &[Site],
+    is_wanted: impl Fn(AssistantId) -> bool,
+) -> Sightings {
     let mut all = Vec::new();
     for (site, &id) in sites.iter().flat_map(|it| AssistantId::ALL.iter().map(move |id| (it, id))) {
         let at = ClientSite::new(disk, site, &clients::get(id).product);
@@ -59,7 +63,7 @@ pub fn survey(disk: &Disk<'_>, sites: &[Site], is_wanted: impl Fn(AssistantId) -
     // A file is read as its own client reads it.
     all.sort_by_key(|(_, _, shelf)| shelf.is_borrowed);
     let (mut survey, mut read, mut known) =
-        (Survey::default(), HashMap::default(), HashMap::default());
+        (Sightings::default(), HashMap::default(), HashMap::default());
     for (at, id, shelf) in &all {
         if matches!(blob::look_at(&shelf.path), Ok(None)) {
             continue;
@@ -103,7 +107,7 @@ pub fn survey(disk: &Disk<'_>, sites: &[Site], is_wanted: impl Fn(AssistantId) -
             let is_whole = faults.is_empty();
             survey.unread.extend(faults.iter().cloned().map(unread));
             let own = own_file(shelf).filter(|_| is_whole);
-            if let (Some(_), Content::Settings(document)) = (own, &shelf.content) {
+            if let (Some(_), ShelfContent::Settings(document)) = (own, &shelf.content) {
                 survey.configs.push((site.clone(), document.clone()));
             }
             survey.files.extend(own.map(|it| (site, it.into())));
@@ -128,8 +132,10 @@ impl Unread {
 /// A client's live state holds its own sign-in, which is no fault.
 fn own_file(shelf: &Shelf) -> Option<&Path> {
     match &shelf.content {
-        Content::Settings(document) if !quirks::of(document).is_off_limits() => Some(&shelf.path),
-        Content::Instructions => Some(&shelf.path),
+        ShelfContent::Settings(document) if !quirks::of(document).is_off_limits() => {
+            Some(&shelf.path)
+        }
+        ShelfContent::Instructions => Some(&shelf.path),
         _ => None,
     }
 }
@@ -137,23 +143,23 @@ fn own_file(shelf: &Shelf) -> Option<&Path> {
 fn take(at: &ClientSite<'_>, id: AssistantId, shelf: &Shelf, out: &mut Harvest) -> Result<()> {
     let path = &shelf.path;
     match &shelf.content {
-        Content::Servers { document, keys, syntax } => {
+        ShelfContent::Servers { document, keys, syntax } => {
             settings::servers(at, clients::get(id), document, keys, *syntax, out)?;
         }
-        Content::Settings(document) => {
+        ShelfContent::Settings(document) => {
             settings::hooks(at, document, out)?;
             if !shelf.is_borrowed {
                 settings::others(at, document, out)?;
             }
         }
-        Content::HookFiles => folders::hook_files(at, path, out),
-        Content::Skills { depth } => folders::skills(at, path, *depth, out),
-        Content::Prompts(nature) => folders::prompts(at, path, *nature, out),
-        Content::RuleFiles { ending, read } => folders::rules(at, path, ending, *read, out),
-        Content::Modules => folders::modules(at, path, out),
-        Content::Plugins { depth } => folders::plugins(at, id, path, *depth, out),
-        Content::Plugin(plugin) => folders::plugin(id, plugin, out),
-        Content::Instructions => drop(at.disk.confine(path, at.site)?),
+        ShelfContent::HookFiles => folders::hook_files(at, path, out),
+        ShelfContent::Skills { depth } => folders::skills(at, path, *depth, out),
+        ShelfContent::Prompts(nature) => folders::prompts(at, path, *nature, out),
+        ShelfContent::RuleFiles { ending, read } => folders::rules(at, path, ending, *read, out),
+        ShelfContent::Modules => folders::modules(at, path, out),
+        ShelfContent::Plugins { depth } => folders::plugins(at, id, path, *depth, out),
+        ShelfContent::Plugin(plugin) => folders::plugin(id, plugin, out),
+        ShelfContent::Instructions => drop(at.disk.confine(path, at.site)?),
     }
     Ok(())
 }

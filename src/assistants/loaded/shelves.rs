@@ -2,12 +2,14 @@
 
 use std::path::PathBuf;
 
-use crate::assistants::client::{Agents, Client, Commands, Contexts, Hooks, Plugins, Skills};
+use crate::assistants::client::{
+    Agents, Client, CommandSupport, Contexts, Hooks, Plugins, SkillSupport,
+};
 use crate::assistants::clients::claude;
-use crate::assistants::product::{ClientSite, Place};
-use crate::assistants::render::contexts::Slot;
+use crate::assistants::product::{ClientSite, ScopedPath};
+use crate::assistants::render::contexts::ContextSlot;
 use crate::assistants::render::hooks::HookFile;
-use crate::assistants::shelf::{Content, Shelf};
+use crate::assistants::shelf::{Shelf, ShelfContent};
 use crate::model::names::{Nature, Site};
 
 /// `at` is the user's site or a project's, which stands for its local one too.
@@ -17,59 +19,60 @@ pub fn of(client: &Client, at: &ClientSite<'_>) -> Vec<Shelf> {
     }
     let (mut shelves, mut in_root_files) = (documents(client, at), Vec::new());
     // Custom code is taken to use the usual folders; `other_shelves` names any others.
-    let (usual_agents, usual_commands) = (Place::both("agents"), Place::both("commands"));
-    let mut add = |place: Place, content| {
+    let (usual_agents, usual_commands) = (ScopedPath::both("agents"), ScopedPath::both("commands"));
+    let mut add = |place: ScopedPath, content| {
         shelves.extend(place.get(at.site).map(|it| Shelf::new(fixed_part(at, it), content)));
     };
     match &client.agents {
-        Some(Agents::Markdown { file, .. }) => add(*file, Content::Prompts(Nature::Agent)),
-        Some(Agents::Custom(_)) => add(usual_agents, Content::Prompts(Nature::Agent)),
+        Some(Agents::Markdown { file, .. }) => add(*file, ShelfContent::Prompts(Nature::Agent)),
+        Some(Agents::Custom(_)) => add(usual_agents, ShelfContent::Prompts(Nature::Agent)),
         None => {}
     }
-    let commands = Content::Prompts(Nature::Command);
+    let commands = ShelfContent::Prompts(Nature::Command);
     match &client.commands {
-        Some(Commands::Unchanged(file)) => add(Place::both(file), commands),
-        Some(Commands::Prompt(file)) => add(*file, commands),
-        Some(Commands::Markdown(format)) => add(format.file, commands),
-        Some(Commands::Skill(folder)) => add(*folder, Content::Skills { depth: 2 }),
-        Some(Commands::Custom(_)) => add(usual_commands, commands),
+        Some(CommandSupport::Unchanged(file)) => add(ScopedPath::both(file), commands),
+        Some(CommandSupport::Prompt(file)) => add(*file, commands),
+        Some(CommandSupport::Markdown(format)) => add(format.file, commands),
+        Some(CommandSupport::Skill(folder)) => add(*folder, ShelfContent::Skills { depth: 2 }),
+        Some(CommandSupport::Custom(_)) => add(usual_commands, commands),
         None => {}
     }
     if let Some(Plugins::Modules { dir, .. }) = client.plugins {
-        add(Place::both(dir), Content::Modules);
+        add(ScopedPath::both(dir), ShelfContent::Modules);
     }
     if let Some(Hooks::Native(format)) = &client.hooks
         && let HookFile::Own(file) = format.file
     {
-        add(Place::both(file), Content::HookFiles);
+        add(ScopedPath::both(file), ShelfContent::HookFiles);
     }
     if let Some(rules) = &client.scoped_rules {
-        add(rules.file, Content::Instructions);
+        add(rules.file, ShelfContent::Instructions);
     }
     if let Some(Contexts::Files(files)) = &client.contexts {
-        let file = |slot: &Option<Slot>| match slot {
-            Some(Slot::Block(file) | Slot::Rule(file, _)) => Some(*file),
+        let file = |slot: &Option<ContextSlot>| match slot {
+            Some(ContextSlot::Block(file) | ContextSlot::Rule(file, _)) => Some(*file),
             _ => None,
         };
         add(
-            Place { user: file(&files.user), project: file(&files.project) },
-            Content::Instructions,
+            ScopedPath { user: file(&files.user), project: file(&files.project) },
+            ShelfContent::Instructions,
         );
         let in_root = files.first_of.iter().filter_map(|name| Some(at.site.project()?.join(name)));
-        in_root_files.extend(in_root.map(|file| Shelf::new(file, Content::Instructions)));
+        in_root_files.extend(in_root.map(|file| Shelf::new(file, ShelfContent::Instructions)));
     }
     if client.contexts.is_some() {
-        add(Place::each("AGENTS.md", "./AGENTS.md"), Content::Instructions);
+        add(ScopedPath::each("AGENTS.md", "./AGENTS.md"), ShelfContent::Instructions);
     }
     let skills = match &client.skills {
-        Some(Skills::Shared(skills)) => skills.folders(at),
-        Some(Skills::Custom(_)) => vec![(at.path("skills"), 1)],
+        Some(SkillSupport::Shared(skills)) => skills.folders(at),
+        Some(SkillSupport::Custom(_)) => vec![(at.path("skills"), 1)],
         None => Vec::new(),
     };
-    shelves
-        .extend(skills.into_iter().map(|(dir, depth)| Shelf::new(dir, Content::Skills { depth })));
+    shelves.extend(
+        skills.into_iter().map(|(dir, depth)| Shelf::new(dir, ShelfContent::Skills { depth })),
+    );
     if let Some(folder) = client.borrowed_skills.get(at.site) {
-        shelves.push(Shelf::new(at.path(folder), Content::Skills { depth: 1 }).borrowed());
+        shelves.push(Shelf::new(at.path(folder), ShelfContent::Skills { depth: 1 }).borrowed());
     }
     shelves.extend(in_root_files.into_iter().chain((client.other_shelves)(at)));
     shelves

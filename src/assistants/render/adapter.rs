@@ -10,15 +10,15 @@ use serde_json::{Value, json};
 use super::shells::{self, WindowsShell, posix_line};
 use super::{hooks, scripts};
 use crate::assistants::launcher;
-use crate::assistants::output::{Output, Step};
-use crate::assistants::product::{ClientSite, Place};
+use crate::assistants::output::{Output, Reminder};
+use crate::assistants::product::{ClientSite, ScopedPath};
 use crate::catalog::entry::HookSpec;
 use crate::catalog::package::{Hook, PluginHook};
 use crate::catalog::references::{PLUGIN_DATA, PLUGIN_ROOT, PROJECT_DIR};
 use crate::formats::document::Format;
-use crate::hooks::script::Matcher;
-use crate::hooks::{Dialect, Event};
-use crate::mcp::template::{Folder, Segment};
+use crate::hooks::script::ToolMatcher;
+use crate::hooks::{Event, HookDialect};
+use crate::mcp::template::{MachineFolder, Segment};
 use crate::model::effect::{Effect, Note};
 use crate::model::error::{Failure, or_skip, skip};
 use crate::model::names::{AssistantId, Site};
@@ -37,7 +37,7 @@ const TOOLS: &[&str] = &["Bash", "Read", "Write", "Edit", "Grep", "Glob", "WebFe
 
 /// How a client is made to call the adapter.
 pub struct Adapter {
-    pub dialect: Dialect,
+    pub dialect: HookDialect,
     pub entries: Entries,
     /// Whether a hook that cannot start blocks the call. If not, the entry ends in `|| exit 2`.
     pub fails_closed: bool,
@@ -48,14 +48,14 @@ pub struct Adapter {
     pub is_caller: fn(&Value) -> bool,
     /// A file in its folder that makes it ignore these entries.
     pub hidden_by: Option<&'static str>,
-    pub steps: &'static [Step],
+    pub steps: &'static [Reminder],
 }
 
 pub enum Entries {
     /// Claude Code's groups, under `hooks` in a file that the user shares.
-    Groups(Place, Format),
+    Groups(ScopedPath, Format),
     /// Likewise, with timeouts in milliseconds.
-    GroupsInMillis(Place, Format),
+    GroupsInMillis(ScopedPath, Format),
     /// Gets a name that is unique in the catalog.
     Custom(fn(&mut Output<'_>, &str, &[HookEntry]) -> Result<()>),
 }
@@ -104,8 +104,8 @@ pub fn by_trigger(entries: &[HookEntry], member: fn(&HookEntry) -> Value) -> Val
 
 impl Adapter {
     pub const USUAL: Self = Self {
-        dialect: Dialect::USUAL,
-        entries: Entries::Groups(Place::both("settings.json"), Format::Jsonc),
+        dialect: HookDialect::USUAL,
+        entries: Entries::Groups(ScopedPath::both("settings.json"), Format::Jsonc),
         fails_closed: false,
         on_windows: WindowsShell::Cmd,
         shared_with: None,
@@ -128,7 +128,7 @@ impl Adapter {
         if hook.spec.event.is_none() {
             bail!("common/hooks/{} needs an \"event\" in its entry", hook.main);
         }
-        Matcher::new(hook.spec.matcher.as_deref())?;
+        ToolMatcher::new(hook.spec.matcher.as_deref())?;
         let event = self.review(out, &hook.spec)?;
         let folder = scripts::install(out, "common-hooks", hook);
         let script = spelt(out, &folder.join(&hook.main));
@@ -192,12 +192,13 @@ impl Adapter {
         let Some(event) = written.parse().ok().filter(|it| !dialect.names(*it).is_empty()) else {
             return skip(format!("{client} is not known to have a hook on {written}"));
         };
-        let matcher = Matcher::new(spec.matcher.as_deref()).or_else(|it| skip(format!("{it}")))?;
+        let matcher =
+            ToolMatcher::new(spec.matcher.as_deref()).or_else(|it| skip(format!("{it}")))?;
         let tools = TOOLS.iter().filter(|tool| event.is_about_tool() && matcher.matches(tool));
         let (seen, unseen): (Vec<&str>, Vec<&str>) = tools.partition(|tool| dialect.sees(tool));
         if !unseen.is_empty() {
             let gap = format!("a hook in {client} does not see {}", unseen.join(", "));
-            if matches!(&matcher, Matcher::Names(names) if names.len() == unseen.len()) {
+            if matches!(&matcher, ToolMatcher::Names(names) if names.len() == unseen.len()) {
                 return skip(gap);
             }
             out.caution(gap);
@@ -215,9 +216,11 @@ impl Adapter {
     }
 
     fn options(&self, spec: &HookSpec, words: &[&str]) -> Vec<String> {
-        let spell = |matcher: &String| match Matcher::new(Some(matcher)) {
+        let spell = |matcher: &String| match ToolMatcher::new(Some(matcher)) {
             // To `cmd` a `|` is a pipe, even between single quotes.
-            Ok(Matcher::Names(names)) if self.on_windows == WindowsShell::Cmd => names.join(","),
+            Ok(ToolMatcher::Names(names)) if self.on_windows == WindowsShell::Cmd => {
+                names.join(",")
+            }
             _ => matcher.clone(),
         };
         let matcher = spec.matcher.iter().filter(|it| !it.is_empty());
@@ -296,7 +299,7 @@ fn spelt(out: &Output<'_>, path: &Path) -> String {
 
 fn plugin_script(hook: &PluginHook, binder: &Binder<'_>) -> String {
     let mut script = "# Written by rigger, from the plugin's hooks.\n".to_owned();
-    let folders = [(PLUGIN_DATA, Folder::Data), (PLUGIN_ROOT, Folder::Root)];
+    let folders = [(PLUGIN_DATA, MachineFolder::Data), (PLUGIN_ROOT, MachineFolder::Root)];
     for (name, folder) in folders.into_iter().take(1 + usize::from(hook.needs_root())) {
         let word = |segment: &Segment| match segment {
             Segment::Text(text) => text::shell_word(text).into_owned(),

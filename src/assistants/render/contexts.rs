@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use crate::assistants::output::Output;
 use crate::assistants::shared::instructions;
-use crate::catalog::package::Context;
+use crate::catalog::package::ContextText;
 use crate::model::error::skip;
 use crate::model::names::Site;
 use crate::model::text;
@@ -16,15 +16,15 @@ const AGENTS_MD: &str = "AGENTS.md";
 
 pub struct Instructions {
     /// `None` if the user's are not in a file.
-    pub user: Option<Slot>,
+    pub user: Option<ContextSlot>,
     /// For what does not belong in the project's `AGENTS.md`; `None` if it reads nothing else.
-    pub project: Option<Slot>,
+    pub project: Option<ContextSlot>,
     /// If it reads only the first that a project has of several files, those, with `AGENTS.md`.
     pub first_of: &'static [&'static str],
 }
 
 #[derive(Clone, Copy)]
-pub enum Slot {
+pub enum ContextSlot {
     /// A marked block in this file.
     Block(&'static str),
     /// A file for each context, with this frontmatter, if any.
@@ -39,16 +39,16 @@ impl Instructions {
     pub const SHARED: Self = Self::with_user_file("~/.agents/AGENTS.md");
 
     pub const fn with_user_file(file: &'static str) -> Self {
-        Self { user: Some(Slot::Block(file)), ..Self::AGENTS_MD }
+        Self { user: Some(ContextSlot::Block(file)), ..Self::AGENTS_MD }
     }
 
     /// A folder of rules at either scope.
     pub const fn rules(file: &'static str, header: &'static str) -> Self {
-        let slot = Some(Slot::Rule(file, header));
+        let slot = Some(ContextSlot::Rule(file, header));
         Self { user: slot, project: slot, first_of: &[] }
     }
 
-    pub fn install(&self, out: &mut Output<'_>, name: &str, context: &Context) -> Result<()> {
+    pub fn install(&self, out: &mut Output<'_>, name: &str, context: &ContextText) -> Result<()> {
         let client = out.title();
         let slot = match (out.site.project(), self.user, self.project) {
             (None, Some(slot), _) => slot,
@@ -61,7 +61,7 @@ impl Instructions {
             (Some(root), ..) => return self.add_to_agents_md(out, root, context),
         };
         match slot {
-            Slot::Block(file) => {
+            ContextSlot::Block(file) => {
                 if let Site::Project(_) = out.site {
                     out.remark(format!(
                         "{client} also reads the text that this entry gives other assistants here"
@@ -69,7 +69,7 @@ impl Instructions {
                 }
                 out.entry_block(out.path(file), context)
             }
-            Slot::Rule(file, header) => {
+            ContextSlot::Rule(file, header) => {
                 let file = out.path_for(file, name);
                 // The folder of rules has an older form: one file of its name.
                 if let Some(single) = file.parent().filter(|it| it.is_file()) {
@@ -82,7 +82,12 @@ impl Instructions {
         }
     }
 
-    fn add_to_agents_md(&self, out: &mut Output<'_>, root: &Path, context: &Context) -> Result<()> {
+    fn add_to_agents_md(
+        &self,
+        out: &mut Output<'_>,
+        root: &Path,
+        context: &ContextText,
+    ) -> Result<()> {
         let client = out.title();
         if !context.uniform || out.site.is_local() {
             out.caution(format!(

@@ -1,6 +1,6 @@
 //! What the plan says of a server: what will run, and which variable goes to it.
 
-use crate::assistants::output::{Output, Step};
+use crate::assistants::output::{Output, Reminder};
 use crate::mcp::input::Binding;
 use crate::mcp::packages;
 use crate::mcp::server::{Position, Server, Transport};
@@ -10,8 +10,8 @@ use crate::model::text;
 use crate::resolve::bind::Binder;
 use crate::security::credentials;
 
-const OPEN_IN_ROOT: Step =
-    Step::InProject("open the assistant in the project's root: the server has a relative path");
+const OPEN_IN_ROOT: Reminder =
+    Reminder::InProject("open the assistant in the project's root: the server has a relative path");
 
 pub fn note_unanswered(out: &mut Output<'_>, server: &Server<Template>, binder: &Binder<'_>) {
     server.visit(|position, template| {
@@ -80,7 +80,7 @@ pub fn describe(out: &mut Output<'_>, server: &Server<Bound>, binder: &Binder<'_
             let is_expected = variable.fallback.is_none()
                 || variable.input.as_ref().is_some_and(|input| binder.bindings.contains_key(input));
             if is_expected && !out.machine.is_exported(&variable.name) {
-                out.steps(&[Step::EXPORT], &variable.name);
+                out.steps(&[Reminder::EXPORT], &variable.name);
             }
         }
         for input in text.fetched() {

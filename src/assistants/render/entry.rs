@@ -1,22 +1,21 @@
 //! The keys of a server's entry: from the catalogs' spelling to a client's own, and back.
 
 use anyhow::Result;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
-use crate::mcp::server::{Protocol, Server, Shape, Transport};
+use crate::formats::json::JsonObject;
+use crate::mcp::server::{Protocol, Server, ServerShape, Transport};
 use crate::mcp::template::{Bound, Segment};
 use crate::model::error::skip;
 use crate::model::text;
 
-pub type Entry = Map<String, Value>;
-
 #[derive(Clone, Copy)]
 pub struct EntryKeys {
-    pub shape: Shape,
+    pub shape: ServerShape,
     /// The `type` of a local server, if it has one.
     pub local_type: Option<&'static str>,
     /// The protocols that the client speaks. The first mark of each is the one that is written.
-    pub remotes: &'static [(Protocol, Mark)],
+    pub remotes: &'static [(Protocol, ProtocolMark)],
     /// A catalog's key, and the client's. A `.` leads into a table.
     pub renamed: &'static [(&'static str, &'static str)],
     /// Whether the entry repeats the server's name, under `name`.
@@ -34,7 +33,7 @@ pub enum Splits {
 
 /// What tells the client a remote server's protocol.
 #[derive(Clone, Copy)]
-pub enum Mark {
+pub enum ProtocolMark {
     Type(&'static str),
     /// The key that holds the URL; the entry has no `type`.
     Url(&'static str),
@@ -42,9 +41,12 @@ pub enum Mark {
 
 impl EntryKeys {
     pub const USUAL: Self = Self {
-        shape: Shape::Claude,
+        shape: ServerShape::Claude,
         local_type: None,
-        remotes: &[(Protocol::Http, Mark::Type("http")), (Protocol::Sse, Mark::Type("sse"))],
+        remotes: &[
+            (Protocol::Http, ProtocolMark::Type("http")),
+            (Protocol::Sse, ProtocolMark::Type("sse")),
+        ],
         renamed: &[],
         has_name: false,
         splits: Splits::Nothing,
@@ -52,12 +54,12 @@ impl EntryKeys {
 
     /// A `url` alone, which is streamable HTTP.
     pub const UNTYPED: Self =
-        Self { remotes: &[(Protocol::Http, Mark::Url("url"))], ..Self::USUAL };
+        Self { remotes: &[(Protocol::Http, ProtocolMark::Url("url"))], ..Self::USUAL };
 
     /// A `Skip` if the client does not speak the server's protocol.
-    pub fn mark<T>(&self, client: &str, server: &Server<T>) -> Result<Option<Mark>> {
+    pub fn mark<T>(&self, client: &str, server: &Server<T>) -> Result<Option<ProtocolMark>> {
         let Transport::Remote { protocol, .. } = server.transport else {
-            return Ok(self.local_type.map(Mark::Type));
+            return Ok(self.local_type.map(ProtocolMark::Type));
         };
         match self.remotes.iter().find(|(known, _)| *known == protocol) {
             Some((_, mark)) => Ok(Some(*mark)),
@@ -69,17 +71,17 @@ impl EntryKeys {
     }
 
     /// The entry without its further keys, and without its name.
-    pub fn write(&self, mark: Option<Mark>, server: &Server<String>) -> Entry {
+    pub fn write(&self, mark: Option<ProtocolMark>, server: &Server<String>) -> JsonObject {
         let mut common = server.to_config(self.shape);
         common.shift_remove("type");
         self.splits.words(&mut common).for_each(|word| *word = quoted(word));
-        if let Some(Mark::Type(kind)) = mark {
+        if let Some(ProtocolMark::Type(kind)) = mark {
             common.shift_insert(0, "type".to_owned(), kind.into());
         }
-        let mut entry = Entry::new();
+        let mut entry = JsonObject::new();
         for (key, value) in common {
             let own = match mark {
-                Some(Mark::Url(own)) if key == "url" => Some(own),
+                Some(ProtocolMark::Url(own)) if key == "url" => Some(own),
                 _ => self.renamed.iter().find(|(ours, _)| *ours == key).map(|(_, own)| *own),
             };
             put(&mut entry, own.unwrap_or(&key), value);
@@ -88,7 +90,7 @@ impl EntryKeys {
     }
 
     /// Gives the client's own entry a catalog's keys.
-    pub fn read(&self, entry: &mut Entry) {
+    pub fn read(&self, entry: &mut JsonObject) {
         if self.has_name {
             entry.shift_remove("name");
         }
@@ -98,14 +100,14 @@ impl EntryKeys {
                 put(entry, ours, value);
             }
         }
-        let is_marked = |(_, mark): &&(Protocol, Mark)| match (*mark, entry.get("type")) {
-            (Mark::Type(own), kind) => {
-                self.shape == Shape::Claude && kind.is_some_and(|it| it == own)
+        let is_marked = |(_, mark): &&(Protocol, ProtocolMark)| match (*mark, entry.get("type")) {
+            (ProtocolMark::Type(own), kind) => {
+                self.shape == ServerShape::Claude && kind.is_some_and(|it| it == own)
             }
-            (Mark::Url(own), kind) => kind.is_none() && entry.contains_key(own),
+            (ProtocolMark::Url(own), kind) => kind.is_none() && entry.contains_key(own),
         };
         let Some(&(protocol, mark)) = self.remotes.iter().find(is_marked) else { return };
-        if let Mark::Url(own) = mark
+        if let ProtocolMark::Url(own) = mark
             && own != "url"
             && let Some(url) = entry.shift_remove(own)
         {
@@ -118,7 +120,7 @@ impl EntryKeys {
 }
 
 impl Splits {
-    fn words(self, entry: &mut Entry) -> impl Iterator<Item = &mut String> {
+    fn words(self, entry: &mut JsonObject) -> impl Iterator<Item = &mut String> {
         let values = entry.iter_mut().flat_map(move |(key, value)| match (key.as_str(), value) {
             ("command", word) if self != Self::Nothing => std::slice::from_mut(word),
             ("args", Value::Array(words)) if self == Self::CommandAndArguments => &mut words[..],
@@ -128,7 +130,7 @@ impl Splits {
     }
 
     /// Gives the entry the words that its server gets.
-    fn apply(self, entry: &mut Entry) {
+    fn apply(self, entry: &mut JsonObject) {
         let split = |word: &Value, is_split: bool| {
             let text = word.as_str().filter(|it| is_split && it.contains([' ', '"', '\'']));
             let words = text.and_then(shlex::split).filter(|words| !words.is_empty());
@@ -188,7 +190,7 @@ fn quoted(word: &str) -> String {
 }
 
 /// Sets the value at a dotted path, unless something other than a table is in the way.
-pub fn put(entry: &mut Entry, path: &str, value: Value) {
+pub fn put(entry: &mut JsonObject, path: &str, value: Value) {
     match path.split_once('.') {
         None => _ = entry.insert(path.to_owned(), value),
         Some((key, rest)) => {
@@ -200,7 +202,7 @@ pub fn put(entry: &mut Entry, path: &str, value: Value) {
 }
 
 /// Removes the value at a dotted path, and the table that held nothing else.
-pub fn take(entry: &mut Entry, path: &str) -> Option<Value> {
+pub fn take(entry: &mut JsonObject, path: &str) -> Option<Value> {
     let Some((key, rest)) = path.split_once('.') else { return entry.shift_remove(path) };
     let table = entry.get_mut(key)?.as_object_mut()?;
     let value = take(table, rest)?;
@@ -211,7 +213,7 @@ pub fn take(entry: &mut Entry, path: &str) -> Option<Value> {
 }
 
 /// For a client that rejects a `command` without `args`.
-pub fn with_args(entry: &mut Entry) {
+pub fn with_args(entry: &mut JsonObject) {
     if entry.contains_key("command") {
         entry.entry("args").or_insert(json!([]));
     }

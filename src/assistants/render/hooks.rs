@@ -5,15 +5,16 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 use indexmap::IndexMap;
 use serde::Deserialize;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
-use super::keys::{Holds, Key};
+use super::keys::{Holds, KnownKey};
 use super::scripts;
 use super::shells::{self, WindowsShell};
-use crate::assistants::output::{Output, Step};
+use crate::assistants::output::{Output, Reminder};
 use crate::assistants::product::ClientSite;
 use crate::catalog::package::Hook;
 use crate::formats::document::{self, Format};
+use crate::formats::json::JsonObject;
 use crate::mcp::shell::Quoting;
 use crate::model::effect::Effect;
 use crate::model::error::Failure;
@@ -44,7 +45,7 @@ pub struct ClaudeHooks {
     pub other_events: &'static [&'static str],
     /// Whether it reads `~/.claude`. None follows `CLAUDE_CONFIG_DIR`.
     pub for_user: bool,
-    pub steps: &'static [Step],
+    pub steps: &'static [Reminder],
 }
 
 impl ClaudeHooks {
@@ -63,12 +64,12 @@ pub struct HookFormat {
     pub file: HookFile,
     pub events: &'static [&'static str],
     /// The keys beside `hooks` in a group. Without any, handlers stand directly under the event.
-    pub group_keys: &'static [Key],
+    pub group_keys: &'static [KnownKey],
     /// The keys of a handler, apart from `type`.
-    pub handler_keys: &'static [Key],
+    pub handler_keys: &'static [KnownKey],
     /// A shell expression for the project's root, wherever the client starts a hook.
     pub project_root: &'static str,
-    pub steps: &'static [Step],
+    pub steps: &'static [Reminder],
     /// Adds what the plan should say about the client's other files.
     pub review: Option<fn(&mut Output<'_>) -> Result<()>>,
 }
@@ -82,20 +83,18 @@ pub enum HookFile {
     Own(&'static str),
 }
 
-type Fields = Map<String, Value>;
-
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Declared {
+struct HooksFile {
     version: Option<u64>,
     #[serde(rename = "description")]
     _description: Option<String>,
-    hooks: IndexMap<String, Vec<Fields>>,
+    hooks: IndexMap<String, Vec<JsonObject>>,
 }
 
 /// The members of an event's list, each holding one handler, by its command. The command is what
 /// tells rigger's member from the others in the list.
-type Members = IndexMap<String, Fields>;
+type Handlers = IndexMap<String, JsonObject>;
 
 impl HookFormat {
     pub fn document(&self, at: &ClientSite<'_>) -> Option<Document> {
@@ -113,7 +112,7 @@ impl HookFormat {
             .with_context(|| format!("{}/hooks/{}", out.assistant, hook.main))?;
         if let HookFile::Own(file) = self.file {
             let lists = events.into_iter().map(|(event, all)| (event, all.into_values().collect()));
-            let content = json!({ "version": 1, "hooks": Fields::from_iter(lists) });
+            let content = json!({ "version": 1, "hooks": JsonObject::from_iter(lists) });
             return out.text_file(out.path_for(file, out.id.name()), &format!("{content:#}\n"));
         }
         let Some(document) = self.document(out) else { return Ok(()) };
@@ -126,10 +125,10 @@ impl HookFormat {
     }
 
     /// Installs the hook's scripts, and gives the members of each event.
-    fn read(&self, out: &mut Output<'_>, hook: &Hook) -> Result<IndexMap<String, Members>> {
+    fn read(&self, out: &mut Output<'_>, hook: &Hook) -> Result<IndexMap<String, Handlers>> {
         let text = hook.files.get(&hook.main).context("the file is missing")?.text()?;
         let value = document::read(Format::Jsonc, &text)?;
-        let file: Declared = serde_path_to_error::deserialize(&value)?;
+        let file: HooksFile = serde_path_to_error::deserialize(&value)?;
         ensure!(file.version.is_none_or(|version| version == 1), "\"version\" must be 1");
         if let (HookFile::Versioned(_), Some(document)) = (&self.file, self.document(out)) {
             out.value(document.key(&["version"]), 1);
@@ -156,10 +155,10 @@ impl HookFormat {
         out: &mut Output<'_>,
         hook: &Hook,
         event: &str,
-        list: Vec<Fields>,
+        list: Vec<JsonObject>,
         folder: &Path,
-    ) -> Result<Members> {
-        let mut members = Members::new();
+    ) -> Result<Handlers> {
+        let mut members = Handlers::new();
         for mut group in list {
             let matcher = group.get("matcher").and_then(Value::as_str).map(str::to_owned);
             let handlers = if self.group_keys.is_empty() {
@@ -190,7 +189,7 @@ impl HookFormat {
         out: &mut Output<'_>,
         hook: &Hook,
         on: impl Fn(Effect) -> Effect,
-        fields: &mut Fields,
+        fields: &mut JsonObject,
         folder: &Path,
     ) -> Result<String> {
         let kind = fields.shift_remove("type");
@@ -264,7 +263,7 @@ fn check_scripts(out: &mut Output<'_>, hook: &Hook, command: &str) {
     }
 }
 
-fn check_keys(fields: &Fields, keys: &[Key]) -> Result<()> {
+fn check_keys(fields: &JsonObject, keys: &[KnownKey]) -> Result<()> {
     for (key, value) in fields {
         let Some((_, holds)) = keys.iter().find(|(known, _)| known == key) else {
             let known: Vec<_> = keys.iter().map(|(known, _)| *known).collect();

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-pub type Key = (&'static str, Holds);
+pub type KnownKey = (&'static str, Holds);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Holds {

@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 
 use super::shell_lines;
 use crate::assistants::output::Output;
-use crate::assistants::product::Place;
+use crate::assistants::product::ScopedPath;
 use crate::catalog::package::{Part, Payload};
 use crate::catalog::plugin::prompts;
 use crate::formats::frontmatter::{self, Markdown};
@@ -92,7 +92,7 @@ pub fn plain_prompt(out: &mut Output<'_>, command: &Markdown<'_>) -> String {
 
 /// A command's file for a client that fills in the arguments, and runs no shell line.
 pub struct CommandFile {
-    pub file: Place,
+    pub file: ScopedPath,
     /// Its word for `$ARGUMENTS`; `None` if it has none.
     pub arguments: Option<&'static str>,
     /// Whether it fills in `$1`, `$2` and so on.
@@ -103,7 +103,7 @@ pub struct CommandFile {
 
 impl CommandFile {
     pub const USUAL: Self = Self {
-        file: Place::both("commands/{name}.md"),
+        file: ScopedPath::both("commands/{name}.md"),
         arguments: Some("$ARGUMENTS"),
         has_numbered: false,
         misreads: |_| false,

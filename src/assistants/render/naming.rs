@@ -1,7 +1,7 @@
 //! What a client calls a skill, an agent or a command.
 
 use super::markdown::portable_name;
-use crate::catalog::mentions::Named;
+use crate::catalog::mentions::MentionTarget;
 use crate::model::names::{self, Nature};
 
 #[derive(Clone, Copy)]
@@ -30,7 +30,7 @@ impl Naming {
     pub const SHARED: Self =
         Self { skill: Spelling::Shared, agent: Spelling::Portable, command: Spelling::Portable };
 
-    pub fn of(self, part: &Named) -> String {
+    pub fn of(self, part: &MentionTarget) -> String {
         match part.nature {
             Nature::Skill => self.skill.of(part),
             Nature::Agent => self.agent.of(part),
@@ -40,7 +40,7 @@ impl Naming {
 }
 
 impl Spelling {
-    pub fn of(self, Named { name, declared, .. }: &Named) -> String {
+    pub fn of(self, MentionTarget { name, declared, .. }: &MentionTarget) -> String {
         let declared = declared.as_ref();
         match self {
             Self::File => name.clone(),

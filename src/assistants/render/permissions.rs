@@ -9,8 +9,8 @@ use super::adapter::Adapter;
 use super::guardrails::{self, NativeRule};
 use crate::assistants::output::Output;
 use crate::assistants::product::ClientSite;
-use crate::guard::{Guard, Reach, Rule, Target};
-use crate::hooks::Dialect;
+use crate::guard::{Guard, Reach, Rule, RuleTarget};
+use crate::hooks::HookDialect;
 use crate::model::effect::{Decision, Effect, Note, Permission};
 use crate::model::error::{or_skip, skip};
 use crate::model::names::{self, AssistantId, QualifiedId};
@@ -32,7 +32,7 @@ pub struct Permissions {
     pub read: fn(&[ClientSite<'_>]) -> Result<Vec<NativeRule>>,
     /// Why an allow is left out.
     pub no_allow: &'static str,
-    /// Of [`Target::tool`], those that it has under names or arguments that the hook does not know.
+    /// Of [`RuleTarget::tool`], those that it has under names or arguments that the hook does not know.
     pub unknown_tools: &'static [&'static str],
 }
 
@@ -43,7 +43,7 @@ impl Permissions {
         nearest: |_, _| None,
         write: |_, _| Ok(()),
         read: |_| Ok(Vec::new()),
-        no_allow: "it has no rule that allows just that",
+        no_allow: "no rule there allows just that",
         unknown_tools: &[],
     };
 }
@@ -90,7 +90,7 @@ fn read(files: &Files) -> Result<Vec<Rule>> {
         for written in guardrails::list(value, decision)? {
             let rule = Rule::parse(decision, &written).context(file)?;
             let is_repeated = |known: &Rule| match rule.target {
-                Target::Other => known.to_string() == rule.to_string(),
+                RuleTarget::Other => known.to_string() == rule.to_string(),
                 _ => known.target == rule.target,
             };
             if !rules.iter().any(is_repeated) {
@@ -125,29 +125,31 @@ impl Translation {
     }
 
     fn is_checkable(&self) -> bool {
-        self.rule.decision > Decision::Allow && self.rule.target != Target::Other
+        self.rule.decision > Decision::Allow && self.rule.target != RuleTarget::Other
     }
 
     fn is_whole(&self) -> bool {
-        let is_command = matches!(self.rule.target, Target::Command(_));
+        let is_command = matches!(self.rule.target, RuleTarget::Command(_));
         self.native.as_ref().is_some_and(|it| !is_command || it.target == self.rule.target)
     }
 
     /// Whether the hook leaves a plain call to the client, which can ask where the hook cannot.
-    fn needs_client_to_ask(&self, hook: &Dialect) -> bool {
+    fn needs_client_to_ask(&self, hook: &HookDialect) -> bool {
         self.rule.decision == Decision::Ask && !hook.asks(self.rule.target.tool())
     }
 
     fn gap_in_source(&self) -> Option<Gap> {
-        let is_in_shell =
-            matches!(self.rule.target, Target::Command(_) | Target::Read(_) | Target::Write(_));
+        let is_in_shell = matches!(
+            self.rule.target,
+            RuleTarget::Command(_) | RuleTarget::Read(_) | RuleTarget::Write(_)
+        );
         match self.native {
             None => Some(Gap::Allow),
             Some(_) => (is_in_shell && self.is_checkable()).then_some(Gap::Source),
         }
     }
 
-    fn gap(&self, hook: Option<&Dialect>) -> Option<Gap> {
+    fn gap(&self, hook: Option<&HookDialect>) -> Option<Gap> {
         let has_native = self.native.is_some();
         match hook.filter(|_| self.is_checkable()) {
             None if self.is_withheld => Some(Gap::Withheld),
@@ -157,7 +159,7 @@ impl Translation {
                 Some(if has_native { Gap::PlainAsk } else { Gap::Refused })
             }
             Some(hook) => {
-                let is_domain = matches!(self.rule.target, Target::Domain(_));
+                let is_domain = matches!(self.rule.target, RuleTarget::Domain(_));
                 (is_domain && !hook.sees("WebFetch")).then_some(Gap::Unseen)
             }
         }
@@ -207,7 +209,7 @@ pub fn install(
         if !matches!(gap, Some(Gap::Allow | Gap::Withheld | Gap::Lost)) {
             out.effect(Effect::Permits(rule.decision, Permission::Native(rule.to_string())));
         }
-        let is_about_files = matches!(rule.target, Target::Read(_) | Target::Write(_));
+        let is_about_files = matches!(rule.target, RuleTarget::Read(_) | RuleTarget::Write(_));
         let indirect = (is_about_files && it.is_checkable()).then_some(Gap::Indirect);
         let is_unknown = it.is_checkable() && own.unknown_tools.contains(&rule.target.tool());
         for gap in [gap, is_unknown.then_some(Gap::UnknownTool), indirect].into_iter().flatten() {
@@ -226,7 +228,7 @@ fn install_hook<'a>(
     adapter: &'a Adapter,
     own: &Permissions,
     all: &[Translation],
-) -> Result<&'a Dialect> {
+) -> Result<&'a HookDialect> {
     let checked = || all.iter().filter(|it| it.is_checkable());
     let asks = checked().filter(|it| it.needs_client_to_ask(&adapter.dialect));
     let guard = Guard {

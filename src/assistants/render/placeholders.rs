@@ -14,11 +14,11 @@ const DEFINING: [&str; 7] = ["is", "holds", "means", "points", "refers", "resolv
 pub struct Placeholder<'a> {
     pub spelling: &'a str,
     pub value: String,
-    pub kind: Kind<'a>,
+    pub kind: PlaceholderKind<'a>,
 }
 
 #[derive(Clone, Copy)]
-pub enum Kind<'a> {
+pub enum PlaceholderKind<'a> {
     /// A folder with these files.
     Installed(&'a Files),
     /// A folder that fills as the plugin is used.
@@ -58,7 +58,9 @@ pub fn fill(text: &str, is_prompt: bool, placeholders: &[Placeholder<'_>]) -> Op
         && (!is_prompt || count(Evidence::Alone) > 0);
     found.retain(|(span, placeholder, evidence)| match evidence {
         Evidence::Use => true,
-        _ if is_tutorial || !is_prompt && matches!(placeholder.kind, Kind::Project) => false,
+        _ if is_tutorial || !is_prompt && matches!(placeholder.kind, PlaceholderKind::Project) => {
+            false
+        }
         Evidence::Alone | Evidence::Example => is_prompt && !explains(text, span),
         Evidence::None => true,
     });
@@ -66,13 +68,13 @@ pub fn fill(text: &str, is_prompt: bool, placeholders: &[Placeholder<'_>]) -> Op
     text::replaced(text, found.into_iter().map(|(span, placeholder, _)| (span, &placeholder.value)))
 }
 
-fn evidence(before: &str, after: &str, kind: Kind<'_>) -> Evidence {
+fn evidence(before: &str, after: &str, kind: PlaceholderKind<'_>) -> Evidence {
     let path = after.strip_prefix('"').unwrap_or(after).strip_prefix('/');
     match (kind, path) {
-        (Kind::Setting, _) => Evidence::Use,
+        (PlaceholderKind::Setting, _) => Evidence::Use,
         (_, None) if before.ends_with(['"', '=']) || before.ends_with("cd ") => Evidence::None,
         (_, None) => Evidence::Alone,
-        (Kind::Installed(files), Some(rest)) => {
+        (PlaceholderKind::Installed(files), Some(rest)) => {
             let is_path = |c: char| c.is_alphanumeric() || "._-/+@".contains(c);
             let mut path = rest.split(|c| !is_path(c)).next().unwrap_or_default();
             // Of a pattern, only the folder is known.
@@ -91,7 +93,7 @@ fn evidence(before: &str, after: &str, kind: Kind<'_>) -> Evidence {
                 Evidence::Example
             }
         }
-        (Kind::Data | Kind::Project, Some(_)) => Evidence::None,
+        (PlaceholderKind::Data | PlaceholderKind::Project, Some(_)) => Evidence::None,
     }
 }
 

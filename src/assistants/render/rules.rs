@@ -6,9 +6,9 @@ use anyhow::Result;
 use serde_json::{Map, Value};
 
 use crate::assistants::output::Output;
-use crate::assistants::product::Place;
-use crate::catalog::package::Context;
-use crate::catalog::rule::Rule;
+use crate::assistants::product::ScopedPath;
+use crate::catalog::package::ContextText;
+use crate::catalog::rule::ContextRule;
 use crate::formats::frontmatter;
 use crate::formats::paths::expand_braces;
 use crate::model::names::{AssistantId, Site};
@@ -26,7 +26,7 @@ const INDEX: &str = "instructions-by-path";
 
 /// A client's own file for such a context.
 pub struct ScopedRules {
-    pub file: Place,
+    pub file: ScopedPath,
     pub header: Header,
 }
 
@@ -40,7 +40,7 @@ pub enum Header {
 }
 
 impl ScopedRules {
-    pub fn install(&self, out: &mut Output<'_>, name: &str, rule: &Rule<'_>) -> Result<()> {
+    pub fn install(&self, out: &mut Output<'_>, name: &str, rule: &ContextRule<'_>) -> Result<()> {
         let with = |others: &[(&str, &str)], key: &str, globs: Value| {
             let others = others.iter().map(|(key, value)| ((*key).to_owned(), (*value).into()));
             frontmatter::render(&Map::from_iter(others.chain([(key.to_owned(), globs)])), rule.body)
@@ -84,13 +84,13 @@ fn as_glob(pattern: &str) -> String {
 pub fn standing<'a>(
     out: &mut Output<'_>,
     name: &'a str,
-    rule: &Rule<'_>,
-    context: &Context,
+    rule: &ContextRule<'_>,
+    context: &ContextText,
     shared: Option<&str>,
-) -> Result<(&'a str, Context)> {
+) -> Result<(&'a str, ContextText)> {
     out.remark(format!("{} cannot limit a rule to paths, so the text names them", out.title()));
     let paths = text::join(rule.paths.iter().map(|glob| format!("`{glob}`")), ", ");
-    let saying = |text| Context { text, ..context.clone() };
+    let saying = |text| ContextText { text, ..context.clone() };
     if rule.body.len() <= STANDING_BYTES && !context.is_one_of_many {
         let body = rule.body.trim();
         let text = format!("The following applies only to files that match {paths}.\n\n{body}");
@@ -109,7 +109,7 @@ pub fn standing<'a>(
         "`{index_shown}` lists rules by the paths that they apply to. Before you work on a file, \
          read and follow those that match it."
     );
-    Ok((INDEX, Context { id: Some(INDEX.to_owned()), ..saying(text) }))
+    Ok((INDEX, ContextText { id: Some(INDEX.to_owned()), ..saying(text) }))
 }
 
 /// A file that standing text points to, and how the text spells it.

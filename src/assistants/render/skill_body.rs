@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::placeholders::{self, Kind, Placeholder};
+use super::placeholders::{self, Placeholder, PlaceholderKind};
 use super::shell_lines;
 use crate::assistants::output::Output;
 use crate::catalog::package;
@@ -22,7 +22,7 @@ pub fn adapt(out: &mut Output<'_>, files: &mut Files, dir: &Path) {
     let variables = ["${CLAUDE_SKILL_DIR}", "$CLAUDE_SKILL_DIR"].map(|spelling| Placeholder {
         spelling,
         value: folder_in_text(out, dir),
-        kind: Kind::Installed(&original),
+        kind: PlaceholderKind::Installed(&original),
     });
     package::edit_pages(files, |is_prompt, text| {
         frontmatter::with_body(text, |body| {

@@ -18,7 +18,7 @@ pub const CODEX_POLICY: &str = "allow_implicit_invocation";
 const MANUAL: &str = "disable-model-invocation";
 
 /// A field for which a client refuses the skill.
-pub struct Refusal {
+pub struct RefusedField {
     pub key: &'static str,
     /// What the field must be.
     pub expected: &'static str,
@@ -26,7 +26,7 @@ pub struct Refusal {
     replacement: Option<Value>,
 }
 
-pub fn refusals(skill: &Markdown<'_>) -> Vec<Refusal> {
+pub fn refusals(skill: &Markdown<'_>) -> Vec<RefusedField> {
     let keys = [
         "name",
         "description",
@@ -39,7 +39,7 @@ pub fn refusals(skill: &Markdown<'_>) -> Vec<Refusal> {
     keys.into_iter().filter_map(|key| refusal(skill, key)).collect()
 }
 
-fn refusal(skill: &Markdown<'_>, key: &'static str) -> Option<Refusal> {
+fn refusal(skill: &Markdown<'_>, key: &'static str) -> Option<RefusedField> {
     let value = skill.fields.get(key)?;
     let (expected, replacement) = match (key, value) {
         ("description", Value::String(text)) if length(text) > DESCRIPTION_LENGTH => {
@@ -66,7 +66,7 @@ fn refusal(skill: &Markdown<'_>, key: &'static str) -> Option<Refusal> {
         ("metadata", _) if !value.is_null() => ("a map", Some(json!({ "value": as_text(value) }))),
         _ => return None,
     };
-    Some(Refusal { key, expected, replacement })
+    Some(RefusedField { key, expected, replacement })
 }
 
 /// Rewrites `SKILL.md` if a client would refuse its frontmatter, and returns its text.
@@ -94,9 +94,9 @@ pub fn adapt(out: &mut Output<'_>, files: &mut Files) -> Result<String> {
 }
 
 /// The file with `refusals` fixed. A description that is cut short opens the text in full.
-fn adapted(skill: &Markdown<'_>, refusals: Vec<Refusal>) -> String {
+fn adapted(skill: &Markdown<'_>, refusals: Vec<RefusedField>) -> String {
     let (mut fields, mut body) = (skill.fields.clone(), skill.body.to_owned());
-    for Refusal { key, replacement, .. } in refusals {
+    for RefusedField { key, replacement, .. } in refusals {
         let former = match replacement {
             Some(value) => fields.insert(key.to_owned(), value),
             None => fields.shift_remove(key),

@@ -24,16 +24,16 @@ pub enum ToolFilter {
     Keys(&'static str, &'static str),
     KeepKey(&'static str),
     ExcludeKey(&'static str),
-    Custom(fn(&mut Output<'_>, &str, &Tools, &mut Server<Bound>) -> Result<()>),
+    Custom(fn(&mut Output<'_>, &str, &FilterList, &mut Server<Bound>) -> Result<()>),
 }
 
 /// A limit in its simplest form. Neither list is empty.
-pub enum Tools {
+pub enum FilterList {
     Only(BTreeSet<String>),
     AllBut(BTreeSet<String>),
 }
 
-impl Tools {
+impl FilterList {
     pub fn put(&self, server: &mut Server<Bound>, keep_key: &str, exclude_key: &str) {
         let (key, names) = match self {
             Self::Only(names) => (keep_key, names),
@@ -71,10 +71,10 @@ impl ToolFilter {
         }
         let tools = match kept.map(|kept| &kept - &excluded) {
             None if excluded.is_empty() => return Ok(()),
-            None => Tools::AllBut(excluded),
+            None => FilterList::AllBut(excluded),
             // To some clients, an empty list means all.
             Some(kept) if kept.is_empty() => return skip("`tools` leaves the server no tool"),
-            Some(kept) => Tools::Only(kept),
+            Some(kept) => FilterList::Only(kept),
         };
         if !out.adapts() {
             // The first release's form is for recognising, and must not be installed again.
@@ -85,7 +85,8 @@ impl ToolFilter {
         let client = out.title();
         match (self, &tools) {
             (Self::Keys(keep, exclude), _) => tools.put(server, keep, exclude),
-            (Self::KeepKey(key), Tools::Only(_)) | (Self::ExcludeKey(key), Tools::AllBut(_)) => {
+            (Self::KeepKey(key), FilterList::Only(_))
+            | (Self::ExcludeKey(key), FilterList::AllBut(_)) => {
                 tools.put(server, key, key);
             }
             (Self::Custom(enforce), _) => enforce(out, name, &tools, server)?,

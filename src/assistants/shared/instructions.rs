@@ -10,7 +10,7 @@ use anyhow::Result;
 
 use crate::assistants::clients::opencode::config::add_instructions;
 use crate::assistants::output::Output;
-use crate::catalog::package::Context;
+use crate::catalog::package::ContextText;
 use crate::model::names::AssistantId;
 use crate::resource::disk::Disk;
 
@@ -32,7 +32,7 @@ pub const IMPORT_BLOCK: &str = "agents-md";
 
 /// Whether the context belongs in `AGENTS.md`. If not, Claude Code and opencode each get a file
 /// that only they read.
-pub fn goes_in_agents_md(out: &Output<'_>, root: &Path, context: &Context) -> bool {
+pub fn goes_in_agents_md(out: &Output<'_>, root: &Path, context: &ContextText) -> bool {
     let has_other_readers = context
         .readers
         .iter()
@@ -43,7 +43,7 @@ pub fn goes_in_agents_md(out: &Output<'_>, root: &Path, context: &Context) -> bo
 }
 
 /// Adds the context's block to `AGENTS.md`, and keeps `CLAUDE.md` in opencode's sight.
-pub fn add_to_agents_md(out: &mut Output<'_>, root: &Path, context: &Context) -> Result<()> {
+pub fn add_to_agents_md(out: &mut Output<'_>, root: &Path, context: &ContextText) -> Result<()> {
     let (agents, claude) = (root.join("AGENTS.md"), root.join("CLAUDE.md"));
     if out.exists(&claude)?
         && out.disk.real(&claude) != out.disk.real(&agents)
@@ -62,7 +62,7 @@ pub fn add_to_agents_md(out: &mut Output<'_>, root: &Path, context: &Context) ->
 pub fn show_agents_md_to_claude(
     out: &mut Output<'_>,
     root: &Path,
-    context: &Context,
+    context: &ContextText,
 ) -> Result<()> {
     let mut files = claude_files(out, root);
     let is_shared = !files.is_empty();

@@ -8,11 +8,11 @@ use serde_json::Value;
 
 use crate::assistants::launcher;
 use crate::assistants::output::Output;
-use crate::assistants::render::entry::{EntryKeys, Mark};
+use crate::assistants::render::entry::{EntryKeys, ProtocolMark};
 use crate::assistants::render::servers::{self, Servers};
 use crate::formats::document::Format;
 use crate::mcp::rules;
-use crate::mcp::server::{Position, Protocol, Server, Shape, Transport};
+use crate::mcp::server::{Position, Protocol, Server, ServerShape, Transport};
 use crate::mcp::template::Bound;
 use crate::model::error::skip;
 use crate::model::names::AssistantId;
@@ -44,9 +44,9 @@ pub const WITHHELD_FROM_REMOTES: &[&str] = &[
 pub const SERVERS: Servers = Servers {
     entry: EntryKeys {
         remotes: &[
-            (Protocol::Http, Mark::Type("http")),
-            (Protocol::Sse, Mark::Type("sse")),
-            (Protocol::WebSocket, Mark::Type("ws")),
+            (Protocol::Http, ProtocolMark::Type("http")),
+            (Protocol::Sse, ProtocolMark::Type("sse")),
+            (Protocol::WebSocket, ProtocolMark::Type("ws")),
         ],
         ..EntryKeys::USUAL
     },
@@ -60,8 +60,8 @@ pub const SERVERS: Servers = Servers {
             .then_some("the value contains \"${\", which Claude Code expands again in a header")
     },
     other_extra: |shape, key, value| match (shape, key) {
-        (Shape::Claude, "oauth") if value == false => None,
-        (Shape::Claude, _) => Some(value),
+        (ServerShape::Claude, "oauth") if value == false => None,
+        (ServerShape::Claude, _) => Some(value),
         (_, "timeout") if value.is_number() => Some(value),
         (_, "oauth") => servers::shared_oauth(value, "scopes"),
         _ => None,
@@ -108,7 +108,7 @@ pub fn entry(out: &mut Output<'_>, name: &str, server: &Server<Bound>) -> Result
     }
     let entry = Value::Object(entry);
     servers::enforce(out, &entry, |node, found| {
-        rules::claude_loading(name, node, "config", &rules::Context::default(), found)
+        rules::claude_loading(name, node, "config", &rules::RuleContext::default(), found)
     })?;
     Ok(entry)
 }

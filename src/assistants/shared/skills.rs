@@ -5,16 +5,16 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde_json::{Map, Value};
 
-use crate::assistants::inventory::Inventory;
-use crate::assistants::output::{Output, Step};
-use crate::assistants::product::{ClientSite, Place};
+use crate::assistants::inventory::ImportSearch;
+use crate::assistants::output::{Output, Reminder};
+use crate::assistants::product::{ClientSite, ScopedPath};
 use crate::assistants::render::markdown::{
     self, note_name, plain_prompt, portable_name, text_field,
 };
 use crate::assistants::render::naming::Spelling;
 use crate::assistants::render::skill_body;
 use crate::assistants::render::skill_header::{self, CODEX_FILE, CODEX_POLICY};
-use crate::catalog::mentions::Named;
+use crate::catalog::mentions::MentionTarget;
 use crate::catalog::plugin::prompts;
 use crate::formats::frontmatter;
 use crate::model::error::skip;
@@ -26,9 +26,9 @@ pub type KeepManual = fn(&mut Output<'_>, &str, &str, &Path) -> Result<()>;
 
 pub struct SharedSkills {
     /// Its own folder, for a scope at which it does not read the shared one.
-    pub instead: Place,
+    pub instead: ScopedPath,
     /// Another client's folder that it reads too, without noticing that it has a skill twice.
-    pub doubled_by: Place,
+    pub doubled_by: ScopedPath,
     /// How deep it looks for skills in the `skills` of its own folder.
     pub own_depth: usize,
     /// Keeps a skill from its model, if the skill's own files cannot.
@@ -38,7 +38,7 @@ pub struct SharedSkills {
     pub moved_by: Option<&'static str>,
     /// Whether it runs a skill's `allowed-tools` without asking.
     pub grants_tools: bool,
-    pub steps: &'static [Step],
+    pub steps: &'static [Reminder],
 }
 
 fn shared_dir(at: &ClientSite<'_>) -> PathBuf {
@@ -51,8 +51,8 @@ fn shared_dir(at: &ClientSite<'_>) -> PathBuf {
 
 impl SharedSkills {
     pub const USUAL: Self = Self {
-        instead: Place::NOWHERE,
-        doubled_by: Place::NOWHERE,
+        instead: ScopedPath::NOWHERE,
+        doubled_by: ScopedPath::NOWHERE,
         own_depth: 2,
         keep_manual: None,
         moved_by: None,
@@ -81,7 +81,7 @@ impl SharedSkills {
         own.into_iter().chain([(usual, 2)]).collect()
     }
 
-    pub fn list(&self, found: &mut Inventory<'_>) {
+    pub fn list(&self, found: &mut ImportSearch<'_>) {
         self.folders(found).into_iter().for_each(|(dir, depth)| found.skills(&dir, depth));
     }
 
@@ -96,7 +96,7 @@ impl SharedSkills {
         let granted = skill.fields.get("allowed-tools").filter(|_| self.grants_tools);
         granted.and_then(prompts::grant).into_iter().for_each(|effect| out.effect(effect));
         let declared = text_field(&skill.fields, "name");
-        let folder = Spelling::Shared.of(&Named::new(Nature::Skill, name, &text));
+        let folder = Spelling::Shared.of(&MentionTarget::new(Nature::Skill, name, &text));
         if declared != Some(&folder) || skill.strict_error.is_some() || text.starts_with('\u{feff}')
         {
             let repaired = markdown::with_name(&skill, &folder);

@@ -8,7 +8,7 @@ use crate::bundle::{Archive, entry};
 use crate::sys::blob::Blob;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Presence {
+pub enum FilePresence {
     Present,
     Missing,
     /// In the folder, but not in a bundle packed from it.
@@ -16,7 +16,7 @@ pub enum Presence {
     Outside,
 }
 
-impl Presence {
+impl FilePresence {
     /// Ends a sentence that begins with the file's name.
     pub(super) fn complaint(self) -> Option<&'static str> {
         match self {
@@ -29,33 +29,33 @@ impl Presence {
 }
 
 /// Paths are as a manifest writes them.
-pub trait Contents {
+pub trait BundleContents {
     /// Of a file or a folder.
-    fn presence(&self, path: &str) -> Presence;
+    fn presence(&self, path: &str) -> FilePresence;
 
     /// The first `length` bytes of a file that can be read.
     fn head(&self, path: &str, length: u64) -> Option<Vec<u8>>;
 }
 
 /// The folder that a bundle is packed from.
-pub struct Folder {
+pub struct BundleFolder {
     pub(in crate::bundle) root: PathBuf,
     pub(in crate::bundle) exclusions: Exclusions,
 }
 
-impl Folder {
+impl BundleFolder {
     pub fn open(root: &Path) -> anyhow::Result<Self> {
         Ok(Self { root: root.to_owned(), exclusions: Exclusions::of(root)? })
     }
 }
 
-impl Contents for Folder {
-    fn presence(&self, path: &str) -> Presence {
-        let Ok(name) = entry::normal_name(path) else { return Presence::Outside };
+impl BundleContents for BundleFolder {
+    fn presence(&self, path: &str) -> FilePresence {
+        let Ok(name) = entry::normal_name(path) else { return FilePresence::Outside };
         match self.root.join(&name).metadata() {
-            Err(_) => Presence::Missing,
-            Ok(found) if self.exclusions.covers(&name, found.is_dir()) => Presence::Excluded,
-            Ok(_) => Presence::Present,
+            Err(_) => FilePresence::Missing,
+            Ok(found) if self.exclusions.covers(&name, found.is_dir()) => FilePresence::Excluded,
+            Ok(_) => FilePresence::Present,
         }
     }
 
@@ -64,12 +64,12 @@ impl Contents for Folder {
     }
 }
 
-impl Contents for Archive {
-    fn presence(&self, path: &str) -> Presence {
+impl BundleContents for Archive {
+    fn presence(&self, path: &str) -> FilePresence {
         match entry::normal_name(path) {
-            Ok(name) if self.contains(&name) => Presence::Present,
-            Ok(_) => Presence::Missing,
-            Err(_) => Presence::Outside,
+            Ok(name) if self.contains(&name) => FilePresence::Present,
+            Ok(_) => FilePresence::Missing,
+            Err(_) => FilePresence::Outside,
         }
     }
 

@@ -1,21 +1,21 @@
 //! Whether `server` can start: its command, its entry point and its platform overrides.
 
-use super::contents::{Contents, Presence};
+use super::contents::{BundleContents, FilePresence};
 use crate::bundle::manifest::{Platform, ServerKind};
 use crate::bundle::{entry, variables};
-use crate::formats::shape::{Place, did_you_mean};
+use crate::formats::shape::{NodeAt, did_you_mean};
 use crate::model::diagnostic::Diagnostic;
-use crate::security::credentials::{self, Certainty, Field, Step};
+use crate::security::credentials::{self, Certainty, ServerField, StepRef};
 
 const INTERPRETERS: [&str; 3] = ["node", "python", "python3"];
 
 /// `mcp_config`, then each of its overrides.
-pub fn configs<'a>(root: &Place<'a>) -> Vec<Place<'a>> {
+pub fn configs<'a>(root: &NodeAt<'a>) -> Vec<NodeAt<'a>> {
     let Some(base) = root.find(&["server", "mcp_config"]) else { return Vec::new() };
     [vec![base.clone()], base.fields_of("platform_overrides")].concat()
 }
 
-pub fn check(root: &Place, contents: &dyn Contents, found: &mut Vec<Diagnostic>) {
+pub fn check(root: &NodeAt, contents: &dyn BundleContents, found: &mut Vec<Diagnostic>) {
     let Some(server) = root.get("server") else { return };
     let kind = server.string("type").and_then(|(_, word)| word.parse().ok());
     let files = Programs { kind, contents, entry_point: server.string("entry_point") };
@@ -47,8 +47,8 @@ pub fn check(root: &Place, contents: &dyn Contents, found: &mut Vec<Diagnostic>)
 
 struct Programs<'a> {
     kind: Option<ServerKind>,
-    entry_point: Option<(Place<'a>, &'a str)>,
-    contents: &'a dyn Contents,
+    entry_point: Option<(NodeAt<'a>, &'a str)>,
+    contents: &'a dyn BundleContents,
 }
 
 impl Programs<'_> {
@@ -56,24 +56,24 @@ impl Programs<'_> {
         entry::normal_name(self.entry_point.as_ref()?.1).ok()
     }
 
-    fn presence(&self, path: &str) -> Presence {
+    fn presence(&self, path: &str) -> FilePresence {
         // Windows adds the one ending, and Node the other.
         let ending = match self.kind {
             Some(ServerKind::Node) => ".js",
             _ => ".exe",
         };
         match self.contents.presence(path) {
-            Presence::Missing => self.contents.presence(&format!("{path}{ending}")),
+            FilePresence::Missing => self.contents.presence(&format!("{path}{ending}")),
             presence => presence,
         }
     }
 
     /// The files that `config` runs and the bundle lacks. Other arguments may name files to come.
-    fn programs(&self, config: &Place) -> Vec<(Option<String>, Diagnostic)> {
+    fn programs(&self, config: &NodeAt) -> Vec<(Option<String>, Diagnostic)> {
         let command = config.string("command");
         let is_script = command.as_ref().is_some_and(|(_, word)| INTERPRETERS.contains(word));
         let entry_point = self.entry_point_name().filter(|_| self.entry_point_is_file());
-        let args = config.items_of("args").into_iter().filter_map(Place::with_text);
+        let args = config.items_of("args").into_iter().filter_map(NodeAt::with_text);
         let run_args = args.enumerate().filter_map(|(index, (at, word))| {
             let bundled = variables::bundled_path(word);
             let is_first = is_script && index == 0 && bundled.is_some();
@@ -82,7 +82,7 @@ impl Programs<'_> {
             (is_first || is_entry).then_some((at, path))
         });
         let run_command = command.and_then(|(at, word)| Some((at, variables::bundled_path(word)?)));
-        let absent = |(at, path): (Place, String)| {
+        let absent = |(at, path): (NodeAt, String)| {
             let complaint = self.presence(&path).complaint()?;
             let message = format!("the server cannot start: `{path}` {complaint}");
             let problem = at.warning("bundle-no-program", message);
@@ -96,7 +96,7 @@ impl Programs<'_> {
 
     /// `uv run` also takes the name of a script that `pyproject.toml` declares.
     fn entry_point_is_file(&self) -> bool {
-        let is_path = |(_, path): &(Place, &str)| path.contains(['/', '.']);
+        let is_path = |(_, path): &(NodeAt, &str)| path.contains(['/', '.']);
         self.kind != Some(ServerKind::Uv) || self.entry_point.as_ref().is_some_and(is_path)
     }
 
@@ -110,7 +110,7 @@ impl Programs<'_> {
     }
 
     /// Hosts do not start the server in the bundle's folder.
-    fn relative_program(&self, config: &Place) -> Option<Diagnostic> {
+    fn relative_program(&self, config: &NodeAt) -> Option<Diagnostic> {
         let (mut at, mut word) = config.string("command")?;
         if INTERPRETERS.contains(&word) {
             (at, word) = config.items_of("args").into_iter().next()?.with_text()?;
@@ -118,7 +118,7 @@ impl Programs<'_> {
             return None;
         }
         let name = entry::normal_name(word).ok()?;
-        (self.contents.presence(&name) == Presence::Present).then(|| {
+        (self.contents.presence(&name) == FilePresence::Present).then(|| {
             let message = "a relative path is looked up in the host's folder, not the bundle's";
             at.warning("bundle-relative-path", message).fix(format!("write ${{__dirname}}/{name}"))
         })
@@ -126,7 +126,7 @@ impl Programs<'_> {
 }
 
 /// An empty command does no harm where every supported platform overrides it.
-fn empty_command(root: &Place, config: &Place) -> Option<Diagnostic> {
+fn empty_command(root: &NodeAt, config: &NodeAt) -> Option<Diagnostic> {
     let (at, _) = config.string("command").filter(|(_, command)| command.trim().is_empty())?;
     let listed = root.get("compatibility").map(|all| all.items_of("platforms")).unwrap_or_default();
     let mut platforms: Vec<_> = listed.iter().filter_map(|item| item.node.as_str()).collect();
@@ -135,13 +135,13 @@ fn empty_command(root: &Place, config: &Place) -> Option<Diagnostic> {
     }
     let is_overridden = |platform| {
         let command = config.find(&["platform_overrides", platform, "command"]);
-        command.and_then(Place::with_text).is_some_and(|(_, command)| !command.is_empty())
+        command.and_then(NodeAt::with_text).is_some_and(|(_, command)| !command.is_empty())
     };
     (!platforms.into_iter().all(is_overridden))
         .then(|| at.warning("bundle-no-command", "the server cannot start: the command is empty"))
 }
 
-fn platform_override(base_env: &[Place], at: &Place) -> Option<Diagnostic> {
+fn platform_override(base_env: &[NodeAt], at: &NodeAt) -> Option<Diagnostic> {
     if !Platform::WORDS.contains(&at.key) {
         let choices = format!("use one of {}", Platform::WORDS.join(", "));
         let fix = did_you_mean(at.key, Platform::WORDS.to_vec()).unwrap_or(choices);
@@ -155,16 +155,16 @@ fn platform_override(base_env: &[Place], at: &Place) -> Option<Diagnostic> {
     Some(env.key_warning("bundle-override", message).fix("repeat every variable"))
 }
 
-fn literal_secrets(config: &Place) -> Vec<Diagnostic> {
+fn literal_secrets(config: &NodeAt) -> Vec<Diagnostic> {
     let mut launch = config.node.to_value();
     // Each override is checked as a config of its own.
     if let Some(fields) = launch.as_object_mut() {
         fields.shift_remove("platform_overrides");
     }
-    let warning = |field: &Field| {
+    let warning = |field: &ServerField| {
         let place = field.steps.iter().try_fold(config.clone(), |at, step| match *step {
-            Step::Key(key) => at.get(key),
-            Step::Index(index) => at.dotted_items().into_iter().nth(index),
+            StepRef::Key(key) => at.get(key),
+            StepRef::Index(index) => at.dotted_items().into_iter().nth(index),
         });
         (place.as_ref().unwrap_or(config))
             .warning("bundle-secret", "this looks like a credential, and anyone can read a bundle")

@@ -2,14 +2,14 @@
 
 use foldhash::HashSet;
 
-use super::contents::Contents;
+use super::contents::BundleContents;
 use crate::bundle::range::VersionRange;
-use crate::formats::shape::Place;
+use crate::formats::shape::NodeAt;
 use crate::model::diagnostic::Diagnostic;
 
 const PNG_SIGNATURE: &[u8] = b"\x89PNG\r\n\x1a\n";
 
-pub fn check(root: &Place, contents: &dyn Contents, found: &mut Vec<Diagnostic>) {
+pub fn check(root: &NodeAt, contents: &dyn BundleContents, found: &mut Vec<Diagnostic>) {
     found.extend(root.string("name").and_then(|(at, text)| name(&at, text)));
     if let Some((at, version)) = root.string("version")
         && semver::Version::parse(version).is_err()
@@ -19,7 +19,7 @@ pub fn check(root: &Place, contents: &dyn Contents, found: &mut Vec<Diagnostic>)
     }
     let ranges = root.find(&["compatibility", "runtimes"]).into_iter().flat_map(|all| all.fields());
     let ranges = ranges.chain(root.find(&["compatibility", "claude_desktop"]));
-    for (at, range) in ranges.filter_map(Place::with_text) {
+    for (at, range) in ranges.filter_map(NodeAt::with_text) {
         if VersionRange::parse(range).is_none() {
             let warning = at.warning("bundle-version", "not a version range");
             found.push(warning.fix("write one such as >=18 or >=3.10,<4"));
@@ -27,7 +27,7 @@ pub fn check(root: &Place, contents: &dyn Contents, found: &mut Vec<Diagnostic>)
     }
     found.extend(root.string("icon").and_then(|(at, path)| icon(&at, path, contents)));
     let icons = root.items_of("icons").into_iter().filter_map(|icon| icon.get("src"));
-    for (at, path) in icons.chain(root.items_of("screenshots")).filter_map(Place::with_text) {
+    for (at, path) in icons.chain(root.items_of("screenshots")).filter_map(NodeAt::with_text) {
         found.extend(absent_image(&at, path, contents));
     }
     for list in ["tools", "prompts"] {
@@ -40,7 +40,7 @@ pub fn check(root: &Place, contents: &dyn Contents, found: &mut Vec<Diagnostic>)
     }
 }
 
-fn name(at: &Place, name: &str) -> Option<Diagnostic> {
+fn name(at: &NodeAt, name: &str) -> Option<Diagnostic> {
     // Published bundles often carry their npm name, scope and all.
     let name = if name.starts_with('@') { &name.replacen('/', "-", 1) } else { name };
     let is_unsafe = |c: char| c.is_control() || r#"/\:*?"<>|"#.contains(c);
@@ -54,7 +54,7 @@ fn is_remote(path: &str) -> bool {
     path.starts_with("https://") || path.starts_with("http://")
 }
 
-fn icon(at: &Place, path: &str, contents: &dyn Contents) -> Option<Diagnostic> {
+fn icon(at: &NodeAt, path: &str, contents: &dyn BundleContents) -> Option<Diagnostic> {
     if path.is_empty() {
         return None;
     }
@@ -73,7 +73,7 @@ fn icon(at: &Place, path: &str, contents: &dyn Contents) -> Option<Diagnostic> {
     Some(at.error("bundle-icon", problem).fix("name a PNG file in the bundle, such as icon.png"))
 }
 
-fn absent_image(at: &Place, path: &str, contents: &dyn Contents) -> Option<Diagnostic> {
+fn absent_image(at: &NodeAt, path: &str, contents: &dyn BundleContents) -> Option<Diagnostic> {
     let complaint = contents.presence(path).complaint().filter(|_| !is_remote(path))?;
     Some(at.warning("bundle-missing-file", format!("`{path}` {complaint}")))
 }

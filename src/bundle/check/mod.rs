@@ -9,17 +9,17 @@ mod schema;
 #[cfg(test)]
 mod tests;
 
-pub use contents::{Contents, Folder};
+pub use contents::{BundleContents, BundleFolder};
 pub use options::check_default;
 pub(super) use schema::{is_email, is_url};
 
-use crate::formats::json::{self, Dialect};
-use crate::formats::shape::Place;
+use crate::formats::json::{self, JsonDialect};
+use crate::formats::shape::NodeAt;
 use crate::model::diagnostic::Diagnostic;
 use crate::model::text;
 
 /// Everything that is wrong with the manifest `source` of a bundle that holds `contents`.
-pub fn manifest(source: &str, contents: &dyn Contents) -> Vec<Diagnostic> {
+pub fn manifest(source: &str, contents: &dyn BundleContents) -> Vec<Diagnostic> {
     let mut found = Vec::new();
     let bom = source.len() - text::without_bom(source).len();
     if bom > 0 {
@@ -27,9 +27,9 @@ pub fn manifest(source: &str, contents: &dyn Contents) -> Vec<Diagnostic> {
         let error = Diagnostic::error("bundle-syntax", "", 0..bom, message);
         found.push(error.fix("save it as UTF-8 without a BOM"));
     }
-    match json::parse(source, Dialect::Strict) {
+    match json::parse(source, JsonDialect::Strict) {
         Ok(Some(root)) => {
-            let root = Place::new(&root, "");
+            let root = NodeAt::new(&root, "");
             schema::check(&root, &mut found);
             metadata::check(&root, contents, &mut found);
             launch::check(&root, contents, &mut found);
@@ -54,7 +54,7 @@ pub fn stops_the_server(diagnostic: &Diagnostic) -> bool {
 /// Whether `source` is meant as a bundle's manifest, since web apps and browser extensions use the
 /// same file name.
 pub fn is_bundle_manifest(source: &str) -> bool {
-    let Ok(Some(root)) = json::parse(source, Dialect::Jsonc) else {
+    let Ok(Some(root)) = json::parse(source, JsonDialect::Jsonc) else {
         let marks = ["\"dxt_version\"", "\"mcp_config\"", "\"entry_point\""];
         return marks.iter().any(|mark| source.contains(mark));
     };

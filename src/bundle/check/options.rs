@@ -5,8 +5,8 @@ use indexmap::IndexMap;
 
 use super::launch;
 use crate::bundle::variables::{BUILT_IN, option_key};
-use crate::formats::json::{Kind, Node};
-use crate::formats::shape::{Place, did_you_mean};
+use crate::formats::json::{Node, NodeKind};
+use crate::formats::shape::{NodeAt, did_you_mean};
 use crate::formats::variables::{BRACED, references};
 use crate::model::diagnostic::Diagnostic;
 use crate::model::names::ValueType;
@@ -14,7 +14,7 @@ use crate::model::names::ValueType;
 /// Looking for a near miss costs time for every option, so it stops at this many.
 const SUGGESTED_OPTIONS: usize = 100;
 
-pub fn check(root: &Place, found: &mut Vec<Diagnostic>) {
+pub fn check(root: &NodeAt, found: &mut Vec<Diagnostic>) {
     let options: IndexMap<_, _> =
         root.fields_of("user_config").into_iter().map(|it| (it.key, it)).collect();
     let configs = launch::configs(root);
@@ -52,10 +52,10 @@ pub fn check(root: &Place, found: &mut Vec<Diagnostic>) {
 }
 
 fn check_use(
-    at: &Place,
+    at: &NodeAt,
     name: &str,
     is_whole_argument: bool,
-    options: &IndexMap<&str, Place>,
+    options: &IndexMap<&str, NodeAt>,
 ) -> Option<Diagnostic> {
     if BUILT_IN.contains(&name) {
         return None;
@@ -82,7 +82,7 @@ fn check_use(
     })
 }
 
-fn declaration(option: &Place, found: &mut Vec<Diagnostic>) {
+fn declaration(option: &NodeAt, found: &mut Vec<Diagnostic>) {
     let is_plain = |c: char| c.is_ascii_alphanumeric() || "_-.".contains(c);
     if option.key.is_empty() || !option.key.chars().all(is_plain) {
         let warning = option.key_warning("bundle-name", "this key is unsafe in a variable");
@@ -107,7 +107,7 @@ fn declaration(option: &Place, found: &mut Vec<Diagnostic>) {
 
 /// Whether an option's bounds and default agree, in a bundle or a plugin. Each format has its own
 /// codes for an empty range, a default of another type, and one outside the range.
-pub fn check_default(option: &Place, codes: [&'static str; 3], found: &mut Vec<Diagnostic>) {
+pub fn check_default(option: &NodeAt, codes: [&'static str; 3], found: &mut Vec<Diagnostic>) {
     let [empty_range, wrong_type, out_of_range] = codes;
     let [min, max] = ["min", "max"].map(|key| option.node.get(key).and_then(Node::as_f64));
     let range = min.unwrap_or(f64::MIN)..=max.unwrap_or(f64::MAX);
@@ -118,12 +118,12 @@ pub fn check_default(option: &Place, codes: [&'static str; 3], found: &mut Vec<D
         return;
     };
     let fits = match default.node.kind {
-        Kind::Number(_) => kind == "number",
-        Kind::Bool(_) => kind == "boolean",
-        Kind::String(_) => !matches!(kind, "number" | "boolean"),
-        Kind::Array(_) => option.is_on("multiple"),
+        NodeKind::Number(_) => kind == "number",
+        NodeKind::Bool(_) => kind == "boolean",
+        NodeKind::String(_) => !matches!(kind, "number" | "boolean"),
+        NodeKind::Array(_) => option.is_on("multiple"),
         // The schema reports these.
-        Kind::Null | Kind::Object(_) => true,
+        NodeKind::Null | NodeKind::Object(_) => true,
     };
     if !fits {
         let message = format!("the default is {}, unlike the option", default.node.type_name());

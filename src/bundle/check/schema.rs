@@ -5,7 +5,7 @@ use crate::formats::shape::Shape::{
     self, Any, Bool, Closed, Either, Filled, List, Map, Matching, Number, OneOf, Text,
 };
 use crate::formats::shape::{
-    ANY_OBJECT, Fault, Key, Mismatch, Place, STRING_MAP, STRINGS, optional, required,
+    ANY_OBJECT, KeyShape, Mismatch, NodeAt, STRING_MAP, STRINGS, ShapeFault, optional, required,
 };
 use crate::model::diagnostic::Diagnostic;
 use crate::model::names::ValueType;
@@ -16,7 +16,7 @@ const LATER_KEYS: [(&str, &str); 4] =
     [("privacy_policies", "0.2"), ("icons", "0.3"), ("localization", "0.3"), ("_meta", "0.3")];
 const URL: Shape = Matching(is_url, "a URL such as https://example.com");
 
-const MANIFEST: &[Key] = &[
+const MANIFEST: &[KeyShape] = &[
     optional("$schema", Text),
     optional(VERSION_KEYS[0], Any),
     optional(VERSION_KEYS[1], Any),
@@ -47,42 +47,42 @@ const MANIFEST: &[Key] = &[
     optional("_meta", Map(&ANY_OBJECT)),
 ];
 
-const AUTHOR: &[Key] = &[
+const AUTHOR: &[KeyShape] = &[
     required("name", Text),
     optional("email", Matching(is_email, "an e-mail address such as ada@example.com")),
     optional("url", URL),
 ];
 
-const SERVER: &[Key] = &[
+const SERVER: &[KeyShape] = &[
     required("type", OneOf(ServerKind::WORDS)),
     required("entry_point", Text),
     required("mcp_config", Closed(LAUNCH)),
 ];
 
-const LAUNCH: &[Key] = &[
+const LAUNCH: &[KeyShape] = &[
     required("command", Text),
     optional("args", STRINGS),
     optional("env", STRING_MAP),
     optional("platform_overrides", Map(&Closed(OVERRIDE))),
 ];
 
-const OVERRIDE: &[Key] =
+const OVERRIDE: &[KeyShape] =
     &[optional("command", Text), optional("args", STRINGS), optional("env", STRING_MAP)];
 
-const PROMPT: &[Key] = &[
+const PROMPT: &[KeyShape] = &[
     required("name", Text),
     required("text", Text),
     optional("description", Text),
     optional("arguments", STRINGS),
 ];
 
-const COMPATIBILITY: &[Key] = &[
+const COMPATIBILITY: &[KeyShape] = &[
     optional("claude_desktop", Text),
     optional("platforms", List(&OneOf(Platform::WORDS))),
     optional("runtimes", Closed(&[optional("python", Text), optional("node", Text)])),
 ];
 
-const OPTION: &[Key] = &[
+const OPTION: &[KeyShape] = &[
     required("type", OneOf(ValueType::WORDS)),
     required("title", Text),
     required("description", Text),
@@ -94,24 +94,24 @@ const OPTION: &[Key] = &[
     optional("max", Number),
 ];
 
-const ICON: &[Key] = &[
+const ICON: &[KeyShape] = &[
     required("src", Text),
     required("size", Matching(is_icon_size, "a size such as 16x16")),
     optional("theme", Filled),
 ];
 
-const LOCALIZATION: &[Key] = &[
+const LOCALIZATION: &[KeyShape] = &[
     required("resources", Matching(has_locale_variable, "a path that contains ${locale}")),
     required("default_locale", Matching(is_language_tag, "a language tag such as en-US")),
 ];
 
-pub fn check(root: &Place, found: &mut Vec<Diagnostic>) {
+pub fn check(root: &NodeAt, found: &mut Vec<Diagnostic>) {
     for Mismatch { fault, error, .. } in Closed(MANIFEST).mismatches(root) {
         let code = match fault {
-            Fault::WrongType => "bundle-wrong-type",
-            Fault::InvalidValue => "bundle-bad-value",
-            Fault::MissingKey => "bundle-missing-key",
-            Fault::UnknownKey => "bundle-unknown-key",
+            ShapeFault::WrongType => "bundle-wrong-type",
+            ShapeFault::InvalidValue => "bundle-bad-value",
+            ShapeFault::MissingKey => "bundle-missing-key",
+            ShapeFault::UnknownKey => "bundle-unknown-key",
         };
         found.push(Diagnostic { code, ..error });
     }
@@ -131,9 +131,9 @@ pub fn check(root: &Place, found: &mut Vec<Diagnostic>) {
 }
 
 /// The declared version. Without a usable one the newest, so that other mistakes still show.
-fn version(root: &Place, found: &mut Vec<Diagnostic>) -> &'static str {
+fn version(root: &NodeAt, found: &mut Vec<Diagnostic>) -> &'static str {
     let declared: Vec<_> = VERSION_KEYS.iter().filter_map(|key| root.get(key)).collect();
-    let known = |at: &Place| VERSIONS.into_iter().find(|it| at.node.as_str() == Some(it));
+    let known = |at: &NodeAt| VERSIONS.into_iter().find(|it| at.node.as_str() == Some(it));
     let version = declared.iter().find_map(known);
     let choices = format!("use one of the strings \"{}\"", VERSIONS.join("\", \""));
     if declared.is_empty() {

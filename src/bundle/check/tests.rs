@@ -1,22 +1,22 @@
 use serde_json::{Value, json};
 
-use super::contents::Presence;
+use super::contents::FilePresence;
 use super::*;
 
 /// A bundle with a script, a PNG file and a text file.
 struct Files;
 
-impl Contents for Files {
-    fn presence(&self, path: &str) -> Presence {
+impl BundleContents for Files {
+    fn presence(&self, path: &str) -> FilePresence {
         match path {
-            "main.js" | "icon.png" | "notes.txt" | "tool.exe" => Presence::Present,
-            _ => Presence::Missing,
+            "main.js" | "icon.png" | "notes.txt" | "tool.exe" => FilePresence::Present,
+            _ => FilePresence::Missing,
         }
     }
 
     fn head(&self, path: &str, _: u64) -> Option<Vec<u8>> {
         let head = if path == "icon.png" { &b"\x89PNG\r\n\x1a\n"[..] } else { b"text" };
-        (self.presence(path) == Presence::Present).then(|| head.to_vec())
+        (self.presence(path) == FilePresence::Present).then(|| head.to_vec())
     }
 }
 

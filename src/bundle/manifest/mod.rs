@@ -18,7 +18,7 @@ pub const VERSIONS: [&str; 4] = ["0.1", "0.2", "0.3", "0.4"];
 pub const UV_VERSION: &str = "0.4";
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
-pub struct Manifest {
+pub struct BundleManifest {
     pub manifest_version: Option<String>,
     /// Any text at all: never use it as a path.
     pub name: String,
@@ -36,7 +36,7 @@ pub struct Manifest {
     pub options: IndexMap<String, UserOption>,
 }
 
-impl Manifest {
+impl BundleManifest {
     /// Hides what only its name or its option marks as secret, which masking the output would miss.
     pub fn masked(mut self) -> Self {
         for option in self.options.values_mut().filter(|option| option.sensitive) {
@@ -73,26 +73,26 @@ pub struct ServerSection {
     pub kind: ServerKind,
     /// As written, so it may be empty or point outside the bundle.
     pub entry_point: String,
-    pub launch: Launch,
+    pub launch: BundleLaunch,
     /// The whole launch for each platform that overrides a part of it.
-    pub platform_launches: BTreeMap<Platform, Launch>,
+    pub platform_launches: BTreeMap<Platform, BundleLaunch>,
 }
 
 impl ServerSection {
-    pub fn launch_on(&self, platform: Platform) -> &Launch {
+    pub fn launch_on(&self, platform: Platform) -> &BundleLaunch {
         self.platform_launches.get(&platform).unwrap_or(&self.launch)
     }
 }
 
 /// How to start the server, with its [variables](super::variables) still in place.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
-pub struct Launch {
+pub struct BundleLaunch {
     pub command: String,
     pub args: Vec<String>,
     pub env: IndexMap<String, String>,
 }
 
-impl Launch {
+impl BundleLaunch {
     /// The usual way to start a server of this kind.
     pub fn conventional(kind: ServerKind, entry_point: &str) -> Self {
         let entry = format!("${{__dirname}}/{entry_point}");

@@ -5,33 +5,35 @@ use std::collections::BTreeMap;
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use super::{Compatibility, Launch, Manifest, Offering, ServerKind, ServerSection, UserOption};
-use crate::formats::json::{self, Dialect, Field, Kind, Node, SyntaxError};
+use super::{
+    BundleLaunch, BundleManifest, Compatibility, Offering, ServerKind, ServerSection, UserOption,
+};
+use crate::formats::json::{self, JsonDialect, JsonField, Node, NodeKind, SyntaxError};
 use crate::model::names::ValueType;
 
-type Result<T> = std::result::Result<T, SyntaxError>;
+type ReadResult<T> = std::result::Result<T, SyntaxError>;
 
-impl Manifest {
+impl BundleManifest {
     /// Reads a manifest in order to use it; [`check`](crate::bundle::check) is for its author.
-    pub fn parse(source: &str) -> Result<Self> {
-        let root = json::parse(source, Dialect::Jsonc)?
+    pub fn parse(source: &str) -> ReadResult<Self> {
+        let root = json::parse(source, JsonDialect::Jsonc)?
             .ok_or_else(|| SyntaxError::at(source, 0, "the manifest is empty"))?;
-        ManifestReader { source }.manifest(&root)
+        BundleManifestReader { source }.manifest(&root)
     }
 }
 
-struct ManifestReader<'a> {
+struct BundleManifestReader<'a> {
     source: &'a str,
 }
 
-impl ManifestReader<'_> {
-    fn manifest(&self, root: &Node) -> Result<Manifest> {
+impl BundleManifestReader<'_> {
+    fn manifest(&self, root: &Node) -> ReadResult<BundleManifest> {
         let author = member(root, "author");
         let mut options = IndexMap::new();
         for field in self.fields(root, "user_config")? {
             options.insert(field.key.to_string(), self.option(&field.value)?);
         }
-        Ok(Manifest {
+        Ok(BundleManifest {
             manifest_version: label(root, "manifest_version").or(label(root, "dxt_version")),
             name: label(root, "name").ok_or_else(|| self.error(root, "`name` is missing"))?,
             display_name: label(root, "display_name"),
@@ -50,14 +52,14 @@ impl ManifestReader<'_> {
         })
     }
 
-    fn server(&self, node: &Node) -> Result<ServerSection> {
+    fn server(&self, node: &Node) -> ReadResult<ServerSection> {
         let kind = label(node, "type").and_then(|word| word.parse().ok());
         let kind = kind.ok_or_else(|| self.unknown_type(node, ServerKind::WORDS))?;
         let entry_point = label(node, "entry_point").unwrap_or_default();
         let mut platform_launches = BTreeMap::new();
         let launch = match member(node, "mcp_config") {
             Some(config) => {
-                let base = self.launch(config, &Launch::default())?;
+                let base = self.launch(config, &BundleLaunch::default())?;
                 for field in self.fields(config, "platform_overrides")? {
                     if let Ok(platform) = field.key.parse() {
                         platform_launches.insert(platform, self.launch(&field.value, &base)?);
@@ -69,7 +71,7 @@ impl ManifestReader<'_> {
                 base
             }
             None if kind == ServerKind::Uv && !entry_point.is_empty() => {
-                Launch::conventional(kind, &entry_point)
+                BundleLaunch::conventional(kind, &entry_point)
             }
             None => return Err(self.error(node, "`server` has no `mcp_config`")),
         };
@@ -77,7 +79,7 @@ impl ManifestReader<'_> {
     }
 
     /// Each part that `node` gives replaces that part of `base`.
-    fn launch(&self, node: &Node, base: &Launch) -> Result<Launch> {
+    fn launch(&self, node: &Node, base: &BundleLaunch) -> ReadResult<BundleLaunch> {
         let mut launch = base.clone();
         if let Some(command) = member(node, "command").filter(|it| it.as_str() != Some("")) {
             launch.command = self.word(command)?;
@@ -86,13 +88,13 @@ impl ManifestReader<'_> {
             launch.args = self.words(args)?;
         }
         if member(node, "env").is_some() {
-            let pair = |field: &Field| Ok((field.key.to_string(), self.word(&field.value)?));
-            launch.env = self.fields(node, "env")?.iter().map(pair).collect::<Result<_>>()?;
+            let pair = |field: &JsonField| Ok((field.key.to_string(), self.word(&field.value)?));
+            launch.env = self.fields(node, "env")?.iter().map(pair).collect::<ReadResult<_>>()?;
         }
         Ok(launch)
     }
 
-    fn option(&self, node: &Node) -> Result<UserOption> {
+    fn option(&self, node: &Node) -> ReadResult<UserOption> {
         let kind = label(node, "type").map_or(Some(ValueType::String), |it| it.parse().ok());
         let number = |key| label(node, key)?.parse().ok();
         Ok(UserOption {
@@ -109,30 +111,30 @@ impl ManifestReader<'_> {
         })
     }
 
-    fn value(&self, node: &Node) -> Result<Value> {
+    fn value(&self, node: &Node) -> ReadResult<Value> {
         match node.kind {
-            Kind::Array(_) => self.words(node).map(Value::from),
-            Kind::Object(_) => Err(self.mismatch(node, "a string")),
+            NodeKind::Array(_) => self.words(node).map(Value::from),
+            NodeKind::Object(_) => Err(self.mismatch(node, "a string")),
             _ => Ok(node.to_value()),
         }
     }
 
-    fn flag(&self, parent: &Node, key: &str) -> Result<bool> {
+    fn flag(&self, parent: &Node, key: &str) -> ReadResult<bool> {
         let Some(node) = member(parent, key) else { return Ok(false) };
         let flag = scalar(node).and_then(|word| word.parse().ok());
         flag.ok_or_else(|| self.error(node, format!("`{key}` must be true or false")))
     }
 
-    fn word(&self, node: &Node) -> Result<String> {
+    fn word(&self, node: &Node) -> ReadResult<String> {
         scalar(node).ok_or_else(|| self.mismatch(node, "a string"))
     }
 
-    fn words(&self, node: &Node) -> Result<Vec<String>> {
+    fn words(&self, node: &Node) -> ReadResult<Vec<String>> {
         let items = node.as_array().ok_or_else(|| self.mismatch(node, "a list"))?;
         items.iter().map(|item| self.word(item)).collect()
     }
 
-    fn fields<'n, 't>(&self, parent: &'n Node<'t>, key: &str) -> Result<&'n [Field<'t>]> {
+    fn fields<'n, 't>(&self, parent: &'n Node<'t>, key: &str) -> ReadResult<&'n [JsonField<'t>]> {
         let Some(node) = member(parent, key) else { return Ok(&[]) };
         node.as_object().ok_or_else(|| self.mismatch(node, "an object"))
     }
@@ -153,14 +155,14 @@ impl ManifestReader<'_> {
 
 /// `null` counts as absent.
 fn member<'n, 't>(parent: &'n Node<'t>, key: &str) -> Option<&'n Node<'t>> {
-    parent.get(key).filter(|node| !matches!(node.kind, Kind::Null))
+    parent.get(key).filter(|node| !matches!(node.kind, NodeKind::Null))
 }
 
 fn scalar(node: &Node) -> Option<String> {
     match &node.kind {
-        Kind::String(text) => Some(text.to_string()),
-        Kind::Number(number) => Some(number.to_string()),
-        Kind::Bool(boolean) => Some(boolean.to_string()),
+        NodeKind::String(text) => Some(text.to_string()),
+        NodeKind::Number(number) => Some(number.to_string()),
+        NodeKind::Bool(boolean) => Some(boolean.to_string()),
         _ => None,
     }
 }
@@ -191,8 +193,10 @@ mod tests {
     use super::*;
     use crate::bundle::manifest::Platform;
 
-    fn with_server(server: &str, rest: &str) -> Result<Manifest> {
-        Manifest::parse(&format!("\u{feff}{{\"name\": \"a\",\r\n\"server\": {server}, {rest}}}"))
+    fn with_server(server: &str, rest: &str) -> ReadResult<BundleManifest> {
+        BundleManifest::parse(&format!(
+            "\u{feff}{{\"name\": \"a\",\r\n\"server\": {server}, {rest}}}"
+        ))
     }
 
     const UV: &str = r#"{"type": "uv", "entry_point": "main.py"}"#;
@@ -234,7 +238,7 @@ mod tests {
         }}"#;
         let server = with_server(server, "").unwrap().server;
         let shown = |platform| {
-            let Launch { command, args, env } = server.launch_on(platform);
+            let BundleLaunch { command, args, env } = server.launch_on(platform);
             format!("{command} {args:?} {env:?}")
         };
         assert_eq!(shown(Platform::MacOs), r#"a ["x", "1"] {"A": "1"}"#);

@@ -10,7 +10,7 @@ use flate2::Compression;
 use flate2::write::DeflateEncoder;
 use libdeflater::{CompressionLvl, Compressor};
 
-use super::{File, Secret};
+use super::{FileToPack, PackedSecret};
 use crate::security::credentials;
 
 /// Changing this changes the bytes of every bundle that holds a larger file.
@@ -26,7 +26,7 @@ thread_local! {
 
 #[derive(Clone, Copy)]
 pub struct Chunk<'a> {
-    pub file: &'a File,
+    pub file: &'a FileToPack,
     offset: u64,
 }
 
@@ -36,11 +36,11 @@ pub struct Compressed {
     pub checksum: crc32fast::Hasher,
     pub line_breaks: usize,
     /// With lines counted from the start of the chunk.
-    pub secrets: Vec<Secret>,
+    pub secrets: Vec<PackedSecret>,
 }
 
 impl<'a> Chunk<'a> {
-    pub fn all_of(file: &'a File) -> impl Iterator<Item = Self> {
+    pub fn all_of(file: &'a FileToPack) -> impl Iterator<Item = Self> {
         (0..file.size.max(1)).step_by(CHUNK_BYTES as usize).map(move |offset| Self { file, offset })
     }
 
@@ -60,7 +60,7 @@ impl<'a> Chunk<'a> {
         let line_breaks = |bytes| memchr::memchr_iter(b'\n', bytes).count();
         let found =
             credentials::find(&window).into_iter().filter(|it| own.contains(&it.span.start));
-        let secret = |found: credentials::Credential| Secret {
+        let secret = |found: credentials::Credential| PackedSecret {
             file: self.file.name.clone(),
             line: line_breaks(&window[own.start..found.span.start]) + 1,
             kind: found.kind,

@@ -9,15 +9,15 @@ use std::path::{Path, PathBuf};
 
 use anyhow::ensure;
 
-use super::check::{self, Folder};
+use super::check::{self, BundleFolder};
 use super::exclusions::IGNORE_FILE;
-use super::manifest::{Manifest, Platform, ServerKind};
+use super::manifest::{BundleManifest, Platform, ServerKind};
 use super::{MANIFEST_FILE, entry, variables};
 use crate::model::diagnostic::{Diagnostic, Severity};
 use crate::model::error::Failure;
-use crate::sys::atomic::Replacement;
+use crate::sys::atomic::StagedFile;
 use crate::sys::blob;
-pub use walk::File;
+pub use walk::FileToPack;
 
 const LISTED_SECRETS: usize = 20;
 
@@ -31,33 +31,33 @@ pub struct PackOptions {
 
 /// A folder whose manifest has been checked.
 pub struct Project {
-    folder: Folder,
+    folder: BundleFolder,
     pub manifest_text: String,
     /// Any error among them stands in the way of packing.
     pub diagnostics: Vec<Diagnostic>,
 }
 
-pub struct Packed {
-    pub manifest: Manifest,
-    pub files: Vec<File>,
+pub struct PackedBundle {
+    pub manifest: BundleManifest,
+    pub files: Vec<FileToPack>,
     /// An excluded folder counts once.
     pub excluded: usize,
     pub size: u64,
     pub sha256: String,
     /// The credentials that went in: those of dependencies, and any that were forced.
-    pub secrets: Vec<Secret>,
+    pub secrets: Vec<PackedSecret>,
 }
 
 /// Where the scan found a credential.
 #[derive(Debug, Clone, serde::Serialize)]
-pub struct Secret {
+pub struct PackedSecret {
     pub file: String,
     pub line: usize,
     pub kind: &'static str,
     pub in_dependency: bool,
 }
 
-impl std::fmt::Display for Secret {
+impl std::fmt::Display for PackedSecret {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{}:{}: {}", self.file, self.line, self.kind)
     }
@@ -70,7 +70,7 @@ impl Project {
             Failure::environment(format!("there is no {MANIFEST_FILE} in {}", path.display()))
                 .hint("create one with `rigger bundle init`")
         })?;
-        let folder = Folder::open(&dunce::canonicalize(path)?)?;
+        let folder = BundleFolder::open(&dunce::canonicalize(path)?)?;
         let mut diagnostics = check::manifest(&manifest_text, &folder);
         for diagnostic in diagnostics.iter_mut().filter(|it| check::stops_the_server(it)) {
             diagnostic.severity = Severity::Error;
@@ -85,11 +85,11 @@ impl Project {
         name.into()
     }
 
-    pub fn pack(&self, output: &Path, options: PackOptions) -> anyhow::Result<Packed> {
+    pub fn pack(&self, output: &Path, options: PackOptions) -> anyhow::Result<PackedBundle> {
         if self.diagnostics.iter().any(Diagnostic::is_error) {
             anyhow::bail!("nothing was packed, because {MANIFEST_FILE} has errors");
         }
-        let manifest = Manifest::parse(&self.manifest_text)?;
+        let manifest = BundleManifest::parse(&self.manifest_text)?;
         check_output(output)?;
         let (mut files, excluded) = walk::select(&self.folder, output)?;
         if !files.iter().any(|file| file.name == MANIFEST_FILE) {
@@ -99,7 +99,7 @@ impl Project {
         let programs = programs(&manifest);
         files.iter_mut().for_each(|file| file.executable |= programs.contains(&file.name));
 
-        let replacement = (!options.dry_run).then(|| Replacement::of(output)).transpose()?;
+        let replacement = (!options.dry_run).then(|| StagedFile::of(output)).transpose()?;
         let written = match &replacement {
             Some(replacement) => write::zip(&self.folder.root, &files, replacement.file())?,
             None => write::zip(&self.folder.root, &files, io::sink())?,
@@ -107,9 +107,9 @@ impl Project {
         if !options.force {
             refuse_secrets(&written.secrets)?;
         }
-        replacement.map(Replacement::commit).transpose()?;
-        let write::Written { size, sha256, secrets } = written;
-        Ok(Packed { manifest, files, excluded, size, sha256, secrets })
+        replacement.map(StagedFile::commit).transpose()?;
+        let write::WrittenArchive { size, sha256, secrets } = written;
+        Ok(PackedBundle { manifest, files, excluded, size, sha256, secrets })
     }
 }
 
@@ -129,7 +129,7 @@ fn check_output(output: &Path) -> anyhow::Result<()> {
 }
 
 /// The files that are run directly. They are marked executable because Windows has no such mark.
-fn programs(manifest: &Manifest) -> Vec<String> {
+fn programs(manifest: &BundleManifest) -> Vec<String> {
     let server = &manifest.server;
     let commands = Platform::ALL.iter().map(|platform| &server.launch_on(*platform).command);
     let entry_point = (server.kind == ServerKind::Binary).then(|| server.entry_point.clone());
@@ -137,7 +137,7 @@ fn programs(manifest: &Manifest) -> Vec<String> {
     paths.filter_map(|path| entry::normal_name(&path).ok()).collect()
 }
 
-fn refuse_secrets(secrets: &[Secret]) -> Result<(), Failure> {
+fn refuse_secrets(secrets: &[PackedSecret]) -> Result<(), Failure> {
     let own: Vec<_> = secrets.iter().filter(|secret| !secret.in_dependency).collect();
     if own.is_empty() {
         return Ok(());

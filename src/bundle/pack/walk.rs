@@ -9,7 +9,7 @@ use std::sync::{Mutex, PoisonError};
 use anyhow::{Context, ensure};
 use rayon::prelude::*;
 
-use crate::bundle::check::Folder;
+use crate::bundle::check::BundleFolder;
 use crate::bundle::dependency::{is_dependency_folder, is_package_record};
 use crate::bundle::entry;
 use crate::bundle::exclusions::IGNORE_FILE;
@@ -19,7 +19,7 @@ use crate::sys::parallel::locked;
 use crate::sys::{interrupt, platform};
 
 #[derive(Debug, Clone)]
-pub struct File {
+pub struct FileToPack {
     /// Relative, with `/` between names.
     pub name: String,
     pub size: u64,
@@ -29,8 +29,8 @@ pub struct File {
 }
 
 /// The files by name, and how many files and folders were excluded. Links are followed.
-pub fn select(folder: &Folder, output: &Path) -> anyhow::Result<(Vec<File>, usize)> {
-    let walk = Walk {
+pub fn select(folder: &BundleFolder, output: &Path) -> anyhow::Result<(Vec<FileToPack>, usize)> {
+    let walk = PackWalk {
         folder,
         output: dunce::canonicalize(output).ok(),
         files: Mutex::default(),
@@ -38,7 +38,7 @@ pub fn select(folder: &Folder, output: &Path) -> anyhow::Result<(Vec<File>, usiz
         folder_count: AtomicUsize::new(0),
         excluded: AtomicUsize::new(0),
     };
-    walk.folder(&Visit { name: "", real: &folder.root, in_dependency: false, parent: None })?;
+    walk.folder(&OpenFolder { name: "", real: &folder.root, in_dependency: false, parent: None })?;
     let mut files = walk.files.into_inner().unwrap_or_else(PoisonError::into_inner);
     files.sort_unstable_by(|a, b| a.name.cmp(&b.name));
     let limit = limits::ARCHIVE_BYTES;
@@ -47,25 +47,25 @@ pub fn select(folder: &Folder, output: &Path) -> anyhow::Result<(Vec<File>, usiz
     Ok((files, walk.excluded.into_inner()))
 }
 
-struct Walk<'a> {
-    folder: &'a Folder,
+struct PackWalk<'a> {
+    folder: &'a BundleFolder,
     output: Option<PathBuf>,
-    files: Mutex<Vec<File>>,
+    files: Mutex<Vec<FileToPack>>,
     file_count: AtomicUsize,
     folder_count: AtomicUsize,
     excluded: AtomicUsize,
 }
 
 /// A folder being read, by its name in the bundle and its real path.
-struct Visit<'a> {
+struct OpenFolder<'a> {
     name: &'a str,
     real: &'a Path,
     in_dependency: bool,
-    parent: Option<&'a Visit<'a>>,
+    parent: Option<&'a OpenFolder<'a>>,
 }
 
-impl Walk<'_> {
-    fn folder(&self, visit: &Visit) -> anyhow::Result<()> {
+impl PackWalk<'_> {
+    fn folder(&self, visit: &OpenFolder) -> anyhow::Result<()> {
         interrupt::check()?;
         count(&self.folder_count, "folders")?;
         let items = (std::fs::read_dir(visit.real)
@@ -73,11 +73,11 @@ impl Walk<'_> {
         .with_context(|| format!("cannot read {}", visit.real.display()))?;
         let holds_packages =
             visit.parent.is_some() && items.iter().any(|item| is_package_record(&item.file_name()));
-        let visit = Visit { in_dependency: visit.in_dependency || holds_packages, ..*visit };
+        let visit = OpenFolder { in_dependency: visit.in_dependency || holds_packages, ..*visit };
         items.par_iter().try_for_each(|item| self.item(&visit, item))
     }
 
-    fn item(&self, parent: &Visit, item: &DirEntry) -> anyhow::Result<()> {
+    fn item(&self, parent: &OpenFolder, item: &DirEntry) -> anyhow::Result<()> {
         let (mut real, kind, own_name) = (item.path(), item.file_type()?, item.file_name());
         let name = match parent.name {
             "" => own_name.to_string_lossy().into_owned(),
@@ -105,7 +105,7 @@ impl Walk<'_> {
         };
         let metadata = metadata.with_context(|| format!("cannot read {}", real.display()))?;
         if metadata.is_dir() {
-            return self.folder(&Visit {
+            return self.folder(&OpenFolder {
                 name: &name,
                 real: &real,
                 in_dependency,
@@ -115,12 +115,12 @@ impl Walk<'_> {
         ensure!(metadata.is_file(), refusal(&name, "is not a regular file"));
         count(&self.file_count, "files")?;
         let executable = platform::is_executable(&metadata);
-        let file = File { name: normal, size: metadata.len(), executable, in_dependency };
+        let file = FileToPack { name: normal, size: metadata.len(), executable, in_dependency };
         locked(&self.files).push(file);
         Ok(())
     }
 
-    fn follow(&self, name: &str, link: &Path, parent: &Visit) -> Result<PathBuf, Failure> {
+    fn follow(&self, name: &str, link: &Path, parent: &OpenFolder) -> Result<PathBuf, Failure> {
         let real = dunce::canonicalize(link).map_err(|_| refusal(name, "is a link to nothing"))?;
         if !real.starts_with(&self.folder.root) {
             let why = format!("is a link out of the folder, to {}", real.display());

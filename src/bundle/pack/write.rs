@@ -13,7 +13,7 @@ use rayon::prelude::*;
 use sha2::{Digest, Sha256};
 
 use super::chunk::{Chunk, Compressed};
-use super::{File, Secret};
+use super::{FileToPack, PackedSecret};
 use crate::sys::{interrupt, progress};
 
 /// One batch is compressed while the one before it is written, which bounds the memory.
@@ -22,15 +22,15 @@ const BATCH_CHUNKS: usize = 1024;
 /// Every entry's time: 1980-02-01, which is within the zip format's range in every time zone.
 const FIXED_TIME: i64 = 318_211_200;
 
-pub struct Written {
+pub struct WrittenArchive {
     pub size: u64,
     pub sha256: String,
-    pub secrets: Vec<Secret>,
+    pub secrets: Vec<PackedSecret>,
 }
 
 type Batch = anyhow::Result<Vec<Compressed>>;
 
-pub fn zip(root: &Path, files: &[File], sink: impl Write) -> anyhow::Result<Written> {
+pub fn zip(root: &Path, files: &[FileToPack], sink: impl Write) -> anyhow::Result<WrittenArchive> {
     let (sender, batches) = mpsc::sync_channel(0);
     std::thread::scope(|scope| {
         scope.spawn(move || compress(root, files, &sender));
@@ -43,7 +43,7 @@ pub fn zip(root: &Path, files: &[File], sink: impl Write) -> anyhow::Result<Writ
 }
 
 /// Stops when the writer hangs up, as it does at the first error.
-fn compress(root: &Path, files: &[File], sender: &SyncSender<Batch>) {
+fn compress(root: &Path, files: &[FileToPack], sender: &SyncSender<Batch>) {
     let progress = progress::bytes(Some(files.iter().map(|file| file.size).sum()), "Packing");
     let mut chunks = files.iter().flat_map(Chunk::all_of).peekable();
     while chunks.peek().is_some() {
@@ -66,10 +66,10 @@ fn compress(root: &Path, files: &[File], sender: &SyncSender<Batch>) {
 }
 
 fn assemble(
-    files: &[File],
+    files: &[FileToPack],
     mut chunks: impl Iterator<Item = anyhow::Result<Compressed>>,
     sink: impl Write,
-) -> anyhow::Result<Written> {
+) -> anyhow::Result<WrittenArchive> {
     let mut sink =
         BufWriter::with_capacity(256 * 1024, Tally { sink, size: 0, hash: Sha256::new() });
     let mut zip = ZipArchiveWriter::builder().with_capacity(files.len()).build(&mut sink);
@@ -86,15 +86,16 @@ fn assemble(
             let chunk = chunks.next().context("compression stopped early")??;
             entry.write_all(&chunk.bytes).context("cannot write the bundle")?;
             checksum.combine(&chunk.checksum);
-            secrets
-                .extend(chunk.secrets.into_iter().map(|it| Secret { line: it.line + lines, ..it }));
+            secrets.extend(
+                chunk.secrets.into_iter().map(|it| PackedSecret { line: it.line + lines, ..it }),
+            );
             lines += chunk.line_breaks;
         }
         entry.finish(DataDescriptorOutput::new(checksum.finalize(), file.size))?;
     }
     zip.finish().context("cannot write the bundle")?;
     let Tally { size, hash, .. } = sink.into_inner().map_err(io::IntoInnerError::into_error)?;
-    Ok(Written { size, sha256: hex::encode(hash.finalize()), secrets })
+    Ok(WrittenArchive { size, sha256: hex::encode(hash.finalize()), secrets })
 }
 
 /// Counts and hashes what passes through.

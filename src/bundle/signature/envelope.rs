@@ -15,7 +15,7 @@ use x509_cert::time::Time;
 
 use super::algorithm::{self, Hash};
 use super::certificate::Certificate;
-use super::identity::Identity;
+use super::identity::SigningIdentity;
 
 /// The `cms` crate's own type sorts every set, as DER asks. `mcpb` needs the signer's certificate
 /// first, and signs its attributes unsorted, so here they keep their order and their bytes.
@@ -102,7 +102,7 @@ fn attribute(info: &SignerInfo, name: ObjectIdentifier) -> anyhow::Result<&Any> 
 }
 
 /// Signs the statement that the content has this `digest`.
-pub fn seal(identity: &Identity, digest: &[u8]) -> anyhow::Result<Vec<u8>> {
+pub fn seal(identity: &SigningIdentity, digest: &[u8]) -> anyhow::Result<Vec<u8>> {
     let attribute = |oid, value: der::Result<Any>| {
         der::Result::Ok(Attribute { oid, values: [value?].try_into()? })
     };

@@ -15,7 +15,7 @@ use super::certificate::{self, Certificate, Signer};
 use crate::model::error::Failure;
 use crate::model::text;
 
-pub struct Identity {
+pub struct SigningIdentity {
     key: KeyPair,
     pub(super) certificate: Certificate,
     pub(super) intermediates: Vec<Certificate>,
@@ -26,7 +26,7 @@ struct KeyPair {
     public: SubjectPublicKeyInfoOwned,
 }
 
-impl Identity {
+impl SigningIdentity {
     /// All are PEM files. The key picks its own certificate, so each file may hold a whole chain.
     pub fn read(certificate: &Path, key: &Path, intermediates: &[PathBuf]) -> anyhow::Result<Self> {
         let mut chain = Certificate::read_all(certificate)?;

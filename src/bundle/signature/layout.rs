@@ -19,33 +19,33 @@ const COMMENT_LENGTH_OFFSET: usize = 20;
 /// How much of the file's end is searched. A signature takes a few kilobytes.
 const TAIL_BYTES: u64 = 256 * 1024;
 
-pub struct Layout {
+pub struct BundleLayout {
     pub file_size: u64,
     /// Without any block, for `mcpb` adds another at each signing.
     zip_size: u64,
     /// The part of the zip that signing never changes.
     pub body_size: u64,
     /// The rest of the zip, as it was before any signing.
-    pub ending: Ending,
-    pub block: Block,
+    pub ending: ZipEnding,
+    pub block: SignatureBlock,
 }
 
 /// The last block in the file.
-pub enum Block {
+pub enum SignatureBlock {
     Absent,
     Damaged,
     /// The signature is over the body and one of `endings`: the one in the file, or the one from
     /// before the comment length covered the block, which is what newer versions of `mcpb` sign.
     Present {
         der: Vec<u8>,
-        endings: Vec<Ending>,
+        endings: Vec<ZipEnding>,
     },
 }
 
 /// The length of a zip's comment as a little-endian `u16`, and what follows it.
-pub struct Ending(pub Vec<u8>);
+pub struct ZipEnding(pub Vec<u8>);
 
-impl Ending {
+impl ZipEnding {
     fn comment_length(&self) -> usize {
         self.0.first_chunk().map_or(0, |bytes| u16::from_le_bytes(*bytes).into())
     }
@@ -67,7 +67,7 @@ impl Ending {
     }
 }
 
-impl Layout {
+impl BundleLayout {
     pub fn open(path: &Path) -> anyhow::Result<(FileReader, Self)> {
         // Checked before opening, because opening a named pipe blocks.
         ensure!(fs_err::metadata(path)?.is_file(), "{} is not a bundle file", path.display());
@@ -92,12 +92,12 @@ impl Layout {
         let comment = zip.get(body + 2..).unwrap_or_default();
         let has_mark = [OPENING, CLOSING].iter().any(|mark| memmem::find(comment, mark).is_some());
         // `mcpb unsign` cuts a block off and leaves the comment length that covered it.
-        let is_cut = Ending(zip[body..].to_vec()).comment_length() > comment.len();
+        let is_cut = ZipEnding(zip[body..].to_vec()).comment_length() > comment.len();
         let block = if let Some((signed, der)) = last {
-            let stored = Ending(signed[body..].to_vec());
+            let stored = ZipEnding(signed[body..].to_vec());
             let own_length = stored.comment_length().checked_sub(tail.len() - signed.len());
             let former = length_at.and(own_length).and_then(|length| stored.declaring(length));
-            Block::Present {
+            SignatureBlock::Present {
                 der: der.to_vec(),
                 endings: former.into_iter().chain([stored]).collect(),
             }
@@ -105,11 +105,11 @@ impl Layout {
             let own_comment =
                 memmem::find(comment, OPENING).unwrap_or(if has_mark { 0 } else { comment.len() });
             zip = &zip[..body + 2 + own_comment];
-            Block::Damaged
+            SignatureBlock::Damaged
         } else {
-            Block::Absent
+            SignatureBlock::Absent
         };
-        let ending = Ending(zip[body..].to_vec());
+        let ending = ZipEnding(zip[body..].to_vec());
         let unsigned = ending.declaring(ending.comment_length().min(ending.comment_size()));
         let (zip_size, body_size) = (start + zip.len() as u64, start + body as u64);
         let ending = unsigned.unwrap_or(ending);

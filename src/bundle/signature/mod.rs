@@ -15,14 +15,14 @@ use rawzip::{FileReader, RangeReader};
 use ring::digest;
 
 use super::Archive;
-use crate::sys::atomic::Replacement;
+use crate::sys::atomic::StagedFile;
 use crate::sys::{interrupt, progress};
 use algorithm::Hash;
 pub use certificate::Signer;
 use envelope::Envelope;
-pub use identity::Identity;
-pub(super) use layout::Layout;
-use layout::{Block, Ending};
+pub use identity::SigningIdentity;
+pub(super) use layout::BundleLayout;
+use layout::{SignatureBlock, ZipEnding};
 pub use trust::Authorities;
 
 #[derive(Debug, Clone, PartialEq, Eq, serde::Serialize)]
@@ -60,8 +60,8 @@ impl Signature {
 
 /// Unlike [`Archive::signature`], this also judges a signed file whose zip was damaged.
 pub fn verify(path: &Path, authorities: &Authorities) -> anyhow::Result<Signature> {
-    let (file, layout) = Layout::open(path)?;
-    if let Block::Absent = layout.block {
+    let (file, layout) = BundleLayout::open(path)?;
+    if let SignatureBlock::Absent = layout.block {
         layout.locate_zip(&file).with_context(|| path.display().to_string())?;
     }
     examine(&file, &layout, authorities)
@@ -69,16 +69,16 @@ pub fn verify(path: &Path, authorities: &Authorities) -> anyhow::Result<Signatur
 
 pub(super) fn examine(
     file: &FileReader,
-    layout: &Layout,
+    layout: &BundleLayout,
     authorities: &Authorities,
 ) -> anyhow::Result<Signature> {
     let broken = |reason: &str| Ok(Signature::Broken { reason: reason.into() });
     let (der, endings) = match &layout.block {
-        Block::Absent => return Ok(Signature::Unsigned),
-        Block::Damaged => {
+        SignatureBlock::Absent => return Ok(Signature::Unsigned),
+        SignatureBlock::Damaged => {
             return broken("the signature is cut short, damaged, or followed by data");
         }
-        Block::Present { der, endings } => (der, endings),
+        SignatureBlock::Present { der, endings } => (der, endings),
     };
     let envelope = match Envelope::open(der) {
         Ok(envelope) => envelope,
@@ -92,7 +92,7 @@ pub(super) fn examine(
 }
 
 /// Signs in place, replacing any earlier signature.
-pub fn sign(path: &Path, identity: &Identity, dry_run: bool) -> anyhow::Result<()> {
+pub fn sign(path: &Path, identity: &SigningIdentity, dry_run: bool) -> anyhow::Result<()> {
     let archive = Archive::open(path)?;
     rewrite(path, dry_run, move |mut sink| {
         let (file, layout) = (archive.zip.get_ref(), &archive.layout);
@@ -112,8 +112,8 @@ pub fn sign(path: &Path, identity: &Identity, dry_run: bool) -> anyhow::Result<(
 
 /// Gives back the bytes from before the first signing. Returns whether there was a signature.
 pub fn unsign(path: &Path, dry_run: bool) -> anyhow::Result<bool> {
-    let (file, layout) = Layout::open(path)?;
-    if let Block::Absent = layout.block {
+    let (file, layout) = BundleLayout::open(path)?;
+    if let SignatureBlock::Absent = layout.block {
         return Ok(false);
     }
     rewrite(path, dry_run, move |sink| {
@@ -132,7 +132,7 @@ fn rewrite(
     if dry_run {
         return write(&mut io::sink());
     }
-    let replacement = Replacement::of(path)?;
+    let replacement = StagedFile::of(path)?;
     write(&mut replacement.file())?;
     // This may be the only copy, so it is on disk before the original goes.
     replacement.file().sync_all()?;
@@ -159,7 +159,7 @@ fn copy_start(
     Ok(context)
 }
 
-fn finish(body: &digest::Context, ending: &Ending) -> digest::Digest {
+fn finish(body: &digest::Context, ending: &ZipEnding) -> digest::Digest {
     let mut context = body.clone();
     context.update(&ending.0);
     context.finish()

@@ -4,9 +4,9 @@
 //! Nothing here depends on what is installed on the machine, so that teammates get the same config.
 
 use super::templates::for_the_author;
-use crate::bundle::manifest::{Launch, Manifest, Platform, ServerKind};
+use crate::bundle::manifest::{BundleLaunch, BundleManifest, Platform, ServerKind};
 use crate::bundle::{below, normal_name, variables};
-use crate::catalog::package::{Needs, Runtime};
+use crate::catalog::package::{Prerequisites, Runtime};
 use crate::model::error::Failure;
 use crate::sys::blob::Files;
 
@@ -15,10 +15,10 @@ const SEARCH_PATHS: [&str; 2] = ["PYTHONPATH", "NODE_PATH"];
 
 /// The launch for `here`, and what it needs of the machine. It marks in `files` what is run.
 pub fn prepare(
-    manifest: &Manifest,
+    manifest: &BundleManifest,
     here: Platform,
     files: &mut Files,
-) -> Result<(Launch, Needs), Failure> {
+) -> Result<(BundleLaunch, Prerequisites), Failure> {
     // A project's lock can be checked on a machine that could not run the server.
     let others = manifest.compatibility.platforms.clone().filter(|listed| !listed.contains(&here));
     let platform = others.iter().flatten().copied().next().unwrap_or(here);
@@ -35,7 +35,7 @@ pub fn prepare(
     for name in program.iter().chain(&entry_point) {
         files.entry(name.clone()).and_modify(|blob| blob.executable = true);
     }
-    let needs = Needs {
+    let needs = Prerequisites {
         other_platforms: others,
         runtimes: runtimes(manifest, &launch.command),
         varies_by_platform: (server.platform_launches.values()).any(|own| *own != server.launch),
@@ -63,7 +63,7 @@ impl Bundle<'_> {
     }
 
     /// Returns the bundle's file that the command names, if it names one.
-    fn place_command(&self, launch: &mut Launch) -> Result<Option<String>, Failure> {
+    fn place_command(&self, launch: &mut BundleLaunch) -> Result<Option<String>, Failure> {
         let command = launch.command.as_str();
         let is_path = command.contains(['/', '\\']);
         let relative = relative(command).filter(|_| is_path || self.kind == ServerKind::Binary);
@@ -83,7 +83,7 @@ impl Bundle<'_> {
         Ok(Some(program))
     }
 
-    fn place_arguments(&self, launch: &mut Launch) -> Result<(), Failure> {
+    fn place_arguments(&self, launch: &mut BundleLaunch) -> Result<(), Failure> {
         if launch.command == "uv" {
             run_uv_in_bundle(&mut launch.args);
             return Ok(());
@@ -156,7 +156,7 @@ fn is_python(command: &str) -> bool {
 
 /// Only Node and Python get a range, since asking for a version runs the program. uv fetches the
 /// Python that it needs.
-fn runtimes(manifest: &Manifest, command: &str) -> Vec<Runtime> {
+fn runtimes(manifest: &BundleManifest, command: &str) -> Vec<Runtime> {
     if command.contains(['/', '\\']) || command.contains("${") {
         return Vec::new();
     }
@@ -181,7 +181,7 @@ mod tests {
     /// The command line, then the files that were made executable.
     fn prepared(kind: &str, config: Value, platform: Platform) -> Result<String, Failure> {
         let server = json!({"type": kind, "entry_point": "./srv/main", "mcp_config": config});
-        let manifest = Manifest::parse(&json!({"name": "a", "server": server}).to_string());
+        let manifest = BundleManifest::parse(&json!({"name": "a", "server": server}).to_string());
         let names = ["srv/main", "srv/main.exe", "tool", "index.js"];
         let mut files = names.map(|name| (name.to_owned(), Blob::from_text(""))).into();
         let (launch, _) = prepare(&manifest.unwrap(), platform, &mut files)?;

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
-use super::entry::{Body, Entry, McpSource};
+use super::entry::{Entry, EntryBody, McpSource};
 use super::package::{Package, Payload};
 use super::{Catalog, join};
 use crate::bundle::manifest::Platform;
@@ -16,7 +16,7 @@ use crate::bundle::signature::{Authorities, Signature};
 use crate::bundle::{Archive, dependency};
 use crate::model::error::Failure;
 use crate::model::names;
-use crate::source::{Content, Gone, Locator, Place, Revision, Sources, Want};
+use crate::source::{Gone, Locator, Revision, SourceContent, SourcePlace, Sources, Want};
 use crate::sys::digest;
 
 /// The one entry of a bundle that is a source of its own, named after the server.
@@ -24,7 +24,7 @@ pub(super) fn entry(file: &Path, locator: &Locator) -> Result<Entry> {
     let manifest = open_file(file, &locator.location())?.manifest()?;
     let id = format!("mcp:{}", names::slug(&manifest.name));
     let source = McpSource::Bundle { location: String::new(), sha256: None };
-    Ok(Entry::universal(id, manifest.description, Body::Mcp(source)))
+    Ok(Entry::universal(id, manifest.description, EntryBody::Mcp(source)))
 }
 
 /// The bundle is read, or refused, once, however many assistants get it.
@@ -38,8 +38,10 @@ pub(super) fn package(
     let load = || {
         let (archive, folder) = match &catalog.snapshot.content {
             _ if location.contains("://") => (download(location, sha256, sources)?, entry.name()),
-            Content::File(file) => (open_file(file, &catalog.snapshot.locator.location())?, ""),
-            Content::Tree(_) => (open_in(catalog, location, sha256)?, location),
+            SourceContent::File(file) => {
+                (open_file(file, &catalog.snapshot.locator.location())?, "")
+            }
+            SourceContent::Tree(_) => (open_in(catalog, location, sha256)?, location),
         };
         read(archive, entry.name(), folder).map(Arc::new)
     };
@@ -58,7 +60,7 @@ fn download(url: &str, sha256: Option<&str>, sources: &Sources) -> Result<Archiv
         Failure::environment("the entry's \"bundle\" is not the https address of an .mcpb file")
             .hint("the catalog's author must give such an address with \"sha256\", or a path in the catalog")
     };
-    let (Place::Download(_), Some(sha256)) = (&locator.place, sha256) else {
+    let (SourcePlace::Download(_), Some(sha256)) = (&locator.place, sha256) else {
         return Err(refusal().into());
     };
     let wanted = Want::Exact(Revision { sha256: Some(sha256.to_owned()), ..Revision::default() });
@@ -70,8 +72,8 @@ fn download(url: &str, sha256: Option<&str>, sources: &Sources) -> Result<Archiv
         not_as_promised(&locator.location()).details(Failure::describe(&error).details).into()
     })?;
     match &snapshot.content {
-        Content::File(file) => open_file(file, &locator.location()),
-        Content::Tree(_) => Err(refusal().into()),
+        SourceContent::File(file) => open_file(file, &locator.location()),
+        SourceContent::Tree(_) => Err(refusal().into()),
     }
 }
 

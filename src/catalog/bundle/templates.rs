@@ -2,26 +2,29 @@
 
 use indexmap::IndexMap;
 
-use crate::bundle::Manifest;
-use crate::bundle::manifest::{Launch, UserOption};
+use crate::bundle::BundleManifest;
+use crate::bundle::manifest::{BundleLaunch, UserOption};
 use crate::bundle::variables::{BUILT_IN, option_key};
 use crate::catalog::options;
 use crate::formats::variables::{self, BRACED, Token};
 use crate::mcp::input::{Input, Setting};
-use crate::mcp::server::{Server, Shape, Transport};
-use crate::mcp::template::{Folder, Piece, Template};
+use crate::mcp::server::{Server, ServerShape, Transport};
+use crate::mcp::template::{MachineFolder, Piece, Template};
 use crate::model::error::Failure;
 
-type Result<T> = std::result::Result<T, Failure>;
+type TemplateResult<T> = std::result::Result<T, Failure>;
 
-pub fn server(launch: &Launch, manifest: &Manifest) -> Result<Server<Template>> {
-    let Launch { command, args, env } = launch.clone();
+pub fn server(
+    launch: &BundleLaunch,
+    manifest: &BundleManifest,
+) -> TemplateResult<Server<Template>> {
+    let BundleLaunch { command, args, env } = launch.clone();
     let transport = Transport::Stdio { command, args, env };
-    Server { transport, shape: Shape::Claude, extras: IndexMap::new() }
+    Server { transport, shape: ServerShape::Claude, extras: IndexMap::new() }
         .try_map(|position, text| template(text, &position.describe(), manifest))
 }
 
-pub fn inputs(manifest: &Manifest) -> Result<Vec<Input>> {
+pub fn inputs(manifest: &BundleManifest) -> TemplateResult<Vec<Input>> {
     let input = |(key, option): (&String, &UserOption)| {
         options::input(key, option, |value, setting| default(key, value, setting, manifest))
     };
@@ -29,7 +32,7 @@ pub fn inputs(manifest: &Manifest) -> Result<Vec<Input>> {
 }
 
 /// A secret is never written into a config, even one that the manifest makes public.
-pub fn unused_defaults(manifest: &Manifest) -> Vec<String> {
+pub fn unused_defaults(manifest: &BundleManifest) -> Vec<String> {
     let secrets = manifest.options.iter().filter(|(_, option)| option.sensitive);
     secrets
         .filter(|(_, option)| !option.default_text().is_empty())
@@ -40,7 +43,12 @@ pub fn unused_defaults(manifest: &Manifest) -> Vec<String> {
 }
 
 /// A default may name an option whose own default names none, so there is never a circle.
-fn default(key: &str, value: &str, setting: &Setting, manifest: &Manifest) -> Result<Template> {
+fn default(
+    key: &str,
+    value: &str,
+    setting: &Setting,
+    manifest: &BundleManifest,
+) -> TemplateResult<Template> {
     let place = format!("the default of \"{key}\"");
     let template = template(&options::spell_home(value, setting), &place, manifest)?;
     let names_an_option = |other: &&str| {
@@ -57,10 +65,10 @@ fn default(key: &str, value: &str, setting: &Setting, manifest: &Manifest) -> Re
     }
 }
 
-fn template(text: &str, place: &str, manifest: &Manifest) -> Result<Template> {
+fn template(text: &str, place: &str, manifest: &BundleManifest) -> TemplateResult<Template> {
     let in_home = |name: &str| {
         let below = format!("{}{name}", std::path::MAIN_SEPARATOR);
-        [Piece::Folder(Folder::Home), Piece::Text(below)]
+        [Piece::Folder(MachineFolder::Home), Piece::Text(below)]
     };
     let mut pieces = Vec::new();
     for token in variables::tokens(text, BRACED) {
@@ -72,8 +80,8 @@ fn template(text: &str, place: &str, manifest: &Manifest) -> Result<Template> {
             Token::Reference(variable) => variable.inside,
         };
         match (name, option_key(name)) {
-            ("__dirname", _) => pieces.push(Piece::Folder(Folder::Root)),
-            ("HOME", _) => pieces.push(Piece::Folder(Folder::Home)),
+            ("__dirname", _) => pieces.push(Piece::Folder(MachineFolder::Root)),
+            ("HOME", _) => pieces.push(Piece::Folder(MachineFolder::Home)),
             ("DESKTOP", _) => pieces.extend(in_home("Desktop")),
             ("DOCUMENTS", _) => pieces.extend(in_home("Documents")),
             ("DOWNLOADS", _) => pieces.extend(in_home("Downloads")),

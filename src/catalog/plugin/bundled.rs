@@ -10,7 +10,7 @@ use crate::catalog::mcp_file::UniqueNames;
 use crate::catalog::package::{Package, Payload};
 use crate::catalog::{bundle, join};
 use crate::mcp::input::InputKind;
-use crate::mcp::template::{Folder, Piece, Template};
+use crate::mcp::template::{MachineFolder, Piece, Template};
 use crate::sys::blob::Files;
 
 /// Adds the server of the bundle at `path`. Its files go to a folder of their own among those shipped.
@@ -69,7 +69,7 @@ fn moved(template: &Template, folder: &str) -> Template {
     let mut pieces = Vec::new();
     for piece in &template.0 {
         pieces.push(piece.clone());
-        if *piece == Piece::Folder(Folder::Root) {
+        if *piece == Piece::Folder(MachineFolder::Root) {
             pieces.push(Piece::Text(format!("/{folder}")));
         }
     }

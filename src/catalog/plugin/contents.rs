@@ -5,10 +5,10 @@ use indexmap::IndexMap;
 
 use super::format::FORMATS;
 use super::manifest::Plugin;
-use super::marketplace::{Listing, Marketplace};
-use crate::catalog::entry::{Body, Entry, PartSource};
-use crate::catalog::item::{self, Item};
-use crate::catalog::naming::{self, Offer};
+use super::marketplace::{Marketplace, PluginListing};
+use crate::catalog::entry::{Entry, EntryBody, PartSource};
+use crate::catalog::item::{self, SourceItem};
+use crate::catalog::naming::{self, AuthorsName};
 use crate::catalog::package::Package;
 use crate::catalog::{Catalog, parent};
 use crate::model::names::{self, AssistantId, Nature};
@@ -19,7 +19,7 @@ use crate::sys::parallel;
 const PARALLEL_FROM: usize = 8;
 
 #[derive(Default)]
-pub struct Names {
+pub struct PartNames {
     /// By plugin, nature and written name.
     decided: HashMap<(String, Nature, String), String>,
     taken: HashSet<(Nature, String)>,
@@ -27,7 +27,7 @@ pub struct Names {
     pub(super) places: HashMap<(String, Nature, String), String>,
 }
 
-impl Names {
+impl PartNames {
     /// A plugin that took no part in the choice, such as one in another repository, gives way.
     pub fn of(&self, plugin: &str, nature: Nature, written: &str) -> String {
         match self.decided.get(&(plugin.to_owned(), nature, written.to_owned())) {
@@ -62,7 +62,7 @@ impl Catalog {
 }
 
 #[derive(Default)]
-pub struct Contents {
+pub struct PluginContents {
     /// An entry for each part, and whether that is internal.
     entries: Vec<(Entry, bool)>,
     written: HashSet<(Nature, String)>,
@@ -74,14 +74,14 @@ pub struct Contents {
     folders: HashMap<String, bool>,
 }
 
-impl Contents {
+impl PluginContents {
     /// Whether a plugin has a part of that name.
-    pub fn bring(&self, item: &Item) -> bool {
+    pub fn bring(&self, item: &SourceItem) -> bool {
         self.hold(item) || self.written.contains(&naming::key(item.nature, &item.written))
     }
 
     /// Whether a plugin has that very file or folder.
-    pub fn hold(&self, item: &Item) -> bool {
+    pub fn hold(&self, item: &SourceItem) -> bool {
         self.paths.contains(&item.path)
     }
 
@@ -95,7 +95,7 @@ impl Contents {
     }
 
     /// Whether a plugin around a part that it does not bring says which ones it ships.
-    pub fn leave_out(&self, item: &Item) -> bool {
+    pub fn leave_out(&self, item: &SourceItem) -> bool {
         self.around(&item.path).any(|lists_skills| lists_skills || item.nature != Nature::Skill)
     }
 
@@ -110,42 +110,42 @@ impl Contents {
 }
 
 /// A part in the first form of its plugin that has it.
-struct Found {
-    offer: Offer,
+struct FoundPart {
+    offer: AuthorsName,
     home: String,
-    content: Content,
+    content: PartContent,
 }
 
-enum Content {
-    Item { item: Box<Item>, root: Tree, found_for: Option<AssistantId> },
+enum PartContent {
+    Item { item: Box<SourceItem>, root: Tree, found_for: Option<AssistantId> },
     Server(String),
 }
 
 impl Marketplace {
     /// Reads the plugins that lie in the source, and decides the names of their parts. A broken
     /// plugin counts as empty: it fails once it is installed.
-    pub fn read_contents(&mut self, tree: &Tree) -> Contents {
+    pub fn read_contents(&mut self, tree: &Tree) -> PluginContents {
         let listed: Vec<_> = self.plugins.iter().filter(|(_, it)| !it.is_unlisted).collect();
         let read: Vec<_> = parallel::map(&listed, PARALLEL_FROM, |(name, listing)| {
             self.parts_of(tree, name, listing)
         });
-        let (mut contents, mut parts) = (Contents::default(), Vec::new());
+        let (mut contents, mut parts) = (PluginContents::default(), Vec::new());
         for ((_, listing), (found, lists_skills)) in listed.iter().zip(read) {
             parts.extend(found);
-            for folder in listing.forms().filter_map(Listing::folder) {
+            for folder in listing.forms().filter_map(PluginListing::folder) {
                 let is_main = Some(folder) == listing.folder();
                 *contents.folders.entry(folder.to_owned()).or_default() |= lists_skills && is_main;
             }
         }
         let offers: Vec<_> = parts.iter().map(|part| part.offer.clone()).collect();
         tree.prefetch(naming::namesakes(&offers).filter_map(|at| match &parts[at].content {
-            Content::Item { item, .. } => Some(item::resolved(&parts[at].home, &item.path)),
-            Content::Server(_) => None,
+            PartContent::Item { item, .. } => Some(item::resolved(&parts[at].home, &item.path)),
+            PartContent::Server(_) => None,
         }));
         let names = naming::decide(&offers, |at| parts[at].fingerprint());
-        for (Found { offer, home, content }, name) in parts.into_iter().zip(names) {
-            let Offer { owner, nature, name: written } = offer;
-            if let Content::Item { item, found_for, .. } = content {
+        for (FoundPart { offer, home, content }, name) in parts.into_iter().zip(names) {
+            let AuthorsName { owner, nature, name: written } = offer;
+            if let PartContent::Item { item, found_for, .. } = content {
                 contents.written.insert(naming::key(nature, &written));
                 let path = item::resolved(&home, &item.path);
                 // Elsewhere, a file's folder or ending already says what it is.
@@ -158,8 +158,12 @@ impl Marketplace {
                 self.names.places.insert((owner.clone(), nature, written.clone()), path.clone());
                 contents.paths.insert(path);
                 let (plugin, written) = (owner.clone(), written.clone());
-                let body =
-                    Body::Part(Box::new(PartSource::Plugin { plugin, nature, written, found_for }));
+                let body = EntryBody::Part(Box::new(PartSource::Plugin {
+                    plugin,
+                    nature,
+                    written,
+                    found_for,
+                }));
                 let entry = Entry::universal(format!("{nature}:{name}"), item.description, body);
                 contents.entries.push((entry, item.is_internal));
             }
@@ -170,7 +174,7 @@ impl Marketplace {
     }
 
     /// The parts of all its forms, and whether its main one lists its skills.
-    fn parts_of(&self, tree: &Tree, name: &str, main: &Listing) -> (Vec<Found>, bool) {
+    fn parts_of(&self, tree: &Tree, name: &str, main: &PluginListing) -> (Vec<FoundPart>, bool) {
         let (mut parts, mut lists_skills) = (IndexMap::new(), false);
         let clients =
             FORMATS.iter().filter(|format| format.made_for.is_some() && !format.is(main.format));
@@ -192,35 +196,35 @@ impl Marketplace {
             // The servers before a fault still have their names.
             plugin.load_servers(&mut Package::default()).ok();
             let servers = plugin.servers.iter().map(|(name, config)| {
-                (Nature::Mcp, names::slug(name), Content::Server(config.to_string()))
+                (Nature::Mcp, names::slug(name), PartContent::Server(config.to_string()))
             });
             let items = plugin.items.into_iter().map(|item| {
                 let (nature, written, item) = (item.nature, item.written.clone(), Box::new(item));
-                (nature, written, Content::Item { item, root: root.clone(), found_for })
+                (nature, written, PartContent::Item { item, root: root.clone(), found_for })
             });
             for (nature, written, content) in items.chain(servers) {
-                let offer = Offer { owner: name.to_owned(), nature, name: written.clone() };
+                let offer = AuthorsName { owner: name.to_owned(), nature, name: written.clone() };
                 let home = plugin.place.to_owned();
-                parts.entry((nature, written)).or_insert(Found { offer, home, content });
+                parts.entry((nature, written)).or_insert(FoundPart { offer, home, content });
             }
         }
         (parts.into_values().collect(), lists_skills)
     }
 }
 
-impl Found {
+impl FoundPart {
     fn fingerprint(&self) -> Digest {
         match &self.content {
-            Content::Item { item, root, .. } => {
+            PartContent::Item { item, root, .. } => {
                 // Where two plugins share one file, its links lead to the same places.
                 let is_shared =
                     item.path.starts_with("../") && !item.text.contains("CLAUDE_PLUGIN_");
                 item.fingerprint(root, if is_shared { "" } else { &self.home })
             }
-            Content::Server(config) if item::reaches_out(config) => {
+            PartContent::Server(config) if item::reaches_out(config) => {
                 Digest::of(format!("{config}{}", self.home))
             }
-            Content::Server(config) => Digest::of(config),
+            PartContent::Server(config) => Digest::of(config),
         }
     }
 }

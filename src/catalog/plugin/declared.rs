@@ -3,9 +3,9 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::formats::json::Kind;
+use crate::formats::json::NodeKind;
 use crate::formats::paths;
-use crate::formats::shape::Place;
+use crate::formats::shape::NodeAt;
 use crate::model::names::{is_segment, words};
 
 pub const MARKETPLACE_FILE: &str = ".claude-plugin/marketplace.json";
@@ -33,31 +33,31 @@ pub fn is_github_repo(text: &str) -> bool {
 pub enum ServerSource<'a> {
     File(&'a str),
     /// A path or a URL.
-    Bundle(Place<'a>, &'a str),
-    Inline(Place<'a>),
+    Bundle(NodeAt<'a>, &'a str),
+    Inline(NodeAt<'a>),
 }
 
 /// What the manifest's `mcpServers` adds to [`MCP_FILE`], in loading order. Of two servers with one
 /// name, the later counts.
-pub fn listed_servers<'a>(manifest: &Place<'a>) -> Vec<ServerSource<'a>> {
-    let source = |item: Place<'a>| match item.node.as_str() {
+pub fn listed_servers<'a>(manifest: &NodeAt<'a>) -> Vec<ServerSource<'a>> {
+    let source = |item: NodeAt<'a>| match item.node.as_str() {
         Some(path) if paths::has_bundle_ending(path) => Some(ServerSource::Bundle(item, path)),
         Some(path) => Some(ServerSource::File(path)),
         None => item.node.as_object().map(|_| ServerSource::Inline(item)),
     };
-    manifest.get("mcpServers").iter().flat_map(Place::one_or_many).filter_map(source).collect()
+    manifest.get("mcpServers").iter().flat_map(NodeAt::one_or_many).filter_map(source).collect()
 }
 
 /// A server file's `mcpServers`. If that is absent or falsy, the servers are at the top.
-pub fn wrapped_servers<'a>(file: &Place<'a>) -> Option<Place<'a>> {
+pub fn wrapped_servers<'a>(file: &NodeAt<'a>) -> Option<NodeAt<'a>> {
     file.get("mcpServers").filter(|servers| match servers.node.kind {
-        Kind::Null | Kind::Bool(false) => false,
+        NodeKind::Null | NodeKind::Bool(false) => false,
         _ => servers.node.as_str() != Some("") && servers.node.as_f64() != Some(0.0),
     })
 }
 
 /// Each option, with the server that it is limited to if it is a channel's.
-pub fn options<'a>(manifest: &Place<'a>) -> Vec<(Option<&'a str>, Place<'a>)> {
+pub fn options<'a>(manifest: &NodeAt<'a>) -> Vec<(Option<&'a str>, NodeAt<'a>)> {
     let mut options: Vec<_> =
         manifest.fields_of("userConfig").into_iter().map(|it| (None, it)).collect();
     for channel in manifest.items_of("channels") {
@@ -68,7 +68,7 @@ pub fn options<'a>(manifest: &Place<'a>) -> Vec<(Option<&'a str>, Place<'a>)> {
 }
 
 /// Each handler of a hooks document, after its event and its matcher, which may be empty.
-pub fn hooks<'a>(document: &Place<'a>) -> Vec<(&'a str, &'a str, Place<'a>)> {
+pub fn hooks<'a>(document: &NodeAt<'a>) -> Vec<(&'a str, &'a str, NodeAt<'a>)> {
     let mut handlers = Vec::new();
     for event in document.get("hooks").as_ref().unwrap_or(document).fields() {
         for group in event.one_or_many() {

@@ -5,11 +5,11 @@ use indexmap::{IndexMap, IndexSet};
 use serde_json::Value;
 
 use super::HOOKS_FILE;
-use super::format::{CLAUDE, FORMATS, Format, Manifest};
-use super::marketplace::Listing;
+use super::format::{CLAUDE, FORMATS, PluginFormat, PluginManifest};
+use super::marketplace::PluginListing;
 use super::origin::inner_path;
 use super::servers;
-use crate::catalog::item::{self, Dialect, Item};
+use crate::catalog::item::{self, PromptDialect, SourceItem};
 use crate::catalog::parent;
 use crate::catalog::survey::{DEPTH, Survey};
 use crate::formats::frontmatter;
@@ -21,7 +21,7 @@ use crate::source::{EntryKind, Tree};
 const SHARED_LEVELS: usize = 3;
 
 pub struct Form {
-    pub format: &'static Format,
+    pub format: &'static PluginFormat,
     /// `None` where only Claude Code can fetch the files.
     pub root: Option<Tree>,
     pub manifest_path: &'static str,
@@ -43,12 +43,13 @@ impl Form {
     /// lacks.
     pub fn read(
         root: Option<Tree>,
-        listing: &Listing,
+        listing: &PluginListing,
         assistant: Option<AssistantId>,
     ) -> Result<Self> {
         let picks_skills = listing.folder() == Some("") && !listing.fields["skills"].is_null();
-        let in_format =
-            |format: &'static Format| root.as_ref().map_or(Ok(None), |it| format.manifest(it));
+        let in_format = |format: &'static PluginFormat| {
+            root.as_ref().map_or(Ok(None), |it| format.manifest(it))
+        };
         let mut main = in_format(listing.format)?;
         if main.is_none() && !listing.format.is_claude() {
             main = FORMATS.iter().find_map(|format| in_format(format).transpose()).transpose()?;
@@ -60,7 +61,7 @@ impl Form {
         let own = own.and_then(|own| in_format(own).ok().flatten());
         let has_claude_form = main.format.is_claude() || matches!(in_format(&CLAUDE), Ok(Some(_)));
         let is_special = own.is_some();
-        let Manifest { format, path, fields, mut left_out } = match own {
+        let PluginManifest { format, path, fields, mut left_out } = match own {
             Some(own) if own.format.is_claude() => own,
             Some(own) => completed(own, main),
             None => main,
@@ -104,7 +105,12 @@ impl Form {
     }
 
     /// Its parts of one nature. What cannot be read goes to `left_out`.
-    pub fn items(&self, nature: Nature, plugin: &str, left_out: &mut Vec<String>) -> Vec<Item> {
+    pub fn items(
+        &self,
+        nature: Nature,
+        plugin: &str,
+        left_out: &mut Vec<String>,
+    ) -> Vec<SourceItem> {
         let Some(root) = &self.root else { return Vec::new() };
         let mut items = match nature {
             Nature::Skill => self.skills(root, plugin, left_out),
@@ -118,7 +124,8 @@ impl Form {
             _ => self.files(root, nature, "rules", left_out),
         };
         for item in &mut items {
-            item.dialect = if self.format.is_claude() { Dialect::Claude } else { Dialect::Any };
+            item.dialect =
+                if self.format.is_claude() { PromptDialect::Claude } else { PromptDialect::Any };
             item.address_to(self.reader);
             if nature != Nature::Skill && !self.format.is_claude() {
                 // Gemini CLI's extensions name their own folder by where it is installed.
@@ -134,7 +141,7 @@ impl Form {
     }
 
     /// For Claude Code, listed folders add to `skills`. A plugin with neither may be one skill.
-    fn skills(&self, root: &Tree, plugin: &str, left_out: &mut Vec<String>) -> Vec<Item> {
+    fn skills(&self, root: &Tree, plugin: &str, left_out: &mut Vec<String>) -> Vec<SourceItem> {
         let is_replaced = !self.format.is_claude() && self.paths("skills").next().is_some();
         let usual = (!self.picks_skills && !is_replaced).then(|| "skills".to_owned());
         let depth = if self.has_claude_form { 1 } else { 3 };
@@ -149,7 +156,7 @@ impl Form {
         if dirs.is_empty() {
             dirs.extend(Survey::of(root, "", 0).skills);
         }
-        dirs.iter().map(|dir| Item::skill(root, dir, plugin)).collect()
+        dirs.iter().map(|dir| SourceItem::skill(root, dir, plugin)).collect()
     }
 
     /// Paths under `key` replace the folder of that name.
@@ -159,7 +166,7 @@ impl Form {
         nature: Nature,
         key: &str,
         left_out: &mut Vec<String>,
-    ) -> Vec<Item> {
+    ) -> Vec<SourceItem> {
         let usual = nature != Nature::Context && self.declared(key).next().is_none();
         let tops = usual.then(|| key.to_owned()).into_iter().chain(self.paths(key));
         let prefers_toml = self.format.made_for == Some(AssistantId::Gemini);
@@ -179,7 +186,7 @@ impl Form {
             }
         }
         let read = |(path, name): (String, String)| {
-            let item = Item::file(root, nature, &path, &name);
+            let item = SourceItem::file(root, nature, &path, &name);
             item.map_err(|error| left_out.push(format!("{nature} {path}: {error:#}"))).ok()
         };
         found.into_values().filter_map(read).collect()
@@ -200,7 +207,7 @@ impl Form {
     }
 
     /// The manifest may also name each command, with its text or its file.
-    fn named_commands(&self, root: &Tree, left_out: &mut Vec<String>) -> Vec<Item> {
+    fn named_commands(&self, root: &Tree, left_out: &mut Vec<String>) -> Vec<SourceItem> {
         let mut commands = Vec::new();
         for (name, command) in self.declared("commands").filter_map(Value::as_object).flatten() {
             let path = command["source"].as_str().and_then(inner_path);
@@ -221,7 +228,8 @@ impl Form {
                 }
             });
             let path = path.unwrap_or_else(|| format!("{}#{name}", self.manifest_path));
-            match described.and_then(|text| Item::of_text(Nature::Command, &path, name, text).ok())
+            match described
+                .and_then(|text| SourceItem::of_text(Nature::Command, &path, name, text).ok())
             {
                 Some(item) => commands.push(item),
                 None => left_out.push(format!("command {name}: its text is not in the plugin")),
@@ -232,7 +240,7 @@ impl Form {
 }
 
 /// `own`, with what only `main` declares.
-fn completed(mut own: Manifest, main: Manifest) -> Manifest {
+fn completed(mut own: PluginManifest, main: PluginManifest) -> PluginManifest {
     for (key, value) in main.fields {
         own.fields.entry(key).or_insert(value);
     }

@@ -5,15 +5,14 @@ use serde_json::{Map, Value, json};
 
 use super::declared::{MARKETPLACE_FILE, MCP_FILE, PLUGIN_FILE, apm_server};
 use crate::formats::frontmatter::yaml;
+use crate::formats::json::JsonObject;
 use crate::formats::json::one_or_many;
-use crate::formats::json::{self, Dialect, Node};
+use crate::formats::json::{self, JsonDialect, Node};
 use crate::model::names::AssistantId;
 use crate::model::text;
 use crate::source::Tree;
 
-type Fields = Map<String, Value>;
-
-pub struct Format {
+pub struct PluginFormat {
     pub made_for: Option<AssistantId>,
     pub marketplaces: &'static [&'static str],
     pub manifests: &'static [&'static str],
@@ -22,25 +21,25 @@ pub struct Format {
     /// What rigger cannot deliver: its key in the manifest, its usual place, and its name.
     undelivered: &'static [(&'static str, &'static str, &'static str)],
     /// `None` for another tool's file of that name. What is left out goes in the list.
-    read: fn(&Tree, &str, &mut Vec<String>) -> Result<Option<Fields>>,
+    read: fn(&Tree, &str, &mut Vec<String>) -> Result<Option<JsonObject>>,
 }
 
 /// A manifest in Claude Code's keys, plus `rules`.
-pub struct Manifest {
-    pub format: &'static Format,
+pub struct PluginManifest {
+    pub format: &'static PluginFormat,
     pub path: &'static str,
-    pub fields: Fields,
+    pub fields: JsonObject,
     pub left_out: Vec<String>,
 }
 
 /// A client that has no form of its own gets the first that a plugin has.
-pub const FORMATS: [&Format; 7] =
+pub const FORMATS: [&PluginFormat; 7] =
     [&CLAUDE, &AGENT_PLUGINS, &COPILOT, &CODEX, &CURSOR, &GEMINI, &APM];
 
 const HOOKS: (&str, &str, &str) = ("hooks", "hooks/hooks.json", "hooks");
 const TOP_HOOKS: (&str, &str, &str) = ("hooks", "hooks.json", "hooks");
 
-pub const CLAUDE: Format = Format {
+pub const CLAUDE: PluginFormat = PluginFormat {
     made_for: Some(AssistantId::Claude),
     marketplaces: &[MARKETPLACE_FILE],
     manifests: &[PLUGIN_FILE],
@@ -49,7 +48,7 @@ pub const CLAUDE: Format = Format {
     read: |tree, path, _| read_object(tree, path),
 };
 
-const AGENT_PLUGINS: Format = Format {
+const AGENT_PLUGINS: PluginFormat = PluginFormat {
     made_for: None,
     marketplaces: &[],
     manifests: &["plugin.json"],
@@ -57,7 +56,7 @@ const AGENT_PLUGINS: Format = Format {
     ..COPILOT
 };
 
-const COPILOT: Format = Format {
+const COPILOT: PluginFormat = PluginFormat {
     made_for: Some(AssistantId::Copilot),
     marketplaces: &[".github/plugin/marketplace.json", ".plugin/marketplace.json"],
     manifests: &[".github/plugin/plugin.json", ".plugin/plugin.json"],
@@ -78,7 +77,7 @@ const COPILOT: Format = Format {
     ..CLAUDE
 };
 
-const CODEX: Format = Format {
+const CODEX: PluginFormat = PluginFormat {
     made_for: Some(AssistantId::Codex),
     marketplaces: &[".agents/plugins/marketplace.json"],
     manifests: &[".codex-plugin/plugin.json"],
@@ -87,7 +86,7 @@ const CODEX: Format = Format {
     ..CLAUDE
 };
 
-const CURSOR: Format = Format {
+const CURSOR: PluginFormat = PluginFormat {
     made_for: Some(AssistantId::Cursor),
     marketplaces: &[".cursor-plugin/marketplace.json"],
     manifests: &[".cursor-plugin/plugin.json", ".cursor/plugin.json"],
@@ -96,7 +95,7 @@ const CURSOR: Format = Format {
     ..CLAUDE
 };
 
-const GEMINI: Format = Format {
+const GEMINI: PluginFormat = PluginFormat {
     made_for: Some(AssistantId::Gemini),
     marketplaces: &[],
     manifests: &["gemini-extension.json"],
@@ -111,7 +110,7 @@ const GEMINI: Format = Format {
     read: gemini_extension,
 };
 
-const APM: Format = Format {
+const APM: PluginFormat = PluginFormat {
     made_for: None,
     marketplaces: &[],
     manifests: &["apm.yml"],
@@ -130,7 +129,7 @@ const APM: Format = Format {
     read: apm_package,
 };
 
-impl Format {
+impl PluginFormat {
     pub fn is_claude(&self) -> bool {
         self.made_for == CLAUDE.made_for
     }
@@ -140,12 +139,12 @@ impl Format {
     }
 
     /// The manifest that the plugin at `root` has in this format.
-    pub fn manifest(&'static self, root: &Tree) -> Result<Option<Manifest>> {
+    pub fn manifest(&'static self, root: &Tree) -> Result<Option<PluginManifest>> {
         for path in self.manifests {
             let mut left_out = Vec::new();
             if let Some(fields) = (self.read)(root, path, &mut left_out)? {
                 return Ok(Some(
-                    self.complete(root, Manifest { format: self, path, fields, left_out }),
+                    self.complete(root, PluginManifest { format: self, path, fields, left_out }),
                 ));
             }
         }
@@ -153,13 +152,13 @@ impl Format {
     }
 
     /// For a listed plugin without a manifest.
-    pub fn implied(&'static self, root: Option<&Tree>) -> Manifest {
-        let (path, fields) = (self.manifests[0], Fields::new());
-        let manifest = Manifest { format: self, path, fields, left_out: Vec::new() };
+    pub fn implied(&'static self, root: Option<&Tree>) -> PluginManifest {
+        let (path, fields) = (self.manifests[0], JsonObject::new());
+        let manifest = PluginManifest { format: self, path, fields, left_out: Vec::new() };
         root.into_iter().fold(manifest, |manifest, root| self.complete(root, manifest))
     }
 
-    fn complete(&self, root: &Tree, mut manifest: Manifest) -> Manifest {
+    fn complete(&self, root: &Tree, mut manifest: PluginManifest) -> PluginManifest {
         let exists = |path: &str| !path.is_empty() && matches!(root.kind(path), Ok(Some(_)));
         for (key, path) in self.usual.iter().filter(|(_, path)| exists(path)) {
             manifest.fields.entry(*key).or_insert_with(|| (*path).into());
@@ -179,7 +178,7 @@ impl Format {
 }
 
 /// A file that must hold an object.
-pub fn read_object(tree: &Tree, path: &str) -> Result<Option<Fields>> {
+pub fn read_object(tree: &Tree, path: &str) -> Result<Option<JsonObject>> {
     let value = read_json(tree, path)?;
     ensure!(
         value.as_ref().is_none_or(Value::is_object),
@@ -191,15 +190,15 @@ pub fn read_object(tree: &Tree, path: &str) -> Result<Option<Fields>> {
 
 pub fn read_json(tree: &Tree, path: &str) -> Result<Option<Value>> {
     let Some(text) = tree.text(path)? else { return Ok(None) };
-    let root = json::parse(&text, Dialect::Jsonc).with_context(|| tree.describe(path))?;
+    let root = json::parse(&text, JsonDialect::Jsonc).with_context(|| tree.describe(path))?;
     Ok(root.as_ref().map(Node::to_value))
 }
 
 /// Many tools have a `plugin.json`. Without the schema's address, it must look like nobody else's.
-fn agent_plugin(tree: &Tree, path: &str, _: &mut Vec<String>) -> Result<Option<Fields>> {
+fn agent_plugin(tree: &Tree, path: &str, _: &mut Vec<String>) -> Result<Option<JsonObject>> {
     if !tree.text(path).is_ok_and(|text| text.is_some_and(|it| it.contains("agent-plugins.org"))) {
         let foreign = ["$schema", "id", "type", "main", "entry"];
-        let is_ours = |fields: &Fields| {
+        let is_ours = |fields: &JsonObject| {
             fields.get("name").is_some_and(Value::is_string)
                 && !foreign.iter().any(|key| fields.contains_key(*key))
                 && ["skills", "agents", "commands", "mcpServers", "mcp.json", MCP_FILE]
@@ -226,7 +225,7 @@ fn agent_plugin(tree: &Tree, path: &str, _: &mut Vec<String>) -> Result<Option<F
     Ok(Some(fields))
 }
 
-fn gemini_extension(tree: &Tree, path: &str, _: &mut Vec<String>) -> Result<Option<Fields>> {
+fn gemini_extension(tree: &Tree, path: &str, _: &mut Vec<String>) -> Result<Option<JsonObject>> {
     let Some(mut fields) = read_object(tree, path)? else { return Ok(None) };
     if let Some(files) = fields.shift_remove("contextFileName") {
         fields.insert("rules".to_owned(), files);
@@ -249,9 +248,9 @@ fn gemini_extension(tree: &Tree, path: &str, _: &mut Vec<String>) -> Result<Opti
 }
 
 /// A project that only uses packages has the same file, and no `.apm`.
-fn apm_package(tree: &Tree, path: &str, left_out: &mut Vec<String>) -> Result<Option<Fields>> {
+fn apm_package(tree: &Tree, path: &str, left_out: &mut Vec<String>) -> Result<Option<JsonObject>> {
     let Some(source) = tree.text(path)? else { return Ok(None) };
-    let mut fields = yaml::read(text::without_bom(&source), yaml::Rules::Exact)
+    let mut fields = yaml::read(text::without_bom(&source), yaml::YamlDialect::Exact)
         .with_context(|| tree.describe(path))?;
     let needs = fields.shift_remove("dependencies").unwrap_or_default();
     for package in one_or_many(&needs["apm"]) {
@@ -259,7 +258,7 @@ fn apm_package(tree: &Tree, path: &str, left_out: &mut Vec<String>) -> Result<Op
         left_out
             .push(format!("the package {source}, which it depends on; install that one as well"));
     }
-    let mut servers = Fields::new();
+    let mut servers = JsonObject::new();
     for server in one_or_many(&needs["mcp"]) {
         let name = server.as_str().or(server["name"].as_str()).unwrap_or_default();
         match apm_server(server) {

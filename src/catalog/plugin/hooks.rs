@@ -10,7 +10,7 @@ use crate::catalog::entry::HookSpec;
 use crate::catalog::package::{Package, Payload, PluginHook};
 use crate::formats::json::Node;
 use crate::formats::json::one_or_many;
-use crate::formats::shape::Place;
+use crate::formats::shape::NodeAt;
 use crate::model::names::ascii;
 use crate::model::text;
 
@@ -31,7 +31,7 @@ pub fn add(plugin: &Plugin<'_>, package: &mut Package) {
     };
     let mut hooks = Vec::new();
     for node in documents.iter().map(Node::of) {
-        for (event, matcher, handler) in declared::hooks(&Place::new(&node, "")) {
+        for (event, matcher, handler) in declared::hooks(&NodeAt::new(&node, "")) {
             let handler = handler.node.to_value();
             let seconds = handler["timeout"].as_f64().map(|it| it.ceil() as u32);
             let spec = HookSpec {

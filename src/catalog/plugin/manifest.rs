@@ -5,22 +5,22 @@ use indexmap::{IndexMap, IndexSet};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::contents::Names;
+use super::contents::PartNames;
 use super::declared::{self, MCP_FILE, ServerSource};
 use super::form::Form;
 use super::format::read_json;
-use super::marketplace::{Listing, Marketplace};
+use super::marketplace::{Marketplace, PluginListing};
 use super::origin::inner_path;
 use super::servers;
 use crate::bundle::manifest::UserOption;
-use crate::catalog::item::{self, Item};
+use crate::catalog::item::{self, SourceItem};
 use crate::catalog::mcp_file::{self, UniqueNames};
-use crate::catalog::mentions::{Mention, Named};
+use crate::catalog::mentions::{Mention, MentionTarget};
 use crate::catalog::package::Package;
 use crate::catalog::references::{PLUGIN_ROOT, UserOptions};
 use crate::catalog::{join, last_name, naming};
 use crate::formats::json::Node;
-use crate::formats::shape::Place;
+use crate::formats::shape::NodeAt;
 use crate::model::names::{self, AssistantId, Nature};
 use crate::source::{EntryKind, Tree};
 use crate::sys::blob::{Blob, Files};
@@ -33,13 +33,13 @@ pub struct Plugin<'a> {
     /// Where its files are said to be in the scan's findings.
     pub place: &'a str,
     /// Its skills, agents, commands and rules, under their final names.
-    pub items: Vec<Item>,
+    pub items: Vec<SourceItem>,
     pub options: UserOptions,
     /// In Claude Code's terms, under their written names; of two with one name, the later.
     pub servers: IndexMap<String, Value>,
     /// The paths and URLs of its bundles.
     pub bundles: Vec<String>,
-    pub names: &'a Names,
+    pub names: &'a PartNames,
 }
 
 impl<'a> Plugin<'a> {
@@ -97,12 +97,12 @@ impl<'a> Plugin<'a> {
     fn borrow(
         &self,
         source: &Tree,
-        own: &Listing,
-        other: &Listing,
+        own: &PluginListing,
+        other: &PluginListing,
         assistant: Option<AssistantId>,
         nature: Nature,
         left_out: &mut Vec<String>,
-    ) -> Vec<Item> {
+    ) -> Vec<SourceItem> {
         let (root, way) = match own.folder().zip(other.folder()) {
             Some((here, there)) if here != there => {
                 let up = here.split_terminator('/').map(|_| "../").collect::<String>();
@@ -118,7 +118,7 @@ impl<'a> Plugin<'a> {
     }
 
     /// `items` are of one nature.
-    fn add_items(&mut self, items: Vec<Item>, left_out: &mut Vec<String>) {
+    fn add_items(&mut self, items: Vec<SourceItem>, left_out: &mut Vec<String>) {
         let (mut skills, mut unique) = (IndexSet::new(), UniqueNames::default());
         for mut item in items {
             if item.nature == Nature::Skill && !skills.insert(naming::key(item.nature, &item.name))
@@ -144,23 +144,23 @@ impl<'a> Plugin<'a> {
     }
 
     /// The parts that `mention` may mean, of this plugin or another of the source.
-    pub fn mentioned(&self, mention: &Mention<'_>) -> Vec<Named> {
+    pub fn mentioned(&self, mention: &Mention<'_>) -> Vec<MentionTarget> {
         let (plugin, part) = mention.key();
         let is_own = plugin == self.name || self.form.manifests[0]["name"] == plugin;
         let owner = if is_own { self.name } else { &plugin };
         // Some authors put the plugin's name in front of each agent's, and mention it without.
         let spellings = [part.clone(), naming::prefixed(&plugin, &part)];
         let find = |nature| {
-            let is_meant = |item: &&Item| {
+            let is_meant = |item: &&SourceItem| {
                 let file = item::stem(last_name(&item.path), nature);
                 item.nature == nature && (spellings.contains(&item.written) || file == Some(&part))
             };
             let Some(item) = self.items.iter().filter(|_| is_own).find(is_meant) else {
                 let name = spellings.iter().find_map(|it| self.names.find(owner, nature, it))?;
-                return Some(Named { nature, name: name.to_owned(), declared: None });
+                return Some(MentionTarget { nature, name: name.to_owned(), declared: None });
             };
-            let named = Named::new(nature, &item.name, &item.text);
-            Some(Named {
+            let named = MentionTarget::new(nature, &item.name, &item.text);
+            Some(MentionTarget {
                 declared: named.declared.filter(|it| names::slug(it) == item.name),
                 ..named
             })
@@ -175,7 +175,7 @@ impl<'a> Plugin<'a> {
 
     pub fn load_options(&mut self) -> Result<()> {
         let nodes: Vec<_> = self.form.tables().map(Node::of).collect();
-        let tables: Vec<_> = nodes.iter().map(|node| Place::new(node, "")).collect();
+        let tables: Vec<_> = nodes.iter().map(|node| NodeAt::new(node, "")).collect();
         for (_, option) in tables.iter().flat_map(declared::options) {
             // serde's message may quote a value, which may be a secret.
             let read = UserOption::deserialize(option.node.to_value()).ok().with_context(|| {
@@ -192,7 +192,7 @@ impl<'a> Plugin<'a> {
     /// What it reads goes to `package` for the scan.
     pub fn load_servers(&mut self, package: &mut Package) -> Result<()> {
         let nodes: Vec<_> = self.form.tables().map(Node::of).collect();
-        let tables: Vec<_> = nodes.iter().map(|node| Place::new(node, "")).collect();
+        let tables: Vec<_> = nodes.iter().map(|node| NodeAt::new(node, "")).collect();
         let mut sources: Vec<_> = tables.iter().flat_map(declared::listed_servers).collect();
         let is_claude = self.form.format.is_claude();
         if is_claude || self.form.has_claude_form && sources.is_empty() {

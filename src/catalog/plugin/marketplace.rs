@@ -4,15 +4,15 @@ use anyhow::{Context, Result};
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
-use super::contents::Names;
+use super::contents::PartNames;
 use super::dependencies;
 use super::form::Form;
-use super::format::{CLAUDE, FORMATS, Format, read_object};
+use super::format::{CLAUDE, FORMATS, PluginFormat, read_object};
 use super::origin::{PluginSource, inner_path};
 use super::{HOOKS_FILE, MARKETPLACE_FILE, MCP_FILE};
-use crate::catalog::entry::{Body, Entry};
+use crate::catalog::entry::{Entry, EntryBody};
 use crate::catalog::last_name;
-use crate::catalog::loose::Place;
+use crate::catalog::loose::PlaceRank;
 use crate::catalog::references::PLUGIN_ROOT;
 use crate::catalog::survey::Survey;
 use crate::model::limits::MARKETPLACE_PLUGINS;
@@ -29,24 +29,24 @@ pub struct Marketplace {
     pub(super) text: Option<Blob>,
     /// The copy for Claude Code, in which a plugin that rigger copies is at `./plugins/<name>`.
     pub(super) rewritten: Blob,
-    pub plugins: IndexMap<String, Listing>,
-    pub(super) names: Names,
+    pub plugins: IndexMap<String, PluginListing>,
+    pub(super) names: PartNames,
 }
 
-pub struct Listing {
+pub struct PluginListing {
     pub origin: PluginSource,
     /// Any key of `plugin.json` may be among them.
     pub fields: Value,
-    pub format: &'static Format,
+    pub format: &'static PluginFormat,
     /// Whether it lies in the source, but not among the plugins that the author offers.
     pub is_unlisted: bool,
     /// Whether it is a second name for an earlier plugin.
     pub is_alias: bool,
     /// The same plugin as the source has it for other clients.
-    others: Vec<Listing>,
+    others: Vec<PluginListing>,
 }
 
-type Listings = IndexMap<String, Listing>;
+type Listings = IndexMap<String, PluginListing>;
 
 impl Marketplace {
     /// The marketplace beside a `catalog.json`, under the name that its author gave it.
@@ -105,7 +105,7 @@ impl Marketplace {
     fn new(name: String, file: &Value, text: Option<Blob>, plugins: Listings) -> Self {
         let published = file["name"].as_str().map(str::to_owned);
         let listed = plugins.iter().filter_map(|(name, listing)| {
-            let Listing { origin, fields, format, .. } =
+            let PluginListing { origin, fields, format, .. } =
                 listing.for_client(Some(AssistantId::Claude));
             let mut fields = if format.is_claude() { fields.clone() } else { json!({}) };
             // Claude Code takes no other letters in a plugin's id.
@@ -127,13 +127,13 @@ impl Marketplace {
             "plugins": listed.collect::<Value>(),
         });
         let rewritten = Blob::from_text(&format!("{rewritten:#}\n"));
-        Self { name, published, text, rewritten, plugins, names: Names::default() }
+        Self { name, published, text, rewritten, plugins, names: PartNames::default() }
     }
 
     /// One entry for each plugin. Nothing is fetched, and a broken plugin fails only once it is
     /// installed.
     pub fn entries(&self, tree: &Tree) -> Vec<Entry> {
-        let entry = |(name, listing): (&String, &Listing)| {
+        let entry = |(name, listing): (&String, &PluginListing)| {
             let form = Form::read(listing.root(tree), listing, None).ok();
             let manifests =
                 || [&listing.fields].into_iter().chain(form.iter().map(|it| &it.manifests[0]));
@@ -146,7 +146,7 @@ impl Marketplace {
                 ..Entry::universal(
                     format!("plugin:{name}"),
                     description.map(Into::into),
-                    Body::Plugin,
+                    EntryBody::Plugin,
                 )
             }
         };
@@ -154,8 +154,8 @@ impl Marketplace {
     }
 }
 
-impl Listing {
-    fn new(origin: PluginSource, fields: Value, format: &'static Format) -> Self {
+impl PluginListing {
+    fn new(origin: PluginSource, fields: Value, format: &'static PluginFormat) -> Self {
         Self { origin, fields, format, is_unlisted: false, is_alias: false, others: Vec::new() }
     }
 
@@ -193,7 +193,10 @@ fn read_file(tree: &Tree, path: &str) -> Result<Option<Value>> {
     Ok(Some(file))
 }
 
-fn listings(file: &Value, format: &'static Format) -> impl Iterator<Item = (String, Listing)> {
+fn listings(
+    file: &Value,
+    format: &'static PluginFormat,
+) -> impl Iterator<Item = (String, PluginListing)> {
     let plugin_root = file["metadata"]["pluginRoot"].as_str().unwrap_or_default();
     file["plugins"].as_array().into_iter().flatten().filter_map(move |fields| {
         // Codex wraps a folder in an object.
@@ -204,7 +207,8 @@ fn listings(file: &Value, format: &'static Format) -> impl Iterator<Item = (Stri
             }
             source => source,
         };
-        let listing = Listing::new(PluginSource::read(source, plugin_root), fields.clone(), format);
+        let listing =
+            PluginListing::new(PluginSource::read(source, plugin_root), fields.clone(), format);
         Some((usable(fields["name"].as_str()?), listing))
     })
 }
@@ -215,8 +219,8 @@ fn usable(name: &str) -> String {
 }
 
 /// A name or a folder that another marketplace has too is the same plugin.
-fn add(plugins: &mut Listings, name: String, mut listing: Listing) {
-    let is_twin = |known: &Listing| known.covers(listing.folder());
+fn add(plugins: &mut Listings, name: String, mut listing: PluginListing) {
+    let is_twin = |known: &PluginListing| known.covers(listing.folder());
     if let Some(known) = plugins.get_mut(&name) {
         // Within one folder, the manifests tell the forms apart.
         let is_new = !is_twin(known) && !known.forms().any(|form| form.format.is(listing.format));
@@ -224,7 +228,7 @@ fn add(plugins: &mut Listings, name: String, mut listing: Listing) {
             known.others.push(listing);
         }
     } else if !plugins.values().any(|known| is_twin(known) && !known.format.is(listing.format)) {
-        let parts = |it: &Listing| {
+        let parts = |it: &PluginListing| {
             ["skills", "agents", "commands", "mcpServers", "hooks", "lspServers"]
                 .map(|key| it.fields[key].clone())
         };
@@ -241,7 +245,7 @@ fn add_unlisted(plugins: &mut Listings, tree: &Tree, survey: &Survey, root_name:
     let mut is_settled = !plugins.is_empty();
     let inner = survey.plugins.iter().map(String::as_str).filter(|dir| {
         !dir.is_empty()
-            && matches!(Place::of(dir), Place::Usual | Place::Deep)
+            && matches!(PlaceRank::of(dir), PlaceRank::Usual | PlaceRank::Deep)
             && !survey.skills.iter().any(|it| it == dir)
     });
     for dir in [""].into_iter().chain(inner) {
@@ -258,7 +262,8 @@ fn add_unlisted(plugins: &mut Listings, tree: &Tree, survey: &Survey, root_name:
         let name = manifest.as_ref().and_then(|it| it.fields.get("name")?.as_str());
         let mut name =
             usable(name.unwrap_or(if dir.is_empty() { root_name } else { last_name(dir) }));
-        let mut listing = Listing::new(PluginSource::Folder(dir.to_owned()), json!({}), format);
+        let mut listing =
+            PluginListing::new(PluginSource::Folder(dir.to_owned()), json!({}), format);
         if let (Some((only, known)), 1, "") = (plugins.first(), plugins.len(), dir)
             && !known.format.is(format)
         {
@@ -272,7 +277,12 @@ fn add_unlisted(plugins: &mut Listings, tree: &Tree, survey: &Survey, root_name:
 
 /// The folder of the source that a listing means by a repository's address: one that has a plugin
 /// of the listed name, or any if the address is the source's own. A pin stays a pin.
-fn own_folder(tree: &Tree, name: &str, listing: &Listing, locator: &Locator) -> Option<String> {
+fn own_folder(
+    tree: &Tree,
+    name: &str,
+    listing: &PluginListing,
+    locator: &Locator,
+) -> Option<String> {
     let source = &listing.fields["source"];
     let is_tip = |reference| {
         ["main", "master", "HEAD"].contains(&reference) || locator.pin.as_deref() == Some(reference)
@@ -290,7 +300,7 @@ fn own_folder(tree: &Tree, name: &str, listing: &Listing, locator: &Locator) -> 
     let address = plain(source["repo"].as_str().or(source["url"].as_str())?);
     let repository: Vec<_> = address.rsplit('/').take(2).collect();
     let is_own_address = plain(&locator.location()).rsplit('/').take(2).eq(repository);
-    let has_name = |format: &&'static Format| {
+    let has_name = |format: &&'static PluginFormat| {
         format
             .manifest(&root)
             .ok()

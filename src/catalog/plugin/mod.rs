@@ -19,16 +19,16 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
-pub use self::contents::Contents;
-use self::contents::Names;
+use self::contents::PartNames;
+pub use self::contents::PluginContents;
 pub use self::declared::{HOOKS_FILE, MARKETPLACE_FILE, MCP_FILE, PLUGIN_FILE};
 use self::manifest::Plugin;
-use self::marketplace::Listing;
 pub use self::marketplace::Marketplace;
+use self::marketplace::PluginListing;
 use self::origin::PluginSource;
 use super::Catalog;
 use super::entry::Entry;
-use super::item::Item;
+use super::item::SourceItem;
 use super::layout::missing;
 use super::package::{Package, Recipient};
 use crate::model::error::skip;
@@ -115,13 +115,14 @@ fn former(marketplace: &Marketplace, tree: &Tree, now: &Plugin<'_>) -> Option<Pa
     {
         return None;
     }
-    let (plain, mut package) = (Names::default(), Package::default());
+    let (plain, mut package) = (PartNames::default(), Package::default());
     let root = main.root(tree).or_else(|| now.form.root.clone());
     let mut plugin = Plugin::read(marketplace, tree, now.name, root, None).ok()?;
     plugin.names = &plain;
     plugin.items.iter_mut().for_each(|item| item.name.clone_from(&item.written));
     plugin.load_options().and_then(|()| plugin.load_servers(&mut package)).ok()?;
-    let is_same = |(old, new): (&Item, &Item)| (&old.name, &old.text) == (&new.name, &new.text);
+    let is_same =
+        |(old, new): (&SourceItem, &SourceItem)| (&old.name, &old.text) == (&new.name, &new.text);
     let has_same_items =
         plugin.items.len() == now.items.len() && plugin.items.iter().zip(&now.items).all(is_same);
     if has_same_items && plugin.servers == now.servers && !is_renamed {
@@ -174,7 +175,7 @@ pub(super) fn prefetch(catalog: &Catalog, entry: &Entry, sources: &Sources) {
 /// What is read of a plugin in the source. One at the top lies among the repository's other files,
 /// of which only Claude Code gets a copy.
 pub(super) fn places(catalog: &Catalog, entry: &Entry, assistant: AssistantId) -> Vec<String> {
-    let find = |marketplace: &Marketplace, listing: &Listing| {
+    let find = |marketplace: &Marketplace, listing: &PluginListing| {
         let listing = listing.for_client(Some(assistant));
         let is_copied = assistant == AssistantId::Claude && listing.format.is_claude();
         let folder = listing.folder().filter(|dir| is_copied || !dir.is_empty());
@@ -197,7 +198,7 @@ pub(super) fn place_of_part(
 fn with_listing<T>(
     catalog: &Catalog,
     entry: &Entry,
-    read: impl FnOnce(&Marketplace, &Listing) -> T,
+    read: impl FnOnce(&Marketplace, &PluginListing) -> T,
 ) -> Option<T> {
     let marketplace =
         (entry.nature() == Nature::Plugin).then(|| marketplace_of(catalog))?.ok()??;

@@ -12,13 +12,13 @@ use super::manifest::Plugin;
 use super::marketplace::Marketplace;
 use super::origin::PluginSource;
 use super::{dependencies, prompts};
-use crate::catalog::item::Item;
+use crate::catalog::item::SourceItem;
 use crate::catalog::options;
 use crate::catalog::package::{ClaudePlugin, Package, Payload};
 use crate::catalog::references::{self, References};
 use crate::formats::json::Node;
 use crate::formats::json::one_or_many;
-use crate::formats::shape::Place;
+use crate::formats::shape::NodeAt;
 use crate::mcp::input::{Input, InputKind};
 use crate::mcp::packages::{self, PackageRef};
 use crate::mcp::server::Transport;
@@ -90,7 +90,7 @@ pub struct Installed {
     pub servers: IndexMap<String, Value>,
     /// Its hooks, language servers and monitors.
     pub programs: Vec<Effect>,
-    pub items: Vec<Item>,
+    pub items: Vec<SourceItem>,
 }
 
 /// `listing` is its entry in its marketplace, or null.
@@ -270,7 +270,7 @@ fn describe_programs(plugin: &Plugin<'_>, effects: &mut Vec<Effect>) -> Result<(
 
 pub(super) fn describe_hooks(document: &Value) -> Vec<Effect> {
     let node = Node::of(document);
-    let hooks = declared::hooks(&Place::new(&node, "")).into_iter();
+    let hooks = declared::hooks(&NodeAt::new(&node, "")).into_iter();
     hooks
         .map(|(event, matcher, hook)| {
             Effect::hook(event, Some(matcher), action(&hook.node.to_value()))

@@ -10,19 +10,19 @@ use super::declared::{SourceKind, is_github_repo};
 use crate::catalog::{Catalog, join};
 use crate::formats::paths;
 use crate::model::error::skip;
-use crate::source::{Content, Locator, Place, Revision, Sources, Tree, Want};
+use crate::source::{Locator, Revision, SourceContent, SourcePlace, Sources, Tree, Want};
 
 pub enum PluginSource {
     /// A folder of the marketplace's own source.
     Folder(String),
-    Git(Git),
+    Git(GitOrigin),
     /// One that Claude Code fetches itself, worded to follow "from".
     ClaudeOnly(String),
     Unusable(String),
 }
 
 #[derive(Deserialize)]
-pub struct Git {
+pub struct GitOrigin {
     #[serde(alias = "repo")]
     url: String,
     path: Option<String>,
@@ -45,7 +45,7 @@ impl PluginSource {
         let field = |key: &str| source[key].as_str().unwrap_or_default();
         match field("source").parse() {
             Ok(SourceKind::Github | SourceKind::Url | SourceKind::GitSubdir) => {
-                Git::deserialize(source)
+                GitOrigin::deserialize(source)
                     .map_or_else(|_| unusable("names no git repository"), Self::Git)
             }
             Ok(SourceKind::Npm) => {
@@ -66,7 +66,7 @@ pub fn inner_path(path: &str) -> Option<String> {
     (!leaves).then(|| join("", path))
 }
 
-impl Git {
+impl GitOrigin {
     /// The plugin's files, and the commit that they are of unless the marketplace fixes that.
     pub fn fetch(&self, catalog: &Catalog, sources: &Sources) -> Result<(Tree, Option<String>)> {
         let locator = self.locator(&catalog.snapshot.locator)?;
@@ -76,10 +76,10 @@ impl Git {
             });
         let snapshot = sources.open(&locator, &want)?;
         match snapshot.content {
-            Content::Tree(tree) => {
+            SourceContent::Tree(tree) => {
                 Ok((tree, snapshot.revision.commit.filter(|_| self.sha.is_none())))
             }
-            Content::File(_) => bail!("{} is not a repository", locator.location()),
+            SourceContent::File(_) => bail!("{} is not a repository", locator.location()),
         }
     }
 
@@ -87,7 +87,7 @@ impl Git {
         let host = if is_github_repo(&self.url) { "https://github.com/" } else { "" };
         let mut locator =
             Locator::parse(&format!("{host}{}", self.url), Path::new(""), Path::new(""))?;
-        if !matches!(locator.place, Place::Git(_)) {
+        if !matches!(locator.place, SourcePlace::Git(_)) {
             return skip("the plugin's \"source\" is not the address of a git repository");
         }
         if is_local(&locator) && !is_local(listed_in) {
@@ -109,7 +109,7 @@ impl Git {
 
 fn is_local(locator: &Locator) -> bool {
     match &locator.place {
-        Place::Path(_) => true,
+        SourcePlace::Path(_) => true,
         remote => remote.to_string().starts_with("file:"),
     }
 }

@@ -13,7 +13,7 @@ use crate::formats::frontmatter;
 use crate::mcp::input::InputKind;
 use crate::mcp::rules::option_keys;
 use crate::mcp::server::{Server, Transport};
-use crate::mcp::template::{Folder, Piece, Template};
+use crate::mcp::template::{MachineFolder, Piece, Template};
 use crate::model::names::{Nature, ascii};
 
 /// What only Claude Code has: its key in the manifest, its usual place, and its name.
@@ -97,7 +97,9 @@ fn add_servers(
 /// Claude Code also puts the folders in a server's environment, and the plugin's code may read them.
 fn export_folders(server: &mut Server<Template>) {
     if let Transport::Stdio { env, .. } = &mut server.transport {
-        for (name, folder) in [(PLUGIN_ROOT, Folder::Root), (PLUGIN_DATA, Folder::Data)] {
+        for (name, folder) in
+            [(PLUGIN_ROOT, MachineFolder::Root), (PLUGIN_DATA, MachineFolder::Data)]
+        {
             env.entry(name.to_owned()).or_insert_with(|| Template(vec![Piece::Folder(folder)]));
         }
     }
@@ -145,7 +147,8 @@ fn names_root(package: &Package) -> bool {
     let mut found = package.parts.iter().any(|part| {
         matches!(&part.payload, Payload::PluginHooks(all) if all.iter().any(|it| it.needs_root()))
     });
-    let mut look = |template: &Template| found |= template.0.contains(&Piece::Folder(Folder::Root));
+    let mut look =
+        |template: &Template| found |= template.0.contains(&Piece::Folder(MachineFolder::Root));
     package.placeholders.iter().for_each(|(_, template)| look(template));
     for part in &package.parts {
         if let Payload::Server(server) = &part.payload {

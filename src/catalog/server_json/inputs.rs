@@ -3,17 +3,17 @@
 use foldhash::HashSet;
 
 use super::VIA;
-use super::schema::Field;
+use super::schema::RegistryField;
 use crate::catalog::references;
 use crate::formats::variables::{self, Token};
 use crate::mcp::input::{Binding, Bindings, Input, InputKind, Setting, ValueType};
-use crate::mcp::template::{Folder, Piece, Template};
+use crate::mcp::template::{MachineFolder, Piece, Template};
 use crate::model::{names, text};
 use crate::security::credentials;
 
 /// An optional field becomes an input only if the user has answered it, so nobody is asked about
 /// it, and no variable reaches a server just because it is exported.
-pub struct Inputs<'a> {
+pub struct RegistryInputs<'a> {
     server: &'a str,
     given: &'a Bindings,
     labels: HashSet<String>,
@@ -21,12 +21,12 @@ pub struct Inputs<'a> {
     optional: Vec<Input>,
 }
 
-enum Part {
+enum ValuePart {
     Fixed(Template),
     Open(Box<Input>),
 }
 
-impl<'a> Inputs<'a> {
+impl<'a> RegistryInputs<'a> {
     pub fn new(server: &'a str, given: &'a Bindings) -> Self {
         let labels = HashSet::from_iter([VIA.to_owned()]);
         Self { server, given, labels, used: Vec::new(), optional: Vec::new() }
@@ -41,13 +41,13 @@ impl<'a> Inputs<'a> {
     }
 
     /// The value of an environment variable; `None` leaves it out.
-    pub fn variable(&mut self, field: &Field) -> Result<Option<Template>, String> {
+    pub fn variable(&mut self, field: &RegistryField) -> Result<Option<Template>, String> {
         let label = self.claim(&field.name);
         let secret = if text::is_identifier(&label) { label.clone() } else { self.scoped(&label) };
         self.value(&label, &secret, field)
     }
 
-    pub fn header(&mut self, field: &Field) -> Result<Option<Template>, String> {
+    pub fn header(&mut self, field: &RegistryField) -> Result<Option<Template>, String> {
         let label = self.claim(&field.name);
         if !label.eq_ignore_ascii_case("authorization") {
             let secret = self.scoped(label.trim_start_matches("X-").trim_start_matches("x-"));
@@ -56,16 +56,20 @@ impl<'a> Inputs<'a> {
         let about = field.description.as_deref().unwrap_or_default();
         let is_bearer = about.contains("Bearer") || !about.contains("Basic");
         let value = field.value.clone().or(is_bearer.then(|| "Bearer {token}".to_owned()));
-        self.value(&label, &self.scoped("token"), &Field { value, ..field.clone() })
+        self.value(&label, &self.scoped("token"), &RegistryField { value, ..field.clone() })
     }
 
-    pub fn argument(&mut self, label: &str, field: &Field) -> Result<Option<Template>, String> {
+    pub fn argument(
+        &mut self,
+        label: &str,
+        field: &RegistryField,
+    ) -> Result<Option<Template>, String> {
         let label = self.claim(label);
         self.value(&label, &self.scoped(&label), field)
     }
 
     /// A flag with its value, in as many words as that takes.
-    pub fn option(&mut self, flag: &str, field: &Field) -> Result<Vec<Template>, String> {
+    pub fn option(&mut self, flag: &str, field: &RegistryField) -> Result<Vec<Template>, String> {
         let label = self.claim(flag);
         let (secret, word) = (self.scoped(&label), literal(flag)?);
         let mut input = input(&label, &secret, field, false)?;
@@ -102,18 +106,19 @@ impl<'a> Inputs<'a> {
                 return Ok(words);
             }
         }
-        let value = self.value(&label, &secret, &Field { is_repeated: false, ..field.clone() })?;
+        let value =
+            self.value(&label, &secret, &RegistryField { is_repeated: false, ..field.clone() })?;
         Ok(value.map_or_else(Vec::new, |value| vec![word, value]))
     }
 
-    pub fn url(&mut self, field: &Field) -> Result<Template, String> {
+    pub fn url(&mut self, field: &RegistryField) -> Result<Template, String> {
         let mut parts = self.parts("url", &self.scoped("url"), field)?;
         // Only the last name of the path can be left out and leave an address that works.
-        if let [.., Part::Fixed(before), Part::Open(last)] = parts.as_slice()
+        if let [.., ValuePart::Fixed(before), ValuePart::Open(last)] = parts.as_slice()
             && !before.to_string().ends_with("//")
             && before.to_string().ends_with('/')
             && !(last.required || self.is_given(last) || default_of(last).is_some())
-            && let Some(Part::Open(last)) = parts.pop()
+            && let Some(ValuePart::Open(last)) = parts.pop()
         {
             note(&mut self.optional, *last);
         }
@@ -124,10 +129,10 @@ impl<'a> Inputs<'a> {
         &mut self,
         label: &str,
         secret: &str,
-        field: &Field,
+        field: &RegistryField,
     ) -> Result<Option<Template>, String> {
         let parts = self.parts(label, secret, field)?;
-        let open = || parts.iter().filter_map(Part::input);
+        let open = || parts.iter().filter_map(ValuePart::input);
         if open().any(|input| input.required || self.is_given(input))
             || open().all(|input| default_of(input).is_some())
         {
@@ -138,19 +143,25 @@ impl<'a> Inputs<'a> {
     }
 
     /// `secret` is the input's name if the field as a whole is a secret.
-    fn parts(&self, label: &str, secret: &str, field: &Field) -> Result<Vec<Part>, String> {
-        let whole = || input(label, secret, field, false).map(|input| Part::Open(input.into()));
+    fn parts(
+        &self,
+        label: &str,
+        secret: &str,
+        field: &RegistryField,
+    ) -> Result<Vec<ValuePart>, String> {
+        let whole =
+            || input(label, secret, field, false).map(|input| ValuePart::Open(input.into()));
         let Some(value) = &field.value else { return Ok(vec![whole()?]) };
         let is_secret = field.is_secret || credentials::is_sensitive_name(label);
         let bare = credentials::without_scheme(value);
         if is_secret && !value.contains('{') && credentials::is_placeholder(bare) {
-            return Ok(vec![Part::Fixed(plain(&value[..value.len() - bare.len()])), whole()?]);
+            return Ok(vec![ValuePart::Fixed(plain(&value[..value.len() - bare.len()])), whole()?]);
         }
         let tokens = variables::tokens(value, &["${", "{"]);
         let is_sole = tokens.iter().filter(|it| matches!(it, Token::Reference(_))).count() == 1;
         let part = |token| {
             let reference = match token {
-                Token::Text(text) => return literal(text).map(Part::Fixed),
+                Token::Text(text) => return literal(text).map(ValuePart::Fixed),
                 Token::Reference(reference) => reference,
             };
             let name = reference.inside;
@@ -158,7 +169,7 @@ impl<'a> Inputs<'a> {
                 Some(variable) => variable,
                 // Authors often leave the one variable of a secret undeclared.
                 None if is_secret && is_sole && names::is_segment(name) => field,
-                None => return literal(reference.written).map(Part::Fixed),
+                None => return literal(reference.written).map(ValuePart::Fixed),
             };
             let is_required = match field.is_required {
                 None => variable.is_required,
@@ -166,21 +177,22 @@ impl<'a> Inputs<'a> {
             };
             let description = variable.description.clone().or(field.description.clone());
             let variable =
-                Field { is_required, description, is_repeated: false, ..variable.clone() };
+                RegistryField { is_required, description, is_repeated: false, ..variable.clone() };
             let is_all = is_sole && label != "url";
             let secret = if is_all { secret.to_owned() } else { self.scoped(name) };
             let name = if name == VIA { format!("{name}-value") } else { names::slug(name) };
-            input(&name, &secret, &variable, is_secret && is_sole).map(|it| Part::Open(it.into()))
+            input(&name, &secret, &variable, is_secret && is_sole)
+                .map(|it| ValuePart::Open(it.into()))
         };
         tokens.into_iter().map(part).collect()
     }
 
-    fn fill(&mut self, parts: Vec<Part>) -> Template {
+    fn fill(&mut self, parts: Vec<ValuePart>) -> Template {
         let mut pieces = Vec::new();
         for part in parts {
             match part {
-                Part::Fixed(text) => pieces.extend(text.0),
-                Part::Open(input) => match default_of(&input).cloned() {
+                ValuePart::Fixed(text) => pieces.extend(text.0),
+                ValuePart::Open(input) => match default_of(&input).cloned() {
                     Some(default) if !input.required && !self.is_given(&input) => {
                         pieces.extend(default.0);
                         note(&mut self.optional, *input);
@@ -219,7 +231,7 @@ impl<'a> Inputs<'a> {
     }
 }
 
-impl Part {
+impl ValuePart {
     fn input(&self) -> Option<&Input> {
         match self {
             Self::Open(input) => Some(input),
@@ -228,7 +240,12 @@ impl Part {
     }
 }
 
-fn input(label: &str, secret: &str, field: &Field, is_secret: bool) -> Result<Input, String> {
+fn input(
+    label: &str,
+    secret: &str,
+    field: &RegistryField,
+    is_secret: bool,
+) -> Result<Input, String> {
     let value_type = match field.format.as_deref() {
         Some("number") => ValueType::Number,
         Some("boolean") => ValueType::Boolean,
@@ -274,7 +291,7 @@ pub fn plain(text: &str) -> Template {
 /// The file's own text. An assistant would fill a reference in it from the user's environment.
 fn literal(text: &str) -> Result<Template, String> {
     Template::parse(text, |reference| match references::folder(reference.inside) {
-        Some(folder @ (Folder::Home | Folder::Project)) => Ok(Piece::Folder(folder)),
+        Some(folder @ (MachineFolder::Home | MachineFolder::Project)) => Ok(Piece::Folder(folder)),
         _ => Err(format!("{} is not a variable that the file declares", reference.written)),
     })
 }

@@ -4,8 +4,8 @@
 use indexmap::IndexMap;
 use url::Url;
 
-use super::inputs::{Inputs, plain};
-use super::schema::{Field, Package};
+use super::inputs::{RegistryInputs, plain};
+use super::schema::{RegistryField, RegistryPackage};
 use super::{Kind, is_unfilled};
 use crate::catalog::last_name;
 use crate::mcp::packages::is_word;
@@ -16,7 +16,7 @@ use crate::sys::http;
 
 /// What an option among the `runtimeArguments` is to the launcher.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Role {
+enum RuntimeArgument {
     /// rigger writes it anyway, or it does not suit a server on stdio.
     Dropped,
     Switch,
@@ -32,34 +32,36 @@ enum Role {
     Refused,
 }
 
-fn role(kind: Kind, flag: &str) -> Role {
+fn role(kind: Kind, flag: &str) -> RuntimeArgument {
     use Kind::{Npm, Nuget, Oci, Pypi};
     match (kind, flag) {
-        (Npm | Nuget, "-y" | "--yes") | (_, "--") => Role::Dropped,
-        (Npm | Pypi, "-q" | "--quiet") | (Pypi, "--isolated" | "--native-tls") => Role::Switch,
-        (Npm, "-p" | "--package") | (Pypi, "--from") => Role::Package,
-        (Npm, "-c" | "--call" | "--node-options" | "--registry" | "--script-shell") => {
-            Role::Refused
+        (Npm | Nuget, "-y" | "--yes") | (_, "--") => RuntimeArgument::Dropped,
+        (Npm | Pypi, "-q" | "--quiet") | (Pypi, "--isolated" | "--native-tls") => {
+            RuntimeArgument::Switch
         }
-        (Pypi, "-p" | "--python") => Role::Python,
+        (Npm, "-p" | "--package") | (Pypi, "--from") => RuntimeArgument::Package,
+        (Npm, "-c" | "--call" | "--node-options" | "--registry" | "--script-shell") => {
+            RuntimeArgument::Refused
+        }
+        (Pypi, "-p" | "--python") => RuntimeArgument::Python,
         (Pypi, "-w" | "-i" | "-f" | "--find-links" | "--default-index" | "--extra-index-url")
-        | (Nuget, "--source" | "--add-source" | "--configfile") => Role::Refused,
+        | (Nuget, "--source" | "--add-source" | "--configfile") => RuntimeArgument::Refused,
         (
             Pypi,
             "--with" | "--with-editable" | "--with-requirements" | "--index" | "--index-url",
-        ) => Role::Refused,
-        (Oci, "-i" | "--interactive" | "--rm" | "-t" | "--tty" | "-it") => Role::Dropped,
-        (Oci, "--init" | "--read-only") => Role::Switch,
-        (Oci, "-e" | "--env") => Role::Variable,
+        ) => RuntimeArgument::Refused,
+        (Oci, "-i" | "--interactive" | "--rm" | "-t" | "--tty" | "-it") => RuntimeArgument::Dropped,
+        (Oci, "--init" | "--read-only") => RuntimeArgument::Switch,
+        (Oci, "-e" | "--env") => RuntimeArgument::Variable,
         (Oci, "-v" | "--volume" | "--mount" | "-p" | "--publish" | "--network" | "--net") => {
-            Role::Opening
+            RuntimeArgument::Opening
         }
         (Oci, "-w" | "--workdir" | "-u" | "--user" | "--name" | "--platform" | "--pull")
         | (Oci, "--add-host" | "--cap-drop" | "--memory" | "--cpus" | "--shm-size" | "--tmpfs") => {
-            Role::Valued
+            RuntimeArgument::Valued
         }
-        (Oci, _) => Role::Refused,
-        _ => Role::Server,
+        (Oci, _) => RuntimeArgument::Refused,
+        _ => RuntimeArgument::Server,
     }
 }
 
@@ -75,7 +77,7 @@ fn steers_launcher(kind: Kind, name: &str) -> bool {
     NAMES.split(' ').any(|known| known == name) || starts.split(' ').any(|it| name.starts_with(it))
 }
 
-pub fn program(kind: Kind, package: &Package) -> Option<&'static str> {
+pub fn program(kind: Kind, package: &RegistryPackage) -> Option<&'static str> {
     match kind {
         Kind::Npm => Some("npx"),
         Kind::Pypi => Some("uvx"),
@@ -86,11 +88,11 @@ pub fn program(kind: Kind, package: &Package) -> Option<&'static str> {
     }
 }
 
-pub struct Launch<'a, 'i> {
+pub struct PackageLaunch<'a, 'i> {
     kind: Kind,
     program: &'static str,
-    package: &'a Package,
-    inputs: &'a mut Inputs<'i>,
+    package: &'a RegistryPackage,
+    inputs: &'a mut RegistryInputs<'i>,
     cautions: &'a mut Vec<String>,
     options: Vec<Template>,
     env: IndexMap<String, Template>,
@@ -100,11 +102,11 @@ pub struct Launch<'a, 'i> {
     inherited: Vec<String>,
 }
 
-impl<'a, 'i> Launch<'a, 'i> {
+impl<'a, 'i> PackageLaunch<'a, 'i> {
     pub fn transport(
         (kind, program): (Kind, &'static str),
-        package: &'a Package,
-        inputs: &'a mut Inputs<'i>,
+        package: &'a RegistryPackage,
+        inputs: &'a mut RegistryInputs<'i>,
         cautions: &'a mut Vec<String>,
     ) -> Result<Transport<Template>, String> {
         let (options, env, inherited) = Default::default();
@@ -178,7 +180,7 @@ impl<'a, 'i> Launch<'a, 'i> {
 
     /// The package with its version, as one word that cannot be taken for an option or a file.
     fn target(&mut self, index: Option<&Url>) -> Result<String, String> {
-        let Package { identifier, version, .. } = self.package;
+        let RegistryPackage { identifier, version, .. } = self.package;
         let name = self.named.as_ref().unwrap_or(identifier);
         let is_tagged = self.kind == Kind::Oci && without_version(self.kind, name) != name;
         let version = version.as_deref().filter(|it| !is_tagged && !it.is_empty());
@@ -222,7 +224,7 @@ impl<'a, 'i> Launch<'a, 'i> {
     }
 
     /// Takes the launcher's options, and returns the arguments that are the server's own.
-    fn runtime_arguments(&mut self) -> Result<Vec<&'a Field>, String> {
+    fn runtime_arguments(&mut self) -> Result<Vec<&'a RegistryField>, String> {
         let (mut own, mut fields) = (Vec::new(), self.package.runtime_arguments.iter().peekable());
         while let Some(written) = fields.next() {
             let Some((flag, mut field)) = as_option(written) else {
@@ -237,48 +239,55 @@ impl<'a, 'i> Launch<'a, 'i> {
                 continue;
             };
             let role = role(self.kind, &flag);
-            let takes_value =
-                !matches!(role, Role::Dropped | Role::Switch | Role::Server | Role::Refused);
+            let takes_value = !matches!(
+                role,
+                RuntimeArgument::Dropped
+                    | RuntimeArgument::Switch
+                    | RuntimeArgument::Server
+                    | RuntimeArgument::Refused
+            );
             if takes_value
                 && field.written().is_none()
                 && let Some(next) = fields.next_if(|next| {
                     as_option(next).is_none()
-                        && !next
-                            .written()
-                            .is_some_and(|it| role != Role::Package && self.is_package(it))
+                        && !next.written().is_some_and(|it| {
+                            role != RuntimeArgument::Package && self.is_package(it)
+                        })
                 })
             {
                 field = next.clone();
             }
             let value = field.written().unwrap_or_default();
             match role {
-                Role::Dropped => {}
-                Role::Switch => self.options.push(plain(&flag)),
-                Role::Server => own.push(written),
-                Role::Package if self.is_package(value) => {
+                RuntimeArgument::Dropped => {}
+                RuntimeArgument::Switch => self.options.push(plain(&flag)),
+                RuntimeArgument::Server => own.push(written),
+                RuntimeArgument::Package if self.is_package(value) => {
                     self.named = Some(without_version(self.kind, value).to_owned());
                 }
                 // Any other value may be the path of a program.
-                Role::Python if value.chars().all(|c| "0123456789.<>=,".contains(c)) => {
+                RuntimeArgument::Python if value.chars().all(|c| "0123456789.<>=,".contains(c)) => {
                     self.options.append(&mut self.inputs.option("--python", &field)?);
                 }
-                Role::Variable if text::is_identifier(value) => self.inherited.push(value.into()),
-                Role::Variable if let Some(variable) = as_variable(&field) => {
+                RuntimeArgument::Variable if text::is_identifier(value) => {
+                    self.inherited.push(value.into())
+                }
+                RuntimeArgument::Variable if let Some(variable) = as_variable(&field) => {
                     self.variable(&variable)?;
                 }
-                Role::Valued | Role::Opening | Role::Variable => {
+                RuntimeArgument::Valued | RuntimeArgument::Opening | RuntimeArgument::Variable => {
                     let value = self.inputs.argument(
                         field.value_hint.as_ref().unwrap_or(&flag),
-                        &Field { is_repeated: false, ..field.clone() },
+                        &RegistryField { is_repeated: false, ..field.clone() },
                     )?;
                     if let Some(value) = value {
-                        if role == Role::Opening {
+                        if role == RuntimeArgument::Opening {
                             self.cautions.push(format!("opens the container: {flag} {value}"));
                         }
                         self.options.extend([plain(&flag), value]);
                     }
                 }
-                Role::Refused | Role::Package | Role::Python => {
+                RuntimeArgument::Refused | RuntimeArgument::Package | RuntimeArgument::Python => {
                     let option = format!("{flag} {value}");
                     return Err(format!(
                         "`{} {}` could change what runs, or what that may reach",
@@ -292,7 +301,7 @@ impl<'a, 'i> Launch<'a, 'i> {
     }
 
     /// The command that follows a named package. The launcher would also run one from `PATH`.
-    fn command(&self, own: &mut Vec<&Field>) -> Result<String, String> {
+    fn command(&self, own: &mut Vec<&RegistryField>) -> Result<String, String> {
         let name = last_name(&self.package.identifier);
         let first = own.first().filter(|field| as_option(field).is_none());
         match first.and_then(|field| field.value.clone()) {
@@ -305,7 +314,7 @@ impl<'a, 'i> Launch<'a, 'i> {
         }
     }
 
-    fn variable(&mut self, field: &Field) -> Result<(), String> {
+    fn variable(&mut self, field: &RegistryField) -> Result<(), String> {
         let name = &field.name;
         if !name.chars().all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c))
             || name.is_empty()
@@ -331,7 +340,7 @@ impl<'a, 'i> Launch<'a, 'i> {
         Ok(())
     }
 
-    fn server_argument(&mut self, field: &Field) -> Result<Vec<Template>, String> {
+    fn server_argument(&mut self, field: &RegistryField) -> Result<Vec<Template>, String> {
         let name = &field.name;
         if !field.is_named() {
             let label = field.value_hint.as_ref().or(Some(name).filter(|name| !name.is_empty()));
@@ -353,7 +362,7 @@ impl<'a, 'i> Launch<'a, 'i> {
 }
 
 /// The flag and its value, also where a file writes both as one positional argument.
-fn as_option(field: &Field) -> Option<(String, Field)> {
+fn as_option(field: &RegistryField) -> Option<(String, RegistryField)> {
     let word = if field.is_named() { &field.name } else { field.written()? };
     if !word.starts_with('-') {
         return field.is_named().then(|| (format!("--{word}"), field.clone()));
@@ -363,16 +372,16 @@ fn as_option(field: &Field) -> Option<(String, Field)> {
         None if field.is_named() => return Some((word.to_owned(), field.clone())),
         None => (word, None),
     };
-    Some((flag.to_owned(), Field { value, default: None, ..field.clone() }))
+    Some((flag.to_owned(), RegistryField { value, default: None, ..field.clone() }))
 }
 
 /// The value `NAME=text` of `-e`.
-fn as_variable(field: &Field) -> Option<Field> {
+fn as_variable(field: &RegistryField) -> Option<RegistryField> {
     let (name, rest) = field.written()?.split_once('=')?;
     let (name, rest) = (Some(name).filter(|it| text::is_identifier(it))?.to_owned(), rest.into());
     Some(match field.value {
-        Some(_) => Field { name, value: Some(rest), ..field.clone() },
-        None => Field { name, default: Some(rest), ..field.clone() },
+        Some(_) => RegistryField { name, value: Some(rest), ..field.clone() },
+        None => RegistryField { name, default: Some(rest), ..field.clone() },
     })
 }
 

@@ -14,22 +14,22 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use self::inputs::Inputs;
-use self::launcher::Launch;
+use self::inputs::RegistryInputs;
+use self::launcher::PackageLaunch;
 pub use self::schema::or_default;
-use self::schema::{Field, File, Remote};
+use self::schema::{RegistryField, RegistryRemote, ServerJsonFile};
 use super::Catalog;
-use super::entry::{Body, Entry, McpSource};
+use super::entry::{Entry, EntryBody, McpSource};
 use super::package::{Package, Payload};
 use super::server::ServerSpec;
-use crate::formats::json::{self, Dialect};
+use crate::formats::json::{self, JsonDialect};
 use crate::mcp::input::{Bindings, Input};
-use crate::mcp::server::{Protocol, Server, Shape, Transport};
+use crate::mcp::server::{Protocol, Server, ServerShape, Transport};
 use crate::mcp::template::{Piece, Template};
 use crate::model::error::Failure;
 use crate::model::names::{self, words};
 use crate::model::text;
-use crate::source::{Locator, Place, Sources, Tree};
+use crate::source::{Locator, SourcePlace, Sources, Tree};
 use crate::sys::blob::Blob;
 
 const SERVER_FILE: &str = "server.json";
@@ -70,16 +70,16 @@ pub struct Way {
     pub label: String,
     /// `<kind>:<package or address>`, which outlasts a new version or another order.
     pub full_name: String,
-    offer: Offer,
+    offer: PackageOrRemote,
 }
 
 #[derive(Debug)]
-enum Offer {
-    Package(schema::Package),
-    Remote(Remote),
+enum PackageOrRemote {
+    Package(schema::RegistryPackage),
+    Remote(RegistryRemote),
 }
 
-pub struct Mapped {
+pub struct RegistryServer {
     pub runnable: Runnable,
     /// What could be answered too.
     pub optional: Vec<Input>,
@@ -97,7 +97,7 @@ pub fn in_folder(tree: &Tree) -> Result<Option<Entry>> {
 
 /// The entry for `text`, if that is a `server.json` and not another file of that name.
 pub fn entry(place: &str, text: &str) -> Result<Option<Entry>> {
-    let root = json::parse(text, Dialect::Jsonc).with_context(|| place.to_owned())?;
+    let root = json::parse(text, JsonDialect::Jsonc).with_context(|| place.to_owned())?;
     let value = root.map(|root| root.to_value()).unwrap_or_default();
     let has_schema =
         value["$schema"].as_str().is_some_and(|it| it.ends_with("/server.schema.json"));
@@ -108,25 +108,30 @@ pub fn entry(place: &str, text: &str) -> Result<Option<Entry>> {
     let file = ServerJson::read(&value).map_err(anyhow::Error::msg).context(place.to_owned())?;
     file.ensure_usable().context(place.to_owned())?;
     let (id, description) = (format!("mcp:{}", file.local_name()), file.description.clone());
-    Ok(Some(Entry::universal(id, description, Body::Mcp(McpSource::Published(Arc::new(file))))))
+    Ok(Some(Entry::universal(
+        id,
+        description,
+        EntryBody::Mcp(McpSource::Published(Arc::new(file))),
+    )))
 }
 
 impl ServerJson {
     pub fn read(value: &Value) -> Result<Self, String> {
         super::server::check_size(value)?;
-        let File { name, title, description, version, packages, remotes } = typed(value)?;
+        let ServerJsonFile { name, title, description, version, packages, remotes } = typed(value)?;
         let (ways, refused) = Default::default();
         let mut file =
             Self { name, title, description, version, ways, refused, text: value.to_string() };
         for package in &packages {
             let kind = package["registryType"].as_str().or(package["registry_type"].as_str());
-            file.offer(kind.unwrap_or("package"), typed(package).map(Offer::Package));
+            file.offer(kind.unwrap_or("package"), typed(package).map(PackageOrRemote::Package));
         }
         for remote in &remotes {
-            file.offer(Kind::Remote.as_str(), typed(remote).map(Offer::Remote));
+            file.offer(Kind::Remote.as_str(), typed(remote).map(PackageOrRemote::Remote));
         }
         // Assistants are dropping the older transport.
-        let is_sse = |way: &Way| matches!(&way.offer, Offer::Remote(it) if it.kind == "sse");
+        let is_sse =
+            |way: &Way| matches!(&way.offer, PackageOrRemote::Remote(it) if it.kind == "sse");
         file.ways.sort_by_key(|way| (is_sse(way), way.kind));
         for kind in Kind::ALL {
             let mut ways = file.ways.iter_mut().filter(|way| way.kind == *kind);
@@ -137,7 +142,7 @@ impl ServerJson {
         Ok(file)
     }
 
-    fn offer(&mut self, kind: &str, offer: Result<Offer, String>) {
+    fn offer(&mut self, kind: &str, offer: Result<PackageOrRemote, String>) {
         let server = self.local_name();
         let way = offer.and_then(Way::new);
         match way.and_then(|way| way.map(&server, &Bindings::new()).map(|_| way)) {
@@ -183,7 +188,7 @@ impl ServerJson {
             let name = text::shell_word(name);
             failure.hint(format!("take the published copy: rigger mcp add {name}"))
         } else {
-            failure.hint("its README may tell how to start it")
+            failure.hint("the server's README may tell how to start it")
         }
     }
 
@@ -197,26 +202,26 @@ impl ServerJson {
     }
 
     /// `given` says which optional inputs the user has answered.
-    pub fn map(&self, way: &Way, given: &Bindings) -> Result<Mapped, Failure> {
+    pub fn map(&self, way: &Way, given: &Bindings) -> Result<RegistryServer, Failure> {
         way.map(&self.local_name(), given).map_err(Failure::request)
     }
 }
 
 impl Way {
-    fn new(offer: Offer) -> Result<Self, String> {
+    fn new(offer: PackageOrRemote) -> Result<Self, String> {
         let (kind, target) = match &offer {
-            Offer::Remote(Remote { url, .. }) => {
+            PackageOrRemote::Remote(RegistryRemote { url, .. }) => {
                 (Kind::Remote, url.split_once("://").map_or(url.as_str(), |(_, rest)| rest))
             }
-            Offer::Package(schema::Package { registry_type, identifier, .. }) => {
-                match registry_type.parse() {
-                    Ok(Kind::Mcpb) => (Kind::Mcpb, super::last_name(identifier)),
-                    Ok(Kind::Remote) | Err(_) => {
-                        return Err("no launcher fetches and starts such a package".to_owned());
-                    }
-                    Ok(kind) => (kind, launcher::without_version(kind, identifier)),
+            PackageOrRemote::Package(schema::RegistryPackage {
+                registry_type, identifier, ..
+            }) => match registry_type.parse() {
+                Ok(Kind::Mcpb) => (Kind::Mcpb, super::last_name(identifier)),
+                Ok(Kind::Remote) | Err(_) => {
+                    return Err("no launcher fetches and starts such a package".to_owned());
                 }
-            }
+                Ok(kind) => (kind, launcher::without_version(kind, identifier)),
+            },
         };
         Ok(Self { kind, label: String::new(), full_name: format!("{kind}:{target}"), offer })
     }
@@ -224,31 +229,35 @@ impl Way {
     /// The launcher that must be on `PATH`.
     pub fn program(&self) -> Option<&'static str> {
         match &self.offer {
-            Offer::Package(package) => launcher::program(self.kind, package),
-            Offer::Remote(_) => None,
+            PackageOrRemote::Package(package) => launcher::program(self.kind, package),
+            PackageOrRemote::Remote(_) => None,
         }
     }
 
-    fn map(&self, server: &str, given: &Bindings) -> Result<Mapped, String> {
-        let (mut inputs, mut cautions) = (Inputs::new(server, given), Vec::new());
+    fn map(&self, server: &str, given: &Bindings) -> Result<RegistryServer, String> {
+        let (mut inputs, mut cautions) = (RegistryInputs::new(server, given), Vec::new());
         let transport = match &self.offer {
-            Offer::Remote(remote) => connect(remote, &mut inputs)?,
-            Offer::Package(package) => {
+            PackageOrRemote::Remote(remote) => connect(remote, &mut inputs)?,
+            PackageOrRemote::Package(package) => {
                 if package.transport.as_ref().is_some_and(|it| it.kind != "stdio") {
                     return Err("the package listens on a port, and an assistant either starts a \
                                 server or connects to one"
                         .to_owned());
                 }
                 let Some(program) = self.program() else {
-                    return Ok(Mapped { runnable: bundle(package)?, optional: vec![], cautions });
+                    return Ok(RegistryServer {
+                        runnable: bundle(package)?,
+                        optional: vec![],
+                        cautions,
+                    });
                 };
-                Launch::transport((self.kind, program), package, &mut inputs, &mut cautions)?
+                PackageLaunch::transport((self.kind, program), package, &mut inputs, &mut cautions)?
             }
         };
         let (inputs, optional) = inputs.finish();
-        let server = Server { transport, shape: Shape::Claude, extras: IndexMap::new() };
+        let server = Server { transport, shape: ServerShape::Claude, extras: IndexMap::new() };
         let runnable = Runnable::Server(Box::new(ServerSpec { server, inputs }));
-        Ok(Mapped { runnable, optional, cautions })
+        Ok(RegistryServer { runnable, optional, cautions })
     }
 }
 
@@ -256,7 +265,7 @@ impl Catalog {
     pub fn mapped_package(
         &self,
         entry: &Entry,
-        mapped: Mapped,
+        mapped: RegistryServer,
         sources: &Sources,
     ) -> Result<Package> {
         let mut package = Package::default();
@@ -294,14 +303,17 @@ impl Catalog {
     }
 }
 
-fn connect(remote: &Remote, inputs: &mut Inputs<'_>) -> Result<Transport<Template>, String> {
+fn connect(
+    remote: &RegistryRemote,
+    inputs: &mut RegistryInputs<'_>,
+) -> Result<Transport<Template>, String> {
     let protocol = match remote.kind.as_str() {
         "streamable-http" | "streamable" | "http" => Protocol::Http,
         "sse" => Protocol::Sse,
         other => return Err(format!("the transport \"{other}\" is unknown")),
     };
     let (value, variables) = (Some(remote.url.clone()), remote.variables.clone());
-    let url = inputs.url(&Field { value, variables, ..Field::default() })?;
+    let url = inputs.url(&RegistryField { value, variables, ..RegistryField::default() })?;
     let is_blank = |piece: &Piece| matches!(piece, Piece::Text(text) if text.contains(['{', '<']));
     if url.0.iter().any(is_blank) {
         return Err(format!("{} has a blank that the file does not declare", remote.url));
@@ -317,19 +329,20 @@ fn connect(remote: &Remote, inputs: &mut Inputs<'_>) -> Result<Transport<Templat
         }
         // A header may use the variables of its remote.
         let variables = remote.variables.clone().into_iter().chain(header.variables.clone());
-        let value = inputs.header(&Field { variables: variables.collect(), ..header.clone() })?;
+        let value =
+            inputs.header(&RegistryField { variables: variables.collect(), ..header.clone() })?;
         headers.extend(value.map(|value| (header.name.clone(), value)));
     }
     Ok(Transport::Remote { protocol, url, headers })
 }
 
-fn bundle(package: &schema::Package) -> Result<Runnable, String> {
+fn bundle(package: &schema::RegistryPackage) -> Result<Runnable, String> {
     let url = package.identifier.clone();
     if is_unfilled(&url) {
         return Err(format!("{url} has a placeholder that a release fills in"));
     }
     let locator = Locator::parse(&url, Path::new("/"), Path::new("/"));
-    if !locator.is_ok_and(|locator| matches!(locator.place, Place::Download(_))) {
+    if !locator.is_ok_and(|locator| matches!(locator.place, SourcePlace::Download(_))) {
         return Err(format!("\"{url}\" is not the address of an .mcpb file"));
     }
     let sha256 = package.file_sha256.as_ref().filter(|hash| text::is_hex(hash, 64));

@@ -5,7 +5,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 #[derive(Debug, Deserialize)]
-pub struct File {
+pub struct ServerJsonFile {
     pub name: String,
     pub title: Option<String>,
     pub description: Option<String>,
@@ -19,12 +19,12 @@ pub struct File {
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Package {
+pub struct RegistryPackage {
     #[serde(alias = "registry_type")]
     pub registry_type: String,
     pub identifier: String,
     pub version: Option<String>,
-    pub transport: Option<Transport>,
+    pub transport: Option<RegistryTransport>,
     #[serde(alias = "registry_base_url")]
     pub registry_base_url: Option<String>,
     #[serde(alias = "file_sha256")]
@@ -32,34 +32,34 @@ pub struct Package {
     #[serde(alias = "runtime_hint")]
     pub runtime_hint: Option<String>,
     #[serde(default, alias = "runtime_arguments", deserialize_with = "or_default")]
-    pub runtime_arguments: Vec<Field>,
+    pub runtime_arguments: Vec<RegistryField>,
     #[serde(default, alias = "package_arguments", deserialize_with = "or_default")]
-    pub package_arguments: Vec<Field>,
+    pub package_arguments: Vec<RegistryField>,
     #[serde(default, alias = "environment_variables", deserialize_with = "or_default")]
-    pub environment_variables: Vec<Field>,
+    pub environment_variables: Vec<RegistryField>,
 }
 
 #[derive(Debug, Clone, Deserialize)]
-pub struct Transport {
+pub struct RegistryTransport {
     #[serde(rename = "type")]
     pub kind: String,
 }
 
 #[derive(Debug, Clone, Deserialize)]
-pub struct Remote {
+pub struct RegistryRemote {
     #[serde(rename = "type", alias = "transport_type")]
     pub kind: String,
     pub url: String,
     #[serde(default, deserialize_with = "or_default")]
-    pub headers: Vec<Field>,
+    pub headers: Vec<RegistryField>,
     #[serde(default, deserialize_with = "or_default")]
-    pub variables: IndexMap<String, Field>,
+    pub variables: IndexMap<String, RegistryField>,
 }
 
 /// An argument, an environment variable, a header, or a variable inside one of those.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Field {
+pub struct RegistryField {
     #[serde(rename = "type")]
     pub kind: Option<String>,
     #[serde(deserialize_with = "or_default")]
@@ -82,10 +82,10 @@ pub struct Field {
     #[serde(alias = "is_repeated", deserialize_with = "or_default")]
     pub is_repeated: bool,
     #[serde(deserialize_with = "or_default")]
-    pub variables: IndexMap<String, Field>,
+    pub variables: IndexMap<String, RegistryField>,
 }
 
-impl Field {
+impl RegistryField {
     pub fn is_named(&self) -> bool {
         self.kind.as_deref().map_or(self.name.starts_with('-'), |kind| kind == "named")
     }

@@ -13,7 +13,7 @@ use crate::mcp::dialect;
 use crate::mcp::input::{Input, InputKind, Setting, ValueType};
 use crate::mcp::template::{Piece, Template};
 use crate::model::{names, text};
-use crate::security::credentials::{self, Certainty, Field, Step, is_among, urls};
+use crate::security::credentials::{self, Certainty, ServerField, StepRef, is_among, urls};
 use crate::sys::machine::is_standard_variable;
 
 /// Keys whose text no server is given.
@@ -40,7 +40,7 @@ pub struct Blanks<'a> {
 }
 
 /// The value in a field: what follows `--flag=`, `NAME=`, `Header:` and a scheme such as `Bearer`.
-struct Slot<'a> {
+struct ValueSlot<'a> {
     label: &'a str,
     start: usize,
     /// Whether the label is the name of a variable.
@@ -50,13 +50,13 @@ struct Slot<'a> {
     is_script: bool,
 }
 
-impl<'a> Slot<'a> {
-    fn of(field: &'a Field<'_>, is_script: bool) -> Self {
+impl<'a> ValueSlot<'a> {
+    fn of(field: &'a ServerField<'_>, is_script: bool) -> Self {
         if is_script {
             return Self { label: "", start: 0, is_variable: false, is_secret: false, is_script };
         }
-        let is_variable = matches!(field.steps[..], [Step::Key("env" | "environment"), _]);
-        let is_word = matches!(field.steps[..], [.., Step::Index(_)]);
+        let is_variable = matches!(field.steps[..], [StepRef::Key("env" | "environment"), _]);
+        let is_word = matches!(field.steps[..], [.., StepRef::Index(_)]);
         let label = if is_word { credentials::as_flag(field.name) } else { field.name };
         let mut slot = Self { label, start: 0, is_variable, is_secret: false, is_script };
         let is_header = is_among("-H --header --headers", label);
@@ -146,8 +146,8 @@ impl<'a> Blanks<'a> {
 
     fn take_out(
         &mut self,
-        field: &Field<'_>,
-        slot: &Slot<'_>,
+        field: &ServerField<'_>,
+        slot: &ValueSlot<'_>,
         mut spans: Vec<Range<usize>>,
         places: &mut Vec<(String, String)>,
     ) -> Option<String> {
@@ -173,14 +173,17 @@ impl<'a> Blanks<'a> {
     fn change(
         &mut self,
         config: &mut Value,
-        mut new_text: impl FnMut(&mut Self, &Field<'_>, &Slot<'_>) -> Option<String>,
+        mut new_text: impl FnMut(&mut Self, &ServerField<'_>, &ValueSlot<'_>) -> Option<String>,
     ) {
         let written = config.clone();
         let script = Script::of(&written);
         for field in credentials::fields(&written) {
-            let is_prose = matches!(field.steps[..], [Step::Key(key), ..] if is_among(PROSE, key));
+            let is_prose =
+                matches!(field.steps[..], [StepRef::Key(key), ..] if is_among(PROSE, key));
             let is_script = script.as_ref().is_some_and(|it| it.field.steps == field.steps);
-            if !is_prose && let Some(new) = new_text(self, &field, &Slot::of(&field, is_script)) {
+            if !is_prose
+                && let Some(new) = new_text(self, &field, &ValueSlot::of(&field, is_script))
+            {
                 // A number stays a number.
                 if new != field.text {
                     *field.place_in(config) = new.into();
@@ -205,7 +208,7 @@ impl<'a> Blanks<'a> {
         name
     }
 
-    fn declared(&mut self, id: &str, declared: &Value, slot: &Slot<'_>) -> String {
+    fn declared(&mut self, id: &str, declared: &Value, slot: &ValueSlot<'_>) -> String {
         let own = declared.as_array().into_iter().flatten().find(|input| input["id"] == id);
         let own = own.unwrap_or(&Value::Null);
         let name = Some(variable_name(id)).filter(|name| !is_standard_variable(name));
@@ -233,13 +236,14 @@ impl<'a> Blanks<'a> {
 
     fn placeholders(
         &mut self,
-        field: &Field<'_>,
-        slot: &Slot<'_>,
+        field: &ServerField<'_>,
+        slot: &ValueSlot<'_>,
         is_typed: bool,
     ) -> Option<String> {
         let text = field.text.as_str();
         let (whole, value) = (slot.start..text.len(), &text[slot.start..]);
-        let is_table = matches!(field.steps[..], [Step::Key("env" | "environment" | "headers"), _]);
+        let is_table =
+            matches!(field.steps[..], [StepRef::Key("env" | "environment" | "headers"), _]);
         if let Some(name) = value.strip_prefix('$').filter(|name| text::is_identifier(name))
             && (slot.is_secret || is_table && name == name.to_uppercase())
         {
@@ -287,7 +291,7 @@ impl<'a> Blanks<'a> {
                 // Such as a second folder, after the one that the server needs.
                 let is_further = is_path && slot.label.is_empty() && span == whole;
                 let is_last =
-                    matches!(field.steps[..], [Step::Key("args"), Step::Index(at)] if at > 2);
+                    matches!(field.steps[..], [StepRef::Key("args"), StepRef::Index(at)] if at > 2);
                 input.required =
                     !(is_further && is_last && self.inputs.iter().any(|it| it.name == name));
             }
@@ -297,7 +301,13 @@ impl<'a> Blanks<'a> {
     }
 
     /// A name is made of a blank's own words only if those cannot be a secret.
-    fn name(&self, slot: &Slot<'_>, text: &str, span: &Range<usize>, is_private: bool) -> String {
+    fn name(
+        &self,
+        slot: &ValueSlot<'_>,
+        text: &str,
+        span: &Range<usize>,
+        is_private: bool,
+    ) -> String {
         let is_whole = *span == (slot.start..text.len());
         if is_whole && slot.is_variable && !is_standard_variable(slot.label) {
             return variable_name(slot.label);
@@ -366,12 +376,16 @@ fn is_plain_word(value: &str) -> bool {
 }
 
 /// The credentials in `field` that are at least this certain.
-fn held(field: &Field<'_>, slot: &Slot<'_>, least: Certainty) -> Option<Vec<Range<usize>>> {
+fn held(
+    field: &ServerField<'_>,
+    slot: &ValueSlot<'_>,
+    least: Certainty,
+) -> Option<Vec<Range<usize>>> {
     let text = &field.text;
     let is_literal = slot.is_secret && is_plain_word(&text[slot.start..]);
     let judged = field.certainty().or(is_literal.then_some(Certainty::Possible));
     let mut spans = if judged >= Some(least) { slot.secret_spans(text) } else { Vec::new() };
-    let is_variable_name = field.steps.first() == Some(&Step::Key("env_http_headers"));
+    let is_variable_name = field.steps.first() == Some(&StepRef::Key("env_http_headers"));
     if least == Certainty::Possible && !is_variable_name {
         let label = if slot.is_script { "" } else { field.name };
         let suspects = credentials::suspect_spans(label, text).into_iter();
@@ -440,7 +454,7 @@ fn marks(text: &str, is_typed: bool) -> Vec<Range<usize>> {
 }
 
 /// The paths in `text` that are made up, each whole.
-fn paths(text: &str, slot: &Slot<'_>, is_typed: bool) -> Vec<Range<usize>> {
+fn paths(text: &str, slot: &ValueSlot<'_>, is_typed: bool) -> Vec<Range<usize>> {
     let whole = |mut span: Range<usize>| {
         if text[span.clone()].starts_with("//") {
             // What follows is a host, unless it is the path of a `file:` URL.

@@ -5,7 +5,7 @@ use clap::error::ContextKind;
 use clap::{Arg, Args, Command, CommandFactory, Parser};
 use serde_json::{Map, Value, json};
 
-use super::{Snippet, Written, shell};
+use super::{Snippet, SnippetServer, shell};
 use crate::mcp::{dialect, rules};
 use crate::model::error::Failure;
 use crate::model::names::Scope;
@@ -53,7 +53,7 @@ pub struct Flags {
 
 impl Flags {
     /// `words` are the name, and then the URL or the command with its arguments.
-    pub fn server(&self, words: &[String]) -> Result<Written, Failure> {
+    pub fn server(&self, words: &[String]) -> Result<SnippetServer, Failure> {
         let misuse = |why: &str| Failure::request(why).hint(FORMS);
         if self.client_secret || self.oauth_client_secret.is_some() {
             return Err(Failure::request("rigger stores no secret, so it takes no client secret")
@@ -102,7 +102,7 @@ impl Flags {
         if let Some(resource) = &self.oauth_resource {
             config["oauth_resource"] = json!(resource);
         }
-        Ok(Written::new(name, config))
+        Ok(SnippetServer::new(name, config))
     }
 }
 
@@ -202,7 +202,7 @@ fn split_own_flags<'w>(known: &Command, words: &'w [String]) -> (&'w [String], V
 /// What follows `mcp add` in a pasted line.
 #[derive(Parser)]
 #[command(no_binary_name = true, disable_help_flag = true)]
-struct Pasted {
+struct PastedCommand {
     #[command(flatten)]
     flags: Flags,
     #[arg(long, short = 's')]
@@ -238,15 +238,15 @@ pub(super) fn all_in(text: &str) -> Vec<Result<Snippet, Failure>> {
 }
 
 fn pasted(verb: &str, line: &str) -> Result<Snippet, Failure> {
-    let words = arrange(&Pasted::command(), &shell::words(line)?, |word| !is_url(word));
-    let Pasted { flags, scope, mut words, command } =
-        Pasted::try_parse_from(words).map_err(|error| {
-            let flag = error.get(ContextKind::InvalidArg).map(ToString::to_string);
-            let flag = flag.unwrap_or_default();
-            let flag = flag.split(['=', ' ']).next().unwrap_or_default();
-            Failure::request(format!("the pasted command has a flag that cannot be used: {flag}"))
-                .hint("`rigger mcp add --help` lists the flags")
-        })?;
+    let words = arrange(&PastedCommand::command(), &shell::words(line)?, |word| !is_url(word));
+    let PastedCommand { flags, scope, mut words, command } = PastedCommand::try_parse_from(words)
+        .map_err(|error| {
+        let flag = error.get(ContextKind::InvalidArg).map(ToString::to_string);
+        let flag = flag.unwrap_or_default();
+        let flag = flag.split(['=', ' ']).next().unwrap_or_default();
+        Failure::request(format!("the pasted command has a flag that cannot be used: {flag}"))
+            .hint("`rigger mcp add --help` lists the flags")
+    })?;
     words.extend(command);
     let snippet = match (verb, &words[..]) {
         ("mcp add", _) => {

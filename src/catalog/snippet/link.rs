@@ -4,10 +4,10 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
 use percent_encoding::percent_decode_str;
 
-use super::{Written, servers_in};
+use super::{SnippetServer, servers_in};
 use crate::formats::document::{self, Format};
-use crate::formats::json::{self, Dialect};
-use crate::formats::shape::Place;
+use crate::formats::json::{self, JsonDialect};
+use crate::formats::shape::NodeAt;
 use crate::model::error::Failure;
 
 const STARTS: [&str; 9] = [
@@ -39,7 +39,7 @@ fn decoded(text: &str) -> String {
     percent_decode_str(text).decode_utf8_lossy().into_owned()
 }
 
-pub fn read(link: &str) -> Result<Vec<Written>, Failure> {
+pub fn read(link: &str) -> Result<Vec<SnippetServer>, Failure> {
     let link = link.replace("&amp;", "&");
     let link = match link.split_once("/redirect?url=") {
         // The inner link is encoded again, or is not.
@@ -72,7 +72,7 @@ pub fn read(link: &str) -> Result<Vec<Written>, Failure> {
 }
 
 /// JSON, which may be encoded once more, or base64 of it in either alphabet.
-fn config(text: &str) -> Option<Vec<Written>> {
+fn config(text: &str) -> Option<Vec<SnippetServer>> {
     let text = match text.trim_start().chars().next()? {
         '{' => text.to_owned(),
         '%' => decoded(text),
@@ -83,6 +83,6 @@ fn config(text: &str) -> Option<Vec<Written>> {
             if text.starts_with('%') { decoded(&text) } else { text }
         }
     };
-    let root = json::parse(&text, Dialect::Jsonc).ok()??;
-    Some(servers_in(&Place::new(&root, "")))
+    let root = json::parse(&text, JsonDialect::Jsonc).ok()??;
+    Some(servers_in(&NodeAt::new(&root, "")))
 }

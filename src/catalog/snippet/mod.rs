@@ -12,7 +12,7 @@ use std::ops::Range;
 use serde_json::Value;
 
 pub use self::link::is_link;
-use crate::formats::shape::Place;
+use crate::formats::shape::NodeAt;
 use crate::model::error::Failure;
 use crate::model::names::{self, Scope};
 
@@ -23,7 +23,7 @@ const TARGETS: [&str; 4] = ["command", "url", "httpUrl", "serverUrl"];
 
 #[derive(Debug, Clone, Default)]
 pub struct Snippet {
-    pub servers: Vec<Written>,
+    pub servers: Vec<SnippetServer>,
     /// What a pasted command line asks for.
     pub scope: Option<Scope>,
     pub warnings: Vec<String>,
@@ -31,7 +31,7 @@ pub struct Snippet {
 
 /// A server in any client's shape.
 #[derive(Debug, Clone)]
-pub struct Written {
+pub struct SnippetServer {
     pub name: String,
     /// Whether rigger made the name up.
     pub is_derived: bool,
@@ -44,7 +44,7 @@ pub struct Written {
     pub is_typed: bool,
 }
 
-impl Written {
+impl SnippetServer {
     pub fn new(name: &str, config: Value) -> Self {
         let (name, inputs) = (name.to_owned(), Value::Null);
         Self { name, is_derived: false, config, inputs, span: 0..0, is_typed: false }
@@ -69,14 +69,14 @@ impl Snippet {
         self
     }
 
-    fn of(servers: Vec<Written>) -> Self {
+    fn of(servers: Vec<SnippetServer>) -> Self {
         Self { servers, ..Self::default() }
     }
 }
 
-fn is_server(at: &Place<'_>) -> bool {
+fn is_server(at: &NodeAt<'_>) -> bool {
     // A table may have a server that is called `url`.
-    let is_value = |it: Place<'_>| it.node.as_object().is_none() || it.get("path").is_some();
+    let is_value = |it: NodeAt<'_>| it.node.as_object().is_none() || it.get("path").is_some();
     // An example of a tool's call may have a `url` too.
     let is_call = ["arguments", "params"].contains(&at.key);
     !is_call && TARGETS.iter().filter_map(|key| at.get(key)).any(is_value)
@@ -84,10 +84,10 @@ fn is_server(at: &Place<'_>) -> bool {
 }
 
 /// The servers of a document, wherever its client keeps them.
-pub fn servers_in(root: &Place<'_>) -> Vec<Written> {
-    fn table<'a>(at: &Place<'a>) -> Option<Vec<(Place<'a>, Place<'a>)>> {
-        let members = |it: &Place<'a>| [it.fields(), it.items()].concat();
-        let is_table = |it: &&Place<'a>| {
+pub fn servers_in(root: &NodeAt<'_>) -> Vec<SnippetServer> {
+    fn table<'a>(at: &NodeAt<'a>) -> Option<Vec<(NodeAt<'a>, NodeAt<'a>)>> {
+        let members = |it: &NodeAt<'a>| [it.fields(), it.items()].concat();
+        let is_table = |it: &&NodeAt<'a>| {
             TABLES.iter().any(|end| it.key.ends_with(end))
                 && !is_server(it)
                 && members(it).iter().any(is_server)
@@ -107,7 +107,7 @@ pub fn servers_in(root: &Place<'_>) -> Vec<Written> {
     };
     let found =
         table(root).unwrap_or_else(|| at_top().into_iter().map(|it| (root.clone(), it)).collect());
-    let written = |(owner, at): (Place<'_>, Place<'_>)| {
+    let written = |(owner, at): (NodeAt<'_>, NodeAt<'_>)| {
         let mut config = at.node.to_value();
         let own = config.as_object_mut().and_then(|it| it.shift_remove("inputs"));
         let shared = owner.get("inputs").or(root.get("inputs")).map(|it| it.node.to_value());
@@ -115,7 +115,7 @@ pub fn servers_in(root: &Place<'_>) -> Vec<Written> {
         let is_keyed = !at.key.is_empty() && (at.key != "config" || owner.string("name").is_none());
         let named = at.string("name").or(owner.string("name")).map(|(_, name)| name);
         let name = if is_keyed { Some(at.key) } else { named };
-        Written {
+        SnippetServer {
             name: name.map_or_else(|| derived_name(&config), str::to_owned),
             is_derived: name.is_none(),
             inputs: own.or(shared).unwrap_or_default(),

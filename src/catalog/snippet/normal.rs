@@ -2,13 +2,13 @@
 
 use serde_json::{Map, Value};
 
-use super::Written;
+use super::SnippetServer;
 use super::blanks::{Blanks, script};
 use crate::catalog::server::check_size;
 use crate::formats::paths::program;
 use crate::formats::variables::{self, BRACED};
 use crate::mcp::input::Input;
-use crate::mcp::server::{Extra, Protocol, Server, Shape, Transport};
+use crate::mcp::server::{Extra, Protocol, Server, ServerShape, Transport};
 use crate::mcp::{dialect, rules};
 use crate::model::text;
 use crate::security::credentials::is_among;
@@ -31,7 +31,7 @@ impl Normal {
     }
 }
 
-impl Written {
+impl SnippetServer {
     /// An `Err` is the reason why the server cannot be used.
     pub fn normal(&self) -> Result<Normal, String> {
         check_size(&self.config)?;
@@ -76,7 +76,7 @@ impl Written {
                 if is_untyped && path.trim_end_matches('/').ends_with("/sse") {
                     *protocol = Protocol::Sse;
                     // opencode's shape cannot say so.
-                    server.shape = Shape::Claude;
+                    server.shape = ServerShape::Claude;
                 }
             }
         }

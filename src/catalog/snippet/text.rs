@@ -2,10 +2,10 @@
 
 use foldhash::HashSet;
 
-use super::{Snippet, TARGETS, Written, command_line, link, servers_in};
+use super::{Snippet, SnippetServer, TARGETS, command_line, link, servers_in};
 use crate::formats::document;
-use crate::formats::json::{self, Dialect};
-use crate::formats::shape::Place;
+use crate::formats::json::{self, JsonDialect};
+use crate::formats::shape::NodeAt;
 use crate::model::error::Failure;
 use crate::model::{limits, names, text};
 
@@ -32,7 +32,7 @@ impl Snippet {
             match part {
                 Ok(Self { mut servers, scope, .. }) => {
                     let count = servers.len();
-                    let key = |it: &Written| names::slug(&it.name).to_lowercase();
+                    let key = |it: &SnippetServer| names::slug(&it.name).to_lowercase();
                     servers.retain(|it| !seen.contains(&key(it)));
                     seen.extend(servers.iter().map(key));
                     repeated += count - servers.len();
@@ -85,7 +85,7 @@ fn in_block(block: &str) -> Vec<Result<Snippet, Failure>> {
         let before = block.split("[mcp_servers").next().unwrap_or_default();
         let start = before.trim_end_matches('[').len();
         let root = document::toml_tree(&block[start..]);
-        root.map(|root| servers_in(&Place::new(&root, ""))).map_err(|it| invalid("TOML", &it))
+        root.map(|root| servers_in(&NodeAt::new(&root, ""))).map_err(|it| invalid("TOML", &it))
     } else if has_key(&|key| format!("\"{key}\"")) {
         json(&without_prose(block)).map_err(|it| invalid("JSON", &it))
     } else {
@@ -101,12 +101,12 @@ fn invalid(format: &str, error: &json::SyntaxError) -> Failure {
 }
 
 /// With or without the outer braces.
-fn json(text: &str) -> Result<Vec<Written>, json::SyntaxError> {
+fn json(text: &str) -> Result<Vec<SnippetServer>, json::SyntaxError> {
     let is_member = |line: &str| line.starts_with('"');
     let first = text.lines().map(str::trim).find(|it| it.starts_with(['"', '{', '[']));
     let text = if first.is_some_and(is_member) { &format!("{{{text}\n}}") } else { text };
-    let root = json::parse(text, Dialect::Jsonc)?;
-    let mut servers = root.map(|root| servers_in(&Place::new(&root, ""))).unwrap_or_default();
+    let root = json::parse(text, JsonDialect::Jsonc)?;
+    let mut servers = root.map(|root| servers_in(&NodeAt::new(&root, ""))).unwrap_or_default();
     // Such as `"other-server": {}`, which stands for those that the reader has.
     servers.retain(|it| it.config.as_object().is_some_and(|config| !config.is_empty()));
     Ok(servers)

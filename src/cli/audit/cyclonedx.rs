@@ -4,7 +4,7 @@ use indexmap::{IndexMap, IndexSet};
 use serde_json::{Value, json};
 
 use super::status;
-use crate::cli::inventory::Row;
+use crate::cli::inventory::InventoryRow;
 use crate::engine::inventory::{Kind, masked};
 use crate::mcp::packages::PackageRef;
 use crate::model::effect::Ecosystem;
@@ -38,7 +38,7 @@ pub fn bom(machine: &Machine, audit: &Audit) -> Value {
         }
     }
     for (index, item) in audit.inventory.items.iter().enumerate() {
-        let row = Row::of(machine, item);
+        let row = InventoryRow::of(machine, item);
         let facts = [
             ("kind", Some(row.kind.to_string())),
             ("scope", Some(row.scope.to_string())),

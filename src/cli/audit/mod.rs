@@ -8,20 +8,20 @@ use clap::{Args, ValueEnum};
 use serde_json::{Value, json};
 
 use super::Outcome;
-use super::flags::Reading;
-use super::inventory::Row;
+use super::flags::ReadFlags;
+use super::inventory::InventoryRow;
 use super::output::{self, Tone};
 use super::plan_view::Detail;
 use crate::engine::session::Options;
 use crate::model::diagnostic::Severity;
 use crate::model::text;
-use crate::ops::audit::{self, Audit, Finding, Unchecked};
+use crate::ops::audit::{self, Audit, AuditFinding, Unchecked};
 use crate::sys::machine::Machine;
 
 const BELOW: &str = "    ";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
-enum Format {
+enum AuditFormat {
     Text,
     Json,
     Sarif,
@@ -37,23 +37,23 @@ Examples:
 pub struct AuditArgs {
     /// The form of the report
     #[arg(long, value_enum, default_value = "text", conflicts_with = "json")]
-    format: Format,
+    format: AuditFormat,
     /// Apply this policy too, beside each rigger-policy.toml
     #[arg(long, value_name = "FILE")]
     policy: Option<std::path::PathBuf>,
     #[command(flatten)]
-    reading: Reading,
+    reading: ReadFlags,
 }
 
 pub fn run(args: &AuditArgs) -> Result<Outcome> {
     let options = Options { policy: args.policy.clone(), ..args.reading.place.options() };
     let session = super::terminal::session(options, args.reading.json, Detail::Full)?;
     let (mut audit, machine) = (audit::audit(&session)?, &session.machine);
-    match if args.reading.json { Format::Json } else { args.format } {
-        Format::Text => print(machine, &audit),
-        Format::Json => output::json(&as_json(machine, &audit))?,
-        Format::Sarif => output::json(&sarif::log(&session.root, &audit))?,
-        Format::Cyclonedx => {
+    match if args.reading.json { AuditFormat::Json } else { args.format } {
+        AuditFormat::Text => print(machine, &audit),
+        AuditFormat::Json => output::json(&as_json(machine, &audit))?,
+        AuditFormat::Sarif => output::json(&sarif::log(&session.root, &audit))?,
+        AuditFormat::Cyclonedx => {
             let inventory = audit.inventory.compared(&session, |_| true);
             audit = Audit { inventory, ..audit };
             output::json(&cyclonedx::bom(machine, &audit))?;
@@ -78,7 +78,7 @@ fn level(severity: Severity) -> &'static str {
 }
 
 /// The finding's message, after the item that it is about.
-fn sentence(audit: &Audit, finding: &Finding) -> String {
+fn sentence(audit: &Audit, finding: &AuditFinding) -> String {
     let Some(item) = finding.item.map(|index| &audit.inventory.items[index]) else {
         return finding.message.clone();
     };
@@ -87,14 +87,14 @@ fn sentence(audit: &Audit, finding: &Finding) -> String {
 }
 
 fn as_json(machine: &Machine, audit: &Audit) -> Value {
-    let finding = |it: &Finding| {
+    let finding = |it: &AuditFinding| {
         json!({
             "rule": it.rule,
             "severity": level(it.rule.severity()),
             "scope": it.site.scope(),
             "file": machine.show(&it.file, &it.site),
             "line": it.line,
-            "item": it.item.map(|index| Row::of(machine, &audit.inventory.items[index])),
+            "item": it.item.map(|index| InventoryRow::of(machine, &audit.inventory.items[index])),
             "message": it.message,
             "fix": it.fix,
             "advisories": it.advisories,

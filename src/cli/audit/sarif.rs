@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::{level, sentence};
-use crate::ops::audit::{Audit, Finding, Rule, Unchecked};
+use crate::ops::audit::{Audit, AuditFinding, Rule, Unchecked};
 
 const ROOT: &str = "%SRCROOT%";
 
@@ -19,7 +19,7 @@ pub fn log(root: &Path, audit: &Audit) -> Value {
             "defaultConfiguration": { "level": level(rule.severity()) },
         })
     };
-    let result = |finding: &Finding| {
+    let result = |finding: &AuditFinding| {
         let uri = Url::from_file_path(&finding.file).map(String::from).unwrap_or_default();
         let artifact = match base.as_ref().and_then(|base| uri.strip_prefix(base.as_str())) {
             Some(relative) => json!({ "uri": relative, "uriBaseId": ROOT }),

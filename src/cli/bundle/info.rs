@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use super::{field, signing, size};
-use crate::bundle::manifest::{Launch, Offering, UserOption};
+use crate::bundle::manifest::{BundleLaunch, Offering, UserOption};
 use crate::bundle::signature::Authorities;
-use crate::bundle::{Archive, Manifest};
+use crate::bundle::{Archive, BundleManifest};
 use crate::cli::Outcome;
 use crate::cli::output;
 use crate::model::text;
@@ -15,7 +15,7 @@ use crate::model::text;
 #[derive(clap::Args)]
 #[command(after_help = "Example:
   rigger bundle info weather.mcpb")]
-pub struct Args {
+pub struct BundleInfoArgs {
     /// The bundle
     file: PathBuf,
     /// Also trust the certificates in this PEM file
@@ -26,12 +26,12 @@ pub struct Args {
     json: bool,
 }
 
-pub fn run(args: &Args) -> anyhow::Result<Outcome> {
+pub fn run(args: &BundleInfoArgs) -> anyhow::Result<Outcome> {
     let archive = Archive::open(&args.file)?;
     let signature = archive.signature(&Authorities::with_files(&args.ca)?)?;
     // The rest is worth seeing even where the manifest is not usable.
     let manifest = archive.manifest().inspect_err(|error| output::warning(format!("{error:#}")));
-    let manifest = manifest.ok().map(Manifest::masked);
+    let manifest = manifest.ok().map(BundleManifest::masked);
     if args.json {
         output::json(&json!({
             "path": args.file.to_string_lossy(),
@@ -52,8 +52,8 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
     Ok(Outcome::Done)
 }
 
-fn show_manifest(manifest: &Manifest) {
-    let Manifest { server, compatibility, .. } = manifest;
+fn show_manifest(manifest: &BundleManifest) {
+    let BundleManifest { server, compatibility, .. } = manifest;
     output::heading(text::join([&manifest.name].into_iter().chain(&manifest.version), " "));
     let platforms = compatibility.platforms.as_ref().map(|listed| text::join(listed, ", "));
     for (label, value) in [
@@ -84,7 +84,7 @@ fn show_manifest(manifest: &Manifest) {
     output::line("");
 }
 
-fn show_launch(label: &str, launch: &Launch) {
+fn show_launch(label: &str, launch: &BundleLaunch) {
     let words = [&launch.command].into_iter().chain(&launch.args);
     let quoted = |word: &String| match word.is_empty() || word.contains(' ') {
         true => text::shell_word(word).into_owned(),

@@ -7,7 +7,7 @@ use clap::builder::PossibleValuesParser;
 
 use super::field;
 use crate::bundle::MANIFEST_FILE;
-use crate::bundle::init::{self, Draft};
+use crate::bundle::init::{self, ManifestDraft};
 use crate::bundle::manifest::{Offering, ServerKind, UserOption, VERSIONS};
 use crate::cli::Outcome;
 use crate::cli::output;
@@ -21,7 +21,7 @@ use crate::model::text;
 #[command(after_help = "Examples:
   rigger bundle init
   rigger bundle init weather --yes --manifest-version 0.3")]
-pub struct Args {
+pub struct BundleInitArgs {
     /// The server's folder
     #[arg(default_value = ".")]
     directory: PathBuf,
@@ -39,13 +39,13 @@ pub struct Args {
     dry_run: bool,
 }
 
-pub fn run(args: &Args) -> anyhow::Result<Outcome> {
+pub fn run(args: &BundleInitArgs) -> anyhow::Result<Outcome> {
     let path = args.directory.join(MANIFEST_FILE);
     if path.symlink_metadata().is_ok() && !args.overwrite {
         let failure = Failure::environment(format!("{} exists already", path.display()));
         return Err(failure.hint("pass --overwrite to replace it").into());
     }
-    let mut draft = Draft::of(&args.directory, args.manifest_version.clone())?;
+    let mut draft = ManifestDraft::of(&args.directory, args.manifest_version.clone())?;
     if !args.yes {
         if !(io::stdin().is_terminal() && io::stderr().is_terminal()) {
             let failure = Failure::environment("there is no terminal to ask questions on");
@@ -67,7 +67,7 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
     Ok(Outcome::Done)
 }
 
-fn interview(draft: &mut Draft) -> anyhow::Result<()> {
+fn interview(draft: &mut ManifestDraft) -> anyhow::Result<()> {
     draft.name = ask("Name", &draft.name)?;
     draft.version = Question::new("Version", &draft.version).ask(|typed| {
         let version = if typed.is_empty() { &draft.version } else { typed };

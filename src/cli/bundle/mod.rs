@@ -10,30 +10,30 @@ use std::path::PathBuf;
 use super::Outcome;
 use super::output::{self, Tone};
 use super::validate::{self, ReportArgs};
-use crate::validate::report::Report;
+use crate::validate::report::ValidationReport;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   rigger bundle init --yes
   rigger bundle pack . weather.mcpb
   rigger bundle sign weather.mcpb --self-signed")]
-pub struct Args {
+pub struct BundleArgs {
     #[command(subcommand)]
-    command: Command,
+    command: BundleCommand,
 }
 
 #[derive(clap::Subcommand)]
-enum Command {
+enum BundleCommand {
     /// Write a first manifest.json
-    Init(init::Args),
+    Init(init::BundleInitArgs),
     /// Check a manifest, a folder or a packed bundle
-    Validate(ValidateArgs),
+    Validate(BundleValidateArgs),
     /// Pack a folder into a bundle
     Pack(pack::PackArgs),
     /// Unpack a bundle into a folder
     Unpack(pack::UnpackArgs),
     /// Show what a bundle holds and who signed it
-    Info(info::Args),
+    Info(info::BundleInfoArgs),
     /// Sign a bundle in place
     Sign(signing::SignArgs),
     /// Check a bundle's signature
@@ -46,7 +46,7 @@ enum Command {
 #[command(after_help = "Examples:
   rigger bundle validate manifest.json
   rigger bundle validate weather.mcpb --strict")]
-struct ValidateArgs {
+struct BundleValidateArgs {
     /// A manifest, its folder, or a bundle
     #[arg(default_value = ".")]
     path: PathBuf,
@@ -75,21 +75,21 @@ impl WriteArgs {
     }
 }
 
-pub fn run(args: &Args) -> anyhow::Result<Outcome> {
+pub fn run(args: &BundleArgs) -> anyhow::Result<Outcome> {
     match &args.command {
-        Command::Init(args) => init::run(args),
-        Command::Validate(args) => check(args),
-        Command::Pack(args) => pack::pack(args),
-        Command::Unpack(args) => pack::unpack(args),
-        Command::Info(args) => info::run(args),
-        Command::Sign(args) => signing::sign(args),
-        Command::Verify(args) => signing::verify(args),
-        Command::Unsign(args) => signing::unsign(args),
+        BundleCommand::Init(args) => init::run(args),
+        BundleCommand::Validate(args) => check(args),
+        BundleCommand::Pack(args) => pack::pack(args),
+        BundleCommand::Unpack(args) => pack::unpack(args),
+        BundleCommand::Info(args) => info::run(args),
+        BundleCommand::Sign(args) => signing::sign(args),
+        BundleCommand::Verify(args) => signing::verify(args),
+        BundleCommand::Unsign(args) => signing::unsign(args),
     }
 }
 
-fn check(args: &ValidateArgs) -> anyhow::Result<Outcome> {
-    let report = Report::of(&args.path, crate::validate::bundle::check(&args.path));
+fn check(args: &BundleValidateArgs) -> anyhow::Result<Outcome> {
+    let report = ValidationReport::of(&args.path, crate::validate::bundle::check(&args.path));
     validate::show(&[report], &args.report)
 }
 

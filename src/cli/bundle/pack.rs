@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 
 use super::{WriteArgs, field, size};
-use crate::bundle::pack::{PackOptions, Packed, Project};
+use crate::bundle::pack::{PackOptions, PackedBundle, Project};
 use crate::bundle::signature::{Authorities, Signature};
 use crate::bundle::{Archive, Existing, MANIFEST_FILE};
 use crate::cli::validate::{self, ReportArgs};
@@ -13,7 +13,7 @@ use crate::cli::{Outcome, output};
 use crate::model::diagnostic::Diagnostic;
 use crate::model::text;
 use crate::sys::interrupt;
-use crate::validate::report::Report;
+use crate::validate::report::ValidationReport;
 
 const LISTED_SECRETS: usize = 5;
 
@@ -59,7 +59,10 @@ pub fn pack(args: &PackArgs) -> anyhow::Result<Outcome> {
         let file =
             crate::validate::bundle::report(manifest, project.manifest_text, project.diagnostics);
         let shown = ReportArgs { json, ..ReportArgs::default() };
-        return validate::show(&[Report { manifest: file, contents: Vec::new() }], &shown);
+        return validate::show(
+            &[ValidationReport { manifest: file, contents: Vec::new() }],
+            &shown,
+        );
     }
     for Diagnostic { message, span, code, .. } in &project.diagnostics {
         let (line, column) = text::position(&project.manifest_text, span.start);
@@ -73,7 +76,7 @@ pub fn pack(args: &PackArgs) -> anyhow::Result<Outcome> {
     Ok(Outcome::Done)
 }
 
-fn warn_of_secrets(packed: &Packed) {
+fn warn_of_secrets(packed: &PackedBundle) {
     for secret in packed.secrets.iter().take(LISTED_SECRETS) {
         let why =
             if secret.in_dependency { "as part of a dependency" } else { "because of --force" };
@@ -84,8 +87,8 @@ fn warn_of_secrets(packed: &Packed) {
     }
 }
 
-fn show_packed(packed: &Packed, path: &Path, write: WriteArgs) -> anyhow::Result<()> {
-    let Packed { manifest, files, .. } = packed;
+fn show_packed(packed: &PackedBundle, path: &Path, write: WriteArgs) -> anyhow::Result<()> {
+    let PackedBundle { manifest, files, .. } = packed;
     let unpacked_size: u64 = files.iter().map(|file| file.size).sum();
     if write.json {
         return output::json(&json!({

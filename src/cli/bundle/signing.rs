@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use super::{WriteArgs, field};
-use crate::bundle::signature::{self, Authorities, Identity, Signature, Signer};
+use crate::bundle::signature::{self, Authorities, Signature, Signer, SigningIdentity};
 use crate::cli::Outcome;
 use crate::cli::output::{self, Tone};
 use crate::model::error::Failure;
@@ -64,9 +64,9 @@ pub struct UnsignArgs {
 
 pub fn sign(args: &SignArgs) -> anyhow::Result<Outcome> {
     let identity = if args.self_signed {
-        Identity::self_signed()?
+        SigningIdentity::self_signed()?
     } else if args.cert.exists() {
-        Identity::read(&args.cert, &args.key, &args.intermediate)?
+        SigningIdentity::read(&args.cert, &args.key, &args.intermediate)?
     } else {
         let failure = Failure::environment(format!("{} does not exist", args.cert.display()));
         return Err(failure.hint("pass --cert and --key, or --self-signed").into());

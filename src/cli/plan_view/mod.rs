@@ -16,7 +16,7 @@ use crate::model::names::{AssistantId, QualifiedId, Scope, Site};
 use crate::model::text;
 use crate::plan::change::Change;
 use crate::plan::diff::{self, FileDiff};
-use crate::plan::{Action, Item, Plan};
+use crate::plan::{Action, Plan, PlanItem};
 use crate::resolve::select::Skipped;
 use crate::source::Revision;
 use crate::sys::machine::Machine;
@@ -109,7 +109,7 @@ impl ChangeView {
 }
 
 pub fn entries(machine: &Machine, plan: &Plan, detail: Detail) -> Vec<EntryView> {
-    let entry = |item: &Item| {
+    let entry = |item: &PlanItem| {
         let view = |change: &Change| {
             let is_replacement =
                 change.before.is_some() && (change.overwrites || !change.is_removal());
@@ -170,7 +170,7 @@ impl PlanView {
         let changed = self.entries.iter().filter(|entry| entry.action != Action::Unchanged);
         let groups = grouped(changed, |entry| (&entry.id, entry.action)).into_iter();
         let groups: Vec<_> =
-            groups.map(|((id, action), entries)| Group { id, action, entries }).collect();
+            groups.map(|((id, action), entries)| PlanGroup { id, action, entries }).collect();
         let is_long = matches!(detail, Detail::Summary | Detail::Full)
             && overview::is_long(&groups, &self.skipped);
         output::heading("--- Plan ---");
@@ -262,13 +262,13 @@ pub fn versions(from: Option<&Revision>, to: Option<&Revision>) -> String {
 }
 
 /// One entry, for all the assistants for which the same happens to it.
-struct Group<'a> {
+struct PlanGroup<'a> {
     id: &'a QualifiedId,
     action: Action,
     entries: Vec<&'a EntryView>,
 }
 
-impl Group<'_> {
+impl PlanGroup<'_> {
     fn assistants(&self) -> impl Iterator<Item = AssistantId> {
         self.entries.iter().map(|entry| entry.assistant)
     }

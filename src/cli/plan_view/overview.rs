@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::{DIFF_LINES, Group, Operation, grouped, parts, print_changes};
+use super::{DIFF_LINES, Operation, PlanGroup, grouped, parts, print_changes};
 use crate::assistants;
 use crate::cli::output::{self, Tone};
 use crate::model::effect::{NoteKind, PartName, ShownNote};
@@ -23,7 +23,7 @@ const SKIPS: usize = 3;
 /// Files are counted by folders of at most this many names, such as `~/.config/opencode/skills`.
 const FOLDER_DEPTH: usize = 4;
 
-pub fn is_long(groups: &[Group<'_>], skipped: &[Skipped]) -> bool {
+pub fn is_long(groups: &[PlanGroup<'_>], skipped: &[Skipped]) -> bool {
     let (mut lines, mut diffs) = (grouped(skipped.iter(), |it| (&it.id, &it.reason)).len(), 0);
     for group in groups {
         let changes = || group.entries.iter().flat_map(|entry| &entry.changes);
@@ -34,7 +34,7 @@ pub fn is_long(groups: &[Group<'_>], skipped: &[Skipped]) -> bool {
     lines > LINES || lines + diffs > LINES_WITH_DIFFS
 }
 
-pub fn print(groups: &[Group<'_>]) {
+pub fn print(groups: &[PlanGroup<'_>]) {
     for (origin, groups) in grouped(groups.iter(), |group| group.origin()) {
         let mut all: IndexSet<_> = groups.iter().flat_map(|group| group.assistants()).collect();
         all.sort();
@@ -53,7 +53,7 @@ pub fn print(groups: &[Group<'_>]) {
     output::quiet(format!("--verbose lists each file{notes}; --diff also shows the content."));
 }
 
-fn print_entries(groups: &[&Group<'_>], all: &IndexSet<AssistantId>) {
+fn print_entries(groups: &[&PlanGroup<'_>], all: &IndexSet<AssistantId>) {
     let mut plain: IndexMap<_, Vec<_>> = IndexMap::new();
     for group in groups {
         let is_shown = |note: &&ShownNote| note.kind == NoteKind::Effect && !note.is_implied;
@@ -89,7 +89,7 @@ fn print_head(action: Action, title: &str, exceptions: &str) {
 }
 
 /// How the entry's assistants differ from `all`, in the fewest words.
-fn exceptions(group: &Group<'_>, all: &IndexSet<AssistantId>) -> String {
+fn exceptions(group: &PlanGroup<'_>, all: &IndexSet<AssistantId>) -> String {
     let own: IndexSet<_> = group.assistants().collect();
     match all.len() - own.len() {
         0 => String::new(),
@@ -98,7 +98,7 @@ fn exceptions(group: &Group<'_>, all: &IndexSet<AssistantId>) -> String {
     }
 }
 
-fn print_files(groups: &[Group<'_>]) {
+fn print_files(groups: &[PlanGroup<'_>]) {
     let entries = groups.iter().flat_map(|group| &group.entries);
     let changes = entries.flat_map(|entry| &entry.changes);
     let changes = changes.filter(|it| it.operation != Operation::Overwrite);
@@ -122,7 +122,7 @@ fn print_files(groups: &[Group<'_>]) {
 }
 
 /// Prints the warnings and what is left out, and returns how many other notes there are.
-fn print_notes(groups: &[Group<'_>]) -> usize {
+fn print_notes(groups: &[PlanGroup<'_>]) -> usize {
     let mut subjects: IndexMap<_, (IndexSet<_>, IndexSet<_>)> = IndexMap::new();
     let mut hidden = IndexSet::new();
     for group in groups {

@@ -6,13 +6,13 @@ const CTRL_U: char = '\x15';
 const CTRL_W: char = '\x17';
 
 #[derive(Debug, Default)]
-pub struct Editor {
+pub struct LineEditor {
     /// The text on either side of the caret.
     before: String,
     after: String,
 }
 
-impl Editor {
+impl LineEditor {
     pub fn holding(text: &str) -> Self {
         Self { before: text.to_owned(), after: String::new() }
     }
@@ -51,7 +51,7 @@ mod tests {
 
     #[test]
     fn keys_edit_at_the_caret() {
-        let mut editor = Editor::holding("aéc");
+        let mut editor = LineEditor::holding("aéc");
         for key in [Key::ArrowLeft, Key::Backspace, Key::Char('ß'), Key::Home, Key::Del, Key::End]
         {
             editor.press(&key);
@@ -61,7 +61,7 @@ mod tests {
 
     #[test]
     fn a_word_or_the_whole_line_can_be_erased() {
-        let mut editor = Editor::holding("~/src/app/");
+        let mut editor = LineEditor::holding("~/src/app/");
         editor.press(&Key::Char(CTRL_W));
         assert_eq!(editor.text(), "~/src/");
         for key in [Key::Char(CTRL_U), Key::Backspace, Key::Del, Key::ArrowLeft, Key::ArrowRight] {

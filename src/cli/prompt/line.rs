@@ -5,8 +5,8 @@ use std::path::{Path, is_separator};
 use anyhow::Result;
 use console::{Key, measure_text_width};
 
-use super::editor::Editor;
-use super::screen::{self, Row, Screen};
+use super::editor::LineEditor;
+use super::screen::{self, Screen, ScreenRow};
 use crate::cli::output::Tone;
 use crate::model::text;
 use crate::security::credentials;
@@ -41,7 +41,7 @@ impl<'a> Question<'a> {
     /// Asks until `accept` takes the answer, which it gets trimmed, and empty for the default.
     pub fn ask<T>(&self, accept: impl Fn(&str) -> Result<T, String>) -> Result<T> {
         let mut screen = Screen::open()?;
-        let (mut editor, mut candidates) = (Editor::default(), Vec::new());
+        let (mut editor, mut candidates) = (LineEditor::default(), Vec::new());
         loop {
             if screen.is_due() {
                 let (rows, caret) = self.frame(&editor, &candidates, screen.columns());
@@ -69,7 +69,7 @@ impl<'a> Question<'a> {
                 Key::Tab => {
                     candidates = (self.complete)(&editor.text());
                     if let Some(shared) = shared_start(&candidates) {
-                        editor = Editor::holding(shared);
+                        editor = LineEditor::holding(shared);
                     }
                 }
                 key => editor.press(&key),
@@ -81,7 +81,12 @@ impl<'a> Question<'a> {
         text::printable(&(self.conceal)(&credentials::mask(typed))).into_owned()
     }
 
-    fn frame(&self, editor: &Editor, candidates: &[String], columns: usize) -> (Vec<Row>, usize) {
+    fn frame(
+        &self,
+        editor: &LineEditor,
+        candidates: &[String],
+        columns: usize,
+    ) -> (Vec<ScreenRow>, usize) {
         let typed = editor.text();
         let mut first = screen::label(self.label);
         if screen::width(&first) * 3 > columns * 2 {

@@ -2,10 +2,10 @@
 
 use console::Key;
 
-use super::editor::Editor;
+use super::editor::LineEditor;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Mark {
+pub enum Checkbox {
     Clear,
     Ticked,
     /// Ticked for good.
@@ -13,7 +13,7 @@ pub enum Mark {
 }
 
 #[derive(Debug, Clone)]
-pub struct Item {
+pub struct ListItem {
     /// Neighbours with the same group stand under one heading; empty for none.
     pub group: String,
     pub label: String,
@@ -22,12 +22,12 @@ pub struct Item {
     pub keywords: String,
     /// A word such as `required`.
     pub badge: &'static str,
-    pub mark: Mark,
+    pub mark: Checkbox,
     /// Whether it goes along when a group, or all, are toggled.
     pub follows_group: bool,
 }
 
-impl Item {
+impl ListItem {
     pub fn new(label: String, about: &str) -> Self {
         let about = crate::model::text::join(about.split_whitespace(), " ");
         Self {
@@ -36,24 +36,24 @@ impl Item {
             about,
             keywords: String::new(),
             badge: "",
-            mark: Mark::Clear,
+            mark: Checkbox::Clear,
             follows_group: true,
         }
     }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Line {
+pub enum ListLine {
     /// The matching items of one group.
     Heading(Vec<usize>),
     Item(usize),
 }
 
 pub struct List {
-    pub items: Vec<Item>,
-    pub search: Editor,
+    pub items: Vec<ListItem>,
+    pub search: LineEditor,
     /// Only what matches the search.
-    pub lines: Vec<Line>,
+    pub lines: Vec<ListLine>,
     pub cursor: usize,
     /// Enter was just pressed with nothing ticked.
     pub is_warned: bool,
@@ -64,15 +64,15 @@ pub struct List {
 }
 
 impl List {
-    pub fn new(items: Vec<Item>) -> Self {
-        let haystack = |item: &Item| {
+    pub fn new(items: Vec<ListItem>) -> Self {
+        let haystack = |item: &ListItem| {
             format!("{}\n{}\n{}\n{}", item.keywords, item.label, item.about, item.badge)
                 .to_lowercase()
         };
         let mut list = Self {
             haystacks: items.iter().map(haystack).collect(),
             items,
-            search: Editor::default(),
+            search: LineEditor::default(),
             lines: Vec::new(),
             cursor: 0,
             is_warned: false,
@@ -93,7 +93,7 @@ impl List {
             Key::Enter => self.is_warned = true,
             Key::Escape if self.search.text().is_empty() => return Some(Vec::new()),
             Key::Escape => {
-                self.search = Editor::default();
+                self.search = LineEditor::default();
                 self.filter();
             }
             Key::ArrowUp if self.cursor == 0 => self.go_to(usize::MAX),
@@ -106,8 +106,8 @@ impl List {
             Key::ArrowLeft => self.go_to_heading((0..self.cursor).rev()),
             Key::ArrowRight => self.go_to_heading(self.cursor + 1..self.lines.len()),
             Key::Char(' ') => match self.lines.get(self.cursor).cloned() {
-                Some(Line::Item(index)) => self.toggle(&[index]),
-                Some(Line::Heading(members)) => self.toggle_together(members),
+                Some(ListLine::Item(index)) => self.toggle(&[index]),
+                Some(ListLine::Heading(members)) => self.toggle_together(members),
                 None => {}
             },
             Key::Tab => self.toggle_together(self.matches().collect()),
@@ -121,11 +121,11 @@ impl List {
     }
 
     pub fn ticked(&self) -> impl Iterator<Item = usize> {
-        (0..self.items.len()).filter(|index| self.items[*index].mark != Mark::Clear)
+        (0..self.items.len()).filter(|index| self.items[*index].mark != Checkbox::Clear)
     }
 
     pub fn matches(&self) -> impl Iterator<Item = usize> {
-        self.lines.iter().filter_map(Line::item)
+        self.lines.iter().filter_map(ListLine::item)
     }
 
     pub fn current(&self) -> Option<usize> {
@@ -158,11 +158,11 @@ impl List {
 
     /// Ticks them all, unless they all are.
     fn toggle(&mut self, indices: &[usize]) {
-        let any_clear = indices.iter().any(|index| self.items[*index].mark == Mark::Clear);
+        let any_clear = indices.iter().any(|index| self.items[*index].mark == Checkbox::Clear);
         for index in indices {
             let mark = &mut self.items[*index].mark;
-            if *mark != Mark::Locked {
-                *mark = if any_clear { Mark::Ticked } else { Mark::Clear };
+            if *mark != Checkbox::Locked {
+                *mark = if any_clear { Checkbox::Ticked } else { Checkbox::Clear };
             }
         }
     }
@@ -175,16 +175,16 @@ impl List {
         self.lines.clear();
         for members in matching.chunk_by(|a, b| self.items[*a].group == self.items[*b].group) {
             if !self.items[members[0]].group.is_empty() {
-                self.lines.push(Line::Heading(members.to_vec()));
+                self.lines.push(ListLine::Heading(members.to_vec()));
             }
-            self.lines.extend(members.iter().copied().map(Line::Item));
+            self.lines.extend(members.iter().copied().map(ListLine::Item));
         }
         self.top = 0;
         self.cursor = self.lines.iter().position(|line| line.item().is_some()).unwrap_or_default();
     }
 }
 
-impl Line {
+impl ListLine {
     fn item(&self) -> Option<usize> {
         match self {
             Self::Item(index) => Some(*index),
@@ -198,17 +198,17 @@ mod tests {
     use super::*;
 
     fn sample() -> List {
-        let item = |group: &str, label: &str, about, mark| Item {
+        let item = |group: &str, label: &str, about, mark| ListItem {
             group: group.to_owned(),
             mark,
-            ..Item::new(label.to_owned(), about)
+            ..ListItem::new(label.to_owned(), about)
         };
         List::new(vec![
-            item("servers", "github", "Pull Requests", Mark::Locked),
-            item("servers", "jira", "Tickets", Mark::Clear),
-            item("skills", "review", "Reads pull requests", Mark::Clear),
-            item("skills", "commit", "", Mark::Ticked),
-            Item { follows_group: false, ..item("skills", "present", "", Mark::Clear) },
+            item("servers", "github", "Pull Requests", Checkbox::Locked),
+            item("servers", "jira", "Tickets", Checkbox::Clear),
+            item("skills", "review", "Reads pull requests", Checkbox::Clear),
+            item("skills", "commit", "", Checkbox::Ticked),
+            ListItem { follows_group: false, ..item("skills", "present", "", Checkbox::Clear) },
         ])
     }
 
@@ -250,7 +250,7 @@ mod tests {
 
     #[test]
     fn choosing_nothing_takes_escape_or_a_second_enter() {
-        let list = || List::new(vec![Item::new("only".to_owned(), "")]);
+        let list = || List::new(vec![ListItem::new("only".to_owned(), "")]);
         assert_eq!(after(list(), "\n"), None);
         assert_eq!(after(list(), "\n\n"), Some(vec![]));
         assert_eq!(after(sample(), "⎋"), Some(vec![]));
@@ -258,7 +258,7 @@ mod tests {
 
     #[test]
     fn the_cursor_stays_in_view_at_any_height() {
-        let mut list = List::new((0..500).map(|n| Item::new(n.to_string(), "")).collect());
+        let mut list = List::new((0..500).map(|n| ListItem::new(n.to_string(), "")).collect());
         let keys =
             [Key::PageDown, Key::End, Key::ArrowDown, Key::ArrowUp, Key::PageUp, Key::Char('4')];
         for height in [0, 1, 20, 600] {

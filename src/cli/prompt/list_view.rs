@@ -4,8 +4,8 @@ use anyhow::Result;
 use console::{Alignment, measure_text_width, pad_str};
 
 use super::line;
-use super::list::{Item, Line, List, Mark};
-use super::screen::{self, Row, Screen};
+use super::list::{Checkbox, List, ListItem, ListLine};
+use super::screen::{self, Screen, ScreenRow};
 use crate::cli::output::Tone;
 use crate::model::text;
 use crate::security::credentials;
@@ -18,7 +18,7 @@ const ROWS_FOR_HELP: usize = 8;
 /// The values of the chosen items.
 pub fn choose<T: Clone>(
     question: &str,
-    options: impl Iterator<Item = (T, Item)>,
+    options: impl Iterator<Item = (T, ListItem)>,
 ) -> Result<Vec<T>> {
     let (values, items): (Vec<_>, _) = options.unzip();
     let mut list = List::new(items);
@@ -38,7 +38,12 @@ pub fn choose<T: Clone>(
 }
 
 /// The rows, and the caret's column in the first.
-fn frame(question: &str, list: &mut List, height: usize, columns: usize) -> (Vec<Row>, usize) {
+fn frame(
+    question: &str,
+    list: &mut List,
+    height: usize,
+    columns: usize,
+) -> (Vec<ScreenRow>, usize) {
     let footer = if height >= ROWS_FOR_HELP { footer(list) } else { Vec::new() };
     // One row stays for what was printed before.
     let room = height.saturating_sub(footer.len() + 1 + usize::from(!footer.is_empty()));
@@ -76,7 +81,7 @@ fn tally(list: &List, view: &std::ops::Range<usize>) -> String {
     text::join(facts.iter().flatten(), " · ")
 }
 
-fn footer(list: &List) -> Vec<Row> {
+fn footer(list: &List) -> Vec<ScreenRow> {
     let has_groups = list.items.iter().any(|item| !item.group.is_empty());
     let keys = if has_groups {
         "↑↓ move · ←→ group · Space ticks · Tab ticks all · Enter goes on · Esc leaves"
@@ -102,23 +107,23 @@ fn footer(list: &List) -> Vec<Row> {
     rows
 }
 
-fn row(list: &List, at: usize, width: usize) -> Row {
+fn row(list: &List, at: usize, width: usize) -> ScreenRow {
     let is_current = at == list.cursor;
     let mut row = vec![(Tone::Good, if is_current { "> " } else { "  " }.to_owned())];
     match &list.lines[at] {
-        Line::Heading(members) => {
+        ListLine::Heading(members) => {
             let items: Vec<_> = members.iter().map(|index| &list.items[*index]).collect();
-            let ticked = items.iter().filter(|item| item.mark != Mark::Clear).count();
+            let ticked = items.iter().filter(|item| item.mark != Checkbox::Clear).count();
             row.extend(items.first().map(|item| (Tone::Heading, item.group.clone())));
             row.push((Tone::Quiet, format!("  {ticked}/{}", items.len())));
         }
-        Line::Item(index) => {
-            let Item { group, label, about, badge, mark, .. } = &list.items[*index];
+        ListLine::Item(index) => {
+            let ListItem { group, label, about, badge, mark, .. } = &list.items[*index];
             let indent = if group.is_empty() { "" } else { "  " };
             row.push(match mark {
-                Mark::Clear => (Tone::Plain, format!("{indent}[ ] ")),
-                Mark::Ticked => (Tone::Good, format!("{indent}[x] ")),
-                Mark::Locked => (Tone::Quiet, format!("{indent}[x] ")),
+                Checkbox::Clear => (Tone::Plain, format!("{indent}[ ] ")),
+                Checkbox::Ticked => (Tone::Good, format!("{indent}[x] ")),
+                Checkbox::Locked => (Tone::Quiet, format!("{indent}[x] ")),
             });
             let tone = if is_current { Tone::Heading } else { Tone::Plain };
             row.push((tone, format!("{}  ", pad_str(label, width, Alignment::Left, None))));
@@ -137,8 +142,10 @@ mod tests {
 
     #[test]
     fn a_frame_fits_the_terminal_and_shows_the_cursor() {
-        let item =
-            |n| Item { group: format!("group {}", n / 50), ..Item::new(format!("item {n}"), "") };
+        let item = |n| ListItem {
+            group: format!("group {}", n / 50),
+            ..ListItem::new(format!("item {n}"), "")
+        };
         let mut list = List::new((0..500).map(item).collect());
         list.press(&console::Key::End);
         for height in [2, 3, 7, 8, 24] {

@@ -14,7 +14,7 @@ use anyhow::Result;
 use console::{Key, Term};
 use dialoguer::Select;
 
-use self::list::{Item, Mark};
+use self::list::{Checkbox, ListItem};
 use self::screen::{Screen, label};
 use super::output::{self, Tone};
 use crate::engine::dialog::Declined;
@@ -74,8 +74,8 @@ pub fn select_many<T: ToString + Clone + PartialEq>(
     usual: &[T],
 ) -> Result<Vec<T>> {
     let item = |(option, about): &(T, &str)| {
-        let mark = if usual.contains(option) { Mark::Ticked } else { Mark::Clear };
-        (option.clone(), Item { mark, ..Item::new(option.to_string(), about) })
+        let mark = if usual.contains(option) { Checkbox::Ticked } else { Checkbox::Clear };
+        (option.clone(), ListItem { mark, ..ListItem::new(option.to_string(), about) })
     };
     choose(question, options.iter().map(item))
 }

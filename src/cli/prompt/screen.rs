@@ -20,7 +20,7 @@ const LATE_ENTER: Duration = Duration::from_millis(1500);
 
 static ANSWERED_WITHOUT_ENTER: Mutex<Option<Instant>> = Mutex::new(None);
 
-pub type Row = Vec<(Tone, String)>;
+pub type ScreenRow = Vec<(Tone, String)>;
 
 /// The terminal echoes nothing for as long as this lives, not even between two keys.
 pub struct Screen {
@@ -31,20 +31,20 @@ pub struct Screen {
 }
 
 /// The start of a question's first row.
-pub fn label(question: &str) -> Row {
+pub fn label(question: &str) -> ScreenRow {
     let colon = if question.ends_with('?') { "" } else { ":" };
     vec![(Tone::Good, "? ".to_owned()), (Tone::Heading, format!("{question}{colon} "))]
 }
 
-pub fn quiet(text: impl AsRef<str>) -> Row {
+pub fn quiet(text: impl AsRef<str>) -> ScreenRow {
     vec![(Tone::Quiet, format!("  {}", text.as_ref()))]
 }
 
-pub fn width(row: &Row) -> usize {
+pub fn width(row: &ScreenRow) -> usize {
     console::measure_text_width(&render(row))
 }
 
-fn render(row: &Row) -> String {
+fn render(row: &ScreenRow) -> String {
     let parts: Vec<_> = row.iter().map(|(tone, text)| (*tone, text.as_str())).collect();
     output::styled_for_stderr(&parts).replace('\t', " ")
 }
@@ -74,7 +74,7 @@ impl Screen {
 
     /// The cursor rests in the first row, at `caret` or at its end, so the next frame finds the
     /// top even after a resize.
-    pub fn draw(&mut self, rows: &[Row], caret: Option<usize>) {
+    pub fn draw(&mut self, rows: &[ScreenRow], caret: Option<usize>) {
         let (columns, rows) = (self.columns(), &rows[..rows.len().min(self.rows())]);
         let cut = |row| console::truncate_str(&render(row), columns, "…").into_owned();
         let body = rows.iter().map(cut).collect::<Vec<_>>().join("\x1b[K\r\n");

@@ -34,7 +34,7 @@ pub fn ask(
         output::aside(Tone::Plain, " ", format!("Enter takes the same answer as for {other}."));
     }
     let variables = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
-    let known = Known { names: variables.chain([input.name.clone()]).collect(), machine };
+    let known = KnownVariables { names: variables.chain([input.name.clone()]).collect(), machine };
     let or_default = |typed: &str| if typed.is_empty() { &default } else { typed }.to_owned();
     let leave_out = if input.required { "" } else { " · - leaves it out" };
     let question = Question {
@@ -53,7 +53,7 @@ pub fn ask(
     })
 }
 
-struct Known<'a> {
+struct KnownVariables<'a> {
     /// The variables that are set, and the secret's own name.
     names: Vec<String>,
     machine: &'a Machine,
@@ -74,7 +74,7 @@ fn is_plainly_a_name(name: &str) -> bool {
         && !credentials::looks_like_pasted_token(name)
 }
 
-impl Known<'_> {
+impl KnownVariables<'_> {
     fn starting_with(&self, typed: &str) -> Vec<String> {
         let names = self.names.iter().filter(|name| name.starts_with(name_in(typed))).cloned();
         names.collect::<std::collections::BTreeSet<_>>().into_iter().collect()
@@ -143,9 +143,9 @@ impl Known<'_> {
 mod tests {
     use super::*;
 
-    fn with_known(test: impl FnOnce(Known<'_>)) {
+    fn with_known(test: impl FnOnce(KnownVariables<'_>)) {
         let machine = Machine::bare("/home".into(), "/".into());
-        test(Known { names: vec!["my_pat".to_owned()], machine: &machine });
+        test(KnownVariables { names: vec!["my_pat".to_owned()], machine: &machine });
     }
 
     #[test]

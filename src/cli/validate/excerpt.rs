@@ -10,14 +10,14 @@ use crate::validate::report::FileReport;
 /// Bytes shown on each side of the spot, and of the spot itself.
 const CONTEXT: usize = 60;
 
-pub struct Placed<'a> {
+pub struct PlacedDiagnostic<'a> {
     pub diagnostic: &'a Diagnostic,
     pub line: usize,
     pub column: usize,
 }
 
 /// The diagnostics in file order. One pass places them all, however many share a line.
-pub fn placed(file: &FileReport) -> Vec<Placed<'_>> {
+pub fn placed(file: &FileReport) -> Vec<PlacedDiagnostic<'_>> {
     let mut diagnostics: Vec<_> = file.diagnostics.iter().collect();
     diagnostics.sort_by_key(|diagnostic| diagnostic.span.start);
     let (mut at, mut line, mut column) = (0, 1, 1);
@@ -27,7 +27,7 @@ pub fn placed(file: &FileReport) -> Vec<Placed<'_>> {
         let (lines, columns) = text::position(&file.text[at..start], start - at);
         column = if lines == 1 { column + columns - 1 } else { columns };
         (at, line) = (start, line + lines - 1);
-        Placed { diagnostic, line, column }
+        PlacedDiagnostic { diagnostic, line, column }
     };
     diagnostics.into_iter().map(place).collect()
 }

@@ -2,13 +2,13 @@
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 
-use super::excerpt::{self, Excerpt, MaskedText, Placed};
+use super::excerpt::{self, Excerpt, MaskedText, PlacedDiagnostic};
 use crate::cli::output::{self, Tone, safe};
 use crate::model::diagnostic::Severity;
 use crate::model::text;
-use crate::validate::report::{FileReport, Report};
+use crate::validate::report::{FileReport, ValidationReport};
 
-pub fn show(report: &Report, strict: bool) {
+pub fn show(report: &ValidationReport, strict: bool) {
     for file in report.files().filter(|file| !file.diagnostics.is_empty()) {
         let source = MaskedText::new(file);
         for placed in excerpt::placed(file) {
@@ -18,7 +18,7 @@ pub fn show(report: &Report, strict: bool) {
     verdict(report, strict);
 }
 
-pub fn verdict(report: &Report, strict: bool) {
+pub fn verdict(report: &ValidationReport, strict: bool) {
     let (errors, warnings) = (report.count(Severity::Error), report.count(Severity::Warning));
     let counts = [(errors, "error"), (warnings, "warning")].into_iter().filter(|(n, _)| *n > 0);
     let counts = text::join(counts.map(|(n, noun)| text::count(n, noun)), " and ");
@@ -31,8 +31,8 @@ pub fn verdict(report: &Report, strict: bool) {
     output::tagged(tone, tag, format!("{}: {summary}", report.manifest.path.display()));
 }
 
-fn render(file: &FileReport, source: &MaskedText, placed: &Placed) -> String {
-    let Placed { diagnostic, line, column } = placed;
+fn render(file: &FileReport, source: &MaskedText, placed: &PlacedDiagnostic) -> String {
+    let PlacedDiagnostic { diagnostic, line, column } = placed;
     let level = if diagnostic.is_error() { Level::ERROR } else { Level::WARNING };
     let path = safe(&file.path.to_string_lossy());
     let title = level.primary_title(safe(&diagnostic.message)).id(diagnostic.code);

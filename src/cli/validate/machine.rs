@@ -4,10 +4,10 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use super::excerpt::{self, Placed};
+use super::excerpt::{self, PlacedDiagnostic};
 use crate::cli::output;
 use crate::sys::machine::slashed;
-use crate::validate::report::{FileKind, FileReport, Report};
+use crate::validate::report::{FileKind, FileReport, ValidationReport};
 
 /// The shape that `claude plugin validate --json` prints.
 #[derive(Serialize)]
@@ -39,7 +39,7 @@ struct JsonIssue<'a> {
     fix: Option<&'a str>,
 }
 
-pub fn json(reports: &[Report], strict: bool) -> anyhow::Result<()> {
+pub fn json(reports: &[ValidationReport], strict: bool) -> anyhow::Result<()> {
     let shaped = reports.iter().map(|report| JsonReport {
         success: report.passes(strict),
         strict,
@@ -61,7 +61,7 @@ fn absolute(path: &Path) -> String {
 
 fn json_file(file: &FileReport) -> JsonFile<'_> {
     let (mut errors, mut warnings) = (Vec::new(), Vec::new());
-    for Placed { diagnostic, line, column } in excerpt::placed(file) {
+    for PlacedDiagnostic { diagnostic, line, column } in excerpt::placed(file) {
         let list = if diagnostic.is_error() { &mut errors } else { &mut warnings };
         list.push(JsonIssue {
             path: &diagnostic.path,
@@ -75,14 +75,14 @@ fn json_file(file: &FileReport) -> JsonFile<'_> {
     JsonFile { file: absolute(&file.path), kind: file.kind, errors, warnings, notes: [] }
 }
 
-pub fn annotations(report: &Report) {
+pub fn annotations(report: &ValidationReport) {
     let here = std::env::current_dir().unwrap_or_default();
     for file in report.files() {
         // GitHub attaches an annotation only to a path as git spells it.
         let path = file.path.strip_prefix(&here).unwrap_or(&file.path);
         let path = escaped(&slashed(path.strip_prefix(".").unwrap_or(path)));
         let path = path.replace(':', "%3A").replace(',', "%2C");
-        for Placed { diagnostic, line, column } in excerpt::placed(file) {
+        for PlacedDiagnostic { diagnostic, line, column } in excerpt::placed(file) {
             let level = if diagnostic.is_error() { "error" } else { "warning" };
             let place = format!("file={path},line={line},col={column},title={}", diagnostic.code);
             let message = escaped(&format!("{}: {}", diagnostic.path, diagnostic.message));

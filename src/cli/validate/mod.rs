@@ -8,14 +8,14 @@ use std::path::PathBuf;
 
 use super::Outcome;
 use crate::validate;
-use crate::validate::report::Report;
+use crate::validate::report::ValidationReport;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   rigger validate
   rigger validate plugins/search .mcp.json --strict
   rigger validate --format github")]
-pub struct Args {
+pub struct ValidateArgs {
     /// Folders or files to check
     #[arg(default_value = ".", value_name = "PATH")]
     paths: Vec<PathBuf>,
@@ -33,11 +33,11 @@ pub struct ReportArgs {
     pub json: bool,
     /// How to print the result
     #[arg(long, value_enum, default_value_t)]
-    pub format: Format,
+    pub format: ValidateFormat,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
-pub enum Format {
+pub enum ValidateFormat {
     /// Source lines with the spot underlined
     #[default]
     Human,
@@ -47,15 +47,15 @@ pub enum Format {
     Github,
 }
 
-pub fn run(args: &Args) -> anyhow::Result<Outcome> {
+pub fn run(args: &ValidateArgs) -> anyhow::Result<Outcome> {
     show(&args.paths.iter().map(|path| validate::check(path)).collect::<Vec<_>>(), &args.report)
 }
 
-pub fn show(reports: &[Report], args: &ReportArgs) -> anyhow::Result<Outcome> {
-    match if args.json { Format::Json } else { args.format } {
-        Format::Human => reports.iter().for_each(|report| human::show(report, args.strict)),
-        Format::Json => machine::json(reports, args.strict)?,
-        Format::Github => {
+pub fn show(reports: &[ValidationReport], args: &ReportArgs) -> anyhow::Result<Outcome> {
+    match if args.json { ValidateFormat::Json } else { args.format } {
+        ValidateFormat::Human => reports.iter().for_each(|report| human::show(report, args.strict)),
+        ValidateFormat::Json => machine::json(reports, args.strict)?,
+        ValidateFormat::Github => {
             for report in reports {
                 machine::annotations(report);
                 human::verdict(report, args.strict);

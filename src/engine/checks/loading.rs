@@ -9,7 +9,7 @@ use crate::engine::checks::triage::Triage;
 use crate::engine::session::Session;
 use crate::model::error::Failure;
 use crate::model::text;
-use crate::validate::claude::loading::{self, Verdict};
+use crate::validate::claude::loading::{self, LoadVerdict};
 
 pub fn check(session: &Session<'_>, candidates: &[&Candidate], triage: &mut Triage) -> Result<()> {
     // A marketplace's file is long, so its plugins are judged together.
@@ -26,7 +26,9 @@ pub fn check(session: &Session<'_>, candidates: &[&Candidate], triage: &mut Tria
     }
     let mut faults = Vec::new();
     for (keys, plugins) in marketplaces.into_values() {
-        for (key, Verdict { refusals, losses }) in keys.into_iter().zip(loading::check(&plugins)?) {
+        for (key, LoadVerdict { refusals, losses }) in
+            keys.into_iter().zip(loading::check(&plugins)?)
+        {
             session.warn_once(losses.iter().map(|loss| format!("{}: {loss}", key.id)).collect());
             faults.extend((!refusals.is_empty()).then(|| (key, refusals.join("; "))));
         }

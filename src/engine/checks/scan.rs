@@ -6,8 +6,8 @@ use anyhow::Result;
 use foldhash::HashMap;
 use indexmap::IndexSet;
 
-use super::scanners::{self, Finding};
-use crate::catalog::Manifest;
+use super::scanners::{self, ScannerFinding};
+use crate::catalog::CatalogText;
 use crate::engine::candidates::Candidate;
 use crate::engine::checks::triage::{self, Triage};
 use crate::engine::session::Session;
@@ -95,7 +95,7 @@ pub fn check(session: &Session<'_>, candidates: &[&Candidate], triage: &mut Tria
 fn run_scanners(
     session: &Session<'_>,
     candidates: &[&Candidate],
-) -> Result<(Vec<Finding>, Vec<String>)> {
+) -> Result<(Vec<ScannerFinding>, Vec<String>)> {
     let _progress = (!candidates.is_empty()).then(|| progress::spinner("Scanning"));
     let excerpts = excerpts(candidates);
     let mut read = HashMap::default();
@@ -118,10 +118,10 @@ fn run_scanners(
 /// The finding's path in the source, if it is in one of the entry's files or in its declaration.
 fn path_in<'f>(
     Candidate { found, package, .. }: &Candidate,
-    finding: &'f Finding,
+    finding: &'f ScannerFinding,
 ) -> Option<&'f str> {
     let path = finding.file.strip_prefix(&found.catalog.name)?.strip_prefix('/')?;
-    let declares = |manifest: &Manifest| {
+    let declares = |manifest: &CatalogText| {
         let span = &found.entry().span;
         let line_of = |offset| text::position(&manifest.text, offset).0;
         manifest.path == path
@@ -131,7 +131,7 @@ fn path_in<'f>(
         .then_some(path)
 }
 
-fn describe(Finding { file, line, what, .. }: &Finding) -> String {
+fn describe(ScannerFinding { file, line, what, .. }: &ScannerFinding) -> String {
     let line = line.map(|line| format!(":{line}")).unwrap_or_default();
     format!("{file}{line}: {what}")
 }
@@ -145,7 +145,7 @@ fn refusal(lines: impl Iterator<Item = String>) -> Failure {
 fn literal_credentials(Candidate { found, package, .. }: &Candidate) -> Vec<String> {
     let places = literals::credential_paths(package, None);
     let file = || match &found.catalog.manifest {
-        Some(Manifest { path, text }) => format!(
+        Some(CatalogText { path, text }) => format!(
             "{}/{path}:{}",
             found.catalog.name,
             text::position(text, found.entry().span.start).0
@@ -159,7 +159,7 @@ fn literal_credentials(Candidate { found, package, .. }: &Candidate) -> Vec<Stri
 fn excerpts(candidates: &[&Candidate]) -> BTreeMap<String, Blob> {
     let mut selected: BTreeMap<String, (&str, BTreeSet<_>)> = BTreeMap::new();
     for Candidate { found, .. } in candidates {
-        if let Some(Manifest { path, text }) = &found.catalog.manifest {
+        if let Some(CatalogText { path, text }) = &found.catalog.manifest {
             let (path, span) = (format!("{}/{path}", found.catalog.name), &found.entry().span);
             selected
                 .entry(path)
@@ -180,9 +180,9 @@ fn excerpts(candidates: &[&Candidate]) -> BTreeMap<String, Blob> {
     selected.into_iter().map(|(path, (text, spans))| (path, excerpt(text, spans))).collect()
 }
 
-fn built_in(files: &BTreeMap<String, &Blob>) -> Result<Vec<Finding>> {
+fn built_in(files: &BTreeMap<String, &Blob>) -> Result<Vec<ScannerFinding>> {
     let scan_one = |(path, blob): (&String, &&Blob)| {
-        let finding = |scan::Finding { line, kind, .. }| Finding {
+        let finding = |scan::TextFinding { line, kind, .. }| ScannerFinding {
             file: path.clone(),
             line: Some(line),
             what: kind.to_string(),

@@ -37,7 +37,7 @@ enum Scanner {
 }
 
 /// It holds nothing of the matched text.
-pub struct Finding {
+pub struct ScannerFinding {
     pub file: String,
     pub line: Option<usize>,
     pub what: String,
@@ -48,7 +48,7 @@ pub struct Finding {
 pub fn scan(
     machine: &Machine,
     files: &BTreeMap<String, &Blob>,
-) -> Result<Vec<Result<Vec<Finding>, String>>> {
+) -> Result<Vec<Result<Vec<ScannerFinding>, String>>> {
     let on_path = |scanner: Scanner| Some((scanner, machine.program(scanner.name())?));
     let scanners = [Scanner::Gitleaks, Scanner::Trivy].into_iter().filter(|_| !files.is_empty());
     let scanners: Vec<_> = scanners.filter_map(on_path).collect();
@@ -63,11 +63,11 @@ pub fn scan(
     copy(files, &content).context("cannot copy the content for the scanners")?;
     let verdict = |(scanner, program): &(Scanner, PathBuf)| {
         let name = scanner.name();
-        let restore = |finding: Finding| {
+        let restore = |finding: ScannerFinding| {
             let file = source.join(&finding.file);
             let file = slashed(file.strip_prefix(&content).unwrap_or(&file));
             let file = UNREAD_NAMES.iter().fold(file, |file, (a, b)| file.replace(b, a));
-            Finding { file, what: format!("{} ({name})", finding.what), ..finding }
+            ScannerFinding { file, what: format!("{} ({name})", finding.what), ..finding }
         };
         match scanner.run(program, &folder, &source) {
             Ok(findings) => Ok(findings.into_iter().map(restore).collect()),
@@ -98,7 +98,7 @@ impl Scanner {
         }
     }
 
-    fn run(self, program: &Path, folder: &Path, source: &Path) -> Result<Vec<Finding>> {
+    fn run(self, program: &Path, folder: &Path, source: &Path) -> Result<Vec<ScannerFinding>> {
         let file = |ending| folder.join(self.name()).with_extension(ending);
         let (report, log) = (file("json"), file("log"));
         let mut command = Command::new(program);
@@ -137,11 +137,11 @@ impl Scanner {
         findings.ok().context("the scanner left no report that can be read")
     }
 
-    fn findings(self, report: &str) -> serde_json::Result<Vec<Finding>> {
+    fn findings(self, report: &str) -> serde_json::Result<Vec<ScannerFinding>> {
         Ok(match self {
             Self::Gitleaks => {
-                let secrets: Option<Vec<Secret>> = serde_json::from_str(report)?;
-                secrets.into_iter().flatten().map(Secret::finding).collect()
+                let secrets: Option<Vec<ScannedSecret>> = serde_json::from_str(report)?;
+                secrets.into_iter().flatten().map(ScannedSecret::finding).collect()
             }
             Self::Trivy => {
                 let TrivyReport { results } = serde_json::from_str(report)?;
@@ -159,17 +159,17 @@ fn last_words(log: &Path) -> String {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
-struct Secret {
+struct ScannedSecret {
     file: String,
     start_line: Option<usize>,
     #[serde(rename = "RuleID")]
     rule: String,
 }
 
-impl Secret {
-    fn finding(self) -> Finding {
+impl ScannedSecret {
+    fn finding(self) -> ScannerFinding {
         let what = format!("a secret, {}", self.rule);
-        Finding { file: self.file, line: self.start_line, what, is_secret: true }
+        ScannerFinding { file: self.file, line: self.start_line, what, is_secret: true }
     }
 }
 
@@ -183,7 +183,7 @@ struct TrivyReport {
 #[serde(rename_all = "PascalCase")]
 struct TrivyResult {
     target: String,
-    secrets: Option<Vec<Secret>>,
+    secrets: Option<Vec<ScannedSecret>>,
     misconfigurations: Option<Vec<Misconfiguration>>,
 }
 
@@ -195,29 +195,29 @@ struct Misconfiguration {
     title: String,
     severity: String,
     status: String,
-    cause_metadata: Cause,
+    cause_metadata: TrivyCause,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "PascalCase")]
-struct Cause {
+struct TrivyCause {
     start_line: Option<usize>,
 }
 
 impl TrivyResult {
-    fn findings(self) -> Vec<Finding> {
+    fn findings(self) -> Vec<ScannerFinding> {
         let file = || self.target.clone();
         let secrets = self.secrets.into_iter().flatten();
         let serious = self.misconfigurations.into_iter().flatten().filter(|found| {
             found.status != "PASS" && ["HIGH", "CRITICAL"].contains(&found.severity.as_str())
         });
-        let misconfiguration = |found: Misconfiguration| Finding {
+        let misconfiguration = |found: Misconfiguration| ScannerFinding {
             file: file(),
             line: found.cause_metadata.start_line,
             what: format!("{}, {} {}", found.title, found.severity, found.id),
             is_secret: false,
         };
-        let secrets = secrets.map(|secret| Secret { file: file(), ..secret }.finding());
+        let secrets = secrets.map(|secret| ScannedSecret { file: file(), ..secret }.finding());
         secrets.chain(serious.map(misconfiguration)).collect()
     }
 }

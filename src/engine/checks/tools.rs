@@ -7,11 +7,11 @@ use anyhow::Result;
 use serde::Serialize;
 
 use crate::apply::lock::RunLock;
-use crate::catalog::entry::{Body, Tool};
+use crate::catalog::entry::{EntryBody, Tool};
 use crate::catalog::schema::Level;
 use crate::model::names::QualifiedId;
 use crate::model::text;
-use crate::resolve::select::Found;
+use crate::resolve::select::FoundEntry;
 use crate::store::consent::Consent;
 use crate::sys::machine::Machine;
 use crate::sys::{parallel, platform, process};
@@ -39,10 +39,13 @@ pub struct MissingTool {
     pub install: Vec<String>,
 }
 
-pub fn checks<'a>(machine: &Machine, tools: impl IntoIterator<Item = &'a Found>) -> Vec<ToolCheck> {
+pub fn checks<'a>(
+    machine: &Machine,
+    tools: impl IntoIterator<Item = &'a FoundEntry>,
+) -> Vec<ToolCheck> {
     let consent = std::cell::LazyCell::new(|| Consent::load(machine));
-    let check = |found: &Found| {
-        let Body::Tool(tool) = &found.entry().body else { return None };
+    let check = |found: &FoundEntry| {
+        let EntryBody::Tool(tool) = &found.entry().body else { return None };
         let (id, command) = (found.id(), tool.check.clone()?);
         let commit = found.catalog.snapshot.revision.commit.clone();
         Some(ToolCheck {

@@ -13,8 +13,8 @@ use crate::engine::transaction::{self, Kept, Proposal};
 use crate::model::error::Failure;
 use crate::model::names::{AssistantId, QualifiedId, Site};
 use crate::model::text;
-use crate::plan::{Cause, Conflict, Desired};
-use crate::resolve::select::{Found, Selection, Selector, Skipped};
+use crate::plan::{Conflict, ConflictCause, Desired};
+use crate::resolve::select::{FoundEntry, Selection, Selector, Skipped};
 use crate::store::record::RecordKey;
 use crate::store::state::State;
 use crate::sys::machine::Machine;
@@ -48,18 +48,18 @@ pub struct Triage {
 }
 
 /// Whether the entry's source has a `catalog.json`, and so was written for rigger.
-pub fn is_curated(found: &Found) -> bool {
+pub fn is_curated(found: &FoundEntry) -> bool {
     found.catalog.manifest.as_ref().is_some_and(|manifest| manifest.path == CATALOG_FILE)
 }
 
 /// The entries that `meta.required` names.
-fn required(catalogs: &[Arc<Catalog>]) -> Vec<Found> {
-    catalogs.iter().flat_map(Found::required).collect()
+fn required(catalogs: &[Arc<Catalog>]) -> Vec<FoundEntry> {
+    catalogs.iter().flat_map(FoundEntry::required).collect()
 }
 
-fn find(catalogs: &[Arc<Catalog>], id: &QualifiedId) -> Option<Found> {
+fn find(catalogs: &[Arc<Catalog>], id: &QualifiedId) -> Option<FoundEntry> {
     let mut namesakes = catalogs.iter().filter(|catalog| catalog.name == id.catalog);
-    namesakes.find_map(|catalog| Found::new(catalog, &id.entry))
+    namesakes.find_map(|catalog| FoundEntry::new(catalog, &id.entry))
 }
 
 impl Triage {
@@ -78,13 +78,13 @@ impl Triage {
     /// `typed` are the ids on the command line.
     pub fn for_update(catalogs: &[Arc<Catalog>], typed: &[String]) -> Self {
         let mut essential = required(catalogs);
-        let is_named = |found: &Found| typed.iter().any(|typed| found.id().answers_to(typed));
-        essential.extend(catalogs.iter().flat_map(Found::all).filter(is_named));
+        let is_named = |found: &FoundEntry| typed.iter().any(|typed| found.id().answers_to(typed));
+        essential.extend(catalogs.iter().flat_map(FoundEntry::all).filter(is_named));
         Self { is_update: true, ..Self::all_optional_but(essential, catalogs) }
     }
 
     /// The members and requirements of an essential entry are essential too.
-    fn all_optional_but(mut pending: Vec<Found>, catalogs: &[Arc<Catalog>]) -> Self {
+    fn all_optional_but(mut pending: Vec<FoundEntry>, catalogs: &[Arc<Catalog>]) -> Self {
         let mut essential = HashSet::default();
         while let Some(found) = pending.pop() {
             if essential.insert(found.id()) {
@@ -153,7 +153,7 @@ impl Triage {
         &mut self,
         selector: &Selector<'_>,
         site: &Site,
-        roots: Vec<(Found, AssistantId)>,
+        roots: Vec<(FoundEntry, AssistantId)>,
     ) -> Result<Selection> {
         let selection = selector.select(roots.iter().cloned()).or_else(|_| {
             let mut sound = Vec::new();
@@ -220,9 +220,9 @@ impl Triage {
         for conflict in &plan.conflicts {
             let Some(key) = &conflict.key else { continue };
             let mut sides = vec![conflict.clone()];
-            if let Cause::Contested(other) = &conflict.cause {
+            if let ConflictCause::Contested(other) = &conflict.cause {
                 let (other, cause) =
-                    (Some((**other).clone()), Cause::Contested(key.clone().into()));
+                    (Some((**other).clone()), ConflictCause::Contested(key.clone().into()));
                 sides.push(Conflict { key: other, cause, ..conflict.clone() });
             }
             let sides = sides.iter().filter_map(|side| Some((side.key.as_ref()?, side)));

@@ -20,8 +20,8 @@ use crate::engine::manifest::editor::LineChange;
 use crate::engine::manifest::expand::{Expanded, Expander};
 use crate::engine::manifest::lines;
 use crate::engine::personal;
-use crate::engine::pinning::Lookup;
-use crate::engine::registry::servers::Tables;
+use crate::engine::pinning::PinLookup;
+use crate::engine::registry::servers::ServerTables;
 use crate::engine::registry::ways;
 use crate::engine::session::Session;
 use crate::engine::team::merge;
@@ -36,7 +36,7 @@ use crate::store::record::{Record, RecordKey};
 use crate::store::state::State;
 use crate::sys::machine::LOCK_FILE;
 
-pub(super) struct Builder<'a> {
+pub(super) struct RequestBuilder<'a> {
     session: &'a Session<'a>,
     site: &'a Site,
     intent: &'a Intent<'a>,
@@ -53,7 +53,7 @@ pub(super) struct Builder<'a> {
     kept: Vec<Kept>,
 }
 
-impl<'a> Builder<'a> {
+impl<'a> RequestBuilder<'a> {
     pub fn new(session: &'a Session<'a>, site: &'a Site, intent: &'a Intent<'a>) -> Self {
         Self {
             session,
@@ -121,7 +121,7 @@ impl<'a> Builder<'a> {
             let mut candidates =
                 candidates::as_recorded(session, &records, skipped, |_, it| Err(it))?;
             self.declaration.changes = changes;
-            self.declaration.pin(session, basis, &mut candidates, Lookup::New)?;
+            self.declaration.pin(session, basis, &mut candidates, PinLookup::New)?;
             self.candidates = candidates.into();
             return Ok(triage);
         }
@@ -132,8 +132,13 @@ impl<'a> Builder<'a> {
         let mut tables = intent.tables.clone();
         if let Some(ids) = intent.update {
             asks = Asks::to_update(session, basis, state, ids)?;
-            tables =
-                Tables::update(session, site, &mut asks.asks, &intent.answers, &mut asks.kept)?;
+            tables = ServerTables::update(
+                session,
+                site,
+                &mut asks.asks,
+                &intent.answers,
+                &mut asks.kept,
+            )?;
             self.updated = state.at(site).map(|record| record.key()).collect();
             triage = Triage::for_update(&asks.catalogs, ids);
         }
@@ -201,7 +206,7 @@ impl<'a> Builder<'a> {
             &mut candidates,
             &mut triage,
         )?;
-        let lookup = if intent.update.is_some() { Lookup::All } else { Lookup::Unresolved };
+        let lookup = if intent.update.is_some() { PinLookup::All } else { PinLookup::Unresolved };
         self.kept.extend(self.declaration.pin(session, basis, &mut candidates, lookup)?);
         candidates.append(&mut candidates::as_installed(session, intent.restore)?);
         self.candidates = candidates.into();
@@ -254,7 +259,7 @@ impl<'a> Builder<'a> {
             !self.updated.contains(&spec.key) || state.records.contains_key(&spec.key)
         });
         if let Some(ids) = intent.remove {
-            let lines::Named { lines, records } = lines::named(session, basis, state, ids)?;
+            let lines::NamedLines { lines, records } = lines::named(session, basis, state, ids)?;
             request.drop.extend(records.into_iter().map(Record::key));
             let drop = |(pattern, assistants)| LineChange::Drop(pattern, assistants);
             self.declaration.changes = lines.into_iter().map(drop).collect();

@@ -17,7 +17,7 @@ use crate::engine::transaction::Kept;
 use crate::engine::{renamed, withdrawn};
 use crate::model::error::Failure;
 use crate::model::names::{self, AssistantId, Nature, QualifiedId};
-use crate::resolve::select::Found;
+use crate::resolve::select::FoundEntry;
 use crate::store::lockfile::EntryKey;
 use crate::store::manifest::{Assistants, Pattern, Source};
 use crate::store::record::Record;
@@ -37,7 +37,7 @@ pub struct Asks {
 }
 
 impl Asks {
-    fn add(&mut self, found: Found, assistants: Assistants) {
+    fn add(&mut self, found: FoundEntry, assistants: Assistants) {
         self.asks.push(Ask { pattern: (&found.id()).into(), assistants, roots: vec![found] });
     }
 
@@ -108,7 +108,8 @@ impl Asks {
         ids: &[String],
     ) -> Result<Self> {
         let mut asks = Self::default();
-        let lines::Named { mut lines, mut records } = lines::named(session, basis, state, ids)?;
+        let lines::NamedLines { mut lines, mut records } =
+            lines::named(session, basis, state, ids)?;
         let (cover, is_for_all) =
             (basis.cover(), ids.is_empty() && session.options.nature.is_none());
         // Until there is a manifest, a catalog's place in the config says where updates come from.
@@ -158,7 +159,8 @@ impl Asks {
             for of_id in records.chunk_by(|a, b| a.id == b.id) {
                 let (id, assistants) =
                     (&of_id[0].id, of_id.iter().map(|it| it.assistant).collect());
-                match catalog.as_ref().ok().and_then(|catalog| Found::new(catalog, &id.entry)) {
+                match catalog.as_ref().ok().and_then(|catalog| FoundEntry::new(catalog, &id.entry))
+                {
                     Some(found) if basis.manifest.own_line(id).is_some() => {
                         asks.follow(
                             session,
@@ -181,7 +183,7 @@ impl Asks {
         // A line is replaced for all of its assistants or for none.
         let is_for_all = session.options.assistants.is_empty();
         let successor =
-            ask.roots.first().filter(|_| ask.pattern.id().is_some()).map(Found::successor);
+            ask.roots.first().filter(|_| ask.pattern.id().is_some()).map(FoundEntry::successor);
         match successor.filter(|found| is_for_all && !ask.pattern.is(&found.id())) {
             Some(found) => {
                 self.changes.push(LineChange::Replace(ask.pattern, (&found.id()).into()));
@@ -192,7 +194,13 @@ impl Asks {
     }
 
     /// Moves a line to its entry's new id, under the name that people know it by.
-    fn follow_renamed(&mut self, basis: &Basis, old: &Pattern, new: Found, assistants: Assistants) {
+    fn follow_renamed(
+        &mut self,
+        basis: &Basis,
+        old: &Pattern,
+        new: FoundEntry,
+        assistants: Assistants,
+    ) {
         let (id, name) = (new.id(), names::entry_name(&old.entry));
         self.changes.push(LineChange::Replace(old.clone(), (&id).into()));
         if basis.manifest.lines[old].alias.is_none()
@@ -251,7 +259,7 @@ impl Asks {
             let mut chosen = manifest.assistants.clone();
             chosen.extend(lines.clone().flat_map(|(_, line)| manifest.assistants_of(line)));
             chosen.retain(|assistant| session.is_flagged(*assistant));
-            for found in Found::required(catalog).map(|found| found.successor()) {
+            for found in FoundEntry::required(catalog).map(|found| found.successor()) {
                 let (id, entry) = (found.id(), found.entry());
                 let is_decided = lines.clone().any(|(pattern, line)| {
                     pattern.is(&id)
@@ -280,7 +288,7 @@ impl Asks {
     }
 }
 
-fn is_pack(found: &Found) -> bool {
+fn is_pack(found: &FoundEntry) -> bool {
     found.entry().nature() == Nature::Pack
 }
 

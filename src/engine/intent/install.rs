@@ -10,10 +10,10 @@ use crate::model::error::Failure;
 use crate::model::names::{AssistantId, QualifiedId, Site};
 use crate::model::text;
 use crate::plan::{Desired, Spec};
-use crate::resolve::select::{Found, Selection, Skipped};
+use crate::resolve::select::{FoundEntry, Selection, Skipped};
 use crate::resource::Address;
 use crate::resource::disk::Disk;
-use crate::source::Place;
+use crate::source::SourcePlace;
 use crate::store::state::State;
 use crate::sys::machine::real_path;
 
@@ -39,7 +39,7 @@ pub fn check_sources_are_the_same(
             continue;
         }
         let has_moved = match former.locator(&session.machine)?.place {
-            Place::Path(path) => {
+            SourcePlace::Path(path) => {
                 !path.exists() || real_path(old.as_ref()) == real_path(new.as_ref())
             }
             _ => false,
@@ -62,16 +62,16 @@ pub fn check_something_lands(
     skipped: &[Skipped],
 ) -> Result<()> {
     let landed: HashSet<_> = put.iter().map(|desired| &desired.spec.key.id).collect();
-    let stands_for = |root: &Found| {
+    let stands_for = |root: &FoundEntry| {
         let expansions = assistants
             .iter()
             .filter_map(|assistant| selection.expansions.get(&(root.id(), *assistant)));
         expansions.flatten().collect::<Vec<_>>()
     };
-    let lands = |root: &Found| stands_for(root).iter().any(|id| landed.contains(id));
+    let lands = |root: &FoundEntry| stands_for(root).iter().any(|id| landed.contains(id));
     // A tool is only looked for, so it does not make up for the members that were left out.
     let left_out: HashSet<_> = skipped.iter().map(|skip| &skip.id).collect();
-    let is_checked = |root: &Found| {
+    let is_checked = |root: &FoundEntry| {
         let members = root.entry().members().iter();
         let mut members = members.map(|id| QualifiedId::from_reference(id, &root.catalog.name));
         let ids = stands_for(root);
@@ -80,7 +80,7 @@ pub fn check_something_lands(
             && !members.any(|id| left_out.contains(&id))
     };
     let lost = roots.entries.iter().filter(|root| !lands(root) && !is_checked(root));
-    let lost: Vec<_> = lost.map(Found::id).collect();
+    let lost: Vec<_> = lost.map(FoundEntry::id).collect();
     if lost.is_empty() || (!roots.named && roots.entries.iter().any(lands)) {
         return Ok(());
     }

@@ -14,9 +14,9 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use self::builder::Builder;
+use self::builder::RequestBuilder;
 use super::checks::triage::{Essential, Triage};
-use super::registry::servers::Tables;
+use super::registry::servers::ServerTables;
 use super::selection::Requested;
 use super::session::Session;
 use super::team::merge::Merge;
@@ -64,7 +64,7 @@ pub struct Intent<'a> {
     pub replaces: Vec<Address>,
     pub answers: Answers,
     /// The tables of the servers that are to come from a registry.
-    pub tables: Tables,
+    pub tables: ServerTables,
     /// What servers have said of their tools, for the lock to keep.
     pub pinned_tools: PinnedTools,
 }
@@ -78,7 +78,7 @@ impl Intent<'_> {
         site: &Site,
     ) -> Result<Report> {
         session.policies.are_in_force()?;
-        let mut builder = Builder::new(session, site, self);
+        let mut builder = RequestBuilder::new(session, site, self);
         let mut triage = Triage::default();
         let is_enable = self.switch.is_some_and(|(_, is_on)| is_on);
         // Fetching and asking come first, so that other runs need not wait for them.
@@ -102,7 +102,8 @@ impl Intent<'_> {
         site: &Site,
         mut state: State,
     ) -> Result<(Plan, BTreeSet<String>)> {
-        let (disk, mut builder) = (&Disk::new(&session.machine), Builder::new(session, site, self));
+        let (disk, mut builder) =
+            (&Disk::new(&session.machine), RequestBuilder::new(session, site, self));
         let mut triage = builder.resolve(disk, &mut state)?;
         let mut request = builder.request(disk, &mut state, &mut triage, &mut Vec::new())?;
         // A CI machine has an empty home; what belongs there counts only where it was installed.

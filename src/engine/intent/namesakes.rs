@@ -2,7 +2,7 @@
 
 use foldhash::{HashMap, HashSet};
 
-use crate::catalog::entry::{Body, PartSource};
+use crate::catalog::entry::{EntryBody, PartSource};
 use crate::engine::candidates::Candidate;
 use crate::model::error::Failure;
 use crate::model::names::{AssistantId, QualifiedId};
@@ -72,7 +72,7 @@ pub fn note_doubles(state: &State, candidates: &[Candidate], request: &mut Reque
             continue;
         }
         let pairs = match &found.entry().body {
-            Body::Part(part) if let PartSource::Plugin { plugin, .. } = &**part => {
+            EntryBody::Part(part) if let PartSource::Plugin { plugin, .. } = &**part => {
                 vec![[format!("plugin:{plugin}"), key.id.entry.clone()]]
             }
             _ => (found.catalog.parts_of(found.entry()).into_iter())

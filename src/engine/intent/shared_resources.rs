@@ -8,7 +8,7 @@ use crate::engine::checks::triage::Triage;
 use crate::engine::session::Session;
 use crate::model::names::{AssistantId, Nature, QualifiedId, Site};
 use crate::resolve::answers::Answers;
-use crate::resolve::select::{Found, Selector};
+use crate::resolve::select::{FoundEntry, Selector};
 use crate::resource::disk::Disk;
 use crate::store::record::{Record, RecordKey};
 use crate::store::state::State;
@@ -26,7 +26,7 @@ pub fn add(
 ) -> Result<()> {
     let mut considered: HashSet<_> = candidates.iter().map(|it| it.spec.key.clone()).collect();
     let key =
-        |found: &Found, assistant| RecordKey { site: site.clone(), id: found.id(), assistant };
+        |found: &FoundEntry, assistant| RecordKey { site: site.clone(), id: found.id(), assistant };
     loop {
         let others = state.at(site).map(AsRef::as_ref);
         let others = others.filter(|record: &&Record| !considered.contains(&record.key()));
@@ -61,7 +61,7 @@ fn affected<'r>(
     others: impl Iterator<Item = &'r Record>,
     candidates: &[Candidate],
     triage: &mut Triage,
-) -> Result<Vec<(Found, AssistantId)>> {
+) -> Result<Vec<(FoundEntry, AssistantId)>> {
     let mut families: HashMap<_, Vec<&Record>> = HashMap::default();
     for record in others {
         families.entry(family(&record.id, record.nature)).or_default().push(record);
@@ -80,7 +80,7 @@ fn affected<'r>(
                                 && !held.is_for(resource, &wanted.fingerprint)
                         })
                 });
-            if is_changed && let Some(relative) = Found::new(&found.catalog, &id.entry) {
+            if is_changed && let Some(relative) = FoundEntry::new(&found.catalog, &id.entry) {
                 roots.push((relative, *assistant));
             }
         }

@@ -21,7 +21,7 @@ pub fn records(
     ids: &[String],
     is_on: bool,
 ) -> Result<(Vec<Record>, Vec<LineChange>)> {
-    let lines::Named { lines, records } = lines::named(session, basis, state, ids)?;
+    let lines::NamedLines { lines, records } = lines::named(session, basis, state, ids)?;
     let cover = basis.cover();
     let mut named: HashSet<_> = records.iter().map(|record| record.id.clone()).collect();
     let groups = lines.into_keys().filter(|line| line.id().is_none_or(|id| !named.contains(&id)));

@@ -10,7 +10,7 @@ use crate::engine::checks::triage::Triage;
 use crate::engine::manifest::declaration::{Basis, Declaration};
 use crate::engine::manifest::expand::{self, Ask, Expanded, Expander};
 use crate::engine::manifest::{self, answers, editor, lines};
-use crate::engine::pinning::{self, Lookup};
+use crate::engine::pinning::{self, PinLookup};
 use crate::engine::registry::ways;
 use crate::engine::session::Session;
 use crate::engine::team;
@@ -138,7 +138,7 @@ pub fn read(
         let cover = Coverage::new(&basis.manifest, &lock);
         answers::apply(machine, &cover, state, &mut locked)?;
         answers::default_the_rest(machine, &cover, &mut locked)?;
-        let lookup = if is_frozen { Lookup::Never } else { Lookup::New };
+        let lookup = if is_frozen { PinLookup::Never } else { PinLookup::New };
         pinning::settle(session, &cover, &mut locked, lookup)?;
     }
     let off: HashSet<_> =

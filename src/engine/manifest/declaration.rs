@@ -7,14 +7,14 @@ use foldhash::{HashMap, HashSet};
 use indexmap::IndexMap;
 
 use super::answers;
-use super::editor::{self, Editor, LineChange};
+use super::editor::{self, LineChange, ManifestEditor};
 use super::expand::Expansion;
 use crate::engine::candidates::Candidate;
-use crate::engine::pinning::{self, Lookup};
+use crate::engine::pinning::{self, PinLookup};
 use crate::engine::session::Session;
 use crate::engine::transaction::Kept;
 use crate::model::names::{QualifiedId, Site};
-use crate::plan::lock::Declared;
+use crate::plan::lock::ManifestOutcome;
 use crate::plan::{self, Request};
 use crate::resource::disk::Disk;
 use crate::store::coverage::Coverage;
@@ -65,11 +65,12 @@ impl Basis {
             (None, Some(state)) => plan::lock::of_records(machine, state, site)?,
             (lock, _) => lock.unwrap_or_default(),
         };
-        let mut editor = Editor { manifest: Manifest::clone(&file), lock, former: &file, machine };
+        let mut editor =
+            ManifestEditor { manifest: Manifest::clone(&file), lock, former: &file, machine };
         if file.text.is_none() {
             editor.start_from_lock()?;
         }
-        let Editor { manifest, lock, .. } = editor;
+        let ManifestEditor { manifest, lock, .. } = editor;
         let lock_text = disk.text(&lockfile::path(machine, site))?;
         let team = if site.is_local() { plan::lock::read(disk, &session.root)? } else { None };
         Ok(Self {
@@ -134,7 +135,7 @@ impl Declaration {
         session: &Session<'_>,
         basis: &Basis,
         candidates: &mut [Candidate],
-        lookup: Lookup,
+        lookup: PinLookup,
     ) -> Result<Vec<Kept>> {
         let (manifest, lock) = self.laid_over(basis);
         pinning::settle(session, &Coverage::new(&manifest, &lock), candidates, lookup)
@@ -193,7 +194,7 @@ impl Declaration {
         }
         let manifest = basis.changed(&changes);
         editor::note_members(&manifest, &mut lock, &lines);
-        let mut editor = Editor { manifest, lock, former: &basis.file, machine };
+        let mut editor = ManifestEditor { manifest, lock, former: &basis.file, machine };
         let was_wanted = before.wanted();
         if !keeps_manifest {
             editor.stop_asking(&dropped);
@@ -234,7 +235,7 @@ impl Declaration {
                 site.team().is_some_and(|root| !manifest::nested(root).is_empty())
             });
         }
-        let Editor { manifest, mut lock, .. } = editor;
+        let ManifestEditor { manifest, mut lock, .. } = editor;
         editor::note_resolutions(&manifest, &mut lock, &basis.lock, |pattern| {
             let asked = manifest.lines.get(pattern).map(|line| manifest.assistants_of(line));
             let is_whole = self.lines.get(pattern).zip(asked);
@@ -242,7 +243,7 @@ impl Declaration {
                 || !basis.manifest.lines.contains_key(pattern)
                 || before.is_resolved(pattern)
         });
-        request.declared = Some(Declared {
+        request.declared = Some(ManifestOutcome {
             site: site.clone(),
             manifest: if keeps_manifest {
                 basis.file.text.clone()

@@ -12,7 +12,7 @@ use super::{Origins, answers};
 use crate::model::names::{Nature, QualifiedId};
 use crate::store::coverage::Coverage;
 use crate::store::lockfile::{EntryKey, Lock, Resolution};
-use crate::store::manifest::{Assistants, Line, Manifest, Pattern, SERVERS, Source};
+use crate::store::manifest::{Assistants, Manifest, ManifestLine, Pattern, SERVERS, Source};
 use crate::sys::machine::Machine;
 
 /// What a command says about whole lines.
@@ -39,7 +39,7 @@ pub enum LineChange {
     Unanswer(Pattern),
 }
 
-/// Everything is explicit afterwards; [`Editor::finish`] takes out what need not be said.
+/// Everything is explicit afterwards; [`ManifestEditor::finish`] takes out what need not be said.
 pub fn change_lines(manifest: &mut Manifest, cover: &Coverage<'_>, changes: &[LineChange]) {
     let mut gone = HashSet::default();
     for change in changes {
@@ -131,7 +131,7 @@ pub fn note_resolutions(
     lock.requests = requests.collect();
 }
 
-pub struct Editor<'a> {
+pub struct ManifestEditor<'a> {
     pub manifest: Manifest,
     /// With the command's entries put and dropped.
     pub lock: Lock,
@@ -139,7 +139,7 @@ pub struct Editor<'a> {
     pub machine: &'a Machine,
 }
 
-impl Editor<'_> {
+impl ManifestEditor<'_> {
     fn cover(&self) -> Coverage<'_> {
         Coverage::new(&self.manifest, &self.lock)
     }
@@ -148,9 +148,10 @@ impl Editor<'_> {
     pub fn start_from_lock(&mut self) -> Result<()> {
         for (pattern, Resolution { assistants, except, .. }) in &self.lock.requests {
             let (assistants, except) = (Some(assistants.clone()), except.iter().cloned().collect());
-            self.manifest
-                .lines
-                .insert(pattern.clone(), Line { assistants, except, ..Line::default() });
+            self.manifest.lines.insert(
+                pattern.clone(),
+                ManifestLine { assistants, except, ..ManifestLine::default() },
+            );
         }
         let keys: Vec<_> = self.lock.entries.keys().cloned().collect();
         let ids = keys.iter().map(|(id, _)| id).collect();
@@ -230,7 +231,8 @@ impl Editor<'_> {
             let line = own_line(&mut self.manifest, lock, id, &asked);
             line.enabled = Some(is_on).filter(|it| *it != manifest.is_enabled(cover.groups_of(id)));
             // A line that only switched a pack's member off has done its job.
-            let is_bare = *line == Line { assistants: line.assistants.clone(), ..Line::default() };
+            let is_bare = *line
+                == ManifestLine { assistants: line.assistants.clone(), ..ManifestLine::default() };
             if is_bare && !asked.is_empty() && cover.assistants_of_groups(id) == asked {
                 spent.insert(Pattern::from(*id));
             }
@@ -388,7 +390,7 @@ impl Editor<'_> {
             self.manifest.assistants = commonest.map(|it| it.0.clone()).unwrap_or_default();
         }
         let (cover, default) = (self.cover(), &self.manifest.assistants);
-        let is_default = |(pattern, line): &(&Pattern, &Line)| {
+        let is_default = |(pattern, line): &(&Pattern, &ManifestLine)| {
             line.assistants.as_ref() == Some(default)
                 && self.former.lines.get(*pattern).is_none_or(|it| it.assistants != line.assistants)
                 && pattern.id().is_none_or(|id| cover.assistants_of_groups(&id).is_subset(default))
@@ -408,9 +410,9 @@ fn own_line<'m>(
     lock: &Lock,
     id: &QualifiedId,
     asked: &Assistants,
-) -> &'m mut Line {
+) -> &'m mut ManifestLine {
     let assistants = if asked.is_empty() { lock.assistants_of(id) } else { asked.clone() };
-    let new = || Line { assistants: Some(assistants), ..Default::default() };
+    let new = || ManifestLine { assistants: Some(assistants), ..Default::default() };
     manifest.lines.entry(id.into()).or_insert_with(new)
 }
 

@@ -17,18 +17,18 @@ use crate::model::error::Failure;
 use crate::model::graph::reachable;
 use crate::model::names::{Nature, QualifiedId, Site};
 use crate::model::text::some_of;
-use crate::resolve::select::{self, Found, Selected, Selection, Selector, Skipped};
+use crate::resolve::select::{self, FoundEntry, Selected, Selection, Selector, Skipped};
 use crate::source::Want;
 use crate::store::coverage::Coverage;
 use crate::store::lockfile::{EntryKey, Lock};
-use crate::store::manifest::{Assistants, Line, Manifest, Pattern, Source};
+use crate::store::manifest::{Assistants, Manifest, ManifestLine, Pattern, Source};
 use crate::sys::memo::Memo;
 
 /// One line, with its source at hand.
 pub struct Ask {
     pub pattern: Pattern,
     pub assistants: Assistants,
-    pub roots: Vec<Found>,
+    pub roots: Vec<FoundEntry>,
 }
 
 /// What a line stands for, as far as these assistants go.
@@ -54,15 +54,15 @@ pub struct Expanded {
 }
 
 /// What `pattern` names in `catalog`: for a wildcard, what installing the whole source gives.
-pub fn roots(catalog: &Arc<Catalog>, pattern: &Pattern) -> Option<Vec<Found>> {
+pub fn roots(catalog: &Arc<Catalog>, pattern: &Pattern) -> Option<Vec<FoundEntry>> {
     if pattern.id().is_some() {
-        return Found::new(catalog, &pattern.entry).map(|found| vec![found]);
+        return FoundEntry::new(catalog, &pattern.entry).map(|found| vec![found]);
     }
-    Some(select::usual(Found::all(catalog).filter(|found| pattern.matches(&found.id()))))
+    Some(select::usual(FoundEntry::all(catalog).filter(|found| pattern.matches(&found.id()))))
 }
 
 pub fn unknown(manifest: &Manifest, catalog: &Arc<Catalog>, pattern: &Pattern) -> anyhow::Error {
-    let ids: Vec<_> = Found::all(catalog).map(|found| found.id()).collect();
+    let ids: Vec<_> = FoundEntry::all(catalog).map(|found| found.id()).collect();
     let hint = select::unknown(&pattern.to_string(), &ids).hint.unwrap_or_default();
     let (location, revision) = (catalog.snapshot.locator.location(), &catalog.snapshot.revision);
     manifest
@@ -72,7 +72,7 @@ pub fn unknown(manifest: &Manifest, catalog: &Arc<Catalog>, pattern: &Pattern) -
 }
 
 /// A plugin is installed whole, so an `except` that names one of its parts would be ignored.
-pub fn check_except(line: &Line, roots: &[Found]) -> Result<(), Failure> {
+pub fn check_except(line: &ManifestLine, roots: &[FoundEntry]) -> Result<(), Failure> {
     for root in roots.iter().filter(|it| !line.except.is_empty() && !line.excepts(&it.id())) {
         let (plugin, source) = (root.id(), &root.catalog.name);
         let is_excepted =
@@ -116,7 +116,9 @@ impl Expander<'_> {
             asks.iter().map(|it| (&it.pattern, self.excepted(it))).collect();
         // The first to need an entry chooses its version, and that should not be a held line.
         let mut ordered = Vec::from_iter(asks);
-        ordered.sort_by_key(|ask| self.manifest.lines.get(&ask.pattern).is_some_and(Line::is_held));
+        ordered.sort_by_key(|ask| {
+            self.manifest.lines.get(&ask.pattern).is_some_and(ManifestLine::is_held)
+        });
         let pairs = ordered.iter().flat_map(|ask| {
             let roots = ask.roots.iter().filter(|it| !excepted[&ask.pattern].contains(&it.id()));
             roots.flat_map(|found| {
@@ -158,12 +160,12 @@ impl Expander<'_> {
     /// What the line's `except` names, with the members of a pack and what replaces a pack's member.
     fn excepted(&self, Ask { pattern, roots, .. }: &Ask) -> HashSet<QualifiedId> {
         let line = self.manifest.lines.get(pattern).filter(|line| !line.except.is_empty());
-        let Some((line, Found { catalog, .. })) = line.zip(roots.first()) else {
+        let Some((line, FoundEntry { catalog, .. })) = line.zip(roots.first()) else {
             return HashSet::default();
         };
-        let ids: Vec<_> = Found::all(catalog).map(|found| found.id()).collect();
+        let ids: Vec<_> = FoundEntry::all(catalog).map(|found| found.id()).collect();
         for typed in &line.except {
-            let alone = Line { except: vec![typed.clone()], ..Line::default() };
+            let alone = ManifestLine { except: vec![typed.clone()], ..ManifestLine::default() };
             let advice = match select::suggestion(typed, &ids) {
                 _ if ids.iter().any(|id| alone.excepts(id)) => continue,
                 Some(near) => format!("did you mean {}?", near.entry),
@@ -179,7 +181,7 @@ impl Expander<'_> {
         let known = self.lock.requests.get(pattern).map(|it| &it.members);
         let named = ids.iter().chain(known.into_iter().flatten()).filter(|id| line.excepts(id));
         reachable(named.cloned(), |id| {
-            let found = Found::new(catalog, &id.entry).filter(|_| id.catalog == catalog.name);
+            let found = FoundEntry::new(catalog, &id.entry).filter(|_| id.catalog == catalog.name);
             let members = found.iter().flat_map(|found| found.entry().members());
             let members = members.map(|it| QualifiedId::from_reference(it, &catalog.name));
             let successor = found.as_ref().zip(pattern.id()).map(|(it, _)| it.successor().id());
@@ -234,7 +236,7 @@ impl Expander<'_> {
                 _ => continue,
             }
             let catalog = &opened.try_get(wanted.clone(), || session.open_one(wanted))?;
-            let found = Found::new(catalog, &id.entry);
+            let found = FoundEntry::new(catalog, &id.entry);
             moved.push((found.ok_or_else(|| unknown(manifest, catalog, &line))?, *assistant));
         }
         let keys: HashSet<_> = moved.iter().map(|(found, it)| (found.id(), *it)).collect();
@@ -249,7 +251,7 @@ impl Expander<'_> {
     }
 }
 
-fn brings_plugin(root: &Found) -> bool {
+fn brings_plugin(root: &FoundEntry) -> bool {
     let members = root.entry().members().iter().filter_map(|id| root.catalog.entries.get(id));
     members.chain([root.entry()]).any(|entry| entry.nature() == Nature::Plugin)
 }
@@ -263,6 +265,6 @@ fn keep_only(selection: &mut Selection, asked: Vec<EntryKey>) {
     selection.entries.retain(|key, _| kept.contains(key));
 }
 
-pub fn is_installable(found: &Found) -> bool {
+pub fn is_installable(found: &FoundEntry) -> bool {
     !matches!(found.entry().nature(), Nature::Lib | Nature::Tool)
 }

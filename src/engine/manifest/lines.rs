@@ -21,7 +21,7 @@ use crate::store::manifest::{Assistants, Pattern, Source};
 use crate::store::record::{Origin, Record};
 use crate::store::state::State;
 
-pub struct Named<'s> {
+pub struct NamedLines<'s> {
     /// Each with those of its assistants that `--assistant` lets through.
     pub lines: IndexMap<Pattern, Assistants>,
     pub records: Vec<&'s Record>,
@@ -33,7 +33,7 @@ pub fn named<'s>(
     basis: &Basis,
     state: &'s State,
     ids: &[String],
-) -> Result<Named<'s>> {
+) -> Result<NamedLines<'s>> {
     let (manifest, sites) = (&basis.manifest, std::slice::from_ref(&basis.site));
     let all = installed::all(session, state, sites);
     let installed: HashSet<_> =
@@ -81,10 +81,10 @@ pub fn named<'s>(
             named.insert(pattern.clone(), assistants);
         }
     }
-    Ok(Named { lines: named, records })
+    Ok(NamedLines { lines: named, records })
 }
 
-type Opened<'p> = (Vec<&'p Pattern>, Result<Arc<Catalog>>);
+type OpenedLines<'p> = (Vec<&'p Pattern>, Result<Arc<Catalog>>);
 
 /// Groups `lines` by their catalog, and opens each once: at the locked version where `is_locked`
 /// and the lock has one, else at the newest that the line allows.
@@ -93,7 +93,7 @@ pub fn open<'p>(
     basis: &Basis,
     lines: impl IntoIterator<Item = &'p Pattern>,
     is_locked: bool,
-) -> Result<Vec<Opened<'p>>> {
+) -> Result<Vec<OpenedLines<'p>>> {
     let Basis { site, manifest, lock, team, .. } = basis;
     let (cover, usual) = (basis.cover(), lock.sources());
     let origins = Origins::of(&session.machine, manifest)?;

@@ -105,11 +105,11 @@ impl Session<'_> {
 /// held pack or entry that brought it.
 pub fn source_of(manifest: &Manifest, Record { id, source, .. }: &Record) -> Option<Source> {
     let own = Pattern::from(id);
-    let has_brought_it = |(pattern, line): &(&Pattern, &manifest::Line)| {
+    let has_brought_it = |(pattern, line): &(&Pattern, &manifest::ManifestLine)| {
         pattern.source == id.catalog && line.pin.is_some() && line.pin == source.pin
     };
-    let may_be_held =
-        source.pin.is_some() && !manifest.lines.get(&own).is_some_and(manifest::Line::is_held);
+    let may_be_held = source.pin.is_some()
+        && !manifest.lines.get(&own).is_some_and(manifest::ManifestLine::is_held);
     let held = manifest.lines.iter().take_while(|_| may_be_held).find(has_brought_it);
     manifest.source_of(held.map_or(&own, |(pattern, _)| pattern))
 }

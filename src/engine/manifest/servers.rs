@@ -8,12 +8,12 @@ use serde_json::{Map, Value, json};
 
 use super::editor::LineChange;
 use crate::catalog::{self, Catalog};
-use crate::engine::selection::{Lines, Requested};
+use crate::engine::selection::{Requested, RequestedLines};
 use crate::engine::session::Session;
 use crate::engine::updates;
 use crate::model::error::Failure;
-use crate::resolve::select::Found;
-use crate::source::{Content, Locator, Place, Revision, Snapshot};
+use crate::resolve::select::FoundEntry;
+use crate::source::{Locator, Revision, Snapshot, SourceContent, SourcePlace};
 use crate::store::manifest::{Manifest, Pattern, SERVERS, server_id, without_provenance};
 use crate::sys::blob;
 use crate::sys::machine::is_manifest;
@@ -21,15 +21,19 @@ use crate::sys::machine::is_manifest;
 pub fn catalog(manifest: &Manifest) -> Result<Arc<Catalog>> {
     let path = manifest.path.clone();
     let snapshot = Snapshot {
-        locator: Locator { place: Place::Path(path.clone()), subdir: None, pin: None },
+        locator: Locator { place: SourcePlace::Path(path.clone()), subdir: None, pin: None },
         revision: Revision::default(),
-        content: Content::File(path),
+        content: SourceContent::File(path),
         warnings: Vec::new(),
     };
     let servers = manifest.servers.iter().map(|(name, it)| (name, without_provenance(&json!(it))));
     let text = json!({ "mcpServers": serde_json::Value::from_iter(servers) }).to_string();
-    Catalog::of_servers(SERVERS, snapshot, catalog::Manifest { path: manifest.file_name(), text })
-        .map(Arc::new)
+    Catalog::of_servers(
+        SERVERS,
+        snapshot,
+        catalog::CatalogText { path: manifest.file_name(), text },
+    )
+    .map(Arc::new)
 }
 
 /// What to install so that the session's manifest gets these servers, new or in place of its own.
@@ -61,9 +65,9 @@ pub fn requested(
     manifest.servers.clone_from(&servers);
     let catalog = catalog(&manifest)?;
     changes.extend(servers.into_iter().map(|(name, config)| LineChange::Server(name, config)));
-    let lines = Lines { changes, ..Lines::default() };
+    let lines = RequestedLines { changes, ..RequestedLines::default() };
     Ok(Requested {
-        entries: Found::all(&catalog).collect(),
+        entries: FoundEntry::all(&catalog).collect(),
         catalogs: vec![catalog],
         named: true,
         lines,
@@ -87,7 +91,7 @@ fn recipient(config: &Map<String, Value>) -> impl PartialEq {
 
 /// The catalog of `locator`, if that is a manifest.
 pub fn open(session: &Session<'_>, name: &str, locator: &Locator) -> Option<Result<Arc<Catalog>>> {
-    let Place::Path(path) = &locator.place else { return None };
+    let SourcePlace::Path(path) = &locator.place else { return None };
     let read = || {
         if name != SERVERS {
             let failure =

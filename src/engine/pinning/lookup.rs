@@ -22,20 +22,20 @@ const AT_ONCE: usize = 8;
 const MAX_REPLY: u64 = 4 << 20;
 
 /// By [`PackageRef::key`], the version, or why there is none.
-pub type Replies = HashMap<String, Result<String, String>>;
+pub type VersionReplies = HashMap<String, Result<String, String>>;
 
 pub fn all<'a>(
     session: &Session<'_>,
     packages: impl IntoIterator<Item = &'a PackageRef>,
-) -> Result<Replies> {
+) -> Result<VersionReplies> {
     let packages: HashMap<_, _> = packages.into_iter().map(|it| (it.key(), it)).collect();
     if packages.is_empty() {
-        return Ok(Replies::default());
+        return Ok(VersionReplies::default());
     }
     let seconds = session::variable(TIMEOUT_VARIABLE)?.unwrap_or(DEFAULT_SECONDS);
     let (timeout, is_offline) = (Duration::from_secs(seconds.into()), session.options.offline);
     let (tools, packages) =
-        (Tools { machine: &session.machine, timeout }, Vec::from_iter(packages));
+        (PackageManagers { machine: &session.machine, timeout }, Vec::from_iter(packages));
     let progress = progress::bar(packages.len() as u64, "Looking up versions");
     let replies = parallel::on_threads(&packages, AT_ONCE, |(key, package)| {
         let reply = match seconds {
@@ -50,14 +50,14 @@ pub fn all<'a>(
     Ok(replies.into_iter().collect())
 }
 
-struct Tools<'a> {
+struct PackageManagers<'a> {
     machine: &'a Machine,
     timeout: Duration,
 }
 
 /// A version as `npm view` prints it.
 #[derive(Deserialize)]
-struct Published {
+struct NpmVersion {
     version: String,
     #[serde(default)]
     deprecated: Value,
@@ -65,7 +65,7 @@ struct Published {
     latest: Option<String>,
 }
 
-impl Tools<'_> {
+impl PackageManagers<'_> {
     fn resolve(&self, package: &PackageRef) -> Result<String> {
         let version = match package.ecosystem {
             Ecosystem::Npm => self.npm(package)?,
@@ -91,7 +91,7 @@ impl Tools<'_> {
         let fields = ["--", &request, "name", "version", "deprecated", "dist-tags.latest"];
         let options = ["view", "--json", "--no-update-notifier", "--fetch-retries=0"];
         let reply = self.ask("npm", &options, &package.options, &fields)?;
-        let all = serde_json::from_str::<Vec<Published>>(&reply)
+        let all = serde_json::from_str::<Vec<NpmVersion>>(&reply)
             .or_else(|_| serde_json::from_str(&reply).map(|one| vec![one]));
         let best = all.unwrap_or_default().into_iter().max_by_key(|it| {
             let is_deprecated = it.deprecated.as_str().is_some_and(|why| !why.is_empty());

@@ -13,7 +13,7 @@ use super::candidates::{self, Candidate};
 use super::session::Session;
 use super::transaction::Kept;
 use super::updates::{Outdated, Unreachable, Updates};
-use crate::catalog::entry::{Body, McpSource};
+use crate::catalog::entry::{EntryBody, McpSource};
 use crate::mcp::packages::{PackageRef, Pins};
 use crate::model::effect::Ecosystem;
 use crate::model::error::Failure;
@@ -29,7 +29,7 @@ use crate::sys::machine::LOCK_FILE;
 
 /// Which requests are looked up.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Lookup {
+pub enum PinLookup {
     /// None. A new request still shows as a difference from the lock.
     Never,
     /// Those that the lock does not have.
@@ -45,7 +45,7 @@ pub fn settle(
     session: &Session<'_>,
     cover: &Coverage<'_>,
     candidates: &mut [Candidate],
-    lookup: Lookup,
+    lookup: PinLookup,
 ) -> Result<Vec<Kept>> {
     let (required, mut open) = (required_by_pinned(cover, candidates), Vec::new());
     for (index, candidate) in candidates.iter_mut().enumerate() {
@@ -64,16 +64,16 @@ pub fn settle(
             let known = known.find_map(|pins| pins.get(&key));
             let version = known.filter(|version| wanted.accepts(version));
             let is_due = match lookup {
-                Lookup::Never | Lookup::New
+                PinLookup::Never | PinLookup::New
                     if let (Some(bad), None) = (known, version)
                         && !bad.is_empty() =>
                 {
                     return Err(foreign(&spec.key, &wanted, bad).into());
                 }
-                Lookup::Never => false,
-                Lookup::New => known.is_none(),
-                Lookup::Unresolved => version.is_none(),
-                Lookup::All => true,
+                PinLookup::Never => false,
+                PinLookup::New => known.is_none(),
+                PinLookup::Unresolved => version.is_none(),
+                PinLookup::All => true,
             };
             spec.pins.insert(key, version.cloned().unwrap_or_default());
             if is_due && version.is_none() && is_projects_own(&spec.key.site, &wanted) {
@@ -110,7 +110,8 @@ fn is_pinned(cover: &Coverage<'_>, required: &HashSet<QualifiedId>, candidate: &
     let id = &candidate.spec.key.id;
     let lines = cover.lines_of(id).into_iter();
     let said = lines.filter_map(|line| cover.manifest.lines[line].pins_packages).next_back();
-    let is_published = matches!(candidate.found.entry().body, Body::Mcp(McpSource::Published(_)));
+    let is_published =
+        matches!(candidate.found.entry().body, EntryBody::Mcp(McpSource::Published(_)));
     said.unwrap_or(id.catalog == SERVERS || is_published || required.contains(id))
 }
 

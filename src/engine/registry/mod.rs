@@ -13,7 +13,7 @@ use super::session::{Session, variable};
 use crate::model::error::Failure;
 use crate::model::names::Site;
 use crate::model::text;
-use crate::registry::{self, Address, Registry};
+use crate::registry::{self, Registry, RegistryUrl};
 use crate::store::manifest::Provenance;
 
 const REGISTRY: &str = "RIGGER_REGISTRY";
@@ -45,10 +45,11 @@ impl Session<'_> {
 
     /// A token goes only to an origin that the user named: a cloned project can name neither a
     /// variable, nor a place for one to go.
-    fn registry_at(&self, address: Address) -> Result<Registry> {
-        let exported: Option<Address> = variable(REGISTRY)?;
+    fn registry_at(&self, address: RegistryUrl) -> Result<Registry> {
+        let exported: Option<RegistryUrl> = variable(REGISTRY)?;
         let own = self.user_config.registry.as_deref().map(configured).transpose()?;
-        let is_here = |named: Option<&Address>| named.is_some_and(|it| it.has_origin_of(&address));
+        let is_here =
+            |named: Option<&RegistryUrl>| named.is_some_and(|it| it.has_origin_of(&address));
         let general = is_here(exported.as_ref().or(own.as_ref())).then_some(TOKEN);
         let named =
             self.user_config.registry_token_env.as_deref().filter(|_| is_here(own.as_ref()));
@@ -74,6 +75,6 @@ pub fn in_one_line(Failure { message, details, hint, .. }: Failure) -> String {
     text::join([message].into_iter().chain(details).chain(hint), "; ")
 }
 
-fn configured(text: &str) -> Result<Address, Failure> {
+fn configured(text: &str) -> Result<RegistryUrl, Failure> {
     text.parse().map_err(|why| Failure::request(format!("\"registry\" in config.json: {why}")))
 }

@@ -4,7 +4,7 @@ use anyhow::Result;
 use indexmap::IndexMap;
 use serde_json::json;
 
-use super::table::{self, Made, Maker, Table};
+use super::table::{self, Made, Maker};
 use crate::catalog::server_json::{ServerJson, VIA};
 use crate::engine::candidates::Candidate;
 use crate::engine::manifest::editor::LineChange;
@@ -14,12 +14,13 @@ use crate::engine::selection::{self, Requested};
 use crate::engine::session::Session;
 use crate::engine::transaction::Kept;
 use crate::engine::updates::{Outdated, Updates, Withdrawal, Withdrawn};
+use crate::formats::json::JsonObject;
 use crate::mcp::input::Binding;
 use crate::model::error::Failure;
 use crate::model::names::{self, QualifiedId, Site};
-use crate::registry::{Listed, Registry, Status, Wanted};
+use crate::registry::{Registry, ServerName, ServerVersion, Status};
 use crate::resolve::answers::Answers;
-use crate::resolve::select::Found;
+use crate::resolve::select::FoundEntry;
 use crate::source::Revision;
 use crate::store::manifest::{self, Manifest, Provenance, REGISTRY_KEY, SERVERS};
 use crate::store::record::Record;
@@ -27,20 +28,20 @@ use crate::store::state::State;
 
 /// The tables that a command writes, by the server's name.
 #[derive(Clone, Default)]
-pub struct Tables(IndexMap<String, Made>);
+pub struct ServerTables(IndexMap<String, Made>);
 
 /// The registry's server that `argument` names, unless a catalog or a path has that name.
-pub fn wanted(session: &Session<'_>, state: &State, argument: &str) -> Option<Wanted> {
-    let wanted = Wanted::parse(argument)?;
+pub fn wanted(session: &Session<'_>, state: &State, argument: &str) -> Option<ServerName> {
+    let wanted = ServerName::parse(argument)?;
     let is_taken = !selection::is_source(session, state, &wanted.name)
         || session.machine.cwd.join(argument).exists();
     (!is_taken).then_some(wanted)
 }
 
-impl Tables {
-    pub fn add(session: &Session<'_>, wanted: &[Wanted], flags: &Answers) -> Result<Self> {
+impl ServerTables {
+    pub fn add(session: &Session<'_>, wanted: &[ServerName], flags: &Answers) -> Result<Self> {
         let mut tables = Self::default();
-        for Wanted { name, version } in wanted {
+        for ServerName { name, version } in wanted {
             let (registry, site) = (session.registry()?, &session.site);
             let listed = registry.installable(name, version.as_deref())?;
             let manifest = tables.over(&*session.manifest(site)?);
@@ -91,12 +92,12 @@ impl Tables {
         manifest
     }
 
-    fn entries(&self, manifest: &Manifest) -> Result<Vec<Found>> {
+    fn entries(&self, manifest: &Manifest) -> Result<Vec<FoundEntry>> {
         if self.0.is_empty() {
             return Ok(Vec::new());
         }
         let catalog = servers::catalog(&self.over(manifest))?;
-        let found = |name: &String| Found::new(&catalog, &manifest::server_id(name).entry);
+        let found = |name: &String| FoundEntry::new(&catalog, &manifest::server_id(name).entry);
         Ok(self.0.keys().filter_map(found).collect())
     }
 
@@ -152,7 +153,8 @@ impl Tables {
 
 /// The name that it has already, else the first that is free.
 fn name_in(manifest: &Manifest, file: &ServerJson) -> Result<String, Failure> {
-    let is_it = |table: &Table| Provenance::of(table).is_some_and(|from| from.name == file.name);
+    let is_it =
+        |table: &JsonObject| Provenance::of(table).is_some_and(|from| from.name == file.name);
     let known = manifest.servers.iter().find(|(_, table)| is_it(table)).map(|it| it.0.clone());
     let mut names = [file.local_name(), names::slug(&file.name).to_lowercase()].into_iter();
     known.or_else(|| names.find(|name| !manifest.servers.contains_key(name))).ok_or_else(|| {
@@ -166,9 +168,9 @@ fn name_in(manifest: &Manifest, file: &ServerJson) -> Result<String, Failure> {
 fn make(
     maker: &Maker<'_>,
     registry: &Registry,
-    listed: &Listed,
+    listed: &ServerVersion,
     pinned: bool,
-    own: Option<&Table>,
+    own: Option<&JsonObject>,
     flags: &Answers,
 ) -> Result<Made> {
     let (file, former) = (&listed.server, own.and_then(|own| Provenance::of(own).zip(Some(own))));

@@ -2,7 +2,7 @@
 //! are written out, and secrets are references.
 
 use anyhow::Result;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::ways;
 use crate::bundle::manifest::default_values;
@@ -10,10 +10,11 @@ use crate::catalog::package::{Package, Payload};
 use crate::catalog::server::ServerSpec;
 use crate::catalog::server_json::{Runnable, ServerJson, VIA};
 use crate::engine::session::Session;
+use crate::formats::json::JsonObject;
 use crate::formats::merge;
 use crate::formats::variables::{self, BRACED};
 use crate::mcp::input::{Binding, Bindings, InputKind};
-use crate::mcp::template::{Bound, Folder};
+use crate::mcp::template::{Bound, MachineFolder};
 use crate::model::error::Failure;
 use crate::model::names::{QualifiedId, Site};
 use crate::resolve::answers::{self, Answers};
@@ -23,12 +24,10 @@ use crate::store::lockfile::portable_binding;
 use crate::store::manifest::Provenance;
 use crate::sys::machine::is_standard_variable;
 
-pub type Table = Map<String, Value>;
-
 /// A table, and what went into it.
 #[derive(Clone)]
 pub struct Made {
-    pub table: Table,
+    pub table: JsonObject,
     pub via: String,
     /// Those that are written into the table.
     pub settings: Bindings,
@@ -39,7 +38,7 @@ pub struct Made {
 }
 
 /// The answers that made `table`. A secret's own answer is its line's, so here it only counts as given.
-pub fn answers_in(table: &Table, from: &Provenance) -> Bindings {
+pub fn answers_in(table: &JsonObject, from: &Provenance) -> Bindings {
     let mut given = Bindings::new();
     for field in credentials::fields(&table.clone().into()) {
         let names = variables::references(&field.text, BRACED).map(|it| it.name.to_owned());
@@ -70,7 +69,7 @@ impl Maker<'_> {
             remarks: ways::remarks(file, way, &mapped),
             cautions: mapped.cautions,
             via: way.label.clone(),
-            table: Table::new(),
+            table: JsonObject::new(),
             settings: Bindings::new(),
             secrets: Bindings::new(),
         };
@@ -115,7 +114,12 @@ impl Maker<'_> {
     }
 
     /// What `file` gave with these answers, before anyone edited it.
-    pub fn remake(&self, file: &ServerJson, from: &Provenance, given: &Bindings) -> Result<Table> {
+    pub fn remake(
+        &self,
+        file: &ServerJson,
+        from: &Provenance,
+        given: &Bindings,
+    ) -> Result<JsonObject> {
         let mut settings = given.clone();
         settings.retain(|name, _| from.settings.contains_key(name));
         match file.map(file.way(&from.via)?, given)?.runnable {
@@ -124,22 +128,23 @@ impl Maker<'_> {
         }
     }
 
-    fn written(&self, spec: &ServerSpec, settings: &Bindings) -> Result<Table> {
-        let folder =
-            &|folder| Bound::text(if folder == Folder::Home { "${HOME}" } else { WORKSPACE });
+    fn written(&self, spec: &ServerSpec, settings: &Bindings) -> Result<JsonObject> {
+        let folder = &|folder| {
+            Bound::text(if folder == MachineFolder::Home { "${HOME}" } else { WORKSPACE })
+        };
         let is_anchored = *self.site != Site::User;
         let binder = Binder { inputs: &spec.inputs, bindings: settings, folder, is_anchored };
         Ok(binder.server(&spec.server)?.map(|_, text| text.to_string()).to_claude_config())
     }
 }
 
-fn bundle(url: &str, sha256: &str) -> Table {
-    Table::from_iter([("bundle".to_owned(), json!(url)), ("sha256".to_owned(), json!(sha256))])
+fn bundle(url: &str, sha256: &str) -> JsonObject {
+    JsonObject::from_iter([("bundle".to_owned(), json!(url)), ("sha256".to_owned(), json!(sha256))])
 }
 
 /// `new` with what the user has changed in `own` since `base`. An `Err` is a key that both changed.
-pub fn merged(base: &Table, own: &Table, new: &Table) -> Result<Table, String> {
-    let mut table = Table::new();
+pub fn merged(base: &JsonObject, own: &JsonObject, new: &JsonObject) -> Result<JsonObject, String> {
+    let mut table = JsonObject::new();
     for key in own.keys().chain(new.keys()) {
         let value = match [base, own, new].map(|table| table.get(key)) {
             sides if let Some(chosen) = merge::choose(sides) => chosen.cloned(),

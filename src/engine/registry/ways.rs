@@ -5,8 +5,8 @@ use std::sync::Arc;
 use anyhow::Result;
 use foldhash::HashMap;
 
-use crate::catalog::entry::{Body, McpSource};
-use crate::catalog::server_json::{Mapped, ServerJson, VIA, Way};
+use crate::catalog::entry::{EntryBody, McpSource};
+use crate::catalog::server_json::{RegistryServer, ServerJson, VIA, Way};
 use crate::engine::candidates::Candidate;
 use crate::engine::manifest::answers::{agreed, is_implied};
 use crate::engine::manifest::declaration::Basis;
@@ -64,7 +64,7 @@ pub fn map(session: &Session<'_>, candidate: &mut Candidate, given: &Bindings) -
 
 fn file_of(candidate: &Candidate) -> Option<Arc<ServerJson>> {
     match &candidate.found.entry().body {
-        Body::Mcp(McpSource::Published(file)) => Some(Arc::clone(file)),
+        EntryBody::Mcp(McpSource::Published(file)) => Some(Arc::clone(file)),
         _ => None,
     }
 }
@@ -109,7 +109,7 @@ pub fn choose<'f>(
 }
 
 /// What the file offers beyond what is installed.
-pub fn remarks(file: &ServerJson, way: &Way, mapped: &Mapped) -> Vec<String> {
+pub fn remarks(file: &ServerJson, way: &Way, mapped: &RegistryServer) -> Vec<String> {
     let mut remarks = file.refused.clone();
     let others = file.ways.iter().map(|other| &other.label).filter(|label| **label != way.label);
     if file.ways.len() > 1 {

@@ -18,7 +18,7 @@ use crate::model::text;
 use crate::plan::Spec;
 use crate::resolve::select::Skipped;
 use crate::source::Gone;
-use crate::store::lockfile::{self, Lock, Locked};
+use crate::store::lockfile::{self, Lock, LockedEntry};
 use crate::store::record::{Record, RecordKey};
 use crate::store::state::State;
 use crate::sys::machine::LOCK_FILE;
@@ -30,7 +30,7 @@ fn locked_records(
     state: &State,
     site: &Site,
     lock: &Lock,
-    is_wanted: impl Fn(&RecordKey, &Locked, Option<&Record>) -> bool,
+    is_wanted: impl Fn(&RecordKey, &LockedEntry, Option<&Record>) -> bool,
 ) -> Result<Vec<Record>> {
     session.warn_once(lock.passed_over());
     let dir = &crate::store::manifest::dir(&session.machine, site);

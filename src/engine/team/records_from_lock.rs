@@ -22,7 +22,7 @@ use crate::plan::{self, Desired, Request, audit};
 use crate::resource::Fingerprint;
 use crate::resource::disk::{Disk, lookup};
 use crate::source::{Gone, Locator, Want};
-use crate::store::lockfile::{Lock, Locked};
+use crate::store::lockfile::{Lock, LockedEntry};
 use crate::store::record::{Claim, Origin, Record, RecordKey};
 use crate::store::state::State;
 use crate::sys::machine::LOCK_FILE;
@@ -178,7 +178,7 @@ pub(super) fn readable(
     session: &Session<'_>,
     state: &State,
     lock: &Lock,
-    is_wanted: impl Fn(&RecordKey, &Locked, Option<&Record>) -> bool,
+    is_wanted: impl Fn(&RecordKey, &LockedEntry, Option<&Record>) -> bool,
 ) -> Vec<Candidate> {
     let records =
         locked_records(session, state, &session.project(), lock, is_wanted).unwrap_or_default();
@@ -186,7 +186,7 @@ pub(super) fn readable(
 }
 
 /// A pull can change a source in the project, and what is made of it, without changing the lock.
-fn may_be_outdated(disk: &Disk<'_>, locked: &Locked, record: &Record) -> bool {
+fn may_be_outdated(disk: &Disk<'_>, locked: &LockedEntry, record: &Record) -> bool {
     let is_faulty = || audit::audit(disk, &[record]).is_ok_and(|all| !all[0].is_empty());
     (locked.follows_project() && is_faulty())
         || record.claims.iter().any(|claim| has_keys_of_unknown_owner(disk, claim))

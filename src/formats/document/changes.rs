@@ -10,12 +10,12 @@ use crate::model::limits;
 
 /// A borrowed [`Step`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Name<'a> {
+pub enum StepRef<'a> {
     Key(&'a str),
     Index(usize),
 }
 
-impl<'a> Name<'a> {
+impl<'a> StepRef<'a> {
     pub fn key(self) -> Option<&'a str> {
         match self {
             Self::Key(key) => Some(key),
@@ -29,7 +29,7 @@ impl<'a> Name<'a> {
     }
 }
 
-impl<'a> From<&'a Step> for Name<'a> {
+impl<'a> From<&'a Step> for StepRef<'a> {
     fn from(step: &'a Step) -> Self {
         match step {
             Step::Key(key) => Self::Key(key),
@@ -39,10 +39,10 @@ impl<'a> From<&'a Step> for Name<'a> {
 }
 
 /// Such as `hooks.Stop[0]`.
-pub fn dotted(path: &[Name]) -> String {
+pub fn dotted(path: &[StepRef]) -> String {
     let steps = path.iter().map(|name| match name {
-        Name::Key(key) => format!(".{key}"),
-        Name::Index(index) => format!("[{index}]"),
+        StepRef::Key(key) => format!(".{key}"),
+        StepRef::Index(index) => format!("[{index}]"),
     });
     steps.collect::<String>().trim_start_matches('.').to_owned()
 }
@@ -55,7 +55,7 @@ pub(super) struct Changes<'a> {
     pub before: Option<&'a str>,
     pub inserts: Vec<(&'a Value, Option<usize>)>,
     /// Additions come first, in batch order.
-    pub children: IndexMap<Name<'a>, Changes<'a>>,
+    pub children: IndexMap<StepRef<'a>, Changes<'a>>,
     /// Whether anything is set or inserted inside this value.
     pub adds: bool,
     /// False where only the scaffold leads here.
@@ -73,7 +73,7 @@ impl<'a> Changes<'a> {
         let mut root = Self::default();
         if edits.iter().any(|edit| !matches!(edit, Edit::Remove { .. })) {
             for (key, value) in seeds {
-                root.children.entry(Name::Key(key)).or_default().set = Some(value);
+                root.children.entry(StepRef::Key(key)).or_default().set = Some(value);
             }
         }
         for edit in edits {
@@ -100,7 +100,7 @@ impl<'a> Changes<'a> {
         for (path, was) in scaffold.marks().filter(|(path, _)| path.len() <= limits::NESTING) {
             let mut at = &mut root;
             for key in path {
-                at = at.children.entry(Name::Key(key)).or_default();
+                at = at.children.entry(StepRef::Key(key)).or_default();
             }
             at.was = Some(was);
         }
@@ -120,7 +120,7 @@ impl<'a> Changes<'a> {
         Ok(at)
     }
 
-    fn check(&self, path: &mut Vec<Name<'a>>) -> anyhow::Result<()> {
+    fn check(&self, path: &mut Vec<StepRef<'a>>) -> anyhow::Result<()> {
         let overlaps = self.set.is_some() && self.adds;
         ensure!(!overlaps, "{} is both set and added to in one batch", dotted(path));
         for (name, child) in &self.children {

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::gap;
 use super::style::{Style, Syntax};
-use crate::formats::json::{Kind, Node};
+use crate::formats::json::{Node, NodeKind};
 use crate::formats::sequence::Sequence;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -29,7 +29,7 @@ impl Brackets {
 }
 
 #[derive(Default)]
-struct Member<'a> {
+struct ContainerMember<'a> {
     lead: Cow<'a, str>,
     /// Empty in a list, like `colon`.
     key: Cow<'a, str>,
@@ -40,7 +40,7 @@ struct Member<'a> {
     removed: bool,
 }
 
-impl Member<'_> {
+impl ContainerMember<'_> {
     fn gaps_after_lead(&self) -> [&str; 3] {
         [self.colon, self.before_comma, self.trail]
     }
@@ -52,7 +52,7 @@ pub(super) struct Container<'a> {
     head: &'a str,
     /// The first member follows `head` directly, whichever member that turns out to be.
     hugging: bool,
-    members: Sequence<Member<'a>>,
+    members: Sequence<ContainerMember<'a>>,
     /// The gap before the closing bracket.
     close: Cow<'a, str>,
     trailing_comma: bool,
@@ -90,8 +90,8 @@ impl<'a> Container<'a> {
     pub fn parse(source: &'a str, node: &Node, outer: &Style<'a>) -> Option<Self> {
         let unkeyed = |item: &Node| (item.span.start..item.span.start, item.span.clone());
         let (brackets, spans): (_, Vec<(Range<usize>, Range<usize>)>) = match &node.kind {
-            Kind::Array(items) => (Brackets::List, items.iter().map(unkeyed).collect()),
-            Kind::Object(fields) => {
+            NodeKind::Array(items) => (Brackets::List, items.iter().map(unkeyed).collect()),
+            NodeKind::Object(fields) => {
                 let spans = fields.iter().map(|f| (f.key_span.clone(), f.value.span.clone()));
                 (Brackets::Object, spans.collect())
             }
@@ -106,7 +106,7 @@ impl<'a> Container<'a> {
             let comma = gap::split_comma(after);
             let (before_comma, after) = comma.unwrap_or(("", after));
             let (trail, next_lead) = gap::split_line(after).unwrap_or(("", after));
-            let member = Member {
+            let member = ContainerMember {
                 lead: lead.into(),
                 key: source[key.clone()].into(),
                 colon: &source[key.end..value.start],
@@ -169,12 +169,12 @@ impl<'a> Container<'a> {
 
     /// Adds a member before the member `before`, or last. Returns its id.
     pub fn insert(&mut self, key: Option<&str>, value: String, before: Option<usize>) -> usize {
-        let member = Member {
+        let member = ContainerMember {
             lead: self.separator.clone().into(),
             key: key.map(|key| self.style.syntax.key(key)).unwrap_or_default().into(),
             colon: key.map_or("", |_| self.style.colon),
             value: value.into(),
-            ..Member::default()
+            ..ContainerMember::default()
         };
         self.members.insert(member, before)
     }
@@ -252,7 +252,7 @@ impl Writer<'_> {
     }
 
     /// What stays of a removed member: the comments around it, on the line that it had.
-    fn comments_of(&mut self, member: &Member, lead: &str) {
+    fn comments_of(&mut self, member: &ContainerMember, lead: &str) {
         let mut comments = member.gaps_after_lead().into_iter().flat_map(gap::comments).peekable();
         self.gap(if comments.peek().is_some() { lead } else { gap::without_lead(lead) });
         for (index, comment) in comments.enumerate() {

@@ -5,7 +5,7 @@ use anyhow::{Context, bail, ensure};
 use foldhash::{HashMap, HashSet};
 use serde_json::Value;
 
-use super::changes::{Changes, Name, dotted};
+use super::changes::{Changes, StepRef, dotted};
 use super::container::{self, Brackets, Container};
 use super::style::{Style, Syntax};
 use super::{Scaffold, SyntaxError, gap};
@@ -15,11 +15,11 @@ use crate::formats::scaffold::Was;
 /// The strings that can stand for an object with one key.
 const SHORTHANDS: [&str; 3] = ["allow", "ask", "deny"];
 
-pub(super) struct Editor<'a> {
+pub(super) struct DocumentEditor<'a> {
     pub source: &'a str,
     scalar_key: Option<&'a str>,
     /// Of the value being edited.
-    pub path: Vec<Name<'a>>,
+    pub path: Vec<StepRef<'a>>,
     /// Where dotted TOML keys start. Each is a member named after its first part.
     pub dotted: HashSet<usize>,
     /// What is still standing after the batch.
@@ -29,7 +29,7 @@ pub(super) struct Editor<'a> {
 /// The ids of the members with each key; more than one where a key is repeated.
 type Ids<'k> = HashMap<&'k str, Vec<usize>>;
 
-impl<'a> Editor<'a> {
+impl<'a> DocumentEditor<'a> {
     pub fn new(source: &'a str, scalar_key: Option<&'a str>) -> Self {
         Self {
             source,
@@ -94,7 +94,7 @@ impl<'a> Editor<'a> {
         }
         let Some(container) = Container::parse(self.source, node, style) else { return Ok(None) };
         let inside = &text[1..text.len() - 1];
-        if changes.adds && inside.trim().is_empty() && Name::lasting_path(&self.path).is_some() {
+        if changes.adds && inside.trim().is_empty() && StepRef::lasting_path(&self.path).is_some() {
             let has_tables = changes.inserts.iter().any(|(value, _)| value.is_object());
             let is_long = gap::has_break(inside) || has_tables && style.syntax == Syntax::Toml;
             let style = Style { multiline: style.multiline || is_long, ..style.clone() };
@@ -155,10 +155,10 @@ impl<'a> Editor<'a> {
         for (name, child) in &changes.children {
             self.path.push(*name);
             match *name {
-                Name::Index(id) if id < items.len() && child.remove && !child.writes() => {
+                StepRef::Index(id) if id < items.len() && child.remove && !child.writes() => {
                     container.remove(id)
                 }
-                Name::Index(id) if id < items.len() => {
+                StepRef::Index(id) if id < items.len() => {
                     self.edit_member(container, id, items.get(id), child, None)?;
                 }
                 _ if child.writes() => bail!("{} is missing", self.place()),
@@ -230,7 +230,7 @@ impl<'a> Editor<'a> {
     }
 
     pub fn remember(&mut self, was: Was) {
-        if let Some(path) = Name::lasting_path(&self.path) {
+        if let Some(path) = StepRef::lasting_path(&self.path) {
             self.scaffold.record(path, was);
         }
     }

@@ -5,18 +5,18 @@ use serde_json::{Map, Value};
 
 use super::changes::Changes;
 use super::container::Container;
-use super::editor::Editor;
+use super::editor::DocumentEditor;
 use super::style::{Style, Syntax};
 use super::{Edit, Scaffold, Seed, gap};
-use crate::formats::json::{self, Dialect, Node, SyntaxError};
+use crate::formats::json::{self, JsonDialect, Node, SyntaxError};
 use crate::formats::lines;
 use crate::formats::scaffold::Was;
 
-pub(super) fn read(text: &str, dialect: Dialect) -> Result<Value, SyntaxError> {
+pub(super) fn read(text: &str, dialect: JsonDialect) -> Result<Value, SyntaxError> {
     Ok(parse(text, dialect)?.map_or_else(|| Map::new().into(), |root| root.to_value()))
 }
 
-fn parse(text: &str, dialect: Dialect) -> Result<Option<Node<'_>>, SyntaxError> {
+fn parse(text: &str, dialect: JsonDialect) -> Result<Option<Node<'_>>, SyntaxError> {
     match json::parse(text, dialect)? {
         Some(root) if root.as_object().is_none() => {
             let message = format!("the document is {}, but must be an object", root.type_name());
@@ -28,7 +28,7 @@ fn parse(text: &str, dialect: Dialect) -> Result<Option<Node<'_>>, SyntaxError> 
 
 pub(super) fn splice(
     text: Option<&str>,
-    dialect: Dialect,
+    dialect: JsonDialect,
     edits: &[Edit],
     seed: &Seed,
     scaffold: &Scaffold,
@@ -38,7 +38,7 @@ pub(super) fn splice(
     let seeds = if root.is_none() { seed.keys.as_slice() } else { &[] };
     let changes = Changes::gather(seeds, edits, scaffold)?;
     let style = Style::new(Syntax::Json, lines::line_end(source));
-    let mut editor = Editor::new(source, seed.scalar_key.as_deref());
+    let mut editor = DocumentEditor::new(source, seed.scalar_key.as_deref());
     let seeded = scaffold.seeded(seed);
 
     let (edited, file_was) = if let Some(root) = &root {

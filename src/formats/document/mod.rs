@@ -17,9 +17,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use toml_parser::lexer::TokenKind;
 
-use super::json::{Dialect, SyntaxError};
+use super::json::{JsonDialect, SyntaxError};
 pub use super::scaffold::{Scaffold, Seed};
-pub use changes::{Name, dotted};
+pub use changes::{StepRef, dotted};
 pub use exclude::EXCLUDED;
 pub use toml::{check_toml_size, to_toml, toml_tree};
 
@@ -43,11 +43,11 @@ pub enum Format {
 
 impl Format {
     /// `None` for what is not JSON.
-    pub fn dialect(self) -> Option<Dialect> {
+    pub fn dialect(self) -> Option<JsonDialect> {
         match self {
-            Self::Json => Some(Dialect::Strict),
-            Self::JsonComments => Some(Dialect::Comments),
-            Self::Jsonc => Some(Dialect::Jsonc),
+            Self::Json => Some(JsonDialect::Strict),
+            Self::JsonComments => Some(JsonDialect::Comments),
+            Self::Jsonc => Some(JsonDialect::Jsonc),
             _ => None,
         }
     }

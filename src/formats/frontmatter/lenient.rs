@@ -47,7 +47,7 @@ fn map(lines: &[&str], depth: usize) -> Map<String, Value> {
     let mut fields = Map::new();
     for field in lines.chunk_by(|_, next| key_and_rest(next).is_none()) {
         let Some((key, rest)) = key_and_rest(field[0]) else { continue };
-        match yaml::read(&(field.join("\n") + "\n"), yaml::Rules::Exact) {
+        match yaml::read(&(field.join("\n") + "\n"), yaml::YamlDialect::Exact) {
             Ok(valid) => fields.extend(valid),
             Err(_) => {
                 fields.insert(key.to_owned(), value(rest, &field[1..], depth));

@@ -80,7 +80,7 @@ fn read_once(header: &str) -> Result<Map<String, Value>, SyntaxError> {
     static KNOWN: LazyLock<Mutex<Headers>> = LazyLock::new(Mutex::default);
     let known = locked(&KNOWN).get(header).cloned();
     let read = known.unwrap_or_else(|| {
-        let read = Arc::new(yaml::read(header, yaml::Rules::Exact));
+        let read = Arc::new(yaml::read(header, yaml::YamlDialect::Exact));
         locked(&KNOWN).insert(header.to_owned(), Arc::clone(&read));
         read
     });

@@ -9,14 +9,14 @@ use crate::formats::json::{SyntaxError, too_deep};
 use crate::model::limits;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Rules {
+pub enum YamlDialect {
     /// For a header that rigger writes again: each value keeps its spelling.
     Exact,
     /// What Claude Code accepts, and the types that it finds. Every number is read as 0.
     ClaudeCode,
 }
 
-pub fn read(source: &str, rules: Rules) -> Result<Map<String, Value>, SyntaxError> {
+pub fn read(source: &str, rules: YamlDialect) -> Result<Map<String, Value>, SyntaxError> {
     let events = Parser::new_from_str(source);
     let mut reader =
         EventReader { source, rules, events, anchors: HashMap::default(), weight: 0, copied: 0 };
@@ -38,12 +38,12 @@ pub fn is_plain(style: ScalarStyle) -> bool {
 }
 
 /// The value of an unquoted scalar.
-pub fn plain(text: &str, rules: Rules) -> Value {
+pub fn plain(text: &str, rules: YamlDialect) -> Value {
     match text {
         "" | "~" | "null" | "Null" | "NULL" => Value::Null,
         "true" | "True" | "TRUE" => Value::Bool(true),
         "false" | "False" | "FALSE" => Value::Bool(false),
-        _ if rules == Rules::ClaudeCode && is_number(text) => 0.into(),
+        _ if rules == YamlDialect::ClaudeCode && is_number(text) => 0.into(),
         _ => (text.starts_with(|c: char| c.is_ascii_digit() || c == '-'))
             .then(|| text.parse::<Number>().ok().filter(|number| number.to_string() == text))
             .flatten()
@@ -53,7 +53,7 @@ pub fn plain(text: &str, rules: Rules) -> Value {
 
 struct EventReader<'a, Events> {
     source: &'a str,
-    rules: Rules,
+    rules: YamlDialect,
     events: Events,
     /// Each anchored value with its weight.
     anchors: HashMap<usize, (Value, usize)>,
@@ -94,7 +94,7 @@ impl<'a, Events: Iterator<Item = Result<(Event<'a>, Span), ScanError>>> EventRea
         self.weight += size_of::<Value>();
         let (value, anchor) = match event {
             Event::Scalar { .. }
-                if self.rules == Rules::ClaudeCode && self.lacks_indent(span, depth) =>
+                if self.rules == YamlDialect::ClaudeCode && self.lacks_indent(span, depth) =>
             {
                 return Err(self.invalid(span.start, "a value continues without indentation"));
             }
@@ -157,7 +157,7 @@ impl<'a, Events: Iterator<Item = Result<(Event<'a>, Span), ScanError>>> EventRea
     fn map(&mut self, depth: usize) -> Result<Map<String, Value>, SyntaxError> {
         let mut fields = Map::new();
         while let Some((event, span)) = self.next()? {
-            if self.rules == Rules::ClaudeCode {
+            if self.rules == YamlDialect::ClaudeCode {
                 // A key may be any value, and of a repeated key the last counts.
                 let key = self.value((event, span), depth + 1)?;
                 if let (Value::String(key), value) = (key, self.value_of_key(span, depth)?) {

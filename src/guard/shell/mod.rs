@@ -15,7 +15,7 @@ use shuck_ast::{
 };
 use shuck_parser::parser::Parser;
 
-use super::{Place, Reach, Step};
+use super::{Activity, BaseFolders, Reach};
 use crate::model::limits;
 
 /// Scripts in scripts, and wrappers around wrappers.
@@ -23,9 +23,9 @@ const DEPTH: usize = 16;
 /// The words of one brace expansion, and the folders that a line may be in.
 const VALUES: usize = 256;
 
-pub(super) fn steps(line: &str, place: &Place) -> Result<Vec<Step>> {
+pub(super) fn steps(line: &str, place: &BaseFolders) -> Result<Vec<Activity>> {
     let known = [("HOME", "~"), ("PWD", ".")];
-    let mut walk = Walk {
+    let mut walk = ScriptWalk {
         place,
         folders: [place.cwd.clone()].into(),
         former_folders: IndexSet::new(),
@@ -43,15 +43,15 @@ pub(super) fn steps(line: &str, place: &Place) -> Result<Vec<Step>> {
     walk.script(line, Reach::Plain)?;
     // A client that knows only plain lines gives up on the whole of any other.
     for step in walk.steps.iter_mut().filter(|_| !walk.is_plain) {
-        if let Step::Run(spellings) = step {
+        if let Activity::Run(spellings) = step {
             spellings.iter_mut().for_each(|(_, reach)| *reach = Reach::Compound.max(*reach));
         }
     }
     Ok(walk.steps)
 }
 
-struct Walk<'a> {
-    place: &'a Place,
+struct ScriptWalk<'a> {
+    place: &'a BaseFolders,
     /// Where it may be by now: a `cd` to a folder that is not there yet may fail.
     folders: IndexSet<PathBuf>,
     /// Where it was before the last `cd`.
@@ -62,7 +62,7 @@ struct Walk<'a> {
     printed: Vec<String>,
     /// What the line itself has assigned; a loop's variable has each of its values.
     variables: HashMap<String, Vec<String>>,
-    steps: Vec<Step>,
+    steps: Vec<Activity>,
     /// What it takes to see the part in hand.
     reach: Reach,
     is_plain: bool,
@@ -95,7 +95,7 @@ fn written_words<'s>(statement: &Stmt, source: &'s str) -> Option<&'s str> {
     Some(slice(source, command.name.span.merge(end)))
 }
 
-impl Walk<'_> {
+impl ScriptWalk<'_> {
     /// Walks something that may not run, or not in this shell, and its `cd` with it.
     fn perhaps(&mut self, walk: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
         let before = self.folders.clone();
@@ -128,7 +128,7 @@ impl Walk<'_> {
 
     fn statement(&mut self, statement: &Stmt, source: &str) -> Result<()> {
         ensure!(self.steps.len() < limits::GUARD_STEPS, "the command does too much to check");
-        self.steps.push(Step::Statement(slice(source, statement.span).to_owned()));
+        self.steps.push(Activity::Statement(slice(source, statement.span).to_owned()));
         let inherited = self.input.len();
         statement.redirects.iter().try_for_each(|it| self.redirect(it, source))?;
         let is_background = matches!(statement.terminator, Some(StmtTerminator::Background(_)));
@@ -165,7 +165,7 @@ impl Walk<'_> {
             }
             Command::Decl(command) => {
                 let as_written = slice(source, command.span).trim().to_owned();
-                self.steps.push(Step::Run(vec![(as_written, self.reach.max(Reach::Wrapped))]));
+                self.steps.push(Activity::Run(vec![(as_written, self.reach.max(Reach::Wrapped))]));
                 self.embedded(slice(source, command.span))?;
                 for operand in &command.operands {
                     if let DeclOperand::Assignment(assignment) = operand {
@@ -208,13 +208,13 @@ impl Walk<'_> {
             let first = self.steps.len();
             self.perhaps(|walk| walk.statement(stage, source))?;
             let innermost = self.steps[first..].iter().rev().find_map(|step| match step {
-                Step::Run(spellings) => Some(spellings.last()?.0.clone()),
+                Activity::Run(spellings) => Some(spellings.last()?.0.clone()),
                 _ => None,
             });
             written.push(written_words(stage, source).unwrap_or_default().to_owned());
             unwrapped.push(innermost.unwrap_or_default());
         }
-        self.steps.extend([written, unwrapped].map(Step::Pipeline));
+        self.steps.extend([written, unwrapped].map(Activity::Pipeline));
         self.input = unread.unwrap_or_default();
         let last = mem::replace(&mut self.printed, earlier);
         self.printed.extend(last);
@@ -310,9 +310,9 @@ impl Walk<'_> {
                 RedirectKind::DupOutput | RedirectKind::DupInput
                     if file.parse::<u32>().is_ok() || file == "-" => {}
                 RedirectKind::Input | RedirectKind::DupInput => {
-                    self.file(file, Step::Read, Reach::Wrapped)?
+                    self.file(file, Activity::Read, Reach::Wrapped)?
                 }
-                _ => self.file(file, Step::Write, Reach::Wrapped)?,
+                _ => self.file(file, Activity::Write, Reach::Wrapped)?,
             }
         }
         Ok(())

@@ -6,13 +6,13 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use indexmap::IndexSet;
 
-use super::{VALUES, Walk};
+use super::{ScriptWalk, VALUES};
 use crate::guard::programs::{self, Use};
-use crate::guard::{Reach, Step, paths};
+use crate::guard::{Activity, Reach, paths};
 use crate::hooks::patch_header;
 use crate::model::{limits, text};
 
-impl Walk<'_> {
+impl ScriptWalk<'_> {
     pub(super) fn run(
         &mut self,
         words: &[String],
@@ -31,7 +31,7 @@ impl Walk<'_> {
             spelt(&crate::formats::paths::program(program).to_lowercase()),
             reach.max(Reach::Wrapped),
         ));
-        self.steps.push(Step::Run(spellings));
+        self.steps.push(Activity::Run(spellings));
         let inside = programs::reach(program);
         for used in programs::uses(program, args) {
             match used {
@@ -58,7 +58,7 @@ impl Walk<'_> {
                     let input = mem::take(&mut self.input);
                     let lines = args.iter().chain(&input).flat_map(|patch| patch.lines());
                     for (_, file) in lines.filter_map(patch_header) {
-                        self.file(file, Step::Write, inside)?;
+                        self.file(file, Activity::Write, inside)?;
                     }
                 }
                 Use::Enters(None) => {
@@ -74,9 +74,9 @@ impl Walk<'_> {
                     self.folders.extend(entered);
                     ensure!(self.folders.len() <= VALUES, "the command does too much to check");
                 }
-                Use::Reads(file) => self.file(file, Step::Read, inside)?,
-                Use::Writes(file) => self.file(&file, Step::Write, inside)?,
-                Use::Fetches(url) => self.steps.extend(Step::fetch(url, Reach::Hidden)),
+                Use::Reads(file) => self.file(file, Activity::Read, inside)?,
+                Use::Writes(file) => self.file(&file, Activity::Write, inside)?,
+                Use::Fetches(url) => self.steps.extend(Activity::fetch(url, Reach::Hidden)),
             }
         }
         Ok(())
@@ -89,7 +89,7 @@ impl Walk<'_> {
     pub(super) fn file(
         &mut self,
         written: &str,
-        step: fn(PathBuf, Reach) -> Step,
+        step: fn(PathBuf, Reach) -> Activity,
         reach: Reach,
     ) -> Result<()> {
         if !["/dev/null", programs::STDIN, "/dev/stdout", "/dev/stderr"].contains(&written) {

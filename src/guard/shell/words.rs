@@ -5,12 +5,12 @@ use std::mem;
 use anyhow::{Context, Result, ensure};
 use shuck_ast::{Assignment, AssignmentValue, Word, WordPart, WordPartNode};
 
-use super::{VALUES, Walk, slice};
+use super::{ScriptWalk, VALUES, slice};
 use crate::formats::paths::{brace_group, expand_braces};
 use crate::guard::{Reach, programs};
 use crate::model::limits;
 
-impl Walk<'_> {
+impl ScriptWalk<'_> {
     pub(super) fn assign(&mut self, assignment: &Assignment, source: &str) -> Result<()> {
         self.is_plain = false;
         let AssignmentValue::Scalar(word) = &assignment.value else {
@@ -29,7 +29,7 @@ impl Walk<'_> {
                 self.is_plain = false;
                 let words = Vec::from_iter(values.iter().flat_map(|it| expand_braces(it, VALUES)));
                 let is_whole = words.iter().all(|word| brace_group(word).is_none());
-                ensure!(is_whole, "its braces stand for more than {VALUES} words");
+                ensure!(is_whole, "the braces stand for more than {VALUES} words");
                 words
             }
             [WordPartNode { span, .. }] if values == [slice(source, *span)] => values,

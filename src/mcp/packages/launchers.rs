@@ -2,9 +2,9 @@
 
 use url::Url;
 
-use super::options::{Role, is_harmless, role};
+use super::options::{OptionRole, is_harmless, role};
 use super::version::{is_archive, is_digest, is_semver};
-use super::{PackageRef, Reading};
+use super::{PackageRef, ParsedCommand};
 use crate::formats::paths::program;
 use crate::mcp::shell::Shell;
 use crate::model::effect::Ecosystem::{self, Go, Image, Npm, Nuget, Pypi};
@@ -46,13 +46,13 @@ pub fn is_plain_script(script: &str) -> bool {
 
 /// A word of the command line, or a part of one.
 #[derive(Clone, Copy)]
-struct Token<'a> {
+struct CommandWord<'a> {
     text: &'a str,
     word: usize,
     start: usize,
 }
 
-impl<'a> Token<'a> {
+impl<'a> CommandWord<'a> {
     /// `text` is a slice of this token's.
     fn part(self, text: &'a str) -> Self {
         let offset = text.as_ptr().addr() - self.text.as_ptr().addr();
@@ -64,15 +64,15 @@ impl<'a> Token<'a> {
 pub fn read<'a>(
     words: &[impl AsRef<str>],
     variables: impl IntoIterator<Item = &'a String>,
-) -> Reading {
-    let token = |(word, text)| Token { text, word, start: 0 };
+) -> ParsedCommand {
+    let token = |(word, text)| CommandWord { text, word, start: 0 };
     let tokens = Vec::from_iter(words.iter().map(AsRef::as_ref).enumerate().map(token));
-    let mut found = Reading::default();
+    let mut found = ParsedCommand::default();
     in_command(&tokens, variables.into_iter().map(String::as_str).collect(), &mut found);
     found
 }
 
-impl Reading {
+impl ParsedCommand {
     fn suspect(&mut self, is_so: bool, why: impl FnOnce() -> String) {
         if is_so {
             self.doubt.get_or_insert_with(why);
@@ -87,13 +87,13 @@ impl Reading {
     }
 
     /// For words that a shell gets as they are.
-    fn trust_words(&mut self, tokens: &[Token<'_>]) {
-        let is_plain = |it: &Token| it.text.split('\\').all(is_plain_script);
+    fn trust_words(&mut self, tokens: &[CommandWord<'_>]) {
+        let is_plain = |it: &CommandWord| it.text.split('\\').all(is_plain_script);
         self.suspect(!tokens.iter().all(is_plain), || "a shell reads its arguments".to_owned());
     }
 }
 
-fn in_command<'a>(tokens: &[Token<'a>], variables: Vec<&'a str>, found: &mut Reading) {
+fn in_command<'a>(tokens: &[CommandWord<'a>], variables: Vec<&'a str>, found: &mut ParsedCommand) {
     let (known, mut wrapper) = (found.packages.len(), None);
     in_words(tokens, variables, &mut wrapper, found);
     let Some(wrapper) = wrapper else { return };
@@ -104,10 +104,10 @@ fn in_command<'a>(tokens: &[Token<'a>], variables: Vec<&'a str>, found: &mut Rea
 }
 
 fn in_words<'a>(
-    mut tokens: &[Token<'a>],
+    mut tokens: &[CommandWord<'a>],
     mut variables: Vec<&'a str>,
     wrapper: &mut Option<&'a str>,
-    found: &mut Reading,
+    found: &mut ParsedCommand,
 ) {
     while let [first, rest @ ..] = tokens {
         match (first.text.split_once('='), &*program(first.text).to_lowercase()) {
@@ -122,7 +122,7 @@ fn in_words<'a>(
             (_, name) if let Some(shell) = Shell::of(name) => {
                 let Some(flag) = script_flag(shell, rest) else { break };
                 found.trust_program(first.text);
-                let is_mild = |it: &Token| {
+                let is_mild = |it: &CommandWord| {
                     ["/d", "/s", "-l", "-e", "-noprofile"].contains(&&*it.text.to_lowercase())
                 };
                 found.suspect(!rest[..flag].iter().all(is_mild), || format!("{name} has options"));
@@ -138,7 +138,8 @@ fn in_words<'a>(
                 continue;
             }
             (_, name) => {
-                let read = |launcher| Launch::read(launcher, name, rest, &variables, found);
+                let read =
+                    |launcher| LauncherOptions::read(launcher, name, rest, &variables, found);
                 if LAUNCHERS.into_iter().find_map(read).is_some() {
                     found.trust_program(first.text);
                 } else if let Some(inner) = wrapped(first.text, rest) {
@@ -153,7 +154,7 @@ fn in_words<'a>(
 }
 
 /// Where the flag stands that a script follows. What comes after a script's file is that file's own.
-fn script_flag(shell: Shell, words: &[Token<'_>]) -> Option<usize> {
+fn script_flag(shell: Shell, words: &[CommandWord<'_>]) -> Option<usize> {
     let flag = words.iter().position(|it| shell.is_script_flag(it.text))?;
     let is_option = |at: usize| {
         words[at].text.starts_with(['-', '+'])
@@ -163,8 +164,8 @@ fn script_flag(shell: Shell, words: &[Token<'_>]) -> Option<usize> {
 }
 
 /// The launcher or shell that `command` starts, as in `op run -- npx …` or `sudo npx …`.
-fn wrapped<'t, 'a>(command: &str, rest: &'t [Token<'a>]) -> Option<&'t [Token<'a>]> {
-    let starts = |it: &Token| {
+fn wrapped<'t, 'a>(command: &str, rest: &'t [CommandWord<'a>]) -> Option<&'t [CommandWord<'a>]> {
+    let starts = |it: &CommandWord| {
         let is_it = |(words, _): &(&str, _)| words.split(' ').next() == Some(program(it.text));
         LAUNCHERS.iter().any(is_it) || Shell::of(it.text).is_some()
     };
@@ -176,8 +177,8 @@ fn wrapped<'t, 'a>(command: &str, rest: &'t [Token<'a>]) -> Option<&'t [Token<'a
     Some(&rest[start..])
 }
 
-fn in_script<'a>(script: Token<'a>, variables: &[&'a str], found: &mut Reading) {
-    found.suspect(!is_plain_script(script.text), || "it is a shell script".to_owned());
+fn in_script<'a>(script: CommandWord<'a>, variables: &[&'a str], found: &mut ParsedCommand) {
+    found.suspect(!is_plain_script(script.text), || "the command is a shell script".to_owned());
     found.hides_packages |= script.text.contains(['(', '`']);
     let before = found.packages.len();
     let commands: Vec<_> = script.text.split(['&', '|', ';', '\n']).collect();
@@ -193,9 +194,9 @@ fn in_script<'a>(script: Token<'a>, variables: &[&'a str], found: &mut Reading) 
 
 /// What a launcher's options say.
 #[derive(Default)]
-struct Launch<'a> {
-    named: Vec<Token<'a>>,
-    beside: Vec<Token<'a>>,
+struct LauncherOptions<'a> {
+    named: Vec<CommandWord<'a>>,
+    beside: Vec<CommandWord<'a>>,
     version: Option<&'a str>,
     passed: Vec<String>,
     obstacle: Option<String>,
@@ -204,14 +205,14 @@ struct Launch<'a> {
     doubted: Option<&'a str>,
 }
 
-impl<'a> Launch<'a> {
+impl<'a> LauncherOptions<'a> {
     /// `None` if the command is not this launcher.
     fn read(
         (launcher, ecosystem): (&'static str, Ecosystem),
         program: &str,
-        mut tokens: &[Token<'a>],
+        mut tokens: &[CommandWord<'a>],
         variables: &[&str],
-        found: &mut Reading,
+        found: &mut ParsedCommand,
     ) -> Option<()> {
         let (mut launch, mut words) = (Self::default(), launcher.split(' '));
         let program = words.next().filter(|name| *name == program)?;
@@ -230,7 +231,8 @@ impl<'a> Launch<'a> {
             let own = if has_ended { &[] } else { rest };
             launch.take_options(ecosystem, own);
             let mut own = own.iter().map(|it| it.text).take_while(|text| *text != "--");
-            let is_known = |it: &str| role(ecosystem, it) == Role::Switch || it == "--version";
+            let is_known =
+                |it: &str| role(ecosystem, it) == OptionRole::Switch || it == "--version";
             launch.doubted = launch.doubted.or(own.find(|it| it.starts_with('-') && !is_known(it)));
         }
         if let Some(name) = variables.iter().find(|name| steers(ecosystem, name)) {
@@ -240,8 +242,8 @@ impl<'a> Launch<'a> {
         let joiner =
             if ecosystem == Pypi && (!is_positional || program == "pipx") { "==" } else { "@" };
         launch.named.extend(first.filter(|_| is_positional));
-        let package = |token: &Token| launch.package(program, ecosystem, *token, joiner);
-        let obstacle = Some("its version must suit the package that it is installed with".into());
+        let package = |token: &CommandWord| launch.package(program, ecosystem, *token, joiner);
+        let obstacle = Some("the version must suit the package that it is installed with".into());
         let beside = launch.beside.iter().filter_map(package);
         let beside = beside.map(|it| PackageRef { obstacle: obstacle.clone(), ..it });
         let all = launch.named.iter().filter_map(package).chain(beside);
@@ -268,8 +270,8 @@ impl<'a> Launch<'a> {
     fn take_options<'t>(
         &mut self,
         ecosystem: Ecosystem,
-        mut tokens: &'t [Token<'a>],
-    ) -> &'t [Token<'a>] {
+        mut tokens: &'t [CommandWord<'a>],
+    ) -> &'t [CommandWord<'a>] {
         while let [token, rest @ ..] = tokens
             && token.text.starts_with('-')
         {
@@ -280,26 +282,28 @@ impl<'a> Launch<'a> {
                 None => (token.text, None),
             };
             let role = role(ecosystem, flag);
-            if value.is_none() && !matches!(role, Role::Switch | Role::Offline | Role::Unknown) {
+            if value.is_none()
+                && !matches!(role, OptionRole::Switch | OptionRole::Offline | OptionRole::Unknown)
+            {
                 value = tokens.split_off_first().copied();
             }
             let text = value.map_or("", |value| value.text);
-            let is_passed = !matches!(role, Role::Passed(name) if !is_passable(name, text));
+            let is_passed = !matches!(role, OptionRole::Passed(name) if !is_passable(name, text));
             if !is_passed || !is_harmless(ecosystem, role, flag) {
                 self.doubted.get_or_insert(flag);
             }
             match role {
-                Role::Offline => self.is_offline = true,
-                Role::Valued if (flag, text) == ("--pull", "never") => self.is_offline = true,
-                Role::Switch | Role::Valued => {}
-                Role::Package => self.named.extend(value),
-                Role::Beside => self.beside.extend(value.into_iter().flat_map(requirements)),
-                Role::Version => self.version = Some(text),
-                Role::Passed(name) if is_passable(name, text) => {
+                OptionRole::Offline => self.is_offline = true,
+                OptionRole::Valued if (flag, text) == ("--pull", "never") => self.is_offline = true,
+                OptionRole::Switch | OptionRole::Valued => {}
+                OptionRole::Package => self.named.extend(value),
+                OptionRole::Beside => self.beside.extend(value.into_iter().flat_map(requirements)),
+                OptionRole::Version => self.version = Some(text),
+                OptionRole::Passed(name) if is_passable(name, text) => {
                     self.passed.push(format!("{name}={text}"));
                 }
-                Role::Unknown if value.is_some() && !flag.contains("registry") => {}
-                Role::Passed(_) | Role::Steering | Role::Unknown => {
+                OptionRole::Unknown if value.is_some() && !flag.contains("registry") => {}
+                OptionRole::Passed(_) | OptionRole::Steering | OptionRole::Unknown => {
                     self.obstacle = Some(format!("{flag} may decide what it gets"));
                 }
             }
@@ -312,7 +316,7 @@ impl<'a> Launch<'a> {
         &self,
         launcher: &'static str,
         ecosystem: Ecosystem,
-        Token { text, word, start }: Token<'_>,
+        CommandWord { text, word, start }: CommandWord<'_>,
         joiner: &'static str,
     ) -> Option<PackageRef> {
         let mut obstacle = self.obstacle.clone();
@@ -324,7 +328,7 @@ impl<'a> Launch<'a> {
                 (name, wanted, is_pinned)
             }
             None if is_repository(ecosystem, text) => {
-                obstacle = Some("it is a repository; name a commit".to_owned());
+                obstacle = Some("the package is a repository; name a commit".to_owned());
                 (text, String::new(), text.split(['@', '#']).any(|part| is_hex(part, 40)))
             }
             None => return None,
@@ -388,7 +392,7 @@ fn has_only(text: &str, also: &str) -> bool {
 }
 
 /// The parts of `a[x,y]>=1,<2,b`.
-fn requirements(list: Token<'_>) -> Vec<Token<'_>> {
+fn requirements(list: CommandWord<'_>) -> Vec<CommandWord<'_>> {
     let (mut parts, mut start, mut in_extras) = (Vec::new(), 0, false);
     for (at, mark) in list.text.match_indices(['[', ']', ',']) {
         in_extras = mark == "[" || (in_extras && mark == ",");

@@ -104,7 +104,7 @@ impl PackageRef {
 
 /// What can be told of a command line without running it.
 #[derive(Default)]
-pub struct Reading {
+pub struct ParsedCommand {
     pub packages: Vec<PackageRef>,
     /// What the launcher hands to the package.
     pub arguments: Vec<String>,

@@ -4,7 +4,7 @@ use crate::model::effect::Ecosystem::{self, Go, Image, Npm, Nuget, Pypi};
 
 /// What an option is to the launcher.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Role {
+pub enum OptionRole {
     Switch,
     Valued,
     /// It names the package, and the first argument is then a command.
@@ -22,8 +22,8 @@ pub enum Role {
 }
 
 /// The options of each ecosystem's launchers, with spaces between them.
-fn options(ecosystem: Ecosystem) -> &'static [(Role, &'static str)] {
-    use Role::{Beside, Offline, Package, Passed, Steering, Switch, Valued, Version};
+fn options(ecosystem: Ecosystem) -> &'static [(OptionRole, &'static str)] {
+    use OptionRole::{Beside, Offline, Package, Passed, Steering, Switch, Valued, Version};
     match ecosystem {
         Npm => &[
             (Package, "-p --package"),
@@ -73,32 +73,34 @@ fn options(ecosystem: Ecosystem) -> &'static [(Role, &'static str)] {
     }
 }
 
-pub fn role(ecosystem: Ecosystem, flag: &str) -> Role {
+pub fn role(ecosystem: Ecosystem, flag: &str) -> OptionRole {
     let known = options(ecosystem).iter().find(|(_, all)| all.split(' ').any(|it| it == flag));
     match known {
         Some((role, _)) => *role,
-        None if flag.starts_with("--no-") => Role::Switch,
+        None if flag.starts_with("--no-") => OptionRole::Switch,
         // As in `-it`, `-ie NAME` or `-eNAME`.
         None if ecosystem == Image && !flag.starts_with("--") => {
             let rest = flag[1..].trim_start_matches(['d', 'i', 't', 'q', 'D', 'P']);
-            if rest.len() == 1 { Role::Valued } else { Role::Switch }
+            if rest.len() == 1 { OptionRole::Valued } else { OptionRole::Switch }
         }
-        None if ecosystem == Image => Role::Valued,
-        None => Role::Unknown,
+        None if ecosystem == Image => OptionRole::Valued,
+        None => OptionRole::Unknown,
     }
 }
 
 /// Whether an option of a known role cannot bring in other code than the package's.
-pub fn is_harmless(ecosystem: Ecosystem, role: Role, flag: &str) -> bool {
+pub fn is_harmless(ecosystem: Ecosystem, role: OptionRole, flag: &str) -> bool {
     let is_among = |all: &str| all.split(' ').any(|it| it == flag);
     match (ecosystem, role) {
         _ if !flag.chars().all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_') => false,
-        (_, Role::Unknown | Role::Steering) => false,
+        (_, OptionRole::Unknown | OptionRole::Steering) => false,
         (Image, _) => !is_among(
             "--entrypoint --runtime --hooks-dir --conmon --url --connection --host -H --context \
              --config --module --root",
         ),
-        (_, Role::Valued) => is_among("--loglevel --reporter --color --link-mode -v --verbosity"),
+        (_, OptionRole::Valued) => {
+            is_among("--loglevel --reporter --color --link-mode -v --verbosity")
+        }
         // Some of uv's take a value.
         _ => !(flag.starts_with("--no-") && flag.ends_with("-package")),
     }

@@ -8,11 +8,11 @@ use std::time::{Duration, Instant};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::link::{self, Link, Message, Outgoing, RpcError};
-use super::problem::{Kind, Problem};
+use super::link::{self, Connection, Message, Outgoing, RpcError};
+use super::problem::{ProbeProblem, ProblemKind};
 use super::process::Process;
-use super::remote::{self, Remote};
-use super::{Endpoint, Target};
+use super::remote::{self, HttpPeer};
+use super::{Endpoint, ProbeTarget};
 
 /// How often a wait looks at the clock, the interrupt flag and the process.
 const TICK: Duration = Duration::from_millis(25);
@@ -28,15 +28,17 @@ pub struct Budget<'a> {
 }
 
 impl Budget<'_> {
-    fn check(self, endpoint: &Endpoint) -> Result<(), Problem> {
+    fn check(self, endpoint: &Endpoint) -> Result<(), ProbeProblem> {
         if self.interrupted.load(Ordering::Relaxed) {
-            return Err(Problem::of(Kind::Decisive, "interrupted"));
+            return Err(ProbeProblem::of(ProblemKind::Decisive, "interrupted"));
         }
         if self.started.elapsed() < self.timeout {
             return Ok(());
         }
-        let late =
-            Problem::new(format!("timed out: no answer within {} s", self.timeout.as_secs_f32()));
+        let late = ProbeProblem::new(format!(
+            "timed out: no answer within {} s",
+            self.timeout.as_secs_f32()
+        ));
         Err(match endpoint {
             Endpoint::Stdio { .. } => {
                 late.hint("a first start may be downloading the server; allow it more time")
@@ -51,25 +53,26 @@ enum Peer {
     Remote(JoinHandle<()>),
 }
 
-pub struct Client<'a> {
-    pub target: &'a Target,
+pub struct ProbeClient<'a> {
+    pub target: &'a ProbeTarget,
     /// The first line on stdout that was no protocol message.
-    pub noise: Option<Problem>,
+    pub noise: Option<ProbeProblem>,
     pub connected: Instant,
     pub revision: Option<&'static str>,
     budget: Budget<'a>,
-    link: Link,
+    link: Connection,
     peer: Peer,
     last_id: u64,
 }
 
-impl<'a> Client<'a> {
-    pub fn connect(target: &'a Target, budget: Budget<'a>) -> Result<Self, Problem> {
+impl<'a> ProbeClient<'a> {
+    pub fn connect(target: &'a ProbeTarget, budget: Budget<'a>) -> Result<Self, ProbeProblem> {
         budget.check(&target.endpoint)?;
         let connected = Instant::now();
         let (link, wire) = link::pair();
-        let remote =
-            |url, headers| Remote::new(url, headers, target.extra_roots.as_deref(), budget.timeout);
+        let remote = |url, headers| {
+            HttpPeer::new(url, headers, target.extra_roots.as_deref(), budget.timeout)
+        };
         let peer = match &target.endpoint {
             Endpoint::Stdio { command, args, env, cwd } => {
                 Peer::Process(Process::start(command, args, env, cwd, wire)?)
@@ -82,7 +85,7 @@ impl<'a> Client<'a> {
         Ok(Self { target, noise: None, connected, revision: None, budget, link, peer, last_id: 0 })
     }
 
-    pub fn reconnect(&mut self) -> Result<(), Problem> {
+    pub fn reconnect(&mut self) -> Result<(), ProbeProblem> {
         let fresh = Self::connect(self.target, self.budget)?;
         std::mem::replace(self, fresh).close();
         Ok(())
@@ -110,7 +113,7 @@ impl<'a> Client<'a> {
         method: &'static str,
         params: Value,
         patience: Option<Duration>,
-    ) -> Result<T, Problem> {
+    ) -> Result<T, ProbeProblem> {
         self.last_id += 1;
         self.send(
             json!({"jsonrpc": "2.0", "id": self.last_id, "method": method, "params": params}),
@@ -124,13 +127,13 @@ impl<'a> Client<'a> {
             });
         let answer = self.answer(budget)?;
         if let Some(RpcError { message, code }) = answer.error {
-            return Err(Problem::of(
-                Kind::Refusal,
+            return Err(ProbeProblem::of(
+                ProblemKind::Refusal,
                 format!("refused {method}: {message} (error {code})"),
             ));
         }
         serde_json::from_value(answer.result.unwrap_or_default()).map_err(|error| {
-            Problem::new(format!("the server's answer to {method} is not valid: {error}"))
+            ProbeProblem::new(format!("the server's answer to {method} is not valid: {error}"))
         })
     }
 
@@ -139,7 +142,7 @@ impl<'a> Client<'a> {
         let _ = self.link.outbox.try_send(Outgoing { body, revision: self.revision });
     }
 
-    fn answer(&mut self, budget: Budget) -> Result<Message, Problem> {
+    fn answer(&mut self, budget: Budget) -> Result<Message, ProbeProblem> {
         loop {
             let message = self.receive(budget)?;
             match (message.method.as_deref(), &message.id) {
@@ -158,21 +161,24 @@ impl<'a> Client<'a> {
         }
     }
 
-    fn receive(&mut self, budget: Budget) -> Result<Message, Problem> {
+    fn receive(&mut self, budget: Budget) -> Result<Message, ProbeProblem> {
         loop {
             budget.check(&self.target.endpoint)?;
             // A grandchild can keep the pipe open after the server has died.
             let has_exited = self.exit_status(Duration::ZERO).is_some();
             match self.link.inbox.recv_timeout(if has_exited { LAST_OUTPUT } else { TICK }) {
                 Err(RecvTimeoutError::Timeout) if !has_exited => {}
-                Err(_) | Ok(Err(Problem { kind: Kind::Closed, .. })) => {
-                    let status = self.exit_status(LAST_OUTPUT * 4).ok_or_else(Problem::closed)?;
-                    return Err(Problem::of(
-                        Kind::Exited,
+                Err(_) | Ok(Err(ProbeProblem { kind: ProblemKind::Closed, .. })) => {
+                    let status =
+                        self.exit_status(LAST_OUTPUT * 4).ok_or_else(ProbeProblem::closed)?;
+                    return Err(ProbeProblem::of(
+                        ProblemKind::Exited,
                         format!("exited before it answered ({status})"),
                     ));
                 }
-                Ok(Err(noise)) if noise.kind == Kind::Noise => _ = self.noise.get_or_insert(noise),
+                Ok(Err(noise)) if noise.kind == ProblemKind::Noise => {
+                    _ = self.noise.get_or_insert(noise)
+                }
                 Ok(incoming) => return incoming,
             }
         }

@@ -9,8 +9,8 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
-use super::client::Client;
-use super::problem::{Kind, Problem};
+use super::client::ProbeClient;
+use super::problem::{ProbeProblem, ProblemKind};
 use super::{Endpoint, Healthy, Revisions};
 use crate::mcp::tools::{self, Definitions};
 use crate::model::limits;
@@ -25,7 +25,7 @@ const BRIEFLY: Duration = Duration::from_secs(1);
 const PATIENTLY: Duration = Duration::from_secs(5);
 
 #[derive(Deserialize, Default)]
-struct Identity {
+struct ServerInfo {
     name: Option<String>,
     version: Option<String>,
 }
@@ -41,7 +41,7 @@ struct Initialized {
     protocol_version: String,
     capabilities: Capabilities,
     #[serde(default)]
-    server_info: Identity,
+    server_info: ServerInfo,
 }
 
 #[derive(Deserialize)]
@@ -56,39 +56,42 @@ struct Discovered {
 #[derive(Deserialize, Default)]
 struct DiscoveredMeta {
     #[serde(rename = "io.modelcontextprotocol/serverInfo", default)]
-    server_info: Identity,
+    server_info: ServerInfo,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct ToolPage {
-    tools: Vec<Tool>,
+    tools: Vec<ServerTool>,
     next_cursor: Option<String>,
 }
 
 #[derive(Deserialize)]
-struct Tool {
+struct ServerTool {
     name: String,
     #[serde(flatten)]
     fields: serde_json::Map<String, Value>,
 }
 
-pub fn examine(client: &mut Client) -> Result<Healthy, Problem> {
+pub fn examine(client: &mut ProbeClient) -> Result<Healthy, ProbeProblem> {
     let params = json!({"protocolVersion": EARLIER[0], "capabilities": {}, "clientInfo": rigger()});
     match client.request("initialize", params, None) {
         Ok(initialized) => examine_earlier(client, initialized),
-        Err(refusal) if refusal.kind == Kind::Refusal && has_current_revision(client) => {
+        Err(refusal) if refusal.kind == ProblemKind::Refusal && has_current_revision(client) => {
             examine_current(client, refusal)
         }
         Err(problem) => Err(problem),
     }
 }
 
-fn has_current_revision(client: &Client) -> bool {
+fn has_current_revision(client: &ProbeClient) -> bool {
     !matches!(client.target.endpoint, Endpoint::Sse { .. })
 }
 
-fn examine_earlier(client: &mut Client, initialized: Initialized) -> Result<Healthy, Problem> {
+fn examine_earlier(
+    client: &mut ProbeClient,
+    initialized: Initialized,
+) -> Result<Healthy, ProbeProblem> {
     let Initialized { protocol_version, capabilities, server_info } = initialized;
     let revision = EARLIER.into_iter().find(|known| *known == protocol_version);
     client.revision = Some(revision.ok_or_else(|| unknown_revision(&protocol_version))?);
@@ -101,20 +104,26 @@ fn examine_earlier(client: &mut Client, initialized: Initialized) -> Result<Heal
     Ok(healthy)
 }
 
-fn examine_current(client: &mut Client, refusal: Problem) -> Result<Healthy, Problem> {
+fn examine_current(
+    client: &mut ProbeClient,
+    refusal: ProbeProblem,
+) -> Result<Healthy, ProbeProblem> {
     let mut discovered = discover(client, Some(PATIENTLY));
-    if let Err(Problem { kind: Kind::Exited, .. }) = discovered {
+    if let Err(ProbeProblem { kind: ProblemKind::Exited, .. }) = discovered {
         client.reconnect()?;
         discovered = discover(client, None);
     }
     match discovered {
         Ok(found) => describe(client, found.meta.server_info, found.capabilities),
-        Err(problem) if problem.kind == Kind::Decisive => Err(problem),
+        Err(problem) if problem.kind == ProblemKind::Decisive => Err(problem),
         Err(_) => Err(refusal),
     }
 }
 
-fn discover(client: &mut Client, patience: Option<Duration>) -> Result<Discovered, Problem> {
+fn discover(
+    client: &mut ProbeClient,
+    patience: Option<Duration>,
+) -> Result<Discovered, ProbeProblem> {
     client.revision = Some(CURRENT);
     let found: Discovered = client.request("server/discover", base_params(client), patience)?;
     if found.supported_versions.iter().any(|revision| revision == CURRENT) {
@@ -124,12 +133,16 @@ fn discover(client: &mut Client, patience: Option<Duration>) -> Result<Discovere
     }
 }
 
-fn unknown_revision(revisions: &str) -> Problem {
+fn unknown_revision(revisions: &str) -> ProbeProblem {
     let cause = format!("speaks an unknown protocol revision: {revisions}");
-    Problem::of(Kind::Decisive, cause).hint("a newer rigger may know it")
+    ProbeProblem::of(ProblemKind::Decisive, cause).hint("a newer rigger may know it")
 }
 
-fn describe(client: &mut Client, who: Identity, can: Capabilities) -> Result<Healthy, Problem> {
+fn describe(
+    client: &mut ProbeClient,
+    who: ServerInfo,
+    can: Capabilities,
+) -> Result<Healthy, ProbeProblem> {
     let startup_ms = client.connected.elapsed().as_millis() as u64;
     let (tools, definitions) =
         if can.tools.is_some() { list_tools(client)? } else { Default::default() };
@@ -149,13 +162,13 @@ fn describe(client: &mut Client, who: Identity, can: Capabilities) -> Result<Hea
     })
 }
 
-fn list_tools(client: &mut Client) -> Result<(Vec<String>, Definitions), Problem> {
+fn list_tools(client: &mut ProbeClient) -> Result<(Vec<String>, Definitions), ProbeProblem> {
     let (mut names, mut definitions, mut size) = (Vec::new(), Definitions::new(), 0);
     let mut params = base_params(client);
     for _ in 0..limits::MCP_TOOL_PAGES {
         let page: ToolPage = client.request("tools/list", params.clone(), None)?;
-        for Tool { name, fields } in page.tools {
-            size += size_of::<Tool>() + name.len() + json!(fields).to_string().len();
+        for ServerTool { name, fields } in page.tools {
+            size += size_of::<ServerTool>() + name.len() + json!(fields).to_string().len();
             tools::define(&mut definitions, &name, fields);
             names.push(name);
         }
@@ -166,10 +179,10 @@ fn list_tools(client: &mut Client) -> Result<(Vec<String>, Definitions), Problem
             Some(cursor) => params["cursor"] = cursor.into(),
         }
     }
-    Err(Problem::new("the server's list of tools never ends"))
+    Err(ProbeProblem::new("the server's list of tools never ends"))
 }
 
-fn base_params(client: &Client) -> Value {
+fn base_params(client: &ProbeClient) -> Value {
     if client.revision != Some(CURRENT) {
         return json!({});
     }

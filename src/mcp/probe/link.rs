@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::problem::Problem;
+use super::problem::ProbeProblem;
 use crate::model::limits;
 
 const QUEUE_LENGTH: usize = 16;
@@ -51,10 +51,10 @@ impl Outgoing {
     }
 }
 
-pub type Incoming = Result<Message, Problem>;
+pub type Incoming = Result<Message, ProbeProblem>;
 
 /// The client's end.
-pub struct Link {
+pub struct Connection {
     pub outbox: SyncSender<Outgoing>,
     pub inbox: Receiver<Incoming>,
 }
@@ -65,18 +65,18 @@ pub struct Wire {
     pub received: SyncSender<Incoming>,
 }
 
-pub fn pair() -> (Link, Wire) {
+pub fn pair() -> (Connection, Wire) {
     let (outbox, to_send) = sync_channel(QUEUE_LENGTH);
     let (received, inbox) = sync_channel(QUEUE_LENGTH);
-    (Link { outbox, inbox }, Wire { to_send, received })
+    (Connection { outbox, inbox }, Wire { to_send, received })
 }
 
-/// One line without its ending. The end of the input is [`Problem::closed`].
-pub fn read_line(reader: &mut impl BufRead) -> Result<Vec<u8>, Problem> {
+/// One line without its ending. The end of the input is [`ProbeProblem::closed`].
+pub fn read_line(reader: &mut impl BufRead) -> Result<Vec<u8>, ProbeProblem> {
     let mut line = Vec::new();
     match reader.take(limits::MCP_MESSAGE_BYTES).read_until(b'\n', &mut line) {
-        Ok(0) | Err(_) => Err(Problem::closed()),
-        Ok(length) if length as u64 == limits::MCP_MESSAGE_BYTES => Err(Problem::too_large()),
+        Ok(0) | Err(_) => Err(ProbeProblem::closed()),
+        Ok(length) if length as u64 == limits::MCP_MESSAGE_BYTES => Err(ProbeProblem::too_large()),
         Ok(_) => {
             line.pop_if(|last| *last == b'\n');
             line.pop_if(|last| *last == b'\r');

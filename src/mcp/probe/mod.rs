@@ -15,8 +15,8 @@ use std::time::{Duration, Instant};
 
 use serde::Serialize;
 
-use client::{Budget, Client};
-use problem::Problem;
+use client::{Budget, ProbeClient};
+use problem::ProbeProblem;
 use scrub::Scrubber;
 
 use crate::mcp::tools::Definitions;
@@ -48,7 +48,7 @@ pub enum Endpoint {
 }
 
 #[derive(Clone)]
-pub struct Target {
+pub struct ProbeTarget {
     pub endpoint: Endpoint,
     /// Whether the older transport is tried where streamable HTTP fails.
     pub falls_back_to_sse: bool,
@@ -119,17 +119,17 @@ pub struct Unhealthy {
 /// Gives one result per target, in order. `timeout` applies to each on its own. Every process
 /// started has ended on return, which setting `interrupted` brings forward.
 pub fn probe_all(
-    targets: &[Target],
+    targets: &[ProbeTarget],
     timeout: Duration,
     interrupted: &AtomicBool,
 ) -> Vec<Result<Healthy, Unhealthy>> {
     parallel::on_threads(targets, SERVERS_AT_ONCE, |target| {
-        let probe = |target: &Target| {
+        let probe = |target: &ProbeTarget| {
             probe(target, Budget { started: Instant::now(), timeout, interrupted })
         };
         probe(target).or_else(|failure| match target.endpoint.clone() {
             Endpoint::Http { url, headers } if target.falls_back_to_sse => {
-                probe(&Target { endpoint: Endpoint::Sse { url, headers }, ..target.clone() })
+                probe(&ProbeTarget { endpoint: Endpoint::Sse { url, headers }, ..target.clone() })
                     .or(Err(failure))
             }
             _ => Err(failure),
@@ -137,14 +137,15 @@ pub fn probe_all(
     })
 }
 
-fn probe(target: &Target, budget: Budget) -> Result<Healthy, Unhealthy> {
+fn probe(target: &ProbeTarget, budget: Budget) -> Result<Healthy, Unhealthy> {
     let scrubber = Scrubber::new(&target.secrets);
-    let unhealthy = |problem: Problem, stderr: &str| Unhealthy {
+    let unhealthy = |problem: ProbeProblem, stderr: &str| Unhealthy {
         cause: scrubber.line(&problem.cause),
         hint: problem.hint.map(str::to_owned),
         stderr_tail: scrubber.tail(stderr),
     };
-    let mut client = Client::connect(target, budget).map_err(|problem| unhealthy(problem, ""))?;
+    let mut client =
+        ProbeClient::connect(target, budget).map_err(|problem| unhealthy(problem, ""))?;
     let outcome = handshake::examine(&mut client);
     let noise = client.noise.take().map(|noise| scrubber.line(&noise.cause));
     let stderr = client.close();

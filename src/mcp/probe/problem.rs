@@ -9,15 +9,15 @@ use crate::model::limits;
 const CHECK_URL: &str = "check the URL, and whether the transport is http or sse";
 
 /// The cause may hold secrets until it is scrubbed, hence no `Debug`.
-pub struct Problem {
-    pub kind: Kind,
+pub struct ProbeProblem {
+    pub kind: ProblemKind,
     pub cause: String,
     pub hint: Option<&'static str>,
 }
 
 /// What the conversation with the server tells apart.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
+pub enum ProblemKind {
     /// A line on stdout that is no protocol message.
     Noise,
     Closed,
@@ -29,12 +29,12 @@ pub enum Kind {
     Other,
 }
 
-impl Problem {
+impl ProbeProblem {
     pub fn new(cause: impl Into<String>) -> Self {
-        Self::of(Kind::Other, cause)
+        Self::of(ProblemKind::Other, cause)
     }
 
-    pub fn of(kind: Kind, cause: impl Into<String>) -> Self {
+    pub fn of(kind: ProblemKind, cause: impl Into<String>) -> Self {
         Self { kind, cause: cause.into(), hint: None }
     }
 
@@ -43,7 +43,7 @@ impl Problem {
     }
 
     pub fn closed() -> Self {
-        Self::of(Kind::Closed, "closed the connection before it answered")
+        Self::of(ProblemKind::Closed, "closed the connection before it answered")
     }
 
     pub fn too_large() -> Self {
@@ -70,12 +70,13 @@ impl Problem {
             500.. => ("the server failed", None),
             _ => ("the server refused the request", None),
         };
-        let kind = if matches!(status, 400 | 404) { Kind::Refusal } else { Kind::Other };
+        let kind =
+            if matches!(status, 400 | 404) { ProblemKind::Refusal } else { ProblemKind::Other };
         Self { kind, cause: format!("{cause} (HTTP {status}){}", detail.unwrap_or_default()), hint }
     }
 }
 
-impl From<ureq::Error> for Problem {
+impl From<ureq::Error> for ProbeProblem {
     fn from(error: ureq::Error) -> Self {
         match error {
             ureq::Error::Io(error) if error.kind() == ErrorKind::ConnectionRefused => {

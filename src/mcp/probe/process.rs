@@ -11,7 +11,7 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use super::link::{self, Incoming, Message, Outgoing, Wire, wait_until};
-use super::problem::{Kind, Problem};
+use super::problem::{ProbeProblem, ProblemKind};
 use crate::sys::parallel::locked;
 use crate::sys::platform;
 
@@ -34,13 +34,13 @@ impl Process {
         env: &[(String, String)],
         cwd: &Path,
         wire: Wire,
-    ) -> Result<Self, Problem> {
+    ) -> Result<Self, ProbeProblem> {
         let cannot_start = |error: io::Error| match error.kind() {
             io::ErrorKind::NotFound => {
-                Problem::new(format!("the interpreter of {program} was not found"))
+                ProbeProblem::new(format!("the interpreter of {program} was not found"))
                     .hint("check the script's #! line, and that its lines do not end in CRLF")
             }
-            _ => Problem::new(format!("cannot start {program}: {error}")),
+            _ => ProbeProblem::new(format!("cannot start {program}: {error}")),
         };
         let cwd = std::path::absolute(cwd).map_err(cannot_start)?;
         let mut command = Command::new(locate(program, env, &cwd)?);
@@ -77,19 +77,19 @@ impl Process {
 }
 
 /// Searches the server's own `PATH`, with the extensions that Windows implies (`npx.cmd`).
-fn locate(program: &str, env: &[(String, String)], cwd: &Path) -> Result<PathBuf, Problem> {
+fn locate(program: &str, env: &[(String, String)], cwd: &Path) -> Result<PathBuf, ProbeProblem> {
     if !cwd.is_dir() {
-        return Err(Problem::new(format!("the working folder {} is missing", cwd.display())));
+        return Err(ProbeProblem::new(format!("the working folder {} is missing", cwd.display())));
     }
     let is_path =
         |name: &str| name == "PATH" || !platform::IS_UNIX && name.eq_ignore_ascii_case("PATH");
     let own = env.iter().rfind(|(name, _)| is_path(name)).map(|(_, value)| OsString::from(value));
     which::which_in(program, own.or_else(|| std::env::var_os("PATH")), cwd).map_err(|_| {
         if program.contains(std::path::is_separator) && cwd.join(program).is_file() {
-            return Problem::new(format!("{program} is not executable"))
+            return ProbeProblem::new(format!("{program} is not executable"))
                 .hint("check its permissions");
         }
-        Problem::new(format!("command not found: {program}"))
+        ProbeProblem::new(format!("command not found: {program}"))
             .hint("install it, or add its folder to PATH")
     })
 }
@@ -104,14 +104,14 @@ fn read_messages(stdout: impl Read, received: SyncSender<Incoming>) {
         let incoming = match link::read_line(&mut stdout) {
             Ok(line) if line.trim_ascii().is_empty() => continue,
             Ok(line) => Message::parse(&line).ok_or_else(|| {
-                Problem::of(
-                    Kind::Noise,
+                ProbeProblem::of(
+                    ProblemKind::Noise,
                     format!("noise on stdout: {}", String::from_utf8_lossy(&line)),
                 )
             }),
             Err(problem) => Err(problem),
         };
-        let is_last = incoming.as_ref().is_err_and(|problem| problem.kind != Kind::Noise);
+        let is_last = incoming.as_ref().is_err_and(|problem| problem.kind != ProblemKind::Noise);
         if received.send(incoming).is_err() || is_last {
             break;
         }

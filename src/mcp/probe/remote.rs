@@ -11,7 +11,7 @@ use url::Url;
 
 use super::handshake::CURRENT;
 use super::link::{Incoming, Message, Outgoing, Wire};
-use super::problem::Problem;
+use super::problem::ProbeProblem;
 use super::sse::Events;
 use crate::model::limits;
 use crate::sys::http;
@@ -22,7 +22,7 @@ const REDIRECTS: usize = 5;
 /// How long the request that ends a session may delay the report.
 pub const CLOSING_TIME: Duration = Duration::from_millis(500);
 
-pub struct Remote {
+pub struct HttpPeer {
     agent: ureq::Agent,
     url: Url,
     /// The configured ones, which may be credentials.
@@ -32,18 +32,18 @@ pub struct Remote {
     revision: Option<&'static str>,
 }
 
-impl Remote {
+impl HttpPeer {
     pub fn new(
         url: &str,
         headers: &[(String, String)],
         extra_roots: Option<&Path>,
         timeout: Duration,
-    ) -> Result<Self, Problem> {
+    ) -> Result<Self, ProbeProblem> {
         let url = Url::parse(url).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
         let header = |(name, value): &(String, String)| {
             let parsed = HeaderName::try_from(name).ok().zip(value.trim().parse().ok());
             parsed.ok_or_else(|| {
-                Problem::new(format!(
+                ProbeProblem::new(format!(
                     "the header {name} holds a character that HTTP does not allow"
                 ))
                 .hint("look for a line break in its value")
@@ -52,7 +52,7 @@ impl Remote {
         // Later than the client's own deadline, this only ends abandoned threads.
         let timeout = timeout.checked_add(CLOSING_TIME);
         Ok(Self {
-            url: url.ok_or(Problem::new("the URL is not a valid http or https address"))?,
+            url: url.ok_or(ProbeProblem::new("the URL is not a valid http or https address"))?,
             headers: headers.iter().map(header).collect::<Result<_, _>>()?,
             agent: match extra_roots {
                 Some(file) => http::agent_with_roots(file, timeout),
@@ -72,7 +72,7 @@ impl Remote {
         })
     }
 
-    fn streamable(mut self, wire: &Wire) -> Result<(), Problem> {
+    fn streamable(mut self, wire: &Wire) -> Result<(), ProbeProblem> {
         for outgoing in &wire.to_send {
             if let Err(problem) = self.exchange(&outgoing, &wire.received) {
                 let _ = wire.received.send(Err(problem));
@@ -84,7 +84,7 @@ impl Remote {
         Ok(())
     }
 
-    fn sse(mut self, wire: &Wire) -> Result<(), Problem> {
+    fn sse(mut self, wire: &Wire) -> Result<(), ProbeProblem> {
         let accept =
             HeaderMap::from_iter([(header::ACCEPT, HeaderValue::from_static(EVENT_STREAM))]);
         let response = self.call(Method::GET, accept, "")?;
@@ -95,7 +95,7 @@ impl Remote {
         let first = events.event()?;
         let address = self.url.join(first.data.trim()).ok().filter(|_| first.name == "endpoint");
         let address =
-            address.ok_or(Problem::not_mcp("the stream names no address for messages"))?;
+            address.ok_or(ProbeProblem::not_mcp("the stream names no address for messages"))?;
         if address.origin() != self.url.origin() {
             return Err(sent_elsewhere(&address));
         }
@@ -108,7 +108,7 @@ impl Remote {
         &mut self,
         outgoing: &Outgoing,
         received: &SyncSender<Incoming>,
-    ) -> Result<(), Problem> {
+    ) -> Result<(), ProbeProblem> {
         let response = self.post(outgoing)?;
         match outgoing.request_method() {
             None => return Ok(()),
@@ -125,7 +125,7 @@ impl Remote {
         Ok(())
     }
 
-    fn post(&mut self, outgoing: &Outgoing) -> Result<Response<Body>, Problem> {
+    fn post(&mut self, outgoing: &Outgoing) -> Result<Response<Body>, ProbeProblem> {
         let mut headers = HeaderMap::new();
         if outgoing.revision == Some(CURRENT) {
             headers.insert("mcp-protocol-version", HeaderValue::from_static(CURRENT));
@@ -159,7 +159,7 @@ impl Remote {
         method: Method,
         own: HeaderMap,
         body: &str,
-    ) -> Result<Response<Body>, Problem> {
+    ) -> Result<Response<Body>, ProbeProblem> {
         let mut headers = self.headers.clone();
         headers.extend(own);
         for _ in 0..=REDIRECTS {
@@ -198,19 +198,23 @@ impl Remote {
         }
     }
 
-    fn accepted(&self, response: Response<Body>) -> Result<Response<Body>, Problem> {
+    fn accepted(&self, response: Response<Body>) -> Result<Response<Body>, ProbeProblem> {
         let status = response.status();
         if status.is_success() {
             return Ok(response);
         }
         let error = read_body(response).ok().and_then(|body| Message::parse(&body)?.error);
-        Err(Problem::of_status(status, error.map(|error| error.message), !self.headers.is_empty()))
+        Err(ProbeProblem::of_status(
+            status,
+            error.map(|error| error.message),
+            !self.headers.is_empty(),
+        ))
     }
 }
 
-fn sent_elsewhere(url: &Url) -> Problem {
+fn sent_elsewhere(url: &Url) -> ProbeProblem {
     let origin = url.origin().ascii_serialization();
-    Problem::new(format!("redirects to {origin}, and nothing was sent there"))
+    ProbeProblem::new(format!("redirects to {origin}, and nothing was sent there"))
         .hint("if the server has moved, give its new URL; a login page means it needs a login")
 }
 
@@ -222,11 +226,11 @@ fn is_event_stream(response: &Response<Body>) -> bool {
     response.body().mime_type().is_some_and(|kind| kind.eq_ignore_ascii_case(EVENT_STREAM))
 }
 
-fn unexpected_content(response: &Response<Body>) -> Problem {
+fn unexpected_content(response: &Response<Body>) -> ProbeProblem {
     match response.body().mime_type() {
-        Some("text/html") => Problem::not_mcp("the answer is a web page"),
-        Some(kind) => Problem::not_mcp(&format!("the answer is other content ({kind})")),
-        None => Problem::not_mcp("the answer holds no message"),
+        Some("text/html") => ProbeProblem::not_mcp("the answer is a web page"),
+        Some(kind) => ProbeProblem::not_mcp(&format!("the answer is other content ({kind})")),
+        None => ProbeProblem::not_mcp("the answer holds no message"),
     }
 }
 

@@ -3,7 +3,7 @@
 use std::io::{BufReader, Read};
 
 use super::link::{self, Incoming, Message};
-use super::problem::Problem;
+use super::problem::ProbeProblem;
 use crate::model::limits;
 
 #[derive(Default)]
@@ -20,7 +20,7 @@ impl<R: Read> Events<R> {
     }
 
     /// The next event that has data.
-    pub fn event(&mut self) -> Result<Event, Problem> {
+    pub fn event(&mut self) -> Result<Event, ProbeProblem> {
         let mut event = Event::default();
         while event.data.len() as u64 <= limits::MCP_MESSAGE_BYTES {
             let line = link::read_line(&mut self.0)?;
@@ -32,14 +32,14 @@ impl<R: Read> Events<R> {
                 _ => return Ok(event),
             }
         }
-        Err(Problem::too_large())
+        Err(ProbeProblem::too_large())
     }
 
     pub fn message(&mut self) -> Incoming {
         loop {
             let event = self.event()?;
             if ["", "message"].contains(&event.name.as_str()) {
-                let is_foreign = Problem::not_mcp("the events are not JSON-RPC");
+                let is_foreign = ProbeProblem::not_mcp("the events are not JSON-RPC");
                 return Message::parse(event.data.as_bytes()).ok_or(is_foreign);
             }
         }

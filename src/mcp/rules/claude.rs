@@ -1,31 +1,31 @@
 //! An entry of Claude Code's `mcpServers`.
 
-use super::{Context, Role, Value, address, command, keys, secrets, variables};
+use super::{FieldRole, RuleContext, Value, address, command, keys, secrets, variables};
 use crate::formats::json::Node;
 use crate::formats::shape::Shape::{Bool, Filled, List, Map, Matching, Object, OneOf, Text};
 use crate::formats::shape::{
-    ANY_OBJECT, Key, POSITIVE, Place, STRING_MAP, STRINGS, optional, required,
+    ANY_OBJECT, KeyShape, NodeAt, POSITIVE, STRING_MAP, STRINGS, optional, required,
 };
 use crate::model::diagnostic::Diagnostic;
 
 const DROPPED: &str = "Claude Code drops this server";
 
-const COMMON: &[Key] = &[
+const COMMON: &[KeyShape] = &[
     optional("timeout", POSITIVE),
     optional("alwaysLoad", Bool),
     optional("bareElicitationCapability", Bool),
 ];
-const STDIO: &[Key] =
+const STDIO: &[KeyShape] =
     &[required("command", Filled), optional("args", STRINGS), optional("env", STRING_MAP)];
-const REMOTE: &[Key] =
+const REMOTE: &[KeyShape] =
     &[required("url", Text), optional("headers", STRING_MAP), optional("headersHelper", Text)];
-const WEB: &[Key] = &[
+const WEB: &[KeyShape] = &[
     optional("oauth", Object(OAUTH)),
     optional("tools", List(&Object(TOOL))),
     optional("toolPermissions", Map(&OneOf(&["allow", "ask", "blocked"]))),
     optional("discoveryCache", Bool),
 ];
-const OAUTH: &[Key] = &[
+const OAUTH: &[KeyShape] = &[
     optional("clientId", Text),
     optional("callbackPort", POSITIVE),
     optional("authServerMetadataUrl", Matching(is_https, "an https:// URL")),
@@ -34,20 +34,20 @@ const OAUTH: &[Key] = &[
         Matching(|scopes| !scopes.is_empty(), "one string of space-separated scopes"),
     ),
 ];
-const TOOL: &[Key] = &[
+const TOOL: &[KeyShape] = &[
     required("name", Text),
     optional("permission_policy", OneOf(&["always_allow", "always_ask", "always_deny"])),
 ];
-const SDK: &[Key] = &[required("name", Text)];
-const IDE: &[Key] = &[required("url", Text), required("ideName", Text)];
-const PROXY: &[Key] = &[required("url", Text), required("id", Text)];
+const SDK: &[KeyShape] = &[required("name", Text)];
+const IDE: &[KeyShape] = &[required("url", Text), required("ideName", Text)];
+const PROXY: &[KeyShape] = &[required("url", Text), required("id", Text)];
 
 fn is_https(url: &str) -> bool {
     url.starts_with("https://") && url::Url::parse(url).is_ok()
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Transport {
+enum ClaudeTransport {
     Stdio,
     Http,
     WebSocket,
@@ -55,20 +55,20 @@ enum Transport {
     Internal,
 }
 
-fn transport(server: &Node) -> Option<(Transport, &'static [&'static [Key]])> {
+fn transport(server: &Node) -> Option<(ClaudeTransport, &'static [&'static [KeyShape]])> {
     Some(match server.get("type").map_or(Some("stdio"), Node::as_str)? {
-        "stdio" => (Transport::Stdio, &[STDIO, COMMON]),
-        "http" | "streamable-http" | "sse" => (Transport::Http, &[REMOTE, WEB, COMMON]),
-        "ws" => (Transport::WebSocket, &[REMOTE, COMMON]),
-        "sdk" => (Transport::Internal, &[SDK]),
-        "sse-ide" | "ws-ide" => (Transport::Internal, &[IDE]),
-        "claudeai-proxy" => (Transport::Internal, &[PROXY]),
+        "stdio" => (ClaudeTransport::Stdio, &[STDIO, COMMON]),
+        "http" | "streamable-http" | "sse" => (ClaudeTransport::Http, &[REMOTE, WEB, COMMON]),
+        "ws" => (ClaudeTransport::WebSocket, &[REMOTE, COMMON]),
+        "sdk" => (ClaudeTransport::Internal, &[SDK]),
+        "sse-ide" | "ws-ide" => (ClaudeTransport::Internal, &[IDE]),
+        "claudeai-proxy" => (ClaudeTransport::Internal, &[PROXY]),
         _ => return None,
     })
 }
 
 /// Only the schema: whether Claude Code can read the entry at all.
-pub fn check_claude_shape(server: &Place, out: &mut Vec<Diagnostic>) -> bool {
+pub fn check_claude_shape(server: &NodeAt, out: &mut Vec<Diagnostic>) -> bool {
     if !ANY_OBJECT.check(server, DROPPED, out) {
         return false;
     }
@@ -79,7 +79,7 @@ pub fn check_claude_shape(server: &Place, out: &mut Vec<Diagnostic>) -> bool {
         return false;
     }
     let Some((_, tables)) = transport(server.node) else {
-        const TYPE: Key =
+        const TYPE: KeyShape =
             required("type", OneOf(&["stdio", "http", "streamable-http", "sse", "ws"]));
         return Object(&[TYPE]).check(server, DROPPED, out);
     };
@@ -91,10 +91,10 @@ pub fn claude_server(
     name: &str,
     node: &Node,
     path: &str,
-    context: &Context,
+    context: &RuleContext,
     out: &mut Vec<Diagnostic>,
 ) {
-    secrets::credentials_in(&Place::new(node, path), out);
+    secrets::credentials_in(&NodeAt::new(node, path), out);
     claude_loading(name, node, path, context, out);
 }
 
@@ -103,13 +103,13 @@ pub fn claude_loading(
     name: &str,
     node: &Node,
     path: &str,
-    context: &Context,
+    context: &RuleContext,
     out: &mut Vec<Diagnostic>,
 ) {
-    let server = Place::new(node, path);
+    let server = NodeAt::new(node, path);
     let is_readable = check_claude_shape(&server, out);
     let Some((transport, tables)) = transport(node) else { return };
-    if transport == Transport::Internal {
+    if transport == ClaudeTransport::Internal {
         let message = format!("this transport is for Claude Code's own use; {DROPPED}");
         let error = server.get("type").map(|kind| kind.error("internal-transport", message));
         return out.extend(error.map(|error| error.fix("use `stdio`, `http`, `sse` or `ws`")));
@@ -127,9 +127,11 @@ pub fn claude_loading(
     for value in &values {
         variables::check_claude(name, value, context, out);
         match (value.role, transport) {
-            (Role::Url, Transport::WebSocket) => address::check_claude(value, address::WS, out),
-            (Role::Url, _) => address::check_claude(value, address::HTTP, out),
-            (Role::Header, _) => address::check_header(value, out),
+            (FieldRole::Url, ClaudeTransport::WebSocket) => {
+                address::check_claude(value, address::WS, out)
+            }
+            (FieldRole::Url, _) => address::check_claude(value, address::HTTP, out),
+            (FieldRole::Header, _) => address::check_header(value, out),
             _ => {}
         }
     }
@@ -140,17 +142,20 @@ pub fn claude_loading(
     }
 }
 
-fn values<'a>(server: &Place<'a>, transport: Transport) -> Vec<Value<'a>> {
-    if transport == Transport::Stdio {
+fn values<'a>(server: &NodeAt<'a>, transport: ClaudeTransport) -> Vec<Value<'a>> {
+    if transport == ClaudeTransport::Stdio {
         let arguments = server.get("args").map(|args| args.items()).unwrap_or_default();
         let mut values = command::values(server.get("command").into_iter().chain(arguments));
-        values.extend(Value::in_map(Role::Variable, server, "env"));
+        values.extend(Value::in_map(FieldRole::Variable, server, "env"));
         return values;
     }
-    Value::of_remote(server, &[("url", Role::Url), ("headersHelper", Role::HeadersHelper)])
+    Value::of_remote(
+        server,
+        &[("url", FieldRole::Url), ("headersHelper", FieldRole::HeadersHelper)],
+    )
 }
 
-fn check_name(name: &str, server: &Place, context: &Context, out: &mut Vec<Diagnostic>) {
+fn check_name(name: &str, server: &NodeAt, context: &RuleContext, out: &mut Vec<Diagnostic>) {
     // Plugins use names such as `google drive` as labels, and those work.
     let is_label = context.plugin.is_some() && name.trim() == name;
     if name.is_empty() || name.contains(char::is_control) || name.contains(' ') && !is_label {

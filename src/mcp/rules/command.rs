@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use super::variables::PLUGIN_ROOT;
-use super::{Context, Role, Value};
+use super::{FieldRole, RuleContext, Value};
 use crate::formats::paths;
 use crate::formats::paths::program;
-use crate::formats::shape::Place;
+use crate::formats::shape::NodeAt;
 use crate::mcp::packages;
 use crate::mcp::shell::Shell;
 use crate::model::diagnostic::Diagnostic;
@@ -18,28 +18,30 @@ const REMOTE_RUNNERS: [&str; 5] = ["docker", "podman", "ssh", "wsl", "kubectl"];
 const SCRIPT_ENDINGS: [&str; 11] =
     [".js", ".mjs", ".cjs", ".ts", ".py", ".rb", ".php", ".jar", ".sh", ".bash", ".ps1"];
 
-pub fn values<'a>(words: impl IntoIterator<Item = Place<'a>>) -> Vec<Value<'a>> {
+pub fn values<'a>(words: impl IntoIterator<Item = NodeAt<'a>>) -> Vec<Value<'a>> {
     let mut values: Vec<Value> = Vec::new();
-    for (place, text) in words.into_iter().filter_map(Place::with_text) {
+    for (place, text) in words.into_iter().filter_map(NodeAt::with_text) {
         let before = values.last().map_or("", |value| value.text);
         let runs_script = |shell: Shell| shell.is_script_flag(before);
         let role = match values.first() {
-            None => Role::Command,
-            Some(first) if Shell::of(first.text).is_some_and(runs_script) => Role::Script,
-            Some(_) => Role::Argument,
+            None => FieldRole::Command,
+            Some(first) if Shell::of(first.text).is_some_and(runs_script) => FieldRole::Script,
+            Some(_) => FieldRole::Argument,
         };
         values.push(Value { role, text, place });
     }
     values
 }
 
-pub fn blank(command: &Place) -> Diagnostic {
+pub fn blank(command: &NodeAt) -> Diagnostic {
     let message = "the command is blank, so the server cannot start";
     command.warning("unusable-command", message).fix("name the program to run")
 }
 
-pub fn check(values: &[Value], context: &Context, out: &mut Vec<Diagnostic>) {
-    let Some(command) = values.first().filter(|first| first.role == Role::Command) else { return };
+pub fn check(values: &[Value], context: &RuleContext, out: &mut Vec<Diagnostic>) {
+    let Some(command) = values.first().filter(|first| first.role == FieldRole::Command) else {
+        return;
+    };
     if command.text.trim().is_empty() {
         return out.push(blank(&command.place));
     }
@@ -103,7 +105,7 @@ fn relative_program<'a>(command: &'a Value, values: &'a [Value]) -> Option<&'a V
     if command.text.contains(['/', '\\']) && is_relative(command.text) {
         return Some(command);
     }
-    let mut arguments = values.iter().filter(|value| value.role == Role::Argument);
+    let mut arguments = values.iter().filter(|value| value.role == FieldRole::Argument);
     let sets_folder = arguments.clone().any(|argument| argument.text.contains(PLUGIN_ROOT));
     let script = arguments.find(|argument| is_script(argument.text))?;
     (is_interpreter(command.text) && !sets_folder && is_relative(script.text)).then_some(script)
@@ -112,7 +114,7 @@ fn relative_program<'a>(command: &'a Value, values: &'a [Value]) -> Option<&'a V
 fn plugin_file(value: &Value, root: Option<&Path>) -> Option<Diagnostic> {
     let (_, after) = value.text.split_once(PLUGIN_ROOT)?;
     let mut path = after.strip_prefix(['/', '\\'])?;
-    if value.role == Role::Script {
+    if value.role == FieldRole::Script {
         path = path.split([' ', '"', '\'', ';', '&', '|']).next()?;
     }
     if paths::escapes(path, 0) {
@@ -122,7 +124,7 @@ fn plugin_file(value: &Value, root: Option<&Path>) -> Option<Diagnostic> {
         );
     }
     // Any other path may be one that the server creates.
-    let must_exist = value.role == Role::Command || is_script(path);
+    let must_exist = value.role == FieldRole::Command || is_script(path);
     let path = path.trim_start_matches(['/', '\\']).replace('\\', "/");
     (must_exist && !path.contains(['$', ':']) && !root?.join(&path).exists()).then(|| {
         let message = format!("the plugin has no `{path}`, so the server cannot start");
@@ -132,7 +134,9 @@ fn plugin_file(value: &Value, root: Option<&Path>) -> Option<Diagnostic> {
 }
 
 fn unpinned(values: &[Value]) -> Vec<Diagnostic> {
-    let is_word = |it: &&Value| matches!(it.role, Role::Command | Role::Argument | Role::Script);
+    let is_word = |it: &&Value| {
+        matches!(it.role, FieldRole::Command | FieldRole::Argument | FieldRole::Script)
+    };
     let words: Vec<_> = values.iter().take_while(is_word).map(|value| value.text).collect();
     let warning = |package: packages::PackageRef| {
         let message = format!("`{}` runs whatever is published next, unreviewed", package.shown());

@@ -1,10 +1,10 @@
 //! Keys that a client ignores although their author meant something by them.
 
-use crate::formats::json::Kind;
-use crate::formats::shape::{Key, Place, did_you_mean};
+use crate::formats::json::NodeKind;
+use crate::formats::shape::{KeyShape, NodeAt, did_you_mean};
 use crate::model::diagnostic::Diagnostic;
 
-pub struct Client {
+pub struct KeyVocabulary {
     name: &'static str,
     /// Keys that another client or transport reads, with what to do instead.
     foreign: &'static [(&'static [&'static str], &'static str)],
@@ -16,7 +16,7 @@ const REMOTE_ONLY: (&[&str], &str) = (
     "remove it, or set `type` to a transport that has it",
 );
 
-pub const CLAUDE: Client = Client {
+pub const CLAUDE: KeyVocabulary = KeyVocabulary {
     name: "Claude Code",
     foreign: &[
         URL_KEYS,
@@ -33,7 +33,7 @@ pub const CLAUDE: Client = Client {
     ],
 };
 
-pub const OPENCODE: Client = Client {
+pub const OPENCODE: KeyVocabulary = KeyVocabulary {
     name: "opencode",
     foreign: &[
         URL_KEYS,
@@ -46,14 +46,19 @@ pub const OPENCODE: Client = Client {
 };
 
 /// Other unknown keys, such as `description`, are notes for people or for other tools.
-pub fn check(server: &Place, tables: &[&[Key]], client: &Client, out: &mut Vec<Diagnostic>) {
+pub fn check(
+    server: &NodeAt,
+    tables: &[&[KeyShape]],
+    client: &KeyVocabulary,
+    out: &mut Vec<Diagnostic>,
+) {
     let known =
         Vec::from_iter(tables.iter().copied().flatten().map(|key| key.name).chain(["type"]));
     for field in server.fields() {
         let says_nothing = match &field.node.kind {
-            Kind::Null | Kind::Bool(false) => true,
-            Kind::Array(items) => items.is_empty(),
-            Kind::Object(fields) => fields.is_empty(),
+            NodeKind::Null | NodeKind::Bool(false) => true,
+            NodeKind::Array(items) => items.is_empty(),
+            NodeKind::Object(fields) => fields.is_empty(),
             _ => false,
         };
         if known.contains(&field.key) || says_nothing {

@@ -21,33 +21,33 @@ pub use opencode::{opencode_loading, opencode_server, opencode_servers};
 pub use secrets::credentials_in;
 pub use variables::{option_keys, references};
 
-use crate::formats::shape::Place;
+use crate::formats::shape::NodeAt;
 
 /// Where an entry lives. The default is a person's own config.
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Context<'a> {
+pub struct RuleContext<'a> {
     /// Other people get this entry, so it must work on their machines and on a later day.
     pub shared: bool,
-    pub plugin: Option<Plugin<'a>>,
+    pub plugin: Option<PluginContext<'a>>,
 }
 
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Plugin<'a> {
+pub struct PluginContext<'a> {
     /// The folder that `${CLAUDE_PLUGIN_ROOT}` stands for, where it is on disk.
     pub root: Option<&'a Path>,
     /// `None` where the manifest could not be read.
-    pub options: Option<&'a Options>,
+    pub options: Option<&'a PluginOptions>,
 }
 
 /// The keys that `${user_config.KEY}` may name, each with whether it is sensitive.
 #[derive(Debug, Clone, Default)]
-pub struct Options {
+pub struct PluginOptions {
     pub common: BTreeMap<String, bool>,
     /// A channel's options count only for the server it names.
     pub by_server: BTreeMap<String, BTreeMap<String, bool>>,
 }
 
-impl Options {
+impl PluginOptions {
     fn tables<'a>(&'a self, server: &str) -> impl Iterator<Item = &'a BTreeMap<String, bool>> {
         self.by_server.get(server).into_iter().chain([&self.common])
     }
@@ -58,7 +58,7 @@ impl Options {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Role {
+enum FieldRole {
     Command,
     Argument,
     /// The argument that a shell runs.
@@ -72,26 +72,26 @@ enum Role {
 
 /// One string of an entry.
 struct Value<'a> {
-    role: Role,
+    role: FieldRole,
     text: &'a str,
-    place: Place<'a>,
+    place: NodeAt<'a>,
 }
 
 impl<'a> Value<'a> {
-    fn of(role: Role, place: Place<'a>) -> Option<Self> {
+    fn of(role: FieldRole, place: NodeAt<'a>) -> Option<Self> {
         Some(Self { role, text: place.node.as_str()?, place })
     }
 
-    fn in_map(role: Role, server: &Place<'a>, key: &str) -> impl Iterator<Item = Self> {
+    fn in_map(role: FieldRole, server: &NodeAt<'a>, key: &str) -> impl Iterator<Item = Self> {
         server.fields_of(key).into_iter().filter_map(move |place| Self::of(role, place))
     }
 
     /// Those under `keys`, then the headers and the OAuth settings.
-    fn of_remote(server: &Place<'a>, keys: &[(&str, Role)]) -> Vec<Self> {
+    fn of_remote(server: &NodeAt<'a>, keys: &[(&str, FieldRole)]) -> Vec<Self> {
         keys.iter()
             .filter_map(|(key, role)| Self::of(*role, server.get(key)?))
-            .chain(Self::in_map(Role::Header, server, "headers"))
-            .chain(Self::in_map(Role::OAuth, server, "oauth"))
+            .chain(Self::in_map(FieldRole::Header, server, "headers"))
+            .chain(Self::in_map(FieldRole::OAuth, server, "oauth"))
             .collect()
     }
 }

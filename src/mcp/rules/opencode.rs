@@ -1,28 +1,28 @@
 //! An entry of opencode's `mcp` or `mcp.servers`.
 
-use super::{Context, Role, Value, address, command, keys, secrets, variables};
+use super::{FieldRole, RuleContext, Value, address, command, keys, secrets, variables};
 use crate::formats::json::Node;
 use crate::formats::shape::Shape::{Bool, Either, False, Object, OneOf, Text, UpTo};
 use crate::formats::shape::{
-    ANY_OBJECT, Key, POSITIVE, Place, STRING_MAP, STRINGS, optional, required,
+    ANY_OBJECT, KeyShape, NodeAt, POSITIVE, STRING_MAP, STRINGS, optional, required,
 };
 use crate::model::diagnostic::Diagnostic;
 
-const TYPE: &[Key] = &[required("type", OneOf(&["local", "remote"]))];
-const COMMON: &[Key] = &[
+const TYPE: &[KeyShape] = &[required("type", OneOf(&["local", "remote"]))];
+const COMMON: &[KeyShape] = &[
     optional("enabled", Bool),
     optional("disabled", Bool),
     optional("timeout", Either(&[POSITIVE, ANY_OBJECT])),
     optional("protocol", OneOf(&["legacy", "auto", "2026-07-28"])),
 ];
-const LOCAL: &[Key] =
+const LOCAL: &[KeyShape] =
     &[required("command", STRINGS), optional("environment", STRING_MAP), optional("cwd", Text)];
-const REMOTE: &[Key] = &[
+const REMOTE: &[KeyShape] = &[
     required("url", Text),
     optional("headers", STRING_MAP),
     optional("oauth", Either(&[False, Object(OAUTH)])),
 ];
-const OAUTH: &[Key] = &[
+const OAUTH: &[KeyShape] = &[
     optional("clientId", Text),
     optional("clientSecret", Text),
     optional("scope", Text),
@@ -31,12 +31,12 @@ const OAUTH: &[Key] = &[
 ];
 
 /// The entries below the `mcp` key, in either layout.
-pub fn opencode_servers<'a>(mcp: &Place<'a>) -> Vec<Place<'a>> {
-    let is_entry = |place: &Place| {
+pub fn opencode_servers<'a>(mcp: &NodeAt<'a>) -> Vec<NodeAt<'a>> {
+    let is_entry = |place: &NodeAt| {
         let scalar = |key| place.node.get(key).is_some_and(|value| value.as_object().is_none());
         scalar("type") || scalar("enabled") || place.node.as_object().is_none()
     };
-    let entries = |place: Place<'a>| match place.key {
+    let entries = |place: NodeAt<'a>| match place.key {
         "servers" if !is_entry(&place) => place.fields(),
         "timeout" if !is_entry(&place) => Vec::new(),
         _ => vec![place],
@@ -46,13 +46,13 @@ pub fn opencode_servers<'a>(mcp: &Place<'a>) -> Vec<Place<'a>> {
 
 /// Checks the entry `node`, which stands under the key `name` at `path`.
 pub fn opencode_server(name: &str, node: &Node, path: &str, out: &mut Vec<Diagnostic>) {
-    secrets::credentials_in(&Place::new(node, path), out);
+    secrets::credentials_in(&NodeAt::new(node, path), out);
     opencode_loading(name, node, path, out);
 }
 
 /// As [`opencode_server`], without the search for credentials, which an install leaves to its scan.
 pub fn opencode_loading(name: &str, node: &Node, path: &str, out: &mut Vec<Diagnostic>) {
-    let server = Place::new(node, path);
+    let server = NodeAt::new(node, path);
     let is_switch = node.get("enabled").and_then(Node::as_bool).is_some();
     if is_switch && server.fields().len() == 1 {
         // This turns a server from another config file on or off.
@@ -82,7 +82,7 @@ pub fn opencode_loading(name: &str, node: &Node, path: &str, out: &mut Vec<Diagn
 }
 
 /// `mcp` and `mcp.servers` have different spellings, and one version passes over the wrong one.
-fn check_layout(server: &Place, is_nested: bool, out: &mut Vec<Diagnostic>) {
+fn check_layout(server: &NodeAt, is_nested: bool, out: &mut Vec<Diagnostic>) {
     const NEST: &str = "move the server to `mcp.servers`";
     for field in server.fields() {
         let (flag, is_object) = (field.node.as_bool(), field.node.as_object().is_some());
@@ -107,24 +107,24 @@ fn check_layout(server: &Place, is_nested: bool, out: &mut Vec<Diagnostic>) {
     }
 }
 
-fn values<'a>(server: &Place<'a>, is_local: bool) -> Vec<Value<'a>> {
+fn values<'a>(server: &NodeAt<'a>, is_local: bool) -> Vec<Value<'a>> {
     if is_local {
-        let mut values = command::values(server.get("command").iter().flat_map(Place::items));
-        values.extend(Value::in_map(Role::Variable, server, "environment"));
+        let mut values = command::values(server.get("command").iter().flat_map(NodeAt::items));
+        values.extend(Value::in_map(FieldRole::Variable, server, "environment"));
         return values;
     }
-    Value::of_remote(server, &[("url", Role::Url)])
+    Value::of_remote(server, &[("url", FieldRole::Url)])
 }
 
-fn check_values(server: &Place, values: &[Value], out: &mut Vec<Diagnostic>) {
-    let is_empty = |command: &Place| command.node.as_array().is_some_and(<[_]>::is_empty);
+fn check_values(server: &NodeAt, values: &[Value], out: &mut Vec<Diagnostic>) {
+    let is_empty = |command: &NodeAt| command.node.as_array().is_some_and(<[_]>::is_empty);
     out.extend(server.get("command").filter(is_empty).as_ref().map(command::blank));
-    command::check(values, &Context::default(), out);
+    command::check(values, &RuleContext::default(), out);
     for value in values {
         variables::check_opencode(value, out);
         match value.role {
-            Role::Url => address::check_opencode(value, out),
-            Role::Header => address::check_header(value, out),
+            FieldRole::Url => address::check_opencode(value, out),
+            FieldRole::Header => address::check_header(value, out),
             _ => {}
         }
     }

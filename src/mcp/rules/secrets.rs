@@ -1,18 +1,18 @@
 //! Credentials written into an entry.
 
-use crate::formats::shape::Place;
+use crate::formats::shape::NodeAt;
 use crate::model::diagnostic::Diagnostic;
-use crate::security::credentials::{self, Certainty, Step};
+use crate::security::credentials::{self, Certainty, StepRef};
 
 /// Checks the entry of any client.
-pub fn credentials_in(server: &Place, out: &mut Vec<Diagnostic>) {
+pub fn credentials_in(server: &NodeAt, out: &mut Vec<Diagnostic>) {
     let entry = server.node.to_value();
     for field in credentials::in_server(&entry, Certainty::Possible) {
         let place = field.steps.iter().try_fold(server.clone(), |place, step| match *step {
-            Step::Key(key) => place.get(key),
-            Step::Index(index) => {
+            StepRef::Key(key) => place.get(key),
+            StepRef::Index(index) => {
                 let item = place.node.as_array()?.get(index)?;
-                Some(Place::new(item, format!("{}[{index}]", place.path)))
+                Some(NodeAt::new(item, format!("{}[{index}]", place.path)))
             }
         });
         let message = "this looks like a literal credential; whoever can read the file has it";

@@ -1,7 +1,7 @@
 use serde_json::{Value as Json, json};
 
 use super::*;
-use crate::formats::json::{self, Dialect, Node};
+use crate::formats::json::{self, JsonDialect, Node};
 use crate::model::diagnostic::Diagnostic;
 use crate::model::text;
 
@@ -9,14 +9,14 @@ use crate::model::text;
 fn summary(entry: &Json, check: impl Fn(&Node, &mut Vec<Diagnostic>)) -> String {
     let source = entry.to_string();
     let mut out = Vec::new();
-    check(&json::parse(&source, Dialect::Strict).unwrap().unwrap(), &mut out);
+    check(&json::parse(&source, JsonDialect::Strict).unwrap().unwrap(), &mut out);
     let mark = |found: &Diagnostic| if found.is_error() { "!" } else { "" };
     text::join(out.iter().map(|d| format!("{}{}@{}", mark(d), d.code, d.path)), " ")
 }
 
 fn in_plugin(entry: &Json) -> String {
     let table = |keys: &[(&str, bool)]| keys.iter().map(|(k, s)| (k.to_string(), *s)).collect();
-    let options = Options {
+    let options = PluginOptions {
         common: table(&[("host", false), ("token", true)]),
         by_server: [
             ("s".into(), table(&[("own", false)])),
@@ -25,8 +25,10 @@ fn in_plugin(entry: &Json) -> String {
         .into(),
     };
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let plugin = Some(Plugin { root: Some(root), options: Some(&options) });
-    summary(entry, |node, out| claude_server("s", node, "", &Context { shared: true, plugin }, out))
+    let plugin = Some(PluginContext { root: Some(root), options: Some(&options) });
+    summary(entry, |node, out| {
+        claude_server("s", node, "", &RuleContext { shared: true, plugin }, out)
+    })
 }
 
 #[track_caller]
@@ -136,7 +138,7 @@ fn commands_must_start_on_another_machine() {
 fn a_persons_own_config_need_not_be_portable() {
     let entry = run("/home/ann/bin/npx", &["server@latest"]);
     assert_eq!(
-        summary(&entry, |node, out| claude_server("s", node, "", &Context::default(), out)),
+        summary(&entry, |node, out| claude_server("s", node, "", &RuleContext::default(), out)),
         ""
     );
 }

@@ -2,7 +2,7 @@
 
 use indexmap::IndexSet;
 
-use super::{Context, Options, Role, Value};
+use super::{FieldRole, PluginOptions, RuleContext, Value};
 use crate::formats::shape::did_you_mean;
 use crate::formats::variables::{self, BRACED, PORTABLE, Reference};
 use crate::model::diagnostic::Diagnostic;
@@ -45,7 +45,7 @@ pub fn check_opencode(value: &Value, out: &mut Vec<Diagnostic>) {
     let mut warn = |written: String, name: &str| {
         out.push(unexpanded(value, "opencode", &written, format!("write `{{env:{name}}}`")));
     };
-    if value.role != Role::Script {
+    if value.role != FieldRole::Script {
         let names = references(value.text).map(|found| found.name.trim_start_matches("env:"));
         names.for_each(|name| warn(format!("${{{name}}}"), name));
         unbraced(value.text).into_iter().for_each(|name| warn(format!("${name}"), name));
@@ -56,13 +56,13 @@ pub fn check_opencode(value: &Value, out: &mut Vec<Diagnostic>) {
     }
 }
 
-pub fn check_claude(server: &str, value: &Value, context: &Context, out: &mut Vec<Diagnostic>) {
-    let none = Options::default();
+pub fn check_claude(server: &str, value: &Value, context: &RuleContext, out: &mut Vec<Diagnostic>) {
+    let none = PluginOptions::default();
     let options = context.plugin.map_or(Some(&none), |plugin| plugin.options);
     for key in option_keys(value.text).collect::<IndexSet<_>>() {
         out.extend(check_option(server, key, value, options));
     }
-    let is_shell = matches!(value.role, Role::Script | Role::HeadersHelper);
+    let is_shell = matches!(value.role, FieldRole::Script | FieldRole::HeadersHelper);
     let mut warn = |written: String, fix| out.push(unexpanded(value, "Claude Code", &written, fix));
     for name in references(value.text).map(|found| found.name).collect::<IndexSet<_>>() {
         if let Some(fix) = misnamed(name, is_shell, context.plugin.is_some()) {
@@ -114,10 +114,10 @@ fn check_option(
     server: &str,
     key: &str,
     value: &Value,
-    options: Option<&Options>,
+    options: Option<&PluginOptions>,
 ) -> Option<Diagnostic> {
     let place = &value.place;
-    if value.role == Role::HeadersHelper {
+    if value.role == FieldRole::HeadersHelper {
         let message = "`headersHelper` runs in a shell, so Claude Code refuses options in it";
         let error = place.error("option-in-helper", message);
         return Some(error.fix("put the option in `headers`, or have the script read the value"));
@@ -126,12 +126,12 @@ fn check_option(
         return Some(undeclared(server, key, value, options?));
     };
     match value.role {
-        Role::Script => {
+        FieldRole::Script => {
             let message = format!("the shell runs whatever a user enters for `{key}`");
             let fix = "pass it in `env`, and quote the variable in the script";
             Some(place.warning("option-in-shell", message).fix(fix))
         }
-        Role::Command | Role::Argument if is_sensitive => {
+        FieldRole::Command | FieldRole::Argument if is_sensitive => {
             let message = format!("`{key}` is sensitive, and any process can read arguments");
             Some(place.warning("secret-in-arguments", message).fix("pass it in `env`"))
         }
@@ -139,7 +139,7 @@ fn check_option(
     }
 }
 
-fn undeclared(server: &str, key: &str, value: &Value, options: &Options) -> Diagnostic {
+fn undeclared(server: &str, key: &str, value: &Value, options: &PluginOptions) -> Diagnostic {
     let declared = options.tables(server).flat_map(|table| table.keys().map(String::as_str));
     let (message, fix) = match key.split_once(":-") {
         Some((key, _)) => (
@@ -153,7 +153,7 @@ fn undeclared(server: &str, key: &str, value: &Value, options: &Options) -> Diag
         ),
     };
     match value.role {
-        Role::OAuth => value.place.warning("undeclared-option", message).fix(fix),
+        FieldRole::OAuth => value.place.warning("undeclared-option", message).fix(fix),
         _ => value.place.error("undeclared-option", message).fix(fix),
     }
 }

@@ -7,7 +7,7 @@ use anyhow::Result;
 use indexmap::IndexSet;
 use serde_json::{Value, json};
 
-use super::placed::{Placed, Seal};
+use super::placed::{PlacedFile, Seal};
 use super::{Dependency, Setup};
 use crate::catalog::plugin::declared::apm_server;
 use crate::formats::frontmatter::yaml;
@@ -31,7 +31,7 @@ pub fn read(disk: &Disk<'_>, site: &Site, file: &Path, text: &str) -> Result<Set
         }
     }
     let base = super::base(disk.machine, site);
-    let mut reader = Reader { file, base, setup: Setup::default() };
+    let mut reader = ApmReader { file, base, setup: Setup::default() };
     let targets = [&manifest["targets"], &manifest["target"]].into_iter().find(|it| !it.is_null());
     reader.setup.assistants = targets.and_then(|it| reader.assistants(it)).unwrap_or_default();
     let declared = |kind: &str| {
@@ -77,13 +77,13 @@ pub fn read(disk: &Disk<'_>, site: &Site, file: &Path, text: &str) -> Result<Set
     Ok(setup)
 }
 
-struct Reader<'a> {
+struct ApmReader<'a> {
     file: &'a Path,
     base: &'a Path,
     setup: Setup,
 }
 
-impl Reader<'_> {
+impl ApmReader<'_> {
     /// `None` for all.
     fn assistants(&mut self, targets: &Value) -> Option<Vec<AssistantId>> {
         let words =
@@ -144,7 +144,7 @@ impl Reader<'_> {
         self.setup.dependencies.push(dependency);
     }
 
-    fn placed(&self, locked: &Value) -> Vec<Placed> {
+    fn placed(&self, locked: &Value) -> Vec<PlacedFile> {
         let below = |names: &[&str]| self.base.join(PathBuf::from_iter(names));
         let hashes = locked["deployed_file_hashes"].as_object().into_iter().flatten();
         let hashes = hashes.filter_map(|(path, hash)| {
@@ -162,12 +162,12 @@ impl Reader<'_> {
             Some(below(&names)).filter(|it| names.len() > 1 && it.starts_with(self.base))
         };
         let places: IndexSet<_> = files.filter(|it| !paths::climbs(it)).filter_map(place).collect();
-        places.into_iter().filter_map(|path| Placed::at(path, seal.clone())).collect()
+        places.into_iter().filter_map(|path| PlacedFile::at(path, seal.clone())).collect()
     }
 }
 
 fn parse(file: &Path, text: &str) -> Result<Value> {
-    let fields = yaml::read(text::without_bom(text), yaml::Rules::Exact);
+    let fields = yaml::read(text::without_bom(text), yaml::YamlDialect::Exact);
     Ok(fields.map_err(|error| super::invalid(file, error))?.into())
 }
 

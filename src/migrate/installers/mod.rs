@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde_json::{Map, Value};
 
-pub use self::placed::{Placed, Published};
+pub use self::placed::{PlacedFile, PublishedFiles};
 pub use self::takeover::take_over;
 use crate::assistants::inventory::LeftOut;
 use crate::model::error::Failure;
@@ -46,7 +46,7 @@ pub struct Dependency {
     pub skill_file: Option<String>,
     /// Narrows the file's.
     pub assistants: Option<Vec<AssistantId>>,
-    pub placed: Vec<Placed>,
+    pub placed: Vec<PlacedFile>,
 }
 
 impl Setup {

@@ -20,7 +20,7 @@ use crate::sys::machine::slashed;
 const SIGNS: &str = " _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$";
 
 /// A file, a skill's folder, or a link to either.
-pub struct Placed {
+pub struct PlacedFile {
     pub path: PathBuf,
     seal: Seal,
 }
@@ -35,9 +35,9 @@ pub(super) enum Seal {
 }
 
 /// The files that sources have. A copy of one of these is nobody's work.
-pub struct Published(HashSet<Digest>);
+pub struct PublishedFiles(HashSet<Digest>);
 
-impl Published {
+impl PublishedFiles {
     pub fn of<'a>(files: impl IntoIterator<Item = &'a Blob>) -> Self {
         Self(files.into_iter().filter_map(|blob| Digest::of_blob(blob).ok()).collect())
     }
@@ -47,13 +47,13 @@ impl Published {
     }
 }
 
-impl Placed {
+impl PlacedFile {
     pub(super) fn at(path: PathBuf, seal: Seal) -> Option<Self> {
         path.symlink_metadata().is_ok().then_some(Self { path, seal })
     }
 
     /// Whether nothing is lost by replacing it. A link counts as what it leads to.
-    pub fn is_unedited(&self, disk: &Disk<'_>, site: &Site, published: &Published) -> bool {
+    pub fn is_unedited(&self, disk: &Disk<'_>, site: &Site, published: &PublishedFiles) -> bool {
         let check = || {
             let files = files_at(&disk.confine(&self.path, site)?)?;
             anyhow::Ok(match &self.seal {

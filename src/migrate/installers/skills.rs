@@ -6,10 +6,10 @@ use anyhow::Result;
 use indexmap::IndexSet;
 use serde::Deserialize;
 
-use super::placed::{Placed, Seal};
+use super::placed::{PlacedFile, Seal};
 use super::{Dependency, Setup};
 use crate::assistants;
-use crate::formats::json::{self, Dialect};
+use crate::formats::json::{self, JsonDialect};
 use crate::model::names::{AssistantId, Site};
 use crate::model::text;
 use crate::sys::machine::Machine;
@@ -19,7 +19,7 @@ pub const USER_LOCK: &str = ".skill-lock.json";
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Locked {
+struct LockedSkill {
     source: String,
     #[serde(default)]
     source_type: String,
@@ -32,7 +32,8 @@ struct Locked {
 }
 
 pub fn read(machine: &Machine, site: &Site, file: &Path, text: &str) -> Result<Setup> {
-    let root = json::parse(text, Dialect::Jsonc).map_err(|error| super::invalid(file, error))?;
+    let root =
+        json::parse(text, JsonDialect::Jsonc).map_err(|error| super::invalid(file, error))?;
     let root = root.map(|root| root.to_value()).unwrap_or_default();
     let skills = root["skills"].as_object();
     let skills = skills.ok_or_else(|| super::invalid(file, "expected an object \"skills\""))?;
@@ -41,7 +42,7 @@ pub fn read(machine: &Machine, site: &Site, file: &Path, text: &str) -> Result<S
         AssistantId::ALL.iter().map(own).chain([super::shared_skills(machine, site)]).collect();
     let mut setup = Setup::default();
     for (name, locked) in skills {
-        let Ok(locked) = Locked::deserialize(locked) else {
+        let Ok(locked) = LockedSkill::deserialize(locked) else {
             setup.leave_out(name, "the lock does not say where the skill came from");
             continue;
         };
@@ -66,7 +67,7 @@ pub fn read(machine: &Machine, site: &Site, file: &Path, text: &str) -> Result<S
             pin: is_repository.then(|| locked.pin.unwrap_or_else(|| "HEAD".to_owned())),
             skills: vec![name.clone()],
             skill_file: locked.skill_path.filter(|_| is_repository),
-            placed: places.filter_map(|path| Placed::at(path, seal.clone())).collect(),
+            placed: places.filter_map(|path| PlacedFile::at(path, seal.clone())).collect(),
             ..Dependency::default()
         });
     }

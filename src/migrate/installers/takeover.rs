@@ -2,7 +2,7 @@
 
 use foldhash::HashSet;
 
-use super::Published;
+use super::PublishedFiles;
 use crate::model::names::Site;
 use crate::model::text;
 use crate::plan::Request;
@@ -27,11 +27,12 @@ pub fn take_over(
         return;
     }
     let resources = request.put.iter().flat_map(|it| &it.resources);
-    let published = Published::of(resources.flat_map(|(_, resource)| match &resource.content {
-        Content::File(blob) => vec![blob],
-        Content::Tree(files) => files.values().collect(),
-        _ => Vec::new(),
-    }));
+    let published =
+        PublishedFiles::of(resources.flat_map(|(_, resource)| match &resource.content {
+            Content::File(blob) => vec![blob],
+            Content::Tree(files) => files.values().collect(),
+            _ => Vec::new(),
+        }));
     let claims = request
         .put
         .iter()

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use url::Url;
 
-use super::{Finding, Rule, Unchecked, Verdict, indexes};
+use super::{AuditFinding, AuditReport, Rule, Unchecked, indexes};
 use crate::engine::inventory::{Inventory, masked};
 use crate::engine::session::Session;
 use crate::mcp::packages;
@@ -32,12 +32,12 @@ struct Query {
 }
 
 #[derive(Deserialize)]
-struct Reply {
-    results: Vec<Page>,
+struct AdvisoryReply {
+    results: Vec<AdvisoryPage>,
 }
 
 #[derive(Deserialize)]
-struct Page {
+struct AdvisoryPage {
     #[serde(default)]
     vulns: Vec<Advisory>,
     next_page_token: Option<String>,
@@ -48,7 +48,7 @@ struct Advisory {
     id: String,
 }
 
-pub fn check(session: &Session<'_>, inventory: &Inventory, out: &mut Verdict) {
+pub fn check(session: &Session<'_>, inventory: &Inventory, out: &mut AuditReport) {
     let disk = Disk::new(&session.machine);
     let passed_on = indexes::passed_on(&disk, inventory);
     let (mut queries, mut skipped) = (IndexMap::<_, Vec<_>>::new(), IndexMap::<_, Vec<_>>::new());
@@ -56,7 +56,7 @@ pub fn check(session: &Session<'_>, inventory: &Inventory, out: &mut Verdict) {
         let hides = |words: &Vec<_>| packages::read(words, []).hides_packages;
         if item.server.is_some() && item.packages().is_empty() && item.commands().iter().any(hides)
         {
-            let reason = "its command line does not say what it downloads".to_owned();
+            let reason = "the command line does not say what it downloads".to_owned();
             skipped.entry(reason).or_default().push(format!("the server {}", item.shown_name()));
         }
         for package in item.packages() {
@@ -123,9 +123,9 @@ pub fn check(session: &Session<'_>, inventory: &Inventory, out: &mut Verdict) {
                 format!("pin a version that is not affected, or remove it; see {page}"),
             ),
         };
-        out.findings.extend(items.into_iter().map(|item| Finding {
+        out.findings.extend(items.into_iter().map(|item| AuditFinding {
             advisories: ids.clone(),
-            ..Finding::on(Rule::Advisory, item, message.clone(), &fix)
+            ..AuditFinding::on(Rule::Advisory, item, message.clone(), &fix)
         }));
     }
 }
@@ -147,7 +147,7 @@ fn ask(queries: &[&Query]) -> Result<Vec<Vec<String>>> {
             }
             query
         };
-        let Reply { results } =
+        let AdvisoryReply { results } =
             post(&json!({ "queries": Vec::from_iter(batch.iter().map(spell)) }))?;
         ensure!(results.len() == batch.len(), "OSV did not answer for each package");
         for ((index, _), page) in batch.into_iter().zip(results) {
@@ -162,7 +162,7 @@ fn ask(queries: &[&Query]) -> Result<Vec<Vec<String>>> {
     anyhow::bail!("OSV's answer has over {} pages", limits::REGISTRY_PAGES)
 }
 
-fn post(body: &Value) -> Result<Reply> {
+fn post(body: &Value) -> Result<AdvisoryReply> {
     let base = std::env::var_os(VARIABLE).filter(|it| !it.is_empty()).unwrap_or(USUAL.into());
     let url = format!("{}/v1/querybatch", base.to_string_lossy().trim_end_matches('/'));
     let url = Url::parse(&url).ok().filter(http::is_private_channel);

@@ -7,15 +7,15 @@ use anyhow::Result;
 use foldhash::{HashMap, HashSet};
 
 use super::items::{REVEAL, REVOKE, VENDOR};
-use super::{Finding, Rule, Unchecked, Verdict};
-use crate::assistants::walk::{self, Walk};
-use crate::engine::inventory::{Inventory, Item, masked};
+use super::{AuditFinding, AuditReport, Rule, Unchecked};
+use crate::assistants::walk::{self, FolderFiles};
+use crate::engine::inventory::{Inventory, InventoryItem, masked};
 use crate::mcp::rules;
 use crate::model::limits;
 use crate::model::names::Site;
 use crate::resource::Document;
 use crate::resource::disk::Disk;
-use crate::security::credentials::{self, Certainty, Step};
+use crate::security::credentials::{self, Certainty, StepRef};
 use crate::security::scan::{self, FindingKind};
 use crate::sys::blob::{Blob, Files};
 use crate::sys::machine::slashed;
@@ -23,16 +23,16 @@ use crate::validate::samples;
 
 const SHELL_ENDINGS: [&str; 4] = ["sh", "bash", "zsh", "ps1"];
 
-pub fn of_item(disk: &Disk<'_>, (index, item): (usize, &Item), out: &mut Verdict) {
+pub fn of_item(disk: &Disk<'_>, (index, item): (usize, &InventoryItem), out: &mut AuditReport) {
     for path in &item.files {
         let found = below(disk, &item.site, path, item.is_on, &mut out.unchecked);
-        out.findings.extend(found.into_iter().map(|it| Finding { item: Some(index), ..it }));
+        out.findings.extend(found.into_iter().map(|it| AuditFinding { item: Some(index), ..it }));
     }
 }
 
 /// What no item's own finding has named: a credential among a config's settings, or in instructions.
-pub fn of_configs(disk: &Disk<'_>, inventory: &Inventory, out: &mut Verdict) {
-    let place = |it: &Finding| (it.rule, it.file.clone(), it.line);
+pub fn of_configs(disk: &Disk<'_>, inventory: &Inventory, out: &mut AuditReport) {
+    let place = |it: &AuditFinding| (it.rule, it.file.clone(), it.line);
     let named = HashSet::<_>::from_iter(out.findings.iter().map(place));
     for (site, path) in &inventory.files {
         let found = below(disk, site, path, false, &mut out.unchecked);
@@ -52,23 +52,23 @@ fn in_settings(
     inventory: &Inventory,
     site: &Site,
     document: &Document,
-) -> Option<Vec<Finding>> {
+) -> Option<Vec<AuditFinding>> {
     let (root, text) = (disk.value(document).ok()?, disk.text(&document.file).ok()??);
     let items = inventory.items.iter().filter(|it| it.file == document.file);
     let taken = HashSet::<_>::from_iter(items.map(|it| it.address.keys()));
     let (mut found, lines) = (Vec::new(), LazyCell::new(|| lines_of_keys(&text)));
     for field in credentials::fields(&root) {
         let keys = Vec::from_iter(field.steps.iter().filter_map(|step| match step {
-            Step::Key(key) => Some((*key).to_owned()),
-            Step::Index(_) => None,
+            StepRef::Key(key) => Some((*key).to_owned()),
+            StepRef::Index(_) => None,
         }));
         if (1..=keys.len()).all(|len| !taken.contains(&keys[..len]))
             && (keys.iter().any(|key| key == "env") || credentials::is_sensitive_name(field.name))
             && field.certainty() == Some(Certainty::Certain)
         {
             let message = format!("{} holds a literal credential", masked("", &field.path()));
-            let finding = Finding::at(Rule::Credential, site, &document.file, message, REVOKE);
-            found.push(Finding { line: Some(line_of(&text, &lines, &keys)), ..finding });
+            let finding = AuditFinding::at(Rule::Credential, site, &document.file, message, REVOKE);
+            found.push(AuditFinding { line: Some(line_of(&text, &lines, &keys)), ..finding });
         }
     }
     Some(found)
@@ -80,8 +80,8 @@ fn below(
     top: &Path,
     may_run: bool,
     unchecked: &mut Vec<Unchecked>,
-) -> Vec<Finding> {
-    let Walk { files, mut faults } = walk::files(disk, site, top, limits::NESTING, true);
+) -> Vec<AuditFinding> {
+    let FolderFiles { files, mut faults } = walk::files(disk, site, top, limits::NESTING, true);
     faults.retain(|(_, why)| why != walk::DANGLING);
     let mut found = Vec::new();
     for file in &files {
@@ -106,20 +106,20 @@ fn below(
     found
 }
 
-fn in_file(site: &Site, file: &Path, may_run: bool) -> Result<Vec<Finding>> {
+fn in_file(site: &Site, file: &Path, may_run: bool) -> Result<Vec<AuditFinding>> {
     let blob = Blob::open(file)?;
-    let finding = |rule, line, message, fix| Finding {
+    let finding = |rule, line, message, fix| AuditFinding {
         line: Some(line),
-        ..Finding::at(rule, site, file, message, fix)
+        ..AuditFinding::at(rule, site, file, message, fix)
     };
     let mut found = Vec::new();
-    for scan::Finding { line, kind, .. } in scan::stream(blob.reader()?)? {
+    for scan::TextFinding { line, kind, .. } in scan::stream(blob.reader()?)? {
         found.push(match kind {
             FindingKind::Credential(_) => {
-                finding(Rule::Credential, line, format!("it holds {kind}"), REVOKE)
+                finding(Rule::Credential, line, format!("the file holds {kind}"), REVOKE)
             }
             FindingKind::HiddenText(_) => {
-                finding(Rule::HiddenText, line, format!("it holds {kind}"), REVEAL)
+                finding(Rule::HiddenText, line, format!("the file holds {kind}"), REVEAL)
             }
         });
     }
@@ -133,7 +133,7 @@ fn in_file(site: &Site, file: &Path, may_run: bool) -> Result<Vec<Finding>> {
             !line.starts_with('#') && rules::downloads_and_runs(&without_prose(line))
         };
         let lines = text.lines().zip(1..).filter(|(line, _)| is_run(line));
-        let message = "it downloads code and runs it unseen";
+        let message = "a command downloads code and runs it unseen";
         found.extend(lines.map(|(_, line)| finding(Rule::Download, line, message.into(), VENDOR)));
     }
     Ok(found)
@@ -156,7 +156,7 @@ fn without_prose(line: &str) -> String {
 }
 
 /// Gives each finding about an entry of a config its line: that of the key or text at fault.
-pub fn place(disk: &Disk<'_>, inventory: &Inventory, findings: &mut [Finding]) {
+pub fn place(disk: &Disk<'_>, inventory: &Inventory, findings: &mut [AuditFinding]) {
     let mut indexed = HashMap::default();
     for finding in findings.iter_mut().filter(|it| it.line.is_none()) {
         let item = finding.item.map(|index| &inventory.items[index]);

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use url::Url;
 
-use crate::engine::inventory::{Inventory, Item};
+use crate::engine::inventory::{Inventory, InventoryItem};
 use crate::engine::session::Session;
 use crate::mcp::packages::{self, PackageRef};
 use crate::model::effect::Ecosystem;
@@ -36,7 +36,7 @@ pub fn private_by(
     session: &Session<'_>,
     disk: &Disk<'_>,
     passed_on: &[String],
-    item: &Item,
+    item: &InventoryItem,
     package: &PackageRef,
 ) -> Option<String> {
     let ecosystem = package.ecosystem;
@@ -65,7 +65,7 @@ pub fn private_by(
         }
     }
     if item.written.get("envFile").is_some() {
-        return Some("its envFile".to_owned());
+        return Some("an envFile".to_owned());
     }
     let mut variables = item.variables().into_iter().chain(passed_on);
     variables.find(|name| steers(ecosystem, name)).cloned().or_else(|| {
@@ -84,7 +84,7 @@ fn steers(ecosystem: Ecosystem, variable: &str) -> bool {
 }
 
 /// Where the ecosystem's tools keep their settings.
-fn configs(session: &Session<'_>, item: &Item, ecosystem: Ecosystem) -> Vec<PathBuf> {
+fn configs(session: &Session<'_>, item: &InventoryItem, ecosystem: Ecosystem) -> Vec<PathBuf> {
     let names: &[&str] = match ecosystem {
         Ecosystem::Npm => {
             &[".npmrc", ".yarnrc.yml", "bunfig.toml", ".bunfig.toml", "pnpm/rc", "npmrc"]

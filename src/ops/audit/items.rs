@@ -2,8 +2,8 @@
 
 use url::Url;
 
-use super::{Finding, Rule, Verdict};
-use crate::engine::inventory::{Item, Kind, Standing, masked};
+use super::{AuditFinding, AuditReport, Rule};
+use crate::engine::inventory::{InventoryItem, Kind, Standing, masked};
 use crate::formats::variables::{self, BRACED};
 use crate::mcp::rules;
 use crate::model::effect::{Decision, Ecosystem, Effect, Permission};
@@ -19,9 +19,9 @@ const SHELL_TOOLS: &str = "Bash Shell PowerShell run_shell_command ShellTool Exe
 /// These start whatever program is named after them.
 const STARTERS: &str = "sudo env xargs npx bunx uvx";
 
-pub fn judge((index, item): (usize, &Item), out: &mut Verdict) {
+pub fn judge((index, item): (usize, &InventoryItem), out: &mut AuditReport) {
     let mut report = |rule, message: String, fix: &str| {
-        out.findings.push(Finding::on(rule, (index, item), message, fix));
+        out.findings.push(AuditFinding::on(rule, (index, item), message, fix));
     };
     // A prompt's and a plugin's own files are scanned whole.
     if item.prompt.is_none() {
@@ -35,7 +35,11 @@ pub fn judge((index, item): (usize, &Item), out: &mut Verdict) {
             if let ["sh", "-c", script] = words[..] { script.into() } else { words.join(" ") };
         let script = words.iter().skip(1).filter(|word| word.contains(' '));
         if script.copied().chain([&*line]).any(rules::downloads_and_runs) {
-            report(Rule::Download, "it downloads code and runs it unseen".to_owned(), VENDOR);
+            report(
+                Rule::Download,
+                "a command downloads code and runs it unseen".to_owned(),
+                VENDOR,
+            );
         }
         for (option, what) in rules::container_hazards(&line) {
             let message = format!("`{}` gives the container {what}", masked("", &option));
@@ -86,7 +90,7 @@ fn is_on_the_network(url: &Url) -> bool {
         && !is_among("0.0.0.0 host.docker.internal", url.host_str().unwrap_or_default())
 }
 
-fn literals(item: &Item, report: &mut impl FnMut(Rule, String, &str)) {
+fn literals(item: &InventoryItem, report: &mut impl FnMut(Rule, String, &str)) {
     let can_be_adopted = item.standing == Standing::Unmanaged && item.plugin.is_none();
     let fix = match item.kind {
         Kind::Server if can_be_adopted => format!(
@@ -116,14 +120,14 @@ fn literals(item: &Item, report: &mut impl FnMut(Rule, String, &str)) {
             || !credentials::likely_spans("", line).is_empty()
     };
     if scripts.chain(rule).any(holds_one) {
-        report(Rule::Credential, "it holds a literal credential".to_owned(), &fix);
+        report(Rule::Credential, "the entry holds a literal credential".to_owned(), &fix);
     }
     // JSON can spell these as escapes, which a scan of the file does not see.
     for found in
         texts.iter().filter(|it| !it.is_ascii()).flat_map(|it| scan::content(it.as_bytes()))
     {
         if let FindingKind::HiddenText(_) = found.kind {
-            report(Rule::HiddenText, format!("it holds {}", found.kind), REVEAL);
+            report(Rule::HiddenText, format!("the entry holds {}", found.kind), REVEAL);
         }
     }
 }

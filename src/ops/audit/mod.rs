@@ -13,7 +13,7 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::engine::inventory::{self, Inventory, Item, Kind};
+use crate::engine::inventory::{self, Inventory, InventoryItem, Kind};
 use crate::engine::session::Session;
 use crate::engine::updates::{self, Withdrawal};
 use crate::model::diagnostic::Severity;
@@ -64,7 +64,7 @@ impl Rule {
 
 /// Its texts hold no secret.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Finding {
+pub struct AuditFinding {
     pub rule: Rule,
     pub site: Site,
     pub file: PathBuf,
@@ -77,13 +77,18 @@ pub struct Finding {
     pub advisories: Vec<String>,
 }
 
-impl Finding {
+impl AuditFinding {
     pub fn at(rule: Rule, site: &Site, file: &Path, message: String, fix: &str) -> Self {
         let (site, file, fix) = (site.clone(), file.to_owned(), fix.to_owned());
         Self { rule, site, file, line: None, item: None, message, fix, advisories: Vec::new() }
     }
 
-    pub fn on(rule: Rule, (index, item): (usize, &Item), message: String, fix: &str) -> Self {
+    pub fn on(
+        rule: Rule,
+        (index, item): (usize, &InventoryItem),
+        message: String,
+        fix: &str,
+    ) -> Self {
         Self { item: Some(index), ..Self::at(rule, &item.site, &item.file, message, fix) }
     }
 }
@@ -109,14 +114,14 @@ impl Unchecked {
 }
 
 #[derive(Default)]
-pub struct Verdict {
-    pub findings: Vec<Finding>,
+pub struct AuditReport {
+    pub findings: Vec<AuditFinding>,
     pub unchecked: Vec<Unchecked>,
 }
 
 pub struct Audit {
     pub inventory: Inventory,
-    pub findings: Vec<Finding>,
+    pub findings: Vec<AuditFinding>,
     pub unchecked: Vec<Unchecked>,
 }
 
@@ -129,25 +134,25 @@ pub fn audit(session: &Session<'_>) -> Result<Audit> {
     let (disk, machine) = (&Disk::new(&session.machine), &session.machine);
     let all = Vec::from_iter(inventory.items.iter().enumerate());
     let judged: Vec<_> = parallel::map(&all, 64, |&(index, item)| {
-        let mut out = Verdict::default();
+        let mut out = AuditReport::default();
         items::judge((index, item), &mut out);
         files::of_item(disk, (index, item), &mut out);
         out
     });
-    let mut out = Verdict::default();
-    for Verdict { mut findings, mut unchecked } in judged {
+    let mut out = AuditReport::default();
+    for AuditReport { mut findings, mut unchecked } in judged {
         out.findings.append(&mut findings);
         out.unchecked.append(&mut unchecked);
     }
     for it in &inventory.unread {
         out.unchecked.push(Unchecked::failed(machine.show(&it.file, &it.site), &it.reason));
     }
-    let is_absent = |it: &&Item| {
+    let is_absent = |it: &&InventoryItem| {
         it.kind == Kind::Plugin && it.is_on && it.files.is_empty() && it.packages().is_empty()
     };
     for plugin in inventory.items.iter().filter(is_absent) {
         let what = format!("the plugin {}", plugin.shown_name());
-        out.unchecked.push(Unchecked::left_out(what, "its files are not on this machine"));
+        out.unchecked.push(Unchecked::left_out(what, "the plugin's files are not on this machine"));
     }
     if is_governed {
         out.findings.extend(policy::findings(session, &inventory)?);
@@ -156,7 +161,7 @@ pub fn audit(session: &Session<'_>) -> Result<Audit> {
     advisories::check(session, &inventory, &mut out);
     files::place(disk, &inventory, &mut out.findings);
     files::of_configs(disk, &inventory, &mut out);
-    let Verdict { mut findings, mut unchecked } = out;
+    let AuditReport { mut findings, mut unchecked } = out;
     findings.sort();
     findings.dedup();
     unchecked.sort();
@@ -166,20 +171,21 @@ pub fn audit(session: &Session<'_>) -> Result<Audit> {
     Ok(Audit { inventory, findings, unchecked })
 }
 
-fn revoked(session: &Session<'_>, inventory: &Inventory, out: &mut Verdict) {
+fn revoked(session: &Session<'_>, inventory: &Inventory, out: &mut AuditReport) {
     let mut records = Vec::from_iter(inventory.records.iter().map(AsRef::as_ref));
     records.retain(|record| !record.disabled);
     let updates = updates::revoked(session, &records);
     for entry in updates.withdrawn.iter().filter(|it| it.status == Withdrawal::Revoked) {
         let site = Site::new(entry.scope, &session.root);
-        let is_its = |it: &Item| it.site == site && it.record.iter().any(|it| it.id == entry.id);
+        let is_its =
+            |it: &InventoryItem| it.site == site && it.record.iter().any(|it| it.id == entry.id);
         let message = format!("{}: {}", entry.id, entry.reason);
         let fix =
             format!("run `rigger update`, or `rigger remove {} --scope {}`", entry.id, entry.scope);
         let manifest = crate::store::manifest::path(&session.machine, &site);
         out.findings.push(match inventory.items.iter().enumerate().find(|(_, it)| is_its(it)) {
-            Some(item) => Finding::on(Rule::Revoked, item, message, &fix),
-            None => Finding::at(Rule::Revoked, &site, &manifest, message, &fix),
+            Some(item) => AuditFinding::on(Rule::Revoked, item, message, &fix),
+            None => AuditFinding::at(Rule::Revoked, &site, &manifest, message, &fix),
         });
     }
     let what = |catalogs: &str| format!("what {catalogs} has revoked");

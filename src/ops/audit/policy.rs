@@ -2,21 +2,22 @@
 
 use anyhow::Result;
 
-use super::{Finding, Rule};
+use super::{AuditFinding, Rule};
 use crate::engine::checks::policy::report;
 use crate::engine::inventory::{self, Inventory};
 use crate::engine::session::Session;
 use crate::policy::{self, Violation};
 use crate::store::lockfile;
 
-pub fn findings(session: &Session<'_>, inventory: &Inventory) -> Result<Vec<Finding>> {
+pub fn findings(session: &Session<'_>, inventory: &Inventory) -> Result<Vec<AuditFinding>> {
     let (sites, mut found) = (inventory::sites(session), Vec::new());
     for item in inventory.items.iter().enumerate() {
-        let finding = |it: Violation| Finding::on(Rule::Policy, item, it.to_string(), fix(&it));
+        let finding =
+            |it: Violation| AuditFinding::on(Rule::Policy, item, it.to_string(), fix(&it));
         found.extend(report::of_item(session, item.1).into_iter().map(finding));
     }
     let at = |site, file: &std::path::Path, it: Violation| {
-        Finding::at(Rule::Policy, site, file, it.to_string(), fix(&it))
+        AuditFinding::at(Rule::Policy, site, file, it.to_string(), fix(&it))
     };
     for unread in &inventory.unread {
         found.extend(

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use indexmap::IndexMap;
 
-use super::{Class, Diagnosis, Finding, Inspection};
+use super::{Class, Diagnosis, DoctorFinding, Inspection};
 use crate::assistants;
 use crate::assistants::configs::ConfigFile;
 use crate::model::names::AssistantId;
@@ -33,7 +33,7 @@ pub fn examine(inspection: &Inspection<'_>, out: &mut Diagnosis) -> Vec<ConfigFi
     for site in inspection.sites {
         for it in assistants::overlap::problems(inspection.disk, site, None, is_in_use) {
             match it.is_fault {
-                true => out.findings.push(Finding::report(Class::Config, it.text, None)),
+                true => out.findings.push(DoctorFinding::report(Class::Config, it.text, None)),
                 false if out.notes.contains(&it.text) => {}
                 false => out.notes.push(it.text),
             }
@@ -44,7 +44,7 @@ pub fn examine(inspection: &Inspection<'_>, out: &mut Diagnosis) -> Vec<ConfigFi
         let text = match inspection.disk.text(file) {
             Ok(text) => text.unwrap_or_default(),
             Err(error) => {
-                out.findings.push(Finding::of_error(Class::Config, &error));
+                out.findings.push(DoctorFinding::of_error(Class::Config, &error));
                 continue;
             }
         };
@@ -55,7 +55,7 @@ pub fn examine(inspection: &Inspection<'_>, out: &mut Diagnosis) -> Vec<ConfigFi
             let part =
                 if found.path.is_empty() { String::new() } else { format!(" {}:", found.path) };
             let message = format!("{}{line}:{part} {}", inspection.show(file), found.message);
-            out.findings.push(Finding::report(class, message, found.fix));
+            out.findings.push(DoctorFinding::report(class, message, found.fix));
         }
     }
     configs

@@ -6,7 +6,9 @@ use std::path::Path;
 use anyhow::Result;
 use foldhash::HashSet;
 
-use super::{Class, Diagnosis, Finding, Grade, Inspection, Remedy, command_for, references, who};
+use super::{
+    Class, Diagnosis, DoctorFinding, Grade, Inspection, Remedy, command_for, references, who,
+};
 use crate::assistants;
 use crate::assistants::mapper::Mapping;
 use crate::engine::candidates::{self, Candidate};
@@ -14,11 +16,11 @@ use crate::engine::session::{Options, Session};
 use crate::model::error::{Skip, or_skip};
 use crate::model::names::Nature;
 use crate::model::text;
-use crate::plan::audit::{self, Fault, Health};
+use crate::plan::audit::{self, ClaimFault, Health};
 use crate::plan::{self, Desired, Request};
 use crate::resource::Address;
 use crate::resource::disk::Disk;
-use crate::source::Place;
+use crate::source::SourcePlace;
 use crate::store::record::{Claim, Record, RecordKey};
 use crate::sys::parallel;
 
@@ -56,11 +58,11 @@ fn drift(inspection: &Inspection<'_>, out: &mut Diagnosis) {
     };
     let mut intact = Vec::new();
     for (record, audit) in inspection.records.iter().zip(audits) {
-        let finding = |fault: &Fault| {
+        let finding = |fault: &ClaimFault| {
             let place = fault.address.describe(&inspection.session.machine, &record.site);
             let why = fault.why.trim_end_matches(audit::SEE_DOCTOR);
             let hint = way_back(inspection, record, fault);
-            Finding::report(Class::Drift, format!("{}: {place} {why}", who(record)), hint)
+            DoctorFinding::report(Class::Drift, format!("{}: {place} {why}", who(record)), hint)
         };
         match audit {
             Ok(faults) if faults.is_empty() => intact.push(*record),
@@ -70,15 +72,15 @@ fn drift(inspection: &Inspection<'_>, out: &mut Diagnosis) {
                 let others = faults.iter().filter(|fault| !explained.contains(&fault.address));
                 out.findings.extend(others.map(finding).chain(restorable));
             }
-            Err(error) => out.findings.push(Finding::of_error(Class::Config, &error)),
+            Err(error) => out.findings.push(DoctorFinding::of_error(Class::Config, &error)),
         }
     }
     if let Err(error) = misfits(inspection, intact, out) {
-        out.findings.push(Finding::of_error(Class::Manifest, &error));
+        out.findings.push(DoctorFinding::of_error(Class::Manifest, &error));
     }
 }
 
-fn way_back(inspection: &Inspection<'_>, record: &Record, fault: &Fault) -> String {
+fn way_back(inspection: &Inspection<'_>, record: &Record, fault: &ClaimFault) -> String {
     let overwrite = if fault.health == Health::Missing { "" } else { " --overwrite" };
     let source = record.source.locator(&inspection.session.machine).map(|locator| locator.place);
     if fault.why.ends_with(audit::SEE_DOCTOR) {
@@ -86,7 +88,7 @@ fn way_back(inspection: &Inspection<'_>, record: &Record, fault: &Fault) -> Stri
             .to_owned()
     } else if fault.why == audit::TRACKED {
         format!("to give the place up: {}", command_for("remove", record))
-    } else if matches!(source, Ok(Place::Path(folder)) if !folder.exists()) {
+    } else if matches!(source, Ok(SourcePlace::Path(folder)) if !folder.exists()) {
         format!("the source is gone; to remove it: {}{overwrite}", command_for("remove", record))
     } else {
         let verb = if record.nature == Nature::Lib { "update" } else { "install" };
@@ -113,7 +115,7 @@ fn misfits(
             let (why, verb) = misfit(disk, candidate)?;
             let record = state.records.get(&candidate.spec.key)?;
             let message = format!("{} {why}", who(record));
-            Some(Finding::with_command(Class::Drift, message, verb, record))
+            Some(DoctorFinding::with_command(Class::Drift, message, verb, record))
         });
         out.findings.extend(found.into_iter().flatten());
     }
@@ -135,7 +137,7 @@ fn misfit(disk: &Disk<'_>, candidate: &Candidate) -> Option<(String, &'static st
     }
 }
 
-fn hidden(inspection: &Inspection<'_>, record: &Record) -> Option<Finding> {
+fn hidden(inspection: &Inspection<'_>, record: &Record) -> Option<DoctorFinding> {
     let root = record.site.project()?;
     let assistant = assistants::get(record.assistant);
     let blocks =
@@ -147,17 +149,17 @@ fn hidden(inspection: &Inspection<'_>, record: &Record) -> Option<Finding> {
     })?;
     let (file, hider, title) = (inspection.show(file), inspection.show(&hider), assistant.title());
     let message = format!("{}: {title} now reads {hider} in place of {file}", who(record));
-    Some(Finding::with_command(Class::Hidden, message, "install", record))
+    Some(DoctorFinding::with_command(Class::Hidden, message, "install", record))
 }
 
-fn missing_libs(inspection: &Inspection<'_>, record: &Record) -> Vec<Finding> {
+fn missing_libs(inspection: &Inspection<'_>, record: &Record) -> Vec<DoctorFinding> {
     let libs = record.requires.iter().filter(|id| id.entry.starts_with("lib:"));
     let missing = libs.filter(|id| {
         !inspection.state.records.contains_key(&RecordKey { id: (*id).clone(), ..record.key() })
     });
     let finding = |id| {
         let message = format!("{} requires {id}, which is not installed", who(record));
-        Finding::with_command(Class::Manifest, message, "install", record)
+        DoctorFinding::with_command(Class::Manifest, message, "install", record)
     };
     missing.map(finding).collect()
 }
@@ -181,11 +183,11 @@ fn vanished_projects(inspection: &Inspection<'_>, out: &mut Diagnosis) {
         out.findings.push(match plan::compare(inspection.disk, inspection.state, &request) {
             Ok(plan) if plan.conflicts.is_empty() => {
                 let grade = if plan.work.changes.is_empty() { Grade::Fix } else { Grade::Confirm };
-                Finding::fixable(Class::Manifest, grade, message, Remedy::Forget(drop))
+                DoctorFinding::fixable(Class::Manifest, grade, message, Remedy::Forget(drop))
             }
             _ => {
                 let hint = "files that the project shares were edited; make the folder again, and run `rigger remove` in it";
-                Finding::report(Class::Manifest, message, hint.to_owned())
+                DoctorFinding::report(Class::Manifest, message, hint.to_owned())
             }
         });
     }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use foldhash::HashSet;
 
-use super::{Class, Diagnosis, Finding, Grade, Inspection, Remedy};
+use super::{Class, Diagnosis, DoctorFinding, Grade, Inspection, Remedy};
 use crate::apply::recovery;
 use crate::assistants::configs::ConfigFile;
 use crate::formats::blocks;
@@ -43,19 +43,19 @@ pub fn examine(inspection: &Inspection<'_>, configs: &[ConfigFile], out: &mut Di
     out.findings.extend(lying.filter_map(|path| litter(inspection, &path)));
 }
 
-fn removal(class: Class, grade: Grade, message: String, path: &Path) -> Finding {
-    Finding::fixable(class, grade, message, Remedy::Remove(path.to_owned()))
+fn removal(class: Class, grade: Grade, message: String, path: &Path) -> DoctorFinding {
+    DoctorFinding::fixable(class, grade, message, Remedy::Remove(path.to_owned()))
 }
 
 fn listing(folder: &Path) -> Vec<PathBuf> {
     std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect()
 }
 
-fn runs(inspection: &Inspection<'_>) -> Vec<Finding> {
+fn runs(inspection: &Inspection<'_>) -> Vec<DoctorFinding> {
     let machine = &inspection.session.machine;
     let file = lock::path(machine);
     let lock = match lock::ensure_free(machine) {
-        Err(error) => Some(Finding::of_error(Class::Lock, &error)),
+        Err(error) => Some(DoctorFinding::of_error(Class::Lock, &error)),
         Ok(()) => file.exists().then(|| {
             let message =
                 format!("{} was left by an agent-rigger that has ended", inspection.show(&file));
@@ -64,7 +64,7 @@ fn runs(inspection: &Inspection<'_>) -> Vec<Finding> {
     };
     let journal = recovery::is_needed(machine).then(|| {
         let message = "a run is unfinished: it was interrupted, or is still going".to_owned();
-        Finding::fixable(Class::Lock, Grade::Fix, message, Remedy::RollBack)
+        DoctorFinding::fixable(Class::Lock, Grade::Fix, message, Remedy::RollBack)
     });
     lock.into_iter().chain(journal).collect()
 }
@@ -90,7 +90,7 @@ fn links(inspection: &Inspection<'_>, used: &mut HashSet<PathBuf>, out: &mut Dia
             let shown = inspection.show(&link);
             out.findings.push(if target.exists() {
                 let message = format!("{shown} links into the store, but is in no record");
-                Finding::report(Class::Untracked, message, ADOPT.to_owned())
+                DoctorFinding::report(Class::Untracked, message, ADOPT.to_owned())
             } else {
                 let message = format!("{shown} links to a store entry that is gone");
                 removal(Class::Dangling, Grade::Fix, message, &link)
@@ -100,7 +100,7 @@ fn links(inspection: &Inspection<'_>, used: &mut HashSet<PathBuf>, out: &mut Dia
 }
 
 /// agent-rigger's hook commands that a config holds and no record names.
-fn untracked_hooks(inspection: &Inspection<'_>, configs: &[ConfigFile]) -> Vec<Finding> {
+fn untracked_hooks(inspection: &Inspection<'_>, configs: &[ConfigFile]) -> Vec<DoctorFinding> {
     let start = layout::hook_command_start(&inspection.session.machine);
     let is_recorded = |command: &str| {
         inspection.claimed().any(|at| matches!(at, Address::Member { mark, .. } if mark == command))
@@ -115,13 +115,13 @@ fn untracked_hooks(inspection: &Inspection<'_>, configs: &[ConfigFile]) -> Vec<F
                 inspection.show(&document.file)
             );
             let hint = "remove that hook by hand".to_owned();
-            findings.push(Finding::report(Class::Untracked, message, hint));
+            findings.push(DoctorFinding::report(Class::Untracked, message, hint));
         }
     }
     findings
 }
 
-fn untracked_blocks(inspection: &Inspection<'_>) -> Vec<Finding> {
+fn untracked_blocks(inspection: &Inspection<'_>) -> Vec<DoctorFinding> {
     let untracked = |site| {
         let file = layout::import_file(&inspection.session.machine, site);
         inspection.disk.confine(&file, site).ok()?;
@@ -134,7 +134,7 @@ fn untracked_blocks(inspection: &Inspection<'_>) -> Vec<Finding> {
             matches!(at, Address::Block { file, id } if id == blocks::LEGACY && inspection.disk.real(file) == real)
         });
         let hint = "remove the block, or only its two markers".to_owned();
-        (!is_claimed).then(|| Finding::report(Class::Untracked, message, hint))
+        (!is_claimed).then(|| DoctorFinding::report(Class::Untracked, message, hint))
     };
     inspection.sites.iter().filter_map(untracked).collect()
 }
@@ -160,7 +160,7 @@ fn folders(inspection: &Inspection<'_>, configs: &[ConfigFile]) -> BTreeSet<Path
 }
 
 /// A backup of Markdown or of a folder may be the only copy of something written by hand.
-fn litter(inspection: &Inspection<'_>, path: &Path) -> Option<Finding> {
+fn litter(inspection: &Inspection<'_>, path: &Path) -> Option<DoctorFinding> {
     let name = path.file_name()?;
     let (is_expendable, what) = match layout::backed_up(name) {
         Some(original) => {

@@ -72,7 +72,7 @@ enum Remedy {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-pub struct Finding {
+pub struct DoctorFinding {
     pub class: Class,
     pub grade: Grade,
     pub message: String,
@@ -81,7 +81,7 @@ pub struct Finding {
     remedy: Option<Remedy>,
 }
 
-impl Finding {
+impl DoctorFinding {
     fn report(class: Class, message: String, hint: impl Into<Option<String>>) -> Self {
         Self { class, grade: Grade::Report, message, hint: hint.into(), remedy: None }
     }
@@ -105,7 +105,7 @@ impl Finding {
 pub struct Diagnosis {
     pub assistants: Vec<Program>,
     pub programs: Vec<Program>,
-    pub findings: Vec<Finding>,
+    pub findings: Vec<DoctorFinding>,
     /// Worth knowing, and no fault.
     pub notes: Vec<String>,
     #[serde(flatten)]
@@ -162,8 +162,8 @@ fn examine(session: &Session<'_>, remote: bool) -> Result<Diagnosis> {
     let (disk, mut out) = (Disk::new(&session.machine), Diagnosis::default());
     let sites = inventory::sites(session);
     let state = whole_state(session, &disk, &sites, remote);
-    let state =
-        state.inspect_err(|error| out.findings.push(Finding::of_error(Class::Manifest, error)));
+    let state = state
+        .inspect_err(|error| out.findings.push(DoctorFinding::of_error(Class::Manifest, error)));
     let is_known = state.as_ref().is_ok_and(|state| state.unreadable.is_empty());
     let state = state.unwrap_or_default();
     let records = installed::all(session, &state, &sites);
@@ -171,7 +171,7 @@ fn examine(session: &Session<'_>, remote: bool) -> Result<Diagnosis> {
 
     let mut broken = Vec::new();
     let catalogs = session.catalogs_at_hand(remote, &mut broken)?;
-    out.findings.extend(broken.iter().map(|error| Finding::of_error(Class::Manifest, error)));
+    out.findings.extend(broken.iter().map(|error| DoctorFinding::of_error(Class::Manifest, error)));
     let configs = configs::examine(&inspection, &mut out);
     entries::examine(&inspection, &mut out);
     requirements::examine(&inspection, &catalogs, &mut out)?;

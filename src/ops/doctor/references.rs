@@ -4,11 +4,11 @@
 use anyhow::{Result, ensure};
 use serde_json::Value;
 
-use super::{Class, Finding, Grade, Inspection, Remedy, who};
+use super::{Class, DoctorFinding, Grade, Inspection, Remedy, who};
 use crate::apply::{Stale, rewrite};
 use crate::assistants::quirks;
 use crate::engine::candidates;
-use crate::formats::document::{self, Edit, Scaffold, Seed, Step};
+use crate::formats::document::{self, Edit, Scaffold, Seed, Step, StepRef};
 use crate::formats::variables;
 use crate::model::names::Nature;
 use crate::model::text;
@@ -16,7 +16,7 @@ use crate::ops::bound_variables;
 use crate::plan::{Desired, audit};
 use crate::resource::disk::lookup;
 use crate::resource::{Address, Content, Document};
-use crate::security::credentials::{self, Field};
+use crate::security::credentials::{self, ServerField};
 use crate::store::record::{Claim, Record};
 use crate::sys::blob;
 use crate::sys::digest::Digest;
@@ -31,7 +31,10 @@ pub struct Restoration {
 }
 
 /// The findings for a record that has drifted, each with the address that it explains.
-pub fn examine(inspection: &Inspection<'_>, record: &Record) -> Result<Vec<(Address, Finding)>> {
+pub fn examine(
+    inspection: &Inspection<'_>,
+    record: &Record,
+) -> Result<Vec<(Address, DoctorFinding)>> {
     let is_server = matches!(record.nature, Nature::Mcp | Nature::Plugin);
     if !is_server || record.inputs.is_empty() {
         return Ok(Vec::new());
@@ -74,7 +77,7 @@ fn with_references(record: &Record, present: &Value) -> Value {
 }
 
 struct SpeltOut<'a> {
-    present: Field<'a>,
+    present: ServerField<'a>,
     written: String,
     variables: Vec<String>,
     /// The variables still hold the value, so replacing it loses nothing.
@@ -87,7 +90,7 @@ fn finding(
     document: &Document,
     keys: &[String],
     found: Vec<SpeltOut<'_>>,
-) -> Option<Finding> {
+) -> Option<DoctorFinding> {
     let variables: indexmap::IndexSet<_> = found.iter().flat_map(|it| &it.variables).collect();
     let variables = text::join(variables, ", ");
     let message =
@@ -98,8 +101,8 @@ fn finding(
     };
     let string = |SpeltOut { present, written, .. }| {
         let steps = present.steps.iter().map(|step| match *step {
-            credentials::Step::Key(key) => Step::Key(key.to_owned()),
-            credentials::Step::Index(index) => Step::Index(index),
+            StepRef::Key(key) => Step::Key(key.to_owned()),
+            StepRef::Index(index) => Step::Index(index),
         });
         let path = keys.iter().cloned().map(Step::Key).chain(steps).collect();
         (path, Digest::of(&present.text), written)
@@ -109,7 +112,7 @@ fn finding(
         return None;
     }
     let remedy = Some(Remedy::Restore(Restoration { document: document.clone(), strings }));
-    Some(Finding { class: Class::Drift, grade, message, hint: Some(hint.to_owned()), remedy })
+    Some(DoctorFinding { class: Class::Drift, grade, message, hint: Some(hint.to_owned()), remedy })
 }
 
 fn spelt_out<'a>(record: &Record, written: &Value, present: &'a Value) -> Vec<SpeltOut<'a>> {
@@ -120,13 +123,11 @@ fn spelt_out<'a>(record: &Record, written: &Value, present: &'a Value) -> Vec<Sp
         let (expanded, variables) = expand(&ours.text);
         // An argument may have moved, so its flag and its neighbours stand in for its index.
         let is_beside =
-            |other: &Field<'_>| match (other.steps.split_last(), ours.steps.split_last()) {
-                (Some((credentials::Step::Index(_), list)), Some((_, our_list))) => {
-                    list == our_list
-                }
+            |other: &ServerField<'_>| match (other.steps.split_last(), ours.steps.split_last()) {
+                (Some((StepRef::Index(_), list)), Some((_, our_list))) => list == our_list,
                 _ => other.steps == ours.steps,
             };
-        let is_new = |other: &Field<'_>| {
+        let is_new = |other: &ServerField<'_>| {
             written.iter().all(|it| it.text != other.text) && expand(&other.text).1.is_empty()
         };
         let start = ours.text.split(['$', '{']).next().unwrap_or_default();

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use foldhash::HashSet;
 
-use super::{Class, Diagnosis, Finding, Inspection, who};
+use super::{Class, Diagnosis, DoctorFinding, Inspection, who};
 use crate::assistants;
 use crate::catalog::Catalog;
 use crate::engine::checks::triage::Triage;
@@ -14,7 +14,7 @@ use crate::engine::session::Session;
 use crate::engine::{candidates, updates};
 use crate::model::names::{AssistantId, Nature, Site};
 use crate::plan::{self, Action, Request};
-use crate::resolve::select::{Found, Selected};
+use crate::resolve::select::{FoundEntry, Selected};
 use crate::store::record::{Record, RecordKey};
 
 pub fn examine(inspection: &Inspection<'_>, catalogs: &[Arc<Catalog>], out: &mut Diagnosis) {
@@ -28,7 +28,12 @@ pub fn examine(inspection: &Inspection<'_>, catalogs: &[Arc<Catalog>], out: &mut
                 who(record),
                 catalog.snapshot.revision
             );
-            out.findings.push(Finding::with_command(Class::Manifest, message, "remove", record));
+            out.findings.push(DoctorFinding::with_command(
+                Class::Manifest,
+                message,
+                "remove",
+                record,
+            ));
         }
     }
     let mut assistants = assistants::detected(&session.machine);
@@ -37,7 +42,7 @@ pub fn examine(inspection: &Inspection<'_>, catalogs: &[Arc<Catalog>], out: &mut
     for (site, found) in inspection
         .sites
         .iter()
-        .flat_map(|site| catalogs.iter().flat_map(Found::all).map(move |found| (site, found)))
+        .flat_map(|site| catalogs.iter().flat_map(FoundEntry::all).map(move |found| (site, found)))
     {
         // An entry that cannot be read cannot be on the machine either.
         let copies = assistants
@@ -48,7 +53,12 @@ pub fn examine(inspection: &Inspection<'_>, catalogs: &[Arc<Catalog>], out: &mut
         {
             let message =
                 format!("{} is there as the catalog has it, but is in no record", who(&record));
-            out.findings.push(Finding::with_command(Class::Untracked, message, "install", &record));
+            out.findings.push(DoctorFinding::with_command(
+                Class::Untracked,
+                message,
+                "install",
+                &record,
+            ));
         }
     }
 }
@@ -58,7 +68,7 @@ pub fn examine(inspection: &Inspection<'_>, catalogs: &[Arc<Catalog>], out: &mut
 fn copy_of(
     inspection: &Inspection<'_>,
     site: &Site,
-    found: &Found,
+    found: &FoundEntry,
     assistant: AssistantId,
 ) -> Result<Option<Arc<Record>>> {
     let (entry, key) = (found.entry(), RecordKey { site: site.clone(), id: found.id(), assistant });

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::{Diagnosis, Finding, Grade, Remedy, examine};
+use super::{Diagnosis, DoctorFinding, Grade, Remedy, examine};
 use crate::engine::intent::Intent;
 use crate::engine::session::Session;
 use crate::engine::transaction::{Ending, Report};
@@ -12,7 +12,7 @@ use crate::model::names::Site;
 pub struct Repaired {
     /// `None` where there was nothing to plan.
     pub report: Option<Report>,
-    pub fixed: Vec<Finding>,
+    pub fixed: Vec<DoctorFinding>,
 }
 
 /// Fixes what it may, and leaves the rest in `diagnosis`.
@@ -44,13 +44,13 @@ pub fn repair(session: &Session<'_>, remote: bool, diagnosis: &mut Diagnosis) ->
     if is_restored || report.as_ref().is_some_and(|report| report.ending == Ending::Applied) {
         diagnosis.findings = examine(session, remote)?.findings;
     }
-    let is_fixed = |finding: &Finding| {
+    let is_fixed = |finding: &DoctorFinding| {
         finding.remedy.is_some() && diagnosis.findings.binary_search(finding).is_err()
     };
     Ok(Repaired { fixed: first.into_iter().filter(is_fixed).collect(), report })
 }
 
-fn is_agreed(session: &Session<'_>, finding: &Finding) -> Result<bool> {
+fn is_agreed(session: &Session<'_>, finding: &DoctorFinding) -> Result<bool> {
     let (dialog, options) = (session.dialog, &session.options);
     let is_restoration = matches!(finding.remedy, Some(Remedy::Restore(_)));
     match finding.grade {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use serde_json::Value;
 
-use super::{Class, Diagnosis, Finding, Inspection, who};
+use super::{Class, Diagnosis, DoctorFinding, Inspection, who};
 use crate::assistants::render::{adapter, scripts};
 use crate::assistants::{self, launcher};
 use crate::catalog::Catalog;
@@ -18,7 +18,7 @@ use crate::model::names::{Nature, QualifiedId};
 use crate::model::text;
 use crate::ops::bound_variables;
 use crate::plan::diff::strings;
-use crate::resolve::select::Found;
+use crate::resolve::select::FoundEntry;
 use crate::resource::Address;
 use crate::resource::disk::lookup;
 use crate::store::record::Record;
@@ -64,7 +64,7 @@ pub fn examine(
             }
         }
     }
-    out.findings.extend(faults.into_iter().map(|((id, fault), assistants)| Finding {
+    out.findings.extend(faults.into_iter().map(|((id, fault), assistants)| DoctorFinding {
         message: format!("{id} ({}): {}", text::join(assistants, ", "), fault.message),
         ..fault
     }));
@@ -73,7 +73,11 @@ pub fn examine(
 
 /// A client without defaults in its references spells an optional variable like a required one,
 /// so there only those count that the user bound.
-fn unset_variables(inspection: &Inspection<'_>, record: &Record, server: &Value) -> Vec<Finding> {
+fn unset_variables(
+    inspection: &Inspection<'_>,
+    record: &Record,
+    server: &Value,
+) -> Vec<DoctorFinding> {
     let (assistant, strings) = (assistants::get(record.assistant), strings(server));
     let references: Vec<_> = strings.iter().flat_map(|text| rules::references(text)).collect();
     let is_optional =
@@ -95,7 +99,7 @@ fn unset_variables(inspection: &Inspection<'_>, record: &Record, server: &Value)
     };
     let finding = |name| {
         let hint = format!("export {name} where the assistant starts");
-        Finding::report(Class::Variable, format!("{name} is not set"), hint)
+        DoctorFinding::report(Class::Variable, format!("{name} is not set"), hint)
     };
     bound.chain(referred).filter(is_unset).map(finding).collect()
 }
@@ -118,7 +122,7 @@ fn missing_program(
     inspection: &Inspection<'_>,
     record: &Record,
     server: &Value,
-) -> Option<Finding> {
+) -> Option<DoctorFinding> {
     let servers = assistants::get(record.assistant).servers.as_ref()?;
     let (mut written, mut meant) = (server.as_object()?.clone(), server.as_object()?.clone());
     servers.entry.read(&mut written);
@@ -141,21 +145,33 @@ fn missing_program(
 }
 
 /// An update puts back rigger's own program; the user must install any other.
-fn not_found(record: &Record, program: &str, is_own: bool, message: String) -> Finding {
+fn not_found(record: &Record, program: &str, is_own: bool, message: String) -> DoctorFinding {
     if is_own {
-        return Finding::with_command(Class::Command, message, "update", record);
+        return DoctorFinding::with_command(Class::Command, message, "update", record);
     }
-    Finding::report(Class::Command, message, format!("install `{program}`, or put it on PATH"))
+    DoctorFinding::report(
+        Class::Command,
+        message,
+        format!("install `{program}`, or put it on PATH"),
+    )
 }
 
-fn stalled_adapter(inspection: &Inspection<'_>, record: &Record, command: &str) -> Option<Finding> {
+fn stalled_adapter(
+    inspection: &Inspection<'_>,
+    record: &Record,
+    command: &str,
+) -> Option<DoctorFinding> {
     let mut needed = adapter::programs(command)?.into_iter();
     let program = needed.find(|program| cannot_interpret(inspection, record, program))?;
     let message = format!("{}: `{program}` is not found, so the hook cannot start", who(record));
     Some(not_found(record, &program, Path::new(&program).is_absolute(), message))
 }
 
-fn stalled_hook(inspection: &Inspection<'_>, record: &Record, command: &str) -> Option<Finding> {
+fn stalled_hook(
+    inspection: &Inspection<'_>,
+    record: &Record,
+    command: &str,
+) -> Option<DoctorFinding> {
     const OUTCOME: &str = "the hook cannot start, and the action that it guards goes through";
     let command = &command.replace(scripts::PYTHON_ANYWHERE, "python3");
     if adapter::programs(command).is_some() {
@@ -170,7 +186,7 @@ fn stalled_hook(inspection: &Inspection<'_>, record: &Record, command: &str) -> 
         // agent-rigger wrote `bun run <path>` without quotes.
         _ if record.migrated && record.nature == Nature::Hook && words.len() > 3 => {
             let message = message("the script's path is not quoted");
-            Some(Finding::with_command(Class::Command, message, "update", record))
+            Some(DoctorFinding::with_command(Class::Command, message, "update", record))
         }
         _ => None,
     }
@@ -212,8 +228,10 @@ fn missing_tools(
     });
     let required = inspection.records.iter().flat_map(|record| record.requires.iter().cloned());
     let ids: BTreeSet<_> = required.chain(of_everyone).collect();
-    let found: Vec<_> =
-        ids.iter().filter_map(|id| Found::new(catalogs.get(&id.catalog)?, &id.entry)).collect();
+    let found: Vec<_> = ids
+        .iter()
+        .filter_map(|id| FoundEntry::new(catalogs.get(&id.catalog)?, &id.entry))
+        .collect();
     let checks = tools::checks(&session.machine, &found);
     out.notes.extend(checks.iter().filter(|check| !check.has_consent).map(|check| {
         format!(
@@ -223,7 +241,7 @@ fn missing_tools(
     }));
     for tool in tools::run(&session.machine, &checks, None)? {
         match tool.required {
-            true => out.findings.push(Finding::report(Class::Tool, tool.to_string(), None)),
+            true => out.findings.push(DoctorFinding::report(Class::Tool, tool.to_string(), None)),
             false => out.notes.push(tool.to_string()),
         }
     }

@@ -4,8 +4,8 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::inputs::Variables;
-use super::server::{self, Context};
-use crate::assistants::inventory::Config;
+use super::server::{self, ImportContext};
+use crate::formats::json::JsonObject;
 use crate::formats::variables::{self, PORTABLE};
 use crate::model::text;
 use crate::security::credentials;
@@ -13,10 +13,10 @@ use crate::security::credentials;
 /// The table, and the variables that it needs.
 pub fn clean(
     name: &str,
-    config: &Config,
-    context: Context<'_>,
+    config: &JsonObject,
+    context: ImportContext<'_>,
     variables: &mut Variables,
-) -> Result<(Config, Vec<String>)> {
+) -> Result<(JsonObject, Vec<String>)> {
     let written = map_text(&config.clone().into(), with_plain_references);
     let cleaned = server::clean(name, &object(&written), context, variables)?;
     let written = written.to_string();
@@ -40,7 +40,7 @@ pub fn clean(
     Ok((table, cleaned.secrets.iter().map(|secret| secret.name.clone()).collect()))
 }
 
-fn object(value: &Value) -> Config {
+fn object(value: &Value) -> JsonObject {
     value.as_object().cloned().unwrap_or_default()
 }
 

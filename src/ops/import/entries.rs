@@ -7,8 +7,8 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::inputs::Variables;
-use super::server::{self, Cleaned, Context};
-use crate::assistants::inventory::{Component, Item};
+use super::server::{self, Cleaned, ImportContext};
+use crate::assistants::inventory::{Component, Importable};
 use crate::formats::frontmatter;
 use crate::mcp::server::{Protocol, Transport};
 use crate::model::names::{self, AssistantId, Nature};
@@ -19,15 +19,15 @@ use crate::sys::blob::{Blob, Files};
 const SHARED_EXTRAS: [&str; 2] = ["timeout", "oauth"];
 
 /// One component, with each place that has it. The first is the one that is imported.
-pub struct Group {
+pub struct ComponentGroup {
     pub name: String,
-    pub items: Vec<Item>,
+    pub items: Vec<Importable>,
     /// Another component has the same name, so this one is not for everybody.
     is_contested: bool,
 }
 
 #[derive(Debug, Serialize)]
-pub struct Draft {
+pub struct EntryDraft {
     pub id: String,
     #[serde(skip)]
     pub entry: Value,
@@ -38,8 +38,8 @@ pub struct Draft {
     pub secrets: Vec<String>,
 }
 
-pub fn group(items: Vec<Item>, context: Context<'_>) -> Vec<Group> {
-    let mut by_name: IndexMap<_, Vec<Vec<Item>>> = IndexMap::new();
+pub fn group(items: Vec<Importable>, context: ImportContext<'_>) -> Vec<ComponentGroup> {
+    let mut by_name: IndexMap<_, Vec<Vec<Importable>>> = IndexMap::new();
     for item in items {
         let key = (item.component.nature(), entry_name(&item).to_lowercase());
         let variants = by_name.entry(key).or_default();
@@ -61,13 +61,13 @@ pub fn group(items: Vec<Item>, context: Context<'_>) -> Vec<Group> {
                 let own = format!("{name}-{}", items[0].assistant);
                 name = super::free_name(&own, '-', |it| taken.insert((nature, it.to_lowercase())));
             }
-            groups.push(Group { name, items, is_contested });
+            groups.push(ComponentGroup { name, items, is_contested });
         }
     }
     groups
 }
 
-fn entry_name(item: &Item) -> String {
+fn entry_name(item: &Importable) -> String {
     let is_usable = names::is_name(&item.name) && item.name.len() <= 64 && !item.name.contains('.');
     if is_usable && !item.name.starts_with('-') {
         item.name.clone()
@@ -76,7 +76,7 @@ fn entry_name(item: &Item) -> String {
     }
 }
 
-fn is_same(a: &Item, b: &Item, context: Context<'_>) -> bool {
+fn is_same(a: &Importable, b: &Importable, context: ImportContext<'_>) -> bool {
     match (&a.component, &b.component) {
         (Component::Server(first), Component::Server(second)) => {
             let clean = |config| server::clean(&a.name, config, context, &mut Variables::default());
@@ -132,8 +132,8 @@ fn is_same_prompt(a: &str, b: &str) -> bool {
 }
 
 /// Of two copies of a server, the one with further keys is imported.
-fn says_more(new: &Item, old: &Item) -> bool {
-    let extras = |item: &Item| match &item.component {
+fn says_more(new: &Importable, old: &Importable) -> bool {
+    let extras = |item: &Importable| match &item.component {
         Component::Server(config) => {
             crate::mcp::server::Server::from_config(config).map_or(0, |it| it.extras.len())
         }
@@ -142,14 +142,18 @@ fn says_more(new: &Item, old: &Item) -> bool {
     extras(new) > 0 && extras(old) == 0
 }
 
-impl Group {
+impl ComponentGroup {
     pub fn origins(&self) -> Vec<String> {
         let origins: indexmap::IndexSet<_> =
             self.items.iter().map(|it| it.origin.clone()).collect();
         origins.into_iter().collect()
     }
 
-    pub fn draft(&self, context: Context<'_>, variables: &mut Variables) -> Result<Draft> {
+    pub fn draft(
+        &self,
+        context: ImportContext<'_>,
+        variables: &mut Variables,
+    ) -> Result<EntryDraft> {
         let (name, component) = (&self.name, &self.items[0].component);
         let nature = component.nature();
         let id = format!("{nature}:{name}");
@@ -205,7 +209,7 @@ impl Group {
             let had_it = |id: &&AssistantId| self.items.iter().any(|item| item.assistant == **id);
             entry["targets"] = json!(AssistantId::ALL.iter().filter(had_it).collect::<Vec<_>>());
         }
-        Ok(Draft { id, entry, files, from: self.origins(), secrets })
+        Ok(EntryDraft { id, entry, files, from: self.origins(), secrets })
     }
 
     /// Some assistants go by the name in the frontmatter, so it follows a name that had to change.

@@ -7,7 +7,7 @@ use crate::model::text;
 use crate::security::credentials;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-pub struct Secret {
+pub struct ImportedSecret {
     #[serde(rename = "ref")]
     pub name: String,
     pub prompt: String,
@@ -18,7 +18,7 @@ pub struct Secret {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-pub struct Setting {
+pub struct ImportedSetting {
     #[serde(rename = "ref")]
     pub name: String,
     pub default: String,
@@ -26,23 +26,23 @@ pub struct Setting {
 
 /// What a secret stood for on this machine. It is compared, and never written or shown.
 #[derive(Clone, PartialEq, Eq)]
-pub enum Source {
+pub enum SecretOrigin {
     Literal(String),
     Variable(String),
 }
 
 /// The variables of a whole catalog: two different secrets must never be read from one.
 #[derive(Default)]
-pub struct Variables(pub HashMap<String, Source>);
+pub struct Variables(pub HashMap<String, SecretOrigin>);
 
-pub struct Inputs<'a> {
+pub struct ImportedInputs<'a> {
     server: String,
     variables: &'a mut Variables,
-    pub secrets: Vec<Secret>,
-    pub settings: Vec<Setting>,
+    pub secrets: Vec<ImportedSecret>,
+    pub settings: Vec<ImportedSetting>,
 }
 
-impl<'a> Inputs<'a> {
+impl<'a> ImportedInputs<'a> {
     pub fn new(server: &str, variables: &'a mut Variables) -> Self {
         Self { server: variable_name(server), variables, secrets: Vec::new(), settings: Vec::new() }
     }
@@ -56,7 +56,7 @@ impl<'a> Inputs<'a> {
     }
 
     /// Declares `secret`, under another name if its own is taken, and gives the reference to it.
-    pub fn secret(&mut self, secret: Secret, source: Source) -> String {
+    pub fn secret(&mut self, secret: ImportedSecret, source: SecretOrigin) -> String {
         let name = self.first_name(&secret.name, |name| {
             self.variables.0.get(name).is_none_or(|known| *known == source)
                 && self.settings.iter().all(|other| other.name != name)
@@ -67,7 +67,7 @@ impl<'a> Inputs<'a> {
         });
         self.variables.0.insert(name.clone(), source);
         if self.secrets.iter().all(|other| other.name != name) {
-            self.secrets.push(Secret { name: name.clone(), ..secret });
+            self.secrets.push(ImportedSecret { name: name.clone(), ..secret });
         }
         format!("${{{name}}}")
     }
@@ -79,7 +79,7 @@ impl<'a> Inputs<'a> {
                 && self.settings.iter().all(|other| other.name != name || other.default == default)
         });
         if self.settings.iter().all(|other| other.name != name) {
-            self.settings.push(Setting { name: name.clone(), default: default.to_owned() });
+            self.settings.push(ImportedSetting { name: name.clone(), default: default.to_owned() });
         }
         format!("${{{name}}}")
     }

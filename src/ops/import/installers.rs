@@ -9,22 +9,22 @@ use serde_json::{Map, Value};
 
 use super::declared_server;
 use super::inputs::Variables;
-use super::lookup::{Located, Lookup};
-use super::server::Context;
+use super::lookup::{Located, SourceLookup};
+use super::server::ImportContext;
 use crate::apply::rewrite;
 use crate::assistants::{self, inventory::LeftOut};
 use crate::engine::manifest;
 use crate::engine::session::Session;
 use crate::mcp::server::Server;
-use crate::migrate::installers::{self, Dependency, Placed, Setup};
+use crate::migrate::installers::{self, Dependency, PlacedFile, Setup};
 use crate::model::error::Failure;
 use crate::model::names::{self, AssistantId, Scope, Site};
 use crate::model::text;
 use crate::policy;
 use crate::resource::disk::Disk;
 use crate::security::credentials;
-use crate::source::{Locator, Place};
-use crate::store::manifest::{Assistants, Line, Manifest, Pattern, SERVERS, server_id};
+use crate::source::{Locator, SourcePlace};
+use crate::store::manifest::{Assistants, Manifest, ManifestLine, Pattern, SERVERS, server_id};
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -69,7 +69,7 @@ pub fn move_in(session: &Session<'_>, file: Option<&Path>) -> Result<MovedIn> {
     let setups = files.iter().map(|file| installers::read(disk, site, file));
     let setups = setups.collect::<Result<Vec<_>>>()?;
     // Fetching comes first, so that other runs need not wait for it.
-    let lookup = Lookup::new(session, site, &setups);
+    let lookup = SourceLookup::new(session, site, &setups);
     let _lock = session.lock_if_writing()?;
     let former = session.manifest_on(&Disk::new(machine), site)?;
     let report = MovedIn {
@@ -81,11 +81,11 @@ pub fn move_in(session: &Session<'_>, file: Option<&Path>) -> Result<MovedIn> {
         present: Vec::new(),
         left_out: Vec::new(),
     };
-    let mut draft = Draft { session, disk, site, manifest: Manifest::clone(&former), report };
+    let mut draft = SetupDraft { session, disk, site, manifest: Manifest::clone(&former), report };
     for setup in &setups {
         draft.add(setup, &lookup)?;
     }
-    let Draft { manifest, mut report, .. } = draft;
+    let SetupDraft { manifest, mut report, .. } = draft;
     report.left_out = Vec::from_iter(IndexSet::<_>::from_iter(report.left_out));
     if report.entries.is_empty() && report.present.is_empty() {
         let failure =
@@ -114,7 +114,7 @@ fn no_file(site: &Site) -> Failure {
     ))
 }
 
-struct Draft<'a> {
+struct SetupDraft<'a> {
     session: &'a Session<'a>,
     disk: &'a Disk<'a>,
     site: &'a Site,
@@ -122,8 +122,8 @@ struct Draft<'a> {
     report: MovedIn,
 }
 
-impl Draft<'_> {
-    fn add(&mut self, setup: &Setup, lookup: &Lookup<'_>) -> Result<()> {
+impl SetupDraft<'_> {
+    fn add(&mut self, setup: &Setup, lookup: &SourceLookup<'_>) -> Result<()> {
         self.report.left_out.extend(setup.left_out.iter().cloned());
         let assistants = self.assistants(setup)?;
         if self.manifest.assistants.is_empty() {
@@ -200,11 +200,11 @@ impl Draft<'_> {
         let known = self.manifest.sources.entry(name.clone()).or_insert_with(|| source.clone());
         let pin = source.pin.clone().filter(|_| source.pin != known.pin);
         let published = located.published(session);
-        let is_edited = |it: &&Placed| !it.is_unedited(disk, site, &published);
+        let is_edited = |it: &&PlacedFile| !it.is_unedited(disk, site, &published);
         let edited: Vec<_> = dependency.placed.iter().filter(is_edited).collect();
         for entry in &located.entries {
             // A copy is named after its entry, with an ending such as `.agent.md`.
-            let is_its = |it: &&&Placed| {
+            let is_its = |it: &&&PlacedFile| {
                 let file = it.path.file_name().unwrap_or_default().to_string_lossy();
                 located.entries.len() == 1
                     || [&file, file.split('.').next().unwrap_or_default()].iter().any(|name| {
@@ -235,7 +235,7 @@ impl Draft<'_> {
             return name.clone();
         }
         let wanted = match &locator.place {
-            Place::Git(address) => {
+            SourcePlace::Git(address) => {
                 let path = address.as_str().trim_end_matches(".git").rsplit(['/', ':']).take(2);
                 let mut words: IndexSet<_> = path.map(str::to_owned).collect();
                 words.reverse();
@@ -260,7 +260,7 @@ impl Draft<'_> {
     ) -> Result<()> {
         let name = names::slug(written.rsplit('/').next().unwrap_or_default());
         let (home, project) = (&self.session.machine.home, self.site.project());
-        let context = Context { home, project, known: &[] };
+        let context = ImportContext { home, project, known: &[] };
         let (config, secrets) = declared_server::clean(&name, config, context, variables)?;
         if let Some((why, _)) = Manifest::server_fault(&name, &config.clone().into()) {
             anyhow::bail!(why);
@@ -289,11 +289,11 @@ impl Draft<'_> {
         if self.manifest.lines.contains_key(&moved.id) {
             return self.report.present.push(moved.id);
         }
-        let line = Line {
+        let line = ManifestLine {
             pin,
             assistants: Some(assistants.clone()).filter(|it| *it != self.manifest.assistants),
             enabled: (!moved.edited.is_empty()).then_some(false),
-            ..Line::default()
+            ..ManifestLine::default()
         };
         self.manifest.lines.insert(moved.id.clone(), line);
         self.report.assistants.extend(assistants);

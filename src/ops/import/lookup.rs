@@ -12,7 +12,7 @@ use crate::catalog::{self, Catalog};
 use crate::engine::catalogs::CatalogRef;
 use crate::engine::session::Session;
 use crate::formats::frontmatter::yaml;
-use crate::migrate::installers::{Dependency, Published, Setup};
+use crate::migrate::installers::{Dependency, PublishedFiles, Setup};
 use crate::model::error::Failure;
 use crate::model::names::{self, AssistantId, Nature, Site};
 use crate::model::text;
@@ -29,7 +29,7 @@ pub struct Located {
     pub missing: Vec<(String, String)>,
 }
 
-pub struct Lookup<'a> {
+pub struct SourceLookup<'a> {
     session: &'a Session<'a>,
     site: &'a Site,
     setups: &'a [Setup],
@@ -37,7 +37,7 @@ pub struct Lookup<'a> {
     opened: HashMap<String, Result<Located, String>>,
 }
 
-impl<'a> Lookup<'a> {
+impl<'a> SourceLookup<'a> {
     pub fn new(session: &'a Session<'a>, site: &'a Site, setups: &'a [Setup]) -> Self {
         let all = setups.iter().flat_map(|setup| &setup.dependencies);
         let sources: IndexSet<_> =
@@ -121,7 +121,7 @@ impl<'a> Lookup<'a> {
     fn indirect(&self, catalog: &Catalog, dependency: &Dependency) -> Vec<(String, String)> {
         let read = || {
             let text = catalog.tree().ok()?.text("apm.yml").ok()??;
-            let fields = yaml::read(text::without_bom(&text), yaml::Rules::Exact).ok()?;
+            let fields = yaml::read(text::without_bom(&text), yaml::YamlDialect::Exact).ok()?;
             fields.get("dependencies")?["apm"].as_array().cloned()
         };
         let needed = read().filter(|_| dependency.skills.is_empty()).unwrap_or_default();
@@ -138,7 +138,7 @@ impl<'a> Lookup<'a> {
 }
 
 impl Located {
-    pub fn published(&self, session: &Session<'_>) -> Published {
+    pub fn published(&self, session: &Session<'_>) -> PublishedFiles {
         // Reading a plugin may fetch another repository, and its parts are entries too.
         let is_meant = |entry: &&Entry| {
             entry.nature() != Nature::Plugin
@@ -146,7 +146,7 @@ impl Located {
         };
         let entries = self.catalog.entries.values().filter(is_meant);
         let files: Vec<_> = entries.map(|it| files_of(session, &self.catalog, it)).collect();
-        Published::of(files.iter().flat_map(Files::values))
+        PublishedFiles::of(files.iter().flat_map(Files::values))
     }
 }
 

@@ -17,11 +17,11 @@ use foldhash::{HashMap, HashSet};
 use indexmap::IndexSet;
 use serde::Serialize;
 
-use self::entries::Draft;
-use self::inputs::{Source, Variables};
-use self::screen::Screen;
-use self::server::Context;
-use crate::assistants::inventory::{Component, Findings, Item, LeftOut};
+use self::entries::EntryDraft;
+use self::inputs::{SecretOrigin, Variables};
+use self::screen::SecretFilter;
+use self::server::ImportContext;
+use crate::assistants::inventory::{Component, Importable, Importables, LeftOut};
 use crate::catalog::CATALOG_FILE;
 use crate::engine::new_catalog;
 use crate::engine::session::Session;
@@ -39,7 +39,7 @@ use crate::validate;
 pub struct Imported {
     pub dir: PathBuf,
     pub scope: Scope,
-    pub entries: Vec<Draft>,
+    pub entries: Vec<EntryDraft>,
     pub files: Vec<String>,
     pub left_out: Vec<LeftOut>,
     /// How many of rigger's own entries were passed over.
@@ -51,7 +51,7 @@ pub struct Imported {
 pub fn import(session: &Session<'_>, typed: &Path) -> Result<Imported> {
     let dir = session.machine.absolute(typed);
     new_catalog::check_free(&dir, &files_of(&dir, &[]))?;
-    let Findings { items, mut left_out, installed, .. } = find(session)?;
+    let Importables { items, mut left_out, installed, .. } = find(session)?;
     let mut drafts = draft(session, items, &mut left_out)?;
     let warnings = drop_invalid(&dir, &mut drafts, &mut left_out)?;
     let left_out = Vec::from_iter(IndexSet::<_>::from_iter(left_out));
@@ -77,7 +77,7 @@ pub fn import(session: &Session<'_>, typed: &Path) -> Result<Imported> {
     })
 }
 
-fn find(session: &Session<'_>) -> Result<Findings> {
+fn find(session: &Session<'_>) -> Result<Importables> {
     let (disk, site) = (Disk::new(&session.machine), &session.site);
     let state = Adoption::default().state(session, site)?;
     let mut claims = HashMap::default();
@@ -93,14 +93,14 @@ fn find(session: &Session<'_>) -> Result<Findings> {
 
 fn draft(
     session: &Session<'_>,
-    mut items: Vec<Item>,
+    mut items: Vec<Importable>,
     left_out: &mut Vec<LeftOut>,
-) -> Result<Vec<Draft>> {
+) -> Result<Vec<EntryDraft>> {
     let context =
-        Context { home: &session.machine.home, project: session.site.project(), known: &[] };
+        ImportContext { home: &session.machine.home, project: session.site.project(), known: &[] };
     let (known, mut variables) = survey(&items, context);
-    let context = Context { known: &known, ..context };
-    let mut screen = Screen::new(&known, left_out)?;
+    let context = ImportContext { known: &known, ..context };
+    let mut screen = SecretFilter::new(&known, left_out)?;
     items.retain_mut(|item| screen.passes(item));
     let mut drafts = Vec::new();
     for group in entries::group(items, context) {
@@ -114,7 +114,7 @@ fn draft(
 
 /// A first look at every server: the values that are surely credentials, and the variables that
 /// already have a meaning.
-fn survey(items: &[Item], context: Context<'_>) -> (Vec<String>, Variables) {
+fn survey(items: &[Importable], context: ImportContext<'_>) -> (Vec<String>, Variables) {
     let (mut known, mut in_use) = (IndexSet::new(), Variables::default());
     for item in items {
         let Component::Server(config) = &item.component else { continue };
@@ -123,11 +123,11 @@ fn survey(items: &[Item], context: Context<'_>) -> (Vec<String>, Variables) {
         let _ = server::clean(&item.name, config, context, &mut variables);
         for (name, source) in variables.0 {
             match source {
-                Source::Literal(value) if is_surely_secret(&name, &value) => {
+                SecretOrigin::Literal(value) if is_surely_secret(&name, &value) => {
                     known.insert(value);
                 }
-                Source::Literal(_) => {}
-                Source::Variable(ref own) => drop(in_use.0.insert(own.clone(), source)),
+                SecretOrigin::Literal(_) => {}
+                SecretOrigin::Variable(ref own) => drop(in_use.0.insert(own.clone(), source)),
             }
         }
     }
@@ -139,7 +139,7 @@ fn is_surely_secret(name: &str, value: &str) -> bool {
     value.len() >= 7 && credentials::judge(name, value).is_some()
 }
 
-fn files_of(dir: &Path, drafts: &[Draft]) -> Files {
+fn files_of(dir: &Path, drafts: &[EntryDraft]) -> Files {
     let manifest =
         new_catalog::manifest(dir, drafts.iter().map(|draft| draft.entry.clone()).collect());
     let files = drafts.iter().flat_map(|draft| draft.files.clone());
@@ -148,7 +148,11 @@ fn files_of(dir: &Path, drafts: &[Draft]) -> Files {
 
 /// Leaves out each entry that would not validate, or still looks as if it held a credential.
 /// Returns the number of warnings on the others.
-fn drop_invalid(dir: &Path, drafts: &mut Vec<Draft>, left_out: &mut Vec<LeftOut>) -> Result<usize> {
+fn drop_invalid(
+    dir: &Path,
+    drafts: &mut Vec<EntryDraft>,
+    left_out: &mut Vec<LeftOut>,
+) -> Result<usize> {
     let owners = drafts
         .iter()
         .enumerate()

@@ -4,24 +4,24 @@ use aho_corasick::AhoCorasick;
 use anyhow::Result;
 use serde_json::Value;
 
-use crate::assistants::inventory::{Component, Item, LeftOut};
+use crate::assistants::inventory::{Component, Importable, LeftOut};
 use crate::formats::frontmatter;
 use crate::security::{credentials, scan};
 use crate::sys::blob::Blob;
 
-pub struct Screen<'a> {
+pub struct SecretFilter<'a> {
     /// The credentials of the imported servers.
     known: AhoCorasick,
     left_out: &'a mut Vec<LeftOut>,
 }
 
-impl<'a> Screen<'a> {
+impl<'a> SecretFilter<'a> {
     pub fn new(known: &[String], left_out: &'a mut Vec<LeftOut>) -> Result<Self> {
         Ok(Self { known: AhoCorasick::new(known)?, left_out })
     }
 
     /// Takes out of `item` what must not be published; false if nothing usable remains.
-    pub fn passes(&mut self, item: &mut Item) -> bool {
+    pub fn passes(&mut self, item: &mut Importable) -> bool {
         let origin = item.origin.as_str();
         match &mut item.component {
             Component::Server(_) => true,

@@ -7,14 +7,14 @@ use std::slice::Iter;
 use foldhash::{HashMap, HashSet};
 use serde_json::Value;
 
-use super::inputs::{Inputs, Secret, Setting, Source, Variables};
+use super::inputs::{ImportedInputs, ImportedSecret, ImportedSetting, SecretOrigin, Variables};
 use super::literals::{self, MARK};
-use crate::assistants::inventory::Config;
+use crate::formats::json::JsonObject;
 use crate::formats::paths::replace_folder;
 use crate::formats::variables::{self, Reference, Token};
-use crate::mcp::server::{Malformed, Server, Shape, Transport};
+use crate::mcp::server::{Malformed, Server, ServerShape, Transport};
 use crate::model::text;
-use crate::security::credentials::{self, Field, Step};
+use crate::security::credentials::{self, ServerField, StepRef};
 use crate::sys::machine::{is_standard_variable, slashed};
 
 /// How the keys end under which a client keeps headers or variables, or a command that prints them.
@@ -24,14 +24,15 @@ const NAMED_VALUES: [&str; 4] = ["headers", "helper", "env", "environment"];
 #[derive(Debug, Clone)]
 pub struct Cleaned {
     pub server: Server<String>,
-    pub secrets: Vec<Secret>,
-    pub settings: Vec<Setting>,
+    pub secrets: Vec<ImportedSecret>,
+    pub settings: Vec<ImportedSetting>,
 }
 
 impl Cleaned {
     /// In Claude Code's shape, unless it has keys that only opencode's has.
-    pub fn config(&self) -> Config {
-        let shape = if self.server.extras.is_empty() { Shape::Claude } else { self.server.shape };
+    pub fn config(&self) -> JsonObject {
+        let shape =
+            if self.server.extras.is_empty() { ServerShape::Claude } else { self.server.shape };
         let mut config = self.server.to_config(shape);
         config.extend(self.server.extras_as_json());
         config
@@ -39,7 +40,7 @@ impl Cleaned {
 }
 
 #[derive(Clone, Copy)]
-pub struct Context<'a> {
+pub struct ImportContext<'a> {
     pub home: &'a Path,
     pub project: Option<&'a Path>,
     /// Credentials from any server, which are secret wherever else they turn up.
@@ -48,12 +49,12 @@ pub struct Context<'a> {
 
 pub fn clean(
     name: &str,
-    config: &Config,
-    context: Context<'_>,
+    config: &JsonObject,
+    context: ImportContext<'_>,
     variables: &mut Variables,
 ) -> Result<Cleaned, Malformed> {
     let mut server = Server::from_config(config)?;
-    let inputs = Inputs::new(name, variables);
+    let inputs = ImportedInputs::new(name, variables);
     let mut cleaner = Cleaner {
         name,
         context,
@@ -91,7 +92,7 @@ pub fn clean(
     }
     let extras = extras.as_object().into_iter().flatten();
     server.extras = extras.map(|(key, value)| (key.clone(), value.clone().into())).collect();
-    let Inputs { secrets, settings, .. } = cleaner.inputs;
+    let ImportedInputs { secrets, settings, .. } = cleaner.inputs;
     Ok(Cleaned { server, secrets, settings })
 }
 
@@ -102,7 +103,7 @@ fn is_on_disk(literal: &str) -> bool {
 fn is_empty(value: &Value) -> bool {
     value.is_null()
         || value.as_array().is_some_and(Vec::is_empty)
-        || value.as_object().is_some_and(Config::is_empty)
+        || value.as_object().is_some_and(JsonObject::is_empty)
 }
 
 /// `text` with [`MARK`] for each variable, so that a URL around one keeps its structure. A folder
@@ -130,8 +131,8 @@ fn marked(text: &str) -> (String, Vec<Reference<'_>>) {
 
 struct Cleaner<'a> {
     name: &'a str,
-    context: Context<'a>,
-    inputs: Inputs<'a>,
+    context: ImportContext<'a>,
+    inputs: ImportedInputs<'a>,
     /// The server's cleaned `env`. A proxy such as mcp-remote fills its own arguments from it.
     own_env: HashMap<String, String>,
     /// The values that became secrets, which must not stay as an argument either.
@@ -190,12 +191,16 @@ impl Cleaner<'_> {
 
     fn secret(&mut self, name: &str, key: &str, prefix: &str, value: &str) -> String {
         let prompt = format!("{} of {}", if key.is_empty() { "A secret" } else { key }, self.name);
-        let secret =
-            Secret { name: name.to_owned(), prompt, required: true, prefix: prefix.to_owned() };
+        let secret = ImportedSecret {
+            name: name.to_owned(),
+            prompt,
+            required: true,
+            prefix: prefix.to_owned(),
+        };
         if value.len() >= 6 {
             self.withheld.insert(value.to_owned());
         }
-        self.inputs.secret(secret, Source::Literal(value.to_owned()))
+        self.inputs.secret(secret, SecretOrigin::Literal(value.to_owned()))
     }
 
     /// A reference that the user already had. It keeps its variable.
@@ -217,9 +222,13 @@ impl Cleaner<'_> {
             _ => {
                 let (name, prefix) = (name.to_owned(), prefix.to_owned());
                 let prompt = format!("{name} of {}", self.name);
-                let secret =
-                    Secret { name: name.clone(), prompt, required: fallback != Some(""), prefix };
-                self.inputs.secret(secret, Source::Variable(name))
+                let secret = ImportedSecret {
+                    name: name.clone(),
+                    prompt,
+                    required: fallback != Some(""),
+                    prefix,
+                };
+                self.inputs.secret(secret, SecretOrigin::Variable(name))
             }
         }
     }
@@ -300,8 +309,12 @@ impl Cleaner<'_> {
     }
 
     /// A string or number under a key that the model of a server does not name.
-    fn extra(&mut self, Field { name, text, steps }: &Field<'_>, is_number: bool) -> String {
-        let is_table = |step: &Step<'_>| matches!(step, Step::Key(key) if NAMED_VALUES.iter().any(|end| key.to_lowercase().ends_with(end)));
+    fn extra(
+        &mut self,
+        ServerField { name, text, steps }: &ServerField<'_>,
+        is_number: bool,
+    ) -> String {
+        let is_table = |step: &StepRef<'_>| matches!(step, StepRef::Key(key) if NAMED_VALUES.iter().any(|end| key.to_lowercase().ends_with(end)));
         // OAuth makes it public, and clients do not all expand a variable there.
         if *name == "clientId" && !text.contains('{') && !credentials::holds_credential("", text) {
             self.inputs.setting(&self.name_for(name), text)

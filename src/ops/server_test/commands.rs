@@ -12,15 +12,15 @@ use crate::sys::memo::Memo;
 use crate::sys::platform;
 use crate::sys::process::Deadline;
 
-type Outcome = Result<Printed, String>;
+type CommandOutput = Result<Printed, String>;
 
-pub struct Commands {
+pub struct SecretCommands {
     timeout: Duration,
     /// By script, folder and `PATH`, so that a password manager asks once for all assistants.
-    secrets: Memo<(String, PathBuf, Option<String>), Arc<OnceLock<Outcome>>>,
+    secrets: Memo<(String, PathBuf, Option<String>), Arc<OnceLock<CommandOutput>>>,
 }
 
-impl Commands {
+impl SecretCommands {
     pub fn new(timeout: Duration) -> Self {
         Self { timeout, secrets: Memo::default() }
     }

@@ -10,15 +10,15 @@ use anyhow::Result;
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use self::commands::Commands;
-use self::prepare::{Prepared, Subject};
+use self::commands::SecretCommands;
+use self::prepare::{Prepared, ServerUnderTest};
 use crate::assistants;
 use crate::engine::installed;
-use crate::engine::inventory::{self, Item};
+use crate::engine::inventory::{self, InventoryItem};
 use crate::engine::session::Session;
 use crate::engine::team;
 use crate::engine::transaction::{Ending, Report};
-use crate::mcp::probe::{self, Healthy, Target, Unhealthy};
+use crate::mcp::probe::{self, Healthy, ProbeTarget, Unhealthy};
 use crate::model::error::{Failure, Skip, or_skip};
 use crate::model::names::{AssistantId, QualifiedId, Scope};
 use crate::model::text;
@@ -30,7 +30,7 @@ use crate::sys::{interrupt, parallel};
 const PREPARED_AT_ONCE: usize = 16;
 
 #[derive(Debug, Serialize)]
-pub struct Tested {
+pub struct ServerResult {
     /// `None` for a server that rigger did not install.
     pub id: Option<QualifiedId>,
     pub assistant: AssistantId,
@@ -39,7 +39,7 @@ pub struct Tested {
     pub server: String,
     pub config: String,
     #[serde(flatten)]
-    pub verdict: Verdict,
+    pub verdict: ServerVerdict,
     /// If its tools are pinned.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pin: Option<pins::Pin>,
@@ -47,14 +47,14 @@ pub struct Tested {
 
 #[derive(Debug, Clone, Serialize)]
 #[serde(tag = "status", rename_all = "lowercase")]
-pub enum Verdict {
+pub enum ServerVerdict {
     Ok(Box<Healthy>),
     Failed(Unhealthy),
     Skipped { reason: String },
 }
 
 /// The servers of the entries that `ids` name, or of all that are installed here.
-pub fn test(session: &Session<'_>, ids: &[String], timeout: Duration) -> Result<Vec<Tested>> {
+pub fn test(session: &Session<'_>, ids: &[String], timeout: Duration) -> Result<Vec<ServerResult>> {
     let (state, sites) = team::reported_state(session)?;
     let records = installed::named(session, &state, &sites, ids)?;
     let tested = test_records(session, &records, timeout)?;
@@ -66,13 +66,13 @@ pub fn test(session: &Session<'_>, ids: &[String], timeout: Duration) -> Result<
 }
 
 /// Also the servers that rigger did not install, once the user has agreed to start them.
-pub fn test_all(session: &Session<'_>, timeout: Duration) -> Result<Vec<Tested>> {
+pub fn test_all(session: &Session<'_>, timeout: Duration) -> Result<Vec<ServerResult>> {
     let (servers, records) = super::loaded_servers(session)?;
-    let is_other = |it: &&Item| it.record.is_none() || it.plugin.is_some();
+    let is_other = |it: &&InventoryItem| it.record.is_none() || it.plugin.is_some();
     let (mut others, mut passed_over) = (Vec::new(), Vec::new());
     for item in servers.iter().filter(is_other).filter(|it| it.is_on && it.server.is_some()) {
         let (name, file) = (item.shown_name(), session.machine.show(&item.file, &item.site));
-        match Subject::of_item(item) {
+        match ServerUnderTest::of_item(item) {
             Some(subject) => {
                 let commands = item.commands().into_iter().map(|it| inventory::shown_line(&it));
                 let url = item.url().map(|url| inventory::masked("", url));
@@ -103,7 +103,7 @@ pub fn test_all(session: &Session<'_>, timeout: Duration) -> Result<Vec<Tested>>
             others.clear();
         }
     }
-    let managed = records.iter().flat_map(|record| Subject::all_of(record));
+    let managed = records.iter().flat_map(|record| ServerUnderTest::all_of(record));
     test_subjects(session, &Vec::from_iter(managed.chain(others)), timeout)
 }
 
@@ -112,7 +112,7 @@ pub fn test_installed(
     session: &Session<'_>,
     report: &Report,
     timeout: Duration,
-) -> Result<Vec<Tested>> {
+) -> Result<Vec<ServerResult>> {
     let is_in_place = matches!(report.ending, Ending::Applied | Ending::NothingToDo);
     let items = report.proposal.plan.items.iter().filter(|_| is_in_place);
     let records: Vec<_> = items.filter_map(|item| item.after.as_deref()).collect();
@@ -123,27 +123,28 @@ fn test_records(
     session: &Session<'_>,
     records: &[&Record],
     timeout: Duration,
-) -> Result<Vec<Tested>> {
-    let subjects: Vec<_> = records.iter().flat_map(|record| Subject::all_of(record)).collect();
+) -> Result<Vec<ServerResult>> {
+    let subjects: Vec<_> =
+        records.iter().flat_map(|record| ServerUnderTest::all_of(record)).collect();
     test_subjects(session, &subjects, timeout)
 }
 
 fn test_subjects(
     session: &Session<'_>,
-    subjects: &[Subject<'_>],
+    subjects: &[ServerUnderTest<'_>],
     timeout: Duration,
-) -> Result<Vec<Tested>> {
-    let (disk, commands) = (&Disk::new(&session.machine), &Commands::new(timeout));
+) -> Result<Vec<ServerResult>> {
+    let (disk, commands) = (&Disk::new(&session.machine), &SecretCommands::new(timeout));
     let _deferred = interrupt::defer()?;
     let _progress = crate::sys::progress::spinner("Testing servers");
     let mut outcomes = Vec::new();
     for group in subjects.chunks(PREPARED_AT_ONCE) {
-        let prepare = |subject| Subject::prepare(subject, disk, commands);
+        let prepare = |subject| ServerUnderTest::prepare(subject, disk, commands);
         outcomes.extend(parallel::on_threads(group, group.len(), prepare));
         interrupt::check()?;
     }
     let outcomes: Vec<_> = outcomes.into_iter().map(ready_or_judged).collect();
-    let mut distinct: IndexMap<_, Target> = IndexMap::new();
+    let mut distinct: IndexMap<_, ProbeTarget> = IndexMap::new();
     for prepared in outcomes.iter().flatten() {
         let known = distinct.entry(prepared.identity()).or_insert_with(|| prepared.target.clone());
         known.secrets.extend_from_slice(&prepared.target.secrets);
@@ -152,29 +153,31 @@ fn test_subjects(
     let results = probe::probe_all(&targets, timeout, interrupt::raised());
     let results: IndexMap<_, _> = identities.into_iter().zip(results).collect();
     interrupt::check()?;
-    let tested = |(subject, outcome): (&Subject<'_>, &Result<Prepared, Verdict>)| Tested {
-        id: subject.record.map(|record| record.id.clone()),
-        assistant: subject.assistant,
-        scope: subject.site.scope(),
-        server: subject.name.to_owned(),
-        config: session.machine.show(&subject.document.file, subject.site),
-        pin: None,
-        verdict: outcome.as_ref().map_or_else(Clone::clone, |prepared| {
-            verdict(prepared, results[&prepared.identity()].clone(), subject.assistant)
-        }),
+    let tested = |(subject, outcome): (&ServerUnderTest<'_>, &Result<Prepared, ServerVerdict>)| {
+        ServerResult {
+            id: subject.record.map(|record| record.id.clone()),
+            assistant: subject.assistant,
+            scope: subject.site.scope(),
+            server: subject.name.to_owned(),
+            config: session.machine.show(&subject.document.file, subject.site),
+            pin: None,
+            verdict: outcome.as_ref().map_or_else(Clone::clone, |prepared| {
+                verdict(prepared, results[&prepared.identity()].clone(), subject.assistant)
+            }),
+        }
     };
     let mut tested: Vec<_> = subjects.iter().zip(&outcomes).map(tested).collect();
     pins::compare(session, &mut tested)?;
     Ok(tested)
 }
 
-fn ready_or_judged(outcome: Result<Prepared>) -> Result<Prepared, Verdict> {
+fn ready_or_judged(outcome: Result<Prepared>) -> Result<Prepared, ServerVerdict> {
     match or_skip(outcome) {
         Ok(Ok(prepared)) => Ok(prepared),
-        Ok(Err(Skip(reason))) => Err(Verdict::Skipped { reason }),
+        Ok(Err(Skip(reason))) => Err(ServerVerdict::Skipped { reason }),
         Err(error) => {
             let Failure { message, hint, .. } = Failure::describe(&error);
-            Err(Verdict::Failed(Unhealthy { cause: message, hint, stderr_tail: Vec::new() }))
+            Err(ServerVerdict::Failed(Unhealthy { cause: message, hint, stderr_tail: Vec::new() }))
         }
     }
 }
@@ -183,20 +186,20 @@ fn verdict(
     prepared: &Prepared,
     result: Result<Healthy, Unhealthy>,
     client: AssistantId,
-) -> Verdict {
+) -> ServerVerdict {
     match result {
         Ok(healthy) => {
             match healthy.revisions.mismatch(prepared.revisions, assistants::get(client).title()) {
-                Some(failure) => Verdict::Failed(failure),
-                None => Verdict::Ok(Box::new(healthy)),
+                Some(failure) => ServerVerdict::Failed(failure),
+                None => ServerVerdict::Ok(Box::new(healthy)),
             }
         }
-        Err(failure) if prepared.blank.is_empty() => Verdict::Failed(failure),
+        Err(failure) if prepared.blank.is_empty() => ServerVerdict::Failed(failure),
         Err(failure) => {
             let unset =
                 format!("not set, so passed as empty: {}", text::join(&prepared.blank, ", "));
             let hint = Some(text::join(failure.hint.iter().chain([&unset]), "; "));
-            Verdict::Failed(Unhealthy { hint, ..failure })
+            ServerVerdict::Failed(Unhealthy { hint, ..failure })
         }
     }
 }

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use serde::Serialize;
 
-use super::{Tested, Verdict};
+use super::{ServerResult, ServerVerdict};
 use crate::engine::intent::Intent;
 use crate::engine::session::Session;
-use crate::mcp::tools::{self, Change, Definitions};
+use crate::mcp::tools::{self, Definitions, ToolDifference};
 use crate::model::names::{QualifiedId, Site};
 use crate::plan;
 use crate::store::lockfile::PinnedTools;
@@ -18,26 +18,26 @@ use crate::store::lockfile::PinnedTools;
 pub struct Pin {
     /// Whether this run pinned them, and so approved the changes.
     pub renewed: bool,
-    pub changes: Vec<Change>,
+    pub changes: Vec<ToolDifference>,
 }
 
-impl Tested {
+impl ServerResult {
     pub fn has_failed(&self) -> bool {
         let has_changed = self.pin.as_ref().is_some_and(|it| !it.renewed && !it.changes.is_empty());
-        has_changed || matches!(self.verdict, Verdict::Failed(_))
+        has_changed || matches!(self.verdict, ServerVerdict::Failed(_))
     }
 
     fn listing(
         &self,
         session: &Session<'_>,
     ) -> Option<(Site, (QualifiedId, String), &Definitions)> {
-        let Verdict::Ok(healthy) = &self.verdict else { return None };
+        let ServerVerdict::Ok(healthy) = &self.verdict else { return None };
         let site = Site::new(self.scope, &session.root);
         Some((site, (self.id.clone()?, self.server.clone()), &healthy.definitions))
     }
 }
 
-pub(super) fn compare(session: &Session<'_>, all: &mut [Tested]) -> Result<()> {
+pub(super) fn compare(session: &Session<'_>, all: &mut [ServerResult]) -> Result<()> {
     let (disk, mut locks) = (session.disk(), BTreeMap::new());
     for tested in all {
         let Some((site, key, found)) = tested.listing(session) else { continue };
@@ -52,7 +52,7 @@ pub(super) fn compare(session: &Session<'_>, all: &mut [Tested]) -> Result<()> {
 }
 
 /// A server has one pin for all assistants, so one that lists other tools for the second fails.
-pub fn pin(session: &Session<'_>, all: &mut [Tested]) -> Result<()> {
+pub fn pin(session: &Session<'_>, all: &mut [ServerResult]) -> Result<()> {
     let mut by_site: BTreeMap<Site, PinnedTools> = BTreeMap::new();
     for tested in all {
         let Some((site, key, found)) = tested.listing(session) else { continue };

@@ -7,14 +7,14 @@ use anyhow::{Context, Result};
 use indexmap::IndexMap;
 use serde_json::{Map, Value};
 
-use super::commands::Commands;
+use super::commands::SecretCommands;
 use crate::assistants::render::servers::Servers;
 use crate::assistants::startup::{Environment, Startup};
 use crate::assistants::{self, launcher};
-use crate::engine::inventory::Item;
+use crate::engine::inventory::InventoryItem;
 use crate::engine::secrets;
 use crate::mcp::input::Binding;
-use crate::mcp::probe::{Endpoint, Revisions, Target};
+use crate::mcp::probe::{Endpoint, ProbeTarget, Revisions};
 use crate::mcp::server::{Protocol, Transport};
 use crate::model::error::{Failure, skip};
 use crate::model::names::{AssistantId, Scope, Site};
@@ -30,7 +30,7 @@ use crate::sys::platform;
 const SHORTEST_GUESS: usize = 6;
 
 /// One server in one config.
-pub struct Subject<'a> {
+pub struct ServerUnderTest<'a> {
     /// `None` for a server that rigger did not install.
     pub record: Option<&'a Record>,
     pub site: &'a Site,
@@ -42,14 +42,14 @@ pub struct Subject<'a> {
 }
 
 pub struct Prepared {
-    pub target: Target,
+    pub target: ProbeTarget,
     /// Those that the client speaks with this server.
     pub revisions: Revisions,
     /// Unset variables that the server gets as empty text.
     pub blank: BTreeSet<String>,
 }
 
-impl<'a> Subject<'a> {
+impl<'a> ServerUnderTest<'a> {
     pub fn all_of(record: &'a Record) -> impl Iterator<Item = Self> {
         record.claims.iter().filter_map(move |claim| {
             let Address::Key { document, path } = &claim.address else { return None };
@@ -68,7 +68,7 @@ impl<'a> Subject<'a> {
     }
 
     /// `None` for a plugin's server, which has no entry in a config.
-    pub fn of_item(item: &'a Item) -> Option<Self> {
+    pub fn of_item(item: &'a InventoryItem) -> Option<Self> {
         let Address::Key { document, path } = &item.address else { return None };
         let assistant =
             item.keeper.or(item.assistants.first().copied()).filter(|_| item.plugin.is_none())?;
@@ -77,7 +77,7 @@ impl<'a> Subject<'a> {
         Some(Self { record: None, site, assistant, document, name, keys: path, servers })
     }
 
-    pub fn prepare(&self, disk: &Disk<'_>, commands: &Commands) -> Result<Prepared> {
+    pub fn prepare(&self, disk: &Disk<'_>, commands: &SecretCommands) -> Result<Prepared> {
         let (entry, mut environment) = (self.entry(disk)?, self.environment(disk));
         let assistant = assistants::get(self.assistant);
         let Startup { server, cwd, header_helper, falls_back_to_sse, revisions, roots_variable } =
@@ -140,7 +140,7 @@ impl<'a> Subject<'a> {
             }
         };
         Ok(Prepared {
-            target: Target { endpoint, falls_back_to_sse, extra_roots, secrets },
+            target: ProbeTarget { endpoint, falls_back_to_sse, extra_roots, secrets },
             revisions,
             blank,
         })
@@ -244,7 +244,7 @@ fn known_secrets(environment: &Environment<'_>) -> Vec<String> {
 
 /// What may be a credential among the entry's own values, which a server may well print.
 fn literal_secrets(entry: &Value) -> Vec<String> {
-    let of_field = |field: credentials::Field<'_>| {
+    let of_field = |field: credentials::ServerField<'_>| {
         let mut spans = credentials::assignment_spans(&field.text);
         spans.extend(credentials::suspect_spans(field.name, &field.text));
         let whole = field.certainty().map(|_| credentials::without_scheme(&field.text).to_owned());
@@ -255,7 +255,7 @@ fn literal_secrets(entry: &Value) -> Vec<String> {
 
 fn run_helper(
     helper: &str,
-    commands: &Commands,
+    commands: &SecretCommands,
     variables: &BTreeMap<String, String>,
     cwd: &Path,
 ) -> Result<IndexMap<String, String>> {
@@ -270,7 +270,7 @@ fn run_helper(
 impl Prepared {
     /// The target without what only says who started it, so that assistants can share one start.
     pub fn identity(&self) -> (Endpoint, Option<(bool, Option<PathBuf>)>) {
-        let Target { mut endpoint, falls_back_to_sse, extra_roots, .. } = self.target.clone();
+        let ProbeTarget { mut endpoint, falls_back_to_sse, extra_roots, .. } = self.target.clone();
         let Endpoint::Stdio { args, env, .. } = &mut endpoint else {
             return (endpoint, Some((falls_back_to_sse, extra_roots)));
         };

@@ -17,7 +17,7 @@ use crate::plan::{self, Plan};
 use crate::policy::Violation;
 use crate::resolve::answers::Answers;
 use crate::resource::disk::Disk;
-use crate::source::{PARALLEL_FETCHES, Place};
+use crate::source::{PARALLEL_FETCHES, SourcePlace};
 use crate::store::lockfile;
 use crate::store::record::{Origin, Record};
 use crate::sys::machine::LOCK_FILE;
@@ -85,7 +85,7 @@ fn repacked_bundles(session: &Session<'_>) -> Result<BTreeSet<String>> {
     let is_repacked = |source: &Origin| {
         let locator = lockfile::resolve(source, &session.root, &session.machine)
             .and_then(|source| source.locator(&session.machine));
-        let local = locator.ok().filter(|locator| matches!(locator.place, Place::Path(_)));
+        let local = locator.ok().filter(|locator| matches!(locator.place, SourcePlace::Path(_)));
         local
             .and_then(|locator| session.sources.newest(&locator).ok())
             .is_some_and(|now| now.sha256 != source.revision.sha256)

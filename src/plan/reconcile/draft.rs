@@ -5,23 +5,23 @@ use std::sync::Arc;
 
 use foldhash::HashSet;
 
-use super::Slot;
+use super::Claimants;
 use crate::assistants;
-use crate::assistants::added_keys::Role;
+use crate::assistants::added_keys::KeyRole;
 use crate::model::effect::Note;
 use crate::model::text;
 use crate::plan::change::{Change, Verdict};
-use crate::plan::{Cause, Conflict, Item, Request};
+use crate::plan::{Conflict, ConflictCause, PlanItem, Request};
 use crate::resource::Address;
 use crate::store::record::{Record, RecordKey};
 use crate::store::state::State;
 
 /// The plan while its addresses are being settled.
-pub(super) struct Draft<'a> {
+pub(super) struct PlanDraft<'a> {
     request: &'a Request,
     /// The records outside the request.
     others: &'a [&'a Arc<Record>],
-    pub items: Vec<Item>,
+    pub items: Vec<PlanItem>,
     pub changes: Vec<Change>,
     pub conflicts: Vec<Conflict>,
     pub preexisting: HashSet<&'a Address>,
@@ -29,7 +29,7 @@ pub(super) struct Draft<'a> {
     amended: BTreeMap<usize, Record>,
 }
 
-impl<'a> Draft<'a> {
+impl<'a> PlanDraft<'a> {
     pub fn new(
         state: &State,
         request: &'a Request,
@@ -40,7 +40,7 @@ impl<'a> Draft<'a> {
         let mut put = request.put.iter().zip(records);
         let item = |&key: &&RecordKey| {
             let (desired, record) = put.next().unzip();
-            Item {
+            PlanItem {
                 key: key.clone(),
                 before: state.records.get(key).filter(|_| !request.unseen.contains(key)).cloned(),
                 after: record.map(Arc::new),
@@ -59,7 +59,7 @@ impl<'a> Draft<'a> {
         }
     }
 
-    pub fn settle(&mut self, address: &'a Address, slot: &Slot<'_>, verdict: Verdict) {
+    pub fn settle(&mut self, address: &'a Address, slot: &Claimants<'_>, verdict: Verdict) {
         self.share(address, slot);
         match verdict {
             Verdict::Settled if slot.wanted.is_empty() => self.explain_leaving(slot),
@@ -69,8 +69,8 @@ impl<'a> Draft<'a> {
             Verdict::Change(change) => self.add(slot, *change),
             Verdict::Blocked(change) => {
                 let cause = match &slot.ours()[..] {
-                    [] => Cause::Foreign,
-                    ours => Cause::Edited(change.edited_parts(ours)),
+                    [] => ConflictCause::Foreign,
+                    ours => ConflictCause::Edited(change.edited_parts(ours)),
                 };
                 for item in slot.items() {
                     self.conflict(item, address, cause.clone());
@@ -81,12 +81,12 @@ impl<'a> Draft<'a> {
     }
 
     /// Checks that all who want or hold the address agree on its content.
-    fn share(&mut self, address: &Address, slot: &Slot<'_>) {
+    fn share(&mut self, address: &Address, slot: &Claimants<'_>) {
         let Some(&(first, resource)) = slot.wanted.first() else { return };
         let fingerprint = &first.claim.fingerprint;
         for (other, _) in &slot.wanted {
             if other.claim.fingerprint != *fingerprint {
-                let cause = Cause::Contested(Box::new(self.items[first.owner].key.clone()));
+                let cause = ConflictCause::Contested(Box::new(self.items[first.owner].key.clone()));
                 self.conflict(other.owner, address, cause);
             }
         }
@@ -96,7 +96,7 @@ impl<'a> Draft<'a> {
             let follows =
                 id == first.id || (resource.catalog_wide && id.catalog == first.id.catalog);
             if !follows && !self.request.overwrite {
-                self.conflict(first.owner, address, Cause::Taken(Box::new(record.key())));
+                self.conflict(first.owner, address, ConflictCause::Taken(Box::new(record.key())));
                 continue;
             }
             let amended = self.amended.entry(other.owner).or_insert_with(|| Record::clone(record));
@@ -117,7 +117,7 @@ impl<'a> Draft<'a> {
     }
 
     /// Says why something that an entry gives up stays where it is.
-    fn explain_leaving(&mut self, slot: &Slot<'_>) {
+    fn explain_leaving(&mut self, slot: &Claimants<'_>) {
         let why = match slot.retained.first().map(|other| self.others[other.owner]) {
             _ if slot.ours().is_empty() => "keeps what you had before it was installed".to_owned(),
             Some(other) => format!("keeps what {} ({}) still needs", other.id, other.assistant),
@@ -128,7 +128,7 @@ impl<'a> Draft<'a> {
         }
     }
 
-    fn mark_preexisting(&mut self, address: &'a Address, slot: &Slot<'_>) {
+    fn mark_preexisting(&mut self, address: &'a Address, slot: &Claimants<'_>) {
         self.preexisting.insert(address);
         for (wanted, _) in &slot.wanted {
             if let Some(record) = &mut self.items[wanted.owner].after {
@@ -137,7 +137,7 @@ impl<'a> Draft<'a> {
         }
     }
 
-    pub fn mark_merged(&mut self, slot: &Slot<'_>, edited: &[String]) {
+    pub fn mark_merged(&mut self, slot: &Claimants<'_>, edited: &[String]) {
         for (wanted, _) in slot.wanted.iter().filter(|_| !edited.is_empty()) {
             if let Some(record) = &mut self.items[wanted.owner].after {
                 Arc::make_mut(record).claims[wanted.position].merged = true;
@@ -147,11 +147,11 @@ impl<'a> Draft<'a> {
         }
     }
 
-    fn add(&mut self, slot: &Slot<'_>, mut change: Change) {
+    fn add(&mut self, slot: &Claimants<'_>, mut change: Change) {
         change.overwrites |= self.request.unverified.contains(&change.address);
         for former in slot.former.iter().filter(|_| change.before.is_some()) {
             if self.request.put.get(former.owner).is_some_and(|desired| desired.restricts) {
-                let rule = former.address.part().unwrap_or_else(|| "its rules".to_owned());
+                let rule = former.address.part().unwrap_or_else(|| "the entry's rules".to_owned());
                 let verb = if change.is_removal() { "drops" } else { "changes" };
                 let text = format!("may widen permissions: {verb} {rule}");
                 self.note(former.owner, Note::Caution(text));
@@ -187,9 +187,9 @@ impl<'a> Draft<'a> {
             for old in changes().filter(|old| old.after.is_none() && old.has_added_keys()) {
                 let split = old.before.as_ref().and_then(|found| found.split.as_ref());
                 let mut keys = old.lost_keys();
-                keys.extend(split.iter().flat_map(|split| split.names(Role::Off)));
+                keys.extend(split.iter().flat_map(|split| split.names(KeyRole::Off)));
                 if !keys.is_empty() && is_replaced(old) {
-                    moved.push((old.address.clone(), Cause::Edited(keys)));
+                    moved.push((old.address.clone(), ConflictCause::Edited(keys)));
                 }
             }
             for (address, cause) in moved {
@@ -199,11 +199,11 @@ impl<'a> Draft<'a> {
     }
 
     /// Lists the conflict, unless the request allows what it is about.
-    fn conflict(&mut self, item: usize, address: &Address, cause: Cause) {
+    fn conflict(&mut self, item: usize, address: &Address, cause: ConflictCause) {
         let key = self.items[item].key.clone();
         let is_allowed = (self.request.overwrite && cause.yields_to_overwrite())
-            || (matches!(cause, Cause::Foreign) && self.request.replaces.contains(address))
-            || (matches!(cause, Cause::Edited(_)) && self.request.lost.contains(&key));
+            || (matches!(cause, ConflictCause::Foreign) && self.request.replaces.contains(address))
+            || (matches!(cause, ConflictCause::Edited(_)) && self.request.lost.contains(&key));
         if !is_allowed {
             self.conflicts.push(Conflict { key: Some(key), address: address.clone(), cause });
         }
@@ -221,7 +221,7 @@ impl<'a> Draft<'a> {
         self.refuse_moves_that_lose_keys();
         self.conflicts.extend(self.request.conflicts.iter().cloned());
         for (other, record) in std::mem::take(&mut self.amended) {
-            self.items.push(Item {
+            self.items.push(PlanItem {
                 key: record.key(),
                 before: Some(Arc::clone(self.others[other])),
                 after: (!record.claims.is_empty()).then(|| Arc::new(record)),
@@ -229,7 +229,7 @@ impl<'a> Draft<'a> {
                 notes: Vec::new(),
             });
         }
-        for Item { key, changes, notes, .. } in &mut self.items {
+        for PlanItem { key, changes, notes, .. } in &mut self.items {
             let step =
                 assistants::get(key.assistant).before_writing.filter(|_| !changes.is_empty());
             let cautions = self.request.cautions.iter().filter(|(about, _)| about == key);

@@ -14,15 +14,15 @@ pub use names::{
     humps, is_among, is_doubtful_name, is_login_flag, is_password_abbreviation, is_sensitive_name,
     is_sensitive_parameter,
 };
-pub use server::{Field, as_flag, fields, flags, in_server};
+pub use server::{ServerField, as_flag, fields, flags, in_server};
 pub use shapes::starts_like_token;
 pub use suspects::{likely_spans, suspect_spans};
 
-pub use crate::formats::document::Name as Step;
-use crate::formats::variables::{self, Reference, Syntax};
+pub use crate::formats::document::StepRef;
+use crate::formats::variables::{self, Openers, Reference};
 use crate::model::text::is_hex;
 
-const REFERENCES: Syntax = &["${", "{env:", "{file:", "$"];
+const REFERENCES: Openers = &["${", "{env:", "{file:", "$"];
 
 const SHORTEST_PASSWORD: usize = 4;
 
@@ -142,7 +142,7 @@ pub fn command_holds_credential(command: &str) -> bool {
             && !value.contains(['$', '`'])
             && (!may_be_item || looks_like_pasted_token(value))
     };
-    let is_passed = |word: &Field<'_>| {
+    let is_passed = |word: &ServerField<'_>| {
         named_values(word.name, &word.text)
             .any(|(name, value)| !names_item(name) && is_suspect(name, value))
     };

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Certainty, Step, is_among, is_name_char, judge};
+use super::{Certainty, StepRef, is_among, is_name_char, judge};
 use crate::formats::document::dotted;
 
 /// Codex's table of headers whose values are the names of variables.
@@ -15,14 +15,14 @@ const MYSQL: &str = "mysql mysqldump mysqladmin mariadb";
 
 /// A string or number, at any depth.
 #[derive(Debug, Clone)]
-pub struct Field<'a> {
-    pub steps: Vec<Step<'a>>,
+pub struct ServerField<'a> {
+    pub steps: Vec<StepRef<'a>>,
     /// The key or flag that it stands under.
     pub name: &'a str,
     pub text: String,
 }
 
-impl Field<'_> {
+impl ServerField<'_> {
     /// Such as `env.API_KEY` or `args[1]`.
     pub fn path(&self) -> String {
         dotted(&self.steps)
@@ -31,20 +31,20 @@ impl Field<'_> {
     /// The field's place in a copy of the server.
     pub fn place_in<'v>(&self, server: &'v mut Value) -> &'v mut Value {
         self.steps.iter().fold(server, |value, step| match *step {
-            Step::Key(key) => &mut value[key],
-            Step::Index(index) => &mut value[index],
+            StepRef::Key(key) => &mut value[key],
+            StepRef::Index(index) => &mut value[index],
         })
     }
 
     pub fn certainty(&self) -> Option<Certainty> {
         // What a table such as `credentials` holds is suspect under any key.
-        let is_suspect = |step: &Step<'_>| matches!(step, Step::Key(key) if *key != self.name && super::is_suspect(key, &self.text));
+        let is_suspect = |step: &StepRef<'_>| matches!(step, StepRef::Key(key) if *key != self.name && super::is_suspect(key, &self.text));
         let in_table =
             self.steps.iter().any(is_suspect) && !super::names::is_description(self.name);
         let judged = judge(self.name, &self.text).or(in_table.then_some(Certainty::Possible));
         match self.steps[..] {
-            [Step::Key(VARIABLE_NAMES), _] => judge("", &self.text),
-            [Step::Key(table), _] if table.ends_with("headers") => {
+            [StepRef::Key(VARIABLE_NAMES), _] => judge("", &self.text),
+            [StepRef::Key(table), _] if table.ends_with("headers") => {
                 judged.or(is_suspect_header(self.name, &self.text).then_some(Certainty::Possible))
             }
             _ => judged,
@@ -53,19 +53,24 @@ impl Field<'_> {
 }
 
 /// The fields of `server` that hold a credential, with at least this certainty.
-pub fn in_server(server: &Value, least: Certainty) -> Vec<Field<'_>> {
+pub fn in_server(server: &Value, least: Certainty) -> Vec<ServerField<'_>> {
     let mut found = fields(server);
     found.retain(|field| field.certainty() >= Some(least));
     found
 }
 
-pub fn fields(server: &Value) -> Vec<Field<'_>> {
+pub fn fields(server: &Value) -> Vec<ServerField<'_>> {
     let mut found = Vec::new();
     visit(server, "", &mut Vec::new(), &mut found);
     found
 }
 
-fn visit<'a>(value: &'a Value, name: &'a str, steps: &mut Vec<Step<'a>>, out: &mut Vec<Field<'a>>) {
+fn visit<'a>(
+    value: &'a Value,
+    name: &'a str,
+    steps: &mut Vec<StepRef<'a>>,
+    out: &mut Vec<ServerField<'a>>,
+) {
     let mut descend = |step, name, inner| {
         steps.push(step);
         visit(inner, name, steps, out);
@@ -76,21 +81,25 @@ fn visit<'a>(value: &'a Value, name: &'a str, steps: &mut Vec<Step<'a>>, out: &m
             // `{"name": "API_KEY", "value": …}` and `"apiKey": {"value": …}` name their value.
             let label = value["name"].as_str().or(value["key"].as_str()).unwrap_or(name);
             for (key, field) in fields {
-                descend(Step::Key(key), if key == "value" { label } else { key }, field);
+                descend(StepRef::Key(key), if key == "value" { label } else { key }, field);
             }
         }
         Value::Array(items) => {
             let words = Vec::from_iter(items.iter().map(|it| it.as_str().unwrap_or_default()));
             for (index, flag) in flags(&words).into_iter().enumerate() {
                 descend(
-                    Step::Index(index),
+                    StepRef::Index(index),
                     if flag.is_empty() { name } else { flag },
                     &items[index],
                 );
             }
         }
-        Value::String(text) => out.push(Field { steps: steps.clone(), name, text: text.clone() }),
-        Value::Number(n) => out.push(Field { steps: steps.clone(), name, text: n.to_string() }),
+        Value::String(text) => {
+            out.push(ServerField { steps: steps.clone(), name, text: text.clone() })
+        }
+        Value::Number(n) => {
+            out.push(ServerField { steps: steps.clone(), name, text: n.to_string() })
+        }
         Value::Bool(_) | Value::Null => {}
     }
 }

@@ -16,7 +16,7 @@ const LONGEST_BODY: usize = 512;
 const SHORTEST_KEY: usize = 64;
 
 #[derive(Clone, Copy)]
-enum Body {
+enum TokenAlphabet {
     /// At least so many letters and digits.
     Plain(usize),
     /// At least so many letters, digits, `_` and `-`, with a digit or capital among them.
@@ -25,9 +25,9 @@ enum Body {
     Capitals(usize),
 }
 
-use Body::{Capitals, Dashed, Plain};
+use TokenAlphabet::{Capitals, Dashed, Plain};
 
-const SHAPES: &[(&[&str], Body, &str)] = &[
+const SHAPES: &[(&[&str], TokenAlphabet, &str)] = &[
     (&["ghp_", "gho_", "ghu_", "ghs_", "ghr_"], Plain(30), "a GitHub token"),
     (&["github_pat_"], Dashed(30), "a GitHub token"),
     (&["glpat-", "gldt-", "glrt-", "glptt-"], Dashed(20), "a GitLab token"),
@@ -94,7 +94,7 @@ fn run_len(bytes: &[u8], belongs: impl Fn(&u8) -> bool) -> usize {
     bytes.iter().position(|byte| !belongs(byte)).unwrap_or(bytes.len())
 }
 
-impl Body {
+impl TokenAlphabet {
     fn measure(self, rest: &[u8]) -> Option<usize> {
         let rest = &rest[..rest.len().min(LONGEST_BODY)];
         let body = match self {

@@ -90,7 +90,7 @@ fn literals_are_told_from_references_and_settings() {
 #[test]
 fn a_server_is_searched_under_every_key() {
     let found = |server: serde_json::Value, least| {
-        in_server(&server, least).iter().map(Field::path).collect::<Vec<_>>().join(" ")
+        in_server(&server, least).iter().map(ServerField::path).collect::<Vec<_>>().join(" ")
     };
     let opaque = random(12);
     let server = serde_json::json!({

@@ -9,11 +9,11 @@ use crate::source::RemoteAddress;
 const SHOWN_LINES: usize = 6;
 
 /// What git, curl and ssh say, in lower case. The first cause with a match wins.
-const SYMPTOMS: [(Cause, &[&str]); 7] = [
-    (Cause::HostKey, &["host key verification failed"]),
-    (Cause::SshKey, &["permission denied (", "permission denied, please try again"]),
+const SYMPTOMS: [(GitFault, &[&str]); 7] = [
+    (GitFault::HostKey, &["host key verification failed"]),
+    (GitFault::SshKey, &["permission denied (", "permission denied, please try again"]),
     (
-        Cause::Credentials,
+        GitFault::Credentials,
         &[
             "authentication failed",
             "could not read username",
@@ -22,10 +22,16 @@ const SYMPTOMS: [(Cause, &[&str]); 7] = [
             "returned error: 403",
         ],
     ),
-    (Cause::Certificate, &[" certificate ", "sec_e_untrusted_root"]),
-    (Cause::Network, &["could not resolve", "failed to connect", "connect to host", "timed out"]),
-    (Cause::NoRepository, &["' not found", "repository not found", "not appear to be a git repo"]),
-    (Cause::NotShallow, &["does not support shallow", "does not support --depth"]),
+    (GitFault::Certificate, &[" certificate ", "sec_e_untrusted_root"]),
+    (
+        GitFault::Network,
+        &["could not resolve", "failed to connect", "connect to host", "timed out"],
+    ),
+    (
+        GitFault::NoRepository,
+        &["' not found", "repository not found", "not appear to be a git repo"],
+    ),
+    (GitFault::NotShallow, &["does not support shallow", "does not support --depth"]),
 ];
 
 /// The start of lines that only report progress, or that rigger's own settings cause.
@@ -42,7 +48,7 @@ const NOISE: [&str; 9] = [
 ];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Cause {
+pub enum GitFault {
     NoGit,
     HostKey,
     SshKey,
@@ -56,7 +62,7 @@ pub enum Cause {
 
 #[derive(Debug)]
 pub struct GitError {
-    pub cause: Cause,
+    pub cause: GitFault,
     lines: Vec<String>,
 }
 
@@ -69,27 +75,27 @@ impl GitError {
         let lines: Vec<_> = stderr.split(['\r', '\n']).map(str::trim).filter(is_relevant).collect();
         let last = &lines[lines.len().saturating_sub(SHOWN_LINES)..];
         Self {
-            cause: found.map_or(Cause::Other, |(cause, _)| *cause),
+            cause: found.map_or(GitFault::Other, |(cause, _)| *cause),
             lines: last.iter().map(|line| format!("git: {line}")).collect(),
         }
     }
 
     pub fn stalled(time: Duration) -> Self {
         let line = format!("nothing arrived for {} seconds", time.as_secs());
-        Self { cause: Cause::Network, lines: vec![line] }
+        Self { cause: GitFault::Network, lines: vec![line] }
     }
 
     pub fn cannot_start(error: io::Error) -> Self {
-        Self { cause: Cause::NoGit, lines: vec![error.to_string()] }
+        Self { cause: GitFault::NoGit, lines: vec![error.to_string()] }
     }
 
     /// Whether other credentials, or an answer from the user, could help.
     pub fn is_about_access(&self) -> bool {
-        matches!(self.cause, Cause::HostKey | Cause::SshKey | Cause::Credentials)
+        matches!(self.cause, GitFault::HostKey | GitFault::SshKey | GitFault::Credentials)
     }
 
     pub fn with_attempts(mut self, tried: Vec<String>) -> Self {
-        if self.is_about_access() || self.cause == Cause::NoRepository {
+        if self.is_about_access() || self.cause == GitFault::NoRepository {
             self.lines.extend(tried.iter().map(|method| format!("tried: {method}")));
         }
         self
@@ -97,34 +103,34 @@ impl GitError {
 
     pub fn explain(self, address: &RemoteAddress) -> Failure {
         let (cause, hint) = match self.cause {
-            Cause::NoGit => ("the git program cannot be run", "install git and put it on PATH"),
-            Cause::HostKey => (
+            GitFault::NoGit => ("the git program cannot be run", "install git and put it on PATH"),
+            GitFault::HostKey => (
                 "ssh does not trust the host's key",
                 "connect once with ssh to check the key and add it to known_hosts",
             ),
-            Cause::SshKey => (
+            GitFault::SshKey => (
                 "the server accepted none of your ssh keys",
                 "load a key that has access with `ssh-add`, or use the https:// address",
             ),
-            Cause::Credentials => (
+            GitFault::Credentials => (
                 "authentication failed",
                 "check the address, then give git credentials that can read it (a credential \
                  helper, or `gh auth setup-git`), or use the ssh address",
             ),
-            Cause::Certificate => (
+            GitFault::Certificate => (
                 "git does not trust the server's certificate",
                 "if a private authority signed it, name that authority's PEM file in \
                  GIT_SSL_CAINFO or in git's http.sslCAInfo",
             ),
-            Cause::Network => (
+            GitFault::Network => (
                 "the server cannot be reached",
                 "check the address, your network and HTTPS_PROXY; --offline uses the cache",
             ),
-            Cause::NoRepository => (
+            GitFault::NoRepository => (
                 "there is no such repository",
                 "check the address, and that your account may read it",
             ),
-            Cause::NotShallow | Cause::Other => {
+            GitFault::NotShallow | GitFault::Other => {
                 ("git failed", "check that `git clone` works with this address")
             }
         };
@@ -135,7 +141,7 @@ impl GitError {
 
 impl From<io::Error> for GitError {
     fn from(error: io::Error) -> Self {
-        Self { cause: Cause::Other, lines: vec![error.to_string()] }
+        Self { cause: GitFault::Other, lines: vec![error.to_string()] }
     }
 }
 
@@ -146,10 +152,10 @@ mod tests {
     #[test]
     fn an_untrusted_certificate_is_no_network_fault() {
         for (reason, cause) in [
-            ("SSL certificate problem: self-signed certificate", Cause::Certificate),
-            ("server certificate verification failed. CAfile: none", Cause::Certificate),
-            ("server verification failed: certificate signer not trusted.", Cause::Certificate),
-            ("Could not resolve host: certificates.test", Cause::Network),
+            ("SSL certificate problem: self-signed certificate", GitFault::Certificate),
+            ("server certificate verification failed. CAfile: none", GitFault::Certificate),
+            ("server verification failed: certificate signer not trusted.", GitFault::Certificate),
+            ("Could not resolve host: certificates.test", GitFault::Network),
         ] {
             assert_eq!(
                 GitError::from_stderr(&format!("fatal: unable to access: {reason}")).cause,

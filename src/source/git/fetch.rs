@@ -11,7 +11,7 @@ use std::path::Path;
 use git2::Oid;
 use tempfile::TempDir;
 
-use super::error::{Cause, GitError};
+use super::error::{GitError, GitFault};
 use super::{GitCall, Mirror};
 use crate::model::error::Failure;
 
@@ -40,12 +40,12 @@ impl Mirror {
     /// Asks for more than `extent` where the server refuses that, and returns what it got.
     pub(super) fn fetch_id(&self, commit: Oid, extent: Extent) -> Result<Extent, Failure> {
         let fetched = match self.fetch_one(&commit.to_string(), extent) {
-            Err(error) if error.cause == Cause::Other && extent == Extent::Folders => {
+            Err(error) if error.cause == GitFault::Other && extent == Extent::Folders => {
                 return self.fetch_id(commit, Extent::Whole);
             }
             // Some servers hand out only what has a name. The commit may not be among that, and
             // yet be in the mirror without its files.
-            Err(error) if error.cause == Cause::Other => {
+            Err(error) if error.cause == GitFault::Other => {
                 self.fetch(&[], &EVERYTHING, &[]).map(|_| Extent::Folders)
             }
             outcome => outcome.map(|_| extent),
@@ -70,7 +70,7 @@ impl Mirror {
         let scratch = self.scratch(known)?;
         let is_shallow = !(options.is_empty() && known.is_empty());
         match self.call(&scratch, options, refspecs, None) {
-            Err(error) if error.cause == Cause::NotShallow && is_shallow => {
+            Err(error) if error.cause == GitFault::NotShallow && is_shallow => {
                 self.fetch(&[], refspecs, &[])
             }
             outcome => outcome.map(|()| scratch),

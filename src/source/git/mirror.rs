@@ -15,7 +15,7 @@ use anyhow::{Context, Result};
 use foldhash::HashSet;
 use git2::{ErrorCode, ObjectFormat, Oid, Repository, RepositoryInitOptions};
 
-use super::error::Cause;
+use super::error::GitFault;
 use super::fetch::{EVERYTHING, Extent, INCOMING, TEMPORARY};
 use super::{Git, GitCall, checksums};
 use crate::model::error::Failure;
@@ -87,7 +87,7 @@ impl Mirror {
         // By its id, the commit takes one request less, since the refs are not listed again.
         let extent = self.usual_extent();
         let (scratch, extent) = match self.fetch_one(&tip.commit.to_string(), extent) {
-            Err(error) if error.cause == Cause::Other => {
+            Err(error) if error.cause == GitFault::Other => {
                 (self.fetch_one(&tip.reference, Extent::Whole), Extent::Whole)
             }
             outcome => (outcome, extent),
@@ -130,7 +130,9 @@ impl Mirror {
                 break;
             }
             match self.fetch_objects(&ids, spare) {
-                Err(error) if error.cause != Cause::Other && error.cause != Cause::NotShallow => {
+                Err(error)
+                    if error.cause != GitFault::Other && error.cause != GitFault::NotShallow =>
+                {
                     return Err(error.explain(&self.address).into());
                 }
                 _ => checksums::extend(&self.dir)?,

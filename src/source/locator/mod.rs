@@ -8,7 +8,7 @@ use std::path::{Component, Path, PathBuf};
 
 use url::Url;
 
-use self::page::Page;
+use self::page::WebPage;
 use super::RemoteAddress;
 use crate::formats::paths;
 use crate::model::error::Failure;
@@ -42,7 +42,7 @@ const FORMS: &str = "a source is a path, owner/repo, user@host:path, \
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Locator {
-    pub place: Place,
+    pub place: SourcePlace,
     /// A folder inside the place, with `/` between names.
     pub subdir: Option<String>,
     /// A tag, a branch, a commit or a semver range.
@@ -50,7 +50,7 @@ pub struct Locator {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Place {
+pub enum SourcePlace {
     /// The absolute path of a folder or a single file.
     Path(PathBuf),
     Git(RemoteAddress),
@@ -95,9 +95,9 @@ impl Locator {
         {
             remote?
         } else {
-            Self::at(Place::Path(absolute(place, base, home)))
+            Self::at(SourcePlace::Path(absolute(place, base, home)))
         };
-        if !matches!(locator.place, Place::Path(_)) && has_stray_password(text) {
+        if !matches!(locator.place, SourcePlace::Path(_)) && has_stray_password(text) {
             return Err(Failure::request("the address seems to hold a password with / or # in it")
                 .hint("write it as https://user:password@host/…, with %2F for / and %23 for #")
                 .into());
@@ -109,7 +109,7 @@ impl Locator {
             let message = format!("{} is a file: it has no subfolders or refs", locator.place);
             return Err(Failure::request(message).hint("leave out what follows // or #").into());
         }
-        if matches!(locator.place, Place::Skills(_)) && locator.pin.is_some() {
+        if matches!(locator.place, SourcePlace::Skills(_)) && locator.pin.is_some() {
             let message = format!("{} is no repository: it has no refs", locator.place);
             return Err(Failure::request(message).hint("leave out what follows #").into());
         }
@@ -127,7 +127,7 @@ impl Locator {
     /// What a policy judges: the place, with the subfolder only where that is one on this machine.
     pub fn address(&self) -> String {
         match (&self.place, &self.subdir) {
-            (Place::Path(path), Some(subdir)) => path.join(subdir).display().to_string(),
+            (SourcePlace::Path(path), Some(subdir)) => path.join(subdir).display().to_string(),
             (place, _) => place.to_string(),
         }
     }
@@ -140,16 +140,16 @@ impl Locator {
     /// A warning about the credentials that it was typed with, which no file stores.
     pub fn unstored(&self) -> Option<String> {
         match &self.place {
-            Place::Path(_) => None,
-            Place::Git(address) | Place::Download(address) | Place::Skills(address) => {
-                address.unstored()
-            }
+            SourcePlace::Path(_) => None,
+            SourcePlace::Git(address)
+            | SourcePlace::Download(address)
+            | SourcePlace::Skills(address) => address.unstored(),
         }
     }
 
     /// Its address, if only the server can tell whether that is a repository or a web site.
     pub(super) fn possible_site(&self) -> Option<&RemoteAddress> {
-        let (Place::Git(address), None) = (&self.place, &self.pin) else { return None };
+        let (SourcePlace::Git(address), None) = (&self.place, &self.pin) else { return None };
         let url = address.web_url()?;
         (!url.host_str().is_some_and(is_forge) && !url.path().ends_with(".git")).then_some(address)
     }
@@ -173,22 +173,22 @@ impl Locator {
     pub fn name(&self) -> String {
         match (&self.subdir, &self.place) {
             (Some(dir), _) => dir.rsplit('/').next().unwrap_or_default().to_owned(),
-            (_, Place::Path(path)) => path_name(path).trim_end_matches(".git").to_owned(),
-            (_, Place::Git(address) | Place::Download(address)) => {
+            (_, SourcePlace::Path(path)) => path_name(path).trim_end_matches(".git").to_owned(),
+            (_, SourcePlace::Git(address) | SourcePlace::Download(address)) => {
                 address.host_and_name().1.trim_end_matches(".git").to_owned()
             }
-            (_, Place::Skills(address)) => host_label(address),
+            (_, SourcePlace::Skills(address)) => host_label(address),
         }
     }
 
     /// The catalog name of a source that is not registered, such as `gh-tools`.
     pub fn prefix(&self) -> String {
         let (origin, name) = match &self.place {
-            Place::Path(path) => ("local".to_owned(), path_name(path)),
-            Place::Git(address) | Place::Download(address) => {
+            SourcePlace::Path(path) => ("local".to_owned(), path_name(path)),
+            SourcePlace::Git(address) | SourcePlace::Download(address) => {
                 (host_label(address), address.host_and_name().1)
             }
-            Place::Skills(address) => (host_label(address), site_name(address)),
+            SourcePlace::Skills(address) => (host_label(address), site_name(address)),
         };
         let name = match name.rsplit_once('.') {
             Some((stem, extension)) if extension == "git" || self.is_file() => stem,
@@ -213,27 +213,27 @@ impl Locator {
             (Some(subdir), _) if let Some(folder) = Self::described_folder(Path::new(subdir)) => {
                 self.subdir = folder.to_str().filter(|it| !it.is_empty()).map(str::to_owned);
             }
-            (None, Place::Path(path)) if path.is_file() => {
+            (None, SourcePlace::Path(path)) if path.is_file() => {
                 *path = Self::described_folder(path).unwrap_or(path).to_owned();
             }
             _ => {}
         }
     }
 
-    fn at(place: Place) -> Self {
+    fn at(place: SourcePlace) -> Self {
         Self { place, subdir: None, pin: None }
     }
 
     fn is_file(&self) -> bool {
         match &self.place {
-            Place::Path(path) => is_file_name(&path.to_string_lossy()) && !path.is_dir(),
-            Place::Git(_) | Place::Skills(_) => false,
-            Place::Download(_) => true,
+            SourcePlace::Path(path) => is_file_name(&path.to_string_lossy()) && !path.is_dir(),
+            SourcePlace::Git(_) | SourcePlace::Skills(_) => false,
+            SourcePlace::Download(_) => true,
         }
     }
 }
 
-impl std::fmt::Display for Place {
+impl std::fmt::Display for SourcePlace {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Self::Path(path) => path.display().fmt(f),
@@ -344,7 +344,7 @@ fn from_shorthand(text: &str) -> Option<Result<Locator, Failure>> {
     }
     if text.split_once(':').is_some_and(|(host, _)| !host.contains('/')) {
         let address = RemoteAddress::from_scp(text.trim_end_matches('/'));
-        return Some(address.map(|address| Locator::at(Place::Git(address))));
+        return Some(address.map(|address| Locator::at(SourcePlace::Git(address))));
     }
     let (owner, repository) = text.trim_end_matches('/').split_once('/')?;
     let is_owner = owner.chars().all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_');
@@ -367,12 +367,12 @@ fn from_url(text: &str) -> Result<Locator, Failure> {
     match url.scheme() {
         "http" | "https" if paths::is_bundle(url.path()) => {
             page::make_raw(&mut url);
-            return Ok(Locator::at(Place::Download(RemoteAddress::from_url(url))));
+            return Ok(Locator::at(SourcePlace::Download(RemoteAddress::from_url(url))));
         }
         "http" | "https" if !is_git && let Some(site) = from_site(&url) => return Ok(site),
         "file" if is_file_name(url.path()) => {
             let path = url.to_file_path().map_err(|()| refuse("the file is not local".into()))?;
-            return Ok(Locator::at(Place::Path(path.components().collect())));
+            return Ok(Locator::at(SourcePlace::Path(path.components().collect())));
         }
         "http" | "https" | "ssh" | "file" => {}
         other => return Err(refuse(format!("\"{other}://\" addresses are not supported"))),
@@ -382,14 +382,14 @@ fn from_url(text: &str) -> Result<Locator, Failure> {
     {
         return Err(refuse("a host cannot start with \"-\"".into()));
     }
-    let Page { reference, path: folder } = Page::take_from(&mut url)?;
+    let WebPage { reference, path: folder } = WebPage::take_from(&mut url)?;
     if url.path().len() < 2 && url.host().is_none()
         || url.scheme() != "ssh" && paths::is_bundle(url.path())
         || folder.contains(['#', '?'])
     {
         return Err(refuse("the URL names no repository or folder that can be read".into()));
     }
-    let place = Place::Git(RemoteAddress::from_url(url));
+    let place = SourcePlace::Git(RemoteAddress::from_url(url));
     Ok(Locator { place, subdir: Some(folder), pin: Some(reference) })
 }
 
@@ -399,7 +399,7 @@ fn is_forge(host: &str) -> bool {
 
 /// An address in the folder of a site's index, or of a `SKILL.md` that is in no repository.
 fn from_site(url: &Url) -> Option<Locator> {
-    let has_ref = Page::take_from(&mut url.clone()).is_ok_and(|page| !page.reference.is_empty());
+    let has_ref = WebPage::take_from(&mut url.clone()).is_ok_and(|page| !page.reference.is_empty());
     if has_ref || url.host_str().is_some_and(is_forge) {
         return None;
     }
@@ -413,7 +413,7 @@ fn from_site(url: &Url) -> Option<Locator> {
         None if path.to_ascii_lowercase().ends_with("/skill.md/") => None,
         None => return None,
     };
-    let place = Place::Skills(RemoteAddress::from_url(url));
+    let place = SourcePlace::Skills(RemoteAddress::from_url(url));
     Some(Locator { place, subdir: inner.map(str::to_owned), pin: None })
 }
 

@@ -17,13 +17,13 @@ pub const AZURE: &str = "dev.azure.com";
 
 /// What the address says beyond the repository; empty for nothing.
 /// A ref in the path is cut at its first slash.
-pub struct Page {
+pub struct WebPage {
     pub reference: String,
     /// Of a folder or a file.
     pub path: String,
 }
 
-impl Page {
+impl WebPage {
     /// Leaves the repository's own address in `url`.
     pub fn take_from(url: &mut Url) -> Result<Self, Failure> {
         let path = url.path().to_owned();

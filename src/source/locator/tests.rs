@@ -89,7 +89,7 @@ fn paths_become_absolute_and_win_over_shorthand() {
         ("./目录", "目录", None, "local"),
     ] {
         let locator = parse_in(typed, &base).unwrap();
-        assert_eq!(locator.place, Place::Path(base.join(path)), "{typed}");
+        assert_eq!(locator.place, SourcePlace::Path(base.join(path)), "{typed}");
         assert_eq!((locator.pin.as_deref(), locator.prefix().as_str()), (pin, prefix));
     }
 }
@@ -119,7 +119,7 @@ fn options_transports_and_escapes_are_refused_without_repeating_a_password() {
         https://h/o/r/tree/main?ref=v1 https://h/r?path=../x";
     for typed in table.split_whitespace().chain(["", "a\nb"]) {
         let failure = Failure::describe(&parse(typed).expect_err(typed));
-        assert_eq!(failure.kind, crate::model::error::Kind::Request, "{typed}");
+        assert_eq!(failure.kind, crate::model::error::FailureKind::Request, "{typed}");
         assert!(!format!("{failure:?}").contains("hidden"), "{failure:?}");
     }
 }
@@ -137,7 +137,7 @@ proptest! {
         text in r"(https://h/|file:///|ssh://h/|work:|o/|github\.com/o/|\./)(a|é|/|//|\.|#|\?|%23|%2F|@|:| |tree|\.git|\.mcpb){0,6}"
     ) {
         // A path with `#` in it reads back only if it exists.
-        let is_absent = |l: &Locator| matches!(l.place, Place::Path(_)) && l.location().contains('#');
+        let is_absent = |l: &Locator| matches!(l.place, SourcePlace::Path(_)) && l.location().contains('#');
         if let Some(locator) = parse(&text).ok().filter(|locator| !is_absent(locator)) {
             prop_assert!(!locator.prefix().is_empty());
             let again = parse(&locator.location()).unwrap();

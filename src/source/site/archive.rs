@@ -10,18 +10,18 @@ use tar::EntryType;
 use super::index::inner_path;
 use crate::formats::paths;
 use crate::model::limits;
-use crate::source::tree::{Member, Members};
+use crate::source::tree::{MemoryFile, MemoryFiles};
 use crate::sys::blob::Blob;
 
 /// The files of one skill, within the limits.
 #[derive(Default)]
-pub struct Folder {
-    pub members: Members,
+pub struct SkillFolder {
+    pub members: MemoryFiles,
     pub bytes: u64,
     files: usize,
 }
 
-impl Folder {
+impl SkillFolder {
     /// The first bytes tell the format more reliably than a server's `Content-Type`.
     pub fn add_archive(&mut self, bytes: &[u8]) -> Result<()> {
         match bytes {
@@ -33,7 +33,7 @@ impl Folder {
 
     pub fn add_file(&mut self, path: &str, content: impl Read, mode: u32) -> Result<()> {
         let bytes = self.read(content)?;
-        self.add(path, Member::File(Blob::new(bytes, mode & 0o111 != 0)))
+        self.add(path, MemoryFile::File(Blob::new(bytes, mode & 0o111 != 0)))
     }
 
     fn add_link(&mut self, path: &str, target: impl Read) -> Result<()> {
@@ -48,7 +48,7 @@ impl Folder {
             !turns_back,
             "{path} has .. after a name in its target, which may lead outside the skill's folder"
         );
-        self.add(path, Member::Link(target))
+        self.add(path, MemoryFile::Link(target))
     }
 
     fn read(&mut self, content: impl Read) -> Result<Vec<u8>> {
@@ -58,7 +58,7 @@ impl Folder {
         Ok(bytes)
     }
 
-    fn add(&mut self, path: &str, member: Member) -> Result<()> {
+    fn add(&mut self, path: &str, member: MemoryFile) -> Result<()> {
         let limit = limits::SITE_FILES;
         self.files += 1;
         ensure!(self.files <= limit, "the skill has more than the limit of {limit} files");

@@ -15,7 +15,7 @@ const SCHEMA: &str = "https://schemas.agentskills.io/discovery/0.2.0/schema.json
 pub const SKILL_FILE: &str = "SKILL.md";
 
 /// One download of a skill.
-pub struct Artifact {
+pub struct SkillArtifact {
     /// Its path in the skill's folder; `None` for an archive of that folder.
     pub file: Option<String>,
     pub url: Url,
@@ -23,7 +23,7 @@ pub struct Artifact {
 }
 
 /// The artifacts of each skill, or why it has none that can be used.
-pub type Skills = BTreeMap<String, Result<Vec<Artifact>>>;
+pub type SkillIndex = BTreeMap<String, Result<Vec<SkillArtifact>>>;
 
 #[derive(Deserialize)]
 pub struct Index {
@@ -34,7 +34,7 @@ pub struct Index {
 
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "kebab-case")]
-enum Listed {
+enum ArtifactType {
     SkillMd { url: String, digest: String },
     Archive { url: String, digest: String },
 }
@@ -50,7 +50,7 @@ impl Index {
     }
 
     /// `url` is where the index was found.
-    pub fn skills(&self, url: &Url, warnings: &mut Vec<String>) -> Result<Skills> {
+    pub fn skills(&self, url: &Url, warnings: &mut Vec<String>) -> Result<SkillIndex> {
         if let Some(schema) = self.schema.as_ref().filter(|schema| *schema != SCHEMA) {
             let failure = Failure::environment(format!("the $schema \"{schema}\" is unknown"));
             return Err(failure.hint("a newer rigger may know it").into());
@@ -60,7 +60,7 @@ impl Index {
             self.skills.len() <= limit,
             "the index lists more than the limit of {limit} skills"
         );
-        let mut skills = Skills::new();
+        let mut skills = SkillIndex::new();
         for listed in &self.skills {
             let name = listed["name"].as_str().unwrap_or_default();
             if !is_name(name) {
@@ -84,19 +84,20 @@ fn is_name(name: &str) -> bool {
     name.len() <= 64 && name.split('-').all(is_word)
 }
 
-fn artifact(listed: &Value, index: &Url) -> Result<Artifact> {
-    let (file, url, digest) = match Listed::deserialize(listed).context("the index is invalid")? {
-        Listed::SkillMd { url, digest } => (Some(SKILL_FILE.to_owned()), url, digest),
-        Listed::Archive { url, digest } => (None, url, digest),
-    };
+fn artifact(listed: &Value, index: &Url) -> Result<SkillArtifact> {
+    let (file, url, digest) =
+        match ArtifactType::deserialize(listed).context("the index is invalid")? {
+            ArtifactType::SkillMd { url, digest } => (Some(SKILL_FILE.to_owned()), url, digest),
+            ArtifactType::Archive { url, digest } => (None, url, digest),
+        };
     let Some(sha256) = digest.strip_prefix("sha256:").filter(|hash| text::is_hex(hash, 64)) else {
         bail!("the digest in the index is not \"sha256:\" and 64 hex digits");
     };
     let url = index.join(&url).context("the url in the index is invalid")?;
-    Ok(Artifact { file, url, sha256: Some(sha256.to_ascii_lowercase()) })
+    Ok(SkillArtifact { file, url, sha256: Some(sha256.to_ascii_lowercase()) })
 }
 
-fn files(name: &str, listed: &Value, index: &Url) -> Result<Vec<Artifact>> {
+fn files(name: &str, listed: &Value, index: &Url) -> Result<Vec<SkillArtifact>> {
     let ListedFiles { files } = ListedFiles::deserialize(listed).context("the index is invalid")?;
     let limit = limits::SITE_FILES;
     ensure!(files.len() <= limit, "the skill has more than the limit of {limit} files");
@@ -105,7 +106,7 @@ fn files(name: &str, listed: &Value, index: &Url) -> Result<Vec<Artifact>> {
         if let Ok(mut segments) = url.path_segments_mut() {
             segments.pop().push(name).extend(file.split('/'));
         }
-        Ok(Artifact { file: Some(file), url, sha256: None })
+        Ok(SkillArtifact { file: Some(file), url, sha256: None })
     };
     files.iter().map(artifact).collect()
 }

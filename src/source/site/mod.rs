@@ -1,6 +1,6 @@
 //! The skills that a web site publishes: those of its index, or a single `SKILL.md`.
 //!
-//! A site has no history. Its revision is the SHA-256 of a [`Listing`], which holds that of each
+//! A site has no history. Its revision is the SHA-256 of a [`SkillDownloads`], which holds that of each
 //! download; the cache keeps both by their hash, and checks them whenever it reads them.
 
 mod archive;
@@ -13,12 +13,12 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use self::archive::Folder;
-use self::index::{Artifact, Index, SKILL_FILE, Skills};
+use self::archive::SkillFolder;
+use self::index::{Index, SKILL_FILE, SkillArtifact, SkillIndex};
 use super::cache::{self, Cache};
-use super::download::{self, Client};
+use super::download::{self, Downloader};
 use super::locator::{INDEX_FILE, INDEX_FOLDERS};
-use super::tree::{Member, Members};
+use super::tree::{MemoryFile, MemoryFiles};
 use super::{PARALLEL_FETCHES, RemoteAddress, Revision, Tree, Want};
 use crate::model::error::Failure;
 use crate::model::{limits, text};
@@ -29,7 +29,7 @@ const LONE_SKILL: &str = "skill";
 
 /// The downloads of each skill; none for one that cannot be used. Locks hold the hash of its JSON,
 /// so that must stay as it is.
-type Listing = BTreeMap<String, Vec<Download>>;
+type SkillDownloads = BTreeMap<String, Vec<Download>>;
 
 #[derive(Serialize, Deserialize)]
 struct Download {
@@ -39,7 +39,7 @@ struct Download {
 
 /// What went wrong in a fetch, short of the whole site.
 #[derive(Default)]
-struct Problems {
+struct FetchProblems {
     by_skill: BTreeMap<String, Failure>,
     warnings: Vec<String>,
 }
@@ -55,7 +55,7 @@ pub fn discover(
     bases.dedup();
     let paths =
         bases.iter().flat_map(|base| INDEX_FOLDERS.map(|it| format!("{base}{it}{INDEX_FILE}")));
-    let client = Client::new(cache, address).ok()?;
+    let client = Downloader::new(cache, address).ok()?;
     paths.filter_map(|path| address.with_path(&path)).find(|index| match index.url() {
         _ if cache.offline => cache.last(index, only).is_some(),
         // Many sites answer any path with a page.
@@ -75,7 +75,10 @@ pub fn open(
     let known = cache.resolve_offline(address, only, want)?;
     let expected = known.map(|it| it.sha256.unwrap_or_default().to_ascii_lowercase());
     let cached = expected.as_ref().and_then(|sha256| {
-        Some((serde_json::from_slice::<Listing>(&read(cache, sha256)?).ok()?, sha256.clone()))
+        Some((
+            serde_json::from_slice::<SkillDownloads>(&read(cache, sha256)?).ok()?,
+            sha256.clone(),
+        ))
     });
     let (listing, sha256, problems) = match cached {
         Some((listing, sha256)) => {
@@ -117,15 +120,18 @@ fn fetch(
     cache: &Cache,
     address: &RemoteAddress,
     only: Option<&str>,
-) -> Result<(Listing, Problems)> {
-    let (client, mut problems) = (Client::new(cache, address)?, Problems::default());
+) -> Result<(SkillDownloads, FetchProblems)> {
+    let (client, mut problems) = (Downloader::new(cache, address)?, FetchProblems::default());
     let mut skills = if is_index(address) {
         let (url, bytes) = client.bytes(client.first.clone(), limits::SITE_INDEX_BYTES)?;
         let index = Index::parse(&bytes).context("this is not an index of skills")?;
         index.skills(&url, &mut problems.warnings)?
     } else {
         let (file, url) = (Some(SKILL_FILE.to_owned()), client.first.clone());
-        Skills::from([(LONE_SKILL.to_owned(), Ok(vec![Artifact { file, url, sha256: None }]))])
+        SkillIndex::from([(
+            LONE_SKILL.to_owned(),
+            Ok(vec![SkillArtifact { file, url, sha256: None }]),
+        )])
     };
     if let Some(name) = only {
         let names = Vec::from_iter(skills.keys().cloned());
@@ -134,13 +140,13 @@ fn fetch(
         ensure!(!skills.is_empty(), absent.hint(format!("there are {}", text::some_of(&names))));
     }
     let (skills, total) = (Vec::from_iter(skills), AtomicU64::new(0));
-    let get = |(_, artifacts): &(String, Result<Vec<Artifact>>)| {
+    let get = |(_, artifacts): &(String, Result<Vec<SkillArtifact>>)| {
         let artifacts = artifacts.as_ref().map_err(Failure::describe)?;
         artifacts.iter().map(|artifact| get(cache, &client, artifact, &total)).collect()
     };
     let fetched: Vec<Result<Vec<_>>> = parallel::on_threads(&skills, PARALLEL_FETCHES, get);
     check_total(total.into_inner())?;
-    let mut listing = Listing::new();
+    let mut listing = SkillDownloads::new();
     for ((name, artifacts), downloads) in skills.into_iter().zip(fetched) {
         let downloads = match downloads {
             Ok(downloads) => downloads,
@@ -148,7 +154,8 @@ fn fetch(
             Err(error) => {
                 problems.by_skill.insert(name.clone(), Failure::describe(&error));
                 // With the index's own digests, a failed download does not change the revision.
-                let declared = |it: Artifact| Some(Download { sha256: it.sha256?, file: it.file });
+                let declared =
+                    |it: SkillArtifact| Some(Download { sha256: it.sha256?, file: it.file });
                 artifacts.into_iter().flatten().filter_map(declared).collect()
             }
         };
@@ -157,8 +164,13 @@ fn fetch(
     Ok((listing, problems))
 }
 
-fn get(cache: &Cache, client: &Client, artifact: &Artifact, total: &AtomicU64) -> Result<Download> {
-    let Artifact { file, url, sha256: declared } = artifact;
+fn get(
+    cache: &Cache,
+    client: &Downloader,
+    artifact: &SkillArtifact,
+    total: &AtomicU64,
+) -> Result<Download> {
+    let SkillArtifact { file, url, sha256: declared } = artifact;
     if let Some(sha256) = declared.clone().filter(|sha256| read(cache, sha256).is_some()) {
         return Ok(Download { file: file.clone(), sha256 });
     }
@@ -182,8 +194,12 @@ fn check_total(bytes: u64) -> Result<()> {
 }
 
 /// A skill that cannot be had stays in the tree, so that it fails alone and is not taken for gone.
-fn members(cache: &Cache, listing: &Listing, problems: &Problems) -> Result<Members> {
-    let (mut members, mut total) = (Members::new(), 0);
+fn members(
+    cache: &Cache,
+    listing: &SkillDownloads,
+    problems: &FetchProblems,
+) -> Result<MemoryFiles> {
+    let (mut members, mut total) = (MemoryFiles::new(), 0);
     for (name, downloads) in listing {
         let files = match unpack(cache, name, downloads) {
             Ok(folder) => {
@@ -194,7 +210,7 @@ fn members(cache: &Cache, listing: &Listing, problems: &Problems) -> Result<Memb
             Err(error) => {
                 let failure = problems.by_skill.get(name).cloned();
                 let failure = failure.unwrap_or_else(|| Failure::describe(&error));
-                Members::from([(SKILL_FILE.to_owned(), Member::Unreadable(failure))])
+                MemoryFiles::from([(SKILL_FILE.to_owned(), MemoryFile::Unreadable(failure))])
             }
         };
         members.extend(files.into_iter().map(|(path, it)| (format!("skills/{name}/{path}"), it)));
@@ -202,8 +218,8 @@ fn members(cache: &Cache, listing: &Listing, problems: &Problems) -> Result<Memb
     Ok(members)
 }
 
-fn unpack(cache: &Cache, name: &str, downloads: &[Download]) -> Result<Folder> {
-    let mut folder = Folder::default();
+fn unpack(cache: &Cache, name: &str, downloads: &[Download]) -> Result<SkillFolder> {
+    let mut folder = SkillFolder::default();
     for Download { file, sha256 } in downloads {
         let bytes =
             read(cache, sha256).ok_or_else(|| cache.missing(&format!("the skill {name}")))?;

@@ -14,16 +14,16 @@ pub const FILE: &str = ".gitattributes";
 const ENCODING: &str = "working-tree-encoding";
 
 /// The lines of one file, last first.
-pub struct Rules(Vec<Rule>);
+pub struct AttributeRules(Vec<AttributeRule>);
 
-struct Rule {
+struct AttributeRule {
     pattern: String,
     matcher: OnceLock<Option<Gitignore>>,
     /// As written: `text`, `-text`, `!text` or `text=auto`.
     attributes: Vec<String>,
 }
 
-impl Rules {
+impl AttributeRules {
     pub fn parse(source: &str) -> Self {
         let (mut rules, mut macros) = (Vec::new(), vec![("binary", vec!["-text".to_owned()])]);
         for line in text::without_bom(source).lines().map(str::trim) {
@@ -43,7 +43,7 @@ impl Rules {
                 None if pattern.starts_with(['#', '!']) => {}
                 None => {
                     let (pattern, matcher) = (pattern.to_owned(), OnceLock::new());
-                    rules.push(Rule { pattern, matcher, attributes });
+                    rules.push(AttributeRule { pattern, matcher, attributes });
                 }
             }
         }
@@ -52,7 +52,7 @@ impl Rules {
     }
 }
 
-impl Rule {
+impl AttributeRule {
     fn matches(&self, path: &str) -> bool {
         let build = || GitignoreBuilder::new(".").add_line(None, &self.pattern).ok()?.build().ok();
         self.matcher
@@ -77,7 +77,7 @@ pub struct Conversion {
 
 impl Conversion {
     /// `reaching` holds the rules, nearest first, each with the file's path from its folder.
-    pub fn of(reaching: &[(Arc<Rules>, &str)]) -> Self {
+    pub fn of(reaching: &[(Arc<AttributeRules>, &str)]) -> Self {
         let rules =
             || reaching.iter().flat_map(|(rules, path)| rules.0.iter().map(move |r| (r, *path)));
         let attribute = |name: &str| {

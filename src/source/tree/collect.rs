@@ -4,7 +4,7 @@ use std::path::Path;
 
 use foldhash::HashSet;
 
-use super::{EntryKind, Node, Refusal, Resolved, Tree, is_lfs_pointer, join};
+use super::{EntryKind, PathRefusal, Resolved, Tree, TreeNode, is_lfs_pointer, join};
 use crate::model::error::Failure;
 use crate::model::limits;
 use crate::sys::blob::Files;
@@ -31,7 +31,7 @@ pub fn files(tree: &Tree, dir: &str) -> anyhow::Result<Files> {
 /// Lists first and reads after, so that a tree that multiplies itself is refused cheaply.
 fn gather(tree: &Tree, dir: &str) -> anyhow::Result<(Files, Refused)> {
     let (found, refused, open) = Default::default();
-    let mut walk = Walk { tree, top: dir, found, refused, open, seen: 0, links: 0 };
+    let mut walk = TreeWalk { tree, top: dir, found, refused, open, seen: 0, links: 0 };
     walk.visit(dir, "")?;
     tree.store.prefetch(&mut walk.found.iter().map(|file| file.real.clone()));
     let mut files = Files::new();
@@ -41,7 +41,7 @@ fn gather(tree: &Tree, dir: &str) -> anyhow::Result<(Files, Refused)> {
     for names in walk.found.chunk_by(|a, b| a.real == b.real) {
         let blob = tree.store.read(&names[0].real)?;
         if is_lfs_pointer(&blob)? {
-            let failure = Refusal::LfsPointer.at(&tree.store.describe(&names[0].real));
+            let failure = PathRefusal::LfsPointer.at(&tree.store.describe(&names[0].real));
             walk.refused.extend(names.iter().map(|file| (file.path.clone(), failure.clone())));
             continue;
         }
@@ -55,16 +55,16 @@ fn gather(tree: &Tree, dir: &str) -> anyhow::Result<(Files, Refused)> {
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct File {
+struct CollectedFile {
     real: String,
     /// From the folder that was asked for, through links.
     path: String,
 }
 
-struct Walk<'a> {
+struct TreeWalk<'a> {
     tree: &'a Tree,
     top: &'a str,
-    found: Vec<File>,
+    found: Vec<CollectedFile>,
     refused: Refused,
     /// The folders being visited, outermost first.
     open: Vec<String>,
@@ -72,7 +72,7 @@ struct Walk<'a> {
     links: usize,
 }
 
-impl Walk<'_> {
+impl TreeWalk<'_> {
     fn visit(&mut self, dir: &str, path: &str) -> anyhow::Result<()> {
         let children = self.tree.store.children(dir)?;
         self.seen += children.len();
@@ -81,9 +81,9 @@ impl Walk<'_> {
         let mut folded = HashSet::default();
         for (name, node) in children {
             let failure =
-                |refusal: Refusal| refusal.at(&self.tree.store.describe(&join(dir, &name)));
+                |refusal: PathRefusal| refusal.at(&self.tree.store.describe(&join(dir, &name)));
             if platform::NAMES_IGNORE_CASE && !folded.insert(name.to_lowercase()) {
-                return Err(failure(Refusal::CaseClash).into());
+                return Err(failure(PathRefusal::CaseClash).into());
             }
             let mut refuse = |refusal| self.refused.push((join(path, &name), failure(refusal)));
             // A link must not bring in what its owner keeps out of git.
@@ -93,18 +93,18 @@ impl Walk<'_> {
                     && !self.tree.store.is_ignored(self.top)
             };
             match self.tree.follow(dir, &name, node)? {
-                Resolved::At(real, _) if is_private(&real) => refuse(Refusal::Ignored),
+                Resolved::At(real, _) if is_private(&real) => refuse(PathRefusal::Ignored),
                 Resolved::At(real, EntryKind::File) => {
-                    self.found.push(File { real, path: join(path, &name) });
+                    self.found.push(CollectedFile { real, path: join(path, &name) });
                 }
                 Resolved::At(real, EntryKind::Dir) if self.open.contains(&real) => {
-                    refuse(Refusal::Loop);
+                    refuse(PathRefusal::Loop);
                 }
                 Resolved::At(real, EntryKind::Dir) => {
-                    self.links += usize::from(node == Node::Link);
+                    self.links += usize::from(node == TreeNode::Link);
                     self.visit(&real, &join(path, &name))?;
                 }
-                Resolved::Nothing => refuse(Refusal::Dangling),
+                Resolved::Nothing => refuse(PathRefusal::Dangling),
                 Resolved::Refused(refusal) => refuse(refusal),
             }
         }

@@ -9,9 +9,9 @@ use anyhow::{Context, ensure};
 use foldhash::{HashMap, HashSet};
 use git2::{Oid, Repository};
 
-use super::attributes::{self, Conversion, Rules};
+use super::attributes::{self, AttributeRules, Conversion};
 use super::spill::Spill;
-use super::{Node, Refusal, Store, join};
+use super::{PathRefusal, Store, TreeNode, join};
 use crate::model::error::Failure;
 use crate::model::limits;
 use crate::sys::blob::Blob;
@@ -30,22 +30,22 @@ pub struct Commit {
     /// libgit2 reads one object at a time per handle, so each busy thread gets its own.
     idle: Mutex<Vec<Repository>>,
     /// By path. Without it, finding each of n skills would parse their folder n times.
-    listings: RwLock<HashMap<String, Arc<Listing>>>,
+    listings: RwLock<HashMap<String, Arc<FolderListing>>>,
     /// By the folder that holds the file.
-    attributes: Memo<String, Arc<Rules>>,
+    attributes: Memo<String, Arc<AttributeRules>>,
     /// Each assistant asks for the same files.
-    blobs: Mutex<HashMap<Key, Blob>>,
+    blobs: Mutex<HashMap<BlobKey, Blob>>,
     held_bytes: AtomicU64,
     spill: Mutex<Spill>,
 }
 
-type Key = (Oid, Conversion);
-type Listing = BTreeMap<Box<[u8]>, Entry>;
+type BlobKey = (Oid, Conversion);
+type FolderListing = BTreeMap<Box<[u8]>, CommitEntry>;
 
 #[derive(Clone, Copy)]
-struct Entry {
+struct CommitEntry {
     id: Oid,
-    node: Node,
+    node: TreeNode,
     executable: bool,
 }
 
@@ -73,9 +73,9 @@ impl Commit {
     }
 
     /// What is at `path`, if its folder can be read.
-    pub fn object(&self, path: &str) -> Option<(Oid, Node)> {
+    pub fn object(&self, path: &str) -> Option<(Oid, TreeNode)> {
         match path {
-            "" => Some((self.root, Node::Dir)),
+            "" => Some((self.root, TreeNode::Dir)),
             _ => self.entry(path).ok()?.map(|entry| (entry.id, entry.node)),
         }
     }
@@ -91,8 +91,8 @@ impl Commit {
             let Ok(listing) = self.read_listing("", id) else { return false };
             for entry in listing.values().filter(|entry| seen.insert(entry.id)) {
                 match entry.node {
-                    Node::Dir => pending.push(entry.id),
-                    Node::File | Node::Link if !self.has(entry.id) => return false,
+                    TreeNode::Dir => pending.push(entry.id),
+                    TreeNode::File | TreeNode::Link if !self.has(entry.id) => return false,
                     _ => {}
                 }
             }
@@ -131,14 +131,17 @@ impl Commit {
         })
     }
 
-    fn read_listing(&self, dir: &str, id: Oid) -> anyhow::Result<Listing> {
+    fn read_listing(&self, dir: &str, id: Oid) -> anyhow::Result<FolderListing> {
         self.load(dir, id, limits::FILE_BYTES, |repository, _| {
             let tree = repository.find_tree(id)?;
-            Ok(tree.iter().map(|entry| (entry.name_bytes().into(), Entry::of(&entry))).collect())
+            Ok(tree
+                .iter()
+                .map(|entry| (entry.name_bytes().into(), CommitEntry::of(&entry)))
+                .collect())
         })
     }
 
-    fn listing(&self, dir: &str) -> anyhow::Result<Arc<Listing>> {
+    fn listing(&self, dir: &str) -> anyhow::Result<Arc<FolderListing>> {
         if let Some(known) = self.listings.read().unwrap_or_else(PoisonError::into_inner).get(dir) {
             return Ok(known.clone());
         }
@@ -149,25 +152,25 @@ impl Commit {
         Ok(listing)
     }
 
-    fn entry(&self, path: &str) -> anyhow::Result<Option<Entry>> {
+    fn entry(&self, path: &str) -> anyhow::Result<Option<CommitEntry>> {
         let (dir, name) = path.rsplit_once('/').unwrap_or(("", path));
         Ok(self.listing(dir)?.get(name.as_bytes()).copied())
     }
 
-    fn existing(&self, path: &str) -> anyhow::Result<Entry> {
+    fn existing(&self, path: &str) -> anyhow::Result<CommitEntry> {
         self.entry(path)?.with_context(|| format!("{} does not exist", self.describe(path)))
     }
 
     /// The rules that reach `file`, nearest first, each with the file's path from there.
-    fn rules_for<'a>(&self, file: &'a str) -> anyhow::Result<Vec<(Arc<Rules>, &'a str)>> {
+    fn rules_for<'a>(&self, file: &'a str) -> anyhow::Result<Vec<(Arc<AttributeRules>, &'a str)>> {
         let inner = file.rmatch_indices('/').map(|(at, _)| (&file[..at], &file[at + 1..]));
         let mut found = Vec::new();
         for (dir, rest) in inner.chain([("", file)]) {
             let entry = self.listing(dir)?.get(attributes::FILE.as_bytes()).copied();
-            if entry.is_some_and(|entry| entry.node == Node::File) {
+            if entry.is_some_and(|entry| entry.node == TreeNode::File) {
                 let parse = || {
                     let text = self.text(&join(dir, attributes::FILE), limits::FILE_BYTES)?;
-                    anyhow::Ok(Arc::new(Rules::parse(&text)))
+                    anyhow::Ok(Arc::new(AttributeRules::parse(&text)))
                 };
                 found.push((self.attributes.try_get(dir.to_owned(), parse)?, rest));
             }
@@ -184,7 +187,7 @@ impl Commit {
     }
 
     /// `None` if there is no room left in memory.
-    fn hold(&self, path: &str, (id, conversion): &Key) -> anyhow::Result<Option<Blob>> {
+    fn hold(&self, path: &str, (id, conversion): &BlobKey) -> anyhow::Result<Option<Blob>> {
         self.load(path, *id, limits::FILE_BYTES, |repository, size| {
             let grow = |held| Some(held + size).filter(|held| *held <= HELD_BYTES);
             if self.held_bytes.try_update(Ordering::Relaxed, Ordering::Relaxed, grow).is_err() {
@@ -195,7 +198,7 @@ impl Commit {
     }
 
     /// One object at a time, because libgit2 inflates each one whole.
-    fn spill(&self, path: &str, (id, conversion): &Key) -> anyhow::Result<Blob> {
+    fn spill(&self, path: &str, (id, conversion): &BlobKey) -> anyhow::Result<Blob> {
         let mut spill = locked(&self.spill);
         let before = spill.len;
         let blob = self.load(path, *id, limits::FILE_BYTES, |repository, _| {
@@ -209,24 +212,24 @@ impl Commit {
     }
 }
 
-impl Entry {
+impl CommitEntry {
     fn of(entry: &git2::TreeEntry) -> Self {
         let node = match entry.filemode() {
-            0o040_000 => Node::Dir,
-            0o120_000 => Node::Link,
-            0o160_000 => Node::Refused(Refusal::Submodule),
-            _ => Node::File,
+            0o040_000 => TreeNode::Dir,
+            0o120_000 => TreeNode::Link,
+            0o160_000 => TreeNode::Refused(PathRefusal::Submodule),
+            _ => TreeNode::File,
         };
         Self { id: entry.id(), node, executable: entry.filemode() == 0o100_755 }
     }
 }
 
 impl Store for Commit {
-    fn node(&self, path: &str) -> anyhow::Result<Option<Node>> {
+    fn node(&self, path: &str) -> anyhow::Result<Option<TreeNode>> {
         Ok(self.entry(path)?.map(|entry| entry.node))
     }
 
-    fn children(&self, dir: &str) -> anyhow::Result<Vec<(String, Node)>> {
+    fn children(&self, dir: &str) -> anyhow::Result<Vec<(String, TreeNode)>> {
         Ok(self.listing(dir)?.iter().map(|(name, entry)| entry.node.named(name)).collect())
     }
 
@@ -235,7 +238,7 @@ impl Store for Commit {
     }
 
     fn read(&self, file: &str) -> anyhow::Result<Blob> {
-        let Entry { id, executable, .. } = self.existing(file)?;
+        let CommitEntry { id, executable, .. } = self.existing(file)?;
         let key = (id, Conversion::of(&self.rules_for(file)?));
         let known = locked(&self.blobs).get(&key).cloned();
         let mut blob = match known {

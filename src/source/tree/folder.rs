@@ -7,13 +7,13 @@ use std::sync::{Mutex, RwLock};
 use foldhash::HashSet;
 
 use super::ignored::Ignored;
-use super::{Node, Refusal, Store};
+use super::{PathRefusal, Store, TreeNode};
 use crate::model::error::Failure;
 use crate::model::{limits, text};
 use crate::sys::blob::{self, Blob};
 use crate::sys::parallel::locked;
 
-pub struct Folder {
+pub struct FolderTree {
     /// As the user knows it.
     shown: PathBuf,
     /// With no link in it.
@@ -25,7 +25,7 @@ pub struct Folder {
     consulted: Mutex<Vec<PathBuf>>,
 }
 
-impl Folder {
+impl FolderTree {
     pub fn open(path: &Path) -> anyhow::Result<Self> {
         let root = dunce::simplified(&fs_err::canonicalize(path)?).to_owned();
         if !root.is_dir() {
@@ -47,13 +47,13 @@ impl Folder {
     }
 }
 
-impl Store for Folder {
-    fn node(&self, path: &str) -> anyhow::Result<Option<Node>> {
+impl Store for FolderTree {
+    fn node(&self, path: &str) -> anyhow::Result<Option<TreeNode>> {
         if self.folders.read().is_ok_and(|folders| folders.contains(path)) {
-            return Ok(Some(Node::Dir));
+            return Ok(Some(TreeNode::Dir));
         }
         let found = blob::look_at(&self.consult(path))?.map(|it| node(it.file_type()));
-        if found == Some(Node::Dir)
+        if found == Some(TreeNode::Dir)
             && let Ok(mut folders) = self.folders.write()
         {
             folders.insert(path.to_owned());
@@ -61,7 +61,7 @@ impl Store for Folder {
         Ok(found)
     }
 
-    fn children(&self, dir: &str) -> anyhow::Result<Vec<(String, Node)>> {
+    fn children(&self, dir: &str) -> anyhow::Result<Vec<(String, TreeNode)>> {
         let mut children = Vec::new();
         for entry in fs_err::read_dir(self.consult(dir))? {
             let entry = entry?;
@@ -108,11 +108,11 @@ impl Store for Folder {
     }
 }
 
-fn node(kind: FileType) -> Node {
+fn node(kind: FileType) -> TreeNode {
     match kind {
-        _ if kind.is_symlink() => Node::Link,
-        _ if kind.is_dir() => Node::Dir,
-        _ if kind.is_file() => Node::File,
-        _ => Node::Refused(Refusal::Special),
+        _ if kind.is_symlink() => TreeNode::Link,
+        _ if kind.is_dir() => TreeNode::Dir,
+        _ if kind.is_file() => TreeNode::File,
+        _ => TreeNode::Refused(PathRefusal::Special),
     }
 }

@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 
 use anyhow::bail;
 
-use super::{Node, Store, join};
+use super::{Store, TreeNode, join};
 use crate::model::error::Failure;
 use crate::sys::blob::Blob;
 
 /// By path. Folders are implied.
-pub type Members = BTreeMap<String, Member>;
+pub type MemoryFiles = BTreeMap<String, MemoryFile>;
 
-pub enum Member {
+pub enum MemoryFile {
     File(Blob),
     Link(String),
     /// A file that is listed, and fails when it is read.
@@ -19,7 +19,7 @@ pub enum Member {
 }
 
 pub struct Memory {
-    pub members: Members,
+    pub members: MemoryFiles,
     pub label: String,
     pub byte_limit: u64,
 }
@@ -33,15 +33,15 @@ impl Memory {
 }
 
 impl Store for Memory {
-    fn node(&self, path: &str) -> anyhow::Result<Option<Node>> {
+    fn node(&self, path: &str) -> anyhow::Result<Option<TreeNode>> {
         Ok(match self.members.get(path) {
-            Some(Member::Link(_)) => Some(Node::Link),
-            Some(_) => Some(Node::File),
-            None => self.below(path).next().map(|_| Node::Dir),
+            Some(MemoryFile::Link(_)) => Some(TreeNode::Link),
+            Some(_) => Some(TreeNode::File),
+            None => self.below(path).next().map(|_| TreeNode::Dir),
         })
     }
 
-    fn children(&self, dir: &str) -> anyhow::Result<Vec<(String, Node)>> {
+    fn children(&self, dir: &str) -> anyhow::Result<Vec<(String, TreeNode)>> {
         let mut children = BTreeMap::new();
         for name in self.below(dir).filter_map(|path| path.split('/').next()) {
             children.extend(self.node(&join(dir, name))?.map(|node| node.named(name.as_bytes())));
@@ -51,15 +51,15 @@ impl Store for Memory {
 
     fn target(&self, link: &str) -> anyhow::Result<Option<String>> {
         Ok(match self.members.get(link) {
-            Some(Member::Link(target)) => Some(target.clone()),
+            Some(MemoryFile::Link(target)) => Some(target.clone()),
             _ => None,
         })
     }
 
     fn read(&self, file: &str) -> anyhow::Result<Blob> {
         match self.members.get(file) {
-            Some(Member::File(blob)) => Ok(blob.clone()),
-            Some(Member::Unreadable(failure)) => Err(failure.clone().into()),
+            Some(MemoryFile::File(blob)) => Ok(blob.clone()),
+            Some(MemoryFile::Unreadable(failure)) => Err(failure.clone().into()),
             _ => bail!("{} is not a file", self.describe(file)),
         }
     }

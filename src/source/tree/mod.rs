@@ -15,7 +15,7 @@ use std::sync::Arc;
 
 use anyhow::Context;
 
-pub(super) use self::memory::{Member, Members};
+pub(super) use self::memory::{MemoryFile, MemoryFiles};
 use super::remote::Supply;
 use crate::model::error::Failure;
 use crate::model::limits;
@@ -32,27 +32,27 @@ pub enum EntryKind {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Node {
+enum TreeNode {
     File,
     Dir,
     Link,
-    Refused(Refusal),
+    Refused(PathRefusal),
 }
 
-impl Node {
+impl TreeNode {
     /// An entry of a listing. A name that is not safe to install is spelt as well as it can be.
     fn named(self, name: &[u8]) -> (String, Self) {
         match str::from_utf8(name) {
             Ok(name) if is_safe_name(name) => (name.to_owned(), self),
-            _ => (String::from_utf8_lossy(name).into_owned(), Self::Refused(Refusal::Name)),
+            _ => (String::from_utf8_lossy(name).into_owned(), Self::Refused(PathRefusal::Name)),
         }
     }
 }
 
 /// Where the bytes are. Paths start at the root and pass through no link.
 trait Store: Send + Sync {
-    fn node(&self, path: &str) -> anyhow::Result<Option<Node>>;
-    fn children(&self, dir: &str) -> anyhow::Result<Vec<(String, Node)>>;
+    fn node(&self, path: &str) -> anyhow::Result<Option<TreeNode>>;
+    fn children(&self, dir: &str) -> anyhow::Result<Vec<(String, TreeNode)>>;
     /// A target that starts with `/` starts at the root. `None` leads outside.
     fn target(&self, link: &str) -> anyhow::Result<Option<String>>;
     fn read(&self, file: &str) -> anyhow::Result<Blob>;
@@ -78,11 +78,11 @@ trait Store: Send + Sync {
 enum Resolved {
     At(String, EntryKind),
     Nothing,
-    Refused(Refusal),
+    Refused(PathRefusal),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Refusal {
+enum PathRefusal {
     Outside,
     Loop,
     Dangling,
@@ -106,7 +106,7 @@ pub struct Tree {
 impl Tree {
     /// A folder as it is on disk.
     pub fn folder(path: &Path) -> anyhow::Result<Self> {
-        Ok(Self { store: Arc::new(folder::Folder::open(path)?), base: "".into() })
+        Ok(Self { store: Arc::new(folder::FolderTree::open(path)?), base: "".into() })
     }
 
     /// `label` comes before each path in messages; `remedy` is the hint for an unreadable object.
@@ -145,14 +145,14 @@ impl Tree {
     }
 
     /// `label` comes before each path in messages.
-    pub(super) fn memory(members: Members, label: String, byte_limit: u64) -> Self {
+    pub(super) fn memory(members: MemoryFiles, label: String, byte_limit: u64) -> Self {
         Self { store: Arc::new(memory::Memory { members, label, byte_limit }), base: "".into() }
     }
 
     /// Files that were read before. `label` comes before each path in messages.
     pub fn of_files(files: Files, label: String) -> Self {
         Self::memory(
-            files.into_iter().map(|(path, blob)| (path, Member::File(blob))).collect(),
+            files.into_iter().map(|(path, blob)| (path, MemoryFile::File(blob))).collect(),
             label,
             limits::ARCHIVE_BYTES,
         )
@@ -245,14 +245,14 @@ impl Tree {
     fn read(&self, real: &str) -> anyhow::Result<Blob> {
         let blob = self.store.read(real)?;
         if is_lfs_pointer(&blob)? {
-            return Err(Refusal::LfsPointer.at(&self.store.describe(real)).into());
+            return Err(PathRefusal::LfsPointer.at(&self.store.describe(real)).into());
         }
         Ok(blob)
     }
 
     fn locate(&self, path: &str) -> anyhow::Result<Option<(String, EntryKind)>> {
         if path.starts_with('/') {
-            return Err(Refusal::Outside.at(path).into());
+            return Err(PathRefusal::Outside.at(path).into());
         }
         match self.resolve(&self.base, path)? {
             Resolved::At(real, kind) => Ok(Some((real, kind))),
@@ -262,12 +262,12 @@ impl Tree {
     }
 
     /// Where an entry of a listing leads; only a link needs another look at the store.
-    fn follow(&self, dir: &str, name: &str, node: Node) -> anyhow::Result<Resolved> {
+    fn follow(&self, dir: &str, name: &str, node: TreeNode) -> anyhow::Result<Resolved> {
         Ok(match node {
-            Node::File => Resolved::At(join(dir, name), EntryKind::File),
-            Node::Dir => Resolved::At(join(dir, name), EntryKind::Dir),
-            Node::Link => self.resolve(dir, name)?,
-            Node::Refused(refusal) => Resolved::Refused(refusal),
+            TreeNode::File => Resolved::At(join(dir, name), EntryKind::File),
+            TreeNode::Dir => Resolved::At(join(dir, name), EntryKind::Dir),
+            TreeNode::Link => self.resolve(dir, name)?,
+            TreeNode::Refused(refusal) => Resolved::Refused(refusal),
         })
     }
 
@@ -280,23 +280,23 @@ impl Tree {
             match name.as_str() {
                 _ if kind == EntryKind::File => return Ok(Resolved::Nothing),
                 "" | "." => continue,
-                ".." if real.is_empty() => return Ok(Resolved::Refused(Refusal::Outside)),
+                ".." if real.is_empty() => return Ok(Resolved::Refused(PathRefusal::Outside)),
                 ".." => {
                     real.truncate(real.rfind('/').unwrap_or(0));
                     continue;
                 }
-                name if !is_safe_name(name) => return Ok(Resolved::Refused(Refusal::Name)),
+                name if !is_safe_name(name) => return Ok(Resolved::Refused(PathRefusal::Name)),
                 _ => {}
             }
             let next = join(&real, &name);
             match self.store.node(&next)? {
                 None => return Ok(Resolved::Nothing),
-                Some(Node::Link) if hops == limits::LINK_HOPS => {
-                    return Ok(Resolved::Refused(Refusal::Loop));
+                Some(TreeNode::Link) if hops == limits::LINK_HOPS => {
+                    return Ok(Resolved::Refused(PathRefusal::Loop));
                 }
-                Some(Node::Link) => {
+                Some(TreeNode::Link) => {
                     let Some(target) = self.store.target(&next)? else {
-                        return Ok(Resolved::Refused(Refusal::Outside));
+                        return Ok(Resolved::Refused(PathRefusal::Outside));
                     };
                     if target.starts_with('/') {
                         real.clear();
@@ -320,7 +320,7 @@ impl fmt::Debug for Tree {
     }
 }
 
-impl Refusal {
+impl PathRefusal {
     fn at(self, place: &str) -> Failure {
         let real_files = "put the files themselves in the source";
         let (problem, hint) = match self {

@@ -9,7 +9,7 @@ use std::sync::{Mutex, OnceLock};
 use git2::Oid;
 
 use super::commit::Commit;
-use super::{Node, Store, attributes, join};
+use super::{Store, TreeNode, attributes, join};
 use crate::model::error::Failure;
 use crate::model::limits;
 use crate::source::remote::Supply;
@@ -41,10 +41,10 @@ struct Fetches {
 }
 
 /// A file or a link.
-struct Leaf {
+struct CommitLeaf {
     path: String,
     id: Oid,
-    node: Node,
+    node: TreeNode,
 }
 
 impl Partial {
@@ -54,8 +54,8 @@ impl Partial {
 
     /// The first batch: the links below `dir`, and the files that `is_wanted` by their path from there.
     pub fn fetch_outline(&self, dir: &str, is_wanted: fn(&str) -> bool) -> Result<(), Failure> {
-        let below = |leaf: &Leaf| is_wanted(leaf.path[dir.len()..].trim_start_matches('/'));
-        let wanted = self.leaves(dir).filter(|leaf| leaf.node == Node::Link || below(leaf));
+        let below = |leaf: &CommitLeaf| is_wanted(leaf.path[dir.len()..].trim_start_matches('/'));
+        let wanted = self.leaves(dir).filter(|leaf| leaf.node == TreeNode::Link || below(leaf));
         let absent = self.absent(wanted);
         if !absent.is_empty() {
             let spare = ["", dir].into_iter().find_map(|dir| self.spare(dir));
@@ -76,34 +76,34 @@ impl Partial {
     }
 
     /// What is at `path` or below it. No link is followed, and the reader reports what is unreadable.
-    fn leaves(&self, path: &str) -> impl Iterator<Item = Leaf> {
+    fn leaves(&self, path: &str) -> impl Iterator<Item = CommitLeaf> {
         let mut pending = VecDeque::from([path.to_owned()]);
         let paths = std::iter::from_fn(move || {
             let path = pending.pop_front()?;
             let found = self.commit.object(&path);
             let has_room =
                 pending.len() < limits::TREE_FILES && path.matches('/').count() < limits::NESTING;
-            if matches!(found, Some((_, Node::Dir))) && has_room {
+            if matches!(found, Some((_, TreeNode::Dir))) && has_room {
                 let children = self.commit.children(&path).unwrap_or_default().into_iter();
-                let usable = children.filter(|(_, node)| !matches!(node, Node::Refused(_)));
+                let usable = children.filter(|(_, node)| !matches!(node, TreeNode::Refused(_)));
                 pending.extend(usable.map(|(name, _)| join(&path, &name)));
             }
-            Some(found.map(|(id, node)| Leaf { path, id, node }))
+            Some(found.map(|(id, node)| CommitLeaf { path, id, node }))
         });
-        let is_leaf = |leaf: &Leaf| matches!(leaf.node, Node::File | Node::Link);
+        let is_leaf = |leaf: &CommitLeaf| matches!(leaf.node, TreeNode::File | TreeNode::Link);
         paths.take(limits::TREE_FILES).flatten().filter(is_leaf)
     }
 
     /// What reading `leaves` takes and the cache lacks, with the attributes that reach them.
-    fn absent(&self, leaves: impl Iterator<Item = Leaf>) -> Vec<Oid> {
+    fn absent(&self, leaves: impl Iterator<Item = CommitLeaf>) -> Vec<Oid> {
         let (mut ids, mut folders) = (BTreeSet::new(), BTreeSet::new());
-        for Leaf { path, id, .. } in leaves {
+        for CommitLeaf { path, id, .. } in leaves {
             ids.insert(id);
             let ends = path.match_indices('/').map(|(at, _)| at).chain([0]);
             folders.extend(ends.map(|end| path[..end].to_owned()));
         }
         let rules = folders.iter().filter_map(|it| self.commit.object(&join(it, attributes::FILE)));
-        ids.extend(rules.filter(|(_, node)| *node == Node::File).map(|(id, _)| id));
+        ids.extend(rules.filter(|(_, node)| *node == TreeNode::File).map(|(id, _)| id));
         ids.into_iter().filter(|id| !self.commit.has(*id)).collect()
     }
 
@@ -136,7 +136,7 @@ impl Partial {
     fn require(&self, path: &str) -> Result<(), Failure> {
         let own = || {
             let found = self.commit.object(path);
-            found.map(|(id, node)| Leaf { path: path.to_owned(), id, node }).into_iter()
+            found.map(|(id, node)| CommitLeaf { path: path.to_owned(), id, node }).into_iter()
         };
         let is_here = || self.absent(own()).is_empty();
         if is_here() {
@@ -150,7 +150,7 @@ impl Partial {
         let mut leaves = Vec::from_iter(own());
         if std::mem::replace(&mut fetches.has_strayed, true) && fetches.failure.is_none() {
             let ending = std::path::Path::new(path).extension();
-            let is_alike = |it: &Leaf| std::path::Path::new(&it.path).extension() == ending;
+            let is_alike = |it: &CommitLeaf| std::path::Path::new(&it.path).extension() == ending;
             leaves.extend(self.leaves("").filter(is_alike));
         }
         let fetched = self.fetch(&mut fetches, &self.absent(leaves.into_iter()), None);
@@ -160,11 +160,11 @@ impl Partial {
 }
 
 impl Store for Partial {
-    fn node(&self, path: &str) -> anyhow::Result<Option<Node>> {
+    fn node(&self, path: &str) -> anyhow::Result<Option<TreeNode>> {
         self.commit.node(path)
     }
 
-    fn children(&self, dir: &str) -> anyhow::Result<Vec<(String, Node)>> {
+    fn children(&self, dir: &str) -> anyhow::Result<Vec<(String, TreeNode)>> {
         self.commit.children(dir)
     }
 

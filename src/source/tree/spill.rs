@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::sync::{Arc, Mutex};
 
-use crate::sys::blob::{Blob, Packed};
+use crate::sys::blob::{Blob, PackedFile};
 use crate::sys::parallel::locked;
 
 #[derive(Default)]
@@ -20,7 +20,7 @@ impl Spill {
             None => self.file.insert(Arc::new(Mutex::new(tempfile::tempfile()?))),
         };
         let (start, len) = (self.len, bytes.len() as u64);
-        let part = Part { file: shared.clone(), start, len };
+        let part = SpilledFile { file: shared.clone(), start, len };
         let mut file = locked(shared);
         file.seek(SeekFrom::Start(start))?;
         file.write_all(bytes)?;
@@ -30,13 +30,13 @@ impl Spill {
 }
 
 #[derive(Clone)]
-struct Part {
+struct SpilledFile {
     file: Arc<Mutex<File>>,
     start: u64,
     len: u64,
 }
 
-impl Packed for Part {
+impl PackedFile for SpilledFile {
     fn reader(&self) -> io::Result<Box<dyn Read + '_>> {
         Ok(Box::new(self.clone().take(self.len)))
     }
@@ -46,7 +46,7 @@ impl Packed for Part {
     }
 }
 
-impl Read for Part {
+impl Read for SpilledFile {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let mut file = locked(&self.file);
         file.seek(SeekFrom::Start(self.start))?;

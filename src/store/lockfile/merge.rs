@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::collections::BTreeSet;
 
-use super::{Lock, Locked, Resolution};
+use super::{Lock, LockedEntry, Resolution};
 use crate::formats::merge::{by_key, choose};
 use crate::store::record::Origin;
 
@@ -56,12 +56,12 @@ impl Lock {
 
 /// The version comes from one side, with what follows from it; the answers may come from the other.
 fn entry(
-    base: Option<&Locked>,
-    (ours, theirs): (&Locked, &Locked),
+    base: Option<&LockedEntry>,
+    (ours, theirs): (&LockedEntry, &LockedEntry),
     order: impl FnOnce(&Origin, &Origin) -> Option<Ordering>,
-) -> Option<Locked> {
+) -> Option<LockedEntry> {
     let sides = [base, Some(ours), Some(theirs)];
-    let wish = |it: &Locked| (it.source.location.clone(), it.source.pin.clone());
+    let wish = |it: &LockedEntry| (it.source.location.clone(), it.source.pin.clone());
     let is_ours = if let Some(source) = choose(sides.map(|it| it.map(|it| &it.source))) {
         source == Some(&ours.source)
     } else if wish(ours) != wish(theirs) {
@@ -85,7 +85,7 @@ fn entry(
     });
     let disabled = choose(sides.map(|it| it.map(|it| it.disabled)))??;
     let version = if is_ours { ours } else { theirs };
-    (!is_contested).then(|| Locked { bindings, pins, disabled, ..version.clone() })
+    (!is_contested).then(|| LockedEntry { bindings, pins, disabled, ..version.clone() })
 }
 
 fn request(

@@ -18,7 +18,7 @@ use crate::mcp::packages::Pins;
 use crate::mcp::tools::{Definitions, Limit};
 use crate::model::names::{AssistantId, QualifiedId, Site};
 use crate::resource::Address;
-use crate::source::{Locator, Place, Revision};
+use crate::source::{Locator, Revision, SourcePlace};
 use crate::sys::digest::Digest;
 use crate::sys::machine::{LOCK_FILE, Machine, real_path, slashed};
 
@@ -32,12 +32,12 @@ pub type PinnedTools = BTreeMap<(QualifiedId, String), Definitions>;
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Lock {
-    pub entries: BTreeMap<EntryKey, Locked>,
+    pub entries: BTreeMap<EntryKey, LockedEntry>,
     /// For the manifest's lines whose outcome the entries alone do not tell.
     pub requests: BTreeMap<Pattern, Resolution>,
     pub tools: PinnedTools,
     /// What the file said of each entry beyond `Locked`. It outlives an update of the entry.
-    written: BTreeMap<EntryKey, Written>,
+    written: BTreeMap<EntryKey, TableOrigin>,
     written_sources: BTreeMap<String, Origin>,
     /// By a source's name, a request's id, or a server's entry and name.
     unknown_in_blocks: BTreeMap<String, UnknownKeys>,
@@ -45,7 +45,7 @@ pub struct Lock {
 }
 
 #[derive(Debug, Clone, PartialEq)]
-struct Written {
+struct TableOrigin {
     /// In its block's `assistants`.
     position: usize,
     unknown: UnknownKeys,
@@ -61,7 +61,7 @@ pub struct Resolution {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Locked {
+pub struct LockedEntry {
     /// Its location may be relative to the manifest, or start with `~`.
     pub source: Origin,
     /// Never a command: those are personal.
@@ -116,7 +116,7 @@ pub fn resolve(source: &Origin, root: &Path, machine: &Machine) -> Result<Origin
     })
 }
 
-impl Locked {
+impl LockedEntry {
     /// `location` is the record's source in its portable form.
     pub fn of(record: &Record, location: String, machine: &Machine) -> Self {
         let kept = record.claims.iter().filter(|claim| claim.preexisting);
@@ -184,14 +184,14 @@ fn outermost<'r>(root: &'r Path, home: &Path) -> &'r Path {
 /// Whether a teammate can reach the source: it is a URL, or lies inside the project.
 pub fn is_reachable(locator: &Locator, root: &Path, home: &Path) -> bool {
     match &locator.place {
-        Place::Path(path) => real_path(path).starts_with(outermost(root, home)),
+        SourcePlace::Path(path) => real_path(path).starts_with(outermost(root, home)),
         _ => !locator.location().starts_with("file:"),
     }
 }
 
 /// A local source without the user's name, where it lies in `root` or the home.
 pub fn portable_location(locator: &Locator, root: &Path, home: &Path) -> String {
-    let Place::Path(path) = &locator.place else { return locator.location() };
+    let SourcePlace::Path(path) = &locator.place else { return locator.location() };
     let below = |path: &Path, base: &Path, start: &str| {
         Some(format!("{start}/{}", slashed(path.strip_prefix(base).ok()?)))
     };
@@ -216,7 +216,7 @@ impl Lock {
     pub fn of_id<'a>(
         &'a self,
         id: &'a QualifiedId,
-    ) -> impl Iterator<Item = (AssistantId, &'a Locked)> + Clone {
+    ) -> impl Iterator<Item = (AssistantId, &'a LockedEntry)> + Clone {
         let from = self.entries.range((id.clone(), AssistantId::ALL[0])..);
         from.take_while(move |((other, _), _)| other == id).map(|(key, locked)| (key.1, locked))
     }

@@ -6,8 +6,8 @@ use std::path::Path;
 use anyhow::Result;
 use serde::Deserialize;
 
-use super::unknown::{Names, UnknownKeys};
-use super::{Lock, Locked, Resolution, VERSION, Written};
+use super::unknown::{KeyNames, UnknownKeys};
+use super::{Lock, LockedEntry, Resolution, TableOrigin, VERSION};
 use crate::formats::document::check_toml_size;
 use crate::formats::json::SyntaxError;
 use crate::mcp::input::Binding;
@@ -16,7 +16,7 @@ use crate::mcp::tools::{Definitions, Limit};
 use crate::model::error::Failure;
 use crate::model::names::{AssistantId, QualifiedId};
 use crate::model::text;
-use crate::source::{Locator, Place, Revision};
+use crate::source::{Locator, Revision, SourcePlace};
 use crate::store::manifest::{Assistants, Pattern};
 use crate::store::record::Origin;
 use crate::store::{Versioned, ensure_known_version};
@@ -34,7 +34,7 @@ struct LockFile {
     #[serde(default)]
     tools: Vec<ToolsBlock>,
     #[serde(flatten)]
-    unknown: Names,
+    unknown: KeyNames,
 }
 
 #[derive(Deserialize)]
@@ -42,13 +42,13 @@ struct SourceBlock {
     name: String,
     url: String,
     #[serde(flatten)]
-    version: Version,
+    version: LockedVersion,
     #[serde(flatten)]
-    unknown: Names,
+    unknown: KeyNames,
 }
 
 #[derive(Deserialize)]
-struct Version {
+struct LockedVersion {
     #[serde(default)]
     registered: bool,
     #[serde(rename = "ref")]
@@ -67,7 +67,7 @@ struct RequestBlock {
     #[serde(default)]
     members: BTreeSet<QualifiedId>,
     #[serde(flatten)]
-    unknown: Names,
+    unknown: KeyNames,
 }
 
 #[derive(Deserialize)]
@@ -77,7 +77,7 @@ struct EntryBlock {
     /// With `version`, in place of its `[[source]]`.
     source: Option<String>,
     #[serde(flatten)]
-    version: Version,
+    version: LockedVersion,
     plugin_commit: Option<String>,
     hash: Option<Digest>,
     #[serde(rename = "as")]
@@ -98,7 +98,7 @@ struct EntryBlock {
     #[serde(default)]
     preexisting: BTreeSet<String>,
     #[serde(flatten)]
-    unknown: Names,
+    unknown: KeyNames,
 }
 
 #[derive(Deserialize)]
@@ -108,14 +108,14 @@ struct ToolsBlock {
     #[serde(default)]
     tool: Definitions,
     #[serde(flatten)]
-    unknown: Names,
+    unknown: KeyNames,
 }
 
-impl Version {
+impl LockedVersion {
     fn of(&self, location: &str) -> Result<Origin, &'static str> {
         let is_remote = || {
             Locator::parse(location, Path::new("/"), Path::new("/"))
-                .is_ok_and(|locator| !matches!(locator.place, Place::Path(_)))
+                .is_ok_and(|locator| !matches!(locator.place, SourcePlace::Path(_)))
         };
         if self.commit.is_none() && self.sha256.is_none() && is_remote() {
             return Err("there is no commit or sha256, so nothing pins the content");
@@ -132,7 +132,7 @@ impl Version {
 }
 
 impl EntryBlock {
-    fn locked(&self, sources: &BTreeMap<String, Origin>) -> Result<Locked, &'static str> {
+    fn locked(&self, sources: &BTreeMap<String, Origin>) -> Result<LockedEntry, &'static str> {
         if self.assistants.is_empty() {
             return Err("the entry names no assistant");
         }
@@ -147,7 +147,7 @@ impl EntryBlock {
         let launched = self.launched.iter().map(|name| (name, Binding::Launcher));
         let settings = self.settings.iter().map(|(name, it)| (name, Binding::Values(it.clone())));
         let bindings = secrets.chain(launched).chain(settings);
-        Ok(Locked {
+        Ok(LockedEntry {
             source: Origin { plugin_commit: self.plugin_commit.clone(), ..source },
             bindings: bindings.map(|(name, binding)| (name.clone(), binding)).collect(),
             requires: self.requires.clone(),
@@ -185,7 +185,7 @@ impl Lock {
         let document = std::cell::LazyCell::new(|| {
             source.replace("\r\n", "\n").parse::<toml_edit::DocumentMut>().unwrap_or_default()
         });
-        let unknown_in = |list: &str, index: usize, names: &Names| {
+        let unknown_in = |list: &str, index: usize, names: &KeyNames| {
             let table = || document.get(list)?.as_array_of_tables()?.get(index);
             let table = if names.is_empty() { None } else { table() };
             table.map(|table| UnknownKeys::of(table, Some(list), names)).unwrap_or_default()
@@ -214,7 +214,8 @@ impl Lock {
             let unknown = unknown_in("entry", index, &block.unknown);
             for (position, assistant) in block.assistants.iter().enumerate() {
                 let key = (id.clone(), *assistant);
-                lock.written.insert(key.clone(), Written { position, unknown: unknown.clone() });
+                lock.written
+                    .insert(key.clone(), TableOrigin { position, unknown: unknown.clone() });
                 if lock.entries.insert(key, locked.clone()).is_some_and(|other| other != locked) {
                     let why = format!("{id} is locked twice for {assistant}; keep one block");
                     return Err(invalid(why).into());

@@ -6,7 +6,7 @@ use toml_edit::{ArrayOfTables, DocumentMut, Item, Table};
 use crate::model::text;
 
 /// The keys of one table that no field took.
-pub type Names = std::collections::BTreeMap<String, IgnoredAny>;
+pub type KeyNames = std::collections::BTreeMap<String, IgnoredAny>;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct UnknownKeys {
@@ -19,7 +19,7 @@ pub struct UnknownKeys {
 
 impl UnknownKeys {
     /// `list` names the array of tables that `table` is in; the top level is in none.
-    pub fn of(table: &Table, list: Option<&str>, names: &Names) -> Self {
+    pub fn of(table: &Table, list: Option<&str>, names: &KeyNames) -> Self {
         let mut lines = Vec::new();
         for (position, (path, value)) in table.get_values().into_iter().enumerate() {
             if path.first().is_some_and(|key| names.contains_key(key.get())) {

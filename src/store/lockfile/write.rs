@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use toml_edit::{Array, Value};
 
 use super::unknown::UnknownKeys;
-use super::{Lock, Locked, Resolution, VERSION};
+use super::{Lock, LockedEntry, Resolution, VERSION};
 use crate::mcp::input::Binding;
 use crate::mcp::tools::{Definitions, quoted};
 use crate::store::record::Origin;
@@ -13,9 +13,9 @@ use crate::store::record::Origin;
 const HEADER: &str = "# Written by rigger. Commit it; `rigger sync` makes a clone match it.";
 
 #[derive(Default)]
-struct Block(Vec<String>);
+struct LockTable(Vec<String>);
 
-impl Block {
+impl LockTable {
     fn add(&mut self, key: &str, value: impl Into<Value>) {
         self.0.push(format!("{key} = {}", value.into()));
     }
@@ -44,7 +44,7 @@ impl Block {
         }
     }
 
-    fn add_entry(&mut self, locked: &Locked, source: &Origin) {
+    fn add_entry(&mut self, locked: &LockedEntry, source: &Origin) {
         if without_plugin(&locked.source) != *source {
             self.add_origin("source", &locked.source);
         }
@@ -136,13 +136,13 @@ impl Lock {
         let version = self.unknown.among(vec![format!("version = {VERSION}")]);
         let (mut out, sources) = (format!("{HEADER}\n{version}"), self.sources());
         for (name, origin) in &sources {
-            let mut block = Block::default();
+            let mut block = LockTable::default();
             block.add("name", *name);
             block.add_origin("url", origin);
             out += &block.text("source", unknown_in(name));
         }
         for (pattern, resolution) in &self.requests {
-            let mut block = Block::default();
+            let mut block = LockTable::default();
             block.add("id", pattern.to_string());
             block.add_resolution(resolution);
             out += &block.text("request", unknown_in(&pattern.to_string()));
@@ -161,14 +161,14 @@ impl Lock {
             if assistants.iter().any(|(_, assistant)| !assistant.is_known()) {
                 assistants.sort();
             }
-            let mut block = Block::default();
+            let mut block = LockTable::default();
             block.add("id", id.to_string());
             block.add_list("assistants", assistants.iter().map(|(_, assistant)| assistant));
             block.add_entry(locked, &sources[&*id.catalog]);
             out += &block.text("entry", unknown);
         }
         for ((id, server), tools) in &self.tools {
-            let mut block = Block::default();
+            let mut block = LockTable::default();
             block.add("id", id.to_string());
             block.add("server", server);
             block.add_tools(tools);

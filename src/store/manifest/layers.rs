@@ -3,11 +3,11 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Line, Manifest, Pattern, SERVERS, Source, server_id};
+use super::{Manifest, ManifestLine, Pattern, SERVERS, Source, server_id};
 use crate::mcp::input::Bindings;
 use crate::model::names::QualifiedId;
-use crate::source::{Locator, Place};
-use crate::store::lockfile::{self, Lock, Locked};
+use crate::source::{Locator, SourcePlace};
+use crate::store::lockfile::{self, Lock, LockedEntry};
 use crate::sys::machine::{LOCK_FILE, MANIFEST_FILE};
 
 /// The folders above `root` that have a manifest, the nearest first. The search ends at the top of
@@ -39,7 +39,7 @@ impl Manifest {
         let mut heir = Self { assistants: self.assistants.clone(), ..Self::empty(path) };
         for (name, source) in &self.sources {
             let source = match Locator::parse(&source.url, self.dir(), home) {
-                Ok(locator @ Locator { place: Place::Path(_), .. }) => Source {
+                Ok(locator @ Locator { place: SourcePlace::Path(_), .. }) => Source {
                     url: lockfile::portable_location(&locator, heir.dir(), home),
                     pin: source.pin.clone().or(locator.pin),
                 },
@@ -89,7 +89,7 @@ impl Manifest {
             let assistants =
                 Some(if line.assistants.is_none() { added.clone() } else { Default::default() });
             if !self.lines.contains_key(pattern) {
-                self.lines.insert(pattern.clone(), Line { assistants, ..line.clone() });
+                self.lines.insert(pattern.clone(), ManifestLine { assistants, ..line.clone() });
             }
             self.inherited.insert(pattern.clone());
         }
@@ -97,14 +97,14 @@ impl Manifest {
     }
 
     /// One line that says all that this manifest and its lock say of an entry, but for whom.
-    fn line_for(&self, id: &QualifiedId, locked: &Locked) -> Line {
+    fn line_for(&self, id: &QualifiedId, locked: &LockedEntry) -> ManifestLine {
         let usual = self.source(&id.catalog).and_then(|source| source.pin);
-        let mut line = Line {
+        let mut line = ManifestLine {
             alias: locked.alias.clone(),
             url: self.own_line(id).and_then(|line| line.url.clone()),
             pin: locked.source.pin.clone().filter(|pin| Some(pin) != usual.as_ref()),
             enabled: locked.disabled.then_some(false),
-            ..Line::default()
+            ..ManifestLine::default()
         };
         line.narrow(&locked.limit);
         locked.bindings.iter().for_each(|(name, answer)| line.set_answer(name, Some(answer)));
@@ -112,9 +112,9 @@ impl Manifest {
     }
 
     /// The line that an install starts from. To install is to switch on, whatever the team says.
-    pub fn new_line(&self, pattern: &Pattern) -> Line {
+    pub fn new_line(&self, pattern: &Pattern) -> ManifestLine {
         let team = self.team_lines.get(pattern).cloned().unwrap_or_default();
-        Line { assistants: None, enabled: None, ..team }
+        ManifestLine { assistants: None, enabled: None, ..team }
     }
 
     /// A key that a personal line leaves out would be read as the team's. So where the team has
@@ -124,12 +124,12 @@ impl Manifest {
             let Some((id, team)) = pattern.id().zip(self.team_lines.get(pattern)) else { continue };
             line.assistants.get_or_insert_with(|| self.assistants.clone());
             let Some((_, locked)) = own.of_id(&id).next() else { continue };
-            let mut plain = Line {
+            let mut plain = ManifestLine {
                 alias: team.alias.as_ref().map(|_| id.name().to_owned()),
                 url: team.url.as_ref().map(|_| locked.source.location.clone()),
                 pin: team.pin.as_ref().and(locked.source.pin.clone()),
                 enabled: team.enabled.map(|_| !locked.disabled),
-                ..Line::default()
+                ..ManifestLine::default()
             };
             team.answers()
                 .for_each(|(name, _)| plain.set_answer(&name, locked.bindings.get(&name)));
@@ -138,7 +138,7 @@ impl Manifest {
     }
 }
 
-impl Line {
+impl ManifestLine {
     /// Takes from `base` the keys that this line leaves out. A limit on tools only narrows.
     fn inherit(&mut self, base: &Self) {
         // A ref means nothing at another address.

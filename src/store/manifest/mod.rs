@@ -18,7 +18,7 @@ use serde_json::{Map, Value};
 pub use self::layers::{enclosing, nested};
 pub use self::pattern::Pattern;
 pub use self::provenance::{Provenance, REGISTRY_KEY, without_provenance};
-pub use self::schema::{Line, SERVER_LINE_KEYS, Source, json_schema};
+pub use self::schema::{ManifestLine, SERVER_LINE_KEYS, Source, json_schema};
 pub use self::write::HEADER;
 use crate::mcp::input::Bindings;
 use crate::mcp::tools::Limit;
@@ -40,7 +40,7 @@ pub struct Manifest {
     pub assistants: Assistants,
     pub sources: IndexMap<String, Source>,
     /// The keys of `[entries]`, and one for each of `[servers]`.
-    pub lines: IndexMap<Pattern, Line>,
+    pub lines: IndexMap<Pattern, ManifestLine>,
     /// What each server runs or connects to.
     pub servers: IndexMap<String, Map<String, Value>>,
     /// About the assistants and keys of a later release.
@@ -48,7 +48,7 @@ pub struct Manifest {
     /// The lines that would come from the team's manifest, were they not in this one.
     inherited: BTreeSet<Pattern>,
     /// For each of the team's entries, what a personal line means by the keys that it leaves out.
-    team_lines: HashMap<Pattern, Line>,
+    team_lines: HashMap<Pattern, ManifestLine>,
     /// Whom each personal line was locked for, in case the team's `assistants` are gone.
     locked_for: HashMap<Pattern, Assistants>,
     offsets: HashMap<Pattern, usize>,
@@ -98,11 +98,11 @@ impl Manifest {
         Some(Source { url, pin: line.pin.clone().or(source.pin) })
     }
 
-    pub fn assistants_of<'a>(&'a self, line: &'a Line) -> &'a Assistants {
+    pub fn assistants_of<'a>(&'a self, line: &'a ManifestLine) -> &'a Assistants {
         line.assistants.as_ref().unwrap_or(&self.assistants)
     }
 
-    pub fn own_line(&self, id: &QualifiedId) -> Option<&Line> {
+    pub fn own_line(&self, id: &QualifiedId) -> Option<&ManifestLine> {
         self.lines.get(&Pattern::from(id))
     }
 
@@ -117,7 +117,7 @@ impl Manifest {
     /// The answers of these lines; a later one wins.
     pub fn answers<'p>(&self, lines: impl IntoIterator<Item = &'p Pattern>) -> Bindings {
         let lines = lines.into_iter().filter_map(|pattern| self.lines.get(pattern));
-        lines.flat_map(Line::answers).collect()
+        lines.flat_map(ManifestLine::answers).collect()
     }
 
     /// The tools that all of these lines let through.

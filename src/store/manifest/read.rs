@@ -9,11 +9,11 @@ use serde_json::{Map, Value};
 
 use super::provenance::{Provenance, REGISTRY_KEY, without_provenance};
 use super::schema::{FILE_SHAPE, LINE_SHAPE, SERVER_LINE_KEYS};
-use super::{Line, Manifest, Pattern, SERVERS, Source, server_id};
+use super::{Manifest, ManifestLine, Pattern, SERVERS, Source, server_id};
 use crate::catalog::mcp_file;
 use crate::catalog::rename;
 use crate::formats::document;
-use crate::formats::shape::{self, Fault, Place, Shape};
+use crate::formats::shape::{self, NodeAt, Shape, ShapeFault};
 use crate::model::diagnostic::Diagnostic;
 use crate::model::error::Failure;
 use crate::model::names::{self, AssistantId, Nature};
@@ -48,15 +48,15 @@ impl Manifest {
     /// Adds the file's text to what the manifest has inherited.
     pub fn read(self, text: &str) -> Result<Self> {
         let path = self.path.clone();
-        let mut reader = Reader { manifest: self, errors: Vec::new() };
+        let mut reader = ManifestReader { manifest: self, errors: Vec::new() };
         match document::toml_tree(text) {
-            Ok(root) => reader.read(&Place::new(&root, "")),
+            Ok(root) => reader.read(&NodeAt::new(&root, "")),
             Err(error) => {
                 let at = error.offset..error.offset;
                 reader.errors.push(Diagnostic::error(CODE, "root", at, error.message));
             }
         }
-        let Reader { manifest, mut errors } = reader;
+        let ManifestReader { manifest, mut errors } = reader;
         errors.sort_by_key(|error| error.span.start);
         let Some((first, others)) = errors.split_first() else {
             return Ok(Self { text: Some(text.to_owned()), ..manifest });
@@ -94,13 +94,13 @@ impl Manifest {
     }
 }
 
-struct Reader {
+struct ManifestReader {
     manifest: Manifest,
     errors: Vec<Diagnostic>,
 }
 
-impl Reader {
-    fn read(&mut self, root: &Place<'_>) {
+impl ManifestReader {
+    fn read(&mut self, root: &NodeAt<'_>) {
         if !self.fits(&FILE_SHAPE, root) {
             return;
         }
@@ -121,26 +121,26 @@ impl Reader {
     }
 
     /// An unknown key is a mistake if it resembles a known one; else it may be a later release's.
-    fn fits(&mut self, shape: &Shape, at: &Place<'_>) -> bool {
+    fn fits(&mut self, shape: &Shape, at: &NodeAt<'_>) -> bool {
         let known = self.errors.len();
         for shape::Mismatch { fault, at, error } in shape.mismatches(at) {
             let mut fields = at.fields().into_iter();
             let key = fields.find(|field| error.path == field.path).map_or("", |field| field.key);
             let other = OTHER_NAMES.iter().find(|(_, others)| others.contains(&key));
             match (fault, other) {
-                (Fault::UnknownKey, Some((ours, _))) => {
+                (ShapeFault::UnknownKey, Some((ours, _))) => {
                     self.errors.push(error.fix(format!("did you mean `{ours}`?")));
                 }
-                (Fault::UnknownKey, _) if error.fix.as_deref() == Some(shape::REMOVE_IT) => {
+                (ShapeFault::UnknownKey, _) if error.fix.as_deref() == Some(shape::REMOVE_IT) => {
                     self.manifest.warnings.push(format!(
                         "{}: skipping the unknown key \"{key}\"; a newer rigger may know it",
                         self.manifest.file_name()
                     ));
                 }
-                (Fault::WrongType, _) if at.key == "pin" => {
+                (ShapeFault::WrongType, _) if at.key == "pin" => {
                     self.errors.push(error.fix("did you mean `ref`? `pin` is true or false"));
                 }
-                (Fault::WrongType, _) if error.fix.is_none() && at.node.as_str().is_some() => {
+                (ShapeFault::WrongType, _) if error.fix.is_none() && at.node.as_str().is_some() => {
                     self.errors.push(
                         error.fix("write a table, such as { url = \"…\" } or { ref = \"…\" }"),
                     );
@@ -152,7 +152,7 @@ impl Reader {
     }
 
     /// serde's message is left out, since it may quote a secret.
-    fn value<T: DeserializeOwned>(&mut self, at: &Place<'_>) -> Option<T> {
+    fn value<T: DeserializeOwned>(&mut self, at: &NodeAt<'_>) -> Option<T> {
         let value = serde_json::from_value(at.node.to_value()).ok();
         if value.is_none() && self.errors.is_empty() {
             self.errors.push(at.error(CODE, "this value is not allowed"));
@@ -160,8 +160,8 @@ impl Reader {
         value
     }
 
-    fn check_assistants(&mut self, owner: &Place<'_>) {
-        for (at, word) in owner.items_of("assistants").into_iter().filter_map(Place::with_text) {
+    fn check_assistants(&mut self, owner: &NodeAt<'_>) {
+        for (at, word) in owner.items_of("assistants").into_iter().filter_map(NodeAt::with_text) {
             let near = shape::did_you_mean(word, AssistantId::words());
             match AssistantId::try_from(word.to_owned()) {
                 Ok(id) if id.is_known() => {}
@@ -178,7 +178,7 @@ impl Reader {
         }
     }
 
-    fn source(&mut self, at: &Place<'_>) {
+    fn source(&mut self, at: &NodeAt<'_>) {
         if !names::is_segment(at.key) {
             let why = "a source's name is made of letters, digits, \".\", \"_\" and \"-\"";
             self.errors.push(at.key_error(CODE, why));
@@ -189,7 +189,7 @@ impl Reader {
         }
     }
 
-    fn check_url(&mut self, owner: &Place<'_>) {
+    fn check_url(&mut self, owner: &NodeAt<'_>) {
         if let Some((at, url)) = owner.string("url")
             && credentials::holds_credential("url", url)
         {
@@ -198,14 +198,14 @@ impl Reader {
         }
     }
 
-    fn server(&mut self, at: &Place<'_>) {
+    fn server(&mut self, at: &NodeAt<'_>) {
         if self.manifest.sources.contains_key(SERVERS) {
             let error = at.key_error(CODE, "the ids of [servers] start with \"servers/\"");
             self.errors.push(error.fix("give the source \"servers\" another name"));
         }
         let is_line_key = |key: &str| SERVER_LINE_KEYS.contains(&key);
         let mut own = at.node.clone();
-        if let crate::formats::json::Kind::Object(fields) = &mut own.kind {
+        if let crate::formats::json::NodeKind::Object(fields) = &mut own.kind {
             fields.retain(|field| is_line_key(&field.key));
         }
         let mut config: Map<String, Value> = self.value(at).unwrap_or_default();
@@ -216,14 +216,14 @@ impl Reader {
         if let Some((why, fix)) = Manifest::server_fault(at.key, &config.clone().into()) {
             self.errors.push(at.key_error(CODE, why).fix(fix));
         }
-        let own = Place::new(&own, &*at.path);
+        let own = NodeAt::new(&own, &*at.path);
         if self.fits(&LINE_SHAPE, &own) {
             self.line(Pattern::from(&server_id(at.key)), &own, at);
         }
         self.manifest.servers.insert(at.key.to_owned(), config);
     }
 
-    fn entry(&mut self, at: &Place<'_>) {
+    fn entry(&mut self, at: &NodeAt<'_>) {
         let pattern = match Pattern::try_from(at.key.to_owned()) {
             Ok(pattern) => pattern,
             Err(why) => return self.errors.push(at.key_error(CODE, why)),
@@ -240,14 +240,14 @@ impl Reader {
         self.line(pattern, at, at);
     }
 
-    fn line(&mut self, pattern: Pattern, at: &Place<'_>, named: &Place<'_>) {
+    fn line(&mut self, pattern: Pattern, at: &NodeAt<'_>, named: &NodeAt<'_>) {
         self.check_assistants(at);
-        for (at, variable) in at.fields_of("secrets").into_iter().filter_map(Place::with_text) {
+        for (at, variable) in at.fields_of("secrets").into_iter().filter_map(NodeAt::with_text) {
             if let Err(why) = variable_binding(variable) {
                 self.errors.push(at.error(CODE, format!("the secret {}: {why}", at.key)));
             }
         }
-        for at in at.fields_of("settings").iter().flat_map(Place::one_or_many) {
+        for at in at.fields_of("settings").iter().flat_map(NodeAt::one_or_many) {
             if at.node.as_object().is_some() || at.node.as_array().is_some() {
                 self.errors.push(at.error(CODE, "expected a value, or a list of values"));
             } else if !credentials::find(at.node.as_str().unwrap_or_default().as_bytes()).is_empty()
@@ -275,7 +275,7 @@ impl Reader {
                     .push(at.error(CODE, message).fix(hint.as_deref().unwrap_or("remove `as`")));
             }
         }
-        let Some(mut line) = self.value::<Line>(at) else { return };
+        let Some(mut line) = self.value::<ManifestLine>(at) else { return };
         if line.assistants.is_none() && self.manifest.assistants.is_empty() {
             line.assistants = self.manifest.locked_for.get(&pattern).cloned();
             if line.assistants.is_none() {

@@ -18,7 +18,7 @@ use crate::mcp::tools::Limit;
 use crate::model::names::{AssistantId, QualifiedId};
 
 pub(super) static FILE_SHAPE: LazyLock<Shape> = LazyLock::new(shape_of::<ManifestFile>);
-pub(super) static LINE_SHAPE: LazyLock<Shape> = LazyLock::new(shape_of::<Line>);
+pub(super) static LINE_SHAPE: LazyLock<Shape> = LazyLock::new(shape_of::<ManifestLine>);
 /// The keys of a server's table that are a line's, and no part of the server.
 pub const SERVER_LINE_KEYS: [&str; 7] =
     ["as", "assistants", "enabled", "pin", "secrets", "launched", "settings"];
@@ -32,7 +32,7 @@ struct ManifestFile {
     /// Where entries come from, by the name that their ids start with.
     sources: Option<BTreeMap<String, Source>>,
     /// Entries, packs and patterns, such as "team/skill:review" or "tools/*".
-    entries: Option<BTreeMap<String, Line>>,
+    entries: Option<BTreeMap<String, ManifestLine>>,
     /// MCP servers that are in no catalog, in the shape of `.mcp.json`.
     servers: Option<BTreeMap<String, serde_json::Map<String, Value>>>,
 }
@@ -50,7 +50,7 @@ pub struct Source {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 #[schemars(rename = "Entry")]
-pub struct Line {
+pub struct ManifestLine {
     /// The name that a skill, agent, command or server is installed under, in place of its own.
     #[serde(rename = "as", skip_serializing_if = "Option::is_none")]
     pub alias: Option<String>,
@@ -90,7 +90,7 @@ pub struct Line {
     pub settings: BTreeMap<String, Value>,
 }
 
-impl Line {
+impl ManifestLine {
     pub fn is_held(&self) -> bool {
         self.url.is_some() || self.pin.is_some()
     }

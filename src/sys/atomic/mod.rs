@@ -70,14 +70,14 @@ pub fn replace_if(
 
 /// The next content of a file, streamed beside it, for commands that run without the run lock.
 /// Unless it is committed, it leaves no trace.
-pub struct Replacement {
+pub struct StagedFile {
     // Dropped first, so that the new folders are empty by their turn.
     staged: NamedTempFile,
     created: NewFolders,
     target: PathBuf,
 }
 
-impl Replacement {
+impl StagedFile {
     /// An existing file keeps its mode and owner, and a link to it stays a link.
     pub fn of(path: &Path) -> Result<Self> {
         let target = dunce::canonicalize(path).or_else(|_| std::path::absolute(path))?;

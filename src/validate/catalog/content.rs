@@ -7,10 +7,10 @@ use foldhash::HashSet;
 
 use super::path_at;
 use crate::catalog::entry::Entry;
-use crate::formats::shape::Place;
+use crate::formats::shape::NodeAt;
 use crate::model::diagnostic::Diagnostic;
 use crate::model::names::Nature;
-use crate::security::scan::{self, Finding, FindingKind};
+use crate::security::scan::{self, FindingKind, TextFinding};
 use crate::sys::blob::{Blob, Files};
 use crate::sys::parallel::locked;
 use crate::validate::report::{FileKind, FileReport};
@@ -89,14 +89,14 @@ fn check_file(
     (!out.is_empty()).then_some(FileReport { path, kind, text, diagnostics: out })
 }
 
-pub fn scan_manifest(file: &Place, text: &str, out: &mut Vec<Diagnostic>) {
+pub fn scan_manifest(file: &NodeAt, text: &str, out: &mut Vec<Diagnostic>) {
     for found in scan::content(text.as_bytes()) {
         let path = path_at(file, found.span.start);
         out.push(blocked(found, if path.is_empty() { "root" } else { &path }));
     }
 }
 
-fn blocked(Finding { line, span, kind }: Finding, path: &str) -> Diagnostic {
+fn blocked(TextFinding { line, span, kind }: TextFinding, path: &str) -> Diagnostic {
     let message = format!("line {line} holds {kind}, so `rigger install` refuses it");
     match kind {
         FindingKind::Credential(_) => Diagnostic::error("embedded-credential", path, span, message)

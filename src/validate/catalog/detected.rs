@@ -13,7 +13,7 @@ use crate::catalog::entry::Entry;
 use crate::model::diagnostic::Diagnostic;
 use crate::model::names::Nature;
 use crate::resource::disk::Disk;
-use crate::source::{Locator, Place, Sources, Want};
+use crate::source::{Locator, SourcePlace, Sources, Want};
 use crate::sys::parallel;
 use crate::validate::document;
 use crate::validate::report::{FileKind, FileReport};
@@ -27,7 +27,8 @@ pub struct Detected {
 /// `root` is a folder, or a file that is a source of its own.
 pub fn check(root: &Path) -> Result<Detected> {
     let machine = render::empty_machine()?;
-    let locator = Locator { place: Place::Path(path::absolute(root)?), subdir: None, pin: None };
+    let locator =
+        Locator { place: SourcePlace::Path(path::absolute(root)?), subdir: None, pin: None };
     let sources = Sources::new(machine.cache_dir(), true, false);
     let catalog = Catalog::read("source", sources.open(&locator, &Want::Worktree)?)?;
     let mut entries: Vec<_> = catalog.entries.values().collect();

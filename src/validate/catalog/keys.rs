@@ -4,19 +4,20 @@ use foldhash::HashSet;
 
 use crate::catalog::schema::{ENTRY_SHAPE, META_SHAPE};
 use crate::formats::shape::Shape::{Any, Closed};
-use crate::formats::shape::{Fault, Key, Place, optional};
+use crate::formats::shape::{KeyShape, NodeAt, ShapeFault, optional};
 use crate::model::diagnostic::{Diagnostic, Severity};
 use crate::model::names::{AssistantId, Nature};
 
-const TOP: &[Key] = &[optional("$schema", Any), optional("meta", Any), optional("entries", Any)];
+const TOP: &[KeyShape] =
+    &[optional("$schema", Any), optional("meta", Any), optional("entries", Any)];
 
-pub fn check(file: &Place, entries: &[Place], out: &mut Vec<Diagnostic>) {
+pub fn check(file: &NodeAt, entries: &[NodeAt], out: &mut Vec<Diagnostic>) {
     let mut mismatches = Closed(TOP).mismatches(file);
     mismatches.extend(file.get("meta").iter().flat_map(|meta| META_SHAPE.mismatches(meta)));
     mismatches.extend(entries.iter().flat_map(|entry| ENTRY_SHAPE.mismatches(entry)));
     // A pack's other keys are errors already.
     let reported: HashSet<_> = out.iter().map(|found| found.path.clone()).collect();
-    for mismatch in mismatches.into_iter().filter(|it| it.fault == Fault::UnknownKey) {
+    for mismatch in mismatches.into_iter().filter(|it| it.fault == ShapeFault::UnknownKey) {
         let path = &mismatch.error.path;
         if !reported.contains(path) && *path != mismatch.at.path_of("$comment") {
             let (severity, message) = (Severity::Warning, "rigger ignores this key".to_owned());
@@ -30,7 +31,7 @@ pub fn check(file: &Place, entries: &[Place], out: &mut Vec<Diagnostic>) {
 }
 
 /// Installing skips an unknown assistant, so only here does a misspelt one fail.
-fn check_targets(entry: &Place, out: &mut Vec<Diagnostic>) {
+fn check_targets(entry: &NodeAt, out: &mut Vec<Diagnostic>) {
     for target in entry.items_of("targets") {
         let word = target.node.as_str().unwrap_or_default();
         if let Ok(AssistantId::Unknown(_)) = word.to_owned().try_into() {
@@ -40,7 +41,7 @@ fn check_targets(entry: &Place, out: &mut Vec<Diagnostic>) {
     }
 }
 
-fn check_nature(entry: &Place, out: &mut Vec<Diagnostic>) {
+fn check_nature(entry: &NodeAt, out: &mut Vec<Diagnostic>) {
     let nature = entry.string("nature").and_then(|(_, word)| word.parse::<Nature>().ok());
     let Some(nature) = nature else { return };
     let has_bundle = entry.node.get("bundle").is_some();

@@ -18,11 +18,11 @@ use self::content::ContentCheck;
 use self::render::Renderer;
 use super::document;
 use super::report::{FileKind, FileReport};
-use crate::catalog::entry::{Body, Entry, McpSource};
+use crate::catalog::entry::{Entry, EntryBody, McpSource};
 use crate::catalog::plugin::PLUGIN_FILE;
 use crate::catalog::{self, CATALOG_FILE, Catalog, parse};
-use crate::formats::json::{self, Dialect};
-use crate::formats::shape::Place;
+use crate::formats::json::{self, JsonDialect};
+use crate::formats::shape::NodeAt;
 use crate::model::diagnostic::Diagnostic;
 use crate::resource::disk::Disk;
 use crate::source::{self, Locator, Revision, Snapshot, Tree};
@@ -33,14 +33,14 @@ use crate::sys::parallel;
 const PARALLEL_ENTRIES: usize = 64;
 
 /// A valid entry, and where it is written.
-struct Declared<'a> {
+struct DeclaredEntry<'a> {
     entry: &'a Entry,
-    place: &'a Place<'a>,
+    place: &'a NodeAt<'a>,
 }
 
-impl<'a> Declared<'a> {
+impl<'a> DeclaredEntry<'a> {
     /// The value of `key`, or the whole entry if it has none.
-    fn at(&self, key: &str) -> Place<'a> {
+    fn at(&self, key: &str) -> NodeAt<'a> {
         self.place.get(key).unwrap_or_else(|| self.place.clone())
     }
 }
@@ -88,8 +88,8 @@ fn check_manifest(
 ) -> Result<Vec<FileReport>> {
     let parse::Parsed { entries, errors, .. } = parse::parse(text);
     out.extend(errors);
-    let Ok(Some(node)) = json::parse(text, Dialect::Jsonc) else { return Ok(Vec::new()) };
-    let file = Place::new(&node, "");
+    let Ok(Some(node)) = json::parse(text, JsonDialect::Jsonc) else { return Ok(Vec::new()) };
+    let file = NodeAt::new(&node, "");
     let places = file.items_of("entries");
     let mut catalog = Catalog::new("catalog", source);
     catalog.entries = entries;
@@ -97,7 +97,7 @@ fn check_manifest(
         .iter()
         .filter_map(|place| {
             let entry = catalog.entries.get(place.node.get("id")?.as_str()?)?;
-            (entry.span == place.node.span).then_some(Declared { entry, place })
+            (entry.span == place.node.span).then_some(DeclaredEntry { entry, place })
         })
         .collect();
 
@@ -108,7 +108,7 @@ fn check_manifest(
     let machine = render::empty_machine()?;
     let disk = Disk::new(&machine);
     let (renderer, content) = (Renderer::new(&catalog, &disk), ContentCheck::new(root, true));
-    let check_one = |declared: &Declared| check_entry(declared, &renderer, &content);
+    let check_one = |declared: &DeclaredEntry| check_entry(declared, &renderer, &content);
     let results: Vec<_> = parallel::map(&declared, PARALLEL_ENTRIES, check_one);
     let mut files = Vec::new();
     for (diagnostics, more) in results {
@@ -121,20 +121,20 @@ fn check_manifest(
 
 /// The entry's problems in the manifest, and the reports on its files.
 fn check_entry(
-    declared: &Declared,
+    declared: &DeclaredEntry,
     renderer: &Renderer,
     content: &ContentCheck,
 ) -> (Vec<Diagnostic>, Vec<FileReport>) {
     let mut out = Vec::new();
     match &declared.entry.body {
-        Body::Pack { .. } | Body::Tool(_) => return (out, Vec::new()),
-        Body::Mcp(McpSource::Config(spec)) => servers::check_config(declared, spec, &mut out),
-        Body::Mcp(McpSource::Missing) => {
+        EntryBody::Pack { .. } | EntryBody::Tool(_) => return (out, Vec::new()),
+        EntryBody::Mcp(McpSource::Config(spec)) => servers::check_config(declared, spec, &mut out),
+        EntryBody::Mcp(McpSource::Missing) => {
             let error = declared.at("id").error("missing-key", "the entry describes no server");
             out.push(error.fix("add `config` or `bundle`"));
         }
         // What a bundle gives depends on the platform that installs it, so it is not rendered.
-        Body::Mcp(McpSource::Bundle { location, .. }) => {
+        EntryBody::Mcp(McpSource::Bundle { location, .. }) => {
             let files =
                 servers::check_bundle(declared, location, renderer.catalog, content.root, &mut out);
             return (out, files);
@@ -157,17 +157,17 @@ fn working_tree(root: &Path) -> Result<Snapshot> {
 }
 
 fn snapshot(root: &Path, tree: Tree) -> Result<Snapshot> {
-    let place = source::Place::Path(std::path::absolute(root)?);
+    let place = source::SourcePlace::Path(std::path::absolute(root)?);
     Ok(Snapshot {
         locator: Locator { place, subdir: None, pin: None },
         revision: Revision::default(),
-        content: source::Content::Tree(tree),
+        content: source::SourceContent::Tree(tree),
         warnings: Vec::new(),
     })
 }
 
 /// The path of the innermost value of `place` that holds `offset`.
-fn path_at(place: &Place, offset: usize) -> String {
+fn path_at(place: &NodeAt, offset: usize) -> String {
     let mut inside = place.fields().into_iter().chain(place.dotted_items());
     let inner = inside.find(|inner| inner.node.span.contains(&offset));
     inner.map_or_else(|| place.path.clone(), |inner| path_at(&inner, offset))

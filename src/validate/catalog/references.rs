@@ -3,8 +3,8 @@
 use foldhash::HashMap;
 use indexmap::IndexSet;
 
-use super::Declared;
-use crate::formats::shape::{Place, did_you_mean};
+use super::DeclaredEntry;
+use crate::formats::shape::{NodeAt, did_you_mean};
 use crate::model::diagnostic::Diagnostic;
 use crate::model::names::{self, Nature};
 use crate::model::text;
@@ -14,7 +14,12 @@ const SUGGESTIONS: usize = 50;
 /// The entries of a cycle that its message names.
 const CYCLE_SHOWN: usize = 8;
 
-pub fn check(file: &Place, entries: &[Place], valid: &[Declared], out: &mut Vec<Diagnostic>) {
+pub fn check(
+    file: &NodeAt,
+    entries: &[NodeAt],
+    valid: &[DeclaredEntry],
+    out: &mut Vec<Diagnostic>,
+) {
     check_dangling(file, entries, out);
     let index: HashMap<_, _> =
         valid.iter().enumerate().map(|(at, declared)| (&*declared.entry.id, at)).collect();
@@ -31,18 +36,18 @@ pub fn check(file: &Place, entries: &[Place], valid: &[Declared], out: &mut Vec<
     }
 }
 
-fn lists<'a, const N: usize>(owner: &Place<'a>, keys: [&str; N]) -> Vec<(Place<'a>, &'a str)> {
+fn lists<'a, const N: usize>(owner: &NodeAt<'a>, keys: [&str; N]) -> Vec<(NodeAt<'a>, &'a str)> {
     let items = keys.iter().flat_map(|key| owner.items_of(key));
-    items.filter_map(Place::with_text).collect()
+    items.filter_map(NodeAt::with_text).collect()
 }
 
 /// An invalid entry has its own error, so its id counts as present.
-fn check_dangling(file: &Place, entries: &[Place], out: &mut Vec<Diagnostic>) {
+fn check_dangling(file: &NodeAt, entries: &[NodeAt], out: &mut Vec<Diagnostic>) {
     let ids: IndexSet<_> =
         entries.iter().filter_map(|entry| entry.node.get("id")?.as_str()).collect();
     let meta = file.get("meta").map(|meta| lists(&meta, ["required", "recommended"]));
     let links = entries.iter().flat_map(|entry| lists(entry, ["requires", "members"]));
-    let is_dangling = |(_, id): &(Place, &str)| !id.contains('/') && !ids.contains(id);
+    let is_dangling = |(_, id): &(NodeAt, &str)| !id.contains('/') && !ids.contains(id);
     for (n, (place, id)) in meta.into_iter().flatten().chain(links).filter(is_dangling).enumerate()
     {
         let error = place.error("unknown-id", format!("the catalog has no entry `{id}`"));
@@ -58,7 +63,7 @@ fn suggestion(id: &str, ids: &IndexSet<&str>) -> Option<String> {
         .or_else(|| did_you_mean(id, ids.iter().copied()))
 }
 
-fn check_prefix(declared: &Declared, out: &mut Vec<Diagnostic>) {
+fn check_prefix(declared: &DeclaredEntry, out: &mut Vec<Diagnostic>) {
     let entry = declared.entry;
     let expected = format!("{}:{}", entry.nature(), entry.name());
     if entry.id != expected {
@@ -68,7 +73,7 @@ fn check_prefix(declared: &Declared, out: &mut Vec<Diagnostic>) {
     }
 }
 
-fn check_scopes(from: &Declared, to: &Declared, place: &Place) -> Option<Diagnostic> {
+fn check_scopes(from: &DeclaredEntry, to: &DeclaredEntry, place: &NodeAt) -> Option<Diagnostic> {
     let (from, to) = (from.entry, to.entry);
     let applies = to.nature() != Nature::Tool && from.assistants().any(|id| to.serves(id));
     let scope = from.scopes.iter().find(|scope| applies && !to.scopes.contains(scope))?;
@@ -78,7 +83,7 @@ fn check_scopes(from: &Declared, to: &Declared, place: &Place) -> Option<Diagnos
 }
 
 #[derive(Clone, Copy)]
-enum Visit {
+enum VisitState {
     Pending,
     /// At this depth of the trail.
     Open(usize),
@@ -86,33 +91,37 @@ enum Visit {
 }
 
 /// One error for each reference that closes a cycle. A long chain must not overflow the stack.
-fn check_cycles(valid: &[Declared], edges: &[Vec<(Place, usize)>], out: &mut Vec<Diagnostic>) {
-    let mut visits = vec![Visit::Pending; valid.len()];
+fn check_cycles(
+    valid: &[DeclaredEntry],
+    edges: &[Vec<(NodeAt, usize)>],
+    out: &mut Vec<Diagnostic>,
+) {
+    let mut visits = vec![VisitState::Pending; valid.len()];
     for start in 0..valid.len() {
         let mut trail = Vec::new();
-        if let Visit::Pending = visits[start] {
-            visits[start] = Visit::Open(0);
+        if let VisitState::Pending = visits[start] {
+            visits[start] = VisitState::Open(0);
             trail.push((start, edges[start].iter()));
         }
         while let Some((from, unfollowed)) = trail.last_mut() {
             let Some((place, to)) = unfollowed.next() else {
-                visits[*from] = Visit::Done;
+                visits[*from] = VisitState::Done;
                 trail.pop();
                 continue;
             };
             match visits[*to] {
-                Visit::Pending => {
-                    visits[*to] = Visit::Open(trail.len());
+                VisitState::Pending => {
+                    visits[*to] = VisitState::Open(trail.len());
                     trail.push((*to, edges[*to].iter()));
                 }
-                Visit::Open(depth) => {
+                VisitState::Open(depth) => {
                     let ids = trail[depth..].iter().map(|(at, _)| &*valid[*at].entry.id);
                     let more = (ids.len() > CYCLE_SHOWN).then_some("…");
                     let ids = ids.take(CYCLE_SHOWN).chain(more).chain([&*valid[*to].entry.id]);
                     let message = format!("dependency cycle: {}", text::join(ids, " → "));
                     out.push(place.error("dependency-cycle", message).fix("remove one reference"));
                 }
-                Visit::Done => {}
+                VisitState::Done => {}
             }
         }
     }

@@ -6,13 +6,13 @@ use indexmap::{IndexMap, IndexSet};
 use crate::assistants;
 use crate::assistants::mapper::Mapping;
 use crate::catalog::Catalog;
-use crate::catalog::entry::{Body, Entry};
+use crate::catalog::entry::{Entry, EntryBody};
 use crate::catalog::package::{Package, Payload};
 use crate::mcp::input::{Binding, Bindings, Input, InputKind, ValueType};
 use crate::mcp::server::Transport;
 use crate::mcp::template::Piece;
 use crate::model::diagnostic::Diagnostic;
-use crate::model::error::{Failure, Kind, Skip};
+use crate::model::error::{Failure, FailureKind, Skip};
 use crate::model::names::{AssistantId, Scope, Site};
 use crate::model::text;
 use crate::resource::disk::Disk;
@@ -27,7 +27,7 @@ pub fn empty_machine() -> Result<Machine> {
 }
 
 #[derive(PartialEq, Eq, Hash)]
-enum Problem {
+enum RenderProblem {
     Files(String),
     Refused { reason: String, fix: Option<String> },
     Skipped(String),
@@ -36,12 +36,12 @@ enum Problem {
 #[derive(Default)]
 struct Outcomes {
     /// One problem often hits many targets, and is reported once.
-    problems: IndexMap<Problem, Vec<(AssistantId, Scope)>>,
+    problems: IndexMap<RenderProblem, Vec<(AssistantId, Scope)>>,
     lands: bool,
 }
 
 impl Outcomes {
-    fn add(&mut self, problem: Problem, assistant: AssistantId, scopes: &[Scope]) {
+    fn add(&mut self, problem: RenderProblem, assistant: AssistantId, scopes: &[Scope]) {
         let hit = scopes.iter().map(|scope| (assistant, *scope));
         self.problems.entry(problem).or_default().extend(hit);
     }
@@ -63,7 +63,7 @@ impl<'a> Renderer<'a> {
         let sources = Sources::new(self.disk.machine.cache_dir(), true, false);
         let assistants: Vec<_> = entry.assistants().collect();
         let is_shared = |assistant: &AssistantId| {
-            matches!(entry.body, Body::Part(_))
+            matches!(entry.body, EntryBody::Part(_))
                 || !self.catalog.has_own_form(entry, assistant.reads_as())
         };
         let (mut outcomes, mut read) = (Outcomes::default(), Files::new());
@@ -75,8 +75,8 @@ impl<'a> Renderer<'a> {
                 }
                 Err(error) => group.iter().for_each(|assistant| {
                     let problem = match error.downcast_ref::<Skip>() {
-                        Some(Skip(reason)) => Problem::Skipped(reason.clone()),
-                        None => Problem::Files(format!("{error:#}")),
+                        Some(Skip(reason)) => RenderProblem::Skipped(reason.clone()),
+                        None => RenderProblem::Files(format!("{error:#}")),
                     };
                     outcomes.add(problem, *assistant, &entry.scopes);
                 }),
@@ -107,12 +107,12 @@ impl<'a> Renderer<'a> {
 }
 
 /// `None` where the person who installs could answer differently, which is no fault of the catalog.
-fn problem(error: &anyhow::Error) -> Option<Problem> {
+fn problem(error: &anyhow::Error) -> Option<RenderProblem> {
     if let Some(Skip(reason)) = error.downcast_ref() {
-        return Some(Problem::Skipped(reason.clone()));
+        return Some(RenderProblem::Skipped(reason.clone()));
     }
     let Failure { kind, message, hint, .. } = Failure::describe(error);
-    (kind != Kind::Request).then_some(Problem::Refused { reason: message, fix: hint })
+    (kind != FailureKind::Request).then_some(RenderProblem::Refused { reason: message, fix: hint })
 }
 
 fn placeholders(package: &Package) -> Bindings {
@@ -144,8 +144,8 @@ fn starts_a_url(package: &Package, input: &str) -> bool {
 
 fn report(entry: &Entry, outcomes: Outcomes) -> Vec<Diagnostic> {
     let error = |code, message: String| Diagnostic::error(code, "id", 0..0, message);
-    let only_skips = outcomes.problems.keys().all(|it| matches!(it, Problem::Skipped(_)));
-    if let Some((Problem::Skipped(reason), _)) = outcomes.problems.first()
+    let only_skips = outcomes.problems.keys().all(|it| matches!(it, RenderProblem::Skipped(_)));
+    if let Some((RenderProblem::Skipped(reason), _)) = outcomes.problems.first()
         && only_skips
         && !outcomes.lands
     {
@@ -155,14 +155,14 @@ fn report(entry: &Entry, outcomes: Outcomes) -> Vec<Diagnostic> {
     let mut out = Vec::new();
     for (problem, mut hit) in outcomes.problems {
         out.push(match problem {
-            Problem::Files(reason) => {
+            RenderProblem::Files(reason) => {
                 error("entry-files", reason).fix("add or fix the file, or remove the target")
             }
-            Problem::Refused { reason, fix } => {
+            RenderProblem::Refused { reason, fix } => {
                 let message = format!("installing for {} fails: {reason}", whom(entry, &hit));
                 Diagnostic { fix, ..error("install-fails", message) }
             }
-            Problem::Skipped(reason) => {
+            RenderProblem::Skipped(reason) => {
                 hit.retain(|(assistant, _)| entry.names_target(*assistant));
                 if hit.is_empty() {
                     continue;

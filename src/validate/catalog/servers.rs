@@ -5,15 +5,15 @@ use std::path::Path;
 use anyhow::Context;
 use foldhash::HashSet;
 
-use super::{Declared, path_at};
+use super::{DeclaredEntry, path_at};
 use crate::catalog::Catalog;
 use crate::catalog::server::ServerSpec;
-use crate::formats::json::{Field, Kind, Node};
-use crate::formats::shape::{Place, did_you_mean};
+use crate::formats::json::{JsonField, Node, NodeKind};
+use crate::formats::shape::{NodeAt, did_you_mean};
 use crate::formats::variables::{self, PORTABLE};
 use crate::mcp::input::InputKind;
 use crate::mcp::rules;
-use crate::mcp::server::{Server, Shape, Transport};
+use crate::mcp::server::{Server, ServerShape, Transport};
 use crate::mcp::template::Template;
 use crate::model::diagnostic::Diagnostic;
 use crate::resolve::bind::WORKSPACE;
@@ -23,10 +23,10 @@ use crate::sys::machine;
 use crate::validate::report::FileReport;
 use crate::validate::{bundle, document};
 
-pub fn check_config(declared: &Declared, spec: &ServerSpec, out: &mut Vec<Diagnostic>) {
+pub fn check_config(declared: &DeclaredEntry, spec: &ServerSpec, out: &mut Vec<Diagnostic>) {
     let config = declared.at("config");
     let node = in_claude_shape(config.node, &spec.server);
-    let context = rules::Context { shared: true, plugin: None };
+    let context = rules::RuleContext { shared: true, plugin: None };
     let mut found = Vec::new();
     rules::claude_server(declared.entry.name(), &node, &config.path, &context, &mut found);
     out.extend(found.into_iter().map(|found| {
@@ -40,7 +40,7 @@ pub fn check_config(declared: &Declared, spec: &ServerSpec, out: &mut Vec<Diagno
 /// A catalog may mix the two clients' spellings. This is the same server as the shared rules know
 /// it, with every value still pointing at where it was written.
 fn in_claude_shape<'a>(config: &Node<'a>, server: &Server<Template>) -> Node<'a> {
-    let at = |span: &std::ops::Range<usize>, key: &'a str, kind| Field {
+    let at = |span: &std::ops::Range<usize>, key: &'a str, kind| JsonField {
         key: key.into(),
         key_span: span.clone(),
         value: Node { span: span.clone(), kind },
@@ -49,26 +49,28 @@ fn in_claude_shape<'a>(config: &Node<'a>, server: &Server<Template>) -> Node<'a>
         Transport::Stdio { .. } => "stdio",
         Transport::Remote { protocol, .. } => protocol.as_str(),
     };
-    let mut fields = vec![at(&config.span, "type", Kind::String(kind.into()))];
+    let mut fields = vec![at(&config.span, "type", NodeKind::String(kind.into()))];
     let mut arguments = Vec::new();
     for field in config.as_object().unwrap_or_default() {
         let mut field = field.clone();
         respell(&mut field.value);
         match (&*field.key, &field.value.kind) {
-            ("type" | "enabled", _) | ("oauth", Kind::Bool(false)) => continue,
+            ("type" | "enabled", _) | ("oauth", NodeKind::Bool(false)) => continue,
             // Rendering holds these to opencode's own rules.
-            ("cwd" | "disabled" | "timeout", _) if server.shape == Shape::Opencode => continue,
+            ("cwd" | "disabled" | "timeout", _) if server.shape == ServerShape::Opencode => {
+                continue;
+            }
             // Copilot's list of names, which rendering refuses for Claude Code.
-            ("tools", Kind::Array(tools)) if tools.iter().all(|it| it.as_str().is_some()) => {
+            ("tools", NodeKind::Array(tools)) if tools.iter().all(|it| it.as_str().is_some()) => {
                 continue;
             }
             ("environment", _) if kind == "stdio" => field.key = "env".into(),
-            ("command", Kind::Array(words)) if kind == "stdio" => {
+            ("command", NodeKind::Array(words)) if kind == "stdio" => {
                 let Some((program, rest)) = words.split_first() else { continue };
                 arguments.splice(..0, rest.iter().cloned());
                 field.value = program.clone();
             }
-            ("args", Kind::Array(words)) if kind == "stdio" => {
+            ("args", NodeKind::Array(words)) if kind == "stdio" => {
                 arguments.extend(words.iter().cloned());
                 continue;
             }
@@ -77,23 +79,23 @@ fn in_claude_shape<'a>(config: &Node<'a>, server: &Server<Template>) -> Node<'a>
         fields.push(field);
     }
     if !arguments.is_empty() {
-        fields.push(at(&config.span, "args", Kind::Array(arguments)));
+        fields.push(at(&config.span, "args", NodeKind::Array(arguments)));
     }
-    Node { span: config.span.clone(), kind: Kind::Object(fields) }
+    Node { span: config.span.clone(), kind: NodeKind::Object(fields) }
 }
 
 fn respell(node: &mut Node) {
     match &mut node.kind {
-        Kind::String(text) if text.contains('{') => {
+        NodeKind::String(text) if text.contains('{') => {
             *text = text.replace("{env:", "${").replace(WORKSPACE, "${CLAUDE_PROJECT_DIR}").into();
         }
-        Kind::Array(items) => items.iter_mut().for_each(respell),
-        Kind::Object(fields) => fields.iter_mut().for_each(|field| respell(&mut field.value)),
+        NodeKind::Array(items) => items.iter_mut().for_each(respell),
+        NodeKind::Object(fields) => fields.iter_mut().for_each(|field| respell(&mut field.value)),
         _ => {}
     }
 }
 
-fn check_inputs(declared: &Declared, spec: &ServerSpec, out: &mut Vec<Diagnostic>) {
+fn check_inputs(declared: &DeclaredEntry, spec: &ServerSpec, out: &mut Vec<Diagnostic>) {
     let mut used = HashSet::default();
     spec.server.visit(|_, template| used.extend(template.inputs().map(str::to_owned)));
     let mut unused = Vec::new();
@@ -126,13 +128,13 @@ fn check_inputs(declared: &Declared, spec: &ServerSpec, out: &mut Vec<Diagnostic
 
 fn check_default(
     name: &str,
-    input: &Place,
-    fields: &[credentials::Field],
+    input: &NodeAt,
+    fields: &[credentials::ServerField],
     out: &mut Vec<Diagnostic>,
 ) {
     let reference = format!("${{{name}}}");
     let values = input.get("default").map(|default| default.one_or_many()).unwrap_or_default();
-    for (place, text) in values.into_iter().filter_map(Place::with_text) {
+    for (place, text) in values.into_iter().filter_map(NodeAt::with_text) {
         let mut uses = fields.iter().filter(|field| field.text.contains(&reference));
         let is_credential = |name, text: &str| credentials::judge(name, text).is_some();
         if is_credential(name, text)
@@ -146,7 +148,7 @@ fn check_default(
 }
 
 /// The first string below `place` that refers to `name`.
-fn mention<'a>(place: &Place<'a>, name: &str) -> Option<Place<'a>> {
+fn mention<'a>(place: &NodeAt<'a>, name: &str) -> Option<NodeAt<'a>> {
     let Some(text) = place.node.as_str() else {
         let mut inside = place.fields().into_iter().chain(place.dotted_items());
         return inside.find_map(|inner| mention(&inner, name));
@@ -156,7 +158,7 @@ fn mention<'a>(place: &Place<'a>, name: &str) -> Option<Place<'a>> {
 
 /// A bundle in the catalog is validated in full. One behind a URL is not fetched.
 pub fn check_bundle(
-    declared: &Declared,
+    declared: &DeclaredEntry,
     location: &str,
     catalog: &Catalog,
     root: &Path,
@@ -185,7 +187,7 @@ pub fn check_bundle(
     })
 }
 
-fn check_url(location: &str, place: &Place) -> Option<Diagnostic> {
+fn check_url(location: &str, place: &NodeAt) -> Option<Diagnostic> {
     let url = url::Url::parse(location).ok();
     let found = match url.filter(|url| matches!(url.scheme(), "http" | "https")) {
         None => place.error("invalid-url", "a bundle cannot be downloaded from this address"),

@@ -6,7 +6,7 @@ use crate::assistants::render::scripts;
 use crate::catalog::plugin::{HOOKS_FILE, declared};
 use crate::formats::json::Node;
 use crate::formats::paths;
-use crate::formats::shape::Place;
+use crate::formats::shape::NodeAt;
 use crate::model::diagnostic::Diagnostic;
 use crate::validate::document;
 use crate::validate::report::{FileKind, FileReport};
@@ -15,19 +15,19 @@ const KEYS: &str =
     "commands agents skills outputStyles themes workflows monitors hooks lspServers mcpServers";
 
 /// Checks the paths in `owner`, a manifest or its `experimental` object.
-pub fn check_paths(root: &Path, owner: &Place, out: &mut Vec<Diagnostic>) {
+pub fn check_paths(root: &Path, owner: &NodeAt, out: &mut Vec<Diagnostic>) {
     for component in KEYS.split(' ').filter_map(|key| owner.get(key)) {
         let mut paths = component.one_or_many();
         if component.key == "commands" {
             paths.extend(component.fields().iter().filter_map(|command| command.get("source")));
         }
-        for (place, path) in paths.into_iter().filter_map(Place::with_text) {
+        for (place, path) in paths.into_iter().filter_map(NodeAt::with_text) {
             out.extend(check_path(root, component.key, &place, path));
         }
     }
 }
 
-fn check_path(root: &Path, component: &str, place: &Place, path: &str) -> Option<Diagnostic> {
+fn check_path(root: &Path, component: &str, place: &NodeAt, path: &str) -> Option<Diagnostic> {
     if paths::climbs(path) {
         return Some(climbing(place));
     }
@@ -58,13 +58,13 @@ fn check_path(root: &Path, component: &str, place: &Place, path: &str) -> Option
     }
 }
 
-pub fn climbing(place: &Place) -> Diagnostic {
+pub fn climbing(place: &NodeAt) -> Diagnostic {
     let error = place.error("escaping-path", "Claude Code refuses a path with `..`");
     error.fix("paths start at the folder that holds `.claude-plugin`, and stay inside it")
 }
 
 /// A hooks file that does not parse takes the whole plugin down, servers included.
-pub fn check_hooks(root: &Path, manifest: Option<&Place>) -> Vec<FileReport> {
+pub fn check_hooks(root: &Path, manifest: Option<&NodeAt>) -> Vec<FileReport> {
     const OUTCOME: &str = "the whole plugin fails to load";
     let named = manifest.and_then(|manifest| manifest.get("hooks")).map(|h| h.one_or_many());
     let named = named.iter().flatten().filter_map(|hooks| hooks.node.as_str()?.strip_prefix("./"));
@@ -73,7 +73,7 @@ pub fn check_hooks(root: &Path, manifest: Option<&Place>) -> Vec<FileReport> {
         let mut file = document::open_below(root, path, FileKind::Hooks)?;
         let out = &mut file.diagnostics;
         if let Some(hooks) = parse_hooks(&file.text, OUTCOME, out) {
-            check_hook_scripts(root, &Place::new(&hooks, ""), out);
+            check_hook_scripts(root, &NodeAt::new(&hooks, ""), out);
         }
         Some(file)
     };
@@ -86,7 +86,7 @@ pub fn parse_hooks<'a>(
     out: &mut Vec<Diagnostic>,
 ) -> Option<Node<'a>> {
     let root = document::parse_without_bom(text, outcome, out)?;
-    let hooks = Place::new(&root, "");
+    let hooks = NodeAt::new(&root, "");
     if hooks.get("hooks").or(hooks.get("modules")).is_none() {
         let error = hooks.error("missing-key", format!("`hooks` is missing; {outcome}"));
         out.push(error.fix(r#"wrap the events in {"hooks": …}"#));
@@ -95,7 +95,7 @@ pub fn parse_hooks<'a>(
 }
 
 /// A hook that cannot start lets the action that it guards go through.
-fn check_hook_scripts(root: &Path, file: &Place, out: &mut Vec<Diagnostic>) {
+fn check_hook_scripts(root: &Path, file: &NodeAt, out: &mut Vec<Diagnostic>) {
     for (place, command) in
         declared::hooks(file).iter().filter_map(|(.., hook)| hook.string("command"))
     {

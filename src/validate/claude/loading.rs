@@ -7,13 +7,13 @@ use foldhash::HashMap;
 use super::{components, marketplace, plugin};
 use crate::catalog::package::ClaudePlugin;
 use crate::catalog::plugin::{HOOKS_FILE, MARKETPLACE_FILE, PLUGIN_FILE};
-use crate::formats::json::{self, Dialect};
-use crate::formats::shape::{ANY_OBJECT, Place};
+use crate::formats::json::{self, JsonDialect};
+use crate::formats::shape::{ANY_OBJECT, NodeAt};
 use crate::mcp::rules;
 use crate::model::diagnostic::Diagnostic;
 use crate::validate::document;
 
-pub struct Verdict {
+pub struct LoadVerdict {
     /// Why Claude Code does not install the plugin.
     pub refusals: Vec<String>,
     /// What it does not load of an installed one.
@@ -21,16 +21,16 @@ pub struct Verdict {
 }
 
 /// `plugins` are of one marketplace, each with its name there.
-pub fn check(plugins: &[(&str, &ClaudePlugin)]) -> Result<Vec<Verdict>> {
+pub fn check(plugins: &[(&str, &ClaudePlugin)]) -> Result<Vec<LoadVerdict>> {
     let Some((_, first)) = plugins.first() else { return Ok(Vec::new()) };
     let text = first.manifest.text()?;
-    let root = json::parse(&text, Dialect::Strict)?;
-    let listed = root.iter().flat_map(|root| Place::new(root, "").items_of("plugins"));
+    let root = json::parse(&text, JsonDialect::Strict)?;
+    let listed = root.iter().flat_map(|root| NodeAt::new(root, "").items_of("plugins"));
     let listed: HashMap<_, _> = listed.filter_map(|it| Some((it.string("name")?.1, it))).collect();
     plugins.iter().map(|(name, plugin)| verdict(plugin, listed.get(name))).collect()
 }
 
-fn verdict(plugin: &ClaudePlugin, listing: Option<&Place>) -> Result<Verdict> {
+fn verdict(plugin: &ClaudePlugin, listing: Option<&NodeAt>) -> Result<LoadVerdict> {
     let text = |path| plugin.files.as_ref().and_then(|files| files.get(path)).map(|it| it.text());
     let [mut in_listing, mut in_manifest, mut in_hooks] = [const { Vec::new() }; 3];
     if let Some(listing) = listing {
@@ -39,8 +39,8 @@ fn verdict(plugin: &ClaudePlugin, listing: Option<&Place>) -> Result<Verdict> {
     }
     if let Some(text) = text(PLUGIN_FILE).transpose()?
         && let Some(root) =
-            document::parse(&text, Dialect::Strict, plugin::OUTCOME, &mut in_manifest)
-        && let manifest = Place::new(&root, "")
+            document::parse(&text, JsonDialect::Strict, plugin::OUTCOME, &mut in_manifest)
+        && let manifest = NodeAt::new(&root, "")
         && ANY_OBJECT.check(&manifest, plugin::OUTCOME, &mut in_manifest)
     {
         plugin::check_fields(&manifest, &mut in_manifest);
@@ -50,11 +50,11 @@ fn verdict(plugin: &ClaudePlugin, listing: Option<&Place>) -> Result<Verdict> {
         components::parse_hooks(&text, "Claude Code loads none of these hooks", &mut in_hooks);
     }
     let refusals = [errors(MARKETPLACE_FILE, in_listing), errors(PLUGIN_FILE, in_manifest)];
-    Ok(Verdict { refusals: refusals.concat(), losses: errors(HOOKS_FILE, in_hooks) })
+    Ok(LoadVerdict { refusals: refusals.concat(), losses: errors(HOOKS_FILE, in_hooks) })
 }
 
-pub(super) fn check_inline_servers(owner: &Place, out: &mut Vec<Diagnostic>) {
-    for table in owner.get("mcpServers").iter().flat_map(Place::one_or_many) {
+pub(super) fn check_inline_servers(owner: &NodeAt, out: &mut Vec<Diagnostic>) {
+    for table in owner.get("mcpServers").iter().flat_map(NodeAt::one_or_many) {
         table.fields().iter().for_each(|server| _ = rules::check_claude_shape(server, out));
     }
 }

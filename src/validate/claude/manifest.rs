@@ -5,7 +5,9 @@ use crate::formats::paths;
 use crate::formats::shape::Shape::{
     self, Any, Bool, Either, Filled, List, Map, Matching, Object, Text,
 };
-use crate::formats::shape::{ANY_OBJECT, Key, Place, STRINGS, optional, required, unknown_keys};
+use crate::formats::shape::{
+    ANY_OBJECT, KeyShape, NodeAt, STRINGS, optional, required, unknown_keys,
+};
 use crate::model::diagnostic::Diagnostic;
 
 pub const PERSON: Shape =
@@ -27,7 +29,7 @@ const COMMANDS: Shape = Map(&Object(&[optional("source", PATH), optional("conten
 const LSP_SERVERS: Shape =
     Map(&Object(&[required("command", Filled), required("extensionToLanguage", ANY_OBJECT)]));
 
-pub const KEYS: &[Key] = &[
+pub const KEYS: &[KeyShape] = &[
     required("name", Filled),
     optional("$schema", Text),
     optional("displayName", Text),
@@ -76,7 +78,7 @@ pub fn is_bundle(path: &str) -> bool {
     paths::has_bundle_ending(path) && (path.starts_with("./") || url::Url::parse(path).is_ok())
 }
 
-pub fn check_unknown_keys(object: &Place, tables: &[&[Key]], out: &mut Vec<Diagnostic>) {
+pub fn check_unknown_keys(object: &NodeAt, tables: &[&[KeyShape]], out: &mut Vec<Diagnostic>) {
     for (field, fix) in unknown_keys(object, tables) {
         let message = format!("Claude Code ignores `{}` here", field.key);
         out.push(field.key_warning("unknown-key", message).fix(fix));
@@ -84,16 +86,16 @@ pub fn check_unknown_keys(object: &Place, tables: &[&[Key]], out: &mut Vec<Diagn
 }
 
 /// Whether `key` is absent or an empty string.
-pub fn lacks(object: &Place, key: &str) -> bool {
+pub fn lacks(object: &NodeAt, key: &str) -> bool {
     object.node.get(key).is_none_or(|value| value.as_str() == Some(""))
 }
 
-pub fn missing_metadata(object: &Place, key: &str, example: &str) -> Diagnostic {
+pub fn missing_metadata(object: &NodeAt, key: &str, example: &str) -> Diagnostic {
     let warning = object.warning("missing-metadata", format!("there is no `{key}` to show users"));
     object.at_absent(key, warning.fix(format!("add \"{key}\": {example}")))
 }
 
-pub fn check_metadata(manifest: &Place, out: &mut Vec<Diagnostic>) {
+pub fn check_metadata(manifest: &NodeAt, out: &mut Vec<Diagnostic>) {
     let wanted = [
         ("version", r#""1.0.0""#),
         ("description", r#""What the plugin does""#),

@@ -8,9 +8,9 @@ use super::loading::check_inline_servers;
 use super::servers::Loader;
 use super::{PLUGIN_FILE, manifest, names, options, plugin, source};
 use crate::catalog::plugin::declared::listed_servers;
-use crate::formats::json::{self, Dialect};
+use crate::formats::json::{self, JsonDialect};
 use crate::formats::shape::Shape::{Any, Bool, Either, Filled, List, Object, Text};
-use crate::formats::shape::{ANY_OBJECT, Key, Place, STRINGS, optional, required};
+use crate::formats::shape::{ANY_OBJECT, KeyShape, NodeAt, STRINGS, optional, required};
 use crate::model::diagnostic::Diagnostic;
 use crate::sys::parallel;
 use crate::validate::document;
@@ -20,7 +20,7 @@ const OUTCOME: &str = "Claude Code refuses the marketplace";
 /// Fewer entries are checked sooner than threads start.
 const PARALLEL_FROM: usize = 16;
 
-const KEYS: &[Key] = &[
+const KEYS: &[KeyShape] = &[
     required("name", Filled),
     required("owner", manifest::PERSON),
     required("plugins", List(&Any)),
@@ -32,10 +32,10 @@ const KEYS: &[Key] = &[
     optional("forceRemoveDeletedPlugins", Bool),
     optional("allowCrossMarketplaceDependenciesOn", STRINGS),
 ];
-const METADATA: &[Key] =
+const METADATA: &[KeyShape] =
     &[optional("pluginRoot", Text), optional("version", Text), optional("description", Text)];
 /// Beside the keys of `plugin.json`.
-const ENTRY: &[Key] = &[
+const ENTRY: &[KeyShape] = &[
     required("source", Either(&[Text, ANY_OBJECT])),
     optional("category", Text),
     optional("tags", STRINGS),
@@ -49,8 +49,8 @@ const ENTRY: &[Key] = &[
 pub fn check(root: &Path, mut file: FileReport) -> Vec<FileReport> {
     let out = &mut file.diagnostics;
     let mut files = Vec::new();
-    if let Some(node) = document::parse(&file.text, Dialect::Strict, OUTCOME, out) {
-        let marketplace = Place::new(&node, "");
+    if let Some(node) = document::parse(&file.text, JsonDialect::Strict, OUTCOME, out) {
+        let marketplace = NodeAt::new(&node, "");
         Object(KEYS).check(&marketplace, OUTCOME, out);
         if node.as_object().is_some() {
             check_header(&marketplace, out);
@@ -65,7 +65,7 @@ pub fn check(root: &Path, mut file: FileReport) -> Vec<FileReport> {
     files
 }
 
-fn check_header(marketplace: &Place, out: &mut Vec<Diagnostic>) {
+fn check_header(marketplace: &NodeAt, out: &mut Vec<Diagnostic>) {
     names::check_marketplace(marketplace, out);
     manifest::check_unknown_keys(marketplace, &[KEYS], out);
     let metadata = marketplace.get("metadata");
@@ -73,12 +73,12 @@ fn check_header(marketplace: &Place, out: &mut Vec<Diagnostic>) {
     if metadata.iter().chain([marketplace]).all(|owner| manifest::lacks(owner, "description")) {
         out.push(manifest::missing_metadata(marketplace, "description", r#""What it offers""#));
     }
-    let is_empty = |plugins: &Place| plugins.node.as_array().is_some_and(<[_]>::is_empty);
+    let is_empty = |plugins: &NodeAt| plugins.node.as_array().is_some_and(<[_]>::is_empty);
     let empty = marketplace.get("plugins").filter(is_empty);
     out.extend(empty.map(|plugins| plugins.warning("no-plugins", "there is nothing to install")));
 }
 
-fn check_entries(root: &Path, marketplace: &Place, out: &mut Vec<Diagnostic>) -> Vec<FileReport> {
+fn check_entries(root: &Path, marketplace: &NodeAt, out: &mut Vec<Diagnostic>) -> Vec<FileReport> {
     let entries = marketplace.get("plugins").map(|plugins| plugins.items()).unwrap_or_default();
     check_duplicates(&entries, out);
     let plugin_root = marketplace.node.get("metadata").and_then(|m| m.get("pluginRoot")?.as_str());
@@ -96,7 +96,7 @@ fn check_entries(root: &Path, marketplace: &Place, out: &mut Vec<Diagnostic>) ->
     files
 }
 
-fn check_duplicates(entries: &[Place], out: &mut Vec<Diagnostic>) {
+fn check_duplicates(entries: &[NodeAt], out: &mut Vec<Diagnostic>) {
     let names: Vec<_> = entries.iter().filter_map(|entry| entry.string("name")).collect();
     let mut counts = HashMap::<_, usize>::default();
     names.iter().for_each(|(_, name)| *counts.entry(name).or_default() += 1);
@@ -109,7 +109,7 @@ fn check_duplicates(entries: &[Place], out: &mut Vec<Diagnostic>) {
 fn check_entry(
     root: &Path,
     plugin_root: Option<&str>,
-    entry: &Place,
+    entry: &NodeAt,
     out: &mut Vec<Diagnostic>,
 ) -> Vec<FileReport> {
     if !ANY_OBJECT.check(entry, OUTCOME, out) {
@@ -134,7 +134,7 @@ fn check_entry(
 }
 
 /// What can be said of an entry without the plugin's files.
-pub fn check_entry_fields(entry: &Place, outcome: &str, out: &mut Vec<Diagnostic>) {
+pub fn check_entry_fields(entry: &NodeAt, outcome: &str, out: &mut Vec<Diagnostic>) {
     Object(manifest::KEYS).check(entry, outcome, out);
     Object(ENTRY).check(entry, outcome, out);
     manifest::check_unknown_keys(entry, &[manifest::KEYS, ENTRY], out);
@@ -142,12 +142,12 @@ pub fn check_entry_fields(entry: &Place, outcome: &str, out: &mut Vec<Diagnostic
     options::check(entry, out);
 }
 
-fn check_plugin(folder: &Path, entry: &Place, out: &mut Vec<Diagnostic>) -> Vec<FileReport> {
+fn check_plugin(folder: &Path, entry: &NodeAt, out: &mut Vec<Diagnostic>) -> Vec<FileReport> {
     let Some(manifest) = document::open_below(folder, PLUGIN_FILE, FileKind::Plugin) else {
         return plugin::check_default_files(folder, Some(&options::declared(entry)));
     };
     if let Some((place, listed)) = entry.string("version")
-        && let Ok(Some(own)) = json::parse(&manifest.text, Dialect::Strict)
+        && let Ok(Some(own)) = json::parse(&manifest.text, JsonDialect::Strict)
         && let Some(own) = own.get("version").and_then(|version| version.as_str())
         && own != listed
     {
@@ -160,7 +160,7 @@ fn check_plugin(folder: &Path, entry: &Place, out: &mut Vec<Diagnostic>) -> Vec<
 /// Of an entry's own servers, only the schema can fail the marketplace.
 fn check_own_servers(
     folder: Option<&Path>,
-    entry: &Place,
+    entry: &NodeAt,
     out: &mut Vec<Diagnostic>,
 ) -> Vec<FileReport> {
     let mut refused = Vec::new();

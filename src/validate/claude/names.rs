@@ -1,6 +1,6 @@
 //! Names of plugins and marketplaces.
 
-use crate::formats::shape::Place;
+use crate::formats::shape::NodeAt;
 use crate::model::diagnostic::Diagnostic;
 use crate::model::text;
 
@@ -16,7 +16,7 @@ const OFFICIAL_MARKETPLACES: &str = "claude-plugins-official claude-code-plugins
 /// Anthropic's too, but the plugins in it are other people's.
 const COMMUNITY_MARKETPLACE: &str = "claude-plugins-community";
 
-pub fn is_official(marketplace: &Place) -> bool {
+pub fn is_official(marketplace: &NodeAt) -> bool {
     let name = name_of(marketplace).map(|(_, name)| name).unwrap_or_default();
     OFFICIAL_MARKETPLACES.split(' ').any(|official| official.eq_ignore_ascii_case(name))
 }
@@ -37,21 +37,21 @@ fn is_id_part(name: &str) -> bool {
         && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
 }
 
-fn invalid(place: &Place) -> Diagnostic {
+fn invalid(place: &NodeAt) -> Diagnostic {
     let message = "Claude Code cannot install under a name with these characters";
     place.error("invalid-name", message).fix(KEBAB_FIX)
 }
 
-fn reserved(place: &Place) -> Diagnostic {
+fn reserved(place: &NodeAt) -> Diagnostic {
     let message = "Claude Code reserves this name for Anthropic";
     place.error("reserved-name", message).fix("name it after what it does")
 }
 
-fn name_of<'a>(owner: &Place<'a>) -> Option<(Place<'a>, &'a str)> {
+fn name_of<'a>(owner: &NodeAt<'a>) -> Option<(NodeAt<'a>, &'a str)> {
     owner.string("name").filter(|(_, name)| !name.is_empty())
 }
 
-pub fn check_plugin(manifest: &Place, out: &mut Vec<Diagnostic>) {
+pub fn check_plugin(manifest: &NodeAt, out: &mut Vec<Diagnostic>) {
     let Some((place, name)) = name_of(manifest) else { return };
     let is_word = |word: &str| {
         !word.is_empty() && word.bytes().all(|b| b.is_ascii_lowercase() || b.is_ascii_digit())
@@ -65,7 +65,7 @@ pub fn check_plugin(manifest: &Place, out: &mut Vec<Diagnostic>) {
     check_brand(&place, name, out);
 }
 
-pub fn check_entry(entry: &Place, out: &mut Vec<Diagnostic>) {
+pub fn check_entry(entry: &NodeAt, out: &mut Vec<Diagnostic>) {
     let Some((place, name)) = name_of(entry) else { return };
     if !is_id_part(name) {
         out.push(invalid(&place));
@@ -75,7 +75,7 @@ pub fn check_entry(entry: &Place, out: &mut Vec<Diagnostic>) {
     check_brand(&place, name, out);
 }
 
-fn check_brand(place: &Place, name: &str, out: &mut Vec<Diagnostic>) {
+fn check_brand(place: &NodeAt, name: &str, out: &mut Vec<Diagnostic>) {
     let lowercase = name.to_lowercase();
     let words = words(&lowercase);
     match words.iter().position(|word| BRANDS.contains(word)) {
@@ -91,7 +91,7 @@ fn check_brand(place: &Place, name: &str, out: &mut Vec<Diagnostic>) {
     }
 }
 
-pub fn check_marketplace(marketplace: &Place, out: &mut Vec<Diagnostic>) {
+pub fn check_marketplace(marketplace: &NodeAt, out: &mut Vec<Diagnostic>) {
     let Some((place, name)) = name_of(marketplace) else { return };
     let lowercase = name.to_lowercase();
     let words = words(&lowercase);

@@ -11,8 +11,8 @@ use crate::formats::paths;
 use crate::formats::shape::Shape::{
     self, Bool, Closed, Either, Filled, List, Map, Matching, Number, OneOf, Text,
 };
-use crate::formats::shape::{Place, STRINGS, optional, required};
-use crate::mcp::rules::{self, Options};
+use crate::formats::shape::{NodeAt, STRINGS, optional, required};
+use crate::mcp::rules::{self, PluginOptions};
 use crate::model::diagnostic::Diagnostic;
 use crate::model::names::ValueType;
 use crate::model::text;
@@ -44,8 +44,8 @@ fn is_choice(choice: &str) -> bool {
     (1..=64).contains(&choice.chars().count()) && choice.trim() == choice
 }
 
-pub fn declared(manifest: &Place) -> Options {
-    let mut options = Options::default();
+pub fn declared(manifest: &NodeAt) -> PluginOptions {
+    let mut options = PluginOptions::default();
     for (server, option) in declared::options(manifest) {
         let table = match server {
             Some(server) => options.by_server.entry(server.to_owned()).or_default(),
@@ -56,7 +56,7 @@ pub fn declared(manifest: &Place) -> Options {
     options
 }
 
-pub fn check(manifest: &Place, out: &mut Vec<Diagnostic>) {
+pub fn check(manifest: &NodeAt, out: &mut Vec<Diagnostic>) {
     for (server, option) in declared::options(manifest) {
         if server.is_none() && !text::is_identifier(option.key) {
             let message = "Claude Code refuses an option whose key is not an identifier";
@@ -67,12 +67,12 @@ pub fn check(manifest: &Place, out: &mut Vec<Diagnostic>) {
     }
 }
 
-fn check_option(option: &Place, out: &mut Vec<Diagnostic>) {
+fn check_option(option: &NodeAt, out: &mut Vec<Diagnostic>) {
     out.extend(option.get("options").and_then(|choices| check_choices(option, &choices)));
     check_default(option, ["option-range", "option-default", "option-range"], out);
     let Some(default) = option.get("default") else { return };
     let name = if option.is_on("sensitive") { "secret" } else { option.key };
-    for (place, value) in default.one_or_many().into_iter().filter_map(Place::with_text) {
+    for (place, value) in default.one_or_many().into_iter().filter_map(NodeAt::with_text) {
         if credentials::holds_credential(name, value) {
             let message = "this default looks like a credential, and every user gets it";
             let warning = place.warning("literal-credential", message);
@@ -81,13 +81,13 @@ fn check_option(option: &Place, out: &mut Vec<Diagnostic>) {
     }
 }
 
-fn check_choices(option: &Place, choices: &Place) -> Option<Diagnostic> {
+fn check_choices(option: &NodeAt, choices: &NodeAt) -> Option<Diagnostic> {
     let listed: Vec<_> = choices.node.as_array()?.iter().filter_map(Node::as_str).collect();
     let distinct: HashSet<_> = listed.iter().map(|choice| choice.to_lowercase()).collect();
     let is_plain_string = option.string("type").is_some_and(|(_, kind)| kind == "string")
         && !option.is_on("multiple")
         && !option.is_on("sensitive");
-    let error = |place: &Place, message| place.error("option-choices", message);
+    let error = |place: &NodeAt, message| place.error("option-choices", message);
     if !is_plain_string {
         let message = "only a single string that is not sensitive can have `options`";
         return Some(error(choices, message));
@@ -107,7 +107,7 @@ fn check_choices(option: &Place, choices: &Place) -> Option<Diagnostic> {
 }
 
 /// Skills and hooks can read an option too, so one that no server uses is looked for in every file.
-pub fn check_unused(root: &Path, manifest: &Place, texts: &[&str], out: &mut Vec<Diagnostic>) {
+pub fn check_unused(root: &Path, manifest: &NodeAt, texts: &[&str], out: &mut Vec<Diagnostic>) {
     let used: HashSet<_> = texts.iter().flat_map(|text| rules::option_keys(text)).collect();
     let mut unused = manifest.fields_of("userConfig");
     unused.retain(|option| !used.contains(option.key));

@@ -5,9 +5,9 @@ use std::path::Path;
 use super::servers::Loader;
 use super::{MCP_FILE, components, manifest, markdown, names, options};
 use crate::catalog::plugin::declared::{ServerSource, listed_servers};
-use crate::formats::json::Dialect;
-use crate::formats::shape::{ANY_OBJECT, Place, Shape, did_you_mean};
-use crate::mcp::rules::Options;
+use crate::formats::json::JsonDialect;
+use crate::formats::shape::{ANY_OBJECT, NodeAt, Shape, did_you_mean};
+use crate::mcp::rules::PluginOptions;
 use crate::model::diagnostic::Diagnostic;
 use crate::validate::document;
 use crate::validate::report::{FileKind, FileReport};
@@ -17,8 +17,8 @@ pub const OUTCOME: &str = "the plugin does not load";
 /// The manifest first, then the other files that were read.
 pub fn check(root: &Path, mut manifest: FileReport) -> Vec<FileReport> {
     let FileReport { text, diagnostics: out, .. } = &mut manifest;
-    let node = document::parse(text, Dialect::Strict, OUTCOME, out);
-    let mut files = match node.as_ref().map(|node| Place::new(node, "")) {
+    let node = document::parse(text, JsonDialect::Strict, OUTCOME, out);
+    let mut files = match node.as_ref().map(|node| NodeAt::new(node, "")) {
         Some(place) if ANY_OBJECT.check(&place, OUTCOME, out) => {
             check_manifest(root, &place, text, out)
         }
@@ -29,7 +29,7 @@ pub fn check(root: &Path, mut manifest: FileReport) -> Vec<FileReport> {
 }
 
 /// What a plugin loads when no manifest says more.
-pub fn check_default_files(root: &Path, options: Option<&Options>) -> Vec<FileReport> {
+pub fn check_default_files(root: &Path, options: Option<&PluginOptions>) -> Vec<FileReport> {
     let sources = vec![ServerSource::File(MCP_FILE)];
     let loader = Loader::load(Some(root), options, sources, &mut Vec::new());
     let hooks = components::check_hooks(root, None);
@@ -37,7 +37,7 @@ pub fn check_default_files(root: &Path, options: Option<&Options>) -> Vec<FileRe
 }
 
 /// What can be said of a manifest without the plugin's files.
-pub fn check_fields(place: &Place, out: &mut Vec<Diagnostic>) {
+pub fn check_fields(place: &NodeAt, out: &mut Vec<Diagnostic>) {
     Shape::Object(manifest::KEYS).check(place, OUTCOME, out);
     names::check_plugin(place, out);
     manifest::check_metadata(place, out);
@@ -47,7 +47,7 @@ pub fn check_fields(place: &Place, out: &mut Vec<Diagnostic>) {
 
 fn check_manifest(
     root: &Path,
-    place: &Place,
+    place: &NodeAt,
     text: &str,
     out: &mut Vec<Diagnostic>,
 ) -> Vec<FileReport> {
@@ -75,7 +75,7 @@ fn check_manifest(
         .collect()
 }
 
-fn check_channels(manifest: &Place, loader: &Loader, out: &mut Vec<Diagnostic>) {
+fn check_channels(manifest: &NodeAt, loader: &Loader, out: &mut Vec<Diagnostic>) {
     for (place, server) in manifest.items_of("channels").iter().filter_map(|c| c.string("server")) {
         if !server.is_empty() && loader.names().all(|name| name != server) {
             let warning = place.warning("unknown-server", "the plugin has no server of this name");

@@ -7,10 +7,10 @@ use serde_json::Value;
 
 use super::{LARGEST_FILE, MCP_FILE, manifest};
 use crate::catalog::plugin::declared::{self, ServerSource};
-use crate::formats::json::{Dialect, Node};
+use crate::formats::json::{JsonDialect, Node};
 use crate::formats::paths;
-use crate::formats::shape::{ANY_OBJECT, Place};
-use crate::mcp::rules::{self, Context, Options, Plugin};
+use crate::formats::shape::{ANY_OBJECT, NodeAt};
+use crate::mcp::rules::{self, PluginContext, PluginOptions, RuleContext};
 use crate::model::diagnostic::Diagnostic;
 use crate::model::text;
 use crate::validate::report::{FileKind, FileReport};
@@ -22,25 +22,25 @@ const NONE_LOAD: &str = "no server loads from this file";
 pub fn check_project(mut file: FileReport) -> FileReport {
     let out = &mut file.diagnostics;
     if !text::without_bom(&file.text).trim().is_empty()
-        && let Some(root) = document::parse(&file.text, Dialect::Strict, NONE_LOAD, out)
+        && let Some(root) = document::parse(&file.text, JsonDialect::Strict, NONE_LOAD, out)
     {
-        let root = Place::new(&root, "");
+        let root = NodeAt::new(&root, "");
         let servers = entries(&root, out);
         if !servers.is_empty() && root.get("mcpServers").is_none() {
             let message = "outside a plugin, Claude Code reads servers only from `mcpServers`";
             let warning = root.warning("misplaced-server", message);
             out.push(warning.fix(r#"wrap them in {"mcpServers": …}"#));
         }
-        let context = Context { shared: true, plugin: None };
+        let context = RuleContext { shared: true, plugin: None };
         servers.iter().for_each(|s| rules::claude_server(s.key, s.node, &s.path, &context, out));
     }
     file
 }
 
 /// The servers of a file, whether it wraps them in `mcpServers` or not.
-fn entries<'a>(root: &Place<'a>, out: &mut Vec<Diagnostic>) -> Vec<Place<'a>> {
+fn entries<'a>(root: &NodeAt<'a>, out: &mut Vec<Diagnostic>) -> Vec<NodeAt<'a>> {
     let Some(wrapped) = declared::wrapped_servers(root) else { return table(root, out) };
-    let is_server = |place: &Place| ["command", "url"].iter().any(|key| place.get(key).is_some());
+    let is_server = |place: &NodeAt| ["command", "url"].iter().any(|key| place.get(key).is_some());
     for stray in root.fields().iter().filter(|f| f.key != "mcpServers" && is_server(f)) {
         let message = "a server beside `mcpServers` is never loaded";
         out.push(stray.key_warning("misplaced-server", message).fix("move it into `mcpServers`"));
@@ -48,7 +48,7 @@ fn entries<'a>(root: &Place<'a>, out: &mut Vec<Diagnostic>) -> Vec<Place<'a>> {
     table(&wrapped, out)
 }
 
-fn table<'a>(table: &Place<'a>, out: &mut Vec<Diagnostic>) -> Vec<Place<'a>> {
+fn table<'a>(table: &NodeAt<'a>, out: &mut Vec<Diagnostic>) -> Vec<NodeAt<'a>> {
     if let Some(items) = table.node.as_array() {
         if !items.is_empty() {
             let warning =
@@ -73,7 +73,7 @@ fn table<'a>(table: &Place<'a>, out: &mut Vec<Diagnostic>) -> Vec<Place<'a>> {
 pub struct Loader<'a> {
     /// `None` for a plugin that is not on disk.
     root: Option<&'a Path>,
-    context: Context<'a>,
+    context: RuleContext<'a>,
     /// Each server so far, with the place it came from.
     loaded: BTreeMap<String, (String, Value)>,
     pub files: Vec<FileReport>,
@@ -85,11 +85,11 @@ impl<'a> Loader<'a> {
     /// The problems of what the manifest itself holds go to `out`.
     pub fn load(
         root: Option<&'a Path>,
-        options: Option<&'a Options>,
+        options: Option<&'a PluginOptions>,
         sources: Vec<ServerSource>,
         out: &mut Vec<Diagnostic>,
     ) -> Self {
-        let context = Context { shared: true, plugin: Some(Plugin { root, options }) };
+        let context = RuleContext { shared: true, plugin: Some(PluginContext { root, options }) };
         let mut this =
             Self { root, context, loaded: BTreeMap::new(), files: Vec::new(), has_unseen: false };
         for source in sources {
@@ -132,7 +132,7 @@ impl<'a> Loader<'a> {
         let out = &mut file.diagnostics;
         match document::parse_without_bom(&file.text, NONE_LOAD, out) {
             Some(root) => {
-                let servers = entries(&Place::new(&root, ""), out);
+                let servers = entries(&NodeAt::new(&root, ""), out);
                 if self.is_variant(&servers) {
                     self.loaded.clear();
                 }
@@ -145,8 +145,8 @@ impl<'a> Loader<'a> {
 
     /// A repository may keep `.mcp.json` for another use, and give the plugin a file that starts
     /// the same programs with other arguments.
-    fn is_variant(&self, servers: &[Place]) -> bool {
-        let restates = |server: &&Place| {
+    fn is_variant(&self, servers: &[NodeAt]) -> bool {
+        let restates = |server: &&NodeAt| {
             self.loaded.get(server.key).is_some_and(|(origin, earlier)| {
                 let command = server.node.get("command").map(Node::to_value);
                 origin == MCP_FILE
@@ -157,14 +157,14 @@ impl<'a> Loader<'a> {
         servers.iter().filter(restates).count() == self.loaded.len()
     }
 
-    fn load_inline(&mut self, map: &Place, out: &mut Vec<Diagnostic>) {
+    fn load_inline(&mut self, map: &NodeAt, out: &mut Vec<Diagnostic>) {
         let first = out.len();
         let servers = table(map, out);
         self.add(&map.path, &servers, out);
         document::soften(out[first..].iter_mut().filter(|d| d.code == "internal-transport"));
     }
 
-    fn add(&mut self, origin: &str, servers: &[Place], out: &mut Vec<Diagnostic>) {
+    fn add(&mut self, origin: &str, servers: &[NodeAt], out: &mut Vec<Diagnostic>) {
         for server in servers {
             // Items of a list have no key, and go by their index.
             let is_item =
@@ -182,7 +182,7 @@ impl<'a> Loader<'a> {
         }
     }
 
-    fn load_bundle(&mut self, place: &Place, path: &str, out: &mut Vec<Diagnostic>) {
+    fn load_bundle(&mut self, place: &NodeAt, path: &str, out: &mut Vec<Diagnostic>) {
         self.has_unseen = true;
         if url::Url::parse(path).is_ok_and(|url| rules::is_cleartext(&url)) {
             let message = "anyone on the network can replace a bundle that is downloaded this way";

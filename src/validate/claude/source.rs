@@ -6,7 +6,7 @@ use super::components;
 use crate::catalog::plugin::declared::{SourceKind, is_github_repo};
 use crate::formats::paths;
 use crate::formats::shape::Shape::{Filled, Matching, Object, OneOf, Text};
-use crate::formats::shape::{Key, Place, optional, required};
+use crate::formats::shape::{KeyShape, NodeAt, optional, required};
 use crate::model::diagnostic::Diagnostic;
 use crate::model::text::is_hex;
 use crate::security::credentials;
@@ -14,31 +14,31 @@ use crate::validate::document;
 
 const OUTCOME: &str = "the plugin cannot be installed";
 
-const KIND: &[Key] = &[required("source", OneOf(SourceKind::WORDS))];
-const REF: Key = optional("ref", Text);
-const SHA: Key = optional(
+const KIND: &[KeyShape] = &[required("source", OneOf(SourceKind::WORDS))];
+const REF: KeyShape = optional("ref", Text);
+const SHA: KeyShape = optional(
     "sha",
     Matching(|sha| is_hex(sha, 40) && sha == sha.to_lowercase(), "40 lowercase hex digits"),
 );
-const GITHUB: &[Key] = &[required("repo", Text), REF, SHA];
-const GIT: &[Key] = &[required("url", Text), REF, SHA];
-const GIT_SUBDIR: &[Key] = &[required("url", Text), required("path", Filled), REF, SHA];
-const NPM: &[Key] = &[
+const GITHUB: &[KeyShape] = &[required("repo", Text), REF, SHA];
+const GIT: &[KeyShape] = &[required("url", Text), REF, SHA];
+const GIT_SUBDIR: &[KeyShape] = &[required("url", Text), required("path", Filled), REF, SHA];
+const NPM: &[KeyShape] = &[
     required("package", Matching(|name| !name.contains(".."), "a package name")),
     optional("version", Text),
     optional("registry", Matching(|url| has_scheme(url, &["http", "https"]), "an http(s) URL")),
 ];
-const ARCHIVE: &[Key] = &[
+const ARCHIVE: &[KeyShape] = &[
     required("url", Matching(|url| has_scheme(url, &["https"]), "an https:// URL")),
     optional("sha256", Matching(|sum| is_hex(sum, 64), "64 hex digits")),
 ];
-const COMMAND: &[Key] = &[required("command", Filled)];
+const COMMAND: &[KeyShape] = &[required("command", Filled)];
 
 fn has_scheme(url: &str, schemes: &[&str]) -> bool {
     url::Url::parse(url).is_ok_and(|url| schemes.contains(&url.scheme()))
 }
 
-pub fn check_remote(source: &Place, out: &mut Vec<Diagnostic>) {
+pub fn check_remote(source: &NodeAt, out: &mut Vec<Diagnostic>) {
     Object(KIND).check(source, OUTCOME, out);
     let Some(Ok(kind)) = source.string("source").map(|(_, kind)| kind.parse()) else { return };
     let keys = match kind {
@@ -50,7 +50,7 @@ pub fn check_remote(source: &Place, out: &mut Vec<Diagnostic>) {
         SourceKind::Command => COMMAND,
     };
     Object(keys).check(source, OUTCOME, out);
-    for (place, value) in source.fields().into_iter().filter_map(Place::with_text) {
+    for (place, value) in source.fields().into_iter().filter_map(NodeAt::with_text) {
         if place.key == "path" && paths::climbs(value) {
             out.push(components::climbing(&place));
         } else if credentials::holds_credential(place.key, value) {
@@ -68,7 +68,7 @@ pub fn check_remote(source: &Place, out: &mut Vec<Diagnostic>) {
 pub fn local_folder(
     root: &Path,
     plugin_root: Option<&str>,
-    source: &Place,
+    source: &NodeAt,
     path: &str,
 ) -> Result<String, Diagnostic> {
     let is_bare = !path.is_empty() && !path.contains(['/', '\\', ':']);

@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use rigger::testing::{Content, Kind, Snapshot, Want};
+use rigger::testing::{FailureKind, Snapshot, SourceContent, Want};
 
 use super::{World, fails};
 use crate::support::git_server::GitServer;
@@ -12,8 +12,8 @@ const ABC: &str = "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f2001
 #[track_caller]
 fn path(opened: anyhow::Result<Snapshot>) -> PathBuf {
     match opened.unwrap().content {
-        Content::File(path) => path,
-        Content::Tree(tree) => panic!("{tree:?} is not a file"),
+        SourceContent::File(path) => path,
+        SourceContent::Tree(tree) => panic!("{tree:?} is not a file"),
     }
 }
 
@@ -52,7 +52,10 @@ fn a_recorded_hash_is_verified_in_the_cache_and_on_the_wire() {
 
     std::fs::remove_file(cached).unwrap();
     write(world.site.join("tool.mcpb"), "swapped");
-    assert_eq!(fails(world.open(&url, exact.clone()), &["has changed", ABC]).kind, Kind::Request);
+    assert_eq!(
+        fails(world.open(&url, exact.clone()), &["has changed", ABC]).kind,
+        FailureKind::Request
+    );
     assert!(files_containing(&world.cache(), "swapped").is_empty());
     fails(world.open("./tool.mcpb", exact), &["has changed"]);
 }

@@ -1,7 +1,7 @@
 use std::fs;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use rigger::testing::{Kind, Revision, Want};
+use rigger::testing::{FailureKind, Revision, Want};
 
 use super::{World, fails, file_url, note};
 use crate::support::git_server::GitServer;
@@ -60,7 +60,7 @@ fn a_pin_is_a_tag_a_branch_a_commit_or_a_range() {
         assert_eq!(note(world.open_offline(&source, Want::Latest)), expected, "{pin}");
     }
     let failure = fails(world.open(&format!("{url}#^3"), Want::Latest), &["v2.0.0, v1.4.0"]);
-    assert_eq!(failure.kind, Kind::Request);
+    assert_eq!(failure.kind, FailureKind::Request);
     fails(world.open(&format!("{url}#abcdef123"), Want::Latest), &["matches \"abcdef123\""]);
 }
 
@@ -146,7 +146,7 @@ fn a_ref_that_moves_between_listing_and_fetch_is_not_followed() {
     write(world.sandbox.home.join(".gitconfig"), "[protocol]\nversion = 0\n");
     let first = world.git("rev-parse v1.0.0");
     let failure = fails(world.open(&url, Want::Latest), &["changed while", &first]);
-    assert_eq!(failure.kind, Kind::Request);
+    assert_eq!(failure.kind, FailureKind::Request);
     fails(world.open_offline(&url, Want::Latest), &["not in the cache"]);
 }
 

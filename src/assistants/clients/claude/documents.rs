@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 use serde_json::Value;
 
-use super::registry::{Calls, MARKETPLACES, PLUGINS, Registry, Stage};
+use super::registry::{Calls, MARKETPLACES, PLUGINS, PluginRegistry, Stage};
 use crate::assistants::document_rules::{DocumentRules, ExistsAfter, Held, Job, ValueOf, reasons};
 use crate::assistants::product::Product;
 use crate::assistants::shared::mcp_json;
@@ -114,12 +114,12 @@ fn check_in_use(disk: &Disk<'_>, file: &Path, in_use: &Document) -> Result<()> {
     Err(failure.hint("set CLAUDE_CONFIG_DIR as it was then, and remove the entry first").into())
 }
 
-pub enum Servers {
+pub enum ClaudeServers {
     User,
     Project,
 }
 
-impl DocumentRules for Servers {
+impl DocumentRules for ClaudeServers {
     /// What `claude mcp add-json` keeps of an entry.
     fn normalise(&self, value: &Value) -> Value {
         let Some(config) = value.as_object() else { return value.clone() };
@@ -254,7 +254,8 @@ impl DocumentRules for Settings {
         let project = file.ancestors().nth(2).filter(|_| !is_users);
         let scope = if file.ends_with(LOCAL_SETTINGS) { Scope::Local } else { Scope::Project };
         let site = project.map_or(Site::User, |root| Site::new(scope, root));
-        let registry = Registry { disk, dir: PRODUCT.dir(machine, &Site::User).join("plugins") };
+        let registry =
+            PluginRegistry { disk, dir: PRODUCT.dir(machine, &Site::User).join("plugins") };
         let calls = match section.as_str() {
             MARKETPLACES if is_users => registry.marketplace(name, after),
             PLUGINS => registry.plugin(name, &site, after, exists_after),

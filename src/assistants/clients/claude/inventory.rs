@@ -5,12 +5,12 @@ use indexmap::IndexSet;
 use serde_json::json;
 
 use super::documents;
-use crate::assistants::inventory::{Component, Inventory};
+use crate::assistants::inventory::{Component, ImportSearch};
 use crate::assistants::render::markdown::text_field;
 use crate::formats::frontmatter;
 use crate::model::names::Site;
 
-pub fn take(found: &mut Inventory<'_>) -> Result<()> {
+pub fn take(found: &mut ImportSearch<'_>) -> Result<()> {
     // Local scope comes first: it outranks the project's own file.
     let local = found.site.team().map(|root| Site::Local(root.to_owned()));
     for site in local.iter().chain([found.site]) {
@@ -33,7 +33,7 @@ pub fn take(found: &mut Inventory<'_>) -> Result<()> {
     deny_rules(found)
 }
 
-fn deny_rules(found: &mut Inventory<'_>) -> Result<()> {
+fn deny_rules(found: &mut ImportSearch<'_>) -> Result<()> {
     let settings = documents::settings(found.machine, found.site);
     let mut rules = IndexSet::new();
     for document in documents::settings_files(found.machine, found.site) {

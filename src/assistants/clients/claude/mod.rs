@@ -16,7 +16,7 @@ use crate::assistants::render::adapter;
 use crate::assistants::render::{markdown, name_conflict, scripts};
 use crate::assistants::shared::{instructions, mcp_json};
 use crate::assistants::startup::{self, Environment, Startup};
-use crate::catalog::package::{Context, Hook};
+use crate::catalog::package::{ContextText, Hook};
 use crate::catalog::plugin::{PLUGIN_FILE, native};
 use crate::formats::frontmatter;
 use crate::mcp::server::Server;
@@ -28,7 +28,7 @@ use crate::sys::blob::Files;
 
 pub const CLIENT: Client = Client {
     product: documents::PRODUCT,
-    tested: Tested::Program,
+    tested: TestedAgainst::Program,
     folder_variables: &["CLAUDE_CODE_PLUGIN_CACHE_DIR"],
     servers: Some(Servers {
         filter: ToolFilter::Custom(tool_filter::enforce),
@@ -36,12 +36,12 @@ pub const CLIENT: Client = Client {
         start: start_server,
         ..mcp_json::SERVERS
     }),
-    skills: Some(Skills::Custom(skill)),
+    skills: Some(SkillSupport::Custom(skill)),
     agents: Some(Agents::Custom(agent)),
-    commands: Some(Commands::Unchanged("commands/{name}.md")),
+    commands: Some(CommandSupport::Unchanged("commands/{name}.md")),
     naming: Naming { skill: Spelling::File, agent: Spelling::Declared, command: Spelling::File },
     scoped_rules: Some(ScopedRules {
-        file: Place::both(instructions::CLAUDE_RULE),
+        file: ScopedPath::both(instructions::CLAUDE_RULE),
         header: Header::List("paths", &[]),
     }),
     contexts: Some(Contexts::Custom(context)),
@@ -62,13 +62,13 @@ pub const CLIENT: Client = Client {
 };
 
 const ADAPTER: Adapter = Adapter {
-    dialect: Dialect {
+    dialect: HookDialect {
         events: Event::ALL,
         asks_about: |_| true,
         context: Event::WITH_CONTEXT,
-        replies: Replies::Json,
+        replies: ReplyStyle::Json,
         root_variable: Some("CLAUDE_PROJECT_DIR"),
-        ..Dialect::USUAL
+        ..HookDialect::USUAL
     },
     entries: Entries::Custom(|out, _, entries| {
         let settings = documents::settings(out.machine, out.site);
@@ -119,7 +119,11 @@ fn install_server(
     Ok(())
 }
 
-fn start_server(servers: &Servers, entry: &Entry, env: &mut Environment<'_>) -> Result<Startup> {
+fn start_server(
+    servers: &Servers,
+    entry: &JsonObject,
+    env: &mut Environment<'_>,
+) -> Result<Startup> {
     let machine = env.disk.machine;
     let own = documents::settings(machine, &Site::User);
     for document in [own].into_iter().chain(documents::settings_files(machine, env.site)) {
@@ -178,7 +182,7 @@ fn agent(out: &mut Output<'_>, name: &str, text: &str) -> Result<()> {
     out.text_file(place, named.as_deref().unwrap_or(text::without_bom(text)))
 }
 
-fn context(out: &mut Output<'_>, name: &str, context: &Context) -> Result<()> {
+fn context(out: &mut Output<'_>, name: &str, context: &ContextText) -> Result<()> {
     match out.site {
         Site::Project(root) if instructions::goes_in_agents_md(out, root, context) => {
             instructions::add_to_agents_md(out, root, context)?;

@@ -3,18 +3,18 @@
 use anyhow::{Result, ensure};
 
 use super::documents;
-use crate::assistants::output::{Output, Step};
+use crate::assistants::output::{Output, Reminder};
 use crate::assistants::product::ClientSite;
 use crate::assistants::render::guardrails::{self, NativeRule};
 use crate::assistants::render::permissions::Permissions;
-use crate::guard::{Anchor, Reach, Rule, Target};
+use crate::guard::{PathAnchor, Reach, Rule, RuleTarget};
 use crate::model::effect::Decision;
 use crate::model::names::Site;
 use crate::sys::blob::Files;
 use crate::sys::machine::slashed;
 
-const TRUST: Step =
-    Step::InProject("trust the folder in Claude Code; until then its allow rules do not apply");
+const TRUST: Reminder =
+    Reminder::InProject("trust the folder in Claude Code; until then its allow rules do not apply");
 
 pub const PERMISSIONS: Permissions = Permissions {
     sees: Reach::Wrapped,
@@ -41,8 +41,8 @@ pub const PERMISSIONS: Permissions = Permissions {
 };
 
 fn from_root(rule: &Rule) -> Option<(&str, &str)> {
-    let (Target::Read(path) | Target::Write(path)) = &rule.target else { return None };
-    (path.anchor == Anchor::Root).then(|| (rule.target.tool(), path.glob.as_str()))
+    let (RuleTarget::Read(path) | RuleTarget::Write(path)) = &rule.target else { return None };
+    (path.anchor == PathAnchor::Root).then(|| (rule.target.tool(), path.glob.as_str()))
 }
 
 pub fn install(out: &mut Output<'_>, _: &str, files: &Files) -> Result<()> {

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::documents;
 use super::registry::{self, MARKETPLACES, PLUGINS};
-use crate::assistants::output::{Output, Step};
+use crate::assistants::output::{Output, Reminder};
 use crate::catalog::package::ClaudePlugin;
 use crate::mcp::input::{Binding, Input, InputKind, Setting, ValueType};
 use crate::model::effect::{Effect, Note, PartName};
@@ -142,6 +142,6 @@ fn setting_value(name: &str, values: &[String], setting: &Setting, home: &Path) 
 
 fn ask_to_export(out: &mut Output<'_>, variable: &str) {
     if !out.machine.is_exported(variable) {
-        out.steps(&[Step::EXPORT], variable);
+        out.steps(&[Reminder::EXPORT], variable);
     }
 }

@@ -51,13 +51,13 @@ pub fn marketplace_location(entry: &Value) -> Option<&str> {
     ["url", "repo", "path"].into_iter().find_map(|key| entry["source"][key].as_str())
 }
 
-pub struct Registry<'a> {
+pub struct PluginRegistry<'a> {
     pub disk: &'a Disk<'a>,
     /// Claude Code's `plugins` folder.
     pub dir: PathBuf,
 }
 
-impl Registry<'_> {
+impl PluginRegistry<'_> {
     /// The calls for a marketplace whose entry in the settings becomes `after`.
     pub fn marketplace(&self, name: &str, after: Option<&Value>) -> Option<Calls> {
         let listed = self.listed_marketplace(name);

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::documents;
-use super::registry::{MARKETPLACES, PLUGINS, Registry, marketplace_location};
+use super::registry::{MARKETPLACES, PLUGINS, PluginRegistry, marketplace_location};
 use crate::assistants::product::ClientSite;
-use crate::assistants::shelf::{Content, Enabled, Shelf};
+use crate::assistants::shelf::{Enabled, Shelf, ShelfContent};
 use crate::catalog::plugin::MARKETPLACE_FILE;
 use crate::formats::document::Format;
 use crate::model::names::Site;
@@ -15,14 +15,14 @@ use crate::resource::Document;
 use crate::resource::disk::Disk;
 
 pub fn others(at: &ClientSite<'_>) -> Vec<Shelf> {
-    let mut shelves = vec![Shelf::new(at.path("CLAUDE.md"), Content::Instructions)];
+    let mut shelves = vec![Shelf::new(at.path("CLAUDE.md"), ShelfContent::Instructions)];
     if let Some(root) = at.site.project() {
         let local = Site::Local(root.to_owned());
         let keys = documents::server_table(at.disk, &local);
         let servers = Shelf::servers(documents::servers(at.disk, &local), &keys, None);
         shelves.push(Shelf { is_personal: true, ..servers });
         let files = ["CLAUDE.md", "CLAUDE.local.md"].map(|file| root.join(file));
-        shelves.extend(files.map(|file| Shelf::new(file, Content::Instructions)));
+        shelves.extend(files.map(|file| Shelf::new(file, ShelfContent::Instructions)));
     }
     let enabled = plugins(at, documents::settings_files(at.machine, at.site));
     shelves.extend(enabled.into_iter().map(Shelf::plugin));
@@ -59,7 +59,7 @@ fn locate(
 ) -> (Option<PathBuf>, Option<String>, Value) {
     let (disk, (name, market)) = (at.disk, id.split_once('@').unwrap_or((id, "")));
     let home = at.product.dir(at.machine, &Site::User);
-    let registry = Registry { disk, dir: home.join("plugins") };
+    let registry = PluginRegistry { disk, dir: home.join("plugins") };
     let users =
         disk.value(&Document::new(home.join("settings.json"), Format::Jsonc)).unwrap_or_default();
     let known = registry.listed_marketplace(market).unwrap_or_default();

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::documents;
 use crate::assistants::output::Output;
-use crate::assistants::render::tool_filter::{Tools, joinable};
+use crate::assistants::render::tool_filter::{FilterList, joinable};
 use crate::assistants::render::{adapter, guardrails};
 use crate::assistants::shared::mcp_json;
 use crate::mcp::server::{Server, Transport};
@@ -15,19 +15,19 @@ use crate::model::text;
 pub fn enforce(
     out: &mut Output<'_>,
     name: &str,
-    tools: &Tools,
+    tools: &FilterList,
     server: &mut Server<Bound>,
 ) -> Result<()> {
     let settings = documents::settings(out.machine, out.site);
     let prefix = format!("mcp__{}__", joinable(&mcp_json::server_name(out, name)?));
     match tools {
-        Tools::AllBut(names) => {
+        FilterList::AllBut(names) => {
             for name in names {
                 let rule = format!("{prefix}{}", joinable(name));
                 guardrails::add_rule(out, &settings, Decision::Deny, &rule);
             }
         }
-        Tools::Only(names) => {
+        FilterList::Only(names) => {
             let matcher = format!(
                 "^{prefix}(?!(?:{})$)",
                 text::join(names.iter().map(|it| joinable(it)), "|")
@@ -53,7 +53,7 @@ pub fn enforce(
         // Copilot shares the entry. Claude Code drops a remote server that has a list of `tools`.
         if matches!(
             (tools, &server.transport),
-            (Tools::AllBut(_), _) | (_, Transport::Stdio { .. })
+            (FilterList::AllBut(_), _) | (_, Transport::Stdio { .. })
         ) {
             tools.put(server, "tools", "excludeTools");
         }

@@ -5,7 +5,8 @@ use indexmap::IndexSet;
 
 use crate::assistants::output::Output;
 use crate::assistants::product::ClientSite;
-use crate::assistants::render::servers::{Entry, Servers};
+use crate::assistants::render::servers::Servers;
+use crate::formats::json::JsonObject;
 use crate::model::error::Failure;
 use crate::model::names::Site;
 use crate::model::text;
@@ -17,7 +18,7 @@ pub fn check_other_scope(
     out: &mut Output<'_>,
     servers: &Servers,
     name: &str,
-    entry: &Entry,
+    entry: &JsonObject,
 ) -> Result<()> {
     let own = out.disk.real(&out.dir());
     for site in other_sites(out, servers)? {
@@ -49,7 +50,7 @@ pub fn check_other_scope(
     Ok(())
 }
 
-fn harm_of_merging(user: &Entry, project: &Entry) -> Option<&'static str> {
+fn harm_of_merging(user: &JsonObject, project: &JsonObject) -> Option<&'static str> {
     let either_has = |key| user.contains_key(key) || project.contains_key(key);
     if either_has("url") && either_has("command") {
         return Some("then reject its whole config");

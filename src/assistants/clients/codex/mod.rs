@@ -16,7 +16,7 @@ use crate::assistants::render::markdown;
 use crate::assistants::shared::instructions;
 use crate::assistants::shared::skills;
 use crate::catalog::dialect::CODEX_PROMPT;
-use crate::catalog::package::Context;
+use crate::catalog::package::ContextText;
 use crate::formats::document::to_toml;
 use crate::formats::frontmatter;
 use crate::model::error::skip;
@@ -27,9 +27,9 @@ const OVERRIDE: &str = "AGENTS.override.md";
 
 pub const CLIENT: Client = Client {
     product: Product::movable("Codex", &["codex"], ".codex", "CODEX_HOME"),
-    tested: Tested::Program,
+    tested: TestedAgainst::Program,
     servers: Some(Servers { steps: &[TRUST], ..server::SERVERS }),
-    skills: Some(Skills::Shared(SharedSkills::USUAL)),
+    skills: Some(SkillSupport::Shared(SharedSkills::USUAL)),
     agents: Some(Agents::Custom(agent)),
     own_agents: Some(|out, name, text| {
         let agent = frontmatter::parse(text);
@@ -38,7 +38,7 @@ pub const CLIENT: Client = Client {
         fields.entry("name").or_insert(name.into());
         write_agent(out, name, fields, agent.body)
     }),
-    commands: Some(Commands::Custom(|out, name, text| {
+    commands: Some(CommandSupport::Custom(|out, name, text| {
         let mut files = Files::new();
         skills::keep_manual_in_codex(&mut files)?;
         skills::install_command(out, "skills", name, text, files)
@@ -52,11 +52,11 @@ pub const CLIENT: Client = Client {
     }),
     hooks: Some(Hooks::Native(HOOKS)),
     other_shelves: |at| {
-        let rules = Content::RuleFiles { ending: "rules", read: rules::effects };
-        let plugins = Shelf::new(at.path("plugins/cache"), Content::Plugins { depth: 3 });
-        let skills = Shelf::new(at.path("skills/.system"), Content::Skills { depth: 1 });
+        let rules = ShelfContent::RuleFiles { ending: "rules", read: rules::effects };
+        let plugins = Shelf::new(at.path("plugins/cache"), ShelfContent::Plugins { depth: 3 });
+        let skills = Shelf::new(at.path("skills/.system"), ShelfContent::Skills { depth: 1 });
         let folder = at.site.project().map_or_else(|| at.dir(), Into::into);
-        let in_its_place = Shelf::new(folder.join(OVERRIDE), Content::Instructions);
+        let in_its_place = Shelf::new(folder.join(OVERRIDE), ShelfContent::Instructions);
         vec![Shelf::new(at.path("rules"), rules), plugins, skills, in_its_place]
     },
     adapter: Some(ADAPTER),
@@ -64,14 +64,14 @@ pub const CLIENT: Client = Client {
 };
 
 const ADAPTER: Adapter = Adapter {
-    dialect: Dialect {
+    dialect: HookDialect {
         more_events: &[Event::PreCompact, Event::SubagentStart, Event::SubagentStop],
         tools: &[("apply_patch", "Edit")],
         // It does these in the shell.
         unseen: &["Read", "Grep", "Glob", "WebFetch"],
         context: Event::WITH_CONTEXT,
-        replies: Replies::Json,
-        ..Dialect::USUAL
+        replies: ReplyStyle::Json,
+        ..HookDialect::USUAL
     },
     entries: Entries::Custom(|out, _, entries| {
         let document = Document::new(out.path("hooks.json"), Format::Json);
@@ -117,7 +117,7 @@ const HOOKS: HookFormat = HookFormat {
     project_root: r#""$(until [ -d .agent-rigger/codex-hooks ] || [ . -ef .. ]; do cd .. || exit; done; pwd)""#,
     steps: &[
         TRUST,
-        Step::Always("approve the hook with /hooks in Codex; until then it does not run"),
+        Reminder::Always("approve the hook with /hooks in Codex; until then it does not run"),
     ],
     review: Some(check_config_for_hooks),
 };
@@ -142,7 +142,7 @@ fn write_agent(
     out.text_file(out.path_for("agents/{name}.toml", name), &to_toml(&fields)?)
 }
 
-fn context(out: &mut Output<'_>, _: &str, context: &Context) -> Result<()> {
+fn context(out: &mut Output<'_>, _: &str, context: &ContextText) -> Result<()> {
     let dir = match out.site.project() {
         Some(root) => {
             instructions::add_to_agents_md(out, root, context)?;
@@ -166,7 +166,7 @@ fn context(out: &mut Output<'_>, _: &str, context: &Context) -> Result<()> {
 }
 
 /// rigger never starts an override: it would hide the AGENTS.md that the team has, or adds later.
-fn personal_context(out: &mut Output<'_>, _: &str, context: &Context) -> Result<()> {
+fn personal_context(out: &mut Output<'_>, _: &str, context: &ContextText) -> Result<()> {
     let root = out.site.project().unwrap_or(&out.machine.home);
     if instructions::has_own_text(out, &root.join(OVERRIDE))? {
         return out.entry_block(root.join(OVERRIDE), context);

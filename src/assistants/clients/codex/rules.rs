@@ -5,7 +5,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use crate::assistants::output::{Output, Step};
+use crate::assistants::output::{Output, Reminder};
 use crate::assistants::render::guardrails::{self, NativeRule, OneOrMany};
 use crate::assistants::render::permissions::Permissions;
 use crate::guard;
@@ -13,8 +13,8 @@ use crate::model::effect::{Decision, Effect, Permission};
 use crate::model::{limits, text};
 use crate::resource::Address;
 
-pub const TRUST: Step =
-    Step::InProject("trust the folder in Codex; until then it ignores the project's .codex");
+pub const TRUST: Reminder =
+    Reminder::InProject("trust the folder in Codex; until then it ignores the project's .codex");
 
 pub const PERMISSIONS: Permissions = Permissions {
     nearest: |rule, _| rule.by_prefix().filter(|_| rule.decision > Decision::Allow),
@@ -26,10 +26,10 @@ pub const PERMISSIONS: Permissions = Permissions {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Rule {
+struct CodexRule {
     /// Each word, or its alternatives.
     pattern: Vec<OneOrMany>,
-    #[serde(default = "allow", with = "DecisionWord")]
+    #[serde(default = "allow", with = "CodexDecision")]
     decision: Decision,
     justification: Option<String>,
     /// Command lines or their words, which Codex tries when it loads the file.
@@ -41,7 +41,7 @@ struct Rule {
 
 #[derive(Deserialize)]
 #[serde(remote = "Decision", rename_all = "lowercase")]
-enum DecisionWord {
+enum CodexDecision {
     Allow,
     #[serde(rename = "prompt")]
     Ask,
@@ -62,7 +62,8 @@ pub fn describe(out: &mut Output<'_>, text: &str) -> Result<()> {
 }
 
 pub fn effects(text: &str) -> Result<Vec<Effect>> {
-    let effect = |rule: Rule| Effect::Permits(rule.decision, Permission::Command(rule.command()));
+    let effect =
+        |rule: CodexRule| Effect::Permits(rule.decision, Permission::Command(rule.command()));
     Ok(parse(text)?.into_iter().map(effect).collect())
 }
 
@@ -80,7 +81,7 @@ fn write(out: &mut Output<'_>, rules: &[guard::Rule]) -> Result<()> {
 }
 
 fn read(address: Address, text: &str) -> Result<Vec<NativeRule>> {
-    let found = |rule: Rule| {
+    let found = |rule: CodexRule| {
         let mut prefixes = vec![Vec::new()];
         for choices in &rule.pattern {
             let longer = |start: Vec<_>| {
@@ -95,7 +96,7 @@ fn read(address: Address, text: &str) -> Result<Vec<NativeRule>> {
     Ok(parse(text)?.into_iter().map(found).collect())
 }
 
-fn parse(text: &str) -> Result<Vec<Rule>> {
+fn parse(text: &str) -> Result<Vec<CodexRule>> {
     let (mut parser, mut rules) = (Parser { rest: text }, Vec::new());
     while !parser.skip_blanks().is_empty() {
         let start = text.len() - parser.rest.len();
@@ -109,7 +110,7 @@ fn parse(text: &str) -> Result<Vec<Rule>> {
     Ok(rules)
 }
 
-impl Rule {
+impl CodexRule {
     fn command(&self) -> String {
         text::join(self.pattern.iter().map(|word| word.as_slice().join("|")), " ")
     }
@@ -164,7 +165,7 @@ impl<'a> Parser<'a> {
         self.skip_blanks().strip_prefix(token).map(|rest| self.rest = rest).is_some()
     }
 
-    fn rule(&mut self) -> Result<Rule> {
+    fn rule(&mut self) -> Result<CodexRule> {
         ensure!(self.eat("prefix_rule("), "expected prefix_rule(…)");
         let mut arguments = Map::new();
         for (name, value) in self.items(")", Self::argument)? {

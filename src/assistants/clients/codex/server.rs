@@ -10,14 +10,14 @@ use super::startup::{self, INHERITED};
 use crate::assistants::description::*;
 use crate::assistants::launcher;
 use crate::mcp::dialect::{self, OAUTH_KEYS};
-use crate::mcp::server::{Extra, Protocol, Server, Shape, Transport, insert_map};
+use crate::mcp::server::{Extra, Protocol, Server, ServerShape, Transport, insert_map};
 use crate::mcp::template::{Bound, Segment, Variable};
 use crate::model::error::{Failure, skip};
 use crate::sys::blob::Blob;
 use crate::sys::platform;
 
 pub const SERVERS: Servers = Servers {
-    file: Place::both("config.toml"),
+    file: ScopedPath::both("config.toml"),
     syntax: VarSyntax::Script,
     format: Format::Toml,
     key: "mcp_servers",
@@ -64,7 +64,7 @@ fn install(
             return skip(format!("Codex has no {} transport", protocol.as_str()));
         }
     };
-    if server.shape == Shape::Claude
+    if server.shape == ServerShape::Claude
         && let Some(Extra::Scalar(timeout)) = server.extras.get("timeout")
         && let Some(milliseconds) = timeout.as_u64()
     {
@@ -83,7 +83,7 @@ fn stdio(
     words: Vec<&Bound>,
     env: &IndexMap<String, Bound>,
     cwd: Option<&Bound>,
-) -> Result<Entry> {
+) -> Result<JsonObject> {
     let texts = words.iter().copied().chain(env.values()).chain(cwd);
     let sources: IndexSet<_> = texts.flat_map(Bound::variables).map(|v| v.name.as_str()).collect();
     let mut shim = Shim { cwd: cwd.filter(|cwd| cwd.as_text().is_none()), ..Shim::default() };
@@ -110,7 +110,7 @@ fn stdio(
         out.remark("starts through `sh`, since Codex cannot fill in a variable itself");
     }
     let mut line = line.into_iter();
-    let mut entry = Entry::from_iter([("command".to_owned(), line.next().into())]);
+    let mut entry = JsonObject::from_iter([("command".to_owned(), line.next().into())]);
     // Even an empty list, or a project's server would inherit the arguments of the user's.
     entry.insert("args".into(), line.collect());
     entry.extend(cwd.and_then(Bound::as_text).map(|cwd| ("cwd".to_owned(), cwd.into())));
@@ -120,7 +120,7 @@ fn stdio(
     Ok(entry)
 }
 
-fn insert_names(entry: &mut Entry, key: &str, names: IndexSet<String>) {
+fn insert_names(entry: &mut JsonObject, key: &str, names: IndexSet<String>) {
     if !names.is_empty() {
         entry.insert(key.to_owned(), names.into_iter().collect());
     }
@@ -140,8 +140,8 @@ fn remote(
     name: &str,
     url: &Bound,
     mut headers: IndexMap<String, Bound>,
-) -> Result<Entry> {
-    let mut entry = Entry::from_iter([("url".to_owned(), fixed_url(url)?.into())]);
+) -> Result<JsonObject> {
+    let mut entry = JsonObject::from_iter([("url".to_owned(), fixed_url(url)?.into())]);
     let launcher = launcher::header_helper(out, &mut headers)?;
     let (mut literal, mut whole, mut composed) =
         (IndexMap::new(), IndexMap::new(), IndexMap::new());
@@ -175,7 +175,7 @@ fn remote(
 fn header_program(
     out: &mut Output<'_>,
     name: &str,
-    entry: &mut Entry,
+    entry: &mut JsonObject,
     headers: &IndexMap<String, Bound>,
     launcher: Option<&str>,
 ) {

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use regex_lite::Regex;
 use serde_json::{Value, json};
 
-use crate::assistants::render::entry::Entry;
+use crate::formats::json::JsonObject;
 use crate::mcp::template::{Bound, Segment, Variable};
 use crate::model::error::skip;
 use crate::model::text::{self, shell_word};
@@ -92,7 +92,7 @@ static SCRIPT: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// Puts the server that a shim starts in the shim's place.
-pub fn unwrap(entry: &mut Entry) -> Option<()> {
+pub fn unwrap(entry: &mut JsonObject) -> Option<()> {
     let args: Vec<String> = serde_json::from_value(entry.get("args")?.clone()).ok()?;
     let [flag, script, _, rest @ ..] = &args[..] else { return None };
     if entry.get("command")? != "sh" || flag != "-c" {

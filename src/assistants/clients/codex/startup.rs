@@ -4,9 +4,10 @@ use anyhow::{Context, Result};
 use indexmap::IndexMap;
 use serde::Deserialize;
 
-use crate::assistants::render::servers::{Entry, Servers};
+use crate::assistants::render::servers::Servers;
 use crate::assistants::render::variables::VarSyntax;
 use crate::assistants::startup::{Environment, Startup};
+use crate::formats::json::JsonObject;
 use crate::formats::variables::{self, BRACED};
 use crate::mcp::probe::Revisions;
 use crate::mcp::server::Transport;
@@ -17,7 +18,7 @@ pub const INHERITED: [&str; 8] =
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Keys {
+struct StartupKeys {
     cwd: Option<String>,
     env_vars: Vec<String>,
     bearer_token_env_var: Option<String>,
@@ -27,10 +28,11 @@ struct Keys {
     http_headers_helper_env_vars: Vec<String>,
 }
 
-pub fn read(servers: &Servers, entry: &Entry, env: &mut Environment<'_>) -> Result<Startup> {
+pub fn read(servers: &Servers, entry: &JsonObject, env: &mut Environment<'_>) -> Result<Startup> {
     let mut startup = Servers { syntax: VarSyntax::None, ..*servers }.expand(entry, env)?;
     // The parser's own error may quote a value.
-    let keys = Keys::deserialize(entry).ok().context("a key of the entry has the wrong type")?;
+    let keys =
+        StartupKeys::deserialize(entry).ok().context("a key of the entry has the wrong type")?;
     match &mut startup.server.transport {
         Transport::Stdio { args, .. } => {
             // What the shell shim insists on.

@@ -5,11 +5,11 @@ use serde_json::Value;
 
 use crate::assistants::description::*;
 
-pub const TRUST: Step =
-    Step::InProject("trust the workspace in Cursor; until then its hooks do not run");
+pub const TRUST: Reminder =
+    Reminder::InProject("trust the workspace in Cursor; until then its hooks do not run");
 
 pub const ADAPTER: Adapter = Adapter {
-    dialect: Dialect {
+    dialect: HookDialect {
         events: &[],
         renamed: &[
             (Event::SessionStart, "sessionStart"),
@@ -31,7 +31,7 @@ pub const ADAPTER: Adapter = Adapter {
         unseen: &["Glob", "WebFetch"],
         asks_about: |tool| tool == "Bash" || tool.starts_with("mcp__"),
         context: &[Event::SessionStart, Event::PostToolUse],
-        replies: Replies::Cursor,
+        replies: ReplyStyle::Cursor,
         root_variable: Some("CURSOR_PROJECT_DIR"),
         reshape,
         is_repeated: |payload| {
@@ -39,7 +39,7 @@ pub const ADAPTER: Adapter = Adapter {
             payload["hook_event_name"] == "preToolUse"
                 && (tool == "Shell" || tool.starts_with("MCP:"))
         },
-        ..Dialect::USUAL
+        ..HookDialect::USUAL
     },
     entries: Entries::Custom(write),
     fails_closed: true,

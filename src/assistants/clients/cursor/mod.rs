@@ -12,11 +12,11 @@ pub const CLIENT: Client = Client {
     product: Product::new("Cursor", &["cursor", "cursor-agent"], ".cursor"),
     folder_variables: &["CURSOR_CONFIG_DIR"],
     servers: Some(Servers {
-        file: Place::both("mcp.json"),
+        file: ScopedPath::both("mcp.json"),
         entry: EntryKeys {
             local_type: Some("stdio"),
             // Cursor finds out for itself which protocol a URL speaks.
-            remotes: &[(Http, Mark::Url("url")), (Sse, Mark::Url("url"))],
+            remotes: &[(Http, ProtocolMark::Url("url")), (Sse, ProtocolMark::Url("url"))],
             ..EntryKeys::USUAL
         },
         falls_back_to_sse: true,
@@ -30,23 +30,25 @@ pub const CLIENT: Client = Client {
         },
         import: crate::mcp::dialect::from_cursor,
         syntax: VarSyntax::Editor,
-        steps: &[Step::Always("approve the server in Cursor, or run `agent mcp enable {name}`")],
+        steps: &[Reminder::Always(
+            "approve the server in Cursor, or run `agent mcp enable {name}`",
+        )],
         ..Servers::USUAL
     }),
-    skills: Some(Skills::Shared(SharedSkills::USUAL)),
+    skills: Some(SkillSupport::Shared(SharedSkills::USUAL)),
     // An agent here outranks one of the same name in Claude Code's or Codex's folder.
     agents: Some(Agents::Markdown {
-        file: Place::both("agents/{name}.md"),
+        file: ScopedPath::both("agents/{name}.md"),
         tools: AgentTools::ReadOnly("readonly", || true.into()),
     }),
-    commands: Some(Commands::Prompt(Place::both("commands/{name}.md"))),
+    commands: Some(CommandSupport::Prompt(ScopedPath::both("commands/{name}.md"))),
     naming: Naming { agent: Spelling::Declared, command: Spelling::File, ..Naming::SHARED },
     scoped_rules: Some(ScopedRules {
-        file: Place::project(RULE),
+        file: ScopedPath::project(RULE),
         header: Header::Lines("globs: {globs}\nalwaysApply: false"),
     }),
     contexts: Some(Contexts::Files(Instructions {
-        project: Some(Slot::Rule(RULE, "alwaysApply: true")),
+        project: Some(ContextSlot::Rule(RULE, "alwaysApply: true")),
         ..Instructions::AGENTS_MD
     })),
     permissions: permissions::PERMISSIONS,
@@ -56,14 +58,14 @@ pub const CLIENT: Client = Client {
     claude_hooks: Some(ClaudeHooks {
         other_events: &[],
         for_user: true,
-        steps: &[Step::Always(
+        steps: &[Reminder::Always(
             "let Cursor include third-party configs; until then this hook does not run",
         )],
     }),
-    borrowed_skills: Place::each("~/.claude/skills", "./.claude/skills"),
+    borrowed_skills: ScopedPath::each("~/.claude/skills", "./.claude/skills"),
     other_shelves: |at| {
         let editor = Document::new(at.path("permissions.json"), Format::Jsonc);
-        let plugins = Shelf::new(at.path("plugins/local"), Content::Plugins { depth: 1 });
+        let plugins = Shelf::new(at.path("plugins/local"), ShelfContent::Plugins { depth: 1 });
         vec![Shelf::settings(permissions::config(at)), Shelf::settings(editor), plugins]
     },
     ..Client::NONE

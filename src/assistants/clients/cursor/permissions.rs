@@ -10,7 +10,7 @@ use crate::assistants::product::ClientSite;
 use crate::assistants::render::guardrails;
 use crate::assistants::render::permissions::Permissions;
 use crate::formats::document::Format;
-use crate::guard::{Anchor, PathPattern, Rule, Target};
+use crate::guard::{PathAnchor, PathPattern, Rule, RuleTarget};
 use crate::model::effect::Decision;
 use crate::model::names::Site;
 use crate::resource::Document;
@@ -52,21 +52,23 @@ pub const PERMISSIONS: Permissions = Permissions {
 /// Only the forms whose meaning Cursor's documents leave in no doubt.
 fn spelt(rule: &Rule) -> Option<String> {
     let glob = |PathPattern { anchor, glob }: &PathPattern| match anchor {
-        Anchor::Anywhere if rule.decision == Decision::Deny => Some(format!("**/{glob}")),
-        Anchor::Anywhere | Anchor::Root => Some(glob.clone()),
-        Anchor::Home | Anchor::System => None,
+        PathAnchor::Anywhere if rule.decision == Decision::Deny => Some(format!("**/{glob}")),
+        PathAnchor::Anywhere | PathAnchor::Root => Some(glob.clone()),
+        PathAnchor::Home | PathAnchor::System => None,
     };
     Some(match &rule.target {
         _ if rule.decision == Decision::Ask => return None,
-        Target::Command(_) => format!("Shell({})", rule.prefix().filter(|it| it.len() == 1)?[0]),
-        Target::Read(path) => format!("Read({})", glob(path)?),
-        Target::Write(path) => format!("Write({})", glob(path)?),
-        Target::Domain(host) if host != "*" && host.trim_start_matches("*.").contains('*') => {
+        RuleTarget::Command(_) => {
+            format!("Shell({})", rule.prefix().filter(|it| it.len() == 1)?[0])
+        }
+        RuleTarget::Read(path) => format!("Read({})", glob(path)?),
+        RuleTarget::Write(path) => format!("Write({})", glob(path)?),
+        RuleTarget::Domain(host) if host != "*" && host.trim_start_matches("*.").contains('*') => {
             return None;
         }
-        Target::Domain(host) => format!("WebFetch({host})"),
-        Target::Mcp { server, tool } => format!("Mcp({server}:{tool})"),
-        Target::Other => return None,
+        RuleTarget::Domain(host) => format!("WebFetch({host})"),
+        RuleTarget::Mcp { server, tool } => format!("Mcp({server}:{tool})"),
+        RuleTarget::Other => return None,
     })
 }
 

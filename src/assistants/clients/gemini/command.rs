@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 use serde_json::Map;
 
-use crate::assistants::output::{Output, Step};
+use crate::assistants::output::{Output, Reminder};
 use crate::assistants::render::markdown::{self, text_field};
 use crate::assistants::render::shell_lines::{self, ShellLine};
 use crate::assistants::render::skill_body;
@@ -17,8 +17,9 @@ use crate::model::error::skip;
 use crate::model::names;
 use crate::resource::Document;
 
-pub(super) const TRUST: Step =
-    Step::InProject("trust the folder in Gemini CLI; until then it loads nothing of the project's");
+pub(super) const TRUST: Reminder = Reminder::InProject(
+    "trust the folder in Gemini CLI; until then it loads nothing of the project's",
+);
 /// A trailing comma keeps Gemini CLI from starting.
 pub(super) const SETTINGS_FORMAT: Format = Format::JsonComments;
 

@@ -6,7 +6,7 @@ use super::command::SETTINGS_FORMAT;
 use crate::assistants::description::*;
 
 pub const ADAPTER: Adapter = Adapter {
-    dialect: Dialect {
+    dialect: HookDialect {
         events: &[Event::SessionStart, Event::Notification, Event::SessionEnd],
         renamed: &[
             (Event::UserPromptSubmit, "BeforeAgent"),
@@ -30,17 +30,17 @@ pub const ADAPTER: Adapter = Adapter {
         ],
         workdir: Some("dir_path"),
         served: ("mcp_", "_"),
-        replies: Replies::Json,
+        replies: ReplyStyle::Json,
         root_variable: Some("GEMINI_PROJECT_DIR"),
         reshape,
-        ..Dialect::USUAL
+        ..HookDialect::USUAL
     },
-    entries: Entries::GroupsInMillis(Place::both("settings.json"), SETTINGS_FORMAT),
+    entries: Entries::GroupsInMillis(ScopedPath::both("settings.json"), SETTINGS_FORMAT),
     fails_closed: true,
     on_windows: WindowsShell::PowerShell,
     steps: &[
-        Step::Always("trust your working folder in Gemini CLI; until then it runs no hook"),
-        Step::InProject("start Gemini CLI in the project's root; below it, it runs no hook"),
+        Reminder::Always("trust your working folder in Gemini CLI; until then it runs no hook"),
+        Reminder::InProject("start Gemini CLI in the project's root; below it, it runs no hook"),
     ],
     ..Adapter::USUAL
 };

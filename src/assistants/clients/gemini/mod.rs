@@ -15,7 +15,7 @@ use crate::assistants::render::markdown;
 use crate::assistants::render::servers;
 use crate::assistants::render::variables::has_shell_reference;
 use crate::assistants::shared::instructions;
-use crate::catalog::package::Context;
+use crate::catalog::package::ContextText;
 use crate::formats::json::one_or_many;
 use crate::mcp::probe::Revisions;
 use crate::mcp::server::Transport;
@@ -29,16 +29,16 @@ pub const CLIENT: Client = Client {
         user_dir: UserDir::InHomeFrom { variable: "GEMINI_CLI_HOME", name: ".gemini" },
         project_dir: Some(".gemini"),
     },
-    tested: Tested::Program,
+    tested: TestedAgainst::Program,
     servers: Some(SERVERS),
-    skills: Some(Skills::Shared(SharedSkills {
+    skills: Some(SkillSupport::Shared(SharedSkills {
         own_depth: 1,
         keep_manual: Some(command::keep_manual),
         steps: &[TRUST],
         ..SharedSkills::USUAL
     })),
     agents: Some(Agents::Custom(agent)),
-    commands: Some(Commands::Custom(command::install)),
+    commands: Some(CommandSupport::Custom(command::install)),
     own_commands: Some(command::install_own),
     naming: Naming { command: Spelling::Ascii, ..Naming::SHARED },
     contexts: Some(Contexts::Custom(context)),
@@ -51,13 +51,13 @@ pub const CLIENT: Client = Client {
     }),
     hooks: Some(Hooks::Native(HOOKS)),
     other_shelves: |at| match at.site.project() {
-        Some(root) => vec![Shelf::new(root.join("GEMINI.md"), Content::Instructions)],
+        Some(root) => vec![Shelf::new(root.join("GEMINI.md"), ShelfContent::Instructions)],
         None => vec![
-            Shelf::new(at.path("GEMINI.md"), Content::Instructions),
-            Shelf::new(at.path("extensions"), Content::Plugins { depth: 1 }),
+            Shelf::new(at.path("GEMINI.md"), ShelfContent::Instructions),
+            Shelf::new(at.path("extensions"), ShelfContent::Plugins { depth: 1 }),
             Shelf::new(
                 at.path("policies"),
-                Content::RuleFiles { ending: "toml", read: policy::effects },
+                ShelfContent::RuleFiles { ending: "toml", read: policy::effects },
             ),
         ],
     },
@@ -66,14 +66,14 @@ pub const CLIENT: Client = Client {
 };
 
 const SERVERS: Servers = Servers {
-    file: Place::both("settings.json"),
+    file: ScopedPath::both("settings.json"),
     format: SETTINGS_FORMAT,
     extras: &[("timeout", Holds::Count), ("cwd", Holds::Text), ("description", Holds::Text)],
     syntax: VarSyntax::ShellTwice,
     inherits: Inherits::AllButSecrets,
     revisions: Revisions::Earlier,
     spells_out_secrets: true,
-    steps: &[Step::Always(
+    steps: &[Reminder::Always(
         "trust your working folder in Gemini CLI; until then it starts no server",
     )],
     garbles: |position, value| {
@@ -161,13 +161,13 @@ fn agent(out: &mut Output<'_>, name: &str, text: &str) -> Result<()> {
     markdown::note_name(out, name, &agent.name);
     let text = agent.render(out, &TOOLS);
     out.steps(
-        &[TRUST, Step::InProject("acknowledge the project's agents when Gemini CLI asks")],
+        &[TRUST, Reminder::InProject("acknowledge the project's agents when Gemini CLI asks")],
         name,
     );
     out.text_file(out.path_for("agents/{name}.md", &agent.name), &text)
 }
 
-fn context(out: &mut Output<'_>, name: &str, context: &Context) -> Result<()> {
+fn context(out: &mut Output<'_>, name: &str, context: &ContextText) -> Result<()> {
     let names = context_names(out, out.site)?;
     let file = names.first().map_or("GEMINI.md", String::as_str);
     out.steps(&[TRUST], name);

@@ -10,7 +10,7 @@ use crate::assistants::product::ClientSite;
 use crate::assistants::render::guardrails::{self, NativeRule, OneOrMany};
 use crate::assistants::render::permissions::Permissions;
 use crate::formats::document::{self, Format};
-use crate::guard::{self, Reach, Target};
+use crate::guard::{self, Reach, RuleTarget};
 use crate::model::effect::{Decision, Effect, Permission};
 use crate::model::names::Site;
 use crate::model::text;
@@ -26,7 +26,7 @@ pub const PERMISSIONS: Permissions = Permissions {
     nearest: |rule, at| match &rule.target {
         _ if *at.site != Site::User || lifts_a_deny(rule, at) => None,
         // It takes a server's name to end at the first `_`.
-        Target::Mcp { server, tool } => (!server.contains(['_', '*'])
+        RuleTarget::Mcp { server, tool } => (!server.contains(['_', '*'])
             && (tool == "*" || !tool.contains('*')))
         .then(|| rule.clone()),
         _ => rule.by_prefix(),
@@ -40,22 +40,22 @@ pub const PERMISSIONS: Permissions = Permissions {
         found.sort_by_key(|rule| rule.priority);
         Ok(found)
     },
-    no_allow: "it can allow only a command's first words or a server's tool, and only at user scope",
+    no_allow: "a rule there can allow only a command's first words or a server's tool, and only at user scope",
     ..Permissions::NONE
 };
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Policy {
-    rule: Vec<Rule>,
+struct GeminiPolicy {
+    rule: Vec<GeminiRule>,
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 #[expect(dead_code, reason = "some keys are read only to check their type")]
-struct Rule {
+struct GeminiRule {
     tool_name: OneOrMany,
-    #[serde(with = "DecisionWord")]
+    #[serde(with = "GeminiDecision")]
     decision: Decision,
     priority: u16,
     command_prefix: Option<OneOrMany>,
@@ -74,7 +74,7 @@ struct Rule {
 
 #[derive(Deserialize)]
 #[serde(remote = "Decision", rename_all = "snake_case")]
-enum DecisionWord {
+enum GeminiDecision {
     Allow,
     Deny,
     #[serde(rename = "ask_user")]
@@ -110,7 +110,7 @@ fn write(out: &mut Output<'_>, rules: &[guard::Rule]) -> Result<()> {
             Decision::Deny => ("deny", 999),
         };
         let mut table = match &rule.target {
-            Target::Mcp { server, tool } => json!({ "mcpName": server, "toolName": tool }),
+            RuleTarget::Mcp { server, tool } => json!({ "mcpName": server, "toolName": tool }),
             _ => {
                 json!({ "toolName": SHELL_TOOL, "commandPrefix": rule.prefix().map(|it| it.join(" ")) })
             }
@@ -127,8 +127,8 @@ fn write(out: &mut Output<'_>, rules: &[guard::Rule]) -> Result<()> {
 }
 
 fn read(address: Address, text: &str) -> Result<Vec<NativeRule>> {
-    let Policy { rule: rules } = serde_json::from_value(document::read(Format::Toml, text)?)?;
-    let found = |rule: &Rule| {
+    let GeminiPolicy { rule: rules } = serde_json::from_value(document::read(Format::Toml, text)?)?;
+    let found = |rule: &GeminiRule| {
         let (tools, prefixes) = (rule.tool_name.as_slice(), rule.command_prefix.as_ref());
         let whole = |tool: &String| match (tool.as_str(), &rule.mcp_name) {
             (_, Some(server)) => Some(format!("mcp__{server}__{tool}")),
@@ -164,7 +164,7 @@ fn read(address: Address, text: &str) -> Result<Vec<NativeRule>> {
 /// Checks a policy file, and shows its rules in the plan.
 pub fn describe(out: &mut Output<'_>, text: &str) -> Result<()> {
     let value = document::read(Format::Toml, text)?;
-    let Policy { rule: rules } = serde_path_to_error::deserialize(&value)?;
+    let GeminiPolicy { rule: rules } = serde_path_to_error::deserialize(&value)?;
     ensure!(!rules.is_empty(), "the file holds no rules");
     for (index, rule) in rules.iter().enumerate() {
         rule.check().map_err(|error| error.context(format!("rule[{index}]")))?;
@@ -181,7 +181,7 @@ pub fn effects(text: &str) -> Result<Vec<Effect>> {
     let value = document::read(Format::Toml, text)?;
     let mut effects = Vec::new();
     for rule in value["rule"].as_array().into_iter().flatten() {
-        let Ok(decision) = DecisionWord::deserialize(&rule["decision"]) else { continue };
+        let Ok(decision) = GeminiDecision::deserialize(&rule["decision"]) else { continue };
         let words =
             |key: &str| OneOrMany::deserialize(&rule[key]).ok().map(|it| it.as_slice().to_vec());
         let limit = ["commandRegex", "argsPattern", "mcpName"].into_iter().find_map(words);
@@ -197,7 +197,7 @@ pub fn effects(text: &str) -> Result<Vec<Effect>> {
     Ok(effects)
 }
 
-impl Rule {
+impl GeminiRule {
     fn check(&self) -> Result<()> {
         ensure!(self.priority <= 999, "\"priority\" must be from 0 to 999");
         let tools = self.tool_name.as_slice();

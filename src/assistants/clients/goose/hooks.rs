@@ -6,7 +6,7 @@ use crate::assistants::description::*;
 use crate::assistants::render::adapter;
 
 pub const ADAPTER: Adapter = Adapter {
-    dialect: Dialect {
+    dialect: HookDialect {
         // A hook on the prompt can neither block it nor add to it.
         events: &[Event::SessionStart, Event::PreToolUse, Event::PostToolUse, Event::Stop],
         more_events: &[Event::PostToolUseFailure, Event::SessionEnd],
@@ -14,7 +14,7 @@ pub const ADAPTER: Adapter = Adapter {
         unseen: &["Read", "Grep", "WebFetch"],
         served: ("", "__"),
         context: &[],
-        ..Dialect::USUAL
+        ..HookDialect::USUAL
     },
     entries: Entries::Custom(write),
     ..Adapter::USUAL
@@ -22,7 +22,8 @@ pub const ADAPTER: Adapter = Adapter {
 
 fn write(out: &mut Output<'_>, name: &str, entries: &[HookEntry]) -> Result<()> {
     let name = format!("rigger.{}.{name}", out.id.catalog);
-    let plugins = Place::each("~/.agents/plugins", "./.agents/plugins").require(out, "hooks")?;
+    let plugins =
+        ScopedPath::each("~/.agents/plugins", "./.agents/plugins").require(out, "hooks")?;
     let folder = out.path(plugins).join(&name);
     let manifest = json!({ "name": name, "version": "1.0.0", "description": "Written by rigger" });
     out.text_file(folder.join("plugin.json"), &format!("{manifest:#}\n"))?;

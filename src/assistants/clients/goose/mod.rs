@@ -21,13 +21,13 @@ pub const CLIENT: Client = Client {
         project_dir: Some(".goose"),
     },
     servers: Some(Servers {
-        file: Place::user("config.yaml"),
+        file: ScopedPath::user("config.yaml"),
         moved_by: &[("GOOSE_PATH_ROOT", "config/config.yaml")],
         format: Format::Yaml,
         key: "extensions",
         entry: EntryKeys {
             local_type: Some("stdio"),
-            remotes: &[(Http, Mark::Type("streamable_http"))],
+            remotes: &[(Http, ProtocolMark::Type("streamable_http"))],
             renamed: &[("command", "cmd"), ("env", "envs"), ("url", "uri")],
             has_name: true,
             ..EntryKeys::USUAL
@@ -44,20 +44,20 @@ pub const CLIENT: Client = Client {
         filter: ToolFilter::KeepKey("available_tools"),
         ..Servers::USUAL
     }),
-    skills: Some(Skills::Shared(SharedSkills::NEVER_MANUAL)),
+    skills: Some(SkillSupport::Shared(SharedSkills::NEVER_MANUAL)),
     agents: Some(Agents::Markdown {
-        file: Place::each("~/.goose/agents/{name}.md", "agents/{name}.md"),
+        file: ScopedPath::each("~/.goose/agents/{name}.md", "agents/{name}.md"),
         tools: AgentTools::Unrestricted,
     }),
-    commands: Some(Commands::Skill(Place::each("~/.agents/skills", "./.agents/skills"))),
+    commands: Some(CommandSupport::Skill(ScopedPath::each("~/.agents/skills", "./.agents/skills"))),
     contexts: Some(Contexts::Files(Instructions::SHARED)),
-    borrowed_skills: Place::each("~/.claude/skills", "./.claude/skills"),
+    borrowed_skills: ScopedPath::each("~/.claude/skills", "./.claude/skills"),
     adapter: Some(hooks::ADAPTER),
     ..Client::NONE
 };
 
 /// Goose fills in only the variables that `env_keys` lists.
-fn finish(entry: &mut Entry) {
+fn finish(entry: &mut JsonObject) {
     let text = json!(entry).to_string();
     let names = variables::references(&text, variables::BRACED).map(|it| it.name);
     let names = indexmap::IndexSet::<_>::from_iter(names);

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde_json::Value;
 
-use super::version::Version;
+use super::version::OpencodeVersion;
 use crate::assistants::output::Output;
 use crate::assistants::product::{ClientSite, Product, UserDir};
 use crate::assistants::render::variables::VarSyntax;
@@ -62,7 +62,7 @@ pub fn is_former(document: &Document) -> bool {
 }
 
 pub fn is_unread(machine: &Machine, document: &Document) -> bool {
-    is_former(document) && Version::Two.is_installed(machine)
+    is_former(document) && OpencodeVersion::Two.is_installed(machine)
 }
 
 /// The file to edit. opencode 1 merges its files deeply, so one that has the key already comes

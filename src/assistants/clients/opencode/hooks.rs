@@ -6,7 +6,7 @@ use crate::assistants::description::*;
 use crate::hooks::Event::{PostToolUse, PreToolUse, SessionStart, UserPromptSubmit};
 
 pub const ADAPTER: Adapter = Adapter {
-    dialect: Dialect {
+    dialect: HookDialect {
         events: &[SessionStart, UserPromptSubmit, PreToolUse, PostToolUse],
         tools: &[
             ("bash", "Bash"),
@@ -24,8 +24,8 @@ pub const ADAPTER: Adapter = Adapter {
         ],
         workdir: Some("workdir"),
         served: ("", "_"),
-        replies: Replies::Json,
-        ..Dialect::USUAL
+        replies: ReplyStyle::Json,
+        ..HookDialect::USUAL
     },
     entries: Entries::Custom(write),
     fails_closed: true,

@@ -9,7 +9,7 @@ use super::agent::TOOLS;
 use super::config::{config_files, is_server};
 use super::permission::{self, fields};
 use super::server::SERVERS;
-use crate::assistants::inventory::{Component, Inventory};
+use crate::assistants::inventory::{Component, ImportSearch};
 use crate::assistants::render::markdown::text_field;
 use crate::assistants::render::tools::Tool;
 use crate::formats::frontmatter;
@@ -25,17 +25,17 @@ struct Layers {
 
 impl Layers {
     /// The last file that holds `keys`.
-    fn holder(&self, found: &Inventory<'_>, keys: &[&str]) -> Option<&Document> {
+    fn holder(&self, found: &ImportSearch<'_>, keys: &[&str]) -> Option<&Document> {
         let holds =
             |layer: &&Document| found.read(layer).is_ok_and(|it| lookup(&it, keys).is_some());
         self.layers.iter().rfind(holds)
     }
 
-    fn origin(&self, found: &Inventory<'_>, keys: &[&str]) -> String {
+    fn origin(&self, found: &ImportSearch<'_>, keys: &[&str]) -> String {
         self.holder(found, keys).map_or_else(|| keys.join("."), |it| found.describe(&it.key(keys)))
     }
 
-    fn is_riggers(&self, found: &mut Inventory<'_>, keys: &[&str]) -> bool {
+    fn is_riggers(&self, found: &mut ImportSearch<'_>, keys: &[&str]) -> bool {
         self.layers.iter().any(|layer| found.is_riggers(&layer.key(keys)))
     }
 
@@ -44,7 +44,7 @@ impl Layers {
     }
 }
 
-pub fn take(found: &mut Inventory<'_>) -> Result<()> {
+pub fn take(found: &mut ImportSearch<'_>) -> Result<()> {
     let mut config = Layers { layers: config_files(found.machine, found.site), merged: json!({}) };
     for layer in &config.layers {
         permission::merge(&mut config.merged, &*found.read(layer)?);
@@ -69,7 +69,7 @@ pub fn take(found: &mut Inventory<'_>) -> Result<()> {
     Ok(())
 }
 
-fn servers(found: &mut Inventory<'_>, config: &Layers) {
+fn servers(found: &mut ImportSearch<'_>, config: &Layers) {
     let flat = config.section(&["mcp"]).filter(|(name, entry)| is_server(name, entry));
     let has_nested = !is_server("servers", &config.merged["mcp"]["servers"]);
     let nested = config.section(&["mcp", "servers"]).filter(|_| has_nested);
@@ -85,7 +85,7 @@ fn servers(found: &mut Inventory<'_>, config: &Layers) {
 
 /// Agents and commands that are written in the config itself. An agent without a prompt only
 /// adjusts one that is defined elsewhere.
-fn prompts_in_config(found: &mut Inventory<'_>, config: &Layers) {
+fn prompts_in_config(found: &mut ImportSearch<'_>, config: &Layers) {
     for (section, key) in [
         ("agent", "prompt"),
         ("agents", "system"),
@@ -111,7 +111,7 @@ fn prompts_in_config(found: &mut Inventory<'_>, config: &Layers) {
 }
 
 /// The prompt, or the file that it consists of.
-fn prompt_text(found: &Inventory<'_>, dir: &Path, prompt: &str) -> Result<String> {
+fn prompt_text(found: &ImportSearch<'_>, dir: &Path, prompt: &str) -> Result<String> {
     let named = prompt.trim().strip_prefix("{file:").and_then(|rest| rest.strip_suffix('}'));
     let Some(path) = named else {
         let is_fixed = !SERVERS.syntax.expands(prompt);
@@ -133,7 +133,7 @@ fn prompt_text(found: &Inventory<'_>, dir: &Path, prompt: &str) -> Result<String
 }
 
 /// The agent with Claude Code's frontmatter, which is a catalog's.
-fn agent(found: &mut Inventory<'_>, name: &str, origin: String, source: &Value, body: &str) {
+fn agent(found: &mut ImportSearch<'_>, name: &str, origin: String, source: &Value, body: &str) {
     let is_on = source["disable"] != true && source["disabled"] != true;
     let Some(source) = source.as_object().filter(|_| is_on) else {
         return found.leave_out(origin, "the agent is switched off");
@@ -224,7 +224,7 @@ fn in_catalog(tool: &Tool) -> &'static str {
     if *tool == Tool::Agent { "Task" } else { tool.as_str() }
 }
 
-fn deny_rules(found: &mut Inventory<'_>, config: &Layers) {
+fn deny_rules(found: &mut ImportSearch<'_>, config: &Layers) {
     let mut denied = Map::new();
     let switched_off = config.section(&["tools"]).filter(|(_, is_on)| **is_on == false);
     denied.extend(switched_off.map(|(tool, _)| (tool.clone(), "deny".into())));

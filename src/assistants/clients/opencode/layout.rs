@@ -6,12 +6,12 @@ use serde_json::{Map, Value, json};
 use crate::mcp::dialect::OAUTH_KEYS;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Layout {
+pub enum ServerLayout {
     Flat,
     Nested,
 }
 
-impl Layout {
+impl ServerLayout {
     pub const ALL: [Self; 2] = [Self::Flat, Self::Nested];
 
     pub fn keys(self, name: &str) -> Vec<&str> {

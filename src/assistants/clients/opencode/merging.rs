@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::config::{config_files, is_personal, layers_around};
-use super::layout::Layout;
+use super::layout::ServerLayout;
 use crate::assistants::document_rules::{Held, ValueOf, reasons};
 use crate::model::names::Site;
 use crate::resource::Document;
@@ -32,7 +32,8 @@ pub fn replaced(
                 !(*is_own_file && keys == ours)
                     && lookup(config, keys).is_some_and(|entry| entry["type"].is_string())
             };
-            let other = Layout::ALL.map(|layout| layout.keys(name)).into_iter().find(overrides)?;
+            let other =
+                ServerLayout::ALL.map(|layout| layout.keys(name)).into_iter().find(overrides)?;
             let file = disk.machine.show(file, &Site::User);
             Some(format!(
                 "{} in {file} has the same name; rename or remove that one",
@@ -68,7 +69,7 @@ pub fn inheriting(
         let (keys, name) = (held.address.keys(), held.address.keys().last()?.as_str());
         let ours = lookup(&project, keys).filter(|_| keys[0] == "mcp")?;
         let mut namesakes = users.iter().filter_map(|config| {
-            Layout::ALL.iter().find_map(|layout| lookup(config, &layout.keys(name)))
+            ServerLayout::ALL.iter().find_map(|layout| lookup(config, &layout.keys(name)))
         });
         let key = namesakes.find_map(|theirs| inherited(theirs, ours))?;
         Some(format!(

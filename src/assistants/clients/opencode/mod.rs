@@ -23,7 +23,7 @@ use crate::assistants::description::*;
 use crate::assistants::document_rules::{DocumentRules, Held, ValueOf, reasons};
 use crate::assistants::render::{markdown, name_conflict, skill_body, skill_header};
 use crate::assistants::shared::instructions;
-use crate::catalog::package::Context;
+use crate::catalog::package::ContextText;
 use crate::formats::document::Seed;
 use crate::formats::frontmatter;
 use crate::model::effect::Effect;
@@ -39,14 +39,14 @@ const PLUGINS: &str = "plugin";
 
 pub const CLIENT: Client = Client {
     product: config::PRODUCT,
-    tested: Tested::Program,
+    tested: TestedAgainst::Program,
     servers: Some(server::SERVERS),
-    skills: Some(Skills::Custom(skill)),
+    skills: Some(SkillSupport::Custom(skill)),
     agents: Some(Agents::Custom(|out, name, text| {
         let translated = agent::translate_agent(out, text)?;
         add_markdown(out, "agent", name, &translated)
     })),
-    commands: Some(Commands::Custom(|out, name, text| {
+    commands: Some(CommandSupport::Custom(|out, name, text| {
         let translated = agent::translate_command(out, text);
         add_markdown(out, "command", name, &translated)
     })),
@@ -65,22 +65,22 @@ pub const CLIENT: Client = Client {
         config_files(at.machine, at.site).into_iter().map(config).collect()
     },
     other_inventory: inventory::take,
-    borrowed_skills: Place::each("~/.claude/skills", "./.claude/skills"),
+    borrowed_skills: ScopedPath::each("~/.claude/skills", "./.claude/skills"),
     other_shelves: shelves,
     ..Client::NONE
 };
 
 fn shelves(at: &ClientSite<'_>) -> Vec<Shelf> {
     let folders = [
-        ("skills", Content::Skills { depth: limits::NESTING }),
-        ("skill", Content::Skills { depth: limits::NESTING }),
+        ("skills", ShelfContent::Skills { depth: limits::NESTING }),
+        ("skill", ShelfContent::Skills { depth: limits::NESTING }),
         (
             if at.site.project().is_some() { "./.agents/skills" } else { "~/.agents/skills" },
-            Content::Skills { depth: 2 },
+            ShelfContent::Skills { depth: 2 },
         ),
-        ("agent", Content::Prompts(Nature::Agent)),
-        ("command", Content::Prompts(Nature::Command)),
-        ("plugins", Content::Modules),
+        ("agent", ShelfContent::Prompts(Nature::Agent)),
+        ("command", ShelfContent::Prompts(Nature::Command)),
+        ("plugins", ShelfContent::Modules),
     ];
     let is_nested =
         |it: &Document| at.read(it).is_ok_and(|it| !is_server("servers", &it["mcp"]["servers"]));
@@ -120,7 +120,7 @@ fn skill(out: &mut Output<'_>, name: &str, files: &Files) -> Result<()> {
     Ok(())
 }
 
-fn context(out: &mut Output<'_>, name: &str, context: &Context) -> Result<()> {
+fn context(out: &mut Output<'_>, name: &str, context: &ContextText) -> Result<()> {
     match out.site {
         Site::Project(root) if instructions::goes_in_agents_md(out, root, context) => {
             return instructions::add_to_agents_md(out, root, context);

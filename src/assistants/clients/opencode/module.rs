@@ -3,21 +3,25 @@
 //! Version 1 calls every exported function, or the `server` of an object that is exported by
 //! default. Version 2 needs such an object, with a `setup` or an `effect`.
 
-use super::version::Version;
+use super::version::OpencodeVersion;
 
 /// The version that does not load the module, and why. `None` also if the text does not tell.
-pub fn refused_by(code: &str) -> Option<(Version, &'static str)> {
+pub fn refused_by(code: &str) -> Option<(OpencodeVersion, &'static str)> {
     let tokens = tokens(code);
     let has_member = |name: &str| {
         tokens.windows(2).any(|pair| pair[0] == name && [":", "(", ",", "}"].contains(&pair[1]))
     };
     if !may_export_object(&tokens) {
         let why = "opencode 2 loads only a plugin whose default export has an `id` and a `setup`";
-        return Some((Version::Two, why));
+        return Some((OpencodeVersion::Two, why));
     }
     match (has_member("server"), has_member("setup") || has_member("effect")) {
-        (true, false) => Some((Version::Two, "opencode 2 loads no plugin that lacks a `setup`")),
-        (false, true) => Some((Version::One, "opencode 1 loads no plugin that lacks a `server`")),
+        (true, false) => {
+            Some((OpencodeVersion::Two, "opencode 2 loads no plugin that lacks a `setup`"))
+        }
+        (false, true) => {
+            Some((OpencodeVersion::One, "opencode 1 loads no plugin that lacks a `server`"))
+        }
         _ => None,
     }
 }
@@ -72,7 +76,7 @@ mod tests {
 
     #[test]
     fn a_module_is_judged_by_its_default_export() {
-        let (one, two) = (Some(Version::One), Some(Version::Two));
+        let (one, two) = (Some(OpencodeVersion::One), Some(OpencodeVersion::Two));
         for (code, refuser) in [
             ("export const A = async () => ({});", two),
             ("// export default { id, setup }\nexport function a() { setup(); }", two),

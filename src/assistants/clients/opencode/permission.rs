@@ -15,7 +15,7 @@ use super::config::{
 use crate::assistants::document_rules::{Held, ValueOf, reasons};
 use crate::assistants::output::Output;
 use crate::assistants::render::guardrails;
-use crate::assistants::render::tool_filter::{Tools, joinable};
+use crate::assistants::render::tool_filter::{FilterList, joinable};
 use crate::model::effect::{Decision, Effect, Permission};
 use crate::model::error::skip;
 use crate::model::names::Site;
@@ -39,13 +39,13 @@ fn decision(value: &Value) -> Option<Decision> {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-struct Rule<'a> {
+struct OpencodeRule<'a> {
     tool: &'a str,
     pattern: &'a str,
     action: Decision,
 }
 
-impl<'a> Rule<'a> {
+impl<'a> OpencodeRule<'a> {
     fn is_plain(&self) -> bool {
         self.pattern == "*" && !PATTERN_TOOLS.contains(&self.tool)
     }
@@ -74,12 +74,12 @@ impl<'a> Rule<'a> {
         Effect::Permits(self.action, self.permission())
     }
 
-    fn covers(&self, other: &Rule<'_>) -> bool {
+    fn covers(&self, other: &OpencodeRule<'_>) -> bool {
         matches(self.tool, other.tool) && matches(self.pattern, other.pattern)
     }
 }
 
-impl std::fmt::Display for Rule<'_> {
+impl std::fmt::Display for OpencodeRule<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         self.effect().fmt(f)
     }
@@ -99,29 +99,32 @@ pub(super) fn fields(value: &Value) -> Vec<(&str, &Value)> {
     }
 }
 
-fn leaves(permission: &Value) -> impl Iterator<Item = Option<Rule<'_>>> {
+fn leaves(permission: &Value) -> impl Iterator<Item = Option<OpencodeRule<'_>>> {
     fields(permission).into_iter().flat_map(|(tool, value)| {
-        fields(value)
-            .into_iter()
-            .map(move |(pattern, action)| Some(Rule { tool, pattern, action: decision(action)? }))
+        fields(value).into_iter().map(move |(pattern, action)| {
+            Some(OpencodeRule { tool, pattern, action: decision(action)? })
+        })
     })
 }
 
-fn rules(permission: &Value) -> Vec<Rule<'_>> {
+fn rules(permission: &Value) -> Vec<OpencodeRule<'_>> {
     leaves(permission).flatten().collect()
 }
 
 /// The rules of a `permissions` list. opencode passes over a malformed one.
-fn listed(list: &Value) -> impl Iterator<Item = Rule<'_>> {
+fn listed(list: &Value) -> impl Iterator<Item = OpencodeRule<'_>> {
     list.as_array().into_iter().flatten().filter_map(|rule| {
         let (tool, pattern) = (rule["action"].as_str()?, rule["resource"].as_str()?);
-        Some(Rule { tool, pattern, action: decision(&rule["effect"])? })
+        Some(OpencodeRule { tool, pattern, action: decision(&rule["effect"])? })
     })
 }
 
 /// The rules of a config or an agent, as version 2 reads them.
-fn all_in_version_2(owner: &Value) -> impl Iterator<Item = Rule<'_>> {
-    rules(&owner["permission"]).into_iter().map(Rule::in_version_2).chain(listed(&owner[LIST]))
+fn all_in_version_2(owner: &Value) -> impl Iterator<Item = OpencodeRule<'_>> {
+    rules(&owner["permission"])
+        .into_iter()
+        .map(OpencodeRule::in_version_2)
+        .chain(listed(&owner[LIST]))
 }
 
 /// A `permissions` list as a table, without the members that `is_left_out`.
@@ -131,7 +134,7 @@ pub(super) fn as_table(list: &Value, mut is_left_out: impl FnMut(&str) -> bool) 
         let former = RENAMED[..2].iter().find(|(_, new)| *new == rule.tool);
         let tool = former.map_or(rule.tool, |(old, _)| old);
         let mut patterns = table.shift_remove(tool).unwrap_or_default();
-        let rule = Rule { tool, ..rule };
+        let rule = OpencodeRule { tool, ..rule };
         let action = Value::from(rule.action.as_str());
         merge(
             &mut patterns,
@@ -143,7 +146,10 @@ pub(super) fn as_table(list: &Value, mut is_left_out: impl FnMut(&str) -> bool) 
 }
 
 /// The rules of a config, in either version's terms, each with its place.
-fn placed<'v>(document: &Document, config: &'v Value) -> impl Iterator<Item = (Address, Rule<'v>)> {
+fn placed<'v>(
+    document: &Document,
+    config: &'v Value,
+) -> impl Iterator<Item = (Address, OpencodeRule<'v>)> {
     let in_table =
         rules(&config["permission"]).into_iter().map(|it| (document.key(&it.keys()), it));
     let in_list = listed(&config[LIST]).map(|it| (document.member(&[LIST], &it.mark()), it));
@@ -171,20 +177,20 @@ pub fn install(out: &mut Output<'_>, _: &str, files: &Files) -> Result<()> {
 }
 
 /// A kept tool is an exception to a rule for the whole server, and gets what it had without that.
-pub(super) fn limit_tools(out: &mut Output<'_>, server: &str, tools: &Tools) -> Result<()> {
+pub(super) fn limit_tools(out: &mut Output<'_>, server: &str, tools: &FilterList) -> Result<()> {
     let key = |name: &String| format!("{}_{}", joinable(server), joinable(name));
     let names = match tools {
-        Tools::AllBut(names) => {
+        FilterList::AllBut(names) => {
             return add(out, &names.iter().map(|it| (key(it), "deny")).collect());
         }
-        Tools::Only(names) => names,
+        FilterList::Only(names) => names,
     };
     let all = format!("{}_*", joinable(server));
     let here = merged(&config_files(out.machine, out.site), &|layer| out.read(layer))?;
     let others: Vec<_> = all_in_version_2(&here).filter(|rule| rule.tool != all).collect();
     let mut table = json!({ &all: "deny" });
     for tool in names.iter().map(key) {
-        let own = Rule { tool: &tool, pattern: "*", action: Decision::Allow };
+        let own = OpencodeRule { tool: &tool, pattern: "*", action: Decision::Allow };
         let last = others.iter().rev().find(|other| other.tool != tool && other.covers(&own));
         table[&tool] = last.unwrap_or(&own).action.as_str().into();
     }
@@ -249,7 +255,7 @@ pub(super) fn add(out: &mut Output<'_>, permission: &Value) -> Result<()> {
         warn_of_overridden(out, &rule, &lists[0], false);
         // At the end of a list a rule holds, but there it must not hide a stricter one.
         let member = rule.in_version_2();
-        let hides = |other: &Rule<'_>| other.action > member.action && member.covers(other);
+        let hides = |other: &OpencodeRule<'_>| other.action > member.action && member.covers(other);
         if config[LIST].is_array() && !theirs.iter().any(hides) {
             let value = json!({ "action": member.tool, "resource": rule.pattern, "effect": rule.action.as_str() });
             out.value(holder.member(&[LIST], &member.mark()), value);
@@ -262,7 +268,12 @@ pub(super) fn add(out: &mut Output<'_>, permission: &Value) -> Result<()> {
 }
 
 /// A project's rules come after the user's own.
-fn warn_of_overridden(out: &mut Output<'_>, rule: &Rule<'_>, users: &Value, is_table: bool) {
+fn warn_of_overridden(
+    out: &mut Output<'_>,
+    rule: &OpencodeRule<'_>,
+    users: &Value,
+    is_table: bool,
+) {
     for theirs in overridden_by(rule, users, is_table) {
         out.caution(format!(
             "widens permissions: in this project it overrides your own rule, {theirs}"
@@ -271,7 +282,11 @@ fn warn_of_overridden(out: &mut Output<'_>, rule: &Rule<'_>, users: &Value, is_t
 }
 
 /// The limits of an `earlier` config that `rule` lifts. In a table, a map replaces a bare action.
-fn overridden_by<'v>(rule: &Rule<'_>, earlier: &'v Value, is_table: bool) -> Vec<Rule<'v>> {
+fn overridden_by<'v>(
+    rule: &OpencodeRule<'_>,
+    earlier: &'v Value,
+    is_table: bool,
+) -> Vec<OpencodeRule<'v>> {
     let mut limits = rules(earlier);
     limits.retain(|theirs| {
         let is_replaced = is_table
@@ -355,7 +370,7 @@ pub fn defeated(
     let in_two: Vec<_> = owners.flat_map(all_in_version_2).collect();
 
     let why = |held: &Held<'_>| {
-        let defeat = |rule: Rule<'_>, in_force: &[Rule<'_>], client: &str| {
+        let defeat = |rule: OpencodeRule<'_>, in_force: &[OpencodeRule<'_>], client: &str| {
             let Some(last) = in_force.iter().rev().find(|other| other.covers(&rule)) else {
                 return Some("another of opencode's config files replaces it".to_owned());
             };

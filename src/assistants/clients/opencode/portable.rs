@@ -9,7 +9,7 @@ use crate::assistants::output::Output;
 use crate::assistants::product::ClientSite;
 use crate::assistants::render::guardrails::NativeRule;
 use crate::assistants::render::permissions::{self, Permissions};
-use crate::guard::{Anchor, PathPattern, Reach, Rule, Target};
+use crate::guard::{PathAnchor, PathPattern, Reach, Rule, RuleTarget};
 use crate::model::effect::Decision;
 use crate::model::names::{AssistantId, Site};
 
@@ -23,7 +23,7 @@ pub const PERMISSIONS: Permissions = Permissions {
     },
     write,
     read,
-    no_allow: "it allows by default, and an allow there would lift your own ask and deny rules",
+    no_allow: "allow is the default there, and an allow rule would lift your own ask and deny rules",
     ..Permissions::NONE
 };
 
@@ -32,31 +32,31 @@ fn keys(rule: &Rule) -> Option<(String, Vec<String>)> {
     let all = || vec!["*".to_owned()];
     match &rule.target {
         _ if rule.decision == Decision::Allow => None,
-        Target::Command(pattern) if pattern.contains(|c| "?{\\|&;<>'\"$".contains(c)) => None,
-        Target::Command(pattern) => Some(("bash".into(), vec![pattern.clone()])),
-        Target::Read(path) => Some(("read".into(), patterns(path, rule.decision)?)),
-        Target::Write(path) => Some(("edit".into(), patterns(path, rule.decision)?)),
-        Target::Domain(host) => (host == "*").then(|| ("webfetch".into(), all())),
-        Target::Mcp { server, tool } => {
+        RuleTarget::Command(pattern) if pattern.contains(|c| "?{\\|&;<>'\"$".contains(c)) => None,
+        RuleTarget::Command(pattern) => Some(("bash".into(), vec![pattern.clone()])),
+        RuleTarget::Read(path) => Some(("read".into(), patterns(path, rule.decision)?)),
+        RuleTarget::Write(path) => Some(("edit".into(), patterns(path, rule.decision)?)),
+        RuleTarget::Domain(host) => (host == "*").then(|| ("webfetch".into(), all())),
+        RuleTarget::Mcp { server, tool } => {
             let is_exact = !server.contains(['*', '.']) && !tool.contains('.');
             // A server's list of `tools` allows each by name, which would come after such an ask.
             let is_lost = rule.decision == Decision::Ask && tool != "*" && tool.contains('*');
             (is_exact && !is_lost).then(|| (format!("{server}_{tool}"), all()))
         }
-        Target::Other => None,
+        RuleTarget::Other => None,
     }
 }
 
 /// An ask must miss no file, since the hook leaves those to opencode; a deny must add none.
 fn patterns(path: &PathPattern, decision: Decision) -> Option<Vec<String>> {
-    let (is_anywhere, is_ask) = (path.anchor == Anchor::Anywhere, decision == Decision::Ask);
-    if path.anchor == Anchor::System && path.glob == "**" {
+    let (is_anywhere, is_ask) = (path.anchor == PathAnchor::Anywhere, decision == Decision::Ask);
+    if path.anchor == PathAnchor::System && path.glob == "**" {
         return Some(vec!["*".to_owned()]);
     }
     let glob = path.glob.replace("**/", "*").replace("**", "*");
     let is_name = is_anywhere && !glob.contains('/');
     let middle = glob.strip_prefix('*').filter(|_| is_name).unwrap_or(&glob).trim_end_matches('*');
-    if !is_anywhere && path.anchor != Anchor::Root
+    if !is_anywhere && path.anchor != PathAnchor::Root
         || glob.contains(['[', '\\'])
         || !is_ask && middle.contains(['*', '?'])
     {

@@ -4,22 +4,25 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::config::{config_holding, is_server, refuse_substitution_in_keys};
-use super::layout::Layout;
-use super::version::Version;
+use super::layout::ServerLayout;
+use super::version::OpencodeVersion;
 use crate::assistants::description::*;
 use crate::assistants::render::servers;
 use crate::assistants::startup::{Environment, Startup};
 use crate::mcp::probe::Revisions;
 use crate::mcp::rules;
-use crate::mcp::server::{Protocol, Server, Shape, Transport};
+use crate::mcp::server::{Protocol, Server, ServerShape, Transport};
 use crate::mcp::template::Bound;
 use crate::model::error::skip;
 use crate::resource::disk::lookup;
 
 pub const ENTRY: EntryKeys = EntryKeys {
-    shape: Shape::Opencode,
+    shape: ServerShape::Opencode,
     local_type: Some("local"),
-    remotes: &[(Protocol::Http, Mark::Type("remote")), (Protocol::Sse, Mark::Type("remote"))],
+    remotes: &[
+        (Protocol::Http, ProtocolMark::Type("remote")),
+        (Protocol::Sse, ProtocolMark::Type("remote")),
+    ],
     ..EntryKeys::USUAL
 };
 
@@ -34,17 +37,17 @@ pub const SERVERS: Servers = Servers {
         )
     },
     other_extra: |shape, key, value| match (shape, key) {
-        (Shape::Opencode, _) | (_, "timeout" | "cwd") => Some(value),
+        (ServerShape::Opencode, _) | (_, "timeout" | "cwd") => Some(value),
         (_, "oauth") => servers::shared_oauth(value, "scope"),
         _ => None,
     },
     adjust: |out, transport| match transport {
         Transport::Remote { protocol: Protocol::Sse, .. } => {
-            Version::Two.cannot_use(out, "opencode 2 has no SSE transport")
+            OpencodeVersion::Two.cannot_use(out, "opencode 2 has no SSE transport")
         }
         _ => Ok(()),
     },
-    import: |entry| Layout::Flat.respell(entry),
+    import: |entry| ServerLayout::Flat.respell(entry),
     install,
     start,
     filter: ToolFilter::Custom(|out, name, tools, _| {
@@ -60,14 +63,17 @@ fn install(
     server: &Server<Bound>,
 ) -> Result<()> {
     let mut config = servers.encode(out, server)?;
-    let flat = Layout::Flat.keys(name);
-    let document = config_holding(out, &[&flat, &Layout::Nested.keys(name)])?;
+    let flat = ServerLayout::Flat.keys(name);
+    let document = config_holding(out, &[&flat, &ServerLayout::Nested.keys(name)])?;
     let value = out.read(&document)?;
     let table = &value["mcp"]["servers"];
     let has_nested_layout = table.is_object() && !is_server("servers", table);
     let is_nested = has_nested_layout && (name == "servers" || lookup(&value, &flat).is_none());
-    let layout =
-        if is_nested || Layout::must_nest(&config) { Layout::Nested } else { Layout::Flat };
+    let layout = if is_nested || ServerLayout::must_nest(&config) {
+        ServerLayout::Nested
+    } else {
+        ServerLayout::Flat
+    };
     layout.respell(&mut config);
     let config = Value::Object(config);
     refuse_substitution_in_keys(&config)?;
@@ -90,11 +96,11 @@ fn reads_environment(out: &Output<'_>, server: &Server<Bound>) -> bool {
     reads
 }
 
-fn start(servers: &Servers, entry: &Entry, env: &mut Environment<'_>) -> Result<Startup> {
+fn start(servers: &Servers, entry: &JsonObject, env: &mut Environment<'_>) -> Result<Startup> {
     if Value::from(entry.clone()).to_string().contains("{file:") {
         return skip("the entry reads a file with {file:…}, which rigger does not");
     }
-    let is_two = || Version::Two.is_installed(env.disk.machine);
+    let is_two = || OpencodeVersion::Two.is_installed(env.disk.machine);
     let is_nested = env.keys.len() > 2;
     let mut entry = entry.clone();
     // Version 2 obeys only the switch of the entry's own layout.
@@ -104,7 +110,9 @@ fn start(servers: &Servers, entry: &Entry, env: &mut Environment<'_>) -> Result<
     }
     let revisions = match entry.get("protocol").and_then(Value::as_str) {
         Some("legacy") | None => Revisions::Earlier,
-        Some(_) if !is_nested || Version::One.is_installed(env.disk.machine) => Revisions::Earlier,
+        Some(_) if !is_nested || OpencodeVersion::One.is_installed(env.disk.machine) => {
+            Revisions::Earlier
+        }
         Some("auto") => Revisions::Both,
         Some(_) => Revisions::Current,
     };

@@ -11,15 +11,15 @@ use crate::model::names::Site;
 use crate::sys::machine::Machine;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Version {
+pub enum OpencodeVersion {
     One,
     Two,
 }
 
-impl Version {
+impl OpencodeVersion {
     /// Ask only where the answer matters: it may take a start of the program.
     pub fn is_installed(self, machine: &Machine) -> bool {
-        static INSTALLED: OnceLock<Option<Version>> = OnceLock::new();
+        static INSTALLED: OnceLock<Option<OpencodeVersion>> = OnceLock::new();
         let find = || {
             let number = version::of(machine, &machine.program("opencode")?, "--version")?;
             // Builds from a branch are numbered 0.0.0, whichever version they belong to.

@@ -4,16 +4,17 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
-use super::{Entry, Merges, Servers};
+use super::{Merges, Servers};
 use crate::assistants::output::Output;
 use crate::assistants::product::ClientSite;
+use crate::formats::json::JsonObject;
 use crate::mcp::server::{Server, Transport};
 use crate::model::error::Failure;
 use crate::model::names::Site;
 
 impl Servers {
     /// Objects to an entry that would do harm together with its namesake at the other scope.
-    pub(super) fn check_namesake(&self, out: &mut Output<'_>, name: &str, entry: &Entry) {
+    pub(super) fn check_namesake(&self, out: &mut Output<'_>, name: &str, entry: &JsonObject) {
         if self.merges == Merges::Nothing {
             return;
         }
@@ -53,7 +54,11 @@ impl Servers {
 
     /// The entries in its own files, or only those with this name. A file that cannot be read
     /// merges with nothing.
-    fn entries(&self, at: &ClientSite<'_>, only: Option<&str>) -> Vec<(PathBuf, String, Entry)> {
+    fn entries(
+        &self,
+        at: &ClientSite<'_>,
+        only: Option<&str>,
+    ) -> Vec<(PathBuf, String, JsonObject)> {
         let mut found = Vec::new();
         for document in self.own_documents(at) {
             let Ok(config) = at.read(&document) else { continue };
@@ -67,13 +72,13 @@ impl Servers {
         found
     }
 
-    fn harm(&self, user: &Entry, project: &Entry) -> Option<String> {
+    fn harm(&self, user: &JsonObject, project: &JsonObject) -> Option<String> {
         let is_total = self.merges == Merges::Everything;
         let has_arguments = user.get("args").and_then(|it| it.get(0)).is_some();
         if is_total && has_arguments && project.contains_key("command") {
             return Some("start it with the arguments of both".to_owned());
         }
-        let meant = |entry: &Entry| {
+        let meant = |entry: &JsonObject| {
             let mut entry = entry.clone();
             self.decode(&mut entry);
             Server::from_config(&entry).ok().map(|server| server.transport)

@@ -9,18 +9,18 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde_json::Value;
 
-pub use super::entry::Entry;
 use super::entry::EntryKeys;
-use super::keys::Key;
+use super::keys::KnownKey;
 use super::tool_filter::ToolFilter;
 use super::variables::VarSyntax;
-use crate::assistants::output::{Output, Step};
-use crate::assistants::product::{ClientSite, Place};
+use crate::assistants::output::{Output, Reminder};
+use crate::assistants::product::{ClientSite, ScopedPath};
 use crate::assistants::startup::{Environment, Startup};
 use crate::formats::document::Format;
+use crate::formats::json::JsonObject;
 use crate::formats::json::Node;
 use crate::mcp::probe::Revisions;
-use crate::mcp::server::{Position, Server, Shape, Transport};
+use crate::mcp::server::{Position, Server, ServerShape, Transport};
 use crate::mcp::template::Bound;
 use crate::model::diagnostic::Diagnostic;
 use crate::model::error::{Failure, skip};
@@ -30,14 +30,14 @@ use crate::security::credentials;
 
 pub struct Servers {
     /// Its file; none if only code can find it.
-    pub file: Place,
+    pub file: ScopedPath,
     /// Each variable that moves the user's file, and the file's path below it, which is empty if
     /// the variable names the file itself. The last that is set counts.
     pub moved_by: &'static [(&'static str, &'static str)],
     /// The file that it reads in place of `file` here, if there is one.
     pub other_file: fn(&ClientSite<'_>) -> Option<PathBuf>,
     /// Further files of its own that it reads. One is edited only for a server that it holds.
-    pub layers: &'static [Place],
+    pub layers: &'static [ScopedPath],
     pub merges: Merges,
     pub format: Format,
     pub quirks: Option<QuirksId>,
@@ -46,7 +46,7 @@ pub struct Servers {
     pub also_reads: &'static [Foreign],
     pub entry: EntryKeys,
     /// The further keys that carry over from a catalog.
-    pub extras: &'static [Key],
+    pub extras: &'static [KnownKey],
     pub filter: ToolFilter,
     pub syntax: VarSyntax,
     /// Where it fills in a reference. Elsewhere the launcher does, for a local server.
@@ -65,24 +65,24 @@ pub struct Servers {
     pub revisions: Revisions,
     /// Whether its own commands write the values of variables over their references.
     pub spells_out_secrets: bool,
-    pub steps: &'static [Step],
+    pub steps: &'static [Reminder],
     /// Why a variable of this name would not arrive here.
     pub withholds: fn(Position<'_>, &str) -> Option<&'static str>,
     /// Why a variable with this value would arrive changed.
     pub garbles: fn(Position<'_>, &str) -> Option<&'static str>,
     /// What carries over of a key that `extras` does not take.
-    pub other_extra: fn(Shape, &str, Value) -> Option<Value>,
+    pub other_extra: fn(ServerShape, &str, Value) -> Option<Value>,
     /// Its own key and value for an `oauth` that has a `clientId`, if they are not Claude Code's.
     pub oauth: fn(&Value) -> Option<(&'static str, Value)>,
     /// Changes a server once its references are written.
     pub adjust: fn(&mut Output<'_>, &mut Transport<String>) -> Result<()>,
     /// Adds the keys that it insists on.
-    pub finish: fn(&mut Entry),
+    pub finish: fn(&mut JsonObject),
     /// Turns those of its own keys that `entry` does not know into a catalog's. It empties an
     /// entry that only configures a part of the client.
-    pub import: fn(&mut Entry),
+    pub import: fn(&mut JsonObject),
     pub install: fn(&Self, &mut Output<'_>, &str, &Server<Bound>) -> Result<()>,
-    pub start: fn(&Self, &Entry, &mut Environment<'_>) -> Result<Startup>,
+    pub start: fn(&Self, &JsonObject, &mut Environment<'_>) -> Result<Startup>,
 }
 
 /// What a project's server keeps of the user's of the same name.
@@ -96,15 +96,15 @@ pub enum Merges {
 
 /// Another program's file that a client reads.
 pub struct Foreign {
-    pub file: Place,
+    pub file: ScopedPath,
     pub key: &'static str,
     /// The syntax that the file is written in.
     pub syntax: VarSyntax,
-    pub reading: Reading,
+    pub reading: ForeignReading,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Reading {
+pub enum ForeignReading {
     Right,
     /// It fills in no variable there. Its own server of the same name wins.
     ReferencesAsText,
@@ -116,8 +116,8 @@ pub enum Reading {
 
 impl Foreign {
     /// A project's `.mcp.json`. It has Claude Code's syntax, or one server would become two entries.
-    pub const fn mcp_json(reading: Reading) -> Self {
-        let file = Place::project("./.mcp.json");
+    pub const fn mcp_json(reading: ForeignReading) -> Self {
+        let file = ScopedPath::project("./.mcp.json");
         Self { file, key: "mcpServers", syntax: VarSyntax::Braced, reading }
     }
 
@@ -156,7 +156,7 @@ impl Inherits {
 impl Servers {
     /// What most clients do. A description says how its own differs.
     pub const USUAL: Self = Self {
-        file: Place::NOWHERE,
+        file: ScopedPath::NOWHERE,
         moved_by: &[],
         other_file: |_| None,
         layers: &[],

@@ -3,17 +3,18 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::{Entry, Inherits, Servers};
-use crate::assistants::inventory::Inventory;
-use crate::assistants::launcher::Placeholder;
+use super::{Inherits, Servers};
+use crate::assistants::inventory::ImportSearch;
+use crate::assistants::launcher::LauncherVariable;
 use crate::assistants::relay;
 use crate::assistants::render::entry;
 use crate::assistants::startup::{self, Environment, Startup, is_switched_off};
+use crate::formats::json::JsonObject;
 use crate::mcp::server::Server;
 use crate::model::error::skip;
 
 impl Servers {
-    pub fn list(&self, found: &mut Inventory<'_>) -> Result<()> {
+    pub fn list(&self, found: &mut ImportSearch<'_>) -> Result<()> {
         for (document, key, foreign) in self.files(found) {
             if !found.takes(&document.file) {
                 continue;
@@ -27,9 +28,9 @@ impl Servers {
     }
 
     /// Turns an entry of the client's own into a catalog's `config`.
-    pub fn decode(&self, entry: &mut Entry) {
+    pub fn decode(&self, entry: &mut JsonObject) {
         self.decode_keys(entry);
-        let reference = |it: Placeholder<'_>| {
+        let reference = |it: LauncherVariable<'_>| {
             let fallback = it.fallback.map(|text| format!(":-{text}")).unwrap_or_default();
             Ok(format!("${{{}{fallback}}}", it.name))
         };
@@ -42,13 +43,13 @@ impl Servers {
     }
 
     /// As [`Self::decode`], but a call of the launcher stays one.
-    pub fn decode_keys(&self, entry: &mut Entry) {
+    pub fn decode_keys(&self, entry: &mut JsonObject) {
         self.syntax.respell(entry);
         self.read_keys(entry, |name| format!("${{{name}}}"));
         (self.import)(entry);
     }
 
-    fn read_keys(&self, entry: &mut Entry, token: impl FnOnce(&str) -> String) {
+    fn read_keys(&self, entry: &mut JsonObject, token: impl FnOnce(&str) -> String) {
         let bearer = self.bearer_key.and_then(|key| entry::take(entry, key));
         let [header, format] = [0, 1].map(|at| entry::take(entry, self.header_keys?[at]));
         self.entry.read(entry);
@@ -62,7 +63,7 @@ impl Servers {
     }
 
     /// What the client makes of `entry`, as far as the description tells.
-    pub fn expand(&self, entry: &Entry, env: &mut Environment<'_>) -> Result<Startup> {
+    pub fn expand(&self, entry: &JsonObject, env: &mut Environment<'_>) -> Result<Startup> {
         if entry.iter().any(|(key, value)| is_switched_off(key, value)) {
             return skip("the server is switched off");
         }

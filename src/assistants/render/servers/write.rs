@@ -4,12 +4,13 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::{Entry, Inherits, Servers};
+use super::{Inherits, Servers};
 use crate::assistants::output::Output;
 use crate::assistants::render::variables::{VarSyntax, unusable};
 use crate::assistants::render::{effects, entry};
 use crate::assistants::startup::{is_switch, is_switched_off};
 use crate::assistants::{launcher, relay};
+use crate::formats::json::JsonObject;
 use crate::mcp::server::{Position, Server, Transport};
 use crate::mcp::template::{Bound, Segment, Template, Variable};
 use crate::model::error::{Failure, skip};
@@ -122,7 +123,7 @@ impl Servers {
         Ok(())
     }
 
-    pub fn encode(&self, out: &mut Output<'_>, server: &Server<Bound>) -> Result<Entry> {
+    pub fn encode(&self, out: &mut Output<'_>, server: &Server<Bound>) -> Result<JsonObject> {
         let mark = self.entry.mark(out.title(), server)?;
         let mut server = server.clone();
         let bearer =
@@ -227,7 +228,7 @@ impl Servers {
         &self,
         out: &mut Output<'_>,
         server: &Server<String>,
-        entry: &mut Entry,
+        entry: &mut JsonObject,
     ) -> Result<()> {
         let client = out.title();
         for (key, value) in server.extras_as_json() {

@@ -11,10 +11,10 @@ use crate::mcp::input::Input;
 use crate::mcp::rules;
 use crate::mcp::shell::{Quoting, Shell};
 use crate::model::text;
-use crate::security::credentials::{self, Field, Step};
+use crate::security::credentials::{self, ServerField, StepRef};
 
 pub struct Script<'a> {
-    pub field: Field<'a>,
+    pub field: ServerField<'a>,
     is_posix: bool,
     /// The words before its shell, such as `docker run -e NAME image`.
     runner: Vec<String>,
@@ -23,7 +23,8 @@ pub struct Script<'a> {
 impl<'a> Script<'a> {
     pub fn of(config: &'a Value) -> Option<Self> {
         let fields = credentials::fields(config);
-        let under = |key| fields.iter().filter(move |it| it.steps.first() == Some(&Step::Key(key)));
+        let under =
+            |key| fields.iter().filter(move |it| it.steps.first() == Some(&StepRef::Key(key)));
         let words = Vec::from_iter(under("command").chain(under("args")));
         let texts = Vec::from_iter(words.iter().map(|it| it.text.as_str()));
         let script = |at: usize, is_posix, shell_at: usize| Self {

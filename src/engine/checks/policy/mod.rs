@@ -18,7 +18,7 @@ use crate::engine::transaction::Proposal;
 use crate::mcp::server::Server;
 use crate::model::effect::{Effect, Note};
 use crate::model::names::{AssistantId, Nature, Site};
-use crate::plan::{Action, Item, Plan};
+use crate::plan::{Action, Plan, PlanItem};
 use crate::policy::{self, Policies, Requirement, Rule, Violation};
 use crate::resource::Content;
 use crate::source::Locator;
@@ -106,7 +106,7 @@ fn of_record<'e>(
 fn restored(
     session: &Session<'_>,
     plan: &Plan,
-    item: &Item,
+    item: &PlanItem,
     record: &Record,
 ) -> Result<Vec<Effect>> {
     let (servers, mut found) = (assistants::get(record.assistant).servers.as_ref(), Vec::new());
@@ -140,7 +140,7 @@ fn of_removal(
     policies: &Policies,
     state: &State,
     plan: &Plan,
-    Item { key, before, .. }: &Item,
+    PlanItem { key, before, .. }: &PlanItem,
 ) -> Vec<Violation> {
     let is_lost = |Requirement { id, is_projects, .. }: &Requirement<'_>| {
         let Some(before) = before.as_ref().filter(|it| it.id == **id && !it.disabled) else {

@@ -11,13 +11,13 @@ use crate::engine::session::Session;
 use crate::model::effect::{Decision, Effect};
 use crate::model::names::Site;
 use crate::model::text;
-use crate::plan::{self, Item, Plan};
+use crate::plan::{self, Plan, PlanItem};
 use crate::policy::{Requirement, Rule, Violation};
 use crate::resource::disk::Disk;
 use crate::store::manifest;
 
 /// Something that an assistant loads, whoever put it there.
-pub fn of_item(session: &Session<'_>, item: &inventory::Item) -> Vec<Violation> {
+pub fn of_item(session: &Session<'_>, item: &inventory::InventoryItem) -> Vec<Violation> {
     if !item.is_on {
         return Vec::new();
     }
@@ -48,7 +48,7 @@ pub fn of_item(session: &Session<'_>, item: &inventory::Item) -> Vec<Violation> 
         _ => item.effects.iter().any(acts),
     };
     let why = if item.record.is_some() {
-        "it is not as rigger installed it"
+        "the entry differs from what rigger installed"
     } else {
         "no lock explains it"
     };
@@ -62,7 +62,7 @@ pub fn of_unread<'s>(
     session: &'s Session<'_>,
     unread: &Unread,
 ) -> impl Iterator<Item = Violation> + 's {
-    let why = format!("it cannot be read: {}", unread.reason);
+    let why = format!("the config cannot be read: {}", unread.reason);
     session
         .policies
         .denying_unmanaged()
@@ -83,7 +83,7 @@ pub fn of_lock(session: &Session<'_>, site: &Site) -> Result<BTreeSet<Violation>
 
 /// The session's site, where `plan` compares it with its lock.
 pub fn of_compared(session: &Session<'_>, plan: &Plan) -> Result<Vec<Violation>> {
-    let judge = |item: &Item| {
+    let judge = |item: &PlanItem| {
         let record = item.after.as_deref()?;
         let found =
             session.policies.of_effects(effects(&item.notes), origin(session, record).as_deref());

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use foldhash::HashMap;
 
-use super::{File, Resolver};
+use super::{ConflictedFile, Resolver};
 use crate::engine::manifest::declaration::Basis;
 use crate::formats::merge::{self, Sides};
 use crate::model::error::Failure;
@@ -52,7 +52,11 @@ impl Resolver<'_> {
     }
 
     /// The manifest's sides, if one has only a lock: that stands for the manifest that it implies.
-    fn with_implied_manifests(&self, manifest: &File, lock: &File) -> Option<Sides> {
+    fn with_implied_manifests(
+        &self,
+        manifest: &ConflictedFile,
+        lock: &ConflictedFile,
+    ) -> Option<Sides> {
         let (git, session) = (self.git.as_ref()?, self.session);
         let (written, locks) = (git.versions(&manifest.path)?, git.versions(&lock.path)?);
         let model = written.iter().find(|text| !text.is_empty())?;
@@ -75,7 +79,7 @@ impl Resolver<'_> {
         is_needed.then_some(Sides { base, ours, theirs })
     }
 
-    fn leave_contested(&mut self, file: &File, keys: BTreeSet<String>) {
+    fn leave_contested(&mut self, file: &ConflictedFile, keys: BTreeSet<String>) {
         self.leave(file, &format!("both sides changed {}", text::join(keys, ", ")));
     }
 
@@ -124,7 +128,7 @@ impl Resolver<'_> {
 
 /// The base, ours and theirs. A base that cannot be read counts as `empty`.
 fn parse_sides<T: Clone>(
-    file: &File,
+    file: &ConflictedFile,
     Sides { base, ours, theirs }: &Sides,
     empty: &T,
     parse: impl Fn(&str) -> Result<T>,

@@ -14,10 +14,10 @@ pub use self::shared::left_in_own_text;
 use crate::engine::session::Session;
 use crate::formats::merge::{self, Hunk, Sides};
 use crate::formats::{blocks, repeats};
-use crate::model::error::{Failure, Kind};
+use crate::model::error::{Failure, FailureKind};
 use crate::model::text;
 use crate::plan::local_edits::Originals;
-use crate::resource::disk::{Conflicted, Disk, Resolution};
+use crate::resource::disk::{Conflicted, Disk, ResolvedConflict};
 use crate::source::Unfinished;
 use crate::store::lockfile;
 use crate::sys::machine::real_path;
@@ -35,7 +35,7 @@ pub struct Merge {
 /// `must_stay` is.
 pub fn resolve(session: &Session<'_>, error: anyhow::Error, must_stay: bool) -> Result<Merge> {
     let lock = real_path(&lockfile::path(&session.machine, &session.site));
-    let is_refusal = Failure::describe(&error).kind == Kind::Request;
+    let is_refusal = Failure::describe(&error).kind == FailureKind::Request;
     let git = lock.parent().filter(|_| is_refusal).and_then(Unfinished::around);
     if git.is_none() && !error.is::<Conflicted>() && !repeats::may_explain(&format!("{error:#}")) {
         return Err(error);
@@ -71,7 +71,7 @@ pub fn resolve(session: &Session<'_>, error: anyhow::Error, must_stay: bool) -> 
 }
 
 /// A file that both sides changed.
-struct File {
+struct ConflictedFile {
     path: PathBuf,
     text: Arc<str>,
     /// The ways to take it apart, the more reliable first.
@@ -95,7 +95,7 @@ struct Resolver<'a> {
 impl Resolver<'_> {
     /// git merges lines, which can interleave two entries or repeat one. So a file is merged again
     /// from its true versions, unless a person has edited it since; then only its markers tell.
-    fn read(&self, path: &Path, find: fn(&str) -> Vec<Hunk<'_>>) -> Result<File> {
+    fn read(&self, path: &Path, find: fn(&str) -> Vec<Hunk<'_>>) -> Result<ConflictedFile> {
         let disk = Disk::new(&self.session.machine);
         let path = disk.confine(path, &self.session.site)?;
         let text = disk.text(&path)?.unwrap_or_default();
@@ -120,16 +120,21 @@ impl Resolver<'_> {
         let whole = once(&text).filter(|_| hunks.is_empty());
         let repeats = whole.is_some();
         readings.extend(whole.map(|it| Sides { base: it.clone(), ours: it.clone(), theirs: it }));
-        Ok(File { path, text, readings, places, repeats })
+        Ok(ConflictedFile { path, text, readings, places, repeats })
     }
 
-    fn settle(&mut self, file: &File, text: String, is_shared: bool) {
+    fn settle(&mut self, file: &ConflictedFile, text: String, is_shared: bool) {
         self.repeating.extend(file.repeats.then(|| file.path.clone()));
         let (file, conflicted) = (file.path.clone(), Arc::clone(&file.text));
-        locked(&self.session.resolutions).push(Resolution { file, conflicted, text, is_shared });
+        locked(&self.session.resolutions).push(ResolvedConflict {
+            file,
+            conflicted,
+            text,
+            is_shared,
+        });
     }
 
-    fn leave(&mut self, file: &File, why: &str) {
+    fn leave(&mut self, file: &ConflictedFile, why: &str) {
         let name = self.session.machine.show(&file.path, &self.session.site);
         self.left.extend(file.places.iter().map(|places| format!("{name}, {places}: {why}")));
     }

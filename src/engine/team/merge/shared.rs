@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use indexmap::IndexMap;
 
-use super::{File, Resolver};
+use super::{ConflictedFile, Resolver};
 use crate::engine::candidates;
 use crate::engine::session::Session;
 use crate::engine::team::records_from_lock::readable;
@@ -34,7 +34,7 @@ impl Resolver<'_> {
         let former: Vec<_> = former.collect();
 
         // What an entry writes depends on these files, so one side stands in for each at first.
-        let mut files: IndexMap<PathBuf, (File, Option<Document>)> = IndexMap::new();
+        let mut files: IndexMap<PathBuf, (ConflictedFile, Option<Document>)> = IndexMap::new();
         let (wanted, former) = loop {
             let mut disk = session.disk();
             for (file, document) in files.values().filter(|(file, _)| !file.readings.is_empty()) {

@@ -8,20 +8,20 @@ use std::ops::Range;
 use toml_edit::{Item, Table, Value};
 
 use crate::formats::document::gap;
-use crate::formats::lines::Lines;
+use crate::formats::lines::TextLines;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Role {
+enum LineRole {
     Blank,
     Comment,
     Header,
     Pair,
 }
 
-pub(super) struct Layout<'a> {
+pub(super) struct TomlLayout<'a> {
     source: &'a str,
-    pub lines: Lines<'a>,
-    roles: Vec<Role>,
+    pub lines: TextLines<'a>,
+    roles: Vec<LineRole>,
 }
 
 /// Where the headers and values of one item lie.
@@ -69,17 +69,17 @@ fn header_offset(table: &Table) -> Option<usize> {
     table.span().filter(|_| has_header).map(|span| span.start)
 }
 
-impl<'a> Layout<'a> {
+impl<'a> TomlLayout<'a> {
     pub fn new(source: &'a str, root: &Table) -> Self {
         let Parts { mut values, loose_values, .. } = Parts::of(root);
         values.extend(loose_values);
         values.sort_by_key(|span| span.start);
-        let lines = Lines::new(source, &values);
+        let lines = TextLines::new(source, &values);
         let roles = lines.original().iter().map(|line| match line.text.trim().chars().next() {
-            None => Role::Blank,
-            Some('#') => Role::Comment,
-            Some('[') => Role::Header,
-            Some(_) => Role::Pair,
+            None => LineRole::Blank,
+            Some('#') => LineRole::Comment,
+            Some('[') => LineRole::Header,
+            Some(_) => LineRole::Pair,
         });
         Self { source, roles: roles.collect(), lines }
     }
@@ -90,12 +90,12 @@ impl<'a> Layout<'a> {
 
     /// The lines under `header`, up to the next one. Line 0 heads the root.
     fn under(&self, header: usize) -> Range<usize> {
-        let rest = self.roles[header + 1..].iter().take_while(|role| **role != Role::Header);
+        let rest = self.roles[header + 1..].iter().take_while(|role| **role != LineRole::Header);
         header + 1..header + 1 + rest.count()
     }
 
     fn last_pair(&self, header: usize) -> Option<usize> {
-        self.under(header).rfind(|&id| self.roles[id] == Role::Pair)
+        self.under(header).rfind(|&id| self.roles[id] == LineRole::Pair)
     }
 
     /// Where what belongs to the header at `id` starts: the comments on top of it, and the blank
@@ -103,7 +103,7 @@ impl<'a> Layout<'a> {
     fn lead_start(&self, id: usize) -> usize {
         let is_header = id < self.roles.len();
         let above = self.roles[..id].iter().rev();
-        let comments = above.take_while(|role| is_header && **role == Role::Comment).count();
+        let comments = above.take_while(|role| is_header && **role == LineRole::Comment).count();
         self.lines.before_blanks(id - comments)
     }
 
@@ -123,7 +123,13 @@ impl<'a> Layout<'a> {
     /// The line that the pair of `item` starts at, with the comments on top of it.
     pub fn before_pair(&self, item: &Item) -> Option<usize> {
         let id = self.lines.id_at(item.as_value()?.span()?.start);
-        Some(id - self.roles[..id].iter().rev().take_while(|role| **role == Role::Comment).count())
+        Some(
+            id - self.roles[..id]
+                .iter()
+                .rev()
+                .take_while(|role| **role == LineRole::Comment)
+                .count(),
+        )
     }
 
     /// The place after the last section of `table`, if it has any.
@@ -139,7 +145,8 @@ impl<'a> Layout<'a> {
 
     pub fn has_comments(&self, header: usize) -> bool {
         let mut inside = header + 1..self.lead_start(self.under(header).end);
-        self.lines[header].text.contains('#') || inside.any(|id| self.roles[id] == Role::Comment)
+        self.lines[header].text.contains('#')
+            || inside.any(|id| self.roles[id] == LineRole::Comment)
     }
 
     /// What precedes and follows `span` on its line, and the id of that line.

@@ -6,10 +6,10 @@ use foldhash::HashMap;
 use serde_json::{Map, Value};
 use toml_edit::{Document, Item, Table};
 
-use super::layout::Layout;
+use super::layout::TomlLayout;
 use super::values;
-use crate::formats::document::changes::{Changes, Name};
-use crate::formats::document::editor::Editor;
+use crate::formats::document::changes::{Changes, StepRef};
+use crate::formats::document::editor::DocumentEditor;
 use crate::formats::document::style::{Style, Syntax};
 use crate::formats::scaffold::{Scaffold, Was};
 
@@ -19,11 +19,11 @@ pub(super) fn edit<'a>(
     changes: &Changes<'a>,
     inline_tables: bool,
 ) -> anyhow::Result<(String, Scaffold)> {
-    let layout = Layout::new(source, document.as_table());
+    let layout = TomlLayout::new(source, document.as_table());
     let places = Places { pairs: layout.after_pairs(0), depth: 0, sections: layout.end() };
     let style = Style::new(Syntax::Toml, layout.lines.line_end);
-    let editor = Editor::new(source, None);
-    let mut tables = Tables { layout, editor, style, inline_tables, sections: Vec::new() };
+    let editor = DocumentEditor::new(source, None);
+    let mut tables = TomlTables { layout, editor, style, inline_tables, sections: Vec::new() };
     ensure!(!changes.needs_list(), "the document is a table, not a list");
     tables.edit_children(Some(document.as_table()), changes, places)?;
 
@@ -32,8 +32,8 @@ pub(super) fn edit<'a>(
     let mut ids = Vec::new();
     for (text, anchor) in tables.sections {
         let place = match anchor {
-            Anchor::Place(place) => place,
-            Anchor::Section(index) => Some(ids[index]),
+            Insertion::Place(place) => place,
+            Insertion::Section(index) => Some(ids[index]),
         };
         ids.push(lines.insert_paragraph(text, place));
     }
@@ -50,18 +50,18 @@ struct Places {
 }
 
 #[derive(Clone, Copy)]
-enum Anchor {
+enum Insertion {
     Place(Option<usize>),
     /// Before an earlier addition.
     Section(usize),
 }
 
-struct Tables<'a> {
-    layout: Layout<'a>,
-    editor: Editor<'a>,
+struct TomlTables<'a> {
+    layout: TomlLayout<'a>,
+    editor: DocumentEditor<'a>,
     style: Style<'a>,
     inline_tables: bool,
-    sections: Vec<(String, Anchor)>,
+    sections: Vec<(String, Insertion)>,
 }
 
 /// What became of an item.
@@ -71,7 +71,7 @@ enum Fate {
     Gone,
 }
 
-impl<'a> Tables<'a> {
+impl<'a> TomlTables<'a> {
     /// Returns how many entries the table is left with.
     fn edit_children(
         &mut self,
@@ -98,11 +98,11 @@ impl<'a> Tables<'a> {
             if let Some(Value::Object(fields)) = child.set.filter(|_| !self.inline_tables) {
                 let anchor = child.before.and_then(|before| {
                     let line = || self.layout.before_sections(table?.get(before)?);
-                    added.get(before).copied().or_else(|| Some(Anchor::Place(Some(line()?))))
+                    added.get(before).copied().or_else(|| Some(Insertion::Place(Some(line()?))))
                 });
-                added.insert(key, Anchor::Section(self.sections.len()));
+                added.insert(key, Insertion::Section(self.sections.len()));
                 let text = self.render_sections(fields)?;
-                self.sections.push((text, anchor.unwrap_or(Anchor::Place(places.sections))));
+                self.sections.push((text, anchor.unwrap_or(Insertion::Place(places.sections))));
             } else {
                 let next = child.before.filter(|_| self.inline_tables);
                 let next = next.and_then(|before| self.layout.before_pair(table?.get(before)?));
@@ -207,7 +207,7 @@ impl<'a> Tables<'a> {
         let members = Vec::from_iter(list.as_array_of_tables().into_iter().flatten());
         let mut count = members.len() + changes.inserts.len();
         for (&name, child) in &changes.children {
-            let Name::Index(index) = name else { continue };
+            let StepRef::Index(index) = name else { continue };
             self.editor.path.push(name);
             let fate = list.get(index).map(|it| self.edit_item(it, child, places)).transpose()?;
             let is_lost = fate != Some(Fate::Stays) && child.writes();
@@ -228,12 +228,12 @@ impl<'a> Tables<'a> {
         changes: &Changes<'a>,
         places: Places,
     ) -> anyhow::Result<()> {
-        self.editor.path.push(Name::Index(0));
+        self.editor.path.push(StepRef::Index(0));
         for (value, before) in &changes.inserts {
             let fields = value.as_object().context("a list of tables takes only tables")?;
             let next = before.and_then(|index| self.layout.before_sections(list?.get(index)?));
             let text = self.render_sections(fields)?;
-            self.sections.push((text, Anchor::Place(next.or(places.sections))));
+            self.sections.push((text, Insertion::Place(next.or(places.sections))));
         }
         self.editor.path.pop();
         Ok(())
@@ -245,7 +245,7 @@ impl<'a> Tables<'a> {
 
     fn render_sections(&self, fields: &Map<String, Value>) -> anyhow::Result<String> {
         let text = values::sections(&mut self.keys().collect(), fields, self.style.line_end)?;
-        let is_member = matches!(self.editor.path.last(), Some(Name::Index(_)));
+        let is_member = matches!(self.editor.path.last(), Some(StepRef::Index(_)));
         let (header, rest) = text.split_at(text.find(['\r', '\n']).unwrap_or(text.len()));
         Ok(if is_member { format!("[{header}]{rest}") } else { text })
     }

@@ -7,7 +7,7 @@ use toml_edit::{InlineTable, Item, TableLike, Value as Toml};
 
 use crate::formats::document::style::{Style, Syntax};
 use crate::formats::document::{container, gap};
-use crate::formats::json::{Field, Kind, Node};
+use crate::formats::json::{JsonField, Node, NodeKind};
 
 pub(super) fn of_item(item: &Item) -> Value {
     match item {
@@ -42,14 +42,18 @@ pub(super) fn tree(item: &Item, near: std::ops::Range<usize>) -> Node<'static> {
     let kind = if let Some(table) = item.as_table_like() {
         let field = |(name, inner): (&str, &Item)| {
             let key_span = table.key(name).and_then(|key| key.span()).unwrap_or(span.clone());
-            Field { key: name.to_owned().into(), value: tree(inner, key_span.clone()), key_span }
+            JsonField {
+                key: name.to_owned().into(),
+                value: tree(inner, key_span.clone()),
+                key_span,
+            }
         };
-        Kind::Object(table.iter().map(field).collect())
+        NodeKind::Object(table.iter().map(field).collect())
     } else {
         match of_item(item) {
             Value::Array(items) => {
                 let inner = (0..items.len()).filter_map(|index| item.get(index));
-                Kind::Array(inner.map(|inner| tree(inner, span.clone())).collect())
+                NodeKind::Array(inner.map(|inner| tree(inner, span.clone())).collect())
             }
             scalar => Node::of(&scalar).kind,
         }
@@ -61,8 +65,10 @@ pub(super) fn tree(item: &Item, near: std::ops::Range<usize>) -> Node<'static> {
 pub(super) fn node<'t>(source: &str, value: &'t Toml, dotted: &mut HashSet<usize>) -> Node<'t> {
     let span = value.span().unwrap_or_default();
     let kind = match value {
-        Toml::Array(items) => Kind::Array(items.iter().map(|v| node(source, v, dotted)).collect()),
-        Toml::InlineTable(table) => Kind::Object(fields(source, table, span.start + 1, dotted)),
+        Toml::Array(items) => {
+            NodeKind::Array(items.iter().map(|v| node(source, v, dotted)).collect())
+        }
+        Toml::InlineTable(table) => NodeKind::Object(fields(source, table, span.start + 1, dotted)),
         _ => Node::of(&of_value(value)).kind,
     };
     Node { span, kind }
@@ -73,7 +79,7 @@ fn fields<'t>(
     table: &'t InlineTable,
     mut offset: usize,
     dotted: &mut HashSet<usize>,
-) -> Vec<Field<'t>> {
+) -> Vec<JsonField<'t>> {
     let mut pairs = table.get_values();
     pairs.sort_by_key(|(_, value)| value.span().map(|span| span.start));
     let field = |(keys, value): (Vec<&'t toml_edit::Key>, &'t Toml)| {
@@ -85,7 +91,7 @@ fn fields<'t>(
         let value = node(source, value, dotted);
         offset = value.span.end;
         let key_span = start..keys.last()?.span()?.end;
-        Some(Field { key: keys.first()?.get().into(), key_span, value })
+        Some(JsonField { key: keys.first()?.get().into(), key_span, value })
     };
     pairs.into_iter().filter_map(field).collect()
 }

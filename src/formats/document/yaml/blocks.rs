@@ -7,9 +7,9 @@ use foldhash::HashMap;
 use serde_json::Value;
 
 use super::is_empty;
-use super::outline::{Body, Entry};
-use crate::formats::document::changes::{Changes, Name};
-use crate::formats::document::editor::{Editor, is_same};
+use super::outline::{YamlBody, YamlEntry};
+use crate::formats::document::changes::{Changes, StepRef};
+use crate::formats::document::editor::{DocumentEditor, is_same};
 use crate::formats::document::gap;
 use crate::formats::document::style::{Style, Syntax};
 use crate::formats::frontmatter::{after_mark, string};
@@ -21,13 +21,13 @@ use crate::formats::sequence::Sequence;
 const UNIT: usize = 2;
 
 pub(super) struct Blocks<'a> {
-    pub editor: Editor<'a>,
+    pub editor: DocumentEditor<'a>,
     source: &'a str,
     line_end: &'static str,
 }
 
 #[derive(Default)]
-struct Member<'a> {
+struct YamlMember<'a> {
     /// Comments and blank lines.
     above: &'a str,
     /// A line end and the indentation.
@@ -39,14 +39,18 @@ struct Member<'a> {
 }
 
 /// The new text of a run of entries, which starts with a line end.
-pub(super) struct Block {
+pub(super) struct YamlBlock {
     pub text: String,
     pub is_empty: bool,
 }
 
 impl<'a> Blocks<'a> {
     pub fn new(source: &'a str) -> Self {
-        Self { editor: Editor::new(source, None), source, line_end: lines::line_end(source) }
+        Self {
+            editor: DocumentEditor::new(source, None),
+            source,
+            line_end: lines::line_end(source),
+        }
     }
 
     fn line_start(&self, offset: usize) -> usize {
@@ -57,12 +61,12 @@ impl<'a> Blocks<'a> {
         self.source[offset..].find(['\r', '\n']).map_or(self.source.len(), |at| offset + at)
     }
 
-    fn column(&self, entry: &Entry) -> usize {
+    fn column(&self, entry: &YamlEntry) -> usize {
         entry.start - self.line_start(entry.start)
     }
 
     /// Where `entry` ends, with the comments right below it that are indented further.
-    fn stop(&self, entry: &Entry) -> usize {
+    fn stop(&self, entry: &YamlEntry) -> usize {
         let mut stop = self.line_stop(entry.end);
         loop {
             let next = without_line_end(&self.source[stop..]);
@@ -75,7 +79,7 @@ impl<'a> Blocks<'a> {
     }
 
     /// What stands before and after `entries`, less the line end and indentation of the first.
-    pub fn around(&self, from: usize, entries: &[Entry], to: usize) -> (&'a str, &'a str) {
+    pub fn around(&self, from: usize, entries: &[YamlEntry], to: usize) -> (&'a str, &'a str) {
         let (start, stop) = match (entries.first(), entries.last()) {
             (Some(first), Some(last)) => (first.start, self.stop(last)),
             _ => (to, to),
@@ -89,11 +93,11 @@ impl<'a> Blocks<'a> {
     /// Edits `entries`, which spell `old`. If there are none, new ones stand at `column`.
     pub fn edit(
         &mut self,
-        entries: &[Entry],
+        entries: &[YamlEntry],
         column: usize,
         old: &Value,
         changes: &Changes<'a>,
-    ) -> Result<Block> {
+    ) -> Result<YamlBlock> {
         let column = entries.first().map_or(column, |first| self.column(first));
         let lead = [self.line_end, &" ".repeat(column)].concat();
         let (mut members, mut ids) = (Sequence::new(), HashMap::default());
@@ -102,33 +106,34 @@ impl<'a> Blocks<'a> {
             let (between, stop) = (&self.source[from..entry.start], self.stop(entry));
             let above = gap::without_lead(between);
             let own = Some(&between[above.len()..]).filter(|own| gap::starts_line(own));
-            let member = Member {
+            let member = YamlMember {
                 above: if id == 0 { "" } else { above },
                 lead: own.unwrap_or(&lead).to_owned(),
                 text: Some(self.source[entry.start..stop].to_owned()),
                 below: &self.source[self.line_stop(entry.end)..stop],
             };
             members.insert(member, None);
-            ids.insert(entry.key.as_deref().map_or(Name::Index(id), Name::Key), id);
+            ids.insert(entry.key.as_deref().map_or(StepRef::Index(id), StepRef::Key), id);
             from = stop;
         }
-        let new = |text| Member { lead: lead.clone(), text: Some(text), ..Member::default() };
+        let new =
+            |text| YamlMember { lead: lead.clone(), text: Some(text), ..YamlMember::default() };
         for (&name, child) in &changes.children {
             self.editor.path.push(name);
             let goes = child.remove && (name.key().is_some() || child.set.is_none());
             let own = ids.get(&name).copied();
             if let Some(id) = own {
                 let old = match name {
-                    Name::Key(key) => &old[key],
-                    Name::Index(index) => &old[index],
+                    StepRef::Key(key) => &old[key],
+                    StepRef::Index(index) => &old[index],
                 };
                 members.items[id].text =
                     if goes { None } else { self.edit_entry(&entries[id], old, child)? };
             }
             if (own.is_none() || goes) && child.writes() {
-                let Name::Key(key) = name else { bail!("{} is missing", self.editor.place()) };
+                let StepRef::Key(key) = name else { bail!("{} is missing", self.editor.place()) };
                 let text = format!("{}:{}", string(key), self.create(column, child)?);
-                let before = child.before.and_then(|key| ids.get(&Name::Key(key)).copied());
+                let before = child.before.and_then(|key| ids.get(&StepRef::Key(key)).copied());
                 ids.insert(name, members.insert(new(text), before));
             }
             self.editor.path.pop();
@@ -137,8 +142,8 @@ impl<'a> Blocks<'a> {
             let text = format!("-{}", self.spell(value, true, column));
             members.insert(new(text), before.filter(|&index| index < entries.len()));
         }
-        let mut block = Block { text: String::new(), is_empty: true };
-        for Member { above, lead, text, below } in members.in_order() {
+        let mut block = YamlBlock { text: String::new(), is_empty: true };
+        for YamlMember { above, lead, text, below } in members.in_order() {
             match text {
                 Some(text) => block.text.extend([above, lead.as_str(), text]),
                 None => block.text.extend([*above, below]),
@@ -165,7 +170,7 @@ impl<'a> Blocks<'a> {
     /// The new text of `entry`. `None` means that it is to go.
     fn edit_entry(
         &mut self,
-        entry: &Entry,
+        entry: &YamlEntry,
         old: &Value,
         changes: &Changes<'a>,
     ) -> Result<Option<String>> {
@@ -183,15 +188,15 @@ impl<'a> Blocks<'a> {
             && (old.is_array() || !changes.needs_list());
         let is_vacant = old.is_null() || fits && is_empty(old);
         match &entry.body {
-            Body::Empty | Body::Inline(_)
+            YamlBody::Empty | YamlBody::Inline(_)
                 if is_vacant && changes.adds && !written.contains('#') =>
             {
                 self.editor.remember(changes.was.cloned().unwrap_or(Was::Bare(written.into())));
                 let block = self.edit(&[], self.column(entry) + UNIT, old, changes)?;
                 Ok(Some([head, &source[entry.end..stop], &block.text].concat()))
             }
-            Body::Block(entries) if fits => self.edit_nested(entry, entries, old, changes),
-            Body::Inline(node) if fits => {
+            YamlBody::Block(entries) if fits => self.edit_nested(entry, entries, old, changes),
+            YamlBody::Inline(node) if fits => {
                 let text = self.edit_brackets(node, self.column(entry), changes, changes.was)?;
                 let (before, after) =
                     (&source[entry.start..node.span.start], &source[entry.end..stop]);
@@ -200,8 +205,8 @@ impl<'a> Blocks<'a> {
             _ if !changes.edited || is_vacant && !changes.adds => unchanged(),
             body => {
                 let found = match body {
-                    Body::Alias => "an alias",
-                    Body::Irregular => "in brackets with an anchor, a tag or a missing value",
+                    YamlBody::Alias => "an alias",
+                    YamlBody::Irregular => "in brackets with an anchor, a tag or a missing value",
                     _ => Node::of(old).type_name(),
                 };
                 let needed = if changes.needs_list() { "a list" } else { "an object" };
@@ -226,8 +231,8 @@ impl<'a> Blocks<'a> {
 
     fn edit_nested(
         &mut self,
-        entry: &Entry,
-        entries: &[Entry],
+        entry: &YamlEntry,
+        entries: &[YamlEntry],
         old: &Value,
         changes: &Changes<'a>,
     ) -> Result<Option<String>> {
@@ -256,13 +261,13 @@ impl<'a> Blocks<'a> {
     }
 
     /// `entry` with another value, and the comments that stood beside and below the old one.
-    fn replace(&self, entry: &Entry, value: &Value) -> String {
+    fn replace(&self, entry: &YamlEntry, value: &Value) -> String {
         let new = self.spell(value, entry.key.is_none(), self.column(entry));
         let (first, lines) = new.split_at(new.find(['\r', '\n']).unwrap_or(new.len()));
         let (line_stop, stop) = (self.line_stop(entry.end), self.stop(entry));
         let mut text = self.source[entry.start..entry.head].to_owned();
         let beside = match &entry.body {
-            Body::Block(entries) => {
+            YamlBody::Block(entries) => {
                 let above = self.around(entry.head, entries, stop).0;
                 above.get(..self.line_stop(entry.head) - entry.head).unwrap_or_default()
             }

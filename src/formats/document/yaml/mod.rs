@@ -7,8 +7,8 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Map, Value};
 
 use self::blocks::{Blocks, without_line_end};
-use self::outline::Body;
-use super::changes::{Changes, Name};
+use self::outline::YamlBody;
+use super::changes::{Changes, StepRef};
 use super::{Edit, Scaffold, Seed, Step, SyntaxError, gap};
 use crate::formats::frontmatter::yaml;
 use crate::formats::lines;
@@ -29,7 +29,7 @@ fn read_body(body: &str) -> Result<Map<String, Value>, SyntaxError> {
     if let Some(offset) = body.find('\u{feff}') {
         return Err(SyntaxError::at(body, offset, "a stray byte order mark"));
     }
-    yaml::read(body, yaml::Rules::Exact)
+    yaml::read(body, yaml::YamlDialect::Exact)
 }
 
 pub(super) fn count_comments(text: &str) -> usize {
@@ -87,12 +87,12 @@ fn edit(
     let root = outline::parse(source).context(
         "the file has a `? key`, or a pair without braces in a `[list]`, but must be plain YAML",
     )?;
-    let is_vacant = matches!(root, Body::Empty);
+    let is_vacant = matches!(root, YamlBody::Empty);
     let changes = Changes::gather(if is_vacant { seeds } else { &[] }, edits, scaffold)?;
     let mut blocks = Blocks::new(source);
     let text = match &root {
-        Body::Empty if !changes.adds => source.to_owned(),
-        Body::Empty => {
+        YamlBody::Empty if !changes.adds => source.to_owned(),
+        YamlBody::Empty => {
             let block = blocks.edit(&[], 0, &value, &changes)?.text;
             let before = if source.ends_with('\n') { gap::without_lead(source) } else { source };
             match source.trim() {
@@ -100,13 +100,13 @@ fn edit(
                 _ => [before, &block, &source[before.len()..]].concat(),
             }
         }
-        Body::Block(entries) => {
+        YamlBody::Block(entries) => {
             let (before, after) = blocks.around(0, entries, source.len());
             let rest = blocks.edit(entries, 0, &value, &changes)?.text + after;
             let is_first = entries.first().is_some_and(|it| !gap::has_break(&source[..it.start]));
             [before, if is_first { without_line_end(&rest) } else { &rest }].concat()
         }
-        Body::Inline(node) if node.as_object().is_some() => {
+        YamlBody::Inline(node) if node.as_object().is_some() => {
             let was = changes.was.filter(|was| matches!(was, Was::Empty(_)));
             let object = blocks.edit_brackets(node, 0, &changes, was)?.unwrap_or_default();
             [&source[..node.span.start], &object, &source[node.span.end..]].concat()
@@ -153,7 +153,7 @@ fn apply(value: &mut Value, changes: &Changes) {
                 placed.push((before.unwrap_or(count).min(count), (*new).clone()));
             }
             for (index, mut item) in items.drain(..).enumerate() {
-                match changes.children.get(&Name::Index(index)) {
+                match changes.children.get(&StepRef::Index(index)) {
                     Some(child) if child.remove && !child.writes() => continue,
                     Some(child) => apply(&mut item, child),
                     None => {}

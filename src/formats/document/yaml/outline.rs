@@ -5,25 +5,25 @@ use std::ops::Range;
 
 use serde_saphyr::granit_parser::{Scanner, Span, StrInput, TokenType as Token};
 
-use crate::formats::frontmatter::yaml::{self, Rules};
-use crate::formats::json::{Field, Kind, Node};
+use crate::formats::frontmatter::yaml::{self, YamlDialect};
+use crate::formats::json::{JsonField, Node, NodeKind};
 
 const SPACE: [char; 4] = [' ', '\t', '\r', '\n'];
 
 /// A `key: value` or a `- value`.
-pub(super) struct Entry<'a> {
+pub(super) struct YamlEntry<'a> {
     pub key: Option<String>,
     pub start: usize,
     /// After the colon or the dash, and any anchor or tag.
     pub head: usize,
     pub end: usize,
-    pub body: Body<'a>,
+    pub body: YamlBody<'a>,
 }
 
-pub(super) enum Body<'a> {
+pub(super) enum YamlBody<'a> {
     Empty,
     /// Entries on lines of their own.
-    Block(Vec<Entry<'a>>),
+    Block(Vec<YamlEntry<'a>>),
     /// A scalar, or a container in brackets.
     Inline(Node<'a>),
     Alias,
@@ -50,8 +50,8 @@ pub(super) fn count_comments(source: &str) -> usize {
     gaps.flat_map(str::lines).filter(|line| line.contains('#')).count()
 }
 
-pub(super) fn parse(source: &str) -> Option<Body<'_>> {
-    let mut reader = Reader { source, tokens: tokens(source).peekable(), end: 0 };
+pub(super) fn parse(source: &str) -> Option<YamlBody<'_>> {
+    let mut reader = OutlineReader { source, tokens: tokens(source).peekable(), end: 0 };
     while let Some((span, _)) = reader.tokens.next_if(|(_, token)| {
         matches!(
             token,
@@ -66,14 +66,14 @@ pub(super) fn parse(source: &str) -> Option<Body<'_>> {
     Some(reader.entry(None, 0)?.body)
 }
 
-struct Reader<'a, Tokens: Iterator> {
+struct OutlineReader<'a, Tokens: Iterator> {
     source: &'a str,
     tokens: Peekable<Tokens>,
     /// Of the last token that has text.
     end: usize,
 }
 
-impl<'a, Tokens: Iterator<Item = (Span, Token<'a>)>> Reader<'a, Tokens> {
+impl<'a, Tokens: Iterator<Item = (Span, Token<'a>)>> OutlineReader<'a, Tokens> {
     fn take(&mut self, wanted: impl Fn(&Token) -> bool) -> Option<(Span, Token<'a>)> {
         self.tokens.next_if(|(_, token)| wanted(token))
     }
@@ -113,7 +113,7 @@ impl<'a, Tokens: Iterator<Item = (Span, Token<'a>)>> Reader<'a, Tokens> {
         Some(self.end != before)
     }
 
-    fn entry(&mut self, key: Option<String>, start: usize) -> Option<Entry<'a>> {
+    fn entry(&mut self, key: Option<String>, start: usize) -> Option<YamlEntry<'a>> {
         self.properties()?;
         let head = self.end;
         let body = match self.tokens.peek()?.1 {
@@ -122,16 +122,16 @@ impl<'a, Tokens: Iterator<Item = (Span, Token<'a>)>> Reader<'a, Tokens> {
                 let mut entries = self.fields()?;
                 entries.extend(self.items()?);
                 self.take(|it| matches!(it, Token::BlockEnd { .. }))?;
-                Body::Block(entries)
+                YamlBody::Block(entries)
             }
             // A list may have the indentation of its key.
-            Token::BlockEntry { .. } if key.is_some() => Body::Block(self.items()?),
+            Token::BlockEntry { .. } if key.is_some() => YamlBody::Block(self.items()?),
             _ => self.inline()?,
         };
-        Some(Entry { key, start, head, end: self.end, body })
+        Some(YamlEntry { key, start, head, end: self.end, body })
     }
 
-    fn fields(&mut self) -> Option<Vec<Entry<'a>>> {
+    fn fields(&mut self) -> Option<Vec<YamlEntry<'a>>> {
         let mut fields = Vec::new();
         while self.take(|it| matches!(it, Token::Key { .. })).is_some() {
             let start = self.next_start();
@@ -142,7 +142,7 @@ impl<'a, Tokens: Iterator<Item = (Span, Token<'a>)>> Reader<'a, Tokens> {
         Some(fields)
     }
 
-    fn items(&mut self) -> Option<Vec<Entry<'a>>> {
+    fn items(&mut self) -> Option<Vec<YamlEntry<'a>>> {
         let mut items = Vec::new();
         while let Some(start) = self.punctuation(|it| matches!(it, Token::BlockEntry { .. })) {
             items.push(self.entry(None, start)?);
@@ -156,7 +156,7 @@ impl<'a, Tokens: Iterator<Item = (Span, Token<'a>)>> Reader<'a, Tokens> {
         Some((value.into_owned(), self.pass(span)?))
     }
 
-    fn inline(&mut self) -> Option<Body<'a>> {
+    fn inline(&mut self) -> Option<YamlBody<'a>> {
         if let Some(start) = self.punctuation(|it| matches!(it, Token::FlowMappingStart { .. })) {
             return self.brackets(start, true);
         }
@@ -164,17 +164,17 @@ impl<'a, Tokens: Iterator<Item = (Span, Token<'a>)>> Reader<'a, Tokens> {
             return self.brackets(start, false);
         }
         let next = self.take(|it| matches!(it, Token::Scalar { .. } | Token::Alias { .. }));
-        let Some((span, token)) = next else { return Some(Body::Empty) };
+        let Some((span, token)) = next else { return Some(YamlBody::Empty) };
         let span = self.pass(span)?;
-        let Token::Scalar { style, value, .. } = token else { return Some(Body::Alias) };
+        let Token::Scalar { style, value, .. } = token else { return Some(YamlBody::Alias) };
         let kind = match yaml::is_plain(style) {
-            true => Node::of(&yaml::plain(&value, Rules::Exact)).kind,
-            false => Kind::String(value),
+            true => Node::of(&yaml::plain(&value, YamlDialect::Exact)).kind,
+            false => NodeKind::String(value),
         };
-        Some(Body::Inline(Node { span, kind }))
+        Some(YamlBody::Inline(Node { span, kind }))
     }
 
-    fn brackets(&mut self, start: usize, is_map: bool) -> Option<Body<'a>> {
+    fn brackets(&mut self, start: usize, is_map: bool) -> Option<YamlBody<'a>> {
         let closes =
             |it: &Token| matches!(it, Token::FlowMappingEnd { .. } | Token::FlowSequenceEnd { .. });
         let (mut fields, mut items) = (Vec::new(), Vec::new());
@@ -190,21 +190,21 @@ impl<'a, Tokens: Iterator<Item = (Span, Token<'a>)>> Reader<'a, Tokens> {
             }
             is_regular &= !self.properties()? && key.is_some() == is_map;
             match (self.inline()?, key) {
-                (Body::Inline(value), Some((key, key_span))) => {
-                    fields.push(Field { key: key.into(), key_span, value });
+                (YamlBody::Inline(value), Some((key, key_span))) => {
+                    fields.push(JsonField { key: key.into(), key_span, value });
                 }
-                (Body::Inline(item), None) => items.push(item),
+                (YamlBody::Inline(item), None) => items.push(item),
                 _ => is_regular = false,
             }
             if self.punctuation(|it| matches!(it, Token::FlowEntry { .. })).is_none() {
                 closes(&self.tokens.peek()?.1).then_some(())?;
             }
         }
-        let kind = if is_map { Kind::Object(fields) } else { Kind::Array(items) };
+        let kind = if is_map { NodeKind::Object(fields) } else { NodeKind::Array(items) };
         Some(if is_regular {
-            Body::Inline(Node { span: start..self.end, kind })
+            YamlBody::Inline(Node { span: start..self.end, kind })
         } else {
-            Body::Irregular
+            YamlBody::Irregular
         })
     }
 }
