@@ -23,7 +23,13 @@ pub fn point(name: &str) -> io::Result<()> {
     let order = if at == name { std::cmp::Ordering::Equal } else { order };
     let injected = |kind| Err(io::Error::new(kind, format!("injected fault at {name}")));
     match what {
-        "kill" if order.is_eq() => std::process::exit(137),
+        "kill" if order.is_ge() => {
+            // Wine waits for ever on a process that ends while it starts a thread.
+            if !crate::sys::platform::IS_UNIX {
+                std::thread::sleep(std::time::Duration::from_millis(100));
+            }
+            std::process::exit(137)
+        }
         "denied" if order.is_eq() => injected(io::ErrorKind::PermissionDenied),
         "full" if order.is_ge() => injected(io::ErrorKind::StorageFull),
         "pause" if order.is_eq() => {

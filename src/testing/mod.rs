@@ -23,4 +23,3 @@ pub use crate::sys::atomic::remove;
 pub use crate::sys::digest::{Digest, sha256};
 pub use crate::sys::machine::{Machine, slashed};
 pub use crate::sys::platform;
-pub use crate::sys::process::read_back;

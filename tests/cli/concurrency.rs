@@ -154,11 +154,7 @@ fn a_closed_pipe_is_quiet_and_stops_nothing() {
     for line in [install.as_str(), "ls", "check --json", "history", "--help"] {
         let (reader, writer) = std::io::pipe().unwrap();
         drop(reader);
-        assert_eq!(
-            Run::writing_to(writer, &mut sandbox.rigger_command(line)).ok().stderr,
-            "",
-            "{line}"
-        );
+        assert_eq!(Run::of(sandbox.rigger_command(line).stdout(writer)).ok().stderr, "", "{line}");
     }
     sandbox.rigger("check").ok().says("8 entries");
 }

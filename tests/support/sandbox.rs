@@ -6,7 +6,6 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use rigger::testing::read_back;
 use serde_json::Value;
 
 /// The benchmark names a release binary, so that it need not be optimized itself.
@@ -138,17 +137,13 @@ pub struct Run {
 
 impl Run {
     pub fn of(command: &mut Command) -> Self {
-        let stdout = tempfile::tempfile().unwrap();
-        let run = Self::writing_to(stdout.try_clone().unwrap(), command);
-        Self { stdout: read_back(stdout, u64::MAX).unwrap(), ..run }
-    }
-
-    /// The streams are files: under Wine, a wait for the end of a pipe can outlast its writer.
-    pub fn writing_to(stdout: impl Into<Stdio>, command: &mut Command) -> Self {
-        let stderr = tempfile::tempfile().unwrap();
-        let status = command.stdout(stdout).stderr(stderr.try_clone().unwrap()).status();
-        let code = status.unwrap_or_else(|error| panic!("{command:?}: {error}")).code();
-        Self { code, stdout: String::new(), stderr: read_back(stderr, u64::MAX).unwrap() }
+        let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        Self {
+            code: output.status.code(),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+        }
     }
 
     pub fn output(&self) -> String {

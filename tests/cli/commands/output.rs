@@ -13,7 +13,7 @@ fn output_that_cannot_be_written_fails_the_command() {
         ["--help", "man", "completions bash", "schema catalog", "validate ../kit", "ls --json"];
     for line in lines.into_iter().chain([&install, "check", "history"]) {
         let full = std::fs::File::options().write(true).open("/dev/full").unwrap();
-        let run = Run::writing_to(full, &mut sandbox.rigger_command(line));
+        let run = Run::of(sandbox.rigger_command(line).stdout(full));
         run.exits(1).complains("cannot write to stdout: No space left");
     }
     assert_eq!(listed(&sandbox, "ls --installed"), ["kit/skill:one"]);
@@ -24,7 +24,7 @@ fn a_closed_pipe_is_no_failure() {
     let sandbox = Sandbox::new();
     for line in ["man", "schema catalog", "--version"] {
         let (_, writer) = std::io::pipe().unwrap();
-        assert_eq!(Run::writing_to(writer, &mut sandbox.rigger_command(line)).ok().stderr, "");
+        assert_eq!(Run::of(sandbox.rigger_command(line).stdout(writer)).ok().stderr, "");
     }
 }
 
