@@ -137,7 +137,10 @@ impl Tracked {
         let Ok(below) = start.strip_prefix(&top) else { return Ok(None) };
         let names = below.iter().map(OsStr::to_string_lossy).chain([rest.into()]);
         let folder = text::join(names.filter(|name| !name.is_empty()), "/");
-        let refs = Refs::from_repository(&repository)?;
+        let refs = Refs::from_repository(
+            &top.file_name().unwrap_or_default().to_string_lossy(),
+            &repository,
+        )?;
         let found = Self { repository, refs, top: top.display().to_string(), folder };
         let holds = |commit: Option<Oid>| commit.is_some_and(|commit| found.holds_folder(commit));
         let is_tracked = start == top

@@ -17,6 +17,8 @@ const SHOWN_VERSIONS: usize = 5;
 /// Commits by name. Annotated tags are peeled.
 #[derive(Debug, Default)]
 pub struct Refs {
+    /// The repository's name, which its releases may start with.
+    name: String,
     head: Option<Oid>,
     tags: BTreeMap<String, Oid>,
     branches: BTreeMap<String, Oid>,
@@ -55,8 +57,8 @@ impl Tip<'_> {
 
 impl Refs {
     /// Reads the output of `git ls-remote`, where a peeled tag follows the tag itself.
-    pub fn from_listing(listing: &str) -> Self {
-        let mut refs = Self::default();
+    pub fn from_listing(name: &str, listing: &str) -> Self {
+        let mut refs = Self { name: name.to_owned(), ..Self::default() };
         for (id, name) in listing.lines().filter_map(|line| line.split_once('\t')) {
             if let Some(id) = full_id(id) {
                 refs.insert(name.trim_end_matches("^{}"), id);
@@ -65,8 +67,9 @@ impl Refs {
         refs
     }
 
-    pub fn from_repository(repository: &Repository) -> Result<Self, git2::Error> {
-        let mut refs = Self { head: repository.refname_to_id("HEAD").ok(), ..Self::default() };
+    pub fn from_repository(name: &str, repository: &Repository) -> Result<Self, git2::Error> {
+        let head = repository.refname_to_id("HEAD").ok();
+        let mut refs = Self { name: name.to_owned(), head, ..Self::default() };
         for pattern in ["refs/tags/*", "refs/heads/*"] {
             for reference in repository.references_glob(pattern)?.flatten() {
                 let commit = reference.target_peel();
@@ -157,8 +160,16 @@ impl Refs {
             .hint(hint)
     }
 
+    /// A repository that gains a second package goes on from `v2.0.0` with `<name>-v2.1.0`.
     fn versions(&self) -> impl Iterator<Item = (Version, &str, Oid)> {
-        self.tags.iter().filter_map(|(name, commit)| Some((release(name)?, name.as_str(), *commit)))
+        let has_plain = self.tags.keys().any(|tag| matches!(split_release(tag), Some(("", _))));
+        let name = format!("{}-", self.name.trim_end_matches(".git"));
+        self.tags.iter().filter_map(move |(tag, commit)| {
+            let (package, version) = split_release(tag)?;
+            let is_own =
+                package.is_empty() || has_plain && name.starts_with(&format!("{package}-"));
+            is_own.then_some((version, tag.as_str(), *commit))
+        })
     }
 
     fn highest(&self, fits: impl Fn(&Version, Oid) -> bool) -> Option<Tip<'_>> {
@@ -169,7 +180,15 @@ impl Refs {
 }
 
 pub fn release(tag: &str) -> Option<Version> {
-    Version::parse(tag.strip_prefix('v').unwrap_or(tag)).ok()
+    Some(split_release(tag)?.1)
+}
+
+/// The package that a tag names, if any, and its version.
+fn split_release(tag: &str) -> Option<(&str, Version)> {
+    let plain = [("", tag.strip_prefix('v').unwrap_or(tag))];
+    let mut forms =
+        plain.into_iter().chain(["--v", "-v", "@"].iter().filter_map(|it| tag.rsplit_once(it)));
+    forms.find_map(|(package, version)| Some((package, Version::parse(version).ok()?)))
 }
 
 /// Whether `pin` is the tag or branch `name`.
@@ -237,7 +256,7 @@ mod tests {
 
     fn tagged(names: &str) -> Refs {
         let lines = names.split(' ').zip(1..).map(|(name, n)| format!("{n:040}\trefs/tags/{name}"));
-        Refs::from_listing(&text::join(lines, "\n"))
+        Refs::from_listing("tools-plugin.git", &text::join(lines, "\n"))
     }
 
     #[test]
@@ -246,6 +265,19 @@ mod tests {
         let revision = refs.released().unwrap().revision();
         assert_eq!(revision.version.as_deref(), Some("v1.0.0+build"));
         assert_eq!(revision.commit, Some(format!("{:040}", 2)));
+    }
+
+    #[test]
+    fn releases_go_on_under_the_repositorys_name() {
+        for (tags, expected) in [
+            ("v2.4.0 tools-v3.1.0 cli-v9.0.0", Some("tools-v3.1.0")),
+            ("v2.4.0 tools-plugin--v3.1.0", Some("tools-plugin--v3.1.0")),
+            ("v2.4.0 tools@3.1.0 tools@4.0.0-rc.1", Some("tools@3.1.0")),
+            ("v2.4.0 tools-v1.0.0 tool-v3.0.0", Some("v2.4.0")),
+            ("tools-v3.1.0", None),
+        ] {
+            assert_eq!(tagged(tags).released().and_then(|tip| tip.version), expected, "{tags}");
+        }
     }
 
     #[test]

@@ -48,7 +48,17 @@ pub struct Mirror {
 }
 
 /// The right to write, among processes and among threads.
-type WriteLock<'a> = (File, MutexGuard<'a, ()>);
+struct WriteLock<'a> {
+    file: File,
+    _turn: MutexGuard<'a, ()>,
+}
+
+impl Drop for WriteLock<'_> {
+    /// Closing is not enough: a program that another thread is just starting has the file open too.
+    fn drop(&mut self) {
+        self.file.unlock().ok();
+    }
+}
 
 impl Mirror {
     pub fn advertised(&self) -> Result<&Refs, Failure> {
@@ -61,7 +71,8 @@ impl Mirror {
                 refspecs: &["HEAD", "refs/heads/*", "refs/tags/*"],
                 input: None,
             });
-            Ok(Refs::from_listing(&listing.map_err(|error| error.explain(&self.address))?))
+            let listing = listing.map_err(|error| error.explain(&self.address))?;
+            Ok(Refs::from_listing(&self.address.host_and_name().1, &listing))
         };
         self.shared.advertised.get_or_init(list).as_ref().map_err(Failure::clone)
     }
@@ -271,7 +282,7 @@ impl Mirror {
             Err(error) if error.kind() != ErrorKind::Unsupported => {
                 Err(error).with_context(|| format!("cannot lock {}", self.dir.display()))
             }
-            _ => Ok((file, turn)),
+            _ => Ok(WriteLock { file, _turn: turn }),
         }
     }
 
