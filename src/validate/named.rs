@@ -1,5 +1,7 @@
 //! Follows what an entry's parts, manifests and hooks name, and what that names in turn.
 
+use std::collections::VecDeque;
+
 use foldhash::{HashMap, HashSet};
 use serde_json::Value;
 
@@ -11,6 +13,9 @@ const RUNNERS: &str = "cd sh bash zsh source node bun deno tsx python python3 py
                        go cargo make ruby run";
 /// The keys of a manifest whose values are only for people.
 const DESCRIPTIVE: [&str; 6] = ["name", "description", "keywords", "tags", "category", "homepage"];
+/// A manifest names a hook, that a library, and that its data. Names also match by chance, so a
+/// longer chain reaches every file of a large repository.
+const STEPS: usize = 3;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum TextKind {
@@ -24,6 +29,8 @@ struct PathMention<'a> {
     names: Vec<&'a str>,
     has_slash: bool,
     is_run: bool,
+    /// Whether it starts at a variable, or leads up.
+    is_anchored: bool,
 }
 
 /// The files of `read` that `starts` lead to. `is_loaded` gets a file and its path from a folder
@@ -43,26 +50,30 @@ pub fn reached<'a>(
             index.entry(last_name(&path[..end])).or_default().push((path, end));
         }
     }
-    let mut pending = Vec::from_iter(starts);
-    let mut reached: HashSet<_> = pending.iter().copied().collect();
+    let mut pending = VecDeque::from_iter(starts.map(|file| (file, 1)));
+    let mut reached: HashSet<_> = pending.iter().map(|(file, _)| *file).collect();
     let mut data = HashSet::default();
-    while let Some(file) = pending.pop() {
+    while let Some((file, step)) = pending.pop_front() {
         let Some((reader, text)) = text_of(read, file) else { continue };
-        let folder = &file[..file.rfind('/').map_or(0, |at| at + 1)];
+        let above = file.rmatch_indices('/').map(|(at, _)| &file[..=at]).chain([""]);
+        let skill = above.clone().find(|dir| read.contains_key(&format!("{dir}SKILL.md")));
         for mention in mentions(&text, reader) {
             let found = mention.names.last().and_then(|name| index.get(name));
             for &(path, end) in found.into_iter().flatten() {
-                // Many things share a folder's name, so only a script may leave out the way there.
-                let is_in_full = |from: &str| {
-                    path[..end]
-                        .strip_prefix(from)
-                        .is_some_and(|it| it.split('/').count() <= mention.names.len())
-                };
+                let is_in_full = above.clone().any(|from| {
+                    let way = path[..end].strip_prefix(from);
+                    way.is_some_and(|way| way.split('/').count() <= mention.names.len())
+                });
+                // Many things share a stem or a folder's name. Only a script shortens a longer path.
+                let is_guess = reader != TextKind::Script || mention.names.len() == 1;
+                // A prompt works in the user's project, which has `tests/` and a README of its own.
+                let is_exact = mention.is_anchored || mention.has_slash && end == path.len();
+                let is_in_project = reader == TextKind::Prompt
+                    && !(is_in_full && is_exact || skill.is_some_and(|it| path.starts_with(it)));
                 let is_meant = || match path[end..].strip_prefix('/') {
+                    _ if is_in_project => false,
                     _ if end == path.len() => true,
-                    _ if reader != TextKind::Script && !is_in_full(top) && !is_in_full(folder) => {
-                        false
-                    }
+                    _ if is_guess && !is_in_full => false,
                     _ if mention.is_run => true,
                     // An import leaves out the ending.
                     None => reader == TextKind::Script && reader_of(path) == TextKind::Script,
@@ -79,7 +90,7 @@ pub fn reached<'a>(
                 if agrees && is_meant() && is_data {
                     data.insert(path);
                 } else if agrees && is_meant() && reached.insert(path) {
-                    pending.push(path);
+                    pending.extend((step < STEPS).then_some((path, step + 1)));
                 }
             }
         }
@@ -117,7 +128,7 @@ fn values(config: &Value) -> String {
 }
 
 fn mentions(text: &str, reader: TextKind) -> Vec<PathMention<'_>> {
-    let (mut found, mut is_run) = (Vec::new(), false);
+    let (mut found, mut is_run, mut follows_folder) = (Vec::new(), false, false);
     let words = text.split(|c: char| !c.is_alphanumeric() && !"._-/+$".contains(c));
     // What follows `https:` is no file of the entry.
     for word in words.filter(|word| !word.is_empty() && !word.starts_with("//")) {
@@ -126,13 +137,19 @@ fn mentions(text: &str, reader: TextKind) -> Vec<PathMention<'_>> {
         let (names, has_slash) = (word.split('/').filter(is_name).collect(), word.contains('/'));
         // In a sentence, "run tests" names no folder.
         let is_path = has_slash || reader != TextKind::Prompt || word.contains(['.', '_']);
-        found.push(PathMention { names, has_slash, is_run: is_run && is_path });
+        let is_anchored = word.starts_with(['/', '$']) || word.starts_with("..") || follows_folder;
+        found.push(PathMention { names, has_slash, is_run: is_run && is_path, is_anchored });
         if !has_slash && word.contains('.') && (is_run || reader == TextKind::Script) {
             // One of Python's modules.
-            found.push(PathMention { names: word.split('.').collect(), has_slash, is_run });
+            found.push(PathMention {
+                names: word.split('.').collect(),
+                has_slash,
+                is_run,
+                is_anchored,
+            });
         }
-        let is_passed =
-            word.starts_with(['-', '$']) || word.ends_with("_ROOT") || word.ends_with("_DIR");
+        follows_folder = word.ends_with("_ROOT") || word.ends_with("_DIR");
+        let is_passed = word.starts_with(['-', '$']) || follows_folder;
         is_run = is_run && is_passed || RUNNERS.split(' ').any(|runner| runner == word);
     }
     found

@@ -1,11 +1,16 @@
 //! Tells what will run from an entry's tests, examples, documents and unused code, where people
 //! publish made-up or public keys.
 
+use std::sync::OnceLock;
+
+use foldhash::HashSet;
+
 use super::named;
 use crate::catalog::plugin::PLUGIN_FILE;
 use crate::catalog::{item, last_name};
 use crate::security::credentials::is_among;
-use crate::sys::blob::Files;
+use crate::sys::blob::{Blob, Files};
+use crate::sys::memo::Memo;
 
 const FOLDERS: &str = "test tests __tests__ testdata fixture fixtures __fixtures__ __mocks__ evals \
                        example examples sample samples doc docs";
@@ -21,45 +26,63 @@ const CODE_FOLDERS: &str = "skills hooks bin scripts workflows monitors";
 const MANIFESTS: &str = "plugin.json marketplace.json extension.json mcp.json hooks.json lsp.json \
                          monitors.json apm.yml";
 
-/// `path` is among the files that were `read` for an entry.
-pub fn is_sample(read: &Files, path: &str) -> bool {
-    // The folders above an entry say nothing of it, and a lone file is the entry itself.
-    let own = || read.keys().filter(|path| !path.ends_with("marketplace.json"));
-    let mut tops = path.rmatch_indices('/').map(|(at, _)| &path[..=at]);
-    let top = tops.find(|top| own().all(|path| path.starts_with(top))).unwrap_or_default();
-    let looks_like_one = |path: &str| path.strip_prefix(top).is_some_and(has_sample_name);
-    let Some(inner) = path.strip_prefix(top).filter(|_| own().count() > 1) else { return false };
-    let mentioned_in = |is_reader: fn(&str) -> bool, words: &[&str]| {
-        read.iter().any(|(other, blob)| {
-            is_reader(other)
-                && !looks_like_one(other)
-                && blob.text().is_ok_and(|text| words.iter().any(|word| text.contains(word)))
-        })
-    };
-    // A plugin that is a whole repository brings the source of a program that it gets elsewhere.
-    let is_unused_code = || {
-        let Some((folder, _)) = inner.split_once('/') else { return false };
+/// Judges the files that were read for one entry. Each search of them is made once, if at all.
+pub struct Samples<'a> {
+    read: &'a Files,
+    /// The entry's own folder. Those above it say nothing of it.
+    top: &'a str,
+    named: OnceLock<HashSet<&'a str>>,
+    unused_folders: Memo<String, bool>,
+}
+
+impl<'a> Samples<'a> {
+    pub fn among(read: &'a Files) -> Self {
+        let own = || read.keys().filter(|path| !path.ends_with("marketplace.json"));
+        let first = own().next().map_or("", String::as_str);
+        let mut tops = first.rmatch_indices('/').map(|(at, _)| &first[..=at]);
+        let top = tops.find(|top| own().all(|path| path.starts_with(top))).unwrap_or_default();
+        Self { read, top, named: OnceLock::new(), unused_folders: Memo::default() }
+    }
+
+    pub fn contains(&self, path: &str) -> bool {
+        // A lone file is the entry itself.
+        let is_alone =
+            self.read.keys().filter(|it| !it.ends_with("marketplace.json")).nth(1).is_none();
+        let Some(inner) = path.strip_prefix(self.top).filter(|_| !is_alone) else { return false };
+        let is_unused_code = || {
+            inner.split_once('/').is_some_and(|(folder, _)| {
+                !is_in_skill(self.read, path)
+                    && self.unused_folders.get(folder.to_owned(), || self.is_unused(folder))
+            })
+        };
+        (has_sample_name(inner) || is_unused_code())
+            && !self.named.get_or_init(|| named_files(self.read, self.top)).contains(path)
+    }
+
+    /// A plugin that is a whole repository brings the source of a program that it gets elsewhere.
+    fn is_unused(&self, folder: &str) -> bool {
         let ways_in =
             ["PLUGIN_ROOT", "extensionPath", &format!("./{folder}/"), &format!("./{folder}\"")];
-        // Other tools' configs name source files too, but start nothing.
-        let starts_it =
-            |text: String| text.contains("\"command\"") && text.contains(&format!("\"{folder}/"));
+        let leads_in = |(path, blob): (&String, &Blob)| {
+            let is_reader = is_config(path) || path.ends_with(".md");
+            let Some(text) = is_reader.then(|| blob.text().ok()).flatten() else { return false };
+            // Other tools' configs name source files too, but start nothing.
+            let starts_it = text.contains("\"command\"") && text.contains(&format!("\"{folder}/"));
+            is_config(path) && starts_it
+                || !path.strip_prefix(self.top).is_some_and(has_sample_name)
+                    && ways_in.iter().any(|word| text.contains(word))
+        };
         let is_among_parts = folder.starts_with('.')
             || is_among(CODE_FOLDERS, folder)
-            || is_among(PROMPT_FOLDERS, folder)
-            || is_in_skill(read, path);
-        read.contains_key(&format!("{top}{PLUGIN_FILE}"))
+            || is_among(PROMPT_FOLDERS, folder);
+        self.read.contains_key(&format!("{}{PLUGIN_FILE}", self.top))
             && !is_among_parts
-            && !mentioned_in(|other| is_config(other) || other.ends_with(".md"), &ways_in)
-            && !read
-                .iter()
-                .any(|(other, blob)| is_config(other) && blob.text().is_ok_and(starts_it))
-    };
-    (has_sample_name(inner) || is_unused_code()) && !is_named(read, top, path)
+            && !self.read.iter().any(leads_in)
+    }
 }
 
 /// A part, a manifest, a hook or a script that they start may name any file, wherever it lies.
-fn is_named(read: &Files, top: &str, path: &str) -> bool {
+fn named_files<'a>(read: &'a Files, top: &str) -> HashSet<&'a str> {
     let is_plugin = read.contains_key(&format!("{top}{PLUGIN_FILE}"));
     let is_start = |path: &&str| {
         let (inner, file) = (path.strip_prefix(top).unwrap_or(path), last_name(path));
@@ -67,7 +90,7 @@ fn is_named(read: &Files, top: &str, path: &str) -> bool {
         let is_prompt = file == "SKILL.md"
             || !is_plugin && is_among(PROMPT_FILES, file)
             || item::nature_by_ending(file).is_some()
-            || inner.split('/').any(|folder| is_among(PROMPT_FOLDERS, folder));
+            || !file.ends_with(".json") && inner.split('/').any(|it| is_among(PROMPT_FOLDERS, it));
         let is_manifest =
             inner == "settings.json" || MANIFESTS.split(' ').any(|ending| file.ends_with(ending));
         (is_prompt || is_manifest) && !has_sample_name(inner)
@@ -79,7 +102,7 @@ fn is_named(read: &Files, top: &str, path: &str) -> bool {
     };
     let starts =
         read.keys().map(String::as_str).filter(|path| is_start(path) || is_program(top, path));
-    named::reached(read, top, starts, is_loaded).contains(path)
+    named::reached(read, top, starts, is_loaded)
 }
 
 /// A plugin's `bin` is on the shell's PATH.

@@ -1,5 +1,6 @@
 //! Scans what is about to be installed, and blocks on findings.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
@@ -18,7 +19,7 @@ use crate::resolve::literals;
 use crate::security::scan::{self, FindingKind};
 use crate::sys::blob::Blob;
 use crate::sys::{parallel, progress};
-use crate::validate::samples;
+use crate::validate::samples::Samples;
 
 const SHOWN: usize = 30;
 const PARALLEL_FROM: usize = 64;
@@ -29,7 +30,8 @@ pub fn check(session: &Session<'_>, candidates: &[&Candidate], triage: &mut Tria
     let mut unplaced: BTreeSet<_> = (0..findings.len()).collect();
     let literals: Vec<_> = parallel::map(candidates, PARALLEL_FROM, |it| literal_credentials(it));
     for (candidate, literals) in candidates.iter().zip(literals) {
-        let mut lines = Vec::new();
+        let (mut lines, samples) =
+            (Vec::new(), LazyCell::new(|| Samples::among(&candidate.package.read)));
         for (index, finding) in findings.iter().enumerate() {
             let Some(path) = path_in(candidate, finding) else { continue };
             unplaced.remove(&index);
@@ -39,7 +41,7 @@ pub fn check(session: &Session<'_>, candidates: &[&Candidate], triage: &mut Tria
             if finding.is_secret
                 && is_published
                 && !candidate.package.copies(path)
-                && samples::is_sample(&candidate.package.read, path)
+                && samples.contains(path)
             {
                 excused.insert(&finding.file);
             } else {

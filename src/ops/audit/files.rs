@@ -19,7 +19,7 @@ use crate::security::credentials::{self, Certainty, StepRef};
 use crate::security::scan::{self, FindingKind};
 use crate::sys::blob::{Blob, Files};
 use crate::sys::machine::slashed;
-use crate::validate::samples;
+use crate::validate::samples::Samples;
 
 const SHELL_ENDINGS: [&str; 4] = ["sh", "bash", "zsh", "ps1"];
 
@@ -99,9 +99,8 @@ fn below(
         let name = |file: &Path| slashed(file.strip_prefix(top).unwrap_or(file));
         let read: Files =
             files.iter().filter_map(|it| Some((name(it), Blob::open(it).ok()?))).collect();
-        found.retain(|it| {
-            it.rule == Rule::HiddenText || !samples::is_sample(&read, &name(&it.file))
-        });
+        let samples = Samples::among(&read);
+        found.retain(|it| it.rule == Rule::HiddenText || !samples.contains(&name(&it.file)));
     }
     found
 }

@@ -14,7 +14,8 @@ use crate::security::scan::{self, FindingKind, TextFinding};
 use crate::sys::blob::{Blob, Files};
 use crate::sys::parallel::locked;
 use crate::validate::report::{FileKind, FileReport};
-use crate::validate::{document, frontmatter, samples};
+use crate::validate::samples::Samples;
+use crate::validate::{document, frontmatter};
 
 pub struct ContentCheck<'a> {
     pub root: &'a Path,
@@ -36,6 +37,7 @@ impl<'a> ContentCheck<'a> {
         let unseen: Vec<_> =
             files.iter().filter(|(path, _)| seen.insert((*path).clone())).collect();
         drop(seen);
+        let samples = Samples::among(&files);
         let check = |(path, blob): (&String, &Blob)| {
             let kind = main.as_ref().filter(|(main, _)| main == path).map(|(_, kind)| *kind);
             let is_skill = !self.is_catalog && Path::new(path).ends_with("SKILL.md");
@@ -43,7 +45,7 @@ impl<'a> ContentCheck<'a> {
             let name = self.is_catalog.then(|| entry.name());
             let mut report = check_file(name, document::below(self.root, path), kind, blob)?;
             let is_published = !self.is_catalog || entry.nature() == Nature::Plugin;
-            if is_published && samples::is_sample(&files, path) {
+            if is_published && samples.contains(path) {
                 report.diagnostics.retain(|found| found.code != "embedded-credential");
             }
             Some(report)

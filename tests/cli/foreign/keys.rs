@@ -24,6 +24,13 @@ fn a_key_blocks_in_whatever_is_named() {
         (vec![skill("Look in ../../notes/.")], "notes/mine.md", true),
         (vec![skill("Run tests, and add some to tests/.")], "skills/s/tests/test_it.py", false),
         (vec![skill("Follow guide/more.md.")], "skills/s/docs/more.md", false),
+        (vec![skill("Run `pytest tests/` in your project.")], "tests/test_it.py", false),
+        (
+            vec![skill("Read README.md."), ("README.md", "See tests/a.js".into())],
+            "tests/a.js",
+            false,
+        ),
+        (vec![server("start.js"), script("index()")], "tests/deep/index.js", false),
         (vec![command], "examples/go.sh", true),
         (vec![], "own/keys.md", true),
         (vec![], "bin/smoke_test", true),
