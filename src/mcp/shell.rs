@@ -22,8 +22,29 @@ impl Shell {
         }
     }
 
-    /// Whether a script follows the flag `word`.
-    pub fn is_script_flag(self, word: &str) -> bool {
+    /// Where among the shell's `arguments` the flag stands that a script follows. What comes after
+    /// a script's file is that file's own.
+    pub fn script_flag(self, arguments: &[&str]) -> Option<usize> {
+        let flag = arguments.iter().position(|word| self.is_script_flag(word))?;
+        let takes_value =
+            |word: &str| word.ends_with(['o', 'O']) || is_among("--rcfile --init-file", word);
+        let is_option = |at: usize| {
+            arguments[at].starts_with(['-', '+']) || at > 0 && takes_value(arguments[at - 1])
+        };
+        (self != Self::Posix || (0..flag).all(is_option)).then_some(flag)
+    }
+
+    /// Whether the word after these `arguments` is the shell's script. Options may follow its flag.
+    pub fn takes_script(self, arguments: &[&str]) -> bool {
+        let mut options = arguments.iter().rev().take_while(|word| self.is_option(word));
+        options.any(|word| self.is_script_flag(word)) && self.script_flag(arguments).is_some()
+    }
+
+    pub fn is_option(self, word: &str) -> bool {
+        word.starts_with('-') || self.is_script_flag(word)
+    }
+
+    fn is_script_flag(self, word: &str) -> bool {
         match self {
             Self::Posix => word.starts_with('-') && !word.starts_with("--") && word.contains('c'),
             _ => is_among("/c /k -c -command", word),

@@ -151,3 +151,9 @@ fn cursor_passes_on_what_a_container_inherits() {
     add(&sandbox, "", &["--", "docker", "run", "-e", "REGION", "img"]).exits(0);
     assert!(read(sandbox.project.join(".cursor/mcp.json")).contains("\"${env:REGION}\""));
 }
+
+#[test]
+fn what_follows_a_scripts_file_is_no_script() {
+    let table = added("--set S_CONFIG=a;b", &["--", "bash", "start.sh", "-c", "<config>"]);
+    assert_eq!(table["args"], json!(["start.sh", "-c", "a;b"]));
+}

@@ -4,7 +4,6 @@ use foldhash::HashMap;
 use indexmap::IndexSet;
 
 use super::blanks;
-use super::blanks::script::takes_script;
 use crate::mcp::shell::{Quoting, Shell, remote_command};
 use crate::model::error::Failure;
 use crate::model::text;
@@ -99,7 +98,10 @@ pub fn fill(before: &[&str], word: &str, reference: &str, value: &str) -> Option
     }
     let words = [before, &[word]].concat();
     let remote = remote_command(&words);
-    let is_script_of = |shell| has_shell(shell) && takes_script(shell, before);
+    let is_script_of = |shell: Shell| {
+        let starts = |at: &usize| Shell::of(before[*at]) == Some(shell);
+        (0..before.len()).filter(starts).any(|at| shell.takes_script(&before[at + 1..]))
+    };
     if !is_script_of(Shell::Posix) && remote.is_none() {
         let is_parsed = has_shell(Shell::Pwsh) || is_script_of(Shell::Fish);
         let is_unsafe = (is_parsed || has_shell(Shell::Cmd))

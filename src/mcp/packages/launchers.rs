@@ -120,7 +120,10 @@ fn in_words<'a>(
                 found.trust_words(if name == "wsl" { rest } else { &[] });
             }
             (_, name) if let Some(shell) = Shell::of(name) => {
-                let Some(flag) = script_flag(shell, rest) else { break };
+                let Some(flag) = shell.script_flag(&Vec::from_iter(rest.iter().map(|it| it.text)))
+                else {
+                    break;
+                };
                 found.trust_program(first.text);
                 let is_mild = |it: &CommandWord| {
                     ["/d", "/s", "-l", "-e", "-noprofile"].contains(&&*it.text.to_lowercase())
@@ -151,16 +154,6 @@ fn in_words<'a>(
         }
         tokens = rest;
     }
-}
-
-/// Where the flag stands that a script follows. What comes after a script's file is that file's own.
-fn script_flag(shell: Shell, words: &[CommandWord<'_>]) -> Option<usize> {
-    let flag = words.iter().position(|it| shell.is_script_flag(it.text))?;
-    let is_option = |at: usize| {
-        words[at].text.starts_with(['-', '+'])
-            || (at > 0 && words[at - 1].text.ends_with(['o', 'O']))
-    };
-    (shell != Shell::Posix || (0..flag).all(is_option)).then_some(flag)
 }
 
 /// The launcher or shell that `command` starts, as in `op run -- npx …` or `sudo npx …`.

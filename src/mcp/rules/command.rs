@@ -21,8 +21,10 @@ const SCRIPT_ENDINGS: [&str; 11] =
 pub fn values<'a>(words: impl IntoIterator<Item = NodeAt<'a>>) -> Vec<Value<'a>> {
     let mut values: Vec<Value> = Vec::new();
     for (place, text) in words.into_iter().filter_map(NodeAt::with_text) {
-        let before = values.last().map_or("", |value| value.text);
-        let runs_script = |shell: Shell| shell.is_script_flag(before);
+        let runs_script = |shell: Shell| {
+            let before = Vec::from_iter(values[1..].iter().map(|value| value.text));
+            !shell.is_option(text) && shell.takes_script(&before)
+        };
         let role = match values.first() {
             None => FieldRole::Command,
             Some(first) if Shell::of(first.text).is_some_and(runs_script) => FieldRole::Script,

@@ -35,9 +35,9 @@ impl<'a> Script<'a> {
         let after_shell = |start: usize| {
             let shell = Shell::of(texts[start])?;
             let is_script = |at: &usize| {
-                !is_option(shell, texts[*at]) && takes_script(shell, &texts[start..*at])
+                !shell.is_option(texts[*at]) && shell.takes_script(&texts[start + 1..*at])
             };
-            let (at, is_posix) = ((start..texts.len()).find(is_script)?, shell == Shell::Posix);
+            let (at, is_posix) = ((start + 1..texts.len()).find(is_script)?, shell == Shell::Posix);
             // `cmd /c npx server` is a command with its arguments.
             (is_posix || at + 1 == texts.len()).then(|| script(at, is_posix, start))
         };
@@ -55,16 +55,6 @@ impl<'a> Script<'a> {
         };
         self.is_posix && self.runner.first().is_none_or(is_passed)
     }
-}
-
-/// Whether `shell` takes the word after `before` as its script. Options may follow its flag.
-pub fn takes_script(shell: Shell, before: &[&str]) -> bool {
-    let mut options = before.iter().rev().take_while(|word| is_option(shell, word));
-    options.any(|word| shell.is_script_flag(word))
-}
-
-fn is_option(shell: Shell, word: &str) -> bool {
-    word.starts_with('-') || shell.is_script_flag(word)
 }
 
 /// Spells each reference to the server's own `env` or to one of `inputs` as `$NAME`, which no
