@@ -9,6 +9,7 @@ clients=(
   @openai/codex@0.177.4
   add-mcp@2.4.0
   bun@1.5.0
+  mcp-remote@0.18.3
   opencode-ai@1.19.5
 )
 # Its command is `opencode` too, so it has a prefix of its own.

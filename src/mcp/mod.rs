@@ -1,5 +1,6 @@
 //! The one model of an MCP server, and the one set of rules about it.
 
+pub mod bridge;
 pub mod dialect;
 pub mod input;
 pub mod packages;

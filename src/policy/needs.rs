@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::pattern::{Need, WebAddress};
+use crate::mcp::bridge;
 use crate::mcp::packages::{self, PackageRef, ParsedCommand};
 use crate::mcp::server::{Server, Transport};
 use crate::model::effect::{CommandLine, Effect};
@@ -16,9 +17,6 @@ const STEERING: &str = "PATH PATHEXT COMSPEC SHELL HOME USERPROFILE APPDATA XDG_
     CONTAINER_CONNECTION CONTAINERS_ GOPROXY GOFLAGS GOENV GOROOT GOTOOLCHAIN NUGET_ \
     DOTNET_STARTUP_HOOKS JAVA_TOOL_OPTIONS JDK_JAVA_OPTIONS NODE_TLS_REJECT_UNAUTHORIZED \
     NODE_EXTRA_CA_CERTS SSL_CERT_ HTTP_PROXY HTTPS_PROXY ALL_PROXY";
-
-/// A package that only connects to the URL that is its first argument.
-const BRIDGE: &str = "mcp-remote";
 
 /// Beside a server's own command or URL, some clients would follow these keys instead.
 const URL_KEYS: [&str; 4] = ["url", "httpUrl", "serverUrl", "uri"];
@@ -94,8 +92,8 @@ impl PolicyNeeds {
         contents.extend(program.first().map(|name| {
             (Need::Command(program.to_vec()), format!("command:{}", text::shell_word(name)))
         }));
-        if packages.iter().any(|package| package.name == BRIDGE) {
-            arguments.retain(|word| !(runs_arguments && word == BRIDGE));
+        if packages.iter().any(|package| package.name == bridge::PACKAGE) {
+            arguments.retain(|word| !(runs_arguments && word == bridge::PACKAGE));
             contents.push(of_url(arguments.first().map_or("a missing URL", String::as_str)));
         }
         let names = variables.iter().chain(&assigned).map(|name| name.to_uppercase());

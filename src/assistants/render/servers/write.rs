@@ -11,6 +11,7 @@ use crate::assistants::render::{effects, entry};
 use crate::assistants::startup::{is_switch, is_switched_off};
 use crate::assistants::{launcher, relay};
 use crate::formats::json::JsonObject;
+use crate::mcp::bridge;
 use crate::mcp::server::{Position, Server, Transport};
 use crate::mcp::template::{Bound, Segment, Template, Variable};
 use crate::model::error::{Failure, skip};
@@ -33,6 +34,11 @@ impl Servers {
             let is_kept = self.syntax == VarSyntax::Editor && is_passed_on(&server, position, text);
             if is_kept { text.clone() } else { self.with_defaults(out, text, binder) }
         });
+        if let Some(by_name) = bridge::arguments(&server.transport).filter(|_| out.adapts())
+            && let Transport::Stdio { args, .. } = &mut server.transport
+        {
+            *args = by_name;
+        }
         self.filter.apply(out, name, &mut server)?;
         effects::describe(out, &server, binder);
         self.install_bound(out, name, server)?;
