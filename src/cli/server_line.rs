@@ -82,11 +82,16 @@ pub fn arrange(words: &[String]) -> Vec<String> {
 pub fn add(args: &mut AddServerArgs) -> Result<Outcome> {
     let is_marked = args.is_server();
     let AddServerArgs { install, command, server } = args;
+    let has_late_yes = command.last().is_some_and(|word| word == "--yes" || word == "-y");
     install.arguments.append(command);
     let words = &install.arguments;
     change::install_with(install, |session| {
         if !is_marked && !crate::engine::snippet::is_server(session, words)? {
             return named_by(session, words);
+        }
+        if has_late_yes && let Err(error) = session.ensure_confirmable() {
+            let hint = "what follows -- is the server's, so put --yes before that";
+            return Err(Failure::describe(&error).hint(hint).into());
         }
         let servers = vec![server.server(words)?];
         Ok(Some(Snippet { servers, ..Snippet::default() }.typed()))

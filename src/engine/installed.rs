@@ -9,6 +9,7 @@ use wildmatch::WildMatch;
 use super::session::Session;
 use crate::model::error::Failure;
 use crate::model::names::{Nature, QualifiedId, Site};
+use crate::model::text;
 use crate::resolve::select;
 use crate::store::record::Record;
 use crate::store::state::State;
@@ -91,18 +92,19 @@ fn not_installed(
     typed: &str,
     known: &BTreeSet<&QualifiedId>,
 ) -> Failure {
-    let elsewhere = state.records.values().find(|record| {
+    let mut elsewhere = state.records.values().filter(|record| {
         record.id.answers_to(typed)
             && session.covers(record.nature)
             && record.site.applies_in(&session.root)
     });
-    let hint = match (elsewhere, select::suggestion(typed, known.iter().copied())) {
-        (Some(record), _) => format!(
-            "{} is installed with --scope {} --assistant {}",
-            record.id,
-            record.site.scope(),
-            record.assistant
-        ),
+    let hint = match (elsewhere.next(), select::suggestion(typed, known.iter().copied())) {
+        (Some(first), _) => {
+            let others = elsewhere.filter(|it| it.id == first.id && it.site == first.site);
+            let assistants = [first].into_iter().chain(others).map(|record| record.assistant);
+            let (id, scope, assistants) =
+                (&first.id, first.site.scope(), text::join(assistants, ","));
+            format!("{id} is installed with --scope {scope} --assistant {assistants}")
+        }
         _ if session.options.nature == Some(Nature::Pack)
             || typed.rsplit('/').next().is_some_and(|id| id.starts_with("pack:")) =>
         {

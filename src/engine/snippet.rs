@@ -70,6 +70,7 @@ pub fn is_server(session: &Session<'_>, words: &[String]) -> Result<bool> {
         let is_source = url::Url::parse(target).is_ok_and(|url| {
             let path = url.path().trim_end_matches('/');
             ["github.com", "gitlab.com"].contains(&url.host_str().unwrap_or_default())
+                && !path.starts_with("/api/")
                 || path.ends_with(".git")
                 || paths::is_bundle(Path::new(path))
         });
@@ -157,7 +158,8 @@ pub fn requested(
         tables.insert(free.unwrap_or(name), table);
     }
     if let Some((first, others)) = missing.split_first() {
-        return Err(Failure::request(first).details(others).into());
+        let hint = "if you do not need one, take it out of what you paste";
+        return Err(Failure::request(first).details(others).hint(hint).into());
     }
     Ok((servers::requested(session, tables)?, rest.into()))
 }

@@ -21,7 +21,8 @@ const PROSE: &str = "description _meta name note type";
 const OWN_WORDS: &str = "your yourname youruser yourusername yourorg yourcompany yourdomain \
     yoursite yourproject yourtoken yourkey yourapikey yourpassword changeme replaceme placeholder";
 const FILLER: &str = "your my here insert replace with me enter add put";
-const PATH_MARKS: [&str; 8] = [
+const PATH_MARKS: [&str; 9] = [
+    "/.../",
     "path/to/",
     "path_to",
     "path-to-",
@@ -258,6 +259,9 @@ impl<'a> Blanks<'a> {
         let stand_ins = secrets.iter().filter(|span| is_stand_in(&text[(*span).clone()]));
         let mut spans =
             Vec::from_iter(stand_ins.cloned().chain(paths.clone()).chain(marks(text, is_typed)));
+        if !is_typed && slot.is_variable && only_names(slot.label, value) {
+            spans.push(whole.clone());
+        }
         let references = Vec::from_iter(variables::references(text, BRACED).map(|it| it.span));
         spans.retain(|span| {
             span.start >= slot.start && !references.iter().any(|it| overlap(it, span))
@@ -368,6 +372,15 @@ fn is_stand_in(value: &str) -> bool {
     let is_file = value.starts_with(['/', '~', '.']) && value.contains('/');
     (credentials::is_placeholder(value) || is_named || is_crossed_out || value.contains('…'))
         && !is_file
+}
+
+/// Whether `value` only says what belongs in the variable `name`: `PROJECT_ID`, `[project-id]`, `...`.
+fn only_names(name: &str, value: &str) -> bool {
+    let is_capitals = value.contains('_') && !value.contains(char::is_lowercase);
+    let inner = value.strip_prefix('[').and_then(|it| it.strip_suffix(']'));
+    let said = inner.or(is_capitals.then_some(value)).filter(|it| it.chars().all(is_name));
+    let is_own = |said: String| said.starts_with("PATH_TO_") || name.ends_with(&said);
+    matches!(value, "..." | "…") || said.map(variable_name).is_some_and(is_own)
 }
 
 /// Text under a secret's name that is no switch, path or reference.

@@ -1,5 +1,5 @@
-//! The arguments of `claude mcp add` and `codex mcp add`, typed or pasted. No message repeats a
-//! value, which may be a token.
+//! The arguments of `mcp add` in Claude Code, Codex and Gemini CLI, typed or pasted. No message
+//! repeats a value, which may be a token.
 
 use clap::error::ContextKind;
 use clap::{Arg, Args, Command, CommandFactory, Parser};
@@ -45,6 +45,17 @@ pub struct Flags {
     // Concerns only the login that Codex starts at once.
     #[arg(long, hide = true)]
     oauth_client_registration: Option<String>,
+    // These five are Gemini CLI's.
+    #[arg(long, hide = true)]
+    trust: bool,
+    #[arg(long, hide = true)]
+    timeout: Option<u64>,
+    #[arg(long, hide = true)]
+    description: Option<String>,
+    #[arg(long, hide = true, value_delimiter = ',')]
+    include_tools: Vec<String>,
+    #[arg(long, hide = true, value_delimiter = ',')]
+    exclude_tools: Vec<String>,
     #[arg(long, hide = true)]
     client_secret: bool,
     #[arg(long, hide = true)]
@@ -99,8 +110,16 @@ impl Flags {
                 config[key] = table.into();
             }
         }
-        if let Some(resource) = &self.oauth_resource {
-            config["oauth_resource"] = json!(resource);
+        let list = |tools: &[String]| (!tools.is_empty()).then(|| json!(tools));
+        for (key, value) in [
+            ("oauth_resource", self.oauth_resource.as_deref().map(Value::from)),
+            ("trust", self.trust.then_some(true.into())),
+            ("timeout", self.timeout.map(Value::from)),
+            ("description", self.description.as_deref().map(Value::from)),
+            ("includeTools", list(&self.include_tools)),
+            ("excludeTools", list(&self.exclude_tools)),
+        ] {
+            value.into_iter().for_each(|value| config[key] = value);
         }
         Ok(SnippetServer::new(name, config))
     }
@@ -133,6 +152,10 @@ pub fn is_url(word: &str) -> bool {
 pub fn is_launcher(word: &str) -> bool {
     rules::is_interpreter(word) || rules::is_runner(word)
 }
+
+/// Many servers have such flags too, so after a command they are the command's.
+const COMMON_FLAGS: [&str; 5] =
+    ["--trust", "--timeout", "--description", "--include-tools", "--exclude-tools"];
 
 /// The flag of `known` that `words` start with, as clap takes it, and how many words that is.
 fn own_flag(known: &Command, words: &[String]) -> Option<(Vec<String>, usize)> {
@@ -187,7 +210,8 @@ pub fn arrange(known: &Command, words: &[String], is_command: fn(&str) -> bool) 
 fn split_own_flags<'w>(known: &Command, words: &'w [String]) -> (&'w [String], Vec<String>) {
     let (mut at, mut end, mut own) = (0, 0, Vec::new());
     while at < words.len() {
-        if let Some((flags, len)) = own_flag(known, &words[at..]) {
+        let is_common = words[at].split('=').next().is_some_and(|it| COMMON_FLAGS.contains(&it));
+        if let Some((flags, len)) = own_flag(known, &words[at..]).filter(|_| !is_common) {
             own.extend(flags);
             at += len;
         } else {

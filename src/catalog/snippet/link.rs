@@ -1,4 +1,4 @@
-//! The one-click install links of Cursor and VS Code. All that they say is in the link itself.
+//! The one-click install links of Cursor, VS Code, LM Studio and Kiro. All that they say is in the link itself.
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
@@ -10,22 +10,25 @@ use crate::formats::json::{self, JsonDialect};
 use crate::formats::shape::NodeAt;
 use crate::model::error::Failure;
 
-const STARTS: [&str; 9] = [
+const STARTS: [&str; 6] = [
     "cursor:",
+    "lmstudio:",
     "vscode:",
     "vscode-insiders:",
     "https://vscode.dev/redirect",
     "https://insiders.vscode.dev/redirect",
-    "https://cursor.com/install-mcp",
-    "https://cursor.com/en/install-mcp",
-    "https://www.cursor.com/install-mcp",
-    "https://www.cursor.com/en/install-mcp",
 ];
+/// How the path ends of a page that hands its query to an app, in any language of the site.
+const PAGES: [&str; 2] = ["/install-mcp", "/launch/mcp/add"];
 
 pub fn is_link(text: &str) -> bool {
-    STARTS
-        .iter()
-        .any(|start| text.strip_prefix(start).is_some_and(|rest| rest.contains(['/', '?'])))
+    let is_start = |start| text.strip_prefix(start).is_some_and(|rest| rest.contains(['/', '?']));
+    let is_page = |(page, query): (&str, &str)| {
+        page.starts_with("https://")
+            && PAGES.iter().any(|end| page.ends_with(end))
+            && ["name=", "config="].iter().any(|key| query.starts_with(key))
+    };
+    STARTS.into_iter().any(is_start) || text.split_once('?').is_some_and(is_page)
 }
 
 /// The text itself if it is one link, else the links in its Markdown or HTML.

@@ -6,6 +6,7 @@ use super::{Snippet, SnippetServer, TARGETS, command_line, link, servers_in};
 use crate::formats::document;
 use crate::formats::json::{self, JsonDialect};
 use crate::formats::shape::NodeAt;
+use crate::mcp::rules;
 use crate::model::error::Failure;
 use crate::model::{limits, names, text};
 
@@ -25,7 +26,7 @@ impl Snippet {
             found.extend(link::all_in(&pasted).map(|link| link::read(link).map(Self::of)));
         }
         if !found.iter().any(Result::is_ok) {
-            return found.into_iter().next().unwrap_or_else(|| Err(nothing()));
+            return found.into_iter().next().unwrap_or_else(|| Err(nothing(&pasted)));
         }
         let (mut all, mut seen, mut repeated) = (Self::default(), HashSet::default(), 0);
         for part in found {
@@ -50,10 +51,22 @@ impl Snippet {
     }
 }
 
-fn nothing() -> Failure {
-    Failure::request("the snippet holds no MCP server").hint(
-        "copy a JSON or TOML block with a `command` or `url`, a `claude mcp add` line, or an install link",
-    )
+fn nothing(pasted: &str) -> Failure {
+    let words = Vec::from_iter(pasted.split_whitespace().filter(|it| !it.starts_with(['`', '$'])));
+    let is_installer = |pair: &[&str]| matches!(pair, ["marketplace" | "skills", "add"]);
+    let hint = match words[..] {
+        _ if words.windows(2).any(is_installer) => {
+            "the line installs a repository, and so does `rigger install <owner>/<name>`"
+        }
+        [word] if command_line::is_url(word) => "for a URL, run `rigger mcp add <name> <url>`",
+        [word, ..] if command_line::is_launcher(word) || rules::is_container_tool(word) => {
+            "for a command line, run `rigger mcp add <name> -- <command>`"
+        }
+        _ => {
+            "copy a JSON or TOML block with a `command` or `url`, a `claude mcp add` line, or an install link"
+        }
+    };
+    Failure::request("the snippet holds no MCP server").hint(hint)
 }
 
 /// The text in each Markdown fence and around them. A selection may start or end inside a fence.

@@ -3,7 +3,17 @@
 /// A word that ends in one of these is sensitive: `PGPASSWORD`, `authtoken`.
 const ENDINGS: &str = "token secret password passwd passphrase apikey accesskey secretkey \
                        privatekey authorization credential credentials cookie";
-const WORDS: &str = "pat jwt bearer";
+const WORDS: &str = "pat jwt bearer mnemonic sessdata";
+/// Sensitive only side by side.
+const PAIRS: [[&str; 2]; 7] = [
+    ["api", "hash"],
+    ["backup", "phrase"],
+    ["recovery", "phrase"],
+    ["seed", "phrase"],
+    ["session", "string"],
+    ["string", "session"],
+    ["wallet", "seed"],
+];
 /// Sensitive only at the end of a name.
 const LAST_WORDS: &str = "auth pass cookies";
 /// A name that ends in one of these describes a credential and does not hold it.
@@ -67,15 +77,18 @@ pub fn mentions_credential(name: &str) -> bool {
 fn has_credential_word(words: &[&str]) -> bool {
     let is_unlocking =
         |pair: &[&str]| is_among("key pwd", pair[1]) && !is_among(PLAIN_KEYS, pair[0]);
+    let is_pair = |pair: &[&str]| {
+        PAIRS.iter().any(|it| it.iter().zip(pair).all(|(a, b)| a.eq_ignore_ascii_case(b)))
+    };
     words.iter().any(|word| has_sensitive_ending(word) || is_among(WORDS, word))
-        || words.windows(2).any(is_unlocking)
+        || words.windows(2).any(|pair| is_unlocking(pair) || is_pair(pair))
         || words.last().is_some_and(|last| is_among(LAST_WORDS, last))
 }
 
-/// Under such a name even a plain word is a credential.
+/// Under such a name even plain words are a credential.
 pub fn is_password_name(name: &str) -> bool {
     let lower = name.to_ascii_lowercase();
-    ["password", "passwd", "passphrase", "pass", "pwd"].iter().any(|it| lower.ends_with(it))
+    "password passwd phrase pass pwd mnemonic seed".split(' ').any(|it| lower.ends_with(it))
         && is_sensitive_name(name)
 }
 

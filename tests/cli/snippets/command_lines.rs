@@ -177,3 +177,13 @@ fn an_oauth_client_id_reaches_each_client_under_its_own_key() {
     assert_eq!(opencode["mcp"]["s"]["oauth"], json!({"clientId": "1.2", "scope": "a b"}));
     sandbox.rigger("check").ok();
 }
+
+#[test]
+fn a_servers_own_flags_and_a_forges_api_are_not_misread() {
+    let sandbox = Sandbox::new();
+    sandbox.rigger(&format!("mcp add a npx docs-mcp --timeout 5 {TO_PROJECT}")).ok();
+    sandbox.rigger(&format!("mcp add b https://gitlab.com/api/v4/mcp --offline {TO_PROJECT}")).ok();
+    assert_eq!(tables(&sandbox)["a"]["args"], json!(["docs-mcp", "--timeout", "5"]));
+    assert_eq!(tables(&sandbox)["b"]["url"], "https://gitlab.com/api/v4/mcp");
+    sandbox.rigger("mcp add c -- npx docs-mcp --yes").exits(2).complains("put --yes before");
+}

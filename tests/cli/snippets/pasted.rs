@@ -33,6 +33,7 @@ fn each_clients_shape_gives_one_table_however_it_is_copied() {
         r#""docs": {BODY}"#,
         "[mcp_servers.docs]\ncommand = \"npx\"\nargs = [\"-y\", \"docs-mcp\"]\nenv = { A = \"1\" }",
         "$ claude mcp add docs -e A=1 \\\n  -- npx -y docs-mcp  # that is all",
+        "gemini mcp add --trust -e A=1 docs npx -y docs-mcp",
         "claude mcp add-json docs '{\nBODY\n}'",
         r#"code --add-mcp '{"name": "docs", BODY}'"#,
     ] {
@@ -241,4 +242,76 @@ fn what_is_no_snippet_gets_its_reason_and_changes_nothing() {
         piped(&sandbox, &format!("install - {TO_PROJECT}"), text).exits(2).complains(why);
     }
     assert!(snapshot(&sandbox.project).is_empty());
+}
+
+#[test]
+fn a_line_that_is_no_snippet_gets_the_command_that_takes_it() {
+    for (line, hint) in [
+        ("$ docker run --rm -i acme/db", "rigger mcp add <name> -- <command>"),
+        ("```sh\nnpx -y docs-mcp\n```", "rigger mcp add <name> -- <command>"),
+        ("https://a.test/mcp", "rigger mcp add <name> <url>"),
+        ("/plugin marketplace add acme/tools", "rigger install <owner>/<name>"),
+        ("npx skills add acme/tools", "rigger install <owner>/<name>"),
+    ] {
+        piped(&Sandbox::new(), &format!("install - {TO_PROJECT}"), line).exits(2).complains(hint);
+    }
+}
+
+#[test]
+fn a_page_of_any_app_and_language_is_an_install_link() {
+    let config = STANDARD.encode(format!("{{{BODY}}}"));
+    for page in [
+        "https://cursor.com/en-US/install-mcp",
+        "https://lmstudio.ai/install-mcp",
+        "lmstudio://add_mcp",
+    ] {
+        assert_eq!(pasted(&format!("{page}?name=docs&config={config}"), ""), docs(), "{page}");
+    }
+}
+
+#[test]
+fn a_value_that_only_names_its_variable_is_a_question() {
+    for (value, is_asked) in [
+        ("PROJECT_ID", true),
+        ("[project-id]", true),
+        ("PATH_TO_VAULT", true),
+        ("...", true),
+        ("/Users/.../vault", true),
+        ("READ_ONLY", false),
+        ("[info]", false),
+    ] {
+        let text = json!({ "s": { "command": "x", "env": { "CLOUD_PROJECT_ID": value } } });
+        let run = piped(&Sandbox::new(), &format!("install - {TO_PROJECT}"), text.to_string());
+        assert_eq!(run.stderr.contains("--set CLOUD_PROJECT_ID="), is_asked, "{value}: {run:#?}");
+    }
+}
+
+#[test]
+fn a_seed_phrase_or_a_session_is_a_secret() {
+    let phrase = "lamp river stone quiet orange seven bridge mantle cloud ember north violin";
+    for (name, value) in [
+        ("MNEMONIC", phrase),
+        ("WALLET_SEED_PHRASE", phrase),
+        ("TELEGRAM_API_HASH", "4be07c1d92f35a68e0d47b19c3a5f826"),
+        ("SESSION_STRING", &token()),
+    ] {
+        for written in [value, "YOUR_VALUE"] {
+            let text = json!({ "s": { "command": "x", "env": { name: written } } }).to_string();
+            let run = piped(&Sandbox::new(), &format!("install - {TO_PROJECT}"), text);
+            run.exits(2).complains("--secret-env").never_says(value);
+        }
+    }
+}
+
+#[test]
+fn a_bridge_fills_in_its_own_header() {
+    let sandbox = Sandbox::new();
+    let args = ["mcp-remote", "https://a.test/mcp", "--header", "Authorization:${AUTH}"];
+    let text =
+        json!({ "s": { "command": "npx", "args": args, "env": { "AUTH": "Bearer <token>" } } });
+    piped(&sandbox, &format!("install - {TO_PROJECT} --secret-env AUTH=MINE"), text.to_string())
+        .ok();
+    let server = &read_json(sandbox.project.join("opencode.json"))["mcp"]["s"];
+    assert_eq!(server["command"][4], "Authorization:${AUTH}");
+    assert_eq!(server["environment"]["AUTH"], "Bearer {env:MINE}");
 }
