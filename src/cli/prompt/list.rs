@@ -180,7 +180,14 @@ impl List {
             self.lines.extend(members.iter().copied().map(ListLine::Item));
         }
         self.top = 0;
-        self.cursor = self.lines.iter().position(|line| line.item().is_some()).unwrap_or_default();
+        // Space ticks the item under the cursor, so that is the one whose name was typed.
+        let rank = |index: usize| {
+            let label = self.items[index].label.to_lowercase();
+            (label.rsplit([':', '/']).next() != Some(&search), !label.contains(&search))
+        };
+        let items =
+            self.lines.iter().enumerate().filter_map(|(at, line)| Some((rank(line.item()?), at)));
+        self.cursor = items.min().map_or(0, |(_, at)| at);
     }
 }
 
@@ -196,6 +203,14 @@ impl ListLine {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_cursor_goes_to_the_name_that_was_typed() {
+        let items = [("skill:docx", "Not for PDF"), ("skill:pdf-forms", ""), ("skill:pdf", "")];
+        let mut list = List::new(items.map(|(id, about)| ListItem::new(id.into(), about)).into());
+        let mut press = |c| list.press(&Key::Char(c)).is_none().then(|| list.current()).flatten();
+        assert_eq!(['p', 'd', 'f'].map(&mut press), [Some(1), Some(1), Some(2)]);
+    }
 
     fn sample() -> List {
         let item = |group: &str, label: &str, about, mark| ListItem {
