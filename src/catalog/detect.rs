@@ -73,6 +73,7 @@ impl Catalog {
         let mut marketplace = Marketplace::of_source(tree, &survey, &self.name, locator, warnings);
         let plugins = marketplace.read_contents(tree);
         warnings.extend(stray_hooks(&survey, &plugins));
+        warnings.extend(nested_servers(&survey, &plugins));
         let mut found = loose::skills(tree, &survey, &root_name);
         // A repository may be called `commands` too, and its clone anything.
         let is_repository =
@@ -96,6 +97,8 @@ impl Catalog {
         let has_parts = found.iter().any(|it| is_published(it) || is_skill(it));
         let plain = self.add_loose(found, &plugins);
         self.add_parts(plugins);
+        let is_new = |entry: &&Entry| !self.entries.contains_key(&entry.id);
+        self.former_ids = plain.iter().filter(is_new).map(|entry| entry.id.clone()).collect();
         self.add_on_request(plain);
         let published = server_json::in_folder(tree).transpose();
         if marketplace.plugins.is_empty() {
@@ -293,6 +296,13 @@ fn stray_hooks(survey: &Survey, plugins: &PluginContents) -> Option<String> {
         .then(|| format!("left out: hooks outside a plugin: {}", text::some_of(&files)))
 }
 
+fn nested_servers(survey: &Survey, plugins: &PluginContents) -> Option<String> {
+    let is_apart = |dir: &&String| !plugins.is_one(dir) && PlaceRank::of(dir).is_published();
+    let dirs = Vec::from_iter(survey.servers.iter().filter(is_apart));
+    let (first, all) = (dirs.first()?, text::some_of(&dirs));
+    Some(format!("left out: the server.json in {all}; for that, add //{first} to the source"))
+}
+
 /// A skill that was installed before another took its name keeps its id, and so its updates.
 fn plain_entry(item: &SourceItem) -> Entry {
     let body = EntryBody::Skill { at: Some(item.path.clone()) };
@@ -314,7 +324,7 @@ fn unrecognised(snapshot: &Snapshot) -> Failure {
             "looked for agents, commands and rules",
             "looked for servers: server.json, .mcp.json or mcp.json",
         ])
-        .hint("if it lies in a subfolder, name that: <source>//<folder>"),
+        .hint("for an MCP server, paste the block from its README into `rigger install -`; for a subfolder, name that: <source>//<folder>"),
     };
     failure.details(&snapshot.warnings)
 }

@@ -20,7 +20,7 @@ use crate::sys::blob::{Blob, Files};
 
 /// The folder in the skill that holds the copies, laid out as in the source.
 const COPIES: &str = "_linked";
-/// One link to a README can reach a whole repository.
+const README: &str = "README.md";
 const MOST_COPIES: usize = 200;
 const MOST_BYTES: u64 = 8 << 20;
 /// A path after one of these starts at the skill's folder.
@@ -54,7 +54,10 @@ impl Package {
     pub fn follow_links(&mut self, name: &str, files: &Files, tree: &Tree, place: &str, dir: &str) {
         let (links, pending, skills) = Default::default();
         let mut walk = LinkWalk { tree, place, dir, links, pending, skills };
-        for (path, blob) in files {
+        // A README is for people, and links on to the whole repository.
+        let main = || files.get(SKILL_FILE).and_then(|blob| blob.text().ok());
+        let is_read = |path: &str| path != README || main().is_some_and(|it| it.contains(README));
+        for (path, blob) in files.iter().filter(|(path, _)| is_read(path)) {
             walk.scan(&join(dir, path), path, blob);
         }
         tree.prefetch(&walk.pending);
@@ -69,7 +72,9 @@ impl Package {
                     bytes += blob.size();
                     self.read.insert(resolved(place, &path), blob.clone());
                     walk.links.copied.insert(resolved(place, &path));
-                    walk.scan(&path, &copy_of(&path), &blob);
+                    if last_name(&path) != README || !walk.surrounds_skill(parent(&path)) {
+                        walk.scan(&path, &copy_of(&path), &blob);
+                    }
                     walk.links.copies.insert(copy_of(&path), blob);
                 }
                 Ok(None) if seen.len() <= MOST_COPIES => walk.add_folder(&path),

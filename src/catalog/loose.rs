@@ -181,7 +181,9 @@ pub fn single(folder: &str, file: &str, text: String) -> anyhow::Result<Option<L
 /// Each part once, under its final name. Of namesakes in unlike places, the better place counts.
 pub fn settle(tree: &Tree, mut found: Vec<Loose>, warnings: &mut Vec<String>) -> Vec<Loose> {
     let order = |it: &Loose| assistant_folder(&it.item.path).map(|(order, _)| order);
-    found.sort_by_key(|it| (it.place, order(it)));
+    // Only a skill in an assistant's folder may be meant for others too.
+    let is_private = |it: &Loose| it.item.nature != Nature::Skill && !it.place.is_published();
+    found.sort_by_key(|it| (is_private(it), it.place, order(it)));
     let (mut kept, mut firsts) = (Vec::<Loose>::new(), IndexMap::new());
     for mut other in found {
         let key = naming::key(other.item.nature, &other.item.name);
@@ -220,7 +222,9 @@ pub fn settle(tree: &Tree, mut found: Vec<Loose>, warnings: &mut Vec<String>) ->
 /// The owner is the nearest folder that says more than the part's nature or name.
 fn offer(item: &SourceItem) -> AuthorsName {
     let dir = if item.nature == Nature::Skill { &item.path } else { parent(&item.path) };
-    let owner = dir.rsplit('/').find(|name| *name != item.name && !PART_FOLDERS.contains(name));
+    let is_own =
+        |name: &str| naming::key(item.nature, name) == naming::key(item.nature, &item.name);
+    let owner = dir.rsplit('/').find(|name| !is_own(name) && !PART_FOLDERS.contains(name));
     AuthorsName {
         owner: owner.unwrap_or_default().to_owned(),
         nature: item.nature,

@@ -66,6 +66,8 @@ pub struct Catalog {
     pub on_request: HashSet<String>,
     /// Those among them that nothing else delivers either.
     pub withheld: IndexMap<String, Withheld>,
+    /// Those among them that are second ids, kept for what was installed before a namesake came.
+    pub former_ids: HashSet<String>,
     marketplace: Memo<(), Option<Arc<plugin::Marketplace>>>,
     top_names: Memo<(), Arc<[String]>>,
     contexts: Memo<String, Arc<layout::ContextFiles>>,
@@ -91,6 +93,7 @@ impl Catalog {
             manifest: None,
             on_request: HashSet::default(),
             withheld: IndexMap::new(),
+            former_ids: HashSet::default(),
             marketplace: Memo::default(),
             top_names: Memo::default(),
             contexts: Memo::default(),

@@ -25,6 +25,8 @@ pub struct Survey {
     /// The folders that may have a plugin's manifest.
     pub plugins: Vec<String>,
     pub hooks: Vec<String>,
+    /// The folders below the top that have a `server.json`.
+    pub servers: Vec<String>,
     /// Whether the walk ended at the limit of files.
     pub is_partial: bool,
 }
@@ -60,6 +62,8 @@ impl Survey {
                     survey.files.push(join(&dir, name));
                 } else if name == "hooks.json" {
                     survey.hooks.push(join(&dir, name));
+                } else if name == "server.json" && dir != top {
+                    survey.servers.push(dir.clone());
                 }
             }
         }

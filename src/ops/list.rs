@@ -155,6 +155,9 @@ fn rows(
         };
         rows.entry(record.id.clone()).or_insert_with(unlisted).installed.push(installation);
     }
+    let former = offered.iter().filter(|it| it.catalog.former_ids.contains(&it.entry().id));
+    let former: HashSet<_> = former.map(FoundEntry::id).collect();
+    rows.retain(|id, row| !(former.contains(id) && row.installed.is_empty()));
     let text = text.to_lowercase();
     let matches = |row: &EntryRow| {
         text.is_empty()

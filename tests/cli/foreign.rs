@@ -10,6 +10,7 @@ mod long_plans;
 mod marketplaces;
 mod plugins;
 mod rules;
+mod surroundings;
 mod unused_files;
 
 use std::path::{Path, PathBuf};

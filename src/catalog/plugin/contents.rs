@@ -90,6 +90,10 @@ impl PluginContents {
         self.picked.contains(parent(file)) && !self.paths.contains(file)
     }
 
+    pub fn is_one(&self, folder: &str) -> bool {
+        self.folders.contains_key(folder)
+    }
+
     pub fn cover(&self, path: &str) -> bool {
         self.around(path).next().is_some()
     }

@@ -13,7 +13,7 @@ use anyhow::{Context as _, Result};
 use crate::assistants::client::{ConfigFile, Plugins};
 use crate::assistants::description::*;
 use crate::assistants::render::adapter;
-use crate::assistants::render::{markdown, name_conflict, scripts};
+use crate::assistants::render::{markdown, name_conflict, scripts, skill_body};
 use crate::assistants::shared::{instructions, mcp_json};
 use crate::assistants::startup::{self, Environment, Startup};
 use crate::catalog::package::{ContextText, Hook};
@@ -154,7 +154,9 @@ fn skill(out: &mut Output<'_>, name: &str, files: &Files) -> Result<()> {
             .context("cannot tell what the plugin in the skill's folder would run")?;
         plugin::show_effects(out, &effects, &of_parts);
     }
-    out.tree(out.path("skills").join(name), files.clone());
+    let (dir, mut files) = (out.path("skills").join(name), files.clone());
+    skill_body::relocate(out, &mut files, &dir);
+    out.tree(dir, files);
     Ok(())
 }
 
