@@ -10,7 +10,6 @@ mod files;
 pub mod init;
 pub mod manifest;
 pub mod pack;
-pub mod range;
 pub mod signature;
 mod unpack;
 pub mod variables;

@@ -9,6 +9,7 @@ mod lines;
 pub mod merge;
 pub mod patch;
 pub mod paths;
+pub mod range;
 pub mod repeats;
 mod scaffold;
 mod sequence;

@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use git2::{ObjectFormat, Oid, Repository};
-use semver::{Version, VersionReq};
+use semver::Version;
 
 use super::Revision;
+use crate::formats::range::VersionRange;
 use crate::model::error::Failure;
 use crate::model::text;
 
@@ -134,8 +135,8 @@ impl Refs {
     /// `source` names the repository in the error.
     pub fn pinned<'a>(&'a self, pin: &'a str, source: &str) -> Result<Pinned<'a>, Failure> {
         let tip = self.named(pin).or_else(|| self.head().filter(|_| pin == "HEAD")).or_else(|| {
-            let ranges = parse_ranges(pin)?;
-            self.highest(|version, _| ranges.iter().any(|range| range.matches(version)))
+            let range = VersionRange::parse(pin)?;
+            self.highest(|version, _| range.allows(version))
         });
         match tip {
             Some(tip) => Ok(Pinned::Named(tip)),
@@ -150,7 +151,7 @@ impl Refs {
         versions.sort_by(|a, b| b.0.cmp_precedence(&a.0));
         let newest = versions.iter().take(SHOWN_VERSIONS).map(|(_, name, _)| name);
         let hint = match text::closest(pin, names) {
-            _ if !versions.is_empty() && parse_ranges(pin).is_some() => {
+            _ if !versions.is_empty() && VersionRange::parse(pin).is_some() => {
                 format!("the newest versions are {}", text::join(newest, ", "))
             }
             Some(name) => format!("did you mean \"{name}\"?"),
@@ -204,7 +205,7 @@ pub fn allows(pin: Option<&str>, version: &str, commit: &str) -> bool {
         (None | Some("HEAD"), Some(_)) => true,
         (Some(pin), Some(version)) => {
             (is_commit_prefix(pin) && commit.starts_with(&pin.to_ascii_lowercase()))
-                || parse_ranges(pin).iter().flatten().any(|range| range.matches(&version))
+                || VersionRange::parse(pin).is_some_and(|range| range.allows(&version))
         }
     }
 }
@@ -226,28 +227,6 @@ fn is_commit_prefix(pin: &str) -> bool {
     let is_numeric = pin.bytes().all(|byte| byte.is_ascii_digit());
     let shortest = if is_numeric { SHORTEST_NUMERIC_COMMIT } else { SHORTEST_COMMIT };
     pin.len() >= shortest && text::is_hex(pin, pin.len())
-}
-
-/// Ranges as npm or Cargo spell them. A bare `1.2` is `1.2.x`, and a bare `1.2.3` only itself.
-fn parse_ranges(pin: &str) -> Option<Vec<VersionReq>> {
-    let parse = |range: &str| {
-        let mut comparators = Vec::new();
-        let mut operator = "";
-        for word in range.split([' ', ',']).filter(|word| !word.is_empty()) {
-            let version = word.trim_start_matches(['<', '>', '=', '^', '~']);
-            if version.len() < word.len() {
-                operator = &word[..word.len() - version.len()];
-            }
-            if !version.is_empty() {
-                let version = version.trim_start_matches('v');
-                let is_bare = operator.is_empty() && version.starts_with(char::is_numeric);
-                comparators.push(format!("{}{version}", if is_bare { "=" } else { operator }));
-                operator = "";
-            }
-        }
-        VersionReq::parse(&comparators.join(",")).ok()
-    };
-    pin.split("||").map(parse).collect()
 }
 
 #[cfg(test)]

@@ -3,7 +3,7 @@
 use foldhash::HashSet;
 
 use super::contents::BundleContents;
-use crate::bundle::range::VersionRange;
+use crate::formats::range::VersionRange;
 use crate::formats::shape::NodeAt;
 use crate::model::diagnostic::Diagnostic;
 

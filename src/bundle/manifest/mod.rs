@@ -114,7 +114,7 @@ impl BundleLaunch {
 pub struct Compatibility {
     /// `None` means all of them.
     pub platforms: Option<Vec<Platform>>,
-    /// A [range](super::range::VersionRange), as written.
+    /// A [range](crate::formats::range::VersionRange), as written.
     pub node: Option<String>,
     pub python: Option<String>,
 }

@@ -10,11 +10,11 @@ use foldhash::HashMap;
 use semver::Version;
 
 use crate::bundle::manifest::Platform;
-use crate::bundle::range::VersionRange;
 use crate::catalog::package::Runtime;
 use crate::engine::candidates::Candidate;
 use crate::engine::checks::triage::Triage;
 use crate::engine::session::Session;
+use crate::formats::range::VersionRange;
 use crate::model::error::Failure;
 use crate::model::names::Site;
 use crate::model::text;

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use semver::Version;
 
-use crate::bundle::range::VersionRange;
+use crate::formats::range::VersionRange;
 use crate::model::text::is_hex;
 
 /// Launchers take a word with such an ending for a file in the working folder.
