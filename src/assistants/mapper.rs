@@ -288,8 +288,8 @@ fn add_lib(out: &mut Output<'_>, base: &Path, name: &str, files: &Files) -> Resu
     out.tree(base.join("libs").join(name), files.clone());
     let package = Document::new(base.join("package.json"), Format::Json);
     // The team's file serves a personal lib too.
-    let is_served = out.is_left_to_team(&package.file)
-        && out.read(&package)?["imports"]["#libs/*"] == "./libs/*";
+    let is_teams = out.site.is_local() && base != out.own_dir() && !out.is_personal(&package.file);
+    let is_served = is_teams && out.read(&package)?["imports"]["#libs/*"] == "./libs/*";
     if !is_served {
         out.value(package.key(&["imports", "#libs/*"]), "./libs/*");
     }

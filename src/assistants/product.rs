@@ -206,11 +206,6 @@ impl<'a> ClientSite<'a> {
         root.is_some_and(|root| self.disk.checkout(root).is_personal(&self.disk.real(path)))
     }
 
-    /// Whether this is a local site, and the file is not one that personal entries have.
-    pub fn is_left_to_team(&self, path: &Path) -> bool {
-        self.site.is_local() && !self.is_personal(path)
-    }
-
     /// Whether `path` exists; a link that leads out of the project is refused.
     pub fn exists(&self, path: &Path) -> Result<bool> {
         Ok(self.disk.exists(path) && self.disk.confine(path, self.site).map(|_| true)?)
