@@ -54,6 +54,18 @@ pub fn choose<T: PartialEq>([base, ours, theirs]: [T; 3]) -> Option<T> {
     if ours == base { Some(theirs) } else { (theirs == base || theirs == ours).then_some(ours) }
 }
 
+/// Merges the sets of a base, ours and theirs, which cannot conflict.
+pub fn by_member<'s, T, S>(sets: [&'s S; 3]) -> S
+where
+    T: Clone + Eq + Hash + 's,
+    S: FromIterator<T>,
+    &'s S: IntoIterator<Item = &'s T>,
+{
+    let sets = sets.map(IndexSet::<_>::from_iter);
+    let stays = |member: &&T| choose(sets.each_ref().map(|set| set.contains(member))) == Some(true);
+    sets[1].union(&sets[2]).copied().filter(stays).cloned().collect()
+}
+
 /// Merges the maps of a base, ours and theirs. `settle` gets each key that both sides changed, with
 /// its three values, and gives the one to keep.
 pub fn by_key<'m, K, V, M>(

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::collections::BTreeSet;
 
 use super::{Lock, LockedEntry, Resolution};
-use crate::formats::merge::{by_key, choose};
+use crate::formats::merge::{by_key, by_member, choose};
 use crate::store::record::Origin;
 
 impl Lock {
@@ -94,10 +94,9 @@ fn request(
 ) -> Option<Resolution> {
     let base = base.cloned().unwrap_or_default();
     let sides = [&base, ours, theirs];
-    let stays = |id: &&_| choose(sides.map(|it| it.members.contains(*id))) == Some(true);
     Some(Resolution {
         assistants: choose(sides.map(|it| &it.assistants))?.clone(),
-        except: choose(sides.map(|it| &it.except))?.clone(),
-        members: ours.members.union(&theirs.members).filter(stays).cloned().collect(),
+        except: by_member(sides.map(|it| &it.except)),
+        members: by_member(sides.map(|it| &it.members)),
     })
 }

@@ -6,8 +6,8 @@ use std::hash::Hash;
 
 use indexmap::IndexMap;
 
-use super::Manifest;
-use crate::formats::merge::{self, by_key, choose};
+use super::{Manifest, ManifestLine};
+use crate::formats::merge::{self, by_key, by_member, choose};
 
 impl Manifest {
     /// The text with both sides' changes, or the keys that they changed in different ways.
@@ -23,9 +23,9 @@ impl Manifest {
         });
         let merged = Self {
             assistants: assistants.clone(),
-            sources: table(sides.map(|it| &it.sources), &mut contested),
-            lines: table([&base.lines, &ours.lines, &their_lines], &mut contested),
-            servers: table(sides.map(|it| &it.servers), &mut contested),
+            sources: table(sides.map(|it| &it.sources), |_| None, &mut contested),
+            lines: table([&base.lines, &ours.lines, &their_lines], line, &mut contested),
+            servers: table(sides.map(|it| &it.servers), |_| None, &mut contested),
             ..Self::empty(&ours.path)
         };
         if !contested.is_empty() {
@@ -44,12 +44,21 @@ impl Manifest {
     }
 }
 
+/// Each side may have taken other members out of one pack.
+fn line(sides: [&ManifestLine; 3]) -> Option<ManifestLine> {
+    let rest = choose(sides.map(|it| ManifestLine { except: Vec::new(), ..it.clone() }))?;
+    Some(ManifestLine { except: by_member(sides.map(|it| &it.except)), ..rest })
+}
+
+/// `settle` gets the values of a key that both sides changed.
 fn table<K: Clone + Display + Eq + Hash, V: Clone + PartialEq>(
     sides: [&IndexMap<K, V>; 3],
+    settle: fn([&V; 3]) -> Option<V>,
     contested: &mut BTreeSet<String>,
 ) -> IndexMap<K, V> {
-    by_key(sides, |key, _, _, _| {
-        contested.insert(key.to_string());
-        None
+    by_key(sides, |key, base, ours, theirs| {
+        let merged = base.zip(ours).zip(theirs).and_then(|((a, b), c)| settle([a, b, c]));
+        contested.extend(merged.is_none().then(|| key.to_string()));
+        merged
     })
 }

@@ -503,3 +503,18 @@ fn the_users_own_files_merge_in_a_repository_of_dotfiles() {
     }
     assert!(files.iter().all(|name| world::own_dir(sandbox).join(name).is_symlink()));
 }
+
+#[test]
+fn each_side_may_take_another_member_out_of_a_pattern() {
+    let branches = Branches::new("", &[("README", "")]);
+    branches.sandbox.rigger(&format!("install team/skill:* {FLAGS}")).ok();
+    branches.commit();
+    branches.git("branch -f other");
+    let remove = |id| move |it: &Branches| drop(it.sandbox.rigger(&format!("remove {id} -y")).ok());
+    branches.diverge(remove("skill:a"), remove("skill:b"));
+    branches.conflict("merge other");
+    branches.sandbox.rigger("sync -y").ok();
+    branches.sandbox.rigger("sync --check").ok();
+    let has = |name| branches.sandbox.project.join(".claude/skills").join(name).exists();
+    assert_eq!(["a", "b", "c"].map(has), [false, false, true]);
+}
