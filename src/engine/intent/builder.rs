@@ -34,7 +34,7 @@ use crate::resolve::select::{Selection, Selector, Skipped};
 use crate::resource::disk::Disk;
 use crate::store::record::{Record, RecordKey};
 use crate::store::state::State;
-use crate::sys::machine::LOCK_FILE;
+use crate::sys::machine::{LOCAL_MANIFEST_FILE, LOCK_FILE};
 
 pub(super) struct RequestBuilder<'a> {
     session: &'a Session<'a>,
@@ -330,7 +330,7 @@ impl<'a> RequestBuilder<'a> {
             let hint = "run `rigger sync` without --locked, and commit the lock";
             return Err(failure.details(&self.unresolved).hint(hint).into());
         }
-        personal::make_way(disk, state, &session.root, &mut request)?;
+        personal::make_way(session, disk, state, &mut request)?;
         namesakes::refuse_case_clashes(&session.machine, state, &self.candidates, &mut request);
         namesakes::note_doubles(state, &self.candidates, &mut request);
         for Desired { spec, objections, .. } in &request.put {
@@ -401,6 +401,15 @@ impl<'a> RequestBuilder<'a> {
         let has_own = || crate::store::manifest::path(&session.machine, &Site::User).exists();
         if is_for_all && site.team().is_some() && !session.scope_was_chosen() && has_own() {
             remarks.push("your own entries are not included; for those, add --scope user".into());
+        }
+        if site.team().is_some()
+            && intent.sync.is_none()
+            && plan.changed().next().is_some()
+            && crate::store::manifest::path(&session.machine, &session.local()).exists()
+        {
+            remarks.push(format!(
+                "what {LOCAL_MANIFEST_FILE} installs follows at the next `rigger sync`"
+            ));
         }
         let is_off = |it: &&Candidate| it.spec.disabled && intent.install.is_some();
         let off: BTreeSet<_> =

@@ -93,7 +93,9 @@ pub fn read(
     let mut synced = Synced::default();
     let mut kept = basis.lock.clone();
     if has_file {
-        synced.stale = manifest::stale_lines(machine, basis)?;
+        // An entry that has given its place to the team's stays locked, and is no difference.
+        let can_follow = |id: &QualifiedId| !is_frozen || state.at(site).any(|it| it.id == *id);
+        synced.stale = manifest::stale_lines(machine, basis, can_follow)?;
         let stale = if is_frozen { Vec::new() } else { std::mem::take(&mut synced.stale) };
         let Expanded { mut selection, lines, revoked } = expand(session, basis, &stale)?;
         // An entry keeps its locked version for as long as its source is the same.

@@ -179,12 +179,18 @@ impl From<&Origin> for Source {
     }
 }
 
-/// The lines that were added or changed since the lock was written.
-pub fn stale_lines(machine: &Machine, basis: &declaration::Basis) -> Result<Vec<Pattern>> {
+/// The lines that were added or changed since the lock was written, and the personal ones with an
+/// entry that `can_follow` the team to another version.
+pub fn stale_lines(
+    machine: &Machine,
+    basis: &declaration::Basis,
+    can_follow: impl Fn(&QualifiedId) -> bool,
+) -> Result<Vec<Pattern>> {
     let manifest = &basis.manifest;
     let (cover, origins) = (basis.cover(), Origins::of(machine, manifest)?);
     let lags = |it: &Pattern| {
-        basis.site.is_local() && cover.members(it).iter().any(|id| basis.lags_team(id))
+        basis.site.is_local()
+            && cover.members(it).iter().any(|id| basis.lags_team(id) && can_follow(id))
     };
     let is_stale =
         |it: &&Pattern| !cover.is_resolved(it) || !origins.are_met(&cover, it) || lags(it);

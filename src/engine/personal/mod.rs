@@ -4,6 +4,7 @@
 
 mod moved;
 
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -12,6 +13,8 @@ use anyhow::Result;
 use foldhash::{HashMap, HashSet};
 
 pub use self::moved::follow_move;
+use super::manifest::declaration::Basis;
+use super::session::Session;
 use crate::model::error::Failure;
 use crate::model::names::Site;
 use crate::model::text;
@@ -108,25 +111,34 @@ pub fn skip_taken(
 }
 
 /// Completes a request that is to be applied. A personal entry goes where git has given its place
-/// to an entry of the team's; the team's entry is refused where git would not see it.
+/// to an entry of the team's, or nothing asks for it any more. Otherwise the team's entry is
+/// refused, since git would not see it.
 pub fn make_way(
+    session: &Session<'_>,
     disk: &Disk<'_>,
     state: &mut State,
-    root: &Path,
     request: &mut Request,
 ) -> Result<()> {
+    let root = &*session.root;
     let (checkout, local) = (disk.checkout(root), Site::Local(root.to_owned()));
     if !checkout.lists_anything() && state.at(&local).next().is_none() {
         return Ok(());
     }
     let personal = holders(disk, &after(state, request, &local));
     let own: HashSet<_> = state.at(&local).flat_map(|record| paths(disk, record)).collect();
+    let wanted =
+        LazyCell::new(|| Some(Basis::read(session, disk, None, &local).ok()?.cover().wanted()));
+    let is_spent = |key: &RecordKey| {
+        wanted.as_ref().is_some_and(|wanted| !wanted.contains(&(key.id.clone(), key.assistant)))
+    };
     let mut displaced = BTreeSet::new();
     for desired in request.put.iter_mut().filter(|it| it.spec.key.site.team().is_some()) {
         for path in paths(disk, &desired.record()) {
             let name = disk.machine.show(&path, &local);
             match personal.get(&path) {
-                Some(keys) if checkout.tracks(&path)? => displaced.extend(keys.iter().cloned()),
+                Some(keys) if checkout.tracks(&path)? || keys.iter().all(is_spent) => {
+                    displaced.extend(keys.iter().cloned());
+                }
                 Some(keys) => desired.objections.push(in_use(&name, keys)),
                 None if !own.contains(&path) && checkout.is_personal(&path) => {
                     let (line, list) = (checkout.pattern(&path), checkout.list().display());

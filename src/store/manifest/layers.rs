@@ -86,8 +86,11 @@ impl Manifest {
             line.inherit(team);
         }
         for (pattern, line) in team.lines.iter().filter(|_| !added.is_empty()) {
-            let assistants =
-                Some(if line.assistants.is_none() { added.clone() } else { Default::default() });
+            // A line that names no more than the team's assistants is meant for those only.
+            let served = team.assistants_of(line);
+            let is_for_all = line.assistants.is_none()
+                || served.is_superset(&team.assistants) && *served != team.assistants;
+            let assistants = Some(if is_for_all { &added - served } else { Default::default() });
             if !self.lines.contains_key(pattern) {
                 self.lines.insert(pattern.clone(), ManifestLine { assistants, ..line.clone() });
             }

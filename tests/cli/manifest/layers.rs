@@ -153,15 +153,19 @@ fn a_personal_entry_does_not_spread_to_an_assistant_that_comes_later() {
     assert_eq!(["a", "b", "c"].map(has), [false, false, true]);
 }
 
-/// A team whose one line, with these keys, is for a server that every assistant can take.
-fn with_server(keys: &str) -> Project {
+/// A team with these lines, of a catalog whose `skill:any` and `mcp:any` suit every assistant.
+fn with_any(lines: &str) -> Project {
     let mut project = Project::new();
-    project.catalog.secret_server("any").with(for_all());
+    project.catalog.secret_server("any").with(for_all()).skill("any", "One").with(for_all());
     project.release("v1.1.0");
-    project.declare(&format!("\"team/mcp:any\" = {{ {keys} }}\n"));
+    project.declare(lines);
     project.run("sync -y").ok();
     project.sandbox.commit(&project.sandbox.project);
     project
+}
+
+fn with_server(keys: &str) -> Project {
+    with_any(&format!("\"team/mcp:any\" = {{ {keys} }}\n"))
 }
 
 /// Installs an entry of the team's for oneself. Returns the personal line, which a sync must keep.
@@ -224,4 +228,63 @@ fn a_personal_entry_keeps_its_assistants_when_the_teams_default_is_gone() {
     project.run("install team/skill:c --scope local --assistant claude -y").ok();
     project.run("sync --scope local -y").ok();
     assert!(!project.path(".claude/skills/b").exists());
+}
+
+/// A person whose layer adds `assistant` to the team's opencode.
+fn with_own(assistant: &str, lines: &str) -> Project {
+    let project = with_any(lines);
+    write(project.path("rigger.local.toml"), format!("assistants = [\"{assistant}\"]\n"));
+    project.run("sync -y").ok();
+    project
+}
+
+#[test]
+fn a_line_that_gains_an_assistant_still_reaches_a_persons_own() {
+    let project = with_own("codex", "\"team/skill:any\" = {}\n");
+    project
+        .run("install team/skill:any --assistant claude -y")
+        .ok()
+        .says("at the next `rigger sync`");
+    project.run("sync -y").ok();
+    assert!(project.path(".agents/skills/any").exists());
+}
+
+#[test]
+fn the_team_takes_over_a_persons_assistant_in_one_sync() {
+    let project = with_own("claude", "\"team/skill:a\" = {}\n\"team/skill:b\" = {}\n");
+    project.edit("rigger.toml", "\"opencode\"", "\"opencode\", \"claude\"");
+    project.change("sync");
+    project.run("sync --check --scope local").ok();
+    let status = project.sandbox.git(&project.sandbox.project, "status --porcelain -uall");
+    assert!(status.contains(".claude/skills/a/SKILL.md"), "{status}");
+}
+
+#[test]
+fn an_entry_that_gave_its_place_to_the_team_does_not_lag_behind() {
+    let mut project = with_any("\"team/skill:any\" = {}\n");
+    project.edit("rigger.toml", "\"opencode\"", "\"opencode\", \"gemini\"");
+    project.change("sync");
+    project.sandbox.commit(&project.sandbox.project);
+    write(project.path("rigger.local.toml"), "assistants = [\"codex\"]\n");
+    for commit in ["HEAD~", "main"] {
+        project.sandbox.git(&project.sandbox.project, &format!("checkout -q {commit}"));
+        project.change("sync");
+    }
+    project.catalog.skill("any", "Two").with(for_all());
+    project.release("v1.2.0");
+    project.change("update");
+    project.change("sync");
+    assert!(project.text(".agents/skills/any/SKILL.md").contains("Two"));
+    project.run("sync --check --scope local").ok();
+}
+
+#[test]
+fn a_personal_lib_stays_importable() {
+    let sandbox = Sandbox::new();
+    let starter = crate::support::catalog::starter(&sandbox).path();
+    sandbox.commit(&sandbox.project);
+    sandbox
+        .rigger(&format!("install {starter} hook:no-force-push --scope local -a claude -y"))
+        .ok();
+    sandbox.rigger("sync --check --scope local").ok();
 }
