@@ -10,6 +10,7 @@ pub mod keys;
 pub mod markdown;
 pub mod name_conflict;
 pub mod naming;
+pub mod own_paths;
 pub mod permissions;
 pub mod placeholders;
 pub mod rules;

@@ -25,19 +25,43 @@ fn a_readme_brings_no_repository_along() {
 }
 
 #[test]
-fn a_skill_finds_its_own_files_in_any_assistant() {
-    let sandbox = Sandbox::new();
-    let body = "Run .claude/skills/s/run.py, or `~/.cursor/skills/s/run.py`.\n\
-                Keep ~/.claude/skills/s/notes.txt and src/skills/s/run.py.";
-    source(&sandbox, "kit", &[("s/SKILL.md", document("s", body)), ("s/run.py", String::new())]);
-    sandbox.rigger("install ../kit --assistant claude,codex --scope project --yes").ok();
-    for dir in [".claude/skills/s", ".agents/skills/s"] {
-        let expected = format!(
-            "Run {dir}/run.py, or `{dir}/run.py`.\nKeep ~/.claude/skills/s/notes.txt and src/skills/s/run.py."
-        );
-        assert_eq!(read(sandbox.project.join(dir).join("SKILL.md")), document("s", &expected));
+fn a_skill_finds_its_own_files_wherever_it_is_installed() {
+    let (codex, user) = ("-a codex --scope project", "-a codex --scope user");
+    for (flags, written, expected) in [
+        (codex, "Run .claude/skills/s/run.py.", "Run .agents/skills/s/run.py."),
+        (codex, "`~/.cursor/skills/s/run.py`", "`.agents/skills/s/run.py`"),
+        ("s --as t -a codex --scope project", ".claude/skills/s/run.py", ".agents/skills/t/run.py"),
+        (user, "sh .claude/skills/s/run.py", "sh ~/.agents/skills/s/run.py"),
+        (user, "sh \".claude/skills/s/run.py\"", "sh \"$HOME/.agents/skills/s/run.py\""),
+        (user, "${HOME}/.claude/skills/s/run.py", "${HOME}/.agents/skills/s/run.py"),
+        (codex, "~/.claude/skills/s/notes.txt, src/skills/s/run.py, .claude/skills/t/run.py", ""),
+        (codex, "Either .cursor/skills/s/run.py or .agents/skills/s/run.py", ""),
+        (codex, "Add to ~/.claude/settings.json: ~/.claude/skills/s/run.py", ""),
+    ] {
+        let sandbox = Sandbox::new();
+        let files = [("s/SKILL.md", document("s", written)), ("s/run.py", String::new())];
+        source(&sandbox, "kit", &files);
+        sandbox.rigger(&format!("install ../kit {flags} --yes")).ok();
+        let top = if flags == user { &sandbox.home } else { &sandbox.project };
+        let skills = top.join(".agents/skills");
+        let text = read(skills.join(&names_in(&skills)[0]).join("SKILL.md"));
+        assert!(text.contains(if expected.is_empty() { written } else { expected }), "{text}");
     }
-    sandbox.rigger("sync --check").ok();
+}
+
+#[test]
+fn what_a_skill_runs_and_allows_follows_its_files_together() {
+    let sandbox = Sandbox::new();
+    let text = |top: &str| {
+        let line = format!("sh {top}.claude/skills/s/run.sh");
+        format!("---\nname: s\ndescription: S.\nallowed-tools: Bash({line}*)\n---\n!`{line}`\n")
+    };
+    source(&sandbox, "kit", &[("s/SKILL.md", text("")), ("s/run.sh", String::new())]);
+    sandbox
+        .rigger("install ../kit -a claude --yes")
+        .ok()
+        .prints("runs: sh ~/.claude/skills/s/run.sh");
+    assert_eq!(read(sandbox.home.join(".claude/skills/s/SKILL.md")), text("~/"));
 }
 
 #[test]

@@ -13,7 +13,7 @@ use anyhow::{Context as _, Result};
 use crate::assistants::client::{ConfigFile, Plugins};
 use crate::assistants::description::*;
 use crate::assistants::render::adapter;
-use crate::assistants::render::{markdown, name_conflict, scripts, skill_body};
+use crate::assistants::render::{markdown, name_conflict, own_paths, scripts};
 use crate::assistants::shared::{instructions, mcp_json};
 use crate::assistants::startup::{self, Environment, Startup};
 use crate::catalog::package::{ContextText, Hook};
@@ -145,17 +145,17 @@ fn start_server(
 }
 
 fn skill(out: &mut Output<'_>, name: &str, files: &Files) -> Result<()> {
+    let (dir, mut files) = (out.path("skills").join(name), files.clone());
+    own_paths::relocate(out, &mut files, &dir);
     if let Some(file) = files.get("SKILL.md") {
         markdown::show_effects(out, &String::from_utf8_lossy(&file.bytes()?));
     }
     if files.contains_key(PLUGIN_FILE) {
         out.remark("Claude Code also loads the skill's folder as a plugin");
-        let (effects, of_parts) = native::effects_of_folder(name, files)
+        let (effects, of_parts) = native::effects_of_folder(name, &files)
             .context("cannot tell what the plugin in the skill's folder would run")?;
         plugin::show_effects(out, &effects, &of_parts);
     }
-    let (dir, mut files) = (out.path("skills").join(name), files.clone());
-    skill_body::relocate(out, &mut files, &dir);
     out.tree(dir, files);
     Ok(())
 }
