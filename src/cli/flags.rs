@@ -45,6 +45,18 @@ impl<T: Clone + Send + Sync + 'static> TypedValueParser for OneOf<T> {
     }
 }
 
+/// With the names that other installers use.
+fn assistant(name: &str) -> Result<AssistantChoice, String> {
+    match name {
+        "*" => "all",
+        "claude-code" => "claude",
+        "gemini-cli" => "gemini",
+        "github-copilot" => "copilot",
+        name => name,
+    }
+    .parse()
+}
+
 /// Where a command acts or looks.
 #[derive(Debug, Clone, Default, Args)]
 #[command(next_help_heading = "Where")]
@@ -53,8 +65,9 @@ pub struct WhereFlags {
     #[arg(long, value_parser = one_of::<Scope>(Scope::words()), hide_possible_values = true)]
     pub scope: Option<Scope>,
     /// A name from `rigger assistants`, or all; may be a list
-    #[arg(long, value_name = "NAME", value_delimiter = ',', hide_possible_values = true)]
-    #[arg(value_parser = one_of::<AssistantChoice>(AssistantId::words().chain(["all"])))]
+    #[arg(long, short = 'a', aliases = ["agent", "target"], value_name = "NAME")]
+    #[arg(value_delimiter = ',', hide_possible_values = true)]
+    #[arg(value_parser = OneOf { parse: assistant, ..one_of(AssistantId::words().chain(["all"])) })]
     pub assistant: Vec<AssistantChoice>,
     /// The project's root; implies --scope project
     #[arg(long, value_name = "DIR")]

@@ -3,7 +3,6 @@
 use clap::Args;
 
 use super::flags::WhereFlags;
-use crate::engine::session::AssistantChoice;
 use crate::model::error::Failure;
 use crate::model::names::{self, Nature, Scope};
 use crate::source::Locator;
@@ -19,22 +18,8 @@ pub struct Spellings {
     /// Lock the servers' packages and images to exact versions; with =REF, the same as --ref
     #[arg(long, value_name = "REF", require_equals = true)]
     pin: Option<Option<String>>,
-    #[arg(long, short = 'a', alias = "target", hide = true)]
-    #[arg(value_delimiter = ',', value_parser = assistant)]
-    agent: Vec<AssistantChoice>,
     #[arg(long, short = 'g', hide = true, conflicts_with_all = ["scope", "project"])]
     global: bool,
-}
-
-fn assistant(name: &str) -> Result<AssistantChoice, String> {
-    match name {
-        "*" => "all",
-        "claude-code" => "claude",
-        "gemini-cli" => "gemini",
-        "github-copilot" => "copilot",
-        name => name,
-    }
-    .parse()
 }
 
 impl Spellings {
@@ -73,7 +58,6 @@ impl Spellings {
                 name => arguments.push(format!("skill:{name}")),
             }
         }
-        place.assistant.extend(&self.agent);
         place.scope = place.scope.or(self.global.then_some(Scope::User));
         Ok(())
     }
