@@ -11,7 +11,7 @@ use crate::mcp::input::Input;
 use crate::mcp::server::{Extra, Protocol, Server, ServerShape, Transport};
 use crate::mcp::{dialect, rules};
 use crate::model::text;
-use crate::security::credentials::is_among;
+use crate::security::credentials::{self, is_among};
 use crate::sys::machine::is_standard_variable;
 
 /// Keys that mark a snippet for Cline or its forks, whose `timeout` is up to 3600 seconds.
@@ -49,6 +49,16 @@ impl SnippetServer {
         }
         let entry = config.as_object().cloned().unwrap_or_default();
         let mut server = Server::from_config(&entry).map_err(|it| it.to_string())?;
+        if server.shape == ServerShape::Opencode
+            && let Some(field) =
+                credentials::fields(&config).iter().find(|it| it.text.contains("{file:"))
+        {
+            return Err(format!(
+                "only opencode reads {} from a file; write {{env:NAME}} there, and pass \
+                 --secret-cmd NAME='cat <file>'",
+                field.path()
+            ));
+        }
         match &mut server.transport {
             Transport::Stdio { command, args, env } => {
                 // A bridge such as mcp-remote fills its arguments in from its own environment.

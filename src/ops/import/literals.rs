@@ -11,7 +11,7 @@ pub const MARK: char = '\u{fffc}';
 const SWITCHES: &str = "true false yes no on off 0 1";
 const KNOWN_VALUES: &str = "trace debug info warn warning error none auto all default stdio http \
     https sse json text utf-8 utf8 localhost development production staging python3 sqlite3 \
-    modelcontextprotocol";
+    modelcontextprotocol login";
 const KNOWN_SETTINGS: &str = "level log_level loglevel rust_log node_env environment mode format \
     region aws_region aws_default_region zone host hostname db_host pghost model provider transport \
     toolsets github_toolsets tools version lang language locale tz encoding browser theme features \

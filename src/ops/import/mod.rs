@@ -134,9 +134,13 @@ fn survey(items: &[Importable], context: ImportContext<'_>) -> (Vec<String>, Var
     (known.into_iter().collect(), in_use)
 }
 
-/// A short password may be an ordinary word of any skill.
+/// A short password may be an ordinary word of any skill, and so is a database's default one.
 fn is_surely_secret(name: &str, value: &str) -> bool {
-    value.len() >= 7 && credentials::judge(name, value).is_some()
+    const DEFAULTS: &str =
+        "postgres postgresql mariadb mongodb clickhouse elastic rabbitmq grafana";
+    value.len() >= 7
+        && !credentials::is_among(DEFAULTS, value)
+        && credentials::judge(name, value).is_some()
 }
 
 fn files_of(dir: &Path, drafts: &[EntryDraft]) -> Files {

@@ -119,3 +119,14 @@ fn equal_copies_become_one_entry_and_others_need_a_choice() {
     sandbox.rigger("adopt doc --yes").exits(2).says("did you mean docs?");
     sandbox.rigger("adopt docs --yes --scope project").ok();
 }
+
+#[test]
+fn a_value_that_opencode_reads_from_a_file_is_not_made_text() {
+    let sandbox = Sandbox::new();
+    let server =
+        json!({ "type": "local", "command": ["docs"], "environment": { "A": "{file:~/a}" } });
+    write(sandbox.project.join("opencode.json"), json!({ "mcp": { "docs": server } }).to_string());
+    let before = snapshot(&sandbox.project);
+    sandbox.rigger("adopt docs -a opencode --yes").exits(2).complains("--secret-cmd NAME='cat");
+    assert_eq!(snapshot(&sandbox.project), before);
+}

@@ -187,3 +187,16 @@ fn a_password_is_not_taken_for_a_setting_a_path_or_a_plain_argument() {
         assert!(import.entry(&format!("mcp:{name}"))["secrets"].is_array(), "{name}");
     }
 }
+
+#[test]
+fn a_databases_default_password_makes_no_secret_of_its_name() {
+    let args = ["-y", "@acme/server-postgres", "postgresql://postgres:postgres@localhost/app"];
+    let sandbox = with_servers(json!({
+        "db": { "command": "npx", "args": args },
+        "hub": { "type": "http", "url": "https://host.example/mcp?login" },
+    }));
+    let import = Import::of(&sandbox, "--json");
+    import.hides(":postgres@");
+    assert_eq!(import.entry("mcp:db")["config"]["args"][1], args[1]);
+    assert_eq!(import.entry("mcp:hub")["config"]["url"], "https://host.example/mcp?login");
+}

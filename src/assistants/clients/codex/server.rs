@@ -25,6 +25,7 @@ pub const SERVERS: Servers = Servers {
         ("startup_timeout_sec", Holds::Count),
         ("tool_timeout_sec", Holds::Count),
         ("oauth_resource", Holds::Text),
+        ("required", Holds::Flag),
     ],
     other_extra: |_, key, value| (key == "enabled" && value == false).then_some(value),
     oauth: |oauth| {
