@@ -25,6 +25,7 @@ enum TextKind {
 }
 
 /// A path in a text, without `.`, `..` and a variable in front.
+#[derive(PartialEq, Eq, Hash)]
 struct PathMention<'a> {
     names: Vec<&'a str>,
     has_slash: bool,
@@ -60,6 +61,12 @@ pub fn reached<'a>(
         for mention in mentions(&text, reader) {
             let found = mention.names.last().and_then(|name| index.get(name));
             for &(path, end) in found.into_iter().flatten() {
+                let own = path[top.len()..end].rsplit('/');
+                if reached.contains(path)
+                    || own.zip(mention.names.iter().rev()).any(|(a, b)| a != *b)
+                {
+                    continue;
+                }
                 let is_in_full = above.clone().any(|from| {
                     let way = path[..end].strip_prefix(from);
                     way.is_some_and(|way| way.split('/').count() <= mention.names.len())
@@ -83,13 +90,11 @@ pub fn reached<'a>(
                             && is_loaded(path, rest)
                     }
                 };
-                let own = path[top.len()..end].rsplit('/');
-                let agrees = own.zip(mention.names.iter().rev()).all(|(a, b)| a == *b);
                 // The settings that a prompt speaks of start nothing.
                 let is_data = reader == TextKind::Prompt && reader_of(path) == TextKind::Config;
-                if agrees && is_meant() && is_data {
+                if is_meant() && is_data {
                     data.insert(path);
-                } else if agrees && is_meant() && reached.insert(path) {
+                } else if is_meant() && reached.insert(path) {
                     pending.extend((step < STEPS).then_some((path, step + 1)));
                 }
             }
@@ -127,8 +132,8 @@ fn values(config: &Value) -> String {
     all.join(" ")
 }
 
-fn mentions(text: &str, reader: TextKind) -> Vec<PathMention<'_>> {
-    let (mut found, mut is_run, mut follows_folder) = (Vec::new(), false, false);
+fn mentions(text: &str, reader: TextKind) -> HashSet<PathMention<'_>> {
+    let (mut found, mut is_run, mut follows_folder) = (HashSet::default(), false, false);
     let words = text.split(|c: char| !c.is_alphanumeric() && !"._-/+$".contains(c));
     // What follows `https:` is no file of the entry.
     for word in words.filter(|word| !word.is_empty() && !word.starts_with("//")) {
@@ -138,10 +143,10 @@ fn mentions(text: &str, reader: TextKind) -> Vec<PathMention<'_>> {
         // In a sentence, "run tests" names no folder.
         let is_path = has_slash || reader != TextKind::Prompt || word.contains(['.', '_']);
         let is_anchored = word.starts_with(['/', '$']) || word.starts_with("..") || follows_folder;
-        found.push(PathMention { names, has_slash, is_run: is_run && is_path, is_anchored });
+        found.insert(PathMention { names, has_slash, is_run: is_run && is_path, is_anchored });
         if !has_slash && word.contains('.') && (is_run || reader == TextKind::Script) {
             // One of Python's modules.
-            found.push(PathMention {
+            found.insert(PathMention {
                 names: word.split('.').collect(),
                 has_slash,
                 is_run,
