@@ -251,7 +251,7 @@ pub fn commit(
     state.folders.extend(new_folders.into_iter().chain(plan.folders.iter().cloned()));
     let removals = plan.work.changes.iter().filter(|change| change.after.is_none());
     // What the user has deleted by hand is no change, and may still have left its folder behind.
-    let dropped = plan.items.iter().filter(|item| item.after.is_none());
+    let dropped = plan.items.iter().filter(|item| item.after != item.before);
     let given_up = dropped.flat_map(|item| &item.before).flat_map(|record| &record.claims);
     let vacated: BTreeSet<_> = removals
         .map(|change| &change.address)

@@ -170,19 +170,12 @@ impl Model {
         self.past.clear();
     }
 
-    /// After a command, the manifest asks for just what the lock has.
-    fn manifest_and_lock_agree(&self, scope: &str) {
-        // A personal entry follows the team's switch only at its own next sync.
-        let switches_team = |it: &str| it.starts_with("rigger disable") && it.contains("project");
-        if scope == "local" && self.story.lines().any(switches_team) {
-            return;
-        }
+    /// Where the manifest asks for something else than the lock has.
+    fn disagreements(&self, scope: &str) -> Vec<String> {
         let run = self.rigger(&format!("sync --check --offline --json --scope {scope}"));
-        for line in
-            run.json()["conflicts"].as_array().into_iter().flatten().filter_map(Value::as_str)
-        {
-            assert!(!line.contains(" ask"), "{line}");
-        }
+        let report = run.json();
+        let lines = report["conflicts"].as_array().into_iter().flatten().filter_map(Value::as_str);
+        lines.filter(|line| line.contains(" ask")).map(str::to_owned).collect()
     }
 
     fn git_sees_the_teams_files_and_no_personal_one(&self) {
@@ -207,6 +200,9 @@ impl Model {
     }
 
     fn command(&mut self, line: &str) -> bool {
+        // A personal entry follows the team's line only at its own next sync.
+        let is_personal = line.contains("--scope local") && !line.starts_with("sync");
+        let behind_team = if is_personal { self.disagreements("local") } else { Vec::new() };
         let overwrites = self.dice.below(3) == 0;
         let line =
             format!("{line} -y --json --diff{}", if overwrites { " --overwrite" } else { "" });
@@ -236,7 +232,9 @@ impl Model {
         if let Some(scope) =
             result["scope"].as_str().filter(|_| is_settled && !self.is_behind_manifest)
         {
-            self.manifest_and_lock_agree(scope);
+            let mut found = self.disagreements(scope);
+            found.retain(|it| !behind_team.contains(it));
+            assert!(found.is_empty(), "{found:?}");
         }
         run.code == Some(0)
     }

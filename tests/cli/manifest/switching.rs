@@ -74,3 +74,11 @@ fn switching_changes_nothing_but_the_switch() {
         project.entries().contains("ref = \"^1\", settings = { host = \"new\" }, enabled = false")
     );
 }
+
+#[test]
+fn disabling_what_was_deleted_by_hand_leaves_no_folder() {
+    let project = Project::declaring("\"team/skill:a\" = {}\n");
+    std::fs::remove_dir_all(project.path(".opencode/skills/a")).unwrap();
+    project.change("disable a");
+    assert!(!project.path(".opencode").exists());
+}
