@@ -456,3 +456,13 @@ fn a_program_that_takes_the_launchers_arguments_is_judged_itself() {
         it.refuses("undo -y", "command:other is not allowed");
     }
 }
+
+#[cfg(unix)]
+#[test]
+fn a_forbidden_server_is_not_started_for_a_test() {
+    let it = Company::new();
+    it.run("mcp add s -y -- sh -c ': > ran'").ok();
+    it.set(ACME);
+    it.run("mcp test").says("not started").says(FILE);
+    assert!(!it.sandbox.project.join("ran").exists());
+}

@@ -4,6 +4,7 @@ mod commands;
 pub mod pins;
 mod prepare;
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -13,6 +14,7 @@ use serde::Serialize;
 use self::commands::SecretCommands;
 use self::prepare::{Prepared, ServerUnderTest};
 use crate::assistants;
+use crate::engine::checks::policy::report;
 use crate::engine::installed;
 use crate::engine::inventory::{self, InventoryItem};
 use crate::engine::session::Session;
@@ -22,6 +24,7 @@ use crate::mcp::probe::{self, Healthy, ProbeTarget, Unhealthy};
 use crate::model::error::{Failure, Skip, or_skip};
 use crate::model::names::{AssistantId, QualifiedId, Scope};
 use crate::model::text;
+use crate::policy::Violation;
 use crate::resource::disk::Disk;
 use crate::store::record::Record;
 use crate::sys::{interrupt, parallel};
@@ -137,9 +140,14 @@ fn test_subjects(
     let (disk, commands) = (&Disk::new(&session.machine), &SecretCommands::new(timeout));
     let _deferred = interrupt::defer()?;
     let _progress = crate::sys::progress::spinner("Testing servers");
-    let mut outcomes = Vec::new();
+    let (forbidden, mut outcomes) = (forbidden(session)?, Vec::new());
     for group in subjects.chunks(PREPARED_AT_ONCE) {
-        let prepare = |subject| ServerUnderTest::prepare(subject, disk, commands);
+        let prepare = |subject: &ServerUnderTest<'_>| match forbidden
+            .get(&(disk.real(&subject.document.file), subject.name.to_owned()))
+        {
+            Some(violation) => Err(Failure::request(format!("not started: {violation}")).into()),
+            None => subject.prepare(disk, commands),
+        };
         outcomes.extend(parallel::on_threads(group, group.len(), prepare));
         interrupt::check()?;
     }
@@ -169,6 +177,19 @@ fn test_subjects(
     let mut tested: Vec<_> = subjects.iter().zip(&outcomes).map(tested).collect();
     pins::compare(session, &mut tested)?;
     Ok(tested)
+}
+
+/// The servers that a policy forbids, by their config and name.
+fn forbidden(session: &Session<'_>) -> Result<IndexMap<(PathBuf, String), Violation>> {
+    if !session.policies.are_in_force()? {
+        return Ok(IndexMap::new());
+    }
+    let (disk, (servers, _)) = (session.disk(), super::loaded_servers(session)?);
+    let violation = |item: &InventoryItem| {
+        let first = report::of_item(session, item).into_iter().next()?;
+        Some(((disk.real(item.address.file()), item.name.clone()), first))
+    };
+    Ok(servers.iter().filter_map(violation).collect())
 }
 
 fn ready_or_judged(outcome: Result<Prepared>) -> Result<Prepared, ServerVerdict> {
