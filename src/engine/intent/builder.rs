@@ -252,6 +252,7 @@ impl<'a> RequestBuilder<'a> {
                 &request.put,
                 skipped,
             )?;
+            self.declaration.keep_answers(basis, &self.candidates, &request);
         }
         request.replaces = install::places_taken(disk, site, &intent.replaces, &request.put)?;
         request.put.retain(|Desired { spec, .. }| {

@@ -13,6 +13,7 @@ use crate::engine::candidates::Candidate;
 use crate::engine::pinning::{self, PinLookup};
 use crate::engine::session::Session;
 use crate::engine::transaction::Kept;
+use crate::mcp::input::Binding;
 use crate::model::names::{QualifiedId, Site};
 use crate::plan::lock::ManifestOutcome;
 use crate::plan::{self, Request};
@@ -139,6 +140,33 @@ impl Declaration {
     ) -> Result<Vec<Kept>> {
         let (manifest, lock) = self.laid_over(basis);
         pinning::settle(session, &Coverage::new(&manifest, &lock), candidates, lookup)
+    }
+
+    /// Has the packs and patterns keep the secrets' answers of the members that `request` lacks.
+    pub fn keep_answers(&mut self, basis: &Basis, candidates: &[Candidate], request: &Request) {
+        let put: HashSet<_> = request.put.iter().map(|it| &it.spec.key.id).collect();
+        for Candidate { spec, .. } in candidates.iter().filter(|it| !put.contains(&it.spec.key.id))
+        {
+            let id = &spec.key.id;
+            let is_group = |(pattern, line): &(&Pattern, &Expansion)| {
+                !pattern.is(id) && line.members.contains(id)
+            };
+            let Some((pattern, _)) = self.lines.iter().find(is_group) else { continue };
+            // The line's answer would hold for its other members too.
+            let is_shared = |name: &String| {
+                request.put.iter().any(|it| it.spec.bindings.contains_key(name))
+                    || basis.lock.entries.values().any(|it| it.bindings.contains_key(name))
+            };
+            let secrets = spec
+                .bindings
+                .iter()
+                .filter(|(name, it)| !matches!(it, Binding::Values(_)) && !is_shared(name));
+            self.changes.extend(
+                secrets.map(|(name, it)| {
+                    LineChange::Answer(pattern.clone(), name.clone(), it.clone())
+                }),
+            );
+        }
     }
 
     fn laid_over(&self, basis: &Basis) -> (Manifest, Lock) {

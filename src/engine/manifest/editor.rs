@@ -9,6 +9,7 @@ use serde_json::{Map, Value};
 
 use super::expand::Expansion;
 use super::{Origins, answers};
+use crate::mcp::input::Binding;
 use crate::model::names::{Nature, QualifiedId};
 use crate::store::coverage::Coverage;
 use crate::store::lockfile::{EntryKey, Lock, Resolution};
@@ -35,6 +36,8 @@ pub enum LineChange {
     /// The source stays at this, and the entries that come from elsewhere are held.
     Source(String, Source),
     Server(String, Map<String, Value>),
+    /// No assistant could take the entry with this answer, which an update must not forget.
+    Answer(Pattern, String, Binding),
     /// The name now stands for another server, which gets none of the former's secrets.
     Unanswer(Pattern),
 }
@@ -88,6 +91,11 @@ pub fn change_lines(manifest: &mut Manifest, cover: &Coverage<'_>, changes: &[Li
             }
             LineChange::Source(name, source) => {
                 manifest.sources.entry(name.clone()).or_insert_with(|| source.clone());
+            }
+            LineChange::Answer(pattern, name, answer) => {
+                if let Some(line) = manifest.lines.get_mut(pattern) {
+                    line.set_answer(name, Some(answer));
+                }
             }
             LineChange::Unanswer(pattern) => {
                 if let Some(line) = manifest.lines.get_mut(pattern) {

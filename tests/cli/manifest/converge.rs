@@ -240,3 +240,14 @@ fn except_covers_an_inner_pack_and_a_successor_and_keeps_the_packs_answers() {
     project.change("update");
     assert!(!project.text("opencode.json").contains("next") && project.entries().contains("mine"));
 }
+
+#[test]
+fn an_update_keeps_the_answer_for_a_member_that_no_assistant_could_take() {
+    let sandbox = crate::support::sandbox::Sandbox::new();
+    let starter = crate::support::catalog::starter(&sandbox).path();
+    let line = format!("install {starter} -a zed --secret-env GITHUB_PAT=MY_PAT -y");
+    sandbox.rigger(&line).ok().says("cannot fill in GITHUB_PAT");
+    sandbox.rigger("update -y").ok();
+    sandbox.rigger("ls --installed").ok().never_says("mcp:github");
+    sandbox.rigger("sync --check --scope user").ok();
+}

@@ -288,3 +288,14 @@ fn a_personal_lib_stays_importable() {
         .ok();
     sandbox.rigger("sync --check --scope local").ok();
 }
+
+#[test]
+fn a_personal_entry_comes_once_it_has_a_place() {
+    let project = with_server("");
+    write(project.path(".cursor/mcp.json"), "{}");
+    write(project.path("rigger.local.toml"), "assistants = [\"cursor\"]\n");
+    project.run("sync -y").ok().says("have git ignore it first");
+    write(project.path(".gitignore"), ".cursor\n");
+    project.run("sync -y").ok();
+    assert!(project.text(".cursor/mcp.json").contains("any"));
+}
