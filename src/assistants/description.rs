@@ -7,7 +7,7 @@ pub use super::client::{
 };
 pub use super::output::{Output, Reminder};
 pub use super::product::{ClientSite, Product, ScopedPath, UserDir};
-pub use super::render::adapter::{Adapter, Entries, HookEntry};
+pub use super::render::adapter::{Adapter, Entries, HookEntry, OffSwitch};
 pub use super::render::contexts::{ContextSlot, Instructions};
 pub use super::render::entry::{self, EntryKeys, ProtocolMark, Splits};
 pub use super::render::hooks::{ClaudeHooks, HookFile, HookFormat};

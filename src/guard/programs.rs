@@ -23,7 +23,19 @@ const KNOWN_TO_CLAUDE: &str = "awk base64 cat command cp env exec grep head nice
     sudo tac tail tee time timeout touch xargs";
 pub(super) const STDIN: &str = "/dev/stdin";
 const SHELLS: &str = "sh bash dash zsh ksh ash fish su";
-const GIT_OPTIONS: &str = "-C -c --git-dir --work-tree --namespace --config-env";
+/// Programs that take options before their subcommand, with those that have a value.
+const WITH_SUBCOMMANDS: &[(&str, &str)] = &[
+    ("aws", "--profile --region --output --endpoint-url"),
+    ("cargo", "-C -Z --color --config"),
+    ("docker podman", "-c -H -l --config --context --host --log-level"),
+    ("git", "-C -c --git-dir --work-tree --namespace --config-env"),
+    (
+        "helm kubectl oc",
+        "-n -s --cluster --context --kube-context --kubeconfig --namespace --server --user",
+    ),
+    ("npm pnpm yarn", "-C -F --cwd --dir --filter --prefix --registry --workspace"),
+    ("terraform tofu", ""),
+];
 
 const READERS: &str = ". base32 base64 bat cat cmp column comm cut diff emacs expand fmt fold gzip head \
     hexdump iconv join less more nano nl od paste pr rev sort source strings tac tail tar uniq vi \
@@ -126,6 +138,12 @@ pub(super) fn uses<'a>(program: &str, args: &'a [String]) -> Vec<Use<'a>> {
             ("sudo" | "doas", []) if options.iter().any(starts_shell) => vec![Use::RunsInput],
             _ => vec![Use::Runs(words)],
         };
+    }
+    if let Some((_, options)) = WITH_SUBCOMMANDS.iter().find(|it| is_among(it.0, program))
+        && let rest = after_options(args, options)
+        && rest.len() < args.len()
+    {
+        return vec![Use::Runs([&[program.to_owned()], rest].concat())];
     }
     match program {
         _ if is_among(SHELLS, program) => {
@@ -269,11 +287,7 @@ fn files<'a>(program: &str, args: &'a [String]) -> Vec<Use<'a>> {
 }
 
 fn git(args: &[String]) -> Vec<Use<'_>> {
-    let rest = after_options(args, GIT_OPTIONS);
-    match rest.split_first() {
-        _ if rest.len() < args.len() => {
-            vec![Use::Runs([&["git".to_owned()], rest].concat())]
-        }
+    match args.split_first() {
         Some((verb, args)) if verb == "grep" => search(verb, args),
         Some((verb, args))
             if is_among("blame cat-file diff show", verb)

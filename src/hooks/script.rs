@@ -87,7 +87,10 @@ fn reason(given: &str) -> String {
 
 fn decision(event: Event, stdout: &str) -> Result<Decision> {
     let stdout = text::without_bom(stdout).trim();
-    let reply = match serde_json::from_str(stdout) {
+    // A script may log before it replies.
+    let last = stdout.lines().last().filter(|_| event == Event::PreToolUse);
+    let on_last_line = |error| last.and_then(|line| serde_json::from_str(line).ok()).ok_or(error);
+    let reply = match serde_json::from_str(stdout).or_else(on_last_line) {
         Ok(reply @ Value::Object(_)) => reply,
         // A quote in the reason, say, must not turn a refusal into consent.
         Err(error) if stdout.starts_with('{') && event == Event::PreToolUse => {
@@ -104,11 +107,13 @@ fn decision(event: Event, stdout: &str) -> Result<Decision> {
     let first = |texts: &[&Value]| texts.iter().find_map(|it| it.as_str()).unwrap_or("").to_owned();
     let why = reason(&first(&[
         &nested["permissionDecisionReason"],
+        &reply["permissionDecisionReason"],
         &reply["reason"],
         &reply["stopReason"],
     ]));
     let says = |words: &[&str]| {
-        let said = [&nested["permissionDecision"], &reply["decision"]];
+        let said =
+            [&nested["permissionDecision"], &reply["permissionDecision"], &reply["decision"]];
         said.iter().filter_map(|it| it.as_str()).any(|word| words.contains(&word))
     };
     // Plugins that serve several clients put their text at the top level for some.

@@ -60,8 +60,9 @@ pub fn audit_with_remarks<'r>(
     let faults: Result<Vec<_>> =
         parallel::map(&both, 16, |(record, claims)| faults_of(&observer, record, claims));
     let mut faults = faults?;
+    let reader = |owner: usize| (records[owner].assistant, vec![&records[owner].site, &Site::User]);
     let overridden =
-        ownership::overridden(disk, claims.iter().flatten(), |document| disk.value(document))?;
+        ownership::overridden(disk, claims.iter().flatten(), reader, |it| disk.value(it))?;
     let not_loaded = claims.iter().flatten().filter_map(|claim| {
         let Address::Path(file) = &claim.address else { return None };
         let why = assistants::get(records[claim.owner].assistant).why_not_loaded(disk, file)?;

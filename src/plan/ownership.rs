@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 
 use super::edits::Ranks;
 use crate::assistants::quirks::{self, Held};
-use crate::model::names::{QualifiedId, Site};
+use crate::model::names::{AssistantId, QualifiedId, Site};
 use crate::resource::disk::Disk;
 use crate::resource::{Address, Document};
 use crate::store::record::{Claim, Record};
@@ -66,21 +66,28 @@ pub fn ranks<'a>(
     ranks
 }
 
-/// The claims that would not work as written, and why, given what each document will hold.
-pub fn overridden<'c, 'a>(
+/// The claims that would not work as written, and why, given what each document will hold. `reader`
+/// gives an owner's assistant, and the sites whose settings count, the strongest first.
+pub fn overridden<'c, 'a, 's>(
     disk: &Disk<'_>,
     claims: impl IntoIterator<Item = &'c ResolvedClaim<'a>>,
+    reader: impl Fn(usize) -> (AssistantId, Vec<&'s Site>),
     value_of: impl Fn(&Document) -> Result<Arc<serde_json::Value>>,
 ) -> Result<Vec<(&'c ResolvedClaim<'a>, String)>> {
     let mut by_document: IndexMap<&Document, Vec<&ResolvedClaim<'_>>> = IndexMap::new();
+    let mut found = Vec::new();
     for claim in claims {
+        if claim.address.keys().first().is_some_and(|key| key == "hooks") {
+            let (assistant, sites) = reader(claim.owner);
+            let why = quirks::why_hooks_are_off(disk, assistant, &sites, &value_of);
+            found.extend(why.map(|why| (claim, why)));
+        }
         if let Some(document) = claim.address.document()
             && quirks::of(document).can_be_overridden()
         {
             by_document.entry(document).or_default().push(claim);
         }
     }
-    let mut found = Vec::new();
     for (document, claims) in by_document {
         let held: Vec<_> =
             claims.iter().map(|claim| Held { address: &claim.address, owner: claim.id }).collect();

@@ -240,7 +240,9 @@ fn reconcile(
     };
     if conflicts.is_empty() {
         let value_of = |document: &Document| value_after(disk, &work, document);
-        for (claim, why) in ownership::overridden(disk, wanted, value_of)? {
+        // One person's own settings do not keep the team's files from being written.
+        let reader = |owner: usize| (keys[owner].assistant, vec![&keys[owner].site]);
+        for (claim, why) in ownership::overridden(disk, wanted, reader, value_of)? {
             let (key, address) = (Some(keys[claim.owner].clone()), claim.address.clone());
             conflicts.push(Conflict { key, address, cause: ConflictCause::Ineffective(why) });
         }

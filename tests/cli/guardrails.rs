@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use crate::support::catalog::TestCatalog;
 use crate::support::sandbox::{Run, Sandbox, read, read_json, snapshot, write};
+use crate::support::world::set_key;
 
 const SIX: &str = "--assistant claude,opencode,codex,gemini,copilot,cursor";
 
@@ -55,14 +56,19 @@ fn each_assistant_gets_its_own_rules_and_a_hook_for_the_rest() {
             "deny/native deny/native deny/native deny/native deny/hook deny/hook",
         ),
         ("'A=1 git push --force'", "deny/native deny/hook deny/hook deny/hook deny/hook deny/hook"),
-        ("'sh -c \"git push --force\"'", "- deny/hook deny/hook deny/hook deny/hook deny/hook"),
+        (
+            "'sh -c \"git push --force\"'",
+            "deny/hook deny/hook deny/hook deny/hook deny/hook deny/hook",
+        ),
+        ("'source .env'", "deny/hook deny/hook deny/hook deny/hook deny/hook deny/hook"),
+        ("'npm --prefix a publish'", "ask/hook deny/hook deny/hook deny/hook ask/hook ask/hook"),
         ("'npm publish'", "ask/native ask/native ask/native ask/native ask/hook ask/hook"),
         ("'A=1 npm publish'", "ask/native deny/hook deny/hook deny/hook ask/hook ask/hook"),
         ("'git status'", "allow/native - - allow/native - -"),
         ("'cargo test'", "allow/native - - allow/native - allow/native"),
         ("'git status; make'", "- - - - - -"),
         ("'npm test --all'", "- - - - - -"),
-        ("'echo \"a'", "- deny/hook deny/hook deny/hook deny/hook deny/hook"),
+        ("'echo \"a'", "deny/hook deny/hook deny/hook deny/hook deny/hook deny/hook"),
         ("--read a/.env", "deny/native deny/native - deny/hook deny/hook deny/native"),
         ("--write a/b.lock", "ask/native ask/native deny/hook deny/hook ask/hook deny/hook"),
         (
@@ -82,7 +88,7 @@ fn each_assistant_gets_its_own_rules_and_a_hook_for_the_rest() {
          prefix_rule(pattern = [\"git\",\"push\",\"--force\"], decision = \"forbidden\")\n"
     );
     let claude = read_json(sandbox.home.join(".claude/settings.json"));
-    assert!(claude["permissions"]["deny"][2] == "Edit(./dist/**)" && claude["hooks"].is_null());
+    assert_eq!(claude["permissions"]["deny"][2], "Edit(./dist/**)");
     sandbox
         .rigger("guardrails test 'git push --force' --assistant codex")
         .prints("[deny ] codex  git push --force (local-team/guardrail:safe, in ~/.codex/rules/");
@@ -318,5 +324,34 @@ fn validate_names_the_file_and_the_rule() {
         let run = sandbox.rigger(&format!("validate {}", catalog(&sandbox, rules).path()));
         let run = run.says("common/guardrails/safe").says(cause);
         assert_eq!(run.output().matches(cause).count(), 1);
+    }
+}
+
+#[test]
+fn a_path_that_would_guard_nothing_is_refused() {
+    for (rule, way) in [("Read($HOME/.ssh/**)", "write ~/"), ("Read(/etc/hosts)", "write //etc")] {
+        let run = install(&Sandbox::new(), json!({ "deny": [rule] }), "-a claude");
+        assert_ne!(run.complains(way).code, Some(0));
+    }
+}
+
+#[test]
+fn a_guardrail_is_not_intact_while_its_clients_hooks_are_off() {
+    for (assistant, file, format, keys) in [
+        ("codex", ".codex/config.toml", "", ["features", "hooks"]),
+        ("gemini", ".gemini/settings.json", "{}", ["hooksConfig", "enabled"]),
+    ] {
+        let sandbox = Sandbox::new();
+        let files = [&sandbox.home, &sandbox.project].map(|dir| dir.join(file));
+        files.iter().for_each(|file| write(file, format));
+        let flags = format!("-a {assistant} --scope project");
+        install(&sandbox, json!({ "deny": ["Read(.env)"] }), &flags).ok();
+        set_key(&files[0], &keys, false.into());
+        sandbox.rigger("check").exits(3).says("switches every hook off");
+        sandbox.rigger("sync --check").ok();
+        set_key(&files[1], &keys, true.into());
+        sandbox.rigger("check").ok();
+        set_key(&files[1], &keys, false.into());
+        sandbox.rigger("sync --check").exits(3).says("switches every hook off");
     }
 }

@@ -49,9 +49,7 @@ fn holds(driver: Driver, scope: &str) {
 
     let ordinary = "for n in 1 2; do cat >> made <<END\nit's $n\nEND\ndone; grep -c it made";
     let mut lines = vec!["mkdir -p no-1", "true && A=1 env mkdir -p no-2 > log", "cat vault/key"];
-    // Claude Code has its own rules alone, and the plan says what those miss.
-    lines.extend((driver != Driver::Claude).then_some("sh -c 'mkdir -p no-3'"));
-    lines.push("A=1 mkdir -v no-4");
+    lines.extend(["sh -c 'mkdir -p no-3'", "source vault/key", "A=1 mkdir -v no-4"]);
     // Nobody answers a question here, which ends a session of opencode 1.
     lines.extend((driver != Driver::Opencode).then_some("mkdir -v no-5"));
     let mut calls = vec![Shell(ordinary), Read("src/sea.h"), Read("vault/key")];

@@ -48,7 +48,16 @@ pub struct Adapter {
     pub is_caller: fn(&Value) -> bool,
     /// A file in its folder that makes it ignore these entries.
     pub hidden_by: Option<&'static str>,
+    pub off_switch: Option<OffSwitch>,
     pub steps: &'static [Reminder],
+}
+
+/// A setting that switches all of a client's hooks off when it is `false`.
+pub struct OffSwitch {
+    /// In the client's folder.
+    pub file: &'static str,
+    pub format: Format,
+    pub keys: [&'static str; 2],
 }
 
 pub enum Entries {
@@ -111,6 +120,7 @@ impl Adapter {
         shared_with: None,
         is_caller: |_| false,
         hidden_by: None,
+        off_switch: None,
         steps: &[],
     };
 
@@ -128,7 +138,7 @@ impl Adapter {
         if hook.spec.event.is_none() {
             bail!("common/hooks/{} needs an \"event\" in its entry", hook.main);
         }
-        ToolMatcher::new(hook.spec.matcher.as_deref())?;
+        check_matcher(&hook.spec)?;
         let event = self.review(out, &hook.spec)?;
         let folder = scripts::install(out, "common-hooks", hook);
         let script = spelt(out, &folder.join(&hook.main));
@@ -286,6 +296,27 @@ impl Adapter {
         entries.iter().for_each(|entry| entry.add_group(out, &document, per_second));
         Ok(())
     }
+}
+
+/// Refuses a matcher that is spelt as a permission rule or a program, and so would never fire.
+fn check_matcher(spec: &HookSpec) -> Result<()> {
+    let event = spec.event.as_deref().and_then(|event| event.parse().ok());
+    let matcher = ToolMatcher::new(spec.matcher.as_deref())?;
+    let written = spec.matcher.as_deref().filter(|_| event.is_some_and(Event::is_about_tool));
+    for name in written.into_iter().flat_map(|it| it.split(['|', ','])).map(str::trim) {
+        let start = name.split('(').next().unwrap_or(name);
+        let tool = TOOLS.iter().find(|tool| tool.eq_ignore_ascii_case(start));
+        if let Some(tool) = tool.filter(|tool| !matcher.matches(tool)) {
+            bail!(
+                "the matcher \"{name}\" names no tool; write {tool}, and judge the call in the script"
+            );
+        }
+        let is_server = name.strip_prefix("mcp__").is_some_and(|it| !it.contains("__"));
+        if is_server && matches!(matcher, ToolMatcher::Names(_)) {
+            bail!("the matcher \"{name}\" names no tool; write {name}__.*");
+        }
+    }
+    Ok(())
 }
 
 fn seconds(spec: &HookSpec) -> u32 {

@@ -9,7 +9,7 @@ use super::adapter::Adapter;
 use super::guardrails::{self, NativeRule};
 use crate::assistants::output::Output;
 use crate::assistants::product::ClientSite;
-use crate::guard::{Guard, Reach, Rule, RuleTarget};
+use crate::guard::{Guard, PathAnchor, Reach, Rule, RuleTarget};
 use crate::hooks::HookDialect;
 use crate::model::effect::{Decision, Effect, Note, Permission};
 use crate::model::error::{or_skip, skip};
@@ -89,6 +89,7 @@ fn read(files: &Files) -> Result<Vec<Rule>> {
         }
         for written in guardrails::list(value, decision)? {
             let rule = Rule::parse(decision, &written).context(file)?;
+            check_start(&rule).with_context(|| format!("{file}: the rule \"{written}\""))?;
             let is_repeated = |known: &Rule| match rule.target {
                 RuleTarget::Other => known.to_string() == rule.to_string(),
                 _ => known.target == rule.target,
@@ -100,6 +101,18 @@ fn read(files: &Files) -> Result<Vec<Rule>> {
     }
     ensure!(!rules.is_empty(), "there is no rule in {}", FILES.join(", "));
     Ok(rules)
+}
+
+/// Refuses a path that reads as a shell's, and would guard nothing.
+fn check_start(rule: &Rule) -> Result<()> {
+    let (RuleTarget::Read(path) | RuleTarget::Write(path)) = &rule.target else { return Ok(()) };
+    let first = path.glob.split('/').next().unwrap_or_default();
+    ensure!(!first.starts_with('$'), "no variable is expanded; write ~/ for the home");
+    ensure!(
+        path.anchor != PathAnchor::Root || !["etc", "home", "root", "Users"].contains(&first),
+        "/ is the project's root; write //{first} for the disk's, or ./{first} for the project's"
+    );
+    Ok(())
 }
 
 /// A rule, and what one client makes of it.
@@ -138,15 +151,9 @@ impl Translation {
         self.rule.decision == Decision::Ask && !hook.asks(self.rule.target.tool())
     }
 
-    fn gap_in_source(&self) -> Option<Gap> {
-        let is_in_shell = matches!(
-            self.rule.target,
-            RuleTarget::Command(_) | RuleTarget::Read(_) | RuleTarget::Write(_)
-        );
-        match self.native {
-            None => Some(Gap::Allow),
-            Some(_) => (is_in_shell && self.is_checkable()).then_some(Gap::Source),
-        }
+    /// Claude Code's own rules hold for a server's tools, and miss much of a shell line.
+    fn needs_hook(&self, is_source: bool) -> bool {
+        self.is_checkable() && !(is_source && matches!(self.rule.target, RuleTarget::Mcp { .. }))
     }
 
     fn gap(&self, hook: Option<&HookDialect>) -> Option<Gap> {
@@ -181,10 +188,9 @@ pub fn install(
     if !native.is_empty() {
         (own.write)(out, &native)?;
     }
-    // The rules are Claude Code's, so only the others can fall short of them.
     let is_source = out.assistant == AssistantId::Claude;
     let hook = match adapter {
-        _ if is_source || !all.iter().any(Translation::is_checkable) => Ok(None),
+        _ if !all.iter().any(|it| it.needs_hook(is_source)) => Ok(None),
         Some(adapter) => or_skip(install_hook(out, adapter, own, &all))?.map(Some),
         None => or_skip(skip(format!("{title} has no known hook that can check a tool call")))?,
     };
@@ -205,7 +211,8 @@ pub fn install(
     notes.retain(|note| !matches!(note, Note::Effect(Effect::Permits(..))));
     let mut gaps = IndexMap::<Gap, Vec<&Rule>>::new();
     for it @ Translation { rule, .. } in &all {
-        let gap = if is_source { it.gap_in_source() } else { it.gap(hook) };
+        let is_held = is_source && it.native.is_some() && !it.needs_hook(is_source);
+        let gap = it.gap(hook).filter(|_| !is_held);
         if !matches!(gap, Some(Gap::Allow | Gap::Withheld | Gap::Lost)) {
             out.effect(Effect::Permits(rule.decision, Permission::Native(rule.to_string())));
         }
@@ -245,7 +252,6 @@ fn install_hook<'a>(
 /// How a client falls short of a rule.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Gap {
-    Source,
     Lost,
     Unhooked,
     Unseen,
@@ -260,9 +266,6 @@ enum Gap {
 impl Gap {
     fn note(self, client: &str, own: &Permissions, rules: &str) -> Note {
         match self {
-            Self::Source => Note::Remark(format!(
-                "{client}'s own rules do not look into `sh -c`, `eval` or a glob"
-            )),
             Self::Lost => Note::Caution(format!("not enforced in {client}: {rules}")),
             Self::Unhooked => {
                 Note::Caution(format!("{client} misses a wrapped command or `cat`, for: {rules}"))

@@ -152,3 +152,29 @@ fn an_entry_never_outlives_its_script() {
         }
     }
 }
+
+#[test]
+fn a_matcher_that_would_never_fire_is_refused() {
+    for (matcher, way) in
+        [("Bash(git:*)", "write Bash,"), ("bash", "write Bash,"), ("mcp__db", "mcp__db__.*")]
+    {
+        let mut world = world();
+        world.team.common_hook("odd", &format!("PreToolUse {matcher}"), "exit 2");
+        assert_ne!(world.install("hook:odd -a claude").complains(way).code, Some(0));
+    }
+}
+
+#[test]
+fn a_denial_counts_at_the_top_level_and_after_other_output() {
+    let World { sandbox, .. } = world();
+    let payload = json!({ "tool_name": "Bash", "tool_input": { "command": "ls" } });
+    write(sandbox.root.join("payload"), payload.to_string());
+    for before in ["", "echo checking"] {
+        let reply = json!({ "permissionDecision": "deny", "reason": "not today" });
+        write(sandbox.project.join("hook.sh"), format!("{before}\necho '{reply}'\n"));
+        let mut hook =
+            sandbox.rigger_command("hook run --for codex --event PreToolUse -- sh hook.sh");
+        Run::of(hook.stdin(std::fs::File::open(sandbox.root.join("payload")).unwrap()))
+            .says("not today");
+    }
+}

@@ -86,6 +86,11 @@ const ADAPTER: Adapter = Adapter {
     }),
     on_windows: WindowsShell::PowerShell,
     steps: HOOKS.steps,
+    off_switch: Some(OffSwitch {
+        file: "config.toml",
+        format: Format::Toml,
+        keys: ["features", "hooks"],
+    }),
     ..Adapter::USUAL
 };
 

@@ -42,6 +42,11 @@ pub const ADAPTER: Adapter = Adapter {
         Reminder::Always("trust your working folder in Gemini CLI; until then it runs no hook"),
         Reminder::InProject("start Gemini CLI in the project's root; below it, it runs no hook"),
     ],
+    off_switch: Some(OffSwitch {
+        file: "settings.json",
+        format: SETTINGS_FORMAT,
+        keys: ["hooksConfig", "enabled"],
+    }),
     ..Adapter::USUAL
 };
 
