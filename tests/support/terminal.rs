@@ -1,5 +1,7 @@
 //! rigger on a pseudo-terminal, with a record of everything that the terminal was sent.
 
+use std::time::{Duration, Instant};
+
 use rexpect::session::PtySession;
 
 use super::sandbox::{RIGGER, Run, Sandbox};
@@ -9,6 +11,8 @@ pub const DOWN: &str = "\x1b[B";
 pub const ESCAPE: &str = "\x1b";
 pub const CTRL_C: &str = "\x03";
 pub const CTRL_D: &str = "\x04";
+
+const TIMEOUT: Duration = Duration::from_secs(60);
 
 /// rexpect turns echo off, which would hide a leak. The shell outlives a Ctrl+C to report.
 const WRAPPER: &str = r#"trap : INT; stty echo rows "$1" cols "$2"; shift 2; before=$(stty -g)
@@ -37,16 +41,22 @@ impl Terminal {
         let mut command = sandbox.command("/bin/sh");
         command.args(["-c", WRAPPER, "sh", &rows.to_string(), &columns.to_string()]).args(program);
         command.args(shlex::split(line).unwrap()).stdin(std::process::Stdio::inherit());
-        let session = rexpect::session::spawn_command(command, Some(60_000)).unwrap();
+        let session =
+            rexpect::session::spawn_command(command, Some(TIMEOUT.as_millis() as u64)).unwrap();
         Self { session, seen: String::new() }
     }
 
     /// Waits for ASCII text that comes after whatever was last waited for.
     #[track_caller]
     pub fn sees(mut self, text: &str) -> Self {
-        match self.session.exp_string(text) {
-            Ok(before) => self.seen += &(before + text),
-            Err(error) => panic!("{error}\nafter:\n{}", self.seen),
+        // rexpect's own wait sleeps a tenth of a second at a time, which is most of a test.
+        let (start, started) = (self.seen.len(), Instant::now());
+        while !self.seen[start..].ends_with(text) {
+            match self.session.try_read() {
+                Some(c) => self.seen.push(c),
+                None if started.elapsed() < TIMEOUT => std::thread::sleep(Duration::from_millis(2)),
+                None => panic!("{text:?} never came after:\n{}", self.seen),
+            }
         }
         self
     }
