@@ -96,17 +96,19 @@ pub fn read(
         // An entry that has given its place to the team's stays locked, and is no difference.
         let can_follow = |id: &QualifiedId| !is_frozen || state.at(site).any(|it| it.id == *id);
         synced.stale = manifest::stale_lines(machine, basis, can_follow)?;
-        let mut stale = if is_frozen { Vec::new() } else { std::mem::take(&mut synced.stale) };
-        let changed = expand(session, basis, &stale)?;
-        // Whether a personal entry has a place depends on git, so each sync looks again.
-        let Expanded { mut selection, lines, revoked } = if site.is_local() && !is_frozen {
-            stale = basis.manifest.lines.keys().cloned().collect();
-            let mut all = expand(session, basis, &stale)?;
-            all.selection.skipped = changed.selection.skipped;
-            all
-        } else {
-            changed
-        };
+        let stale = if is_frozen { Vec::new() } else { std::mem::take(&mut synced.stale) };
+        let mut expanded = expand(session, basis, &stale)?;
+        // Whether a personal entry has a place depends on git, so each sync looks again. A fault in
+        // a line that has not changed is no reason to stop.
+        if site.is_local()
+            && !is_frozen
+            && let Ok(mut all) =
+                expand(session, basis, &Vec::from_iter(basis.manifest.lines.keys().cloned()))
+        {
+            all.selection.skipped = expanded.selection.skipped;
+            expanded = all;
+        }
+        let Expanded { mut selection, lines, revoked } = expanded;
         // An entry keeps its locked version for as long as its source is the same.
         let sources = Memo::default();
         let unmoved = selection.entries.extract_if(.., |key, selected| {
