@@ -31,6 +31,8 @@ pub struct Samples<'a> {
     read: &'a Files,
     /// The entry's own folder. Those above it say nothing of it.
     top: &'a str,
+    /// A lone file is the entry itself.
+    is_alone: bool,
     named: OnceLock<HashSet<&'a str>>,
     unused_folders: Memo<String, bool>,
 }
@@ -41,14 +43,14 @@ impl<'a> Samples<'a> {
         let first = own().next().map_or("", String::as_str);
         let mut tops = first.rmatch_indices('/').map(|(at, _)| &first[..=at]);
         let top = tops.find(|top| own().all(|path| path.starts_with(top))).unwrap_or_default();
-        Self { read, top, named: OnceLock::new(), unused_folders: Memo::default() }
+        let is_alone = own().nth(1).is_none();
+        Self { read, top, is_alone, named: OnceLock::new(), unused_folders: Memo::default() }
     }
 
     pub fn contains(&self, path: &str) -> bool {
-        // A lone file is the entry itself.
-        let is_alone =
-            self.read.keys().filter(|it| !it.ends_with("marketplace.json")).nth(1).is_none();
-        let Some(inner) = path.strip_prefix(self.top).filter(|_| !is_alone) else { return false };
+        let Some(inner) = path.strip_prefix(self.top).filter(|_| !self.is_alone) else {
+            return false;
+        };
         let is_unused_code = || {
             inner.split_once('/').is_some_and(|(folder, _)| {
                 !is_in_skill(self.read, path)
