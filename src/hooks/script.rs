@@ -87,8 +87,9 @@ fn reason(given: &str) -> String {
 
 fn decision(event: Event, stdout: &str) -> Result<Decision> {
     let stdout = text::without_bom(stdout).trim();
-    // A script may log before it replies.
-    let last = stdout.lines().last().filter(|_| event == Event::PreToolUse);
+    // A script may log before it replies. Output that opens as an object is the reply, whole.
+    let may_log = event == Event::PreToolUse && !stdout.starts_with('{');
+    let last = stdout.lines().last().filter(|_| may_log);
     let on_last_line = |error| last.and_then(|line| serde_json::from_str(line).ok()).ok_or(error);
     let reply = match serde_json::from_str(stdout).or_else(on_last_line) {
         Ok(reply @ Value::Object(_)) => reply,

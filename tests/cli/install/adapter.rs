@@ -185,6 +185,8 @@ fn what_a_hook_cannot_check_is_blocked() {
         ("kill -9 $$", "signal"),
         ("no-such-program", "127"),
         (r#"echo '{"decision":"block","reason":"a "quote""}'"#, "not JSON"),
+        (r#"echo '{"decision":"block"}'; echo 0"#, "not JSON"),
+        (r#"echo '{"decision":"block"}'; echo '{}'"#, "not JSON"),
     ] {
         assert_blocks(&fire(&sandbox, gate, script, shell()), why);
     }
