@@ -3,9 +3,10 @@
 use super::contents::{BundleContents, FilePresence};
 use crate::bundle::manifest::{Platform, ServerKind};
 use crate::bundle::{entry, variables};
+use crate::formats::document::StepRef;
 use crate::formats::shape::{NodeAt, did_you_mean};
 use crate::model::diagnostic::Diagnostic;
-use crate::security::credentials::{self, Certainty, ServerField, StepRef};
+use crate::security::credentials::{self, Certainty, ServerField};
 
 const INTERPRETERS: [&str; 3] = ["node", "python", "python3"];
 

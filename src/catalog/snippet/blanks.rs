@@ -8,12 +8,13 @@ use std::ops::Range;
 use serde_json::Value;
 
 use self::script::Script;
+use crate::formats::document::StepRef;
 use crate::formats::variables::{self, BRACED};
 use crate::mcp::dialect;
 use crate::mcp::input::{Input, InputKind, Setting, ValueType};
 use crate::mcp::template::{Piece, Template};
 use crate::model::{names, text};
-use crate::security::credentials::{self, Certainty, ServerField, StepRef, is_among, urls};
+use crate::security::credentials::{self, Certainty, ServerField, is_among, urls};
 use crate::sys::machine::is_standard_variable;
 
 /// Keys whose text no server is given.

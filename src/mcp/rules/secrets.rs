@@ -1,8 +1,9 @@
 //! Credentials written into an entry.
 
+use crate::formats::document::StepRef;
 use crate::formats::shape::NodeAt;
 use crate::model::diagnostic::Diagnostic;
-use crate::security::credentials::{self, Certainty, StepRef};
+use crate::security::credentials::{self, Certainty};
 
 /// Checks the entry of any client.
 pub fn credentials_in(server: &NodeAt, out: &mut Vec<Diagnostic>) {

@@ -9,12 +9,13 @@ use serde_json::Value;
 
 use super::inputs::{ImportedInputs, ImportedSecret, ImportedSetting, SecretOrigin, Variables};
 use super::literals::{self, MARK};
+use crate::formats::document::StepRef;
 use crate::formats::json::JsonObject;
 use crate::formats::paths::replace_folder;
 use crate::formats::variables::{self, Reference, Token};
 use crate::mcp::server::{Malformed, Server, ServerShape, Transport};
 use crate::model::text;
-use crate::security::credentials::{self, ServerField, StepRef};
+use crate::security::credentials::{self, ServerField};
 use crate::sys::machine::{is_standard_variable, slashed};
 
 /// How the keys end under which a client keeps headers or variables, or a command that prints them.

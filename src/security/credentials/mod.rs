@@ -18,7 +18,6 @@ pub use server::{ServerField, as_flag, fields, flags, in_server};
 pub use shapes::starts_like_token;
 pub use suspects::{likely_spans, suspect_spans};
 
-pub use crate::formats::document::StepRef;
 use crate::formats::variables::{self, Openers, Reference};
 use crate::model::text::is_hex;
 

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use super::{Certainty, StepRef, is_among, is_name_char, judge};
-use crate::formats::document::dotted;
+use super::{Certainty, is_among, is_name_char, judge};
+use crate::formats::document::{StepRef, dotted};
 
 /// Codex's table of headers whose values are the names of variables.
 const VARIABLE_NAMES: &str = "env_http_headers";

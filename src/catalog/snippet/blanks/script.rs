@@ -5,13 +5,14 @@ use std::ops::Range;
 
 use serde_json::Value;
 
+use crate::formats::document::StepRef;
 use crate::formats::paths::program;
 use crate::formats::variables::{self, BRACED};
 use crate::mcp::input::Input;
 use crate::mcp::rules;
 use crate::mcp::shell::{Quoting, Shell};
 use crate::model::text;
-use crate::security::credentials::{self, ServerField, StepRef};
+use crate::security::credentials::{self, ServerField};
 
 pub struct Script<'a> {
     pub field: ServerField<'a>,
